@@ -47,10 +47,10 @@ start_qemu() {
 }
 
 run_qemu() {
-  local processor=(-accel tcg -cpu Nehalem -smp 1) share=local,security_model=passthrough,multidevs=remap
-  ! grep -qwE 'vmx|svm' /proc/cpuinfo || [[ ! -w /dev/kvm ]] || processor=(-accel kvm -cpu host -smp 2)
+  local processor=(-accel tcg -cpu Nehalem) share=local,security_model=passthrough,multidevs=remap
+  ! grep -qwE 'vmx|svm' /proc/cpuinfo || [[ ! -w /dev/kvm ]] || processor=(-accel kvm -cpu host)
   qemu-system-x86_64 -nodefaults -display none -serial file:console.log -no-reboot "${processor[@]}" \
-    -m "${CLUSTER_GUEST_MIB:-4096}" -kernel "$guest_kernel"/boot/vmlinuz-* -initrd "$dir/initrd.cpio" \
+    -smp 2 -m "${CLUSTER_GUEST_MIB:-4096}" -kernel "$guest_kernel"/boot/vmlinuz-* -initrd "$dir/initrd.cpio" \
     -append "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable init_on_alloc=0 apparmor=0 node=$1" \
     -virtfs "$share,path=/,mount_tag=host,readonly=on" -virtfs "$share,path=$dir,mount_tag=cluster" \
     -drive file=disk,format=raw,if=virtio,cache=unsafe -device virtio-rng-pci \

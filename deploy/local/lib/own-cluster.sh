@@ -44,7 +44,7 @@ install_minio() {
   kubectl create namespace "$namespace" --dry-run=client -o yaml | kubectl apply -f - >/dev/null
   create_s3_keys
   sed "s|@IMAGE@|$image|" "$checkout/deploy/local/minio.yaml" | kubectl -n "$namespace" apply -f - >/dev/null
-  kubectl -n "$namespace" rollout status deployment/minio --timeout=3m >/dev/null
+  kubectl -n "$namespace" rollout status deployment/minio --timeout=$((3 * ${FFDL_PATIENCE:-1}))m >/dev/null
 }
 
 s3_key() { kubectl -n "$namespace" get secret s3-keys -o "jsonpath={.data.$1}" | base64 -d; }

@@ -17,6 +17,10 @@ def program(name):
     return path
 
 
+def is_sanitized(name):
+    return b"__asan_init" in program(name).read_bytes()
+
+
 _ports_given = set()
 
 

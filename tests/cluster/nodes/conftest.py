@@ -10,6 +10,7 @@ import yaml
 from harness.chart import install_crds
 from harness.local_cluster import Bucket, Disruptions, Installation, LocalCluster
 from harness.operator import reading_the_cluster
+from harness.process import is_sanitized
 from harness.scripts import Steering
 
 
@@ -30,7 +31,10 @@ def tier_values(cluster):
     """Loads this checkout's images and CRDs into the cluster."""
     assert not cluster.operator_pods(), "tests run their own operators; first: deploy/local/cluster uninstall"
     install_crds(cluster.kube)
-    return yaml.safe_load(cluster.command("values"))
+    values = yaml.safe_load(cluster.command("values"))
+    # ASan keeps freed memory aside.
+    room = {"helper": {"resources": {"memory": "512Mi"}}, "resources": {"limits": {"memory": "1Gi"}}}
+    return values | room if is_sanitized("ffdl-helper") else values
 
 
 @pytest.fixture(autouse=True)

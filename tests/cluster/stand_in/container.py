@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -89,6 +91,9 @@ class Container:
         for watcher in watchers:
             watcher.cancel()
         self.process, self.is_ready = None, False
+        # A restart would hide it from the tests, so tests/run looks for this line.
+        if code and re.search(r"Sanitizer|: runtime error: ", report := self.log.tail(16384)):
+            logging.error("a sanitizer ended %s of %s:\n%s", self.name, self.pod.path, report)
         ending = {"exitCode": code if code >= 0 else 128 - code, "startedAt": started, "finishedAt": now()}
         if code and self.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError":
             ending["message"] = self.log.tail(2048)
