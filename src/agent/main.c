@@ -3,9 +3,13 @@
 #include "agent.h"
 #include "shell.h"
 
+#include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Runs a TrainingJob's command, each time that the pod's helper says so.\n"
@@ -15,6 +19,7 @@ static const char usage[] =
     "  ffdl-agent run -- COMMAND...  run a command\n"
     "  ffdl-agent script TEXT        run a script: by its #! line, bash -e or sh -e\n"
     "  ffdl-agent shell-server       run the commands of an MPI job's other learners\n"
+    "  ffdl-agent exec PROGRAM...    become the helper, with SIGTERM held until it can be handled\n"
     "  ffdl-agent --version\n"
     "\n"
     "Under the names ssh and horovodrun, it points those programs at the job's learners.\n"
@@ -24,6 +29,18 @@ static const char usage[] =
     "  " AGENT_RUN_DIR_VARIABLE "        shared with the helper (default " RUN_DIR ")\n"
     "  " AGENT_SHM_DIR_VARIABLE "        emptied between attempts (default none)\n"
     "  MODEL_DIR           where the command starts\n";
+
+// A container's first process loses a signal that it neither handles nor blocks, and the kubelet sends only
+// one. The helper spends its first moments loading libraries, and they are long under a CPU limit.
+static int exec_holding_sigterm(char **words) {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    execv(words[0], words);
+    fprintf(stderr, "ffdl-agent: cannot run %s: %s\n", words[0], strerror(errno));
+    return EXIT_CANNOT_RUN;
+}
 
 int main(int count, char **arguments) {
     mallopt(M_ARENA_MAX, 1);
@@ -36,6 +53,8 @@ int main(int count, char **arguments) {
         return horovodrun_main(command.run_dir, arguments);
     if (text_equal(verb, "shell-server"))
         return shell_server_main(command.run_dir);
+    if (text_equal(verb, "exec") && count > 2)
+        return exec_holding_sigterm(arguments + 2);
     if (text_equal(verb, "--help") || text_equal(verb, "--version"))
         return fputs(text_equal(verb, "--help") ? usage : "ffdl-agent " FFDL_VERSION "\n", stdout) < 0;
     if (text_equal(verb, "run") && count > 3 && text_equal(arguments[2], "--")) {

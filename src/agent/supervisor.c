@@ -29,6 +29,7 @@ struct supervisor {
     struct share *share;
     bool is_terminating;
     bool has_unshared_output;
+    bool is_sharing_output; // rather than making folders for a command that is yet to run
 
     // Of the latest attempt.
     struct tree tree;
@@ -186,6 +187,7 @@ static void watch_share(struct supervisor *self) {
     // Once the agent has gone, the helper has nobody to ask before its last upload.
     bool is_last_chance = self->is_terminating && self->has_unshared_output && !self->has_processes;
     if (is_asked || is_last_chance) {
+        self->is_sharing_output = self->has_unshared_output || !self->order.share.make_folders;
         self->has_unshared_output = self->has_processes;
         self->share = share_start(&self->order.share, self->wake);
     }
@@ -219,6 +221,10 @@ static void take_signals(struct supervisor *self) {
             kill(self->tree.leader, number);
         }
     }
+}
+
+static bool has_output_to_hand_over(const struct supervisor *self) {
+    return self->relay || self->has_unshared_output || (self->share && self->is_sharing_output);
 }
 
 static int next_timeout(const struct supervisor *self) {
@@ -294,7 +300,7 @@ bool supervise(const struct command *command, struct error *error) {
         obey(self);
         watch_share(self);
         link_send(&self->link, &self->status);
-        if (self->is_terminating && !self->relay && !self->share)
+        if (self->is_terminating && !has_output_to_hand_over(self))
             return true;
         wait_for_events(self);
     }

@@ -164,6 +164,9 @@ static void catch_signals(struct helper *helper) {
         helper->signals[i].data = helper;
         uv_signal_start(&helper->signals[i], on_signal, numbers[i]);
     }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL); // `ffdl-agent exec` has held SIGTERM back until now
 }
 
 bool helper_serve(const struct own_pod *pod, struct error *error) {

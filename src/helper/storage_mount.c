@@ -149,13 +149,12 @@ static void keep_running(const struct helper_setup *setup, struct client *client
 }
 
 static void stop(struct client *client) {
-    unmount(client->input->to);
     if (client->process > 0) {
-        // It has nothing to write, and may be waiting for a store that is down.
+        // It has nothing to write. While it waits for a store that is down, even a look at its mount hangs.
         kill(client->process, SIGKILL);
         waitpid(client->process, NULL, 0);
-        unmount(client->input->to); // it may have been just starting
     }
+    unmount(client->input->to);
 }
 
 static bool make_ready(const struct input *input) {

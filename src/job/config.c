@@ -159,7 +159,7 @@ static bool check_helper(json_object *values, struct error *error) {
         text_is_empty(json_text_at(values, "helper.caBundle.key")))
         return error_set(error, "helper.caBundle needs both a ConfigMap's name and its key");
     if (json_flag_at(values, "mount.enabled") && text_is_empty(json_text_at(values, "mount.image")))
-        return error_set(error, "mount.enabled needs mount.image, an image with ffdl-helper and s3fs");
+        return error_set(error, "mount.enabled needs mount.image, an image with our programs and s3fs");
     JSON_FOR_EACH (variable, json_at(values, "helper.env"))
         if (json_member(variable, "value") && !json_text_at(variable, "value"))
             return error_set(error, "helper.env[%zu].value must be text; put it in quotes", variable_index);

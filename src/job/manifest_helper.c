@@ -122,10 +122,13 @@ static void describe_job(struct draft *draft) {
     setup->metrics = metrics && draft->runs_learner ? text_copy(json_render(metrics)) : NULL;
 }
 
+static json_object *helper_command(void) {
+    return JSON_ARRAY(json_text("/usr/bin/ffdl-agent"), json_text("exec"), json_text("/usr/bin/ffdl-helper"));
+}
+
 static json_object *helper_container(struct draft *draft, json_object *common) {
     json_object *helper =
-        new_container(common, CONTAINER_HELPER, JSON_ARRAY(json_text("/usr/bin/ffdl-helper")),
-                      json_clone(draft->helper_mounts));
+        new_container(common, CONTAINER_HELPER, helper_command(), json_clone(draft->helper_mounts));
     if (!draft->runs_learner) {
         autofree char *job_dir = workspace_path(draft, "job");
         json_set_member(helper, "args", JSON_ARRAY(json_text("--job-dir"), literal_text(job_dir)));
@@ -139,8 +142,7 @@ static json_object *helper_container(struct draft *draft, json_object *common) {
 }
 
 static json_object *fuse_container(struct draft *draft, json_object *common, json_object *pod) {
-    json_object *fuse = new_container(common, "ffdl-mount", JSON_ARRAY(json_text("/usr/bin/ffdl-helper")),
-                                      json_clone(draft->fuse_mounts));
+    json_object *fuse = new_container(common, "ffdl-mount", helper_command(), json_clone(draft->fuse_mounts));
     json_append(list_in(pod, "volumes"), empty_volume(FUSE_STATE_VOLUME));
     json_append(list_in(fuse, "volumeMounts"),
                 volume_mount(FUSE_STATE_VOLUME, HELPER_STATE_DIR, NULL, false));

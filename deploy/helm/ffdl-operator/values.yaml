@@ -60,7 +60,8 @@ helper:
 mount:
   # Allow them. Such a job's pods get a privileged container, which Pod Security `baseline` refuses.
   enabled: false
-  # The image that holds ffdl-helper and s3fs, with a tag. Empty: the operator's, with "-mount" after the repository.
+  # The image that holds ffdl-agent, ffdl-helper and s3fs, with a tag. Empty: the operator's, with "-mount" after the
+  # repository.
   image: ""
 
 # What a job's framework.name stands for. Add entries of your own, or remove one by setting it to null. Each may have:

@@ -118,10 +118,11 @@ class Pod:
         self.log_file = self.result_dir / f"{self.setup['role']}-{ordinal + 1}" / "training-log.txt"
 
         subprocess.run([program("ffdl-agent"), "install", self.run_dir], check=True)
+        agent = self.run_dir / "bin/ffdl-agent"
         words = ["script", script] if script is not None else ["run", "--", *(command or [])]
         self.has_agent = script is not None or command is not None
         self.agent = Process(
-            [*wrap_agent, *as_user(users[0]), self.run_dir / "bin/ffdl-agent", *words],
+            [*wrap_agent, *as_user(users[0]), agent, *words],
             self.folder / "agent.log",
             {
                 "FFDL_RUN_DIR": str(self.run_dir),
@@ -139,7 +140,7 @@ class Pod:
         options = [f"--listen={address}:{self.port}", f"--run-dir={self.run_dir}", f"--state-dir={self.state_dir}"]
         options += [f"--shell-port={shell_port}"] if shell_port else []
         self.helper = Process(
-            [*wrap_helper, *as_user(users[1]), helper, *options, f"--job-dir={self.job_dir}"],
+            [*wrap_helper, *as_user(users[1]), agent, "exec", helper, *options, f"--job-dir={self.job_dir}"],
             self.folder / "helper.log",
             {"FFDL_SETUP": json.dumps(self.setup), "FFDL_POD_NAME": f"job-{ordinal}", "FFDL_POD_UID": self.uid}
             | (helper_env or {}),

@@ -180,6 +180,7 @@ static void helper_pods_are_placed_like_learners_and_hold_no_gpus(void **state) 
     sample_build(sample, &sample->job.store_group);
     assert_string_equal(sample->setup.mode, "store");
     assert_string_equal(sample->setup.result_dir, OWN_FOLDER "/results/" SAMPLE_ID);
+    assert_is_yaml(json_at(sample->helper, "command"), "[/usr/bin/ffdl-agent, exec, /usr/bin/ffdl-helper]");
     assert_is_yaml(json_at(sample->helper, "args"), "[--job-dir, " OWN_FOLDER "/job]");
     assert_null(mount_at(sample->helper, "/mnt/sources/code"));
     autojson *claim = manifest_workspace_claim(&sample->job);
