@@ -4,10 +4,10 @@
 
 #include "log_join.h"
 #include "log_print.h"
+#include "log_stamps.h"
 #include "results.h"
 
-#define LOG_FILE_NAME "training-log.txt"
-#define STAMP_SIZE 40
+#include <ffdl/agent_link.h>
 
 struct pod_state {
     char *container; // tells one run of the learner's container from every other; NULL before the first
@@ -36,6 +36,8 @@ struct log_stream {
     struct lines lines;
     struct log_reading reading;
     int64_t last_heard;
+    bool may_be_emptied; // it is the container's log, and has given no line
+    int64_t mute_since;
 };
 
 struct pod_log {
@@ -53,7 +55,7 @@ struct pod_log {
     bool file_has_worked;
     int failures;
     int64_t retry_time;
-    char last_stamp[STAMP_SIZE]; // the runtime's, of the last line
+    struct log_stamps stamps;
     bool skips_line;
 };
 
@@ -87,5 +89,7 @@ void pod_log_disconnect(struct pod_log *log);
 // ---- logs_stored.c
 
 void pod_log_catch_up(struct pod_log *log, int64_t last_attempt);
+// Shows what the pod's file holds now. Returns whether that includes the latest attempt.
+bool pod_log_look_at_file(struct pod_log *log);
 // Shows what the live sources did not, for every pod.
 bool job_log_complete(struct job_log *job_log, struct error *error);

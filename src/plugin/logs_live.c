@@ -8,6 +8,7 @@
 
 #define INBOX_LIMIT (64 * MIB)
 #define QUIET_ENOUGH SECONDS(3) // for a stream that may never close, as from a lost node
+#define MUTE_ENOUGH SECONDS(2)  // for the first line of a log that has one
 #define ANSWER_TIMEOUT SECONDS(30)
 #define FAILURES_BEFORE_WARNING 4
 
@@ -46,29 +47,6 @@ const struct pod_state *pod_state_of(const struct pod_log *log) {
 
 // ---- Lines
 
-// The length of the runtime's time stamp, with the space after it; 0 if the line has none.
-static size_t stamp_length(const char *text, size_t length) {
-    const char *space = memchr(text, ' ', LESSER(length, STAMP_SIZE));
-    char stamp[STAMP_SIZE] = "";
-    memcpy(stamp, text, space ? (size_t)(space - text) : 0);
-    return time_parse(stamp) ? strlen(stamp) + 1 : 0;
-}
-
-// Returns whether the line is later than every one before it from this container.
-static bool take_stamp(struct pod_log *log, struct line *line) {
-    size_t length = stamp_length(line->text, line->length);
-    char stamp[STAMP_SIZE] = "";
-    if (length == 0)
-        return true;
-    memcpy(stamp, line->text, length - 1);
-    line->text += length;
-    line->length -= length;
-    int order = strcmp(stamp, log->last_stamp);
-    if (order > 0)
-        memcpy(log->last_stamp, stamp, sizeof stamp);
-    return order > 0 || (order == 0 && !log->skips_line);
-}
-
 // Such lines have no number, so no other source can add to their attempt.
 static void show_rotated(struct pod_log *log, struct line line) {
     int64_t attempt = log->job_log->job->status.attempt;
@@ -86,10 +64,10 @@ static void on_container_line(void *context, struct line line) {
     struct log_stream *stream = &log->stream;
     if (stream->is_stale)
         return;
-    char stamp_before[STAMP_SIZE];
-    memcpy(stamp_before, log->last_stamp, sizeof stamp_before);
+    stream->may_be_emptied = false;
+    struct log_stamps stamps_before = log->stamps;
     if (line.is_start)
-        log->skips_line = !take_stamp(log, &line);
+        log->skips_line = !log_stamps_take(&log->stamps, &line);
     struct log_marker marker;
     bool is_marker = !stream->reading.has_segment && log_marker_parse(&marker, line);
     if (is_marker && marker.is_start) {
@@ -104,7 +82,7 @@ static void on_container_line(void *context, struct line line) {
         pod_log_catch_up(log, marker.attempt);
         log_cursor_end_attempt(&log->cursor, marker.attempt, line);
     } else {
-        memcpy(log->last_stamp, stamp_before, sizeof stamp_before);
+        log->stamps = stamps_before;
         log->source = SOURCE_FILE;
         stream->is_stale = true;
     }
@@ -112,7 +90,10 @@ static void on_container_line(void *context, struct line line) {
 
 static void on_file_line(void *context, struct line line) {
     struct pod_log *log = context;
+    struct log_marker marker;
     log->file_has_worked = true;
+    if (!log->stream.reading.has_segment && log_marker_parse(&marker, line) && marker.is_start)
+        pod_log_catch_up(log, marker.attempt - 1);
     log_reading_take(&log->stream.reading, line);
 }
 
@@ -145,10 +126,11 @@ static void connect_stream(struct pod_log *log) {
         .lines = {log->source == SOURCE_FILE ? on_file_line : on_container_line, log},
         .reading = {&log->cursor},
         .last_heard = time_monotonic(),
+        .may_be_emptied = log->source == SOURCE_CONTAINER,
     };
-    log->skips_line = true;
+    log_stamps_rewind(&log->stamps);
     if (log->source == SOURCE_FILE) {
-        struct results_query query = {{(char *[]){log->member->folder}, 1}, LOG_FILE_NAME};
+        struct results_query query = {{(char *[]){log->member->folder}, 1}, AGENT_LOG_NAME};
         struct export_request request = results_request_in_pod(job_log->job, &query);
         request.follows = job_log->follows;
         stream->file = remote_read_start(job_log->cluster, log->member->pod, &request, &stream->sink);
@@ -206,8 +188,15 @@ static void note_failure(struct pod_log *log) {
 static void take_complaint(struct pod_log *log) {
     const struct lines *lines = &log->stream.lines;
     if (log->source != SOURCE_FILE && !lines->is_mid_line && lines->held.length > 0 &&
-        !*log->stream.failure.message && stamp_length(lines->held.data, lines->held.length) == 0)
+        !*log->stream.failure.message && !line_has_stamp(lines->held.data, lines->held.length))
         error_set(&log->stream.failure, "%s", lines->held.data);
+}
+
+// Then the container's log has lines, unless the kubelet has rotated it and nothing has been printed since.
+static bool attempt_has_output(const struct pod_log *log) {
+    const char *phase = log->job_log->job->status.phase;
+    return (text_equal(phase, PHASE_RUNNING) || text_equal(phase, PHASE_FAILED)) &&
+           log->job_log->job->status.attempt > 0 && pod_state_of(log)->helper_runs;
 }
 
 static void note_close(struct pod_log *log) {
@@ -219,11 +208,17 @@ static void note_close(struct pod_log *log) {
         return;
     }
     // A command that still runs may be in the middle of a line, which a later reading has in full.
-    if (log->job_log->follows || !flag_is_set(log->job_log->invocation, "follow"))
+    // The API server ends its reply in good order even where it has lost the kubelet.
+    bool is_cut = log->job_log->follows ? pod_state_of(log)->is_running
+                                        : flag_is_set(log->job_log->invocation, "follow");
+    bool has_rest = stream->lines.held.length > 0 || stream->lines.is_mid_line;
+    if (!is_cut)
         lines_finish(&stream->lines);
     log->is_current =
         !log->job_log->follows && (stream->reading.has_segment || log->source == SOURCE_ROTATED);
-    log->was_read_to_end = log->job_log->follows;
+    if (!log->job_log->follows && stream->may_be_emptied && attempt_has_output(log))
+        log->is_current = pod_log_look_at_file(log);
+    log->was_read_to_end = log->job_log->follows && !(is_cut && has_rest);
     if (log->was_read_to_end && stream->reading.has_segment)
         log->drained_attempt = log->cursor.segments.items[stream->reading.segment].attempt;
     log->retry_time = time_monotonic() + (log->job_log->follows ? SECONDS(1) : 0);
@@ -256,7 +251,7 @@ static void note_container(struct pod_log *log, const char *container) {
     log->was_read_to_end = log->file_has_worked = false;
     log->failures = 0;
     log->retry_time = 0;
-    log->last_stamp[0] = '\0';
+    log->stamps = (struct log_stamps){0};
 }
 
 static bool is_quiet(const struct pod_log *log, int64_t since, int64_t enough) {
@@ -279,8 +274,22 @@ void pod_log_read_once(struct pod_log *log) {
     }
 }
 
+static void check_not_emptied(struct pod_log *log) {
+    struct log_stream *stream = &log->stream;
+    if (!stream->may_be_emptied || !attempt_has_output(log)) {
+        stream->mute_since = 0;
+        return;
+    }
+    stream->mute_since = stream->mute_since ?: time_monotonic();
+    if (time_monotonic() - stream->mute_since > MUTE_ENOUGH) {
+        stream->may_be_emptied = false;
+        pod_log_look_at_file(log);
+    }
+}
+
 void pod_log_advance(struct pod_log *log) {
     drain(log);
+    check_not_emptied(log);
     const struct pod_state *state = pod_state_of(log);
     if (log->stream.is_open && !text_equal(state->container, log->container) &&
         is_quiet(log, 0, QUIET_ENOUGH))

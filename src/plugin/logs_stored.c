@@ -21,7 +21,7 @@ static bool on_begin(void *context, const struct export_file *file, struct error
     reader->lines = (struct lines){log_reading_take, &reader->reading};
     FOR_EACH (log, reader->job_log->logs)
         if (text_starts_with(file->path, log->member->folder) &&
-            text_equal(file->path + strlen(log->member->folder), "/" LOG_FILE_NAME))
+            text_equal(file->path + strlen(log->member->folder), "/" AGENT_LOG_NAME))
             reader->reading.cursor = &log->cursor;
     return true;
 }
@@ -50,18 +50,20 @@ static bool on_skip(void *context, const char *path, const char *cause, struct e
 }
 
 // From the store, or from the pod if one is named.
-static bool read_files(struct job_log *job_log, struct texts folders, const char *pod, int64_t last_attempt,
+static bool read_files(struct file_reader reader, struct texts folders, const char *pod,
                        struct error *error) {
-    bool is_last_read = last_attempt > 0 || job_is_finished(job_log->job) || job_log->follows ||
-                        !flag_is_set(job_log->invocation, "follow");
-    struct file_reader reader = {job_log, last_attempt, is_last_read};
+    struct job_log *job_log = reader.job_log;
     struct export_sink sink = {NULL, on_begin, on_data, on_end, on_skip, &reader};
-    struct results_query query = {folders, LOG_FILE_NAME, &sink};
+    struct results_query query = {folders, AGENT_LOG_NAME, &sink};
     struct export_request request = results_request_in_pod(job_log->job, &query);
     bool is_read = pod ? remote_read(job_log->cluster, pod, &request, &sink, error)
                        : results_read(job_log->cluster, job_log->invocation, job_log->job, &query, error);
     lines_reset(&reader.lines);
     return is_read;
+}
+
+static bool will_read_on(const struct job_log *job_log) {
+    return flag_is_set(job_log->invocation, "follow") && !job_is_finished(job_log->job);
 }
 
 struct previous_log {
@@ -73,6 +75,14 @@ static void on_previous_log(void *context, const struct kube_reply *reply) {
     struct previous_log *previous = context;
     previous->has_come = true;
     buffer_append(&previous->text, reply->body, reply->ok ? reply->length : 0);
+}
+
+// A log that has been rotated starts with lines that have no number, and one that is gone is a complaint.
+static void take_from_start(void *context, struct line line) {
+    struct log_reading *reading = context;
+    struct log_marker marker;
+    if (reading->has_segment || (log_marker_parse(&marker, line) && marker.is_start))
+        log_reading_take(reading, line);
 }
 
 // What the container wrote before it died, for a user who may read logs but not run programs in pods.
@@ -90,7 +100,7 @@ static void read_previous_container(struct pod_log *log, int64_t last_attempt) {
     if (!previous.has_come)
         kube_cancel(call);
     struct log_reading reading = {&log->cursor, last_attempt};
-    struct lines lines = {log_reading_take, &reading};
+    struct lines lines = {take_from_start, &reading};
     lines_feed(&lines, previous.text.data, previous.text.length);
     lines_finish(&lines);
     buffer_free(&previous.text);
@@ -142,20 +152,35 @@ void pod_log_catch_up(struct pod_log *log, int64_t last_attempt) {
     struct pod_state state = *pod_state_of(log);
     struct texts folders = {(char *[]){log->member->folder}, 1};
     struct error error;
-    bool is_read = state.helper_runs && read_files(job_log, folders, log->member->pod, last_attempt, &error);
+    struct file_reader reader = {job_log, last_attempt, .is_last_read = true};
+    bool is_read = state.helper_runs && read_files(reader, folders, log->member->pod, &error);
     if (!is_read && state.has_restarted)
         read_previous_container(log, last_attempt);
     log->drained_attempt = GREATER(log->drained_attempt, last_attempt);
     if (!job_log->job->results_source) {
         show_tails(log, last_attempt);
     } else if ((!is_read || first_missing_attempt(log, last_attempt)) &&
-               !read_files(job_log, folders, NULL, last_attempt, &error)) {
+               !read_files(reader, folders, NULL, &error)) {
         if (!interrupting_signal())
             notice("warning: earlier lines of %s may be missing: %s", log->member->folder, error.message);
         return;
     }
     explain_missing(log, last_attempt);
     log->cursor.settled = GREATER(log->cursor.settled, last_attempt);
+}
+
+bool pod_log_look_at_file(struct pod_log *log) {
+    struct job_log *job_log = log->job_log;
+    int64_t attempt = job_log->job->status.attempt;
+    pod_log_catch_up(log, attempt - 1);
+    struct file_reader reader = {job_log, .is_last_read = !will_read_on(job_log)};
+    struct error error;
+    if (read_files(reader, (struct texts){(char *[]){log->member->folder}, 1}, log->member->pod, &error))
+        return log_cursor_has_begun(&log->cursor, attempt);
+    if (!interrupting_signal())
+        notice("warning: the log of %s's container is empty, as after a rotation, and %s",
+               log->member->folder, error.message);
+    return false;
 }
 
 bool job_log_complete(struct job_log *job_log, struct error *error) {
@@ -166,7 +191,8 @@ bool job_log_complete(struct job_log *job_log, struct error *error) {
         if (!(log->is_current && !job_log->follows) &&
             !log_cursor_is_whole(&log->cursor, first_wanted(job_log), last_attempt))
             texts_append(&folders, log->member->folder);
-    if (folders.count > 0 && job->results_source && !read_files(job_log, folders, NULL, 0, error))
+    struct file_reader reader = {job_log, .is_last_read = job_log->follows || !will_read_on(job_log)};
+    if (folders.count > 0 && job->results_source && !read_files(reader, folders, NULL, error))
         return false;
     FOR_EACH (log, job_log->logs) {
         if (!texts_contain(&folders, log->member->folder))

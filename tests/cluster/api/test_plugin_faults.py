@@ -13,69 +13,159 @@ from plugin_kit import grant, write_files
 plugin, proxy = plugin_kit.plugin, operator_fixtures.proxy
 STARTED = "[ffdl] attempt 1 started at 2026-01-01T00:00:00Z"
 ENDED = "[ffdl] attempt 1 ended at 2026-01-01T00:00:09Z: exit code 0"
+RESTARTED = "[ffdl] attempt 2 started at 2026-01-01T00:01:00Z"
 
 
-def running_pod(kube, name, labels=None, **spec):
+def running_pod(kube, name, labels=None, restarts=0, **spec):
     containers = [{"name": each, "image": "i"} for each in ("learner", "ffdl-helper")]
     metadata = {"name": name, "labels": labels or {}}
     kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers} | spec})
-    state = {"imageID": "i", "ready": True, "restartCount": 0, "state": {"running": {}}}
+    state = {"imageID": "i", "ready": True, "restartCount": restarts, "state": {"running": {}}}
     status = {"phase": "Running", "containerStatuses": [each | state for each in containers]}
     kube.patch("Pod", name, {"status": status}, "status")
 
 
+class Learner:
+    """The pod of a running job, whose container's log and log file the test provides."""
+
+    def __init__(self, plugin, kube, proxy, job):
+        self.plugin, self.kube, self.proxy = plugin, kube, proxy
+        self.training_id = f"job-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
+        self.file = plugin.folder / self.training_id / "learner-1/training-log.txt"
+        self.uid = job.uid
+
+    def start(self, attempt=1, restarts=0):
+        self.kube.patch("TrainingJob", "job", {"status": {"phase": "Running", "attempt": attempt}}, "status")
+        running_pod(self.kube, f"{self.training_id}-0", {"ffdl.dev/job-uid": self.uid}, restarts)
+
+    def serve(self, *replies, previous=""):
+        """One for each request, and the last from then on. None is an empty log that is held open."""
+
+        def intercept(request):
+            if not request.path.endswith("/log"):
+                return None
+            asked = sum(each.path.endswith("/log") and "previous" not in each.query for each in self.proxy.requests)
+            reply = previous if "previous" in request.query else replies[min(asked, len(replies)) - 1]
+            request.silenced = reply is None
+            return 200, {"Connection": "close"}, (reply or "").encode()
+
+        self.proxy.intercept = intercept
+
+    def _stand_in_for_kubectl(self, script):
+        write_files(self.plugin.folder, {"bin/kubectl": f"#!/bin/bash\n{script}"})
+        (self.plugin.folder / "bin/kubectl").chmod(0o755)
+        self.plugin.env["PATH"] = f"{self.plugin.folder}/bin:{self.plugin.env['PATH']}"
+
+    def offer_file(self, text, failing_calls="0"):
+        """The stand-in for `kubectl exec` runs the real helper on a local folder."""
+        write_files(self.plugin.folder, {self.file: text})
+        self._stand_in_for_kubectl(f"""echo >>calls
+            case $(wc -l <calls) in {failing_calls}) echo "error: connection reset" >&2; exit 1 ;; esac
+            request=${{!#}}
+            exec {program("ffdl-helper")} export read "${{request/\\/mnt\\/results/.}}" </dev/null""")
+
+    def forbid_file(self):
+        self._stand_in_for_kubectl("echo 'Error from server (Forbidden): pods is forbidden' >&2; exit 1")
+
+    def logs(self, *flags):
+        return self.plugin.start("logs", "job", "--kubeconfig=proxied", *flags)
+
+    def follow(self):
+        return self.logs("--follow", "--attempt=1")
+
+
 @pytest.fixture
-def follow(plugin, kube, submit, proxy, tmp_path):
-    """Follows a running job whose container's log is reply(number of the request)."""
-    job = submit(script="true")
-    kube.patch("TrainingJob", "job", {"status": {"phase": "Running", "attempt": 1}}, "status")
-    training_id = f"job-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
-    running_pod(kube, f"{training_id}-0", {"ffdl.dev/job-uid": job.uid})
+def learner(plugin, kube, submit, proxy, tmp_path):
     grant(kube, f"system:serviceaccount:{kube.namespace}:default", "trainingjobs,pods get,list,watch")
     edit_kubeconfig(kube.write_kubeconfig_for("default", tmp_path / "proxied"), {"server": proxy.url})
-
-    def start(reply):
-        def intercept(request):
-            asked = sum(each.path.endswith("/log") for each in proxy.requests)
-            return (200, {}, reply(asked).encode()) if request.path.endswith("/log") else None
-
-        proxy.intercept = intercept
-        return plugin.start("logs", "job", "--follow", "--attempt=1", "--kubeconfig=proxied")
-
-    start.training_id = training_id
-    return start
+    return Learner(plugin, kube, proxy, submit(script="true"))
 
 
 def stamped(*lines):
-    return "".join(f"2026-01-01T00:00:0{number}.000000000Z {line}\n" for number, line in enumerate(lines))
+    return "".join(f"2026-01-01T00:00:{second:02}.000000000Z {line}\n" for second, line in enumerate(lines))
 
 
-def test_a_kubelets_complaint_in_a_log_is_not_taken_for_a_line(follow):
+def test_a_kubelets_complaint_in_a_log_is_not_taken_for_a_line(learner):
     complaint = "failed to create fsnotify watcher: too many open files"
-    replies = [complaint, stamped(STARTED, "one") + complaint, stamped(STARTED, "one", "two", ENDED) + complaint]
-    following = follow(lambda asked: replies[min(asked, 3) - 1])
+    learner.start()
+    learner.serve(complaint, stamped(STARTED, "one") + complaint, stamped(STARTED, "one", "two", ENDED) + complaint)
+    following = learner.follow()
     assert following.finish().splitlines() == [STARTED, "one", "two", ENDED]
     assert "rotated" not in following.messages()
 
 
-def test_a_file_that_is_followed_is_taken_up_again_after_failures(plugin, follow, tmp_path):
-    """The stand-in for kubectl runs the real helper on a local folder, but for its first and third call."""
-    kubectl = f"""#!/bin/bash
-        echo >>calls
-        case $(wc -l <calls) in 1 | 3) echo "error: connection reset" >&2; exit 1 ;; esac
-        request=${{!#}}
-        exec {program("ffdl-helper")} export read "${{request/\\/mnt\\/results/.}}" </dev/null
-    """
-    log = f"{follow.training_id}/learner-1/training-log.txt"
-    write_files(tmp_path, {"bin/kubectl": kubectl, log: f"{STARTED}\none\ntwo\n"})
-    (tmp_path / "bin/kubectl").chmod(0o755)
-    plugin.env["PATH"] = f"{tmp_path}/bin:{plugin.env['PATH']}"
-    following = follow(lambda asked: stamped("two"))
+def test_a_line_that_a_kubelets_restart_cuts_is_shown_whole(learner):
+    """The API server ends its reply in good order whatever became of the kubelet's."""
+    whole = stamped(STARTED, "one", "a long bar", ENDED)
+    learner.start()
+    learner.serve(whole[: whole.index(" bar")], whole)
+    assert learner.follow().finish().splitlines() == [STARTED, "one", "a long bar", ENDED]
+
+
+def test_a_file_that_is_followed_is_taken_up_again_after_failures(learner):
+    learner.start()
+    learner.serve(stamped("two"))
+    learner.offer_file(f"{STARTED}\none\ntwo\n", failing_calls="1 | 3")
+    following = learner.follow()
     following.wait_for("two\n")
-    with (tmp_path / log).open("a") as appended:
+    with learner.file.open("a") as appended:
         appended.write(f"three\n{ENDED}\n")
     assert following.finish().splitlines() == [STARTED, "one", "two", "three", ENDED]
     assert "rotated" not in following.messages()
+
+
+def test_a_log_that_rotation_has_left_empty_is_read_from_its_file(learner):
+    learner.start()
+    learner.offer_file(f"{STARTED}\none\nhalf")
+    learner.serve("")
+    assert learner.logs().finish().splitlines() == [STARTED, "one", "half"]
+    learner.serve(None)
+    following = learner.follow()
+    following.wait_for("one\n")
+    assert following.output().splitlines() == [STARTED, "one"]
+
+    learner.forbid_file()
+    learner.serve("")
+    viewing = learner.logs()
+    assert viewing.finish() == ""
+    assert "as after a rotation" in viewing.messages()
+
+
+def test_attempts_in_a_lost_pod_come_before_those_of_a_rotated_log(learner, kube):
+    learner.start(attempt=2)
+    tail = {"pod": f"{learner.training_id}-0", "attempt": 1, "text": "lost"}
+    kube.patch("TrainingJob", "job", {"status": {"logTails": [tail]}}, "status")
+    learner.serve(stamped("two"))
+    learner.offer_file(f"{RESTARTED}\none\ntwo\n")
+    assert learner.logs().finish().splitlines() == ["lost", RESTARTED, "one", "two"]
+
+
+def test_a_viewer_gets_each_line_of_a_rotated_log_once_whatever_the_nodes_clock_does(learner):
+    lines = [
+        "2026-11-01T01:59:59.000000000-04:00 summer",
+        "2026-11-01T01:00:00.000000000-05:00 winter",
+        "2026-11-01T01:00:09.000000000-05:00 fast",
+        "2026-11-01T01:00:05.000000000-05:00 set back",
+        "2026-11-01T01:00:05.000000000-05:00 in the same write",
+        f"2026-11-01T01:00:06.000000000-05:00 {ENDED}",
+    ]
+    learner.start()
+    learner.forbid_file()
+    learner.serve(*("".join(f"{line}\n" for line in lines[:count]) for count in (1, 2, 4, 6)))
+    following = learner.follow()
+    following.wait_for(ENDED)
+    assert following.output().splitlines() == [line.partition(" ")[2] for line in lines]
+    assert "has been rotated" in following.messages()
+
+
+@pytest.mark.parametrize("previous", ["unable to retrieve container logs for containerd://1f", "from the middle\n"])
+def test_a_dead_containers_log_that_lacks_its_start_adds_nothing(learner, previous):
+    learner.start(attempt=2, restarts=1)
+    learner.forbid_file()
+    learner.serve(stamped(ENDED, RESTARTED, "two"), previous=previous)
+    viewing = learner.logs()
+    assert viewing.finish().splitlines()[-2:] == [RESTARTED, "two"]
+    assert previous not in viewing.output()
 
 
 def test_a_reader_goes_to_the_node_on_which_another_pod_holds_the_claim(plugin, kube, submit):
