@@ -33,10 +33,11 @@ static void a_table_shows_no_control_byte_and_lines_up_wide_letters(void **state
 }
 
 static void a_terminal_gets_colours_and_bars_but_no_commands(void **state) {
-    const char log[] = "\033[1;31mred\033[0m\r\033[K\b|\033]52;c;eA==\a|\033[6n|\033c|\0|\033[";
+    const char log[] = "\033[1;31mred\033[0m\r\033[K\b|\033]52;c;eA==\a|\033[6n|\033c|\0|"
+                       "\033[?25l\033]8;;http://a\033\\link\033]8;;\033\\\033(B|\033]open|";
     autobuffer shown = {0};
     text_for_terminal(&shown, log, sizeof log - 1);
-    assert_string_equal(shown.data, "\033[1;31mred\033[0m\r\033[K\b|]52;c;eA==|[6n|c||[");
+    assert_string_equal(shown.data, "\033[1;31mred\033[0m\r\033[K\b|||||link|open|");
 }
 
 static void take(struct series_set *set, const char *text) {
