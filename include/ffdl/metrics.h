@@ -9,6 +9,9 @@
 #define METRICS_SERIES_SUFFIX ".jsonl"
 #define METRICS_SERIES_VERSION 1
 
+// A value of the series: the fewest digits that read back the same, or the text NaN, Infinity or -Infinity.
+json_object *metrics_number(double number);
+
 // Paths are absolute, and hold no symlink.
 struct metrics_options {
     const char *spec; // spec.metrics as JSON, or NULL

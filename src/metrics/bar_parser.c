@@ -14,8 +14,8 @@ static const char *const shapes[SHAPE_COUNT] = {
     [SHAPE_EPOCH] = "(?i)\\bepoch[ :]{0,3}[[(]? {0,6}([0-9]{1,9}) ?(?:/|of) ?([0-9]{1,9})\\b",
     // train:  45%|████▌     | 45/100 [00:12<00:15,  3.61it/s, loss=0.3]
     [SHAPE_TQDM] = "[0-9]%(?:\\|[^|]*+\\|)? " COUNT "/" COUNT " \\[" CLOCK "<(?:" CLOCK "|\\?)([^]]*+)\\]",
-    //  5/32 [===>....] - ETA: 3s - loss: 0.3      5/32 ━━━━ 3s 9ms/step - loss: 0.3      32/32 - 3s - loss:
-    //  0.3
+    //  5/32 [===>....] - ETA: 3s - loss: 0.3      5/32 ━━━━ 3s 9ms/step - loss: 0.3
+    // 32/32 - 3s - loss: 0.3
     // Bars of downloads and of predict() look the same, but show no value.
     [SHAPE_KERAS] = "^ *+([0-9]{1,12})/([0-9]{1,12}) (?:\\[[=>.]++\\] -|(?:━)++|-) (?:ETA: )?"
                     "([0-9]{1,5}(?::[0-9]{2}){0,2})s?(?: [0-9a-z/]++)?(?: - [0-9a-z/]++)* - [^ :]++: ",

@@ -125,13 +125,13 @@ bool reader_configure(struct metrics_reader *reader, const struct metrics_option
     if (!spec)
         return error_wrap(error, "spec.metrics");
     autotexts files = {0};
+    add_path(&reader->event_roots, options, "$LOG_DIR"); // first: a file is named from the root that finds it
     if (!add_paths(&files, options, spec, "file.paths", error) ||
         !add_paths(&reader->event_roots, options, spec, "tensorboard.paths", error) ||
         !add_patterns(reader, spec, error) || !add_milestones(&reader->tally, spec, error) ||
         !check_list(spec, "show", REPORTED_METRICS_LIMIT, error))
         return false;
 
-    add_path(&reader->event_roots, options, "$LOG_DIR");
     if (is_switched_off(spec, "tensorboard.enabled"))
         texts_free(&reader->event_roots);
     reader->series_file = text_format("%s/" METRICS_SERIES_PREFIX "%" PRId64 METRICS_SERIES_SUFFIX,

@@ -62,7 +62,7 @@ static json_object *parse_objects(const char *line) {
 static json_object *value_of(json_object *json) {
     switch (json_object_get_type(json)) {
     case json_type_double:
-        return value_from_double(json_object_get_double(json));
+        return metrics_number(json_object_get_double(json));
     case json_type_int:
     case json_type_boolean:
         return json_object_get(json);

@@ -2,8 +2,8 @@
 #include "reader.h"
 
 #define PACE_WHOLE 1e15
-#define PACE_WINDOW \
-    SECONDS(600) // the pace is measured over one to two of these, or of steps if they are longer
+// The pace is measured over one to two of these, or of steps if they are longer.
+#define PACE_WINDOW SECONDS(600)
 
 static struct steps best_steps(const struct metrics_reader *reader) {
     const struct tally *tally = &reader->tally;

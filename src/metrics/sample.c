@@ -23,7 +23,7 @@ static json_object *shortest_number(double number, bool is_float) {
     return json_object_new_double_s(number, text);
 }
 
-json_object *value_from_double(double number) {
+json_object *metrics_number(double number) {
     return shortest_number(number, false);
 }
 
@@ -45,7 +45,7 @@ json_object *value_from_text(const char *text) {
         return json_integer(integer);
     char *end;
     double number = strtod(trimmed, &end);
-    return *end ? printable_text(trimmed) : value_from_double(number);
+    return *end ? printable_text(trimmed) : metrics_number(number);
 }
 
 static void put(json_object **object, const char *group, const char *name, json_object *value) {

@@ -42,9 +42,7 @@ void sample_add_value(struct sample *sample, const char *name, json_object *valu
 void sample_add_field(struct sample *sample, const char *name, json_object *value);
 void sample_add_label(struct sample *sample, const char *name, const char *text);
 
-// A number in the fewest digits that read back the same, or the text NaN, Infinity or -Infinity.
-json_object *value_from_double(double number);
-json_object *value_from_float(float number);
+json_object *value_from_float(float number);    // as metrics_number
 json_object *value_from_text(const char *text); // a number, where it spells one
 
 void tally_record(struct tally *tally, const struct sample *sample);

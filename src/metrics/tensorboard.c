@@ -131,19 +131,19 @@ static json_object *tensor_value(struct bytes tensor) {
     if (content.length == 0)
         content = field_of(tensor, type == TYPE_FLOAT ? TENSOR_FLOATS : TENSOR_DOUBLES);
     if (type == TYPE_DOUBLE && content.length == sizeof(double))
-        return value_from_double(double_of(content));
+        return metrics_number(double_of(content));
     return type == TYPE_FLOAT ? float_value(content) : NULL;
 }
 
 // Only a tag's first value need name its plugin, so a lone number without one is a scalar too.
 static json_object *scalar_of(struct bytes value) {
+    struct bytes simple = field_of(value, VALUE_SIMPLE);
+    if (simple.data)
+        return float_value(simple);
     struct bytes plugin = field_of(field_of(field_of(value, VALUE_METADATA), METADATA_PLUGIN), PLUGIN_NAME);
     bool is_scalars =
         plugin.length == strlen("scalars") && memcmp(plugin.data, "scalars", plugin.length) == 0;
-    if (plugin.length > 0 && !is_scalars)
-        return NULL;
-    struct bytes simple = field_of(value, VALUE_SIMPLE);
-    return simple.data ? float_value(simple) : tensor_value(field_of(value, VALUE_TENSOR));
+    return plugin.length > 0 && !is_scalars ? NULL : tensor_value(field_of(value, VALUE_TENSOR));
 }
 
 // A folder such as `train` tells values apart. One named for the time or a count differs in each attempt.

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 #include <json-c/json.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,23 +151,11 @@ void series_set_clear(struct series_set *set) {
     *set = (struct series_set){.wanted = set->wanted, .attempt = set->attempt};
 }
 
-char *point_text(const struct point *point) {
-    if (point->text) {
-        autojson *value = json_parse_text(point->text);
-        return text_copy(text_or(json_object_get_string(value), ""));
-    }
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, point->number);
-        if (strtod(text, NULL) == point->number)
-            break;
-    }
-    return text_copy(text);
+json_object *point_value(const struct point *point) {
+    return point->text ? json_parse_text(point->text) : metrics_number(point->number);
 }
 
-json_object *point_value(const struct point *point) {
-    if (point->text)
-        return json_parse_text(point->text);
-    autofree char *text = point_text(point);
-    return json_object_new_double_s(point->number, text);
+char *point_text(const struct point *point) {
+    autojson *value = point_value(point);
+    return text_copy(text_or(json_object_get_string(value), ""));
 }

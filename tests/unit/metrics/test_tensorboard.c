@@ -61,6 +61,7 @@ static void scalars_are_found_in_each_form(void **state) {
         {BYTES("\x15\x9a\x99\x99\x3e"), "a=0.3"},
         {BYTES("\x15\x00\x00\x00\x00"), "a=0"},
         {BYTES("\x15\x00\x00\xc0\x7f"), "a=NaN"},
+        {BYTES("\x15" HALF "\x4a\x09\x0a\x07\x0a\x05other"), "a=0.5"},
         {BYTES("\x42\x0a\x08\x01\x12\x00\x22\x04" HALF "\x4a\x0b\x0a\x09\x0a\x07scalars"), "a=0.5"},
         {BYTES("\x42\x08\x08\x01\x2a\x04" HALF), "a=0.5"},
         {BYTES("\x42\x07\x08\x01\x2d" HALF), "a=0.5"},
@@ -96,6 +97,13 @@ static void folders_name_values_and_steps_meet_a_stated_total(void **state) {
     append_event(&without, EVENTS, 1);
     finish(&without);
     assert_string_equal(series(&without), "");
+}
+
+static void a_path_above_the_log_folder_renames_nothing_in_it(void **state) {
+    autoscene scene = scene_begin("{\"tensorboard\": {\"paths\": [\"$RESULT_DIR\"]}}");
+    append_event(&scene, EVENTS, 1);
+    finish(&scene);
+    assert_string_equal(latest(&scene), "a=0.5");
 }
 
 static void a_record_is_read_once_it_is_whole(void **state) {
@@ -172,6 +180,7 @@ int main(void) {
         cmocka_unit_test(the_checksum_is_crc32c),
         cmocka_unit_test(scalars_are_found_in_each_form),
         cmocka_unit_test(folders_name_values_and_steps_meet_a_stated_total),
+        cmocka_unit_test(a_path_above_the_log_folder_renames_nothing_in_it),
         cmocka_unit_test(a_record_is_read_once_it_is_whole),
         cmocka_unit_test(damage_to_any_byte_costs_one_record),
         cmocka_unit_test(scalars_beside_images_are_read_up_to_the_limit),
