@@ -55,6 +55,7 @@ bool tree_read(int root, const char *path, struct buffer *content, size_t limit,
 bool tree_write(int root, const char *path, const void *data, size_t length, struct error *error); // atomic
 // Makes or replaces a symlink, whatever its target.
 bool tree_link(int root, const char *path, const char *target, struct error *error);
+bool link_stays_inside(const char *path, const char *target); // the root, for a symlink at that path
 
 // A file that is written under a unique temporary name beside its final one, so that readers see all of it or
 // none, and several writers can fill one folder at once.

@@ -4,7 +4,7 @@
 
 #define WATCH_PERIOD SECONDS(60)
 
-// src/dashboard/web/model.ts has the types of these rows.
+// src/dashboard/web/data/model.ts has the types of these rows.
 #define METADATA_COLUMNS \
     {"name", "metadata.name"}, {"namespace", "metadata.namespace"}, {"labels", "metadata.labels"}, \
         {"created", "metadata.creationTimestamp"}, { \

@@ -12,6 +12,7 @@
 #define PARTING_TIMEOUT SECONDS(5)
 
 const struct kube_resource training_jobs = {JOB_API_VERSION, "trainingjobs", JOB_KIND};
+const struct kube_resource training_sweeps = {JOB_API_VERSION, "trainingsweeps", "TrainingSweep"};
 const struct kube_resource pods = {"v1", "pods", "Pod"};
 const struct kube_resource namespaces = {"v1", "namespaces", "Namespace"};
 const struct kube_resource secrets = {"v1", "secrets", "Secret"};
@@ -52,6 +53,17 @@ bool check_not_interrupted(struct error *error) {
     return !caught_signal || error_set(error, "interrupted");
 }
 
+// In place of the kubeconfig's `as`: of two such headers, the server takes the first.
+static void impersonate(struct kube_config *config, const char *user) {
+    static const char name[] = "Impersonate-User: ";
+    autofree char *header = text_format("%s%s", name, user);
+    FOR_EACH (earlier, config->headers)
+        if (text_starts_with(*earlier, name))
+            text_replace(earlier, header);
+    if (!texts_contain(&config->headers, header))
+        texts_append(&config->headers, header);
+}
+
 bool cluster_configure(struct kube_config *empty_config, struct texts *selection,
                        const struct invocation *invocation, struct error *error) {
     static const char *const passed_on[] = {"kubeconfig", "context", "as"};
@@ -66,7 +78,7 @@ bool cluster_configure(struct kube_config *empty_config, struct texts *selection
     if (user && strpbrk(user, "\r\n"))
         return error_set(error, "--as must be a user's name, on one line");
     if (!text_is_empty(user))
-        *LIST_APPEND(config->headers) = text_format("Impersonate-User: %s", user);
+        impersonate(config, user);
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         if (!text_is_empty(flag_text(invocation, passed_on[i])))
             *LIST_APPEND(*selection) =

@@ -6,7 +6,8 @@
 #include <ffdl/job.h>
 #include <ffdl/kube.h>
 
-extern const struct kube_resource training_jobs, pods, namespaces, secrets, config_maps, claims, services;
+extern const struct kube_resource training_jobs, training_sweeps, pods, namespaces, secrets, config_maps,
+    claims, services;
 
 struct cluster {
     struct kube_config config;
@@ -51,6 +52,7 @@ json_object *owner_references(json_object *owner);
 const char *job_name_of(const char *operand); // takes "NAME", "tj/NAME" and what `-o name` prints
 void job_from_object(struct job *job, json_object *object); // replaces what it held
 bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error);
+bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error);      // that there is one
 bool job_explain_failure(struct cluster *cluster, const char *name, struct error *error); // returns false
 
 // One of a job's pods, whether or not it exists.

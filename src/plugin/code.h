@@ -23,8 +23,10 @@ struct code_files {
 bool code_list(struct code_files *empty_files, const char *folder, struct error *error);
 void code_files_free(struct code_files *files);
 
-// `words` ends with NULL. False if Git is absent, or says no.
-bool git_ask(struct buffer *answer, const char *folder, const char *const *words);
+// `tree` is a work tree's path, with a slash at its end. Without Git, each gives what is usual.
+RETURNS_MEMORY char *git_excludes_of_user(const char *tree); // the path of a file of patterns
+RETURNS_MEMORY char *git_excludes_of_tree(const char *tree);
+json_object *git_tracked_though_ignored(const char *tree); // those files and their folders, as keys
 
 // From a folder, an archive or one file. The same files give the same ConfigMap, which has no name yet.
 json_object *code_config_map(const char *path, struct error *error);

@@ -4,14 +4,17 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define ANSWER_LIMIT (64 * MIB)
 
-bool git_ask(struct buffer *answer, const char *folder, const char *const *words) {
-    const char *command[16] = {"git", "-C", folder, "-c",
-                               "core.fsmonitor=false"}; // which would run a program
+// `words` ends with NULL. False if Git is absent, or says no.
+static bool ask(struct buffer *answer, const char *folder, const char *const *words) {
+    // A file system monitor is a program that the work tree's own configuration names.
+    const char *command[16] = {"git", "-C", folder, "-c", "core.fsmonitor=false"};
     for (size_t count = 5; *words && count < COUNT_OF(command) - 1; count++)
         command[count] = *words++;
     int ends[2];
@@ -31,4 +34,40 @@ bool git_ask(struct buffer *answer, const char *folder, const char *const *words
     close(ends[0]);
     int status;
     return has_started && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static char *ask_for_path(const char *tree, const char *const *question, const char *fallback) {
+    autobuffer answer = {0};
+    if (!ask(&answer, tree, question) || answer.length < 2)
+        return text_copy(fallback);
+    return text_format("%s%.*s", answer.data[0] == '/' ? "" : tree, (int)answer.length - 1, answer.data);
+}
+
+char *git_excludes_of_user(const char *tree) {
+    const char *configuration = getenv("XDG_CONFIG_HOME");
+    autofree char *usual = text_format("%s%s/git/ignore", text_or(configuration, text_or(getenv("HOME"), "")),
+                                       text_is_empty(configuration) ? "/.config" : "");
+    return ask_for_path(tree, (const char *[]){"config", "--path", "--get", "core.excludesFile", NULL},
+                        usual);
+}
+
+char *git_excludes_of_tree(const char *tree) {
+    autofree char *usual = text_format("%s.git/info/exclude", tree);
+    return ask_for_path(tree, (const char *[]){"rev-parse", "--git-path", "info/exclude", NULL}, usual);
+}
+
+json_object *git_tracked_though_ignored(const char *tree) {
+    json_object *tracked = JSON_OBJECT({NULL, NULL});
+    autobuffer answer = {0};
+    if (!ask(&answer, tree,
+             (const char *[]){"ls-files", "-z", "--cached", "--ignored", "--exclude-standard", NULL}))
+        return tracked;
+    for (size_t at = 0; at < answer.length; at += strlen(answer.data + at) + 1) {
+        autofree char *path = text_copy(answer.data + at);
+        for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+            *end = '\0';
+            json_set_member(tracked, path, json_flag(true));
+        }
+    }
+    return tracked;
 }

@@ -1,6 +1,7 @@
 #include "code.h"
-#include "download.h"
 #include "ignore.h"
+
+#include <ffdl/store.h>
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,13 +9,18 @@
 #include <string.h>
 #include <unistd.h>
 
+struct work_tree {
+    size_t path_length; // with its slash
+    struct ignore_rules rules;
+    json_object *tracked; // the ignored files that Git tracks all the same, and their folders, as keys
+};
+
 // Paths here are below `top`: the Git work tree that holds the folder, or else the folder itself.
 struct listing {
     const char *top;
-    size_t folder_length; // of the folder's own path, with its slash
-    struct ignore_rules of_git;
+    size_t folder_length;      // of the folder's own path, with its slash
+    struct work_tree *tree;    // the innermost: Git's rules stop at a submodule
     struct ignore_rules own;   // of .ffdlignore, which wins
-    json_object *tracked;      // the ignored files that Git tracks all the same, and their folders, as keys
     bool is_in_ignored_folder; // entered only for those
     struct code_files *files;
 };
@@ -32,8 +38,29 @@ static bool read_rules(struct ignore_rules *rules, const char *folder, const cha
 static bool read_folder_rules(struct listing *listing, const char *folder, struct error *error) {
     autofree char *of_git = text_format("%s/%s.gitignore", listing->top, folder);
     autofree char *own = text_format("%s/%s.ffdlignore", listing->top, folder);
-    return read_rules(&listing->of_git, folder, of_git, error) &&
+    return read_rules(&listing->tree->rules, folder, of_git, error) &&
            read_rules(&listing->own, folder, own, error);
+}
+
+// Reads what Git knows of the work tree at `folder`, but for its .gitignore files.
+static bool work_tree_open(struct work_tree *empty_tree, const char *top, const char *folder,
+                           struct error *error) {
+    autofree char *whole = text_format("%s/%s", top, folder);
+    autofree char *of_user = git_excludes_of_user(whole);
+    autofree char *of_tree = git_excludes_of_tree(whole);
+    *empty_tree = (struct work_tree){strlen(folder), .tracked = git_tracked_though_ignored(whole)};
+    return read_rules(&empty_tree->rules, folder, of_user, error) &&
+           read_rules(&empty_tree->rules, folder, of_tree, error);
+}
+
+static void work_tree_close(struct work_tree *tree) {
+    ignore_rules_cut(&tree->rules, 0);
+    json_release(&tree->tracked);
+}
+
+static bool is_work_tree(const char *folder) {
+    autofree char *git = text_format("%s/.git", folder);
+    return access(git, F_OK) == 0;
 }
 
 static bool is_ignored(const struct listing *listing, const char *path, bool is_folder, bool *is_forced) {
@@ -41,12 +68,29 @@ static bool is_ignored(const struct listing *listing, const char *path, bool is_
     if (text_equal(basename(path), ".git") || own_verdict > 0)
         return true;
     bool git_ignores =
-        listing->is_in_ignored_folder || ignore_rules_judge(&listing->of_git, path, is_folder) > 0;
+        listing->is_in_ignored_folder || ignore_rules_judge(&listing->tree->rules, path, is_folder) > 0;
     *is_forced = own_verdict == 0 && git_ignores;
-    return *is_forced && !json_member(listing->tracked, path);
+    return *is_forced && !json_member(listing->tree->tracked, path + listing->tree->path_length);
 }
 
 static bool list_folder(struct listing *listing, const char *folder, int depth, struct error *error);
+
+static bool enter_folder(struct listing *listing, const char *path, bool is_forced, int depth,
+                         struct error *error) {
+    autofree char *whole = text_format("%s/%s", listing->top, path);
+    autofree char *folder = text_format("%s/", path);
+    CLEANUP(work_tree_close) struct work_tree inner = {0};
+    struct work_tree *outer = listing->tree;
+    bool was_in_ignored_folder = listing->is_in_ignored_folder, is_inner = is_work_tree(whole);
+    if (is_inner && !work_tree_open(&inner, listing->top, folder, error))
+        return false;
+    listing->tree = is_inner ? &inner : outer;
+    listing->is_in_ignored_folder = is_forced && !is_inner;
+    bool is_listed = list_folder(listing, folder, depth, error);
+    listing->tree = outer;
+    listing->is_in_ignored_folder = was_in_ignored_folder;
+    return is_listed;
+}
 
 static bool list_entry(struct listing *listing, const char *path, int depth, struct error *error) {
     autofree char *whole = text_format("%s/%s", listing->top, path);
@@ -59,7 +103,7 @@ static bool list_entry(struct listing *listing, const char *path, int depth, str
     bool is_forced = false;
     if (is_ignored(listing, path, S_ISDIR(status.st_mode), &is_forced))
         return true;
-    if (is_link && !link_stays_beneath(member, target))
+    if (is_link && !link_stays_inside(member, target))
         return error_set(error,
                          "%s is a symlink to %s, which is not within the code. Put a copy in its place, or "
                          "name it in .ffdlignore",
@@ -75,12 +119,7 @@ static bool list_entry(struct listing *listing, const char *path, int depth, str
     *LIST_APPEND(*listing->files) = (struct code_file){text_copy(member), is_link ? text_copy(target) : NULL,
                                                        S_ISREG(status.st_mode) ? status.st_size : 0,
                                                        status.st_mode & 0111, S_ISDIR(status.st_mode)};
-    autofree char *folder = text_format("%s/", path);
-    bool was_in_ignored_folder = listing->is_in_ignored_folder;
-    listing->is_in_ignored_folder = is_forced;
-    bool is_listed = !S_ISDIR(status.st_mode) || list_folder(listing, folder, depth + 1, error);
-    listing->is_in_ignored_folder = was_in_ignored_folder;
-    return is_listed;
+    return !S_ISDIR(status.st_mode) || enter_folder(listing, path, is_forced, depth + 1, error);
 }
 
 static int is_named(const struct dirent *entry) {
@@ -89,7 +128,7 @@ static int is_named(const struct dirent *entry) {
 
 static bool list_folder(struct listing *listing, const char *folder, int depth, struct error *error) {
     autofree char *whole = text_format("%s/%s", listing->top, folder);
-    size_t rules_of_git = listing->of_git.count, own_rules = listing->own.count;
+    size_t rules_of_git = listing->tree->rules.count, own_rules = listing->own.count;
     autofree struct dirent **entries = NULL;
     int count = scandir(whole, &entries, is_named, alphasort);
     bool is_listed = count >= 0 ? read_folder_rules(listing, folder, error)
@@ -99,7 +138,7 @@ static bool list_folder(struct listing *listing, const char *folder, int depth, 
         is_listed = is_listed && list_entry(listing, path, depth, error);
         free(entries[i]);
     }
-    ignore_rules_cut(&listing->of_git, rules_of_git);
+    ignore_rules_cut(&listing->tree->rules, rules_of_git);
     ignore_rules_cut(&listing->own, own_rules);
     return is_listed;
 }
@@ -108,56 +147,19 @@ static char *find_top(const char *folder) {
     autofree char *above = text_copy(folder);
     for (char *slash = above + strlen(above); slash; slash = strrchr(above, '/')) {
         *slash = '\0';
-        autofree char *git = text_format("%s/.git", above);
-        if (access(git, F_OK) == 0)
+        if (is_work_tree(above))
             return STEAL(above);
     }
     return text_copy(folder);
 }
 
-static char *path_by_git(const char *top, const char *const *question, const char *fallback) {
-    autobuffer answer = {0};
-    if (!git_ask(&answer, text_or(top, "/"), question) || answer.length < 2)
-        return text_copy(fallback);
-    bool is_relative = answer.data[0] != '/';
-    return text_format("%s%s%.*s", is_relative ? top : "", is_relative ? "/" : "", (int)answer.length - 1,
-                       answer.data);
-}
-
-static json_object *tracked_though_ignored(const char *top) {
-    json_object *tracked = JSON_OBJECT({NULL, NULL});
-    autobuffer answer = {0};
-    if (!git_ask(&answer, text_or(top, "/"),
-                 (const char *[]){"ls-files", "-z", "--cached", "--ignored", "--exclude-standard", NULL}))
-        return tracked;
-    for (size_t at = 0; at < answer.length; at += strlen(answer.data + at) + 1) {
-        autofree char *path = text_copy(answer.data + at);
-        for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
-            *end = '\0';
-            json_set_member(tracked, path, json_flag(true));
-        }
-    }
-    return tracked;
-}
-
 static bool read_outer_rules(struct listing *listing, const char *folder, struct error *error) {
-    const char *configuration = getenv("XDG_CONFIG_HOME");
-    autofree char *usual_of_user =
-        text_format("%s%s/git/ignore", text_or(configuration, text_or(getenv("HOME"), "")),
-                    text_is_empty(configuration) ? "/.config" : "");
-    autofree char *usual_of_tree = text_format("%s/.git/info/exclude", listing->top);
-    autofree char *of_user =
-        path_by_git(listing->top, (const char *[]){"config", "--path", "--get", "core.excludesFile", NULL},
-                    usual_of_user);
-    autofree char *of_tree = path_by_git(
-        listing->top, (const char *[]){"rev-parse", "--git-path", "info/exclude", NULL}, usual_of_tree);
-    bool is_read =
-        read_rules(&listing->of_git, "", of_user, error) && read_rules(&listing->of_git, "", of_tree, error);
-    for (const char *end = folder; is_read && *end; end = strchr(end, '/') + 1) {
+    for (const char *end = folder; *end; end = strchr(end, '/') + 1) {
         autofree char *above = text_copy_bytes(folder, (size_t)(end - folder));
-        is_read = read_folder_rules(listing, above, error);
+        if (!read_folder_rules(listing, above, error))
+            return false;
     }
-    return is_read;
+    return true;
 }
 
 bool code_list(struct code_files *empty_files, const char *folder, struct error *error) {
@@ -167,10 +169,10 @@ bool code_list(struct code_files *empty_files, const char *folder, struct error 
     autofree char *top = find_top(real);
     const char *below = real + strlen(top) + (real[strlen(top)] == '/');
     autofree char *own = text_format("%s%s", below, *below ? "/" : "");
-    autojson *tracked = tracked_though_ignored(top);
-    struct listing listing = {top, strlen(own), .tracked = tracked, .files = empty_files};
-    bool is_listed = read_outer_rules(&listing, own, error) && list_folder(&listing, own, 0, error);
-    ignore_rules_cut(&listing.of_git, 0);
+    CLEANUP(work_tree_close) struct work_tree tree = {0};
+    struct listing listing = {top, strlen(own), &tree, .files = empty_files};
+    bool is_listed = work_tree_open(&tree, top, "", error) && read_outer_rules(&listing, own, error) &&
+                     list_folder(&listing, own, 0, error);
     ignore_rules_cut(&listing.own, 0);
     return is_listed;
 }

@@ -29,7 +29,7 @@ static bool copy_content(struct archive *tar, const struct buffer *packed, const
     autoclose int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     char chunk[64 * KIB];
     ssize_t length = descriptor < 0 ? -1 : 0;
-    while (length >= 0 && packed->length <= CODE_LIMIT &&
+    while (length >= 0 && size >= 0 && packed->length <= CODE_LIMIT &&
            (length = read(descriptor, chunk, sizeof chunk)) > 0) {
         archive_write_data(tar, chunk, (size_t)length);
         size -= length;
@@ -165,6 +165,10 @@ json_object *code_config_map(const char *path, struct error *error) {
     struct stat status;
     if (stat(path, &status) != 0) {
         error_from_errno(error, "--code: cannot read %s", path);
+        return NULL;
+    }
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
+        error_set(error, "--code: %s is no folder or regular file; save what it gives to a file first", path);
         return NULL;
     }
     bool is_archive = !S_ISDIR(status.st_mode) && unpack_recognizes(path);

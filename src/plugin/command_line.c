@@ -51,7 +51,8 @@ static bool check_value(const struct flag *flag, const char *value, struct error
         !(text_to_integer(value, &number) && number >= flag->least && number <= flag->most))
         return error_set(error, "--%s must be a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
                          flag->name, flag->least, flag->most, value);
-    if (flag->kind >= FLAG_CHOICE && *value && !is_choice(flag->value, value))
+    bool is_left_out = flag->kind == FLAG_OPTIONAL_CHOICE && !*value;
+    if (flag->kind >= FLAG_CHOICE && !is_left_out && !is_choice(flag->value, value))
         return error_set(error, "--%s must be one of %s, not \"%s\"", flag->name, flag->value, value);
     return true;
 }

@@ -36,7 +36,7 @@ struct command {
     const char *examples;
     enum operands operands;
     bool takes_trailing; // words after "--"
-    const struct flag *flags[3];
+    const struct flag *flags[4];
     bool (*run)(struct invocation *invocation, struct error *error);
 };
 

@@ -16,7 +16,16 @@ static const struct flag flags[] = {
     {0},
 };
 
+static bool lies_in_another(const struct texts *paths, const char *path) {
+    FOR_EACH (other, *paths)
+        if (text_starts_with(path, *other) && path[strlen(*other)] == '/')
+            return true;
+    return false;
+}
+
+// Leaves none if all of the results are meant.
 static bool read_paths(struct texts *paths, const struct invocation *invocation, struct error *error) {
+    autotexts named = {0};
     for (size_t i = 1; i < invocation->operands.count; i++) {
         const char *given = invocation->operands.items[i];
         while (*given == '/' || text_starts_with(given, "./"))
@@ -24,17 +33,17 @@ static bool read_paths(struct texts *paths, const struct invocation *invocation,
         autofree char *path = text_copy(given);
         while (text_ends_with(path, "/"))
             path[strlen(path) - 1] = '\0';
-        if (!*path || text_equal(path, ".")) {
-            texts_free(paths);
+        if (!*path || text_equal(path, "."))
             return true;
-        }
         if (!path_stays_beneath(path))
             return error_set(error,
                              "\"%s\" is no path within the results; to choose where they go, give --dir",
                              invocation->operands.items[i]);
-        if (!texts_contain(paths, path))
-            texts_append(paths, path);
+        texts_append(&named, path);
     }
+    FOR_EACH (path, named)
+        if (!texts_contain(paths, *path) && !lies_in_another(&named, *path))
+            texts_append(paths, *path);
     return true;
 }
 
@@ -55,12 +64,13 @@ static bool read_from_pod(struct cluster *cluster, const struct invocation *invo
     return remote_read(cluster, members.items[0].pod, &request, query->sink, error);
 }
 
-static bool check_all_found(const struct download *download, const struct job *job, struct error *error) {
+static bool check_all_found(const struct download *download, const struct job *job, size_t places,
+                            struct error *error) {
     FOR_EACH (path, download->absent) {
         size_t misses = 0;
         FOR_EACH (other, download->absent)
             misses += text_equal(*path, *other);
-        if (misses >= job->status.ledger.nodes.count)
+        if (misses >= places)
             return error_set(error, "the results of %s have no %s", job->meta.name, *path);
     }
     if (download->skipped > 0)
@@ -101,24 +111,25 @@ static bool run(struct invocation *invocation, struct error *error) {
         return false;
     if (!job_is_finished(&job))
         notice("%s is %s, so these are its results so far.", job.meta.name, text_or(job.status.phase, "new"));
+    bool is_in_pod =
+        !job.results_source || flag_is_set(invocation, "learner") || flag_is_set(invocation, "role");
+    size_t places = is_in_pod ? 1 : job.status.ledger.nodes.count; // a hostPath has a part on each node
     CLEANUP(download_clear)
     struct download download = {
         .name = text_or(flag_text(invocation, "dir"), job.training_id),
         .tar_descriptor = is_tar ? STDOUT_FILENO : -1,
         .bar.is_shown = isatty(STDERR_FILENO) && !flag_is_set(invocation, "quiet"),
-        .seen = job.status.ledger.nodes.count > 1 ? JSON_OBJECT({NULL, NULL}) : NULL,
+        .seen = places > 1 ? JSON_OBJECT({NULL, NULL}) : NULL,
         .root = -1,
     };
     struct export_sink sink = download_sink(&download);
     struct results_query query = {paths, NULL, &sink, is_tar ? NULL : download_bucket};
-    bool is_in_pod =
-        !job.results_source || flag_is_set(invocation, "learner") || flag_is_set(invocation, "role");
     if (!(is_in_pod ? read_from_pod : results_read)(cluster, invocation, &job, &query, error) ||
         !download_finish(&download, error))
         return false;
     progress_bar_erase(&download.bar);
     print_summary(&download, &job, flag_text(invocation, "output"));
-    return check_all_found(&download, &job, error);
+    return check_all_found(&download, &job, places, error);
 }
 
 const struct command download_command = {

@@ -35,4 +35,3 @@ bool download_finish(struct download *download, struct error *error);
 void download_clear(struct download *download);
 
 bool path_stays_beneath(const char *path);
-bool link_stays_beneath(const char *path, const char *target);

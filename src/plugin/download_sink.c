@@ -13,19 +13,6 @@ bool path_stays_beneath(const char *path) {
     return !strstr(enclosed, "//") && !strstr(enclosed, "/../") && !strstr(enclosed, "/./");
 }
 
-// Only leading ".." are allowed: after a name, which may itself be a link, they could lead anywhere.
-bool link_stays_beneath(const char *path, const char *target) {
-    for (; text_starts_with(target, "./"); target += 2)
-        continue;
-    for (; text_starts_with(target, "../"); target += 3) {
-        path = strchr(path, '/');
-        if (!path++)
-            return false;
-    }
-    autofree char *rest = text_copy_bytes(target, strlen(target) - text_ends_with(target, "/"));
-    return path_stays_beneath(rest);
-}
-
 static bool fail_tar(struct download *download, struct error *error) {
     error_set(error, "cannot write the tar stream: %s",
               text_or(archive_error_string(download->tar), "unknown"));
@@ -97,7 +84,7 @@ static bool on_begin(void *context, const struct export_file *file, struct error
     download->is_dropped = true;
     if (!path_stays_beneath(file->path))
         return on_skip(download, file->path, "it is no path within a folder", error);
-    if (file->link && !link_stays_beneath(file->path, file->link)) {
+    if (file->link && !link_stays_inside(file->path, file->link)) {
         progress_bar_erase(&download->bar);
         notice("Left out %s, a symlink to %s, outside the results.", file->path, file->link);
         return true;

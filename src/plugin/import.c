@@ -18,8 +18,6 @@ static bool run(struct invocation *invocation, struct error *error) {
     if (!submission_read(&submission, invocation, invocation->operands.items[0], error))
         return false;
     autojson *documents = submission_documents(&submission);
-    JSON_FOR_EACH (document, documents)
-        json_set(document, "metadata.namespace", json_text(flag_text(invocation, "namespace")));
     if (strlen(json_render(submission.attachments)) > APPLY_LIMIT)
         notice("note: the code is too large for a plain `kubectl apply`; add --server-side to it");
     documents_print(stdout, documents, text_or(flag_text(invocation, "output"), "yaml"));
@@ -37,6 +35,6 @@ const struct command import_command = {
     .examples = "  kubectl ffdl import manifest.yml --secret s3-keys >job.yaml\n"
                 "  kubectl ffdl import manifest.yml --code model.zip | kubectl create -f -\n",
     .operands = OPERANDS_FILE,
-    .flags = {flags, import_flags},
+    .flags = {flags, submission_flags, import_flags},
     .run = run,
 };

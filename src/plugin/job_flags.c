@@ -65,6 +65,8 @@ static bool has_scheme(const char *address, const char *scheme) {
 static json_object *fields_from(const struct address_form *form, const char *rest) {
     autofree char *host = text_copy_bytes(rest, form->host ? strcspn(rest, "/") : 0);
     const char *below = rest + strlen(host) + strspn(rest + strlen(host), "/");
+    if (text_ends_with(host, ":")) // as mount(8) has it: SERVER:/PATH
+        host[strlen(host) - 1] = '\0';
     autofree char *path = text_format("%s%s", form->is_absolute ? "/" : "", below);
     if ((form->host && !*host) || (!form->path && *path))
         return NULL;

@@ -51,6 +51,12 @@ bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, st
     return object || job_explain_failure(cluster, name, error);
 }
 
+bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error) {
+    return attempt <= GREATER(job->status.attempt, 1) ||
+           error_set(error, "%s has had no attempt %" PRId64 "; give --attempt from 1 to %" PRId64,
+                     job->meta.name, attempt, GREATER(job->status.attempt, 1));
+}
+
 static void add_member(struct members *members, const struct group *group, int64_t index) {
     *LIST_APPEND(*members) =
         (struct member){text_copy(group->role), index, text_format("%s-%" PRId64, group->role, index),

@@ -3,7 +3,6 @@
 #include "commands.h"
 #include "output.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -203,16 +202,14 @@ static bool run(struct invocation *invocation, struct error *error) {
     if (!cluster || !job_fetch(&job, cluster, invocation->operands.items[0], error))
         return false;
     const struct job_status *status = &job.status;
-    int64_t attempt = flag_number(invocation, "attempt", 0);
     bool may_come = flag_is_set(invocation, "follow") && !job_is_finished(&job);
     if (status->attempt == 0 && !may_come)
         return error_set(error, "%s has not run%s. It is %s%s%s", job.meta.name,
                          job_is_finished(&job) ? "" : " yet, and --follow waits for it",
                          text_or(status->phase, "new"), text_is_empty(status->message) ? "" : ": ",
                          text_or(status->message, ""));
-    if (attempt > status->attempt && !may_come)
-        return error_set(error, "%s has had no attempt %" PRId64 "; give --attempt from 1 to %" PRId64,
-                         job.meta.name, attempt, status->attempt);
+    if (!may_come && !job_check_attempt(&job, flag_number(invocation, "attempt", 0), error))
+        return false;
     return show(cluster, invocation, &job, flag_text(invocation, "output"), error);
 }
 

@@ -54,3 +54,10 @@ struct plot_size {
 bool series_plot(struct buffer *picture, const struct series *series, struct plot_size size);
 // One line of `columns` characters; empty if it has fewer than two finite values.
 void series_sparkline(struct buffer *line, const struct series *series, int columns, bool has_unicode);
+
+// To stdout. `heading` has the members that go before the series.
+void series_print_table(const struct series_set *set);
+void series_print_plots(const struct series_set *set);
+void series_print_csv(const struct series_set *set);
+void series_print_json(const struct series_set *set, json_object *heading);
+void series_print_yaml(const struct series_set *set, json_object *heading);

@@ -1,10 +1,10 @@
 #include "submission.h"
 
+#include "cluster.h"
 #include "code.h"
 #include "output.h"
 
 #include <ffdl/import.h>
-#include <ffdl/job.h>
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,12 +13,15 @@
 #include <string.h>
 #include <uv.h>
 
-#define SWEEP_KIND "TrainingSweep"
 #define STEM_LIMIT 40
 
-const struct flag import_flags[] = {
+const struct flag submission_flags[] = {
     {"name", 0, FLAG_TEXT, "NAME", "The job's name"},
     {"code", 0, FLAG_PATH, "PATH", "A folder, archive or file for $MODEL_DIR, or a source's address"},
+    {0},
+};
+
+const struct flag import_flags[] = {
     {"secret", 0, FLAG_TEXT, "NAME", "FfDL: an existing Secret, in place of the manifest's keys"},
     {"workspace-claim", 0, FLAG_TEXT, "NAME", "FfDL: an existing claim for the /job that learners share"},
     {"storage-class", 0, FLAG_TEXT, "NAME", "FfDL: the class of the claim that is otherwise made for it"},
@@ -63,7 +66,7 @@ static bool add_object(struct submission *submission, json_object *object, struc
         return error_set(error,
                          "a document lacks `apiVersion` or `kind`, and is no FfDL manifest. A job begins "
                          "with `apiVersion: " JOB_API_VERSION "` and `kind: " JOB_KIND "`");
-    bool is_job = text_equal(kind, JOB_KIND) || text_equal(kind, SWEEP_KIND);
+    bool is_job = text_equal(kind, JOB_KIND) || text_equal(kind, training_sweeps.kind);
     if (is_job && !text_equal(json_text_at(object, "apiVersion"), JOB_API_VERSION))
         return error_set(error, "a %s has `apiVersion: " JOB_API_VERSION "`, not %s", kind,
                          json_text_at(object, "apiVersion"));
@@ -71,13 +74,15 @@ static bool add_object(struct submission *submission, json_object *object, struc
         return error_set(error, "the %s has no `spec`; check its indentation", kind);
     if (!is_object(json_member(object, "metadata")))
         json_set_member(object, "metadata", json_object_new_object());
+    if (is_job) // as `kubectl create` does, for what `kubectl get` has printed
+        json_object_object_del(json_member(object, "metadata"), "resourceVersion");
     json_append(is_job ? submission->jobs : submission->others, json_object_get(object));
     return true;
 }
 
 static bool check_no_import_flags(const struct invocation *invocation, struct error *error) {
     for (const struct flag *flag = import_flags; flag->name; flag++)
-        if (text_starts_with(flag->help, "FfDL") && flag_is_set(invocation, flag->name))
+        if (flag_is_set(invocation, flag->name))
             return error_set(error, "--%s is for FfDL manifests%s", flag->name,
                              text_equal(flag->name, "secret") ? "; you may mean --s3-secret" : "");
     return true;
@@ -99,8 +104,8 @@ static bool add_documents(struct submission *submission, const struct invocation
         if (!add_object(submission, document, error))
             return false;
     if (json_count(submission->jobs) == 0)
-        return error_set(error, "it holds no " JOB_KIND " or " SWEEP_KIND "; its first `kind` is \"%s\"",
-                         json_text_at(first, "kind"));
+        return error_set(error, "it holds no " JOB_KIND " or %s; its first `kind` is \"%s\"",
+                         training_sweeps.kind, json_text_at(first, "kind"));
     return check_no_import_flags(invocation, error);
 }
 
@@ -179,6 +184,24 @@ static bool attach_code(struct submission *submission, json_object *job, json_ob
     return true;
 }
 
+// As for kubectl, the file's namespace wins over the context's, and must agree with -n.
+static bool settle_namespace(struct submission *submission, const struct invocation *invocation,
+                             struct error *error) {
+    autojson *documents = submission_documents(submission);
+    const char *chosen = text_or(flag_text(invocation, "namespace"), NULL);
+    JSON_FOR_EACH (object, documents) {
+        const char *own = text_or(json_text_at(object, "metadata.namespace"), chosen);
+        if (chosen && !text_equal(own, chosen))
+            return error_set(error, "%s is for namespace %s, and the rest for %s; submit to one at a time",
+                             text_or(json_text_at(object, "metadata.name"), "an object"), own, chosen);
+        chosen = own;
+    }
+    submission->namespace = text_copy(chosen);
+    JSON_FOR_EACH (object, documents)
+        json_set(object, "metadata.namespace", json_text(submission->namespace));
+    return true;
+}
+
 bool submission_read(struct submission *empty_submission, const struct invocation *invocation,
                      const char *path, struct error *error) {
     struct submission *submission = empty_submission;
@@ -194,16 +217,16 @@ bool submission_read(struct submission *empty_submission, const struct invocatio
          flag_is_set(invocation, "code")))
         return error_set(error, "flags change one job, and %s holds %zu", path, json_count(submission->jobs));
     JSON_FOR_EACH (job, submission->jobs) {
-        bool is_sweep = text_equal(json_text_at(job, "kind"), SWEEP_KIND);
+        bool is_sweep = text_equal(json_text_at(job, "kind"), training_sweeps.kind);
         json_object *spec = json_at(job, is_sweep ? "spec.template.spec" : "spec");
         if (!is_object(spec))
-            return error_set(error, "the " SWEEP_KIND " has no spec.template.spec");
+            return error_set(error, "the %s has no spec.template.spec", training_sweeps.kind);
         settle_name(job, invocation);
         if (!job_flags_apply(spec, invocation, error) ||
             !attach_code(submission, job, spec, invocation, error))
             return false;
     }
-    return true;
+    return settle_namespace(submission, invocation, error);
 }
 
 json_object *submission_documents(const struct submission *submission) {
@@ -219,4 +242,5 @@ void submission_clear(struct submission *submission) {
     json_release(&submission->others);
     json_release(&submission->attachments);
     json_release(&submission->jobs);
+    free(submission->namespace);
 }

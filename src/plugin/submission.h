@@ -7,9 +7,10 @@ struct submission {
     json_object *others;      // objects of the user's file, which are applied first
     json_object *attachments; // made for the one job, and deleted with it
     json_object *jobs;        // TrainingJobs and TrainingSweeps
+    char *namespace;          // of them all; NULL for the context's
 };
 
-extern const struct flag import_flags[], job_flags[];
+extern const struct flag submission_flags[], import_flags[], job_flags[];
 
 // `path` may be "-", or NULL for flags alone. Notes go to stderr.
 bool submission_read(struct submission *empty_submission, const struct invocation *invocation,

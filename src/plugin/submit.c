@@ -11,16 +11,16 @@ static const struct flag flags[] = {
     {"filename", 'f', FLAG_PATH, "FILE", "YAML, JSON or an FfDL manifest; - for standard input"},
     {"follow", 0, FLAG_SWITCH, NULL, "Show any wait, then learner 1's output, and exit with the verdict"},
     {"all", 0, FLAG_SWITCH, NULL, "With --follow: every pod's output"},
-    {"dry-run", 0, FLAG_OPTIONAL_CHOICE, "client|server", "Create nothing; with server, have it checked"},
+    {"dry-run", 0, FLAG_OPTIONAL_CHOICE, "client|server|none",
+     "Create nothing; with server, have it checked"},
     {"output", 'o', FLAG_CHOICE, "json|yaml|name", "Print the job in this form; in a client dry run, all"},
     {0},
 };
 
 static const struct kube_resource *resource_of(json_object *object) {
-    static const struct kube_resource sweeps = {JOB_API_VERSION, "trainingsweeps", "TrainingSweep"};
     static const struct kube_resource accounts = {"v1", "serviceaccounts", "ServiceAccount"};
-    const struct kube_resource *const known[] = {&training_jobs, &sweeps, &secrets,
-                                                 &config_maps,   &claims, &accounts};
+    const struct kube_resource *const known[] = {&training_jobs, &training_sweeps, &secrets,
+                                                 &config_maps,   &claims,          &accounts};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (text_equal(json_text_at(object, "kind"), known[i]->kind))
             return known[i];
@@ -38,23 +38,6 @@ static bool check_objects(json_object *documents, struct error *error) {
         if (text_is_empty(json_text_at(object, "metadata.name")))
             return error_set(error, "the %s needs a metadata.name, as text", json_text_at(object, "kind"));
     }
-    return true;
-}
-
-// As for kubectl, the file's namespace wins over the context's, and must agree with -n.
-static bool settle_namespace(struct cluster *cluster, const struct invocation *invocation,
-                             json_object *documents, struct error *error) {
-    const char *chosen = text_or(flag_text(invocation, "namespace"), NULL);
-    JSON_FOR_EACH (object, documents) {
-        const char *own = text_or(json_text_at(object, "metadata.namespace"), chosen);
-        if (chosen && !text_equal(own, chosen))
-            return error_set(error, "%s is for namespace %s, and the rest for %s; submit to one at a time",
-                             json_text_at(object, "metadata.name"), own, chosen);
-        chosen = own;
-    }
-    if (chosen)
-        text_replace(&cluster->config.namespace, chosen);
-    cluster->namespace = cluster->config.namespace;
     return true;
 }
 
@@ -193,6 +176,11 @@ static bool follow(struct cluster *cluster, struct invocation *invocation, json_
     return true;
 }
 
+static const char *dry_run_of(const struct invocation *invocation) {
+    const char *given = flag_text(invocation, "dry-run");
+    return text_equal(given, "none") ? NULL : given;
+}
+
 static bool check_flags(const struct invocation *invocation, const char *path, struct error *error) {
     if (invocation->operands.count > 0 && flag_is_set(invocation, "filename"))
         return error_set(error, "name one file, not %s and %s", path, flag_text(invocation, "filename"));
@@ -208,14 +196,14 @@ static bool check_flags(const struct invocation *invocation, const char *path, s
         return error_set(error, "give the job's command after --, or a --script");
     if (flag_is_set(invocation, "all") && !flag_is_set(invocation, "follow"))
         return error_set(error, "--all goes with --follow");
-    return flags_exclude(invocation, "follow", "dry-run", error) &&
+    return (!dry_run_of(invocation) || flags_exclude(invocation, "follow", "dry-run", error)) &&
            flags_exclude(invocation, "follow", "output", error);
 }
 
 static bool run(struct invocation *invocation, struct error *error) {
     const char *path =
         invocation->operands.count ? invocation->operands.items[0] : flag_text(invocation, "filename");
-    const char *format = flag_text(invocation, "output"), *dry_run = flag_text(invocation, "dry-run");
+    const char *format = flag_text(invocation, "output"), *dry_run = dry_run_of(invocation);
     bool follows = flag_is_set(invocation, "follow");
     autosubmission submission = {0};
     if (!check_flags(invocation, path, error) || !submission_read(&submission, invocation, path, error))
@@ -232,9 +220,11 @@ static bool run(struct invocation *invocation, struct error *error) {
         return true;
     }
     autocluster *cluster = cluster_open(invocation, error);
+    if (!cluster)
+        return false;
+    cluster->namespace = text_or(submission.namespace, cluster->namespace);
     autojson *created = JSON_ARRAY(NULL);
-    bool is_submitted = cluster && settle_namespace(cluster, invocation, documents, error) &&
-                        submit(cluster, &submission, dry_run, created, error);
+    bool is_submitted = submit(cluster, &submission, dry_run, created, error);
     if (is_submitted && follows)
         return follow(cluster, invocation, json_item(created, 0), error);
     print_outcomes(&submission, created, format, dry_run ? " (server dry run)" : "");
@@ -257,6 +247,6 @@ const struct command submit_command = {
                 "  kubectl ffdl submit manifest.yml --code model.zip\n",
     .operands = OPERANDS_FILE,
     .takes_trailing = true,
-    .flags = {flags, import_flags, job_flags},
+    .flags = {flags, submission_flags, import_flags, job_flags},
     .run = run,
 };

@@ -80,7 +80,7 @@ static bool unpack_hard_link(struct unpacking *unpacking, const char *path, cons
 }
 
 // ".." may only come first: after a name, which may itself be a link, nobody can tell where it leads.
-static bool link_stays_inside(const char *path, const char *target) {
+bool link_stays_inside(const char *path, const char *target) {
     autofree char *path_parts = text_copy(path);
     autofree char *target_parts = text_copy(target);
     char *rest = NULL;

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 import plugin_kit
+from api_proxy import edit_kubeconfig
 from harness.jobs import training_job
 from plugin_kit import Plugin, grant, write_files
 from programs import s3
@@ -53,6 +54,22 @@ def test_a_file_of_several_documents_goes_to_its_own_namespace(plugin, kube, tmp
     (created,) = kube.list("TrainingJob")
     assert printed == f"secret/keys applied\ntrainingjob.ffdl.dev/{created['metadata']['name']} created\n"
     assert "ownerReferences" not in kube.get("Secret", "keys")["metadata"]
+
+
+def test_a_job_that_kubectl_printed_can_be_submitted_again(plugin, kube, submit):
+    submit(script="true")
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Failed"}}, "status")
+    printed = kube.kubectl("get", "trainingjobs", "-o", "yaml").stdout
+    again = plugin.json("submit", "-f", "-", "--name=again", input=printed)
+    assert again["spec"]["script"] == "true" and "status" not in again
+
+
+def test_the_user_that_as_names_takes_the_place_of_the_kubeconfigs(plugin, kube, tmp_path):
+    config = tmp_path / "as-first"
+    config.write_text(kube.kubeconfig.read_text())
+    user = yaml.safe_load(config.read_text())["users"][0]["user"]
+    edit_kubeconfig(config, user=user | {"as": "first"})
+    assert 'User "second" cannot' in plugin.refusal("logs", "job", f"--kubeconfig={config}", "--as=second")
 
 
 def test_suspend_resume_completion_and_version(plugin, kube, submit):
@@ -122,6 +139,7 @@ def test_s3_that_this_machine_reaches_takes_no_pod(plugin, kube, stored, tmp_pat
     records = yaml.safe_load(plugin("logs", "job", "-o", "yaml").stdout)
     assert [each["text"] for each in records[1:]] == ["\x1b[1m\ufffd\ufffd\r", "last"]
     assert "give --attempt from 1 to 1" in plugin.refusal("logs", "job", "--attempt=2")
+    assert "give --attempt from 1 to 1" in plugin.refusal("metrics", "job", "--attempt=2")
     assert "give --learner from 1 to 1" in plugin.refusal("logs", "job", "--learner=2")
 
     assert plugin("metrics", "job").stdout.splitlines() == [
@@ -136,7 +154,7 @@ def test_s3_that_this_machine_reaches_takes_no_pod(plugin, kube, stored, tmp_pat
     assert yaml.safe_load(plugin("metrics", "job", "-o", "yaml").stdout) == plugin.json("metrics", "job")
     assert 'no metric is named "los"' in plugin.refusal("metrics", "job", "los")
 
-    plugin("download", "job", "./model/", "--dir=part")
+    assert plugin.json("download", "job", "model/weights", "./model/", "model", "--dir=part")["files"] == 1
     assert [str(path.relative_to(tmp_path)) for path in tmp_path.glob("part/**/*")] == [
         "part/model",
         "part/model/weights",

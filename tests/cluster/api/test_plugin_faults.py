@@ -168,6 +168,13 @@ def test_a_dead_containers_log_that_lacks_its_start_adds_nothing(learner, previo
     assert previous not in viewing.output()
 
 
+def test_a_file_that_a_pod_lacks_is_named_though_the_job_has_several_nodes(plugin, learner, kube):
+    learner.start()
+    kube.patch("TrainingJob", "job", {"status": {"controller": {"nodes": ["a", "b"]}}}, "status")
+    learner.offer_file("one")
+    assert "have no absent" in plugin("download", "job", "learner-1", "absent", "--learner=1", code=1).stderr
+
+
 def test_a_reader_goes_to_the_node_on_which_another_pod_holds_the_claim(plugin, kube, submit):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "models"}, "spec": spec})

@@ -49,7 +49,7 @@ def members(plugin, code):
 
 def test_flags_alone_make_a_job(plugin):
     flags = """--framework pytorch:2.5 --learners 2 --gpus=1 --cpu 500m --memory 4Gi -e A=b=c --after first
-        --data s3://sets/a=b/ --data test=pvc://sets --data more=hf://datasets/own/set@v1 --results NFS://host/runs
+        --data s3://sets/a=b/ --data test=pvc://sets --data more=hf://datasets/own/set@v1 --results NFS://host:/runs
         --code git+https://example.com/a/b.git@main --s3-secret keys --set checkpoint.restore=Latest"""
     job = plugin.json("submit", "--dry-run=client", *flags.split(), "--", "python", "-u", "--help", "")
     assert re.fullmatch("job-[a-z0-9]{5}", job["metadata"]["name"])
@@ -83,6 +83,15 @@ def test_flags_change_a_file_however_it_was_saved(plugin, tmp_path):
         assert plugin.json("submit", "-f", "-", *flags, input=saved, text=False) == expected
 
 
+def test_a_dry_run_prints_the_namespace_that_was_named(plugin, tmp_path):
+    write_files(tmp_path, {"code/a": "", "job.yaml": JOB.replace("mnist", "mnist, namespace: vision")})
+    printed = plugin.json(*DRY, "--code=code", "-n", "team")["items"]
+    assert [each["metadata"]["namespace"] for each in printed] == ["team", "team"]
+    printed = plugin.json("submit", "job.yaml", "--code=code", "--dry-run")["items"]
+    assert [each["metadata"]["namespace"] for each in printed] == ["vision", "vision"]
+    assert "one at a time" in plugin.refusal("submit", "job.yaml", "--dry-run", "-n", "team")
+
+
 def test_yaml_output_keeps_text_that_looks_like_something_else(plugin):
     words = [
         "on",
@@ -114,11 +123,15 @@ def test_yaml_output_keeps_text_that_looks_like_something_else(plugin):
         ("logs a --tail=few", 2, "--tail must be a whole number"),
         ("logs a --learner", 2, "--learner needs a value"),
         ("metrics a -o xml", 2, "one of table|csv|json|yaml"),
+        ("logs a --output=", 2, "one of json|yaml"),
         ("submit --image i python train.py", 2, "put -- before"),
         ("submit --image i", 1, "command after --"),
         ("submit --image i --script s --data ./local", 1, "no address of a store"),
         ("submit --image i --script s --env A", 1, "--env: write NAME=VALUE"),
         ("submit --image i --script s --code absent", 1, "No such file"),
+        ("submit --image i --script s --code /dev/zero", 1, "no folder or regular file"),
+        ("submit --image i --script s --secret keys", 1, "you may mean --s3-secret"),
+        ("submit --image i --script s --dry-run=none", 1, "no kubeconfig"),
         ("submit .", 1, "give code with --code"),
         ("submit /dev/null", 1, "it is empty"),
         ("submit /dev/zero", 1, "over the limit"),
@@ -175,15 +188,28 @@ def test_gits_own_excludes_and_tracked_files_count_in_a_linked_work_tree(plugin,
     assert list(members(plugin, "main")) == [".gitignore"]
 
 
+def test_a_submodule_goes_by_its_own_ignore_files(plugin, tmp_path):
+    outer = {".gitignore": "data/\n", ".ffdlignore": "docs/\n.*ignore\n", "data/big": "", "zoo/data/big": ""}
+    inner = {".gitignore": "*.so\n", "data/loader.py": "", "built.so": "", "kept.so": "", "docs/page": "", "key": ""}
+    for folder, files in (("code", outer), ("code/timm", inner)):
+        write_files(tmp_path / folder, files)
+        subprocess.run(["git", "init", "-q", "--template=", tmp_path / folder], env=plugin.env, check=True)
+    subprocess.run(["git", "add", "--force", "kept.so"], cwd=tmp_path / "code/timm", env=plugin.env, check=True)
+    write_files(tmp_path, {"code/timm/.git/info/exclude": "/key\n"})
+    assert list(members(plugin, "code")) == ["timm/data/loader.py", "timm/kept.so"]
+
+
 def test_code_packs_the_same_each_time_with_its_modes_and_links(plugin, tmp_path):
     files = {"run.sh": "", "lib/é.py": "", "kept.ckpt": "", "old.ckpt": "", "data/x": "", ".git/HEAD": ""}
     ignores = {".gitignore": "*.ckpt\r\n".encode("utf-16"), ".ffdlignore": "\ufeffdata/\r\n!kept.ckpt\r\n.*ignore"}
     code = write_files(tmp_path / "code", files | ignores)
     (code / "run.sh").chmod(0o700)
     (code / "lib/run").symlink_to("../run.sh")
+    (code / "lib/top").symlink_to("..")
+    (code / "self").symlink_to(".")
     os.mkfifo(code / "fifo")
     found, first = members(plugin, "code/"), packed(plugin, code)
-    assert list(found) == ["kept.ckpt", "lib/run", "lib/é.py", "run.sh"]
+    assert list(found) == ["kept.ckpt", "lib/run", "lib/top", "lib/é.py", "run.sh", "self"]
     assert (found["run.sh"].mode, found["lib/run"].linkname) == (0o755, "../run.sh")
     os.utime(code / "run.sh", (1, 1))
     assert packed(plugin, code) == first
