@@ -1,6 +1,6 @@
 # Two learners train one network on Fashion-MNIST. deploy/local/demo runs this, and first makes what it names:
 #   kubectl create configmap fashion-code --from-file=examples/pytorch/train.py
-#   the buckets `datasets`, with the four idx files below fashion/, and `models`
+# It also needs the Secret s3-keys, and the buckets `datasets`, with the four idx files below fashion/, and `models`.
 apiVersion: ffdl.dev/v1
 kind: TrainingJob
 metadata:

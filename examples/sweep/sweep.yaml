@@ -1,6 +1,6 @@
 # Tries twelve learning rates on Fashion-MNIST, two at a time, and stops the poor ones early. First make what it names:
 #   kubectl create configmap sweep-code --from-file=examples/sweep/train.py
-#   the buckets `datasets`, with the idx files below fashion/, and `models`; deploy/local/demo leaves both
+# The buckets are those of examples/pytorch, which deploy/local/demo leaves.
 apiVersion: ffdl.dev/v1
 kind: TrainingSweep
 metadata:

@@ -1,4 +1,4 @@
-# The image of the operator, the helper and the agent. No registry serves it: build it with deploy/image, then push
+# The image of the operator, the helper and the agent. No registry serves it: deploy/release/build makes it. Push
 # it to your own registry or load it onto your nodes.
 image:
   # Its name, without a tag.
