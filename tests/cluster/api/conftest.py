@@ -20,6 +20,18 @@ def admin(control_plane):
     return control_plane.kube
 
 
+@pytest.fixture
+def bare(tmp_path_factory):
+    """An API server of the test's own, with no CRD."""
+    plane = ControlPlane(tmp_path_factory.mktemp("bare"))
+    try:
+        plane.etcd.start()
+        plane.start_apiserver()
+        yield plane.kube
+    finally:
+        plane.stop()
+
+
 @pytest.fixture(scope="module")
 def controllers(control_plane):
     """Runs the controller manager for the rest of the module: StatefulSets get pods, and orphans are collected."""

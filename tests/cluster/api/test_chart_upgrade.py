@@ -7,7 +7,6 @@ import yaml
 
 from harness import CHECKOUT, ApiError, wait_for
 from harness.chart import CHART, render_chart
-from harness.control_plane import ControlPlane
 from harness.earlier import check_out_earlier
 from harness.jobs import training_job
 
@@ -17,18 +16,6 @@ def test_plain_kubectl_apply_takes_the_crds(admin):
     crds = [body for body in render_chart("a", {}) if body["kind"] == "CustomResourceDefinition"]
     applied = admin.kubectl("apply", "--dry-run=server", "-f", "-", input=yaml.safe_dump_all(crds))
     assert applied.stdout.count("configured") == len(crds) > 0
-
-
-@pytest.fixture
-def bare(tmp_path_factory):
-    """An API server of the test's own, with no CRD."""
-    plane = ControlPlane(tmp_path_factory.mktemp("bare"))
-    try:
-        plane.etcd.start()
-        plane.start_apiserver()
-        yield plane.kube
-    finally:
-        plane.stop()
 
 
 @pytest.mark.slow

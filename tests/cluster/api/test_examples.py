@@ -14,6 +14,7 @@ from harness import CHECKOUT, ApiError
 from harness.chart import CHART, merged, render_chart
 from harness.jobs import training_job
 from harness.process import program
+from manual import PAGES
 
 # This server lacks these kinds. The tests of the examples that use them check them against their makers' schemas.
 FOREIGN_GROUPS = ("mlops.seldon.io", "serving.kserve.io", "kustomize.toolkit.fluxcd.io")
@@ -33,8 +34,7 @@ HERE_DOCUMENT = re.compile(r"apply -f - <<'?(\w+)'?\n(.*?)^ *\1$", re.MULTILINE 
 
 
 def samples():
-    pages = [*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/**/*.md")]
-    for page in sorted([*pages, CHART / "templates/NOTES.txt"]):
+    for page in [*PAGES, CHART / "templates/NOTES.txt"]:
         text = page.read_text()
         for found in [*FENCED.finditer(text), *HERE_DOCUMENT.finditer(text)]:
             line = text.count("\n", 0, found.start()) + 1

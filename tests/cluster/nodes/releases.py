@@ -1,15 +1,37 @@
-"""Releases of the chart that keep to one namespace, so that their tests need not run alone."""
+"""Clones and packages, and releases of the chart that keep to one namespace, so that their tests need not run alone."""
 
 import json
+import os
 import subprocess
 
-from harness import wait_for
+import yaml
+
+from harness import CHECKOUT, wait_for
+from harness.chart import CHART
+
+VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["version"]
 
 
 def run(*command, **options):
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert result.returncode == 0, f"{command}:\n{result.stdout}\n{result.stderr}"
     return result.stdout
+
+
+def only(folder, pattern):
+    (path,) = folder.glob(pattern)
+    return path
+
+
+def own_build():
+    """An environment in which another checkout builds its own programs."""
+    return {name: value for name, value in os.environ.items() if name != "FFDL_BUILD_DIR"}
+
+
+def clone(folder):
+    """The last commit, with nothing built."""
+    run("git", "clone", "--quiet", CHECKOUT.as_uri(), folder)
+    return folder
 
 
 class Release:

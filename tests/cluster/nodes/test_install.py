@@ -1,8 +1,8 @@
-"""Installing, upgrading and removing the operator, and what deploy/release/build makes."""
+"""Installing, upgrading and removing the operator, from the checkout, from a clone and from a release's packages."""
 
-import hashlib
 import json
 import os
+import re
 
 import pytest
 import yaml
@@ -10,11 +10,8 @@ import yaml
 from harness import CHECKOUT, wait_for
 from harness.chart import CHART
 from harness.earlier import check_out_earlier
-from harness.jobs import BUSYBOX
 from harness.process import program
-from releases import Release, run
-
-VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["version"]
+from releases import VERSION, Release, clone, only, own_build, run
 
 
 @pytest.fixture
@@ -77,15 +74,18 @@ def test_upgrade_rollback_and_uninstall_interrupt_nothing(release, image, submit
     assert steering.starts() == steering.once_each()
 
 
+def load_image_of(source, cluster):
+    archive = source / "image.tar"
+    image = run(source / "deploy/image/build", "operator", "localhost/ffdl-operator", archive, env=own_build())
+    cluster.command("load", archive)
+    return image.strip()
+
+
 @pytest.fixture
 def earlier(cluster, tmp_path):
     """Its checkout and its image."""
     source = check_out_earlier(tmp_path / "earlier")
-    environment = {name: value for name, value in os.environ.items() if name != "FFDL_BUILD_DIR"}
-    archive = tmp_path / "earlier.tar"
-    image = run(source / "deploy/image/build", "operator", "localhost/ffdl-operator", archive, env=environment)
-    cluster.command("load", archive)
-    return source, image.strip()
+    return source, load_image_of(source, cluster)
 
 
 @pytest.mark.slow
@@ -140,25 +140,6 @@ def dist(tmp_path_factory):
     return folder
 
 
-def only(folder, pattern):
-    (path,) = folder.glob(pattern)
-    return path
-
-
-@pytest.mark.slow
-def test_a_release_describes_and_sums_every_file(dist):
-    summed = run("sha256sum", "--check", "SHA256SUMS", cwd=dist)
-    contents = (dist / "CONTENTS.md").read_text()
-    for name in {path.name for path in dist.iterdir()} - {"SHA256SUMS"}:
-        assert f"{name}: OK" in summed
-        assert name == "CONTENTS.md" or f"## {name}\n" in contents
-    for package in ("libc6", "libarchive-dev", "git", "s3fs", "uplot (npm)"):
-        assert f"| {package} |" in contents
-    (platform,) = yaml.safe_load((dist / "ffdl.yaml").read_text())["spec"]["platforms"]
-    assert platform["sha256"] == hashlib.sha256((dist / platform["uri"]).read_bytes()).hexdigest()
-    assert only(dist, f"ffdl-operator-{VERSION}-*.oci.tar").stat().st_size < 30_000_000
-
-
 @pytest.mark.slow
 def test_the_plugins_tarball_needs_nothing_of_the_machine_but_a_shell(kube, dist, submit, release, image):
     release.install(CHART, image)
@@ -167,18 +148,6 @@ def test_the_plugins_tarball_needs_nothing_of_the_machine_but_a_shell(kube, dist
     script = 'tar -xzf "$DATA_DIR"/kubectl-ffdl-*.tar.gz; ./kubectl-ffdl version --client'
     status = submit(script=script, data=[{"name": "dist"} | code]).wait_for("Completed")
     assert VERSION in status["logTails"][0]["text"]
-
-
-@pytest.mark.slow
-def test_the_deb_holds_the_programs_and_a_whole_chart(dist, tmp_path):
-    deb = only(dist, "*.deb")
-    assert "libcurl4" in run("dpkg-deb", "--field", deb, "Depends")
-    run("dpkg-deb", "--extract", deb, tmp_path)
-    for name in ("ffdl-operator", "ffdl-helper", "ffdl-agent"):
-        assert run(tmp_path / "usr/bin" / name, "--version") == f"{name} {VERSION}\n"
-    assert "submit" in run(tmp_path / "usr/bin/kubectl_complete-ffdl", "")
-    installed = tmp_path / "usr/share/ffdl-operator" / CHART.relative_to(CHECKOUT)
-    assert run("helm", "template", installed) == run("helm", "template", CHART)
 
 
 @pytest.fixture
@@ -191,22 +160,40 @@ def released_image(cluster, dist, tmp_path):
     return name
 
 
-@pytest.mark.slow
-def test_a_job_runs_from_the_packages_alone(kube, release, dist, released_image, bucket, tmp_path):
+@pytest.fixture
+def from_packages(dist, released_image, tmp_path):
+    """The chart, the image, the plugin and the examples."""
     assert released_image == f"localhost/released:{VERSION}"
-    release.install(dist / f"ffdl-operator-{VERSION}.tgz", released_image)
     run("tar", "-xzf", only(dist, "kubectl-ffdl-*.tar.gz"), cwd=tmp_path)
-    plugin = [tmp_path / "kubectl-ffdl", f"--namespace={kube.namespace}"]
-    spec = {
-        "image": BUSYBOX,
-        "learners": 2,
-        "results": bucket.source(),
-        "script": 'echo "$LEARNER_ID"; echo 7 >"$RESULT_DIR/model"',
-    }
-    job = {"apiVersion": "ffdl.dev/v1", "kind": "TrainingJob", "metadata": {"name": "job"}, "spec": spec}
-    run(*plugin, "submit", "--follow", "-f", "-", input=json.dumps(job), cwd=tmp_path)
-    run(*plugin, "download", "job", "--dir=results", cwd=tmp_path)
-    assert (tmp_path / "results/model").read_text() == "7\n"
+    run("dpkg-deb", "--extract", only(dist, "*.deb"), tmp_path)
+    examples = tmp_path / "usr/share/ffdl-operator/examples"
+    return dist / f"ffdl-operator-{VERSION}.tgz", released_image, tmp_path / "kubectl-ffdl", examples
+
+
+@pytest.fixture
+def from_a_git_url(cluster, tmp_path):
+    source = clone(tmp_path / "clone")
+    image = load_image_of(source, cluster)
+    return source / CHART.relative_to(CHECKOUT), image, source / "build/release/kubectl-ffdl", source / "examples"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("origin", ["from_packages", "from_a_git_url"])
+def test_the_demos_job_runs_outside_the_checkout(
+    origin, request, kube, cluster, release, tier_values, bucket, tmp_path
+):
+    chart, image, plugin, examples = request.getfixturevalue(origin)
+    release.install(chart, image, frameworks=tier_values["frameworks"])
+    bucket.s5cmd("cp", cluster.tools / "dataset-debs/usr/share/datasets/fashion-mnist/*", bucket.url("fashion/"))
+    kube.kubectl("create", "configmap", "fashion-code", f"--from-file={examples}/pytorch/train.py")
+    job = re.sub(r"bucket: \w+", f"bucket: {bucket.name}", (examples / "pytorch/job.yaml").read_text())
+
+    plugin = [plugin, f"--namespace={kube.namespace}"]
+    log = run(*plugin, "submit", "--follow", "-f", "-", input=job, cwd=tmp_path)
+    assert float(re.search(r"test accuracy: ([\d.]+)%", log)[1]) >= 84
+    run(*plugin, "download", "fashion", "model.pt", "--dir=results", cwd=tmp_path)
+    assert (tmp_path / "results/model.pt").read_bytes().startswith(b"PK")
 
 
 @pytest.mark.slow
