@@ -34,6 +34,8 @@ char *text_format(const char *format, ...) {
 }
 
 void text_replace(char **slot, const char *text) {
+    if (*slot == text || (*slot && text && strcmp(*slot, text) == 0))
+        return;
     char *copy = text_copy(text);
     free(*slot);
     *slot = copy;
@@ -48,7 +50,7 @@ const char *text_or(const char *text, const char *fallback) {
 }
 
 bool text_equal(const char *a, const char *b) {
-    return strcmp(a ? a : "", b ? b : "") == 0;
+    return a && b ? a == b || strcmp(a, b) == 0 : text_is_empty(a) && text_is_empty(b);
 }
 
 bool text_starts_with(const char *text, const char *prefix) {

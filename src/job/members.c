@@ -1,6 +1,7 @@
 // Matches the pods that exist to the places that a job has for them.
 #include "plan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,12 +25,14 @@ static bool decides(const struct job *job, const struct group *group, int64_t or
 void members_add(struct members *members, const struct planner *planner, const struct group *group) {
     size_t first = members->count;
     const struct child *set = find_set(planner, group);
-    for (int64_t ordinal = 0; ordinal < group->replicas; ordinal++)
-        *LIST_APPEND(*members) = (struct member){.group = group,
-                                                 .set = set,
-                                                 .name = text_format("%s-%d", group->name, (int)ordinal),
-                                                 .link = &no_link,
-                                                 .decides = decides(planner->job, group, ordinal)};
+    members->count += (size_t)group->replicas;
+    members->items = reallocate(members->items, members->count, sizeof *members->items);
+    for (int ordinal = 0; ordinal < group->replicas; ordinal++) {
+        struct member *member = &members->items[first + (size_t)ordinal];
+        *member = (struct member){
+            .group = group, .set = set, .link = &no_link, .decides = decides(planner->job, group, ordinal)};
+        snprintf(member->name, sizeof member->name, "%s-%d", group->name, ordinal);
+    }
     const struct texts *bound = &planner->ledger->bound_pods;
     FOR_EACH (sighting, planner->observed->pods) {
         int64_t ordinal = ordinal_in(group, sighting->pod->meta.name);
@@ -49,8 +52,6 @@ void members_add(struct members *members, const struct planner *planner, const s
 }
 
 void members_free(struct members *members) {
-    FOR_EACH (member, *members)
-        free(member->name);
     free(members->items);
     *members = (struct members){0};
 }

@@ -6,11 +6,6 @@
 // The operator is not told when a list that fails starts to fail in another way.
 #define TROUBLE_POLL SECONDS(2)
 
-char *job_label(const struct job *job, const char *key) {
-    autojson *labels = json_parse_text(job->labels);
-    return text_copy(text_or(json_text_at(json_member(labels, key), ""), NULL));
-}
-
 struct cause explain_missing_crd(const char *section) {
     const char *kind = text_equal(section, "kueue") ? "Workload of " KUEUE_API_VERSION
                                                       ". Install Kueue 0.15 or later"

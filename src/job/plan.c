@@ -8,10 +8,11 @@ struct cause cause_of(int weight, const char *reason, const char *format, ...) {
     struct cause cause = {.reason = reason, .weight = weight};
     va_list values;
     va_start(values, format);
-    autofree char *whole = text_vformat(format, values);
+    char whole[sizeof cause.message + 4]; // so that a character that is cut lies past the limit
+    vsnprintf(whole, sizeof whole, format, values);
     va_end(values);
     autofree char *printable = text_printable(whole, strlen(whole), sizeof cause.message - 1);
-    snprintf(cause.message, sizeof cause.message, "%s", printable);
+    memcpy(cause.message, printable, strlen(printable));
     return cause;
 }
 
@@ -51,6 +52,7 @@ static void clear_requests(struct plan *plan) {
 
 // What the stage before asked for is dropped: only the last stage of a plan acts.
 void enter_stage(struct planner *planner, const char *stage) {
+    planner->has_moved |= !text_equal(planner->ledger->stage, stage);
     text_replace(&planner->ledger->stage, stage);
     clear_requests(planner->plan);
 }
@@ -59,7 +61,9 @@ static bool has_verdict(const struct job_status *status) {
     return text_equal(status->phase, PHASE_COMPLETED) || text_equal(status->phase, PHASE_FAILED);
 }
 
-static void plan_stage(struct planner *planner, const char *stage) {
+static void plan_stage(struct planner *planner) {
+    const char *stage = planner->ledger->stage;
+    planner->has_moved = false;
     if (has_verdict(planner->status))
         plan_finished(planner);
     else if (text_equal(stage, STAGE_RUNNING))
@@ -89,11 +93,9 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
         note_helper_image(&planner);
     if (!has_verdict(&job->status))
         pin_commits(&planner);
-    for (bool moved = true; moved;) {
-        autofree char *stage = text_copy(planner.ledger->stage);
-        plan_stage(&planner, stage);
-        moved = !text_equal(stage, planner.ledger->stage);
-    }
+    do
+        plan_stage(&planner);
+    while (planner.has_moved);
     order_commits(&planner);
     remove_abandoned_pods(&planner);
     remove_lost_pods(&planner);

@@ -25,7 +25,7 @@
 struct member {
     const struct group *group;
     const struct child *set; // NULL if missing
-    char *name;
+    char name[64];
     const struct pod *pod;   // whichever has that name now; NULL if none
     const struct link *link; // of that pod; never NULL
     bool decides;            // the job is complete when all who decide have finished
@@ -47,6 +47,7 @@ struct planner {
     struct job_status *status; // the plan's
     struct ledger *ledger;     // that status's
     struct members members;    // learners and roles
+    bool has_moved;            // to a stage that is yet to be planned
 };
 
 // Why a job waits, or why an attempt ends. It has no reason if there is none.
@@ -146,8 +147,6 @@ void release_place(struct planner *planner);
 // `section` is the chart's for that scheduler, and `trouble` is as in `observed`.
 struct cause explain_unread_kind(struct planner *planner, const char *section, const char *trouble);
 struct cause explain_missing_crd(const char *section);
-
-char *job_label(const struct job *job, const char *key); // NULL if it has none
 
 // kueue.c
 struct cause await_kueue(struct planner *planner);

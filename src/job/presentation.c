@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 // The least time between two writes that change nothing but the message or the count of learners.
 #define WORDING_INTERVAL SECONDS(3)
@@ -50,7 +51,8 @@ static void count_learners(struct planner *planner) {
             up += status->completion_time ? is_in(status, PHASE_COMPLETED) || member->has_finished
                   : runs                  ? member->is_bound || member->has_finished
                                           : member_is_current(member) && member->pod->helper_is_running;
-    autofree char *text = text_format("%" PRId64 "/%" PRId64, up, learners->replicas);
+    char text[48];
+    snprintf(text, sizeof text, "%" PRId64 "/%" PRId64, up, learners->replicas);
     text_replace(&planner->status->learners, text);
 }
 

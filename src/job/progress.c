@@ -40,10 +40,28 @@ static void note_milestones(struct job_status *status, const struct report *repo
         text_replace(&status->milestones, json_render(known));
 }
 
+static void add_metric(json_object *metrics, const char *name, const char *value) {
+    if (!text_is_empty(name) && !json_member(metrics, name) &&
+        json_object_object_length(metrics) < REPORTED_METRICS_LIMIT)
+        json_set_member(metrics, name, json_text(text_or(value, "")));
+}
+
+// What this attempt has not reported yet stays.
+static void note_metrics(struct job_status *status, json_object *metrics) {
+    autojson *shown = json_parse_text(status->metrics);
+    if (json_object_is_type(shown, json_type_object)) {
+        json_object_object_foreach (shown, name, value)
+            add_metric(metrics, name, json_text_at(value, ""));
+    }
+    // The API server sorts keys, so texts can differ where values do not.
+    if (json_object_object_length(metrics) > 0 && !json_object_equal(shown, metrics))
+        text_replace(&status->metrics, json_render(metrics));
+}
+
 // The first learner that reports a thing speaks for the job.
 void note_progress(struct planner *planner) {
     bool has_steps = false;
-    autojson *metrics = json_object_new_object();
+    autojson *metrics = NULL;
     FOR_EACH (member, planner->members) {
         const struct report *report = member->is_bound ? report_on_attempt(planner, member->link) : NULL;
         if (!report)
@@ -55,20 +73,13 @@ void note_progress(struct planner *planner) {
             has_steps = true;
             note_steps(planner->status, member->link);
         }
+        if (!metrics && report->metrics.count > 0)
+            metrics = json_object_new_object();
         FOR_EACH (metric, report->metrics)
-            if (!text_is_empty(metric->name) && !json_member(metrics, metric->name) &&
-                json_object_object_length(metrics) < REPORTED_METRICS_LIMIT)
-                json_set_member(metrics, metric->name, json_text(text_or(metric->value, "")));
+            add_metric(metrics, metric->name, metric->value);
     }
-    // The API server sorts keys, so texts can differ where values do not.
-    autojson *shown = json_parse_text(planner->status->metrics);
-    if (json_object_is_type(shown, json_type_object)) {
-        json_object_object_foreach (shown, name, value) // what this attempt has not reported yet stays
-            if (!json_member(metrics, name) && json_object_object_length(metrics) < REPORTED_METRICS_LIMIT)
-                json_set_member(metrics, name, json_object_get(value));
-    }
-    if (json_object_object_length(metrics) > 0 && !json_object_equal(shown, metrics))
-        text_replace(&planner->status->metrics, json_render(metrics));
+    if (metrics)
+        note_metrics(planner->status, metrics);
 }
 
 bool show_transfers(struct planner *planner, const struct members *members, const char *phase) {

@@ -311,3 +311,10 @@ void job_clear(struct job *job) {
 bool job_is_finished(const struct job *job) {
     return text_equal(job->status.phase, PHASE_COMPLETED) || text_equal(job->status.phase, PHASE_FAILED);
 }
+
+char *job_label(const struct job *job, const char *key) {
+    if (!text_contains(job->labels, key))
+        return NULL; // the usual case costs no parsing
+    autojson *labels = json_parse_text(job->labels);
+    return text_copy(text_or(json_text_at(json_member(labels, key), ""), NULL));
+}

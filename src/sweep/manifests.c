@@ -20,19 +20,12 @@ char *name_trial(const struct sweep *sweep, int64_t number) {
     return text_format("%.*s-%.5s-%" PRId64, (int)length, stem, digest, number);
 }
 
-static char *label_of(const struct job *job, const char *key) {
-    if (!text_contains(job->labels, key))
-        return NULL; // most jobs are no trials, and cost no parsing
-    autojson *labels = json_parse_text(job->labels);
-    return text_copy(json_text_at(json_member(labels, key), ""));
-}
-
 char *sweep_uid_of_job(const struct job *job) {
-    return label_of(job, LABEL_SWEEP_UID);
+    return job_label(job, LABEL_SWEEP_UID);
 }
 
 bool job_is_paused_by_sweep(const struct job *job) {
-    autofree char *mark = label_of(job, LABEL_SWEEP_PAUSED);
+    autofree char *mark = job_label(job, LABEL_SWEEP_PAUSED);
     return mark != NULL;
 }
 

@@ -19,12 +19,25 @@ struct model *model_create(const char *spec) {
     return model_create_with(spec, "", "");
 }
 
+// Each is read once, and shared by the thousands of models that have it.
+static struct config config_with(const char *more_values) {
+    static struct texts known;
+    static LIST_OF(struct config) configs;
+    for (size_t i = 0; i < known.count; i++)
+        if (text_equal(known.items[i], more_values))
+            return configs.items[i];
+    struct error error;
+    autofree char *text = text_format("{helper: {image: localhost/ffdl:1}, %s}", more_values);
+    autojson *values = parse(text);
+    struct config config;
+    assert_true(config_read(&config, values, &error));
+    texts_append(&known, more_values);
+    return *LIST_APPEND(configs) = config;
+}
+
 struct model *model_create_with(const char *spec, const char *more_values, const char *labels) {
     struct model *model = allocate(sizeof *model);
-    struct error error;
-    autofree char *values_text = text_format("{helper: {image: localhost/ffdl:1}, %s}", more_values);
-    autojson *values = parse(values_text);
-    assert_true(config_read(&model->config, values, &error));
+    model->config = config_with(more_values);
     autofree char *text =
         text_format("{metadata: {name: job, namespace: ns, uid: job-uid, generation: 1, labels: {%s}},"
                     " spec: {image: localhost/busybox:1, script: train, %s}}",
@@ -38,7 +51,6 @@ struct model *model_create_with(const char *spec, const char *more_values, const
 
 void model_free(struct model **model) {
     job_clear(&(*model)->job);
-    config_clear(&(*model)->config);
     texts_free(&(*model)->phases);
     texts_free(&(*model)->events);
     json_release(&(*model)->workload);

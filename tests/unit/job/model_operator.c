@@ -198,7 +198,8 @@ static void write_status(struct model *model, struct plan *plan) {
     if (plan->announce)
         texts_append(&model->events, text_or(plan->status.reason, plan->status.phase));
     record_clear(&job_status_type, stored);
-    record_copy(&job_status_type, stored, &plan->status);
+    *stored = plan->status;
+    plan->status = (struct job_status){0};
     // As stored, times have whole seconds.
     stored->completion_time -= stored->completion_time % 1000;
     stored->ledger.admitted_time -= stored->ledger.admitted_time % 1000;

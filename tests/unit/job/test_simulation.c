@@ -9,6 +9,16 @@
 #define STEPS 300
 #define OLD_CALLS 16
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+
+// ASan's defaults are slow here. Nothing outlives its history, which frees about a third of this quarantine.
+// For whole stacks of allocations, replay with ASAN_OPTIONS=malloc_context_size=30.
+const char *__asan_default_options(void) {
+    return "quarantine_size_mb=1:thread_local_quarantine_size_kb=64:malloc_context_size=2";
+}
+#endif
+
 struct history {
     struct model *model;
     uint64_t seed;
