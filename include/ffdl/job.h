@@ -125,3 +125,10 @@ json_object *manifest_stateful_set(const struct config *config, const struct job
 json_object *manifest_service(const struct job *job);
 json_object *manifest_network_policy(const struct config *config, const struct job *job);
 json_object *manifest_workspace_claim(const struct job *job);
+
+// ---- For whoever makes jobs
+
+bool name_fits_label(const char *name);
+json_object *literal_variable(const char *name, const char *value); // the kubelet expands no $(NAME) in it
+// Of the API server's answer to a create. A policy or a webhook may change its mind; a schema does not.
+bool refusal_is_final(const char *refusal);

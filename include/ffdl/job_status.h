@@ -13,6 +13,14 @@
 #define PHASE_COMPLETED "Completed"
 #define PHASE_FAILED "Failed"
 
+bool phase_is_verdict(const char *phase); // Completed or Failed
+
+// The reasons that other modules act on.
+#define REASON_PODS_STARTING "PodsStarting"
+#define REASON_SUCCEEDED "Succeeded"
+#define REASON_SUSPENDED "Suspended"
+#define REASON_INVALID_SPEC "InvalidSpec"
+
 struct condition {
     char *type;
     char *status;
@@ -20,6 +28,26 @@ struct condition {
     char *message;
     int64_t last_transition_time;
 };
+
+// What the status of a job and of a sweep start with, and the rows of their record types for it.
+#define STATUS_HEAD \
+    char *phase; \
+    char *reason; \
+    char *message; \
+    LIST_OF(struct condition) conditions; \
+    int64_t observed_generation; \
+    int64_t start_time; \
+    int64_t completion_time
+// clang-format off
+#define STATUS_HEAD_FIELDS(type) \
+    {"phase", FIELD_TEXT, offsetof(type, phase)}, \
+    {"reason", FIELD_TEXT, offsetof(type, reason)}, \
+    {"message", FIELD_TEXT, offsetof(type, message)}, \
+    {"conditions", FIELD_RECORDS, offsetof(type, conditions), &condition_type}, \
+    {"observedGeneration", FIELD_INTEGER, offsetof(type, observed_generation)}, \
+    {"startTime", FIELD_TIME, offsetof(type, start_time)}, \
+    {"completionTime", FIELD_TIME, offsetof(type, completion_time)}
+// clang-format on
 
 struct failure {
     char *reason;
@@ -90,13 +118,7 @@ struct ledger {
 };
 
 struct job_status {
-    char *phase;
-    char *reason;
-    char *message;
-    LIST_OF(struct condition) conditions;
-    int64_t observed_generation;
-    int64_t start_time;
-    int64_t completion_time;
+    STATUS_HEAD;
     int64_t attempt;
     int64_t restarts;
     int64_t disruptions;

@@ -50,13 +50,7 @@ struct best_trial {
 };
 
 struct sweep_status {
-    char *phase;
-    char *reason;
-    char *message;
-    LIST_OF(struct condition) conditions;
-    int64_t observed_generation;
-    int64_t start_time;
-    int64_t completion_time;
+    STATUS_HEAD;
     struct trial_counts counts;
     struct best_trial best;
     LIST_OF(struct trial) trials;

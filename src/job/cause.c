@@ -111,6 +111,13 @@ static struct cause explain_fall(const struct planner *planner, const struct mem
     return cause;
 }
 
+static bool is_new_try(struct planner *planner, const struct member *member) {
+    if (!member_is_current(member))
+        return true;
+    bool is_starting = member->pod->waiting_reason || !member->pod->helper_is_running;
+    return is_starting && !is_due(planner, member->pod->meta.created + RETRY_PATIENCE);
+}
+
 // Stuck pods are replaced to end the kubelet's back-off. Their cause stays on show meanwhile.
 static bool is_trying_again(struct planner *planner, const struct members *members) {
     static const char *const retried[] = {REASON_IMAGE_PULL_FAILED, REASON_SECRET_MISSING, REASON_KEY_MISSING,
@@ -119,10 +126,7 @@ static bool is_trying_again(struct planner *planner, const struct members *membe
     for (size_t i = 0; i < COUNT_OF(retried); i++)
         was_stuck |= text_equal(planner->job->status.reason, retried[i]);
     FOR_EACH (member, *members)
-        if (was_stuck &&
-            (!member_is_current(member) || (member->pod->waiting_reason || !member->pod->helper_is_running
-                                                ? !is_due(planner, member->pod->meta.created + RETRY_PATIENCE)
-                                                : false)))
+        if (was_stuck && is_new_try(planner, member))
             return true;
     return false;
 }

@@ -36,12 +36,20 @@ static const struct {
     {"", REASON_CREATION_REFUSED, "The job goes on when that is mended."},
 };
 
-static struct cause classify(const char *kind, const char *name, const char *refusal) {
+static size_t row_of(const char *refusal) {
     size_t row = 0;
     while (!text_contains(refusal, refusals[row].words))
         row++;
-    bool is_final = text_equal(refusals[row].reason, REASON_INVALID_SPEC);
-    return cause_of(is_final ? CAUSE_FATAL : CAUSE_PASSING, refusals[row].reason,
+    return row;
+}
+
+bool refusal_is_final(const char *refusal) {
+    return text_equal(refusals[row_of(refusal)].reason, REASON_INVALID_SPEC);
+}
+
+static struct cause classify(const char *kind, const char *name, const char *refusal) {
+    size_t row = row_of(refusal);
+    return cause_of(refusal_is_final(refusal) ? CAUSE_FATAL : CAUSE_PASSING, refusals[row].reason,
                     "%s %s was refused: %.700s. %s", kind, name, text_or(refusal, "no reason was given"),
                     refusals[row].remedy);
 }

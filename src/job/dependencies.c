@@ -1,4 +1,4 @@
-// What a job depends on, and pins: other jobs and their results, and the commits of its sources.
+// Waits for the jobs that a job depends on, and pins their results.
 #include "plan.h"
 
 #include <stdlib.h>
@@ -95,26 +95,4 @@ struct cause await_dependencies(struct planner *planner) {
                     "These jobs wait for each other, so none can start: %.800s. Delete one, and apply it "
                     "again without that `after` or `job` source.",
                     planner->observed->cycle);
-}
-
-static bool has_commit(const struct job_status *status, const char *input) {
-    FOR_EACH (commit, status->commits)
-        if (text_equal(commit->name, input))
-            return true;
-    return false;
-}
-
-void pin_commits(struct planner *planner) {
-    FOR_EACH (sighting, planner->observed->pods)
-        FOR_EACH (pin, sighting->link->report.pins)
-            if (texts_contain(&planner->job->pinned_inputs, pin->input) &&
-                !has_commit(planner->status, pin->input))
-                *LIST_APPEND(planner->status->commits) =
-                    (struct pinned_commit){text_copy(pin->input), text_copy(pin->commit)};
-}
-
-void order_commits(struct planner *planner) {
-    FOR_EACH (commit, planner->status->commits)
-        *LIST_APPEND(planner->plan->order.pins) =
-            (struct pin){text_copy(commit->name), text_copy(commit->commit)};
 }

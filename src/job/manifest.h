@@ -47,7 +47,6 @@ void add_helper_containers(struct draft *draft, json_object *pod);
 
 // Kubernetes expands $(NAME) in arguments and variables, and turns $$ into $.
 json_object *literal_text(const char *text);
-json_object *literal_variable(const char *name, const char *value);
 // Sets both the request and the limit, unless the quantity is missing or zero.
 void set_resource(json_object *container, const char *name, json_object *quantity);
 json_object *restricted_context(void);

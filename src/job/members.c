@@ -106,5 +106,5 @@ bool members_have_finished(const struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (member->decides && !member->has_finished)
             return false;
-    return planner->members.count > 0;
+    return true;
 }

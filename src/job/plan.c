@@ -57,14 +57,10 @@ void enter_stage(struct planner *planner, const char *stage) {
     clear_requests(planner->plan);
 }
 
-static bool has_verdict(const struct job_status *status) {
-    return text_equal(status->phase, PHASE_COMPLETED) || text_equal(status->phase, PHASE_FAILED);
-}
-
 static void plan_stage(struct planner *planner) {
     const char *stage = planner->ledger->stage;
     planner->has_moved = false;
-    if (has_verdict(planner->status))
+    if (phase_is_verdict(planner->status->phase))
         plan_finished(planner);
     else if (text_equal(stage, STAGE_RUNNING))
         plan_running(planner);
@@ -91,7 +87,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
     // A job that an earlier release admitted lacks it.
     if (job->status.attempt > 0 && !planner.ledger->helper)
         note_helper_image(&planner);
-    if (!has_verdict(&job->status))
+    if (!job_is_finished(job))
         pin_commits(&planner);
     do
         plan_stage(&planner);
@@ -101,7 +97,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
     remove_lost_pods(&planner);
     tend_workload(&planner);
     remove_idle_pod_group(&planner);
-    if (plan->status.phase && !has_verdict(&job->status))
+    if (plan->status.phase && !job_is_finished(job))
         present_status(&planner);
     if (plan->status.phase)
         plan->status.observed_generation = job->generation;

@@ -136,6 +136,8 @@ void present_status(struct planner *planner);
 
 // dependencies.c
 struct cause await_dependencies(struct planner *planner);
+
+// commits.c
 void pin_commits(struct planner *planner);   // the first that any pod has resolved
 void order_commits(struct planner *planner); // after the stages: no helper loads before it has the pin
 
@@ -153,13 +155,16 @@ struct cause await_kueue(struct planner *planner);
 struct cause find_eviction(const struct planner *planner); // of a job that holds a place
 void tend_workload(struct planner *planner);               // after the stages
 
-// kueue_objects.c
-char *workload_placement(const struct observed *observed);               // as in the ledger
+// kueue_status.c
+void workload_add_flavors(struct texts *flavors, json_object *assignment);
 char *workload_words(const struct workload *workload, const char *type); // NULL if it has none
 char *workload_pending_checks(const struct workload *workload);
 json_object *patch_pods_ready(const struct workload *workload, const char *reason, int64_t now);
 json_object *patch_released(const struct workload *workload, int64_t now);
 json_object *patch_finished(const struct workload *workload, const struct job_status *status, int64_t now);
+
+// kueue_manifests.c
+char *workload_placement(const struct observed *observed); // as in the ledger
 void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group);
 
 // gang.c

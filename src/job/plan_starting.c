@@ -174,7 +174,7 @@ static bool lacks_a_set(const struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (!member->set)
             return true;
-    return planner->members.count == 0;
+    return false;
 }
 
 static bool is_refused_its_surroundings(const struct refusal *refusal) {

@@ -41,8 +41,6 @@ static void set_conditions(struct planner *planner) {
 
 static void count_learners(struct planner *planner) {
     const struct group *learners = planner->job->groups.items;
-    if (!learners)
-        return;
     const struct job_status *status = planner->status;
     bool runs = text_equal(planner->ledger->stage, STAGE_RUNNING);
     int64_t up = 0;

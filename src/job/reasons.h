@@ -1,11 +1,8 @@
-// Every status.reason that the operator gives; the helper's are in protocol.h.
+// Every status.reason that the operator gives, less those in job_status.h; the helper's are in protocol.h.
 // docs/troubleshooting.md has a row for each.
 #pragma once
 
 // The ordinary course of a job.
-#define REASON_PODS_STARTING "PodsStarting"
-#define REASON_SUCCEEDED "Succeeded"
-#define REASON_SUSPENDED "Suspended"
 #define REASON_SPEC_CHANGED "SpecChanged"
 
 // Waits.
@@ -44,7 +41,6 @@
 #define REASON_NODE_UNREACHABLE "NodeUnreachable"
 
 // The job's own failures.
-#define REASON_INVALID_SPEC "InvalidSpec"
 #define REASON_DEPENDENCY_FAILED "DependencyFailed"
 #define REASON_COMMAND_FAILED "CommandFailed"
 #define REASON_COMMAND_NOT_FOUND "CommandNotFound"

@@ -3,80 +3,8 @@
 
 #include <json-c/json.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define DEFAULT_GRACE_SECONDS 30
-
-// Only ever append to this list: a job's digest must not change when the operator is upgraded.
-static const char *const pod_shaping_fields[] = {
-    "image",
-    "imagePullPolicy",
-    "imagePullSecrets",
-    "serviceAccountName",
-    "framework",
-    "command",
-    "args",
-    "script",
-    "env",
-    "envFrom",
-    "learners",
-    "resources",
-    "roles",
-    "completeOn",
-    "code",
-    "data",
-    "results",
-    "checkpoint",
-    "workspace",
-    "helper",
-    "terminationGracePeriodSeconds",
-    "priorityClassName",
-    "podTemplate",
-    "metrics",
-};
-
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-// A rendering that depends neither on the order of keys nor on how json-c escapes text.
-static void append_canonical(struct buffer *text, json_object *json) {
-    if (is_object(json)) {
-        autotexts keys = {0};
-        json_object_object_foreach (json, name, member)
-            if (member)
-                texts_append(&keys, name);
-        if (keys.count > 0)
-            qsort(keys.items, keys.count, sizeof *keys.items, compare_texts);
-        buffer_printf(text, "{%zu;", keys.count);
-        FOR_EACH (key, keys) {
-            buffer_printf(text, "%zu:%s", strlen(*key), *key);
-            append_canonical(text, json_member(json, *key));
-        }
-    } else if (json_object_is_type(json, json_type_array)) {
-        buffer_printf(text, "[%zu;", json_count(json));
-        for (size_t i = 0; i < json_count(json); i++)
-            append_canonical(text, json_item(json, i));
-    } else if (json_text_at(json, "")) {
-        buffer_printf(text, "%zu:%s", strlen(json_text_at(json, "")), json_text_at(json, ""));
-    } else {
-        buffer_printf(text, "=%s;", json_render(json));
-    }
-}
-
-static char *digest_template(json_object *spec) {
-    autobuffer text = {0};
-    for (size_t i = 0; i < COUNT_OF(pod_shaping_fields); i++) {
-        json_object *value = json_member(spec, pod_shaping_fields[i]);
-        if (value) {
-            buffer_append_text(&text, pod_shaping_fields[i]);
-            append_canonical(&text, value);
-        }
-    }
-    char digest[SHA256_HEX_SIZE];
-    sha256_hex(digest, buffer_text(&text), text.length);
-    return text_copy_bytes(digest, 16);
-}
 
 static int64_t integer_or(json_object *json, const char *key, int64_t fallback) {
     return json_member(json, key) ? json_integer_at(json, key) : fallback;
@@ -309,7 +237,7 @@ void job_clear(struct job *job) {
 }
 
 bool job_is_finished(const struct job *job) {
-    return text_equal(job->status.phase, PHASE_COMPLETED) || text_equal(job->status.phase, PHASE_FAILED);
+    return phase_is_verdict(job->status.phase);
 }
 
 char *job_label(const struct job *job, const char *key) {

@@ -1,6 +1,10 @@
 // The JSON form of a job's status. Stored jobs hold it, so names here never change.
 #include <ffdl/job.h>
 
+bool phase_is_verdict(const char *phase) {
+    return text_equal(phase, PHASE_COMPLETED) || text_equal(phase, PHASE_FAILED);
+}
+
 #define AT(member) offsetof(struct object_meta, member)
 static const struct field object_meta_fields[] = {
     {"namespace", FIELD_TEXT, AT(namespace)},
@@ -95,13 +99,7 @@ const struct record_type ledger_type = RECORD_TYPE(struct ledger, ledger_fields)
 
 #define AT(member) offsetof(struct job_status, member)
 static const struct field status_fields[] = {
-    {"phase", FIELD_TEXT, AT(phase)},
-    {"reason", FIELD_TEXT, AT(reason)},
-    {"message", FIELD_TEXT, AT(message)},
-    {"conditions", FIELD_RECORDS, AT(conditions), &condition_type},
-    {"observedGeneration", FIELD_INTEGER, AT(observed_generation)},
-    {"startTime", FIELD_TIME, AT(start_time)},
-    {"completionTime", FIELD_TIME, AT(completion_time)},
+    STATUS_HEAD_FIELDS(struct job_status),
     {"attempt", FIELD_INTEGER, AT(attempt), .keep_zero = true},
     {"restarts", FIELD_INTEGER, AT(restarts), .keep_zero = true},
     {"disruptions", FIELD_INTEGER, AT(disruptions), .keep_zero = true},

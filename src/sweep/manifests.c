@@ -5,7 +5,6 @@
 #include <json-c/json.h>
 #include <string.h>
 
-#define LABEL_LIMIT 63
 #define STEM_LIMIT 52 // so that the job's name fits in a label
 
 // A second create of the same trial finds its name taken. A sweep that is applied anew has other names.
@@ -29,14 +28,6 @@ bool job_is_paused_by_sweep(const struct job *job) {
     return mark != NULL;
 }
 
-// The kubelet would read $(NAME) in a value as a reference.
-static json_object *variable(const char *name, const char *value) {
-    autobuffer escaped = {0};
-    for (const char *at = text_or(value, ""); *at; at++)
-        buffer_append(&escaped, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
-    return JSON_OBJECT({"name", json_text(name)}, {"value", json_text(buffer_text(&escaped))});
-}
-
 // A field of the wrong type is left as it is, for the API server to name.
 static bool is_absent_or(json_object *json, json_type type) {
     return !json || json_object_is_type(json, type);
@@ -46,11 +37,11 @@ static bool is_absent_or(json_object *json, json_type type) {
 static void add_variables(json_object *spec, const struct trial *trial, const char *number) {
     if (!is_absent_or(json_member(spec, "env"), json_type_array))
         return;
-    json_object *env = JSON_ARRAY(variable("FFDL_TRIAL", number));
+    json_object *env = JSON_ARRAY(literal_variable("FFDL_TRIAL", number));
     autojson *parameters = json_parse_text(trial->parameters);
     if (json_object_is_type(parameters, json_type_object)) {
         json_object_object_foreach (parameters, name, value)
-            json_append(env, variable(name, json_text_at(value, "")));
+            json_append(env, literal_variable(name, json_text_at(value, "")));
     }
     JSON_FOR_EACH (own, json_member(spec, "env"))
         json_append(env, json_clone(own));
@@ -83,7 +74,7 @@ json_object *manifest_trial(const struct sweep *sweep, const struct trial *trial
     json_object_object_del(labels, LABEL_SWEEP_PAUSED);
     json_set_member(labels, LABEL_SWEEP_UID, json_text(meta->uid));
     json_set_member(labels, LABEL_TRIAL, json_text(number));
-    if (strlen(text_or(meta->name, "")) <= LABEL_LIMIT)
+    if (name_fits_label(meta->name))
         json_set_member(labels, LABEL_SWEEP_NAME, json_text(meta->name));
     json_object *owner =
         JSON_OBJECT({"apiVersion", json_text(JOB_API_VERSION)}, {"kind", json_text(SWEEP_KIND)},

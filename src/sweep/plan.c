@@ -38,14 +38,8 @@ static void follow_trials(struct sweep_planner *planner) {
     count_trials(planner);
 }
 
-// A policy or a webhook may change its mind. The job's schema does not.
 static bool template_is_refused(const struct sweep_planner *planner) {
-    const char *refusal = planner->observed->refusal;
-    bool is_by_schema = text_contains(refusal, " is invalid: ") ||
-                        text_contains(refusal, "cannot be handled as") ||
-                        text_contains(refusal, "strict decoding error");
-    if (!is_by_schema || text_contains(refusal, "admission webhook") ||
-        text_contains(refusal, "AdmissionPolicy"))
+    if (!refusal_is_final(planner->observed->refusal))
         return false;
     FOR_EACH (trial, planner->status->trials)
         if (trial_is(trial, TRIAL_CREATING) && text_equal(trial->job, planner->observed->refused_job))

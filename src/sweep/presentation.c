@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define MESSAGE_LIMIT (2 * KIB)
-#define JOB_IS_STARTING "PodsStarting" // a job's reason while nothing is wrong
 
 static void show(struct sweep_planner *planner, const char *phase, const char *reason, const char *message) {
     struct sweep_status *status = planner->status;
@@ -40,10 +39,10 @@ static const struct job *find_held_up_job(const struct sweep_planner *planner) {
     FOR_EACH (trial, planner->status->trials) {
         const struct job *job = active_job(planner, trial);
         const char *reason = job ? job->status.reason : NULL;
-        if (!job || text_is_empty(reason) || text_equal(reason, JOB_IS_STARTING))
+        if (!job || text_is_empty(reason) || text_equal(reason, REASON_PODS_STARTING))
             continue;
         bool is_by_user = job->suspend && trial_is(trial, TRIAL_ACTIVE) && !job_is_paused_by_sweep(job);
-        if (is_by_user || !text_equal(reason, REASON_SWEEP_SUSPENDED))
+        if (is_by_user || !text_equal(reason, REASON_SUSPENDED))
             return job;
     }
     return NULL;
@@ -128,7 +127,8 @@ void sweep_show_verdict(struct sweep_planner *planner) {
     bool has_failed = status->failure_reason != NULL;
     autofree char *message = has_failed ? text_copy(status->failure_message) : describe_best(planner);
     show(planner, has_failed ? PHASE_FAILED : PHASE_COMPLETED, status->failure_reason, message);
-    add_condition(planner, has_failed ? "Failed" : "Complete", text_or(status->failure_reason, "Succeeded"));
+    add_condition(planner, has_failed ? "Failed" : "Complete",
+                  text_or(status->failure_reason, REASON_SUCCEEDED));
     announce(planner, has_failed);
     status->completion_time = planner->now;
 }

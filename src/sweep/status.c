@@ -14,13 +14,7 @@ static const struct record_type trial_type = RECORD_TYPE(struct trial, trial_fie
 
 #define AT(member) offsetof(struct sweep_status, member)
 static const struct field status_fields[] = {
-    {"phase", FIELD_TEXT, AT(phase)},
-    {"reason", FIELD_TEXT, AT(reason)},
-    {"message", FIELD_TEXT, AT(message)},
-    {"conditions", FIELD_RECORDS, AT(conditions), &condition_type},
-    {"observedGeneration", FIELD_INTEGER, AT(observed_generation)},
-    {"startTime", FIELD_TIME, AT(start_time)},
-    {"completionTime", FIELD_TIME, AT(completion_time)},
+    STATUS_HEAD_FIELDS(struct sweep_status),
     {"counts.total", FIELD_INTEGER, AT(counts.total), .keep_zero = true},
     {"counts.active", FIELD_INTEGER, AT(counts.active), .keep_zero = true},
     {"counts.completed", FIELD_INTEGER, AT(counts.completed), .keep_zero = true},

@@ -73,7 +73,7 @@ void trial_note_failure(struct sweep_planner *planner, struct trial *trial) {
         return;
     fail(planner, trial, job, job->status.reason, job->status.message);
     // Trials differ only in their variables, so the rest would fail in the same way.
-    if (text_equal(job->status.reason, "InvalidSpec"))
+    if (text_equal(job->status.reason, REASON_INVALID_SPEC))
         sweep_fail(planner, REASON_INVALID_TEMPLATE, "spec.template cannot run. %s",
                    planner->status->trial_failure);
 }

@@ -1,12 +1,11 @@
-// The JSON of a Workload: what we read of it, what we create, and the patches of its status.
-#include "manifest.h"
+// A Workload's status: what we read of it, and our patches to it.
 #include "plan.h"
+#include "spec.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define KUEUE_KEY(name) KUEUE_GROUP "/" name
 #define WORDS_LIMIT 700
 
 static json_object *condition_in(json_object *status, const char *type) {
@@ -19,7 +18,7 @@ static json_object *holding(json_object *status, const char *type) {
     return text_equal(json_text_at(condition, "status"), "True") ? condition : NULL;
 }
 
-static void add_flavors(struct texts *flavors, json_object *assignment) {
+void workload_add_flavors(struct texts *flavors, json_object *assignment) {
     if (!is_object(json_member(assignment, "flavors")))
         return;
     json_object_object_foreach (json_member(assignment, "flavors"), resource, flavor) {
@@ -49,7 +48,7 @@ void workload_read(struct workload *workload, json_object *object) {
     workload->eviction_reason = text_copy(json_text_at(holding(status, "Evicted"), "reason"));
     workload->pods_ready = text_copy(json_text_at(condition_in(status, "PodsReady"), "reason"));
     JSON_FOR_EACH (assignment, json_at(status, "admission.podSetAssignments"))
-        add_flavors(&workload->flavors, assignment);
+        workload_add_flavors(&workload->flavors, assignment);
     workload->status = text_copy(status ? json_render(status) : "{}");
 }
 
@@ -78,124 +77,6 @@ char *workload_pending_checks(const struct workload *workload) {
                           text_or(json_text_at(check, "name"), ""),
                           text_or(json_text_at(check, "message"), text_or(json_text_at(check, "state"), "")));
     return text_copy(checks.data);
-}
-
-// ---- The Workload
-
-char *job_workload_class(const struct job *job) {
-    return job_label(job, KUEUE_KEY("priority-class"));
-}
-
-static json_object *topology_request(json_object *pod_template) {
-    json_object *annotations = json_at(pod_template, "metadata.annotations");
-    json_object *required = json_member(annotations, KUEUE_KEY("podset-required-topology"));
-    json_object *preferred = json_member(annotations, KUEUE_KEY("podset-preferred-topology"));
-    bool is_unconstrained = text_equal(
-        json_text_at(json_member(annotations, KUEUE_KEY("podset-unconstrained-topology")), ""), "true");
-    if (!required && !preferred && !is_unconstrained)
-        return NULL;
-    return JSON_OBJECT({"required", json_clone(required)}, {"preferred", json_clone(preferred)},
-                       {"unconstrained", is_unconstrained ? json_flag(true) : NULL},
-                       {"podIndexLabel", json_text("apps.kubernetes.io/pod-index")});
-}
-
-static json_object *class_reference(struct priority priority) {
-    if (!priority.class_name)
-        return NULL;
-    return JSON_OBJECT({"group", json_text(priority.is_of_kueue ? KUEUE_GROUP : "scheduling.k8s.io")},
-                       {"kind", json_text(priority.is_of_kueue ? "WorkloadPriorityClass" : "PriorityClass")},
-                       {"name", json_text(priority.class_name)});
-}
-
-// Load and store pods have no pod set. They run before and after the learners, within the learners' quota,
-// and must be given the learners' flavor, or the workspace could be bound where the learners cannot go.
-json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority) {
-    json_object *pod_sets = json_object_new_array();
-    FOR_EACH (group, job->groups) {
-        json_object *pod_template = pod_template_for(config, job, group);
-        json_append(pod_sets,
-                    JSON_OBJECT({"name", json_text(group->role)}, {"count", json_integer(group->replicas)},
-                                {"template", pod_template},
-                                {"topologyRequest", topology_request(pod_template)}));
-    }
-    autofree char *time_limit = job_label(job, KUEUE_KEY("max-exec-time-seconds"));
-    int64_t seconds = 0;
-    json_object *spec = JSON_OBJECT(
-        {"queueName", json_text(job->kueue_queue)}, {"podSets", pod_sets},
-        {"priority", json_integer(priority.value)}, {"priorityClassRef", class_reference(priority)},
-        // One that is no number is passed on, for the API server to refuse by name.
-        {"maximumExecutionTimeSeconds",
-         text_to_integer(time_limit, &seconds) ? json_integer(seconds) : json_text(time_limit)});
-    // It has no finalizer, so a namespace can be deleted while the operator is away.
-    json_object *workload = owned_object(job, KUEUE_API_VERSION, "Workload", job->groups.items->name, spec);
-    json_set_member(json_at(workload, "metadata.labels"), KUEUE_KEY("job-uid"), json_text(job->meta.uid));
-    json_set(workload, "metadata.annotations",
-             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
-    return workload;
-}
-
-// ---- Placement
-
-static void add_to_template(json_object *pod_template, json_object *from, const char *selector_key) {
-    autojson *addition =
-        JSON_OBJECT({"metadata", JSON_OBJECT({"labels", json_clone(json_member(from, "labels"))},
-                                             {"annotations", json_clone(json_member(from, "annotations"))})},
-                    {"spec", JSON_OBJECT({"nodeSelector", json_clone(json_member(from, selector_key))},
-                                         {"tolerations", json_clone(json_member(from, "tolerations"))})});
-    merge_over(pod_template, addition);
-}
-
-static json_object *place_pod_set(const struct observed *observed, json_object *status,
-                                  json_object *assignment) {
-    const struct workload *workload = observed->workload;
-    const char *name = json_text_at(assignment, "name");
-    const char *cluster_queue = json_text_at(status, "admission.clusterQueue");
-    json_object *labels = JSON_OBJECT(
-        {KUEUE_KEY("podset"), json_text(name)}, {KUEUE_KEY("local-queue-name"), json_text(workload->queue)},
-        {KUEUE_KEY("cluster-queue-name"), name_fits_label(cluster_queue) ? json_text(cluster_queue) : NULL});
-    json_object *annotations = JSON_OBJECT({KUEUE_KEY("workload"), json_text(workload->child.meta.name)});
-    json_object *addition =
-        JSON_OBJECT({"metadata", JSON_OBJECT({"labels", labels}, {"annotations", annotations})});
-    if (json_member(assignment, "topologyAssignment"))
-        json_set(addition, "spec.schedulingGates",
-                 JSON_ARRAY(JSON_OBJECT({"name", json_text(KUEUE_KEY("topology"))})));
-    autotexts given = {0};
-    add_flavors(&given, assignment);
-    FOR_EACH (flavor, observed->flavors) {
-        autojson *spec = texts_contain(&given, flavor->name) ? json_parse_text(flavor->spec) : NULL;
-        add_to_template(addition, spec, "nodeLabels");
-    }
-    JSON_FOR_EACH (check, json_member(status, "admissionChecks"))
-        add_to_template(addition, json_find(json_member(check, "podSetUpdates"), "name", name),
-                        "nodeSelector");
-    return addition;
-}
-
-char *workload_placement(const struct observed *observed) {
-    autojson *status = json_parse_text(observed->workload->status);
-    autojson *by_role = json_object_new_object();
-    JSON_FOR_EACH (assignment, json_at(status, "admission.podSetAssignments"))
-        json_set_member(by_role, text_or(json_text_at(assignment, "name"), ""),
-                        place_pod_set(observed, status, assignment));
-    return text_copy(json_render(by_role));
-}
-
-void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group) {
-    autojson *by_role = json_parse_text(job->status.ledger.placement);
-    if (!by_role)
-        return;
-    if (!text_equal(helper_mode(group), "learner")) {
-        add_to_template(pod_template, json_at(by_role, ROLE_LEARNER ".spec"), "nodeSelector");
-        return;
-    }
-    json_object *addition = json_member(by_role, group->role);
-    autojson *request = topology_request(pod_template);
-    // Kueue lifts its gate only from pods that have one of its topology annotations.
-    if (json_at(addition, "spec.schedulingGates") && !request)
-        json_set_member(json_at(addition, "metadata.annotations"), KUEUE_KEY("podset-unconstrained-topology"),
-                        json_text("true"));
-    if (addition)
-        merge_over(pod_template, addition);
 }
 
 // ---- Patches. Kueue writes the same conditions, so each holds them all, and the version that they are of.
