@@ -110,7 +110,7 @@ static void add_tail(struct pod_log *log, int64_t attempt, const char *tail) {
     if (attempt <= log->drained_attempt && log_cursor_has_begun(&log->cursor, attempt))
         return;
     if (!log_cursor_add_tail(&log->cursor, attempt, tail))
-        notice("Of %s's attempt %" PRId64
+        notice("warning: of %s's attempt %" PRId64
                ", only the last 2 KiB are kept. Give a job `results` to keep its logs.",
                log->member->folder, attempt);
 }
@@ -138,9 +138,9 @@ static int64_t first_missing_attempt(const struct pod_log *log, int64_t last_att
 static void explain_missing(const struct pod_log *log, int64_t last_attempt) {
     int64_t missing = first_missing_attempt(log, last_attempt);
     if (missing && log->job_log->job->results_source)
-        notice("The store has no log of %s's attempt %" PRId64 ".", log->member->folder, missing);
+        notice("warning: the store has no log of %s's attempt %" PRId64 ".", log->member->folder, missing);
     else if (missing)
-        notice("No log of %s's attempt %" PRId64 " is kept. Give a job `results` to keep its logs.",
+        notice("warning: no log of %s's attempt %" PRId64 " is kept. Give a job `results` to keep its logs.",
                log->member->folder, missing);
 }
 

@@ -2,9 +2,12 @@
 
 import functools
 import http.server
+import json
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from harness import wait_for
 from harness.dashboard import MARKUP, button, card, element_count, expect, reporting_work, rows
@@ -142,6 +145,47 @@ def test_a_log_past_its_limits_and_commands_that_fail(page, start_dashboard, she
     expect(page.get_by_role("alert")).to_have_text("Cannot read the metrics. metrics went wrong Try again")
     button(page, "Download").click()
     expect(page.get_by_text("Cannot download job: download went wrong")).to_be_visible()
+
+
+@pytest.fixture
+def open_job(page, start_dashboard, shell_program, kube, submit, tmp_path):
+    """Opens a finished job's page. A stand-in for the commands gives a log line, these series, and these messages."""
+
+    def open_with(series, messages=""):
+        points = [
+            {"name": name, "points": [{"step": step, "value": value} for step, value in pairs]}
+            for name, pairs in series.items()
+        ]
+        (tmp_path / "metrics").write_text(json.dumps({"complete": True, "series": points}))
+        (tmp_path / "logs").write_text("the last line\n")
+        submit(script="true")
+        set_status(kube, "job", phase="Completed")
+        stand_in = shell_program(f'cat {tmp_path}/$1; printf "{messages}" >&2')
+        page.goto(start_dashboard(KUBECTL_FFDL_SELF=stand_in).address)
+        page.get_by_role("link", name="job", exact=True).click()
+
+    return open_with
+
+
+def test_what_a_log_or_a_series_lacks_is_said_beside_it(page, open_job):
+    open_job({"loss": [(1, 1)]}, "job: Running\\nwarning: some of the $1 are missing\\njob: Completed\\n")
+    expect(card(page, "Log").get_by_role("status")).to_have_text("some of the logs are missing")
+    expect(card(page, "Metrics").get_by_role("status")).to_have_text("some of the metrics are missing")
+
+
+def test_series_with_no_steps_or_with_extreme_values_are_drawn(page, open_job):
+    values = {
+        "diverged": [1, 1e38, 1.7e308, "Infinity", "NaN"],
+        "vanished": [1, 1e-30, 5e-324, 0, 0],
+        "all but level": [0.1, 0.10000000000000002, 0.1, 0.1, 0.1],
+        "large and level": [1e17, 1e17 + 16, 1e17, 1e17, 1e17],
+        "negative": [-1, -2, -1e300, -4, -5],
+    }
+    series = {name: list(enumerate(each)) for name, each in values.items()}
+    open_job(series | {"with no step given": [(0, value) for value in range(5)]})
+    for is_logarithmic in (False, True):
+        page.get_by_label("Log scale").set_checked(is_logarithmic)
+        expect(page.locator(".chart[aria-valuemax='4'] canvas")).to_have_count(6)
 
 
 def test_a_user_who_may_only_read_jobs_in_one_namespace(page, start_dashboard, kube, submit, tmp_path):

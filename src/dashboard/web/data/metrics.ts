@@ -2,12 +2,13 @@
 import { useEffect, useReducer } from "preact/hooks";
 import { finite } from "./format";
 import { isOver, type Job, type Learner } from "./model";
-import { messageOf, taskOutput } from "./server";
+import { messageOf, taskOutput, warningsIn } from "./server";
 
 const PARALLEL_FETCHES = 4;
 const REFETCH_INTERVAL = 10_000;
 const REST_FACTOR = 4; // a long history is read again less often
 const KEPT_HISTORIES = 100;
+const LEAST_ON_LOG_SCALE = 1e-20; // from 1e-22 down, uPlot never ends its list of ticks
 
 interface Point {
   attempt?: number;
@@ -25,6 +26,7 @@ export interface History {
   series?: Series[];
   /** Why only the latest values were to be had, if so. */
   shortfall?: string;
+  warnings?: string;
   failure?: string;
 }
 
@@ -68,6 +70,7 @@ async function load(job: Job, learner: Learner, entry: Entry): Promise<void> {
     Object.assign(entry, {
       series,
       shortfall: complete || series.length === 0 ? undefined : notes,
+      warnings: warningsIn(notes),
       failure: undefined,
     });
   } catch (error) {
@@ -106,7 +109,8 @@ export type Curve = [x: number[], y: (number | null)[]];
 export function curveOf({ points }: Series, { axis, isLogarithmic, isSmooth }: ChartSettings): Curve {
   const [xs, ys]: Curve = [[], []];
   const start = Date.parse(points[0]?.time ?? "");
-  const hasSteps = points.some((point) => point.step !== undefined);
+  // TensorBoard's writers put 0 where they are given no step.
+  const hasSteps = points.some(({ step }) => step !== undefined && (step !== points[0]?.step || points.length === 1));
   const weight = isSmooth ? Math.min(2.5 / Math.sqrt(points.length), 0.5) : 1;
   let average: number | undefined;
   for (const [index, point] of points.entries()) {
@@ -121,7 +125,7 @@ export function curveOf({ points }: Series, { axis, isLogarithmic, isSmooth }: C
     const value = finite(point.value);
     average = value === undefined || average === undefined || !isSmooth ? value : average + weight * (value - average);
     xs.push(x);
-    ys.push(average === undefined || (isLogarithmic && average <= 0) ? null : average);
+    ys.push(average === undefined || (isLogarithmic && average < LEAST_ON_LOG_SCALE) ? null : average);
   }
   return [xs, ys];
 }

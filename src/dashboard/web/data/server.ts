@@ -4,6 +4,8 @@
 const TOKEN_KEY = "ffdl.v1.token";
 let token = localStorage.getItem(TOKEN_KEY) ?? "";
 
+const WARNINGS_SHOWN = 3;
+
 export class CallError extends Error {
   /** 0 if there was no answer. */
   readonly status: number;
@@ -64,6 +66,11 @@ interface TaskListener {
 function failureIn(notes: string): string {
   const start = notes.search(/^error: /m);
   return (start < 0 ? notes : notes.slice(start + "error: ".length)).trim() || "The command was killed.";
+}
+
+/** The last few, each once. They say what a command's output lacks. */
+export function warningsIn(notes: string): string {
+  return [...new Set(notes.match(/(?<=^warning: ).*/gm))].slice(-WARNINGS_SHOWN).join("\n");
 }
 
 const FIRST_PAUSE = 30;

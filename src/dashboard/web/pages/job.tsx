@@ -85,7 +85,7 @@ function Figures({ job, object }: { job: Job; object?: JobObject }) {
 
 function Metrics({ job, learner }: { job: Job; learner: Learner }) {
   const { histories, isLoading, retry } = useHistories([job], learner);
-  const { series: all = [], shortfall, failure } = histories[0] ?? {};
+  const { series: all = [], shortfall, warnings, failure } = histories[0] ?? {};
   const { settings, controls } = useChartSettings();
   const [showsAll, setShowsAll] = useState(false);
   const shown = showsAll ? all : all.slice(0, CHARTS_AT_FIRST);
@@ -93,6 +93,7 @@ function Metrics({ job, learner }: { job: Job; learner: Learner }) {
     <Card title="Metrics" tools={all.length > 0 && controls}>
       {failure && <Failure title="Cannot read the metrics." message={failure} retry={retry} />}
       {shortfall && <Failure tone="waiting" message={shortfall} retry={retry} />}
+      {warnings && !shortfall && <Notice tone="waiting">{warnings}</Notice>}
       {all.length === 0 && !failure && (
         <Empty title={isLoading ? "Loading metrics…" : "No metrics"}>
           <p>

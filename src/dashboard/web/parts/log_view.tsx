@@ -2,8 +2,8 @@ import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact
 import { count, counted } from "../data/format";
 import { Log } from "../data/log";
 import { isOver, type Job, type Learner } from "../data/model";
-import { messageOf, runTask } from "../data/server";
-import { Card, Failure, Search, Toggle } from "./basics";
+import { messageOf, runTask, warningsIn } from "../data/server";
+import { Card, Failure, Notice, Search, Toggle } from "./basics";
 import { useWindow } from "./window";
 
 const LINE_HEIGHT = 20; // as in styles/job.css
@@ -12,6 +12,7 @@ interface Stream {
   log: Log;
   hasEnded?: boolean;
   note?: string;
+  warnings?: string;
   failure?: string;
 }
 
@@ -30,10 +31,11 @@ function useLog(job: Job, { role, learner }: Learner) {
       redraw();
     };
     const onState = ({ notes }: { notes: string }) => {
-      stream.note = notes.trim().split("\n").at(-1);
+      const [note, warnings] = [notes.trim().split("\n").at(-1), warningsIn(notes)];
+      if (note !== stream.note || warnings !== stream.warnings) update({ note, warnings });
     };
     runTask("logs", { namespace, name, role, learner }, { signal: stopper.signal, onText, onState }).then(
-      (note) => update({ hasEnded: true, note }),
+      (note) => update({ hasEnded: true, note, warnings: warningsIn(note) }),
       (error) => update({ hasEnded: true, failure: messageOf(error) }),
     );
     return () => stopper.abort();
@@ -55,7 +57,7 @@ function Marked({ text, needle }: { text: string; needle: string }) {
 
 /** Give it a key, so that it starts afresh for another learner. */
 export function LogView({ job, learner }: { job: Job; learner: Learner }) {
-  const { log, hasEnded, note, failure, restart } = useLog(job, learner);
+  const { log, hasEnded, note, warnings, failure, restart } = useLog(job, learner);
   const [needle, setNeedle] = useState("");
   const [follows, setFollows] = useState(true);
   const view = log.view(needle);
@@ -92,6 +94,7 @@ export function LogView({ job, learner }: { job: Job; learner: Learner }) {
   return (
     <Card title="Log" tools={tools}>
       {failure && <Failure title="Cannot read the log." message={failure} retry={restart} />}
+      {warnings && view.length > 0 && <Notice tone="waiting">{warnings}</Notice>}
       <div
         class="log"
         role="log"
