@@ -118,13 +118,23 @@ static bool read_input(struct buffer *text, struct error *error) {
     return !ferror(stdin) || error_from_errno(error, "cannot read standard input");
 }
 
+// JSON is YAML but for the two escapes in which it spells one emoji, as Python's json.dump does.
+static json_object *parse_documents(const struct buffer *text, struct error *error) {
+    json_object *documents = yaml_parse_documents(text->data, text->length, error);
+    if (documents || !text_contains(error->message, "Unicode character escape"))
+        return documents;
+    struct error ignored;
+    json_object *document = json_parse(text->data, text->length, &ignored);
+    return document ? JSON_ARRAY(document) : NULL;
+}
+
 static bool add_file(struct submission *submission, const struct invocation *invocation, const char *path,
                      struct error *error) {
     bool is_input = text_equal(path, "-");
     autobuffer text = {0};
     if (!(is_input ? read_input(&text, error) : file_read(&text, path, YAML_SIZE_LIMIT, error)))
         return error->code == EISDIR && error_set(error, "%s is a folder; give code with --code", path);
-    autojson *documents = yaml_parse_documents(text.data, text.length, error);
+    autojson *documents = parse_documents(&text, error);
     if (documents && json_count(documents) == 0)
         error_set(error, "it is empty");
     return (json_count(documents) > 0 && add_documents(submission, invocation, documents, error)) ||

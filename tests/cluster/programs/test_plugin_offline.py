@@ -83,6 +83,11 @@ def test_flags_change_a_file_however_it_was_saved(plugin, tmp_path):
         assert plugin.json("submit", "-f", "-", *flags, input=saved, text=False) == expected
 
 
+def test_json_may_spell_a_character_in_two_escapes(plugin):
+    job = yaml.safe_load(JOB.replace("echo one", "echo 🚀"))
+    assert plugin.json("submit", "-f", "-", "--dry-run", input=json.dumps(job)) == job
+
+
 def test_a_dry_run_prints_the_namespace_that_was_named(plugin, tmp_path):
     write_files(tmp_path, {"code/a": "", "job.yaml": JOB.replace("mnist", "mnist, namespace: vision")})
     printed = plugin.json(*DRY, "--code=code", "-n", "team")["items"]
