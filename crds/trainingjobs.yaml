@@ -808,6 +808,8 @@ spec:
               message: a role has args, but no command of its own or from the job; give it a command
 
             # Edits. A rule on an optional field itself would not see it come or go, and `self.?field` costs too much.
+            # These run on every write of the status too, and each field that they read costs the server a copy of the
+            # spec's schema. So `oldSelf.suspend` comes last, where it is read only for an edit.
             - rule: >-
                 (has(self.roles) ? self.roles.map(role, role.name) : []) ==
                 (has(oldSelf.roles) ? oldSelf.roles.map(role, role.name) : [])
@@ -851,92 +853,94 @@ spec:
               fieldPath: .networkIsolation
               message: *fixed
             - rule: >-
-                oldSelf.suspend || (has(self.image) ? has(oldSelf.image) &&
-                self.image == oldSelf.image : !has(oldSelf.image))
+                (has(self.image) ? has(oldSelf.image) &&
+                self.image == oldSelf.image : !has(oldSelf.image)) || oldSelf.suspend
               fieldPath: .image
               message: &suspended can change only while the job is suspended; set spec.suspend to true first
             - rule: >-
-                oldSelf.suspend || (has(self.imagePullPolicy) ? has(oldSelf.imagePullPolicy) &&
-                self.imagePullPolicy == oldSelf.imagePullPolicy : !has(oldSelf.imagePullPolicy))
+                (has(self.imagePullPolicy) ? has(oldSelf.imagePullPolicy) &&
+                self.imagePullPolicy == oldSelf.imagePullPolicy : !has(oldSelf.imagePullPolicy)) || oldSelf.suspend
               fieldPath: .imagePullPolicy
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) &&
-                self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets))
+                (has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) &&
+                self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets)) || oldSelf.suspend
               fieldPath: .imagePullSecrets
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.serviceAccountName) ? has(oldSelf.serviceAccountName) &&
-                self.serviceAccountName == oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName))
+                (has(self.serviceAccountName) ? has(oldSelf.serviceAccountName) &&
+                self.serviceAccountName == oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName)) ||
+                oldSelf.suspend
               fieldPath: .serviceAccountName
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.framework) ? has(oldSelf.framework) &&
-                self.framework == oldSelf.framework : !has(oldSelf.framework))
+                (has(self.framework) ? has(oldSelf.framework) &&
+                self.framework == oldSelf.framework : !has(oldSelf.framework)) || oldSelf.suspend
               fieldPath: .framework
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.command) ? has(oldSelf.command) &&
-                self.command == oldSelf.command : !has(oldSelf.command))
+                (has(self.command) ? has(oldSelf.command) &&
+                self.command == oldSelf.command : !has(oldSelf.command)) || oldSelf.suspend
               fieldPath: .command
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.args) ? has(oldSelf.args) &&
-                self.args == oldSelf.args : !has(oldSelf.args))
+                (has(self.args) ? has(oldSelf.args) &&
+                self.args == oldSelf.args : !has(oldSelf.args)) || oldSelf.suspend
               fieldPath: .args
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.script) ? has(oldSelf.script) &&
-                self.script == oldSelf.script : !has(oldSelf.script))
+                (has(self.script) ? has(oldSelf.script) &&
+                self.script == oldSelf.script : !has(oldSelf.script)) || oldSelf.suspend
               fieldPath: .script
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.env) ? has(oldSelf.env) &&
-                self.env == oldSelf.env : !has(oldSelf.env))
+                (has(self.env) ? has(oldSelf.env) &&
+                self.env == oldSelf.env : !has(oldSelf.env)) || oldSelf.suspend
               fieldPath: .env
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.envFrom) ? has(oldSelf.envFrom) &&
-                self.envFrom == oldSelf.envFrom : !has(oldSelf.envFrom))
+                (has(self.envFrom) ? has(oldSelf.envFrom) &&
+                self.envFrom == oldSelf.envFrom : !has(oldSelf.envFrom)) || oldSelf.suspend
               fieldPath: .envFrom
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.resources) ? has(oldSelf.resources) &&
-                self.resources == oldSelf.resources : !has(oldSelf.resources))
+                (has(self.resources) ? has(oldSelf.resources) &&
+                self.resources == oldSelf.resources : !has(oldSelf.resources)) || oldSelf.suspend
               fieldPath: .resources
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.roles) ? has(oldSelf.roles) &&
-                self.roles == oldSelf.roles : !has(oldSelf.roles))
+                (has(self.roles) ? has(oldSelf.roles) &&
+                self.roles == oldSelf.roles : !has(oldSelf.roles)) || oldSelf.suspend
               fieldPath: .roles
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.helper) ? has(oldSelf.helper) &&
-                self.helper == oldSelf.helper : !has(oldSelf.helper))
+                (has(self.helper) ? has(oldSelf.helper) &&
+                self.helper == oldSelf.helper : !has(oldSelf.helper)) || oldSelf.suspend
               fieldPath: .helper
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (self.terminationGracePeriodSeconds == oldSelf.terminationGracePeriodSeconds)
+                (self.terminationGracePeriodSeconds == oldSelf.terminationGracePeriodSeconds) || oldSelf.suspend
               fieldPath: .terminationGracePeriodSeconds
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.priorityClassName) ? has(oldSelf.priorityClassName) &&
-                self.priorityClassName == oldSelf.priorityClassName : !has(oldSelf.priorityClassName))
+                (has(self.priorityClassName) ? has(oldSelf.priorityClassName) &&
+                self.priorityClassName == oldSelf.priorityClassName : !has(oldSelf.priorityClassName)) ||
+                oldSelf.suspend
               fieldPath: .priorityClassName
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.podTemplate) ? has(oldSelf.podTemplate) &&
-                self.podTemplate == oldSelf.podTemplate : !has(oldSelf.podTemplate))
+                (has(self.podTemplate) ? has(oldSelf.podTemplate) &&
+                self.podTemplate == oldSelf.podTemplate : !has(oldSelf.podTemplate)) || oldSelf.suspend
               fieldPath: .podTemplate
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.queueName) ? has(oldSelf.queueName) &&
-                self.queueName == oldSelf.queueName : !has(oldSelf.queueName))
+                (has(self.queueName) ? has(oldSelf.queueName) &&
+                self.queueName == oldSelf.queueName : !has(oldSelf.queueName)) || oldSelf.suspend
               fieldPath: .queueName
               message: *suspended
             - rule: >-
-                oldSelf.suspend || (has(self.metrics) ? has(oldSelf.metrics) &&
-                self.metrics == oldSelf.metrics : !has(oldSelf.metrics))
+                (has(self.metrics) ? has(oldSelf.metrics) &&
+                self.metrics == oldSelf.metrics : !has(oldSelf.metrics)) || oldSelf.suspend
               fieldPath: .metrics
               message: *suspended
           status:
