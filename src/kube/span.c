@@ -5,11 +5,6 @@
 
 #define UNREAD_LIMIT 32
 
-struct member {
-    struct span key; // without its quotes
-    struct span value;
-};
-
 static const char *skip_space(const char *at, const char *end) {
     while (at < end && isspace((unsigned char)*at))
         at++;
@@ -45,50 +40,48 @@ static const char *skip_value(const char *at, const char *end) {
     return NULL;
 }
 
-// `rest` starts at the "{" or "," before a member, and is moved to the "," or "}" after it.
-static bool next_member(struct span *rest, struct member *member) {
-    const char *end = rest->data + rest->length;
-    if (*rest->data != '{' && *rest->data != ',')
-        return false;
-    const char *key = skip_space(rest->data + 1, end);
-    const char *key_end = key < end && *key == '"' ? skip_string(key, end) : NULL;
+// `at` is the "{" or "," before a member. Gives the start of its value, or NULL if there is no member.
+static const char *enter_member(const char *at, const char *end, struct span *key) {
+    const char *start = skip_space(at + 1, end);
+    const char *key_end = start < end && *start == '"' ? skip_string(start, end) : NULL;
     const char *colon = key_end ? skip_space(key_end, end) : end;
-    const char *value = colon < end && *colon == ':' ? skip_space(colon + 1, end) : NULL;
-    const char *value_end = skip_value(value, end);
-    if (!value_end)
-        return false;
-    *rest = (struct span){value_end, end - value_end};
-    while (value_end > value && isspace((unsigned char)value_end[-1]))
-        value_end--;
-    *member = (struct member){{key + 1, key_end - key - 2}, {value, value_end - value}};
-    return true;
+    if (colon == end || *colon != ':')
+        return NULL;
+    *key = (struct span){start + 1, key_end - start - 2};
+    return skip_space(colon + 1, end);
 }
 
-static bool find_opening(struct span *object) {
-    if (!object->data)
-        return false;
-    const char *end = object->data + object->length;
-    const char *start = skip_space(object->data, end);
-    *object = (struct span){start, end - start};
-    return start < end && *start == '{';
+static bool is_at(const char *at, const char *end, char byte) {
+    return at && at < end && *at == byte;
 }
 
 // What is left of the path if it starts with this key, or NULL.
 static const char *path_below(const char *path, struct span key) {
-    size_t length = strcspn(path, ".");
-    if (length != key.length || memcmp(path, key.data, length) != 0)
+    if (strnlen(path, key.length) != key.length || memcmp(path, key.data, key.length) != 0 ||
+        (path[key.length] != '.' && path[key.length]) || memchr(key.data, '.', key.length))
         return NULL;
-    return path + length + (path[length] == '.');
+    return path + key.length + (path[key.length] == '.');
 }
 
+// It reads no further than the end of the value that it finds.
 struct span span_at(struct span object, const char *path) {
-    if (!*path)
+    if (!*path || !object.data)
         return object;
-    struct member member;
-    for (bool is_object = find_opening(&object); is_object && next_member(&object, &member);) {
-        const char *below = path_below(path, member.key);
-        if (below)
-            return span_at(member.value, below);
+    const char *end = object.data + object.length;
+    const char *at = skip_space(object.data, end);
+    for (char before = '{'; is_at(at, end, before);) {
+        struct span key;
+        const char *value = enter_member(at, end, &key);
+        const char *below = value ? path_below(path, key) : NULL;
+        bool descends = below && *below;
+        at = descends ? value : skip_value(value, end);
+        before = descends ? '{' : ',';
+        path = descends ? below : path;
+        if (below && !descends && at) {
+            while (at > value && isspace((unsigned char)at[-1]))
+                at--;
+            return (struct span){value, at - value};
+        }
     }
     return (struct span){0};
 }
@@ -103,33 +96,39 @@ char *span_text(struct span string) {
     return text_copy(json_text_at(text, ""));
 }
 
-static void copy_without(struct buffer *copy, struct span value, const char *const *paths, size_t count) {
-    if (count == 0 || !find_opening(&value)) {
-        buffer_append(copy, value.data, value.length);
-        return;
-    }
+// Copies the object that opens at `at`, and gives what follows it; or NULL if it is not an object.
+static const char *copy_without(struct buffer *copy, const char *at, const char *end,
+                                const char *const *paths, size_t count) {
     buffer_append_text(copy, "{");
+    const char *first = skip_space(at + 1, end);
     const char *separator = "";
-    for (struct member member; next_member(&value, &member);) {
+    bool has_member = !is_at(first, end, '}');
+    for (at = has_member ? at : first; has_member; has_member = is_at(at, end, ',')) {
+        struct span key;
+        const char *value = enter_member(at, end, &key);
+        if (!value)
+            return NULL;
         const char *below[UNREAD_LIMIT];
         size_t below_count = 0;
         bool is_unread = false;
         for (size_t i = 0; i < count; i++) {
-            const char *rest = path_below(paths[i], member.key);
+            const char *rest = path_below(paths[i], key);
             if (rest)
                 below[below_count++] = rest;
             is_unread |= rest && !*rest;
         }
-        if (is_unread)
+        bool is_trimmed = !is_unread && below_count > 0 && is_at(value, end, '{');
+        at = is_trimmed ? value : skip_value(value, end);
+        if (is_unread || !at)
             continue;
         buffer_append_text(copy, separator);
-        buffer_append(copy, member.key.data - 1, member.value.data - member.key.data + 1);
-        copy_without(copy, member.value, below, below_count);
+        buffer_append(copy, key.data - 1, at - key.data + 1);
         separator = ",";
+        if (is_trimmed)
+            at = copy_without(copy, value, end, below, below_count);
     }
-    // Whatever stopped the walk is kept, so that the parser refuses what is not JSON.
-    size_t opening = *value.data == '{';
-    buffer_append(copy, value.data + opening, value.length - opening);
+    buffer_append_text(copy, "}");
+    return is_at(at, end, '}') ? skip_space(at + 1, end) : NULL;
 }
 
 json_object *span_parse(struct span object, const char *const *unread) {
@@ -137,8 +136,14 @@ json_object *span_parse(struct span object, const char *const *unread) {
     size_t count = 1;
     while (unread && *unread && count < UNREAD_LIMIT)
         paths[count++] = *unread++;
-    autobuffer copy = {0};
-    copy_without(&copy, object, paths, count);
+    if (!object.data)
+        return NULL;
+    const char *end = object.data + object.length;
+    const char *start = skip_space(object.data, end);
     struct error ignored;
-    return json_parse(copy.data, copy.length, &ignored);
+    if (!is_at(start, end, '{'))
+        return json_parse(object.data, object.length, &ignored);
+    autobuffer copy = {0};
+    return copy_without(&copy, start, end, paths, count) == end ? json_parse(copy.data, copy.length, &ignored)
+                                                                : NULL;
 }

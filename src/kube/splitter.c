@@ -13,16 +13,33 @@ static bool is_structure(struct splitter *splitter, char byte) {
     return false;
 }
 
+// Gives the byte after the open string, or `end`.
+static const char *read_string(struct splitter *splitter, const char *at, const char *end) {
+    bool is_escaped = splitter->after_backslash;
+    while (at < end && (is_escaped || *at != '"'))
+        is_escaped = *at++ == '\\' && !is_escaped;
+    splitter->after_backslash = is_escaped;
+    splitter->in_string = at == end;
+    return at + (at < end);
+}
+
 // Returns how many bytes belong to the object that is open.
 static size_t read_object(struct splitter *splitter, const char *data, size_t length) {
-    size_t used = 0;
-    while (used < length && splitter->in_object) {
-        char byte = data[used++];
-        if (!is_structure(splitter, byte))
-            continue;
-        splitter->depth += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
-        splitter->in_object = splitter->depth > splitter->object_depth;
+    static const signed char depth_change[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
+    const char *end = data + length;
+    const char *at = splitter->in_string ? read_string(splitter, data, end) : data;
+    int depth = splitter->depth;
+    bool is_open = true;
+    while (at < end && is_open) {
+        unsigned char byte = *at++;
+        if (byte == '"')
+            at = read_string(splitter, at, end);
+        depth += depth_change[byte];
+        is_open = depth > splitter->object_depth;
     }
+    size_t used = at - data;
+    splitter->depth = depth;
+    splitter->in_object = is_open;
     if (splitter->in_object || splitter->object.length > 0) {
         buffer_append(&splitter->object, data, used);
         if (!splitter->in_object) {

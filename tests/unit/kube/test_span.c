@@ -17,6 +17,9 @@ static void members_are_found_past_brackets_in_strings(void **state) {
     assert_null(span_at(object, "name").data);
     assert_null(span_at(object, "a.name").data);
     assert_null(span_text(span_at(object, "b")));
+    assert_null(span_at(object, "m.b").data);
+    assert_null(span_at(span_of("{\"m\":{},\"b\":1}"), "m.b").data);
+    assert_null(span_at(span_of("{\"m.b\":1}"), "m.b").data);
     assert_null(span_at(span_of("{\"a\":\"cut"), "a").data);
 }
 
@@ -29,7 +32,8 @@ static void only_the_unread_paths_are_left_out(void **state) {
     assert_string_equal(
         json_render(json),
         "{\"metadata\":{\"name\":\"a\"},\"spec\":{\"status\":2,\"metadata\":{\"managedFields\":3}}}");
-    const char *broken[] = {"", "{", "{\"a\":1", "{\"a\"}", "{\"metadata\":{\"a\":1]}", "<html>"};
+    const char *broken[] = {"",       "{",          "{\"a\":1", "{\"a\"}",       "{\"metadata\":{\"a\":1]}",
+                            "<html>", "{\"a\":1,}", "{} x",     "{\"status\":[}"};
     for (size_t i = 0; i < COUNT_OF(broken); i++)
         assert_null(span_parse(span_of(broken[i]), unread));
 }
