@@ -84,7 +84,9 @@ char *text_copy(const char *text); // NULL stays NULL
 RETURNS_MEMORY char *text_copy_bytes(const void *bytes, size_t length);
 RETURNS_MEMORY PRINTF_LIKE(1) char *text_format(const char *format, ...);
 RETURNS_MEMORY __attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list values);
-void text_replace(char **slot, const char *text); // frees the old text and stores a copy
+RETURNS_MEMORY char *text_join(const char *first, char separator,
+                               const char *second); // quicker than a format
+void text_replace(char **slot, const char *text);   // frees the old text and stores a copy
 bool text_is_empty(const char *text);
 const char *text_or(const char *text, const char *fallback); // the fallback where text is empty
 bool text_equal(const char *a, const char *b);

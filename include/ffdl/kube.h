@@ -70,6 +70,7 @@ struct kube_request {
     const char *accept;       // NULL: JSON
     int64_t timeout;          // of each try; 0: 35 s
     bool skips_queue;         // for streams and leases, which neither wait for a place nor take one
+    bool is_watch;            // a stream, as in http_request
     bool (*on_data)(void *context, const char *data, size_t length); // as in http_request
     void (*on_done)(void *context, const struct kube_reply *reply);
     void *context;

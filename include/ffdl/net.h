@@ -38,6 +38,7 @@ struct http_request {
     int64_t connect_timeout; // milliseconds
     int64_t timeout;         // for the whole call; 0: none
     size_t reply_limit;      // a longer body fails the call
+    bool is_stream;          // its pieces may wait 200 ms while the client's streams are busy
     // If set, it gets a 2xx body piece by piece, in place of on_done. Returning false fails the call.
     bool (*on_data)(void *context, const char *data, size_t length);
     void (*on_done)(void *context, const struct http_response *response);

@@ -33,6 +33,16 @@ char *text_format(const char *format, ...) {
     return text;
 }
 
+char *text_join(const char *first, char separator, const char *second) {
+    first = text_or(first, "");
+    second = text_or(second, "");
+    char *text = reallocate(NULL, strlen(first) + 1 + strlen(second) + 1, 1);
+    char *middle = stpcpy(text, first);
+    *middle = separator;
+    memcpy(middle + 1, second, strlen(second) + 1);
+    return text;
+}
+
 void text_replace(char **slot, const char *text) {
     if (*slot == text || (*slot && text && strcmp(*slot, text) == 0))
         return;

@@ -39,7 +39,7 @@ static void identity_clear(struct identity *identity) {
 #define autoidentity CLEANUP(identity_clear) struct identity
 
 static char *make_key(const char *namespace, const char *name) {
-    return text_format("%s/%s", text_or(namespace, ""), text_or(name, ""));
+    return text_join(namespace, '/', name);
 }
 
 static int64_t version_from(const char *text) {
@@ -48,10 +48,9 @@ static int64_t version_from(const char *text) {
 }
 
 static struct identity identify(struct span object) {
-    struct span metadata = span_at(object, "metadata");
-    autofree char *namespace = span_text(span_at(metadata, "namespace"));
-    autofree char *name = span_text(span_at(metadata, "name"));
-    autofree char *version = span_text(span_at(metadata, "resourceVersion"));
+    autofree char *namespace = span_text(span_at(object, "metadata.namespace"));
+    autofree char *name = span_text(span_at(object, "metadata.name"));
+    autofree char *version = span_text(span_at(object, "metadata.resourceVersion"));
     return (struct identity){make_key(namespace, name), version_from(version)};
 }
 

@@ -129,7 +129,7 @@ static void count_request(struct kube_call *call, int status) {
     const char *verb = "OTHER";
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         if (text_equal(call->method, methods[i]))
-            verb = text_contains(call->url, "watch=true") ? "WATCH" : methods[i];
+            verb = call->request.is_watch ? "WATCH" : methods[i];
     FOR_EACH (each, call->client->counts) {
         if (each->status == status && text_equal(each->verb, verb)) {
             each->count++;
@@ -217,6 +217,7 @@ static void transmit(struct kube_call *call) {
                                                         .connect_timeout = CONNECT_TIMEOUT,
                                                         .timeout = GREATER(timeout, 0),
                                                         .reply_limit = REPLY_LIMIT,
+                                                        .is_stream = call->request.is_watch,
                                                         .on_data = call->request.on_data ? on_data : NULL,
                                                         .on_done = on_response,
                                                         .context = call});

@@ -94,6 +94,7 @@ static void start_stream(struct kube_watch *watch) {
                                                         .accept = accept,
                                                         .timeout = SECONDS(seconds) + SERVER_LATENESS,
                                                         .skips_queue = true,
+                                                        .is_watch = true,
                                                         .on_data = on_stream_data,
                                                         .on_done = on_stream_end,
                                                         .context = watch});

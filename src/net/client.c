@@ -1,6 +1,8 @@
 // libcurl's multi interface, driven by libuv.
+#include "socket_group.h"
 #include "transfer.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -9,10 +11,19 @@
 #define CONNECTION_LIMIT 100000L
 #define HEADERS_LIMIT (32 * KIB)
 
+// Replies are left to gather for half the time that the last ones took, so a quick server is not kept
+// waiting. Streams are read at once until they exceed their rate, and then every STREAM_REST.
+#define LONGEST_REPLY_REST 100
+#define STREAM_REST 200
+static const struct rate stream_read_rate = {.interval = 10, .burst = 200};
+
 struct http_client {
-    uv_loop_t *loop;
     CURLM *multi;
     struct wakeup *timeout;
+    struct socket_group *replies;
+    struct socket_group *streams;
+    int64_t quickest_reply; // since the replies were last drained; INT64_MAX if there was none
+    int64_t stream_bucket;
     struct http_call *calls;
     // libcurl refuses new and removed handles while it runs a callback, so those changes wait here.
     struct http_call *deferred;
@@ -31,16 +42,12 @@ struct http_call {
     void (*on_done)(void *context, const struct http_response *response);
     void *context;
     const char *refusal; // why we ended the call
+    int64_t start_time;
+    bool is_stream;
     bool is_deferred;
     bool is_cancelled;
     bool is_finishing;
     struct http_call *prev, *next, *next_deferred;
-};
-
-struct watched_socket {
-    uv_poll_t poll;
-    struct http_client *client;
-    curl_socket_t socket;
 };
 
 static void detach(struct http_call *call) {
@@ -77,6 +84,9 @@ static void finish(struct http_call *call, CURLcode result) {
                                           .retry_after = transfer_handle_retry_after(&call->handle)};
     if (response.status == 0)
         response.failure = text_or(call->refusal, transfer_handle_failure(&call->handle, result));
+    if (!call->is_stream)
+        call->client->quickest_reply =
+            LESSER(call->client->quickest_reply, time_monotonic() - call->start_time);
     detach(call);
     call->is_finishing = true;
     call->on_done(call->context, &response);
@@ -87,6 +97,8 @@ static void free_client(struct http_client *client) {
     while (client->calls)
         http_cancel(client->calls);
     curl_multi_cleanup(client->multi);
+    socket_group_free(client->replies);
+    socket_group_free(client->streams);
     wakeup_free(client->timeout);
     free(client);
     curl_global_cleanup();
@@ -113,38 +125,48 @@ static void drive(struct http_client *client, curl_socket_t socket, int events) 
         free_client(client);
 }
 
-static void on_socket_ready(uv_poll_t *poll, int status, int events) {
-    struct watched_socket *watched = poll->data;
-    int flags = (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-    // libuv reports a socket's error with no events. Reading gives libcurl what came before it, and the
-    // cause.
-    drive(watched->client, watched->socket, status < 0 ? CURL_CSELECT_IN | CURL_CSELECT_ERR : flags);
+static void on_socket_ready(void *client, int socket, uint32_t events) {
+    // After an error or a hang-up, reading gives libcurl what came before it, and the cause.
+    drive(client, socket,
+          (events & (POLLIN | POLLERR | POLLHUP) ? CURL_CSELECT_IN : 0) |
+              (events & POLLOUT ? CURL_CSELECT_OUT : 0) | (events & POLLERR ? CURL_CSELECT_ERR : 0));
 }
 
-static void on_poll_closed(uv_handle_t *poll) {
-    free(poll->data);
+static int64_t rest_from_replies(void *context, int count) {
+    (void)count;
+    struct http_client *client = context;
+    int64_t quickest = client->quickest_reply;
+    client->quickest_reply = INT64_MAX;
+    return quickest == INT64_MAX ? 0 : LESSER(quickest / 2, LONGEST_REPLY_REST);
+}
+
+static int64_t rest_from_streams(void *context, int count) {
+    struct http_client *client = context;
+    int64_t now = time_monotonic();
+    for (; count > 0; count--) {
+        if (rate_wait(stream_read_rate, client->stream_bucket, now) > 0)
+            return STREAM_REST;
+        rate_spend(stream_read_rate, &client->stream_bucket, now);
+    }
+    return 0;
 }
 
 static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *socket_context) {
-    (void)easy;
     struct http_client *client = context;
-    struct watched_socket *watched = socket_context;
+    struct socket_group *group = socket_context;
     if (wanted == CURL_POLL_REMOVE) {
-        if (watched)
-            uv_close((uv_handle_t *)&watched->poll, on_poll_closed);
+        if (group)
+            socket_group_forget(group, socket);
         return 0;
     }
-    if (!watched) {
-        watched = allocate(sizeof *watched);
-        *watched = (struct watched_socket){.poll.data = watched, .client = client, .socket = socket};
-        if (uv_poll_init_socket(client->loop, &watched->poll, socket) != 0) {
-            free(watched);
-            return 0; // this call times out; an error here would end them all
-        }
-        curl_multi_assign(client->multi, socket, watched);
+    if (!group) {
+        char *call = NULL;
+        curl_easy_getinfo(easy, CURLINFO_PRIVATE, &call);
+        group = call && ((struct http_call *)call)->is_stream ? client->streams : client->replies;
+        curl_multi_assign(client->multi, socket, group);
     }
-    int events = (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
-    uv_poll_start(&watched->poll, events, on_socket_ready);
+    socket_group_watch(group, socket,
+                       (wanted & CURL_POLL_IN ? POLLIN : 0) | (wanted & CURL_POLL_OUT ? POLLOUT : 0));
     return 0;
 }
 
@@ -166,8 +188,10 @@ struct http_client *http_client_create(uv_loop_t *loop) {
     signal(SIGPIPE, SIG_IGN);
     curl_global_init(CURL_GLOBAL_DEFAULT);
     struct http_client *client = allocate(sizeof *client);
-    client->loop = loop;
     client->timeout = wakeup_create(loop, on_timeout, client);
+    client->replies = socket_group_create(loop, on_socket_ready, rest_from_replies, client);
+    client->streams = socket_group_create(loop, on_socket_ready, rest_from_streams, client);
+    client->quickest_reply = INT64_MAX;
     client->multi = curl_multi_init();
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
@@ -216,7 +240,9 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
                                .reply_limit = request->reply_limit,
                                .on_data = request->on_data,
                                .on_done = request->on_done,
-                               .context = request->context};
+                               .context = request->context,
+                               .start_time = time_monotonic(),
+                               .is_stream = request->is_stream};
     transfer_handle_open(&call->handle, request);
     curl_easy_setopt(call->handle.easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(call->handle.easy, CURLOPT_HEADERFUNCTION, on_header);

@@ -1,6 +1,7 @@
 #include "transfer.h"
 
 #include <netinet/tcp.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define KEEPALIVE_IDLE_SECONDS 15L
@@ -60,6 +61,18 @@ static int bound_silence(void *context, curl_socket_t socket, curlsocktype purpo
     return CURL_SOCKOPT_OK;
 }
 
+// To kubectl, socks5:// is a proxy that also resolves the server's name. libcurl calls that socks5h://.
+static void set_proxy(CURL *easy, const char *chosen) {
+    static const char socks[] = "socks5://";
+    const char *proxy = chosen ? chosen : text_or(getenv("https_proxy"), getenv("HTTPS_PROXY"));
+    autofree char *resolving =
+        text_starts_with(proxy, socks) ? text_format("socks5h://%s", proxy + strlen(socks)) : NULL;
+    if (resolving || chosen)
+        curl_easy_setopt(easy, CURLOPT_PROXY, resolving ? resolving : chosen);
+    if (chosen)
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+}
+
 static void set_connection(CURL *easy, const struct http_request *request) {
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
@@ -70,10 +83,7 @@ static void set_connection(CURL *easy, const struct http_request *request) {
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, bound_silence);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->connect_timeout);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
-    if (request->proxy) {
-        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy);
-        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    }
+    set_proxy(easy, request->proxy);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB));
 }
 

@@ -82,7 +82,7 @@ void wake_dependents(struct scope *scope, const char *namespace, const char *key
 // The progress of a running job is nothing to those that wait for it, however many they are. They hear of its
 // deletion from its task.
 static void tell_dependents(struct task *task, const struct job *job) {
-    autofree char *key = text_format("%s/%s", task->namespace, job->meta.name);
+    autofree char *key = text_join(task->namespace, '/', job->meta.name);
     bool runs = job->status.ledger.holds_place && !job_is_finished(job);
     if (!index_find(&task->scope->controller->dependents, key) || (runs && task->awaited_as))
         return;

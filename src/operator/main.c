@@ -1,6 +1,7 @@
 #include "operator.h"
 
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -93,6 +94,8 @@ static bool run(const struct arguments *arguments, struct error *error) {
         return false;
     text_replace(&config.own_namespace, text_or(arguments->namespace, kube_config.namespace));
     raise_descriptor_limit();
+    // OpenSSL takes a large buffer for each record, and at each of those glibc would sweep its fast bins.
+    mallopt(M_MXFAST, 0);
     return operator_run(&config, &kube_config, arguments->listen, error);
 }
 

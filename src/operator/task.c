@@ -9,7 +9,7 @@ struct services *task_services(const struct task *task) {
 
 struct task *task_find_or_create(struct scope *scope, const char *namespace, const char *job_uid) {
     struct controller *controller = scope->controller;
-    autofree char *key = text_format("%s/%s", text_or(namespace, ""), job_uid);
+    autofree char *key = text_join(namespace, '/', job_uid);
     struct task *task = NULL;
     HASH_FIND_STR(controller->tasks, key, task);
     if (task)
@@ -123,7 +123,7 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
         if (source)
             *LIST_APPEND(observed->source_jobs) = source;
     }
-    autofree char *key = text_format("%s/%s", task->namespace, job->meta.name);
+    autofree char *key = text_join(task->namespace, '/', job->meta.name);
     observed->is_awaited =
         index_find(&task->scope->controller->dependents, key) != NULL || sweeps_await(task, job);
     warnings_report(task, observed);

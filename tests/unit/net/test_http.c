@@ -170,6 +170,55 @@ static void many_long_polls_keep_their_connections(void **state) {
     assert_int_equal(after_round[0], after_round[1]);
 }
 
+static int bind_any_port(int *port) {
+    int bound = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    struct sockaddr_in address;
+    socklen_t size = sizeof address;
+    uv_ip4_addr("127.0.0.1", 0, &address);
+    assert_int_equal(bind(bound, (struct sockaddr *)&address, size), 0);
+    getsockname(bound, (struct sockaddr *)&address, &size);
+    *port = ntohs(address.sin_port);
+    return bound;
+}
+
+static void a_socks_proxy_is_given_the_name_to_resolve(void **state) {
+    int port = 0;
+    autoclose int listener = bind_any_port(&port);
+    assert_int_equal(listen(listener, 1), 0);
+    autofree char *proxy = text_format("socks5://127.0.0.1:%d", port);
+    http_start(world.client,
+               &(struct http_request){.url = "http://localhost:1/", .proxy = proxy, .on_done = on_done});
+    autoclose int peer = -1;
+    RUN_UNTIL(peer >= 0 || (peer = accept(listener, NULL, NULL)) >= 0);
+    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
+    buffer_clear(&world.body);
+    assert_true(file_write_all(peer, "\5\0", 2)); // version 5, with no login
+    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
+    assert_non_null(memmem(world.body.data, world.body.length, "localhost", strlen("localhost")));
+}
+
+static size_t parts_left;
+
+static void send_next_part(struct http_exchange *exchange) {
+    if (parts_left > 0)
+        http_respond_part(exchange, NULL, "x", --parts_left > 0, send_next_part);
+}
+
+static bool keep_piece(void *context, const char *data, size_t length) {
+    buffer_append(&world.body, data, length);
+    return true;
+}
+
+static void a_stream_that_exceeds_its_rate_still_arrives_whole(void **state) {
+    start("/hold", (struct http_request){.is_stream = true, .on_data = keep_piece});
+    RUN_UNTIL(world.held_count == 1);
+    parts_left = 5000;
+    send_next_part(world.held[0]);
+    RUN_UNTIL(world.done_count == 1);
+    assert_int_equal(world.status, 200);
+    assert_int_equal(world.body.length, 4999);
+}
+
 static void failures_say_why(void **state) {
     call("/", (struct http_request){.reply_limit = 4});
     assert_int_equal(world.status, 0);
@@ -178,13 +227,9 @@ static void failures_say_why(void **state) {
     assert_contains(world.failure.data, "Timed out");
 
     // Bound but not listening, so nobody else can have the port.
-    autoclose int reserved = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in address;
-    socklen_t size = sizeof address;
-    uv_ip4_addr("127.0.0.1", 0, &address);
-    assert_int_equal(bind(reserved, (struct sockaddr *)&address, size), 0);
-    getsockname(reserved, (struct sockaddr *)&address, &size);
-    autofree char *url = text_format("http://127.0.0.1:%d/", ntohs(address.sin_port));
+    int port = 0;
+    autoclose int reserved = bind_any_port(&port);
+    autofree char *url = text_format("http://127.0.0.1:%d/", port);
     http_start(world.client, &(struct http_request){.url = url, .proxy = "", .on_done = on_done});
     RUN_UNTIL(world.done_count == 3);
     assert_contains(world.failure.data, "Connection refused");
@@ -311,6 +356,8 @@ int main(void) {
         TEST(a_reply_can_have_more_headers),
         TEST(a_reply_in_parts_is_whole_only_if_it_is_ended),
         TEST(many_long_polls_keep_their_connections),
+        TEST(a_socks_proxy_is_given_the_name_to_resolve),
+        TEST(a_stream_that_exceeds_its_rate_still_arrives_whole),
         TEST(failures_say_why),
         TEST(a_cancelled_call_is_silent_and_the_server_learns_of_it),
         TEST(a_handler_that_does_not_listen_for_hang_ups_may_still_answer),
