@@ -53,13 +53,7 @@ def image(_options):
 
 
 ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion)
-ON_A_CONTROL_PLANE = (
-    rows_creating.jobs,
-    rows_creating.scale,
-    rows_running.progress,
-    rows_running.restart,
-    rows_running.writes,
-)
+ON_A_CONTROL_PLANE = (rows_creating.jobs, rows_creating.scale, rows_running.running, rows_running.writes)
 ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, pod, image)}
 
 
@@ -77,14 +71,14 @@ def parse_options():
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all that can run here")
     for name, default, meaning in (
-        ("rounds", 3, "of each comparison"),
+        ("rounds", 3, "of each comparison; `scale` has one"),
         ("jobs", 1000, "for `jobs` and `scale`"),
         ("many-jobs", 10_000, "for `scale`"),
-        ("learners", 2000, "for `progress` and `restart`"),
+        ("learners", 2000, "for `running`"),
         ("job-size", 2, "how many of those learners make a job"),
-        ("seconds", 45, "of each round of `progress`"),
-        ("unrelated-pods", 5000, "for `restart`"),
-        ("unrelated-mib", 200, "of ConfigMaps, for `restart`"),
+        ("seconds", 50, "for which they report progress, in each round"),
+        ("unrelated-pods", 5000, "for `running`"),
+        ("unrelated-mib", 200, "of ConfigMaps, for `running`"),
         ("minutes", 90, "after which the run is stopped"),
         ("memory-gib", 12, "of all its processes, above which the run is stopped"),
     ):

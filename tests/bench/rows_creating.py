@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import statistics
 import time
 import uuid
 
@@ -13,6 +14,7 @@ from harness.jobs import training_job
 
 CHILDREN = {"Service": "v1", "NetworkPolicy": "networking.k8s.io/v1", "StatefulSet": "apps/v1"}
 OUR_JOB = training_job(script="true", learners=2)
+OUR_RUNS = {}  # the figures by the count of jobs, so that `scale` need not repeat `jobs`
 
 
 def indexed_job(name, pods, container, volumes=()):
@@ -36,6 +38,7 @@ def create_all(plane, count, create, controller=None):
     in_parallel(create, range(count))
     plane.wait_for_count("Pod", 2 * count, controller)
     figures = {"time": time.monotonic() - start, "server": cpu_seconds(server) - server_cpu}
+    figures["server_memory"] = memory_mib(server, "VmHWM")
     if controller:
         wait_until_idle(controller, share=0.05)
         figures["cpu"] = 1000 * (cpu_seconds(controller.pid) - cpu) / count
@@ -49,7 +52,9 @@ def create_copies(plane, count, body, controller):
 
 def run_ours(options, count):
     with Plane(options, count) as plane:
-        return create_copies(plane, count, OUR_JOB, plane.start_operator())
+        figures = create_copies(plane, count, OUR_JOB, plane.start_operator())
+    OUR_RUNS.setdefault(count, []).append(figures)
+    return figures
 
 
 def sample_children(plane):
@@ -119,8 +124,11 @@ def jobs(options):
 def scale(options):
     """--many-jobs jobs of 2 pods, against --jobs"""
     few, many = options.jobs, options.many_jobs
-    samples = alternate(options.rounds, few=lambda: run_ours(options, few), many=lambda: run_ours(options, many))
+    small_runs = OUR_RUNS.get(few) or [run_ours(options, few)]
+    large = run_ours(options, many)
     for what, figure, unit in (("CPU for each job", "cpu", " ms"), ("most resident memory", "memory", " MiB")):
-        compare(what, unit, samples["many"][figure], samples["few"][figure], f"{few:,} jobs")
-    show("time", spread(samples["many"]["time"], " s"))
-    show("the API server's CPU", spread(samples["many"]["server"], " s"))
+        small = statistics.median(run[figure] for run in small_runs)
+        compare(what, unit, [large[figure]], [small], f"{few:,} jobs")
+    show("time", spread([large["time"]], " s"))
+    show("the API server's CPU", spread([large["server"]], " s"))
+    show("the API server's most resident memory", spread([large["server_memory"]], " MiB"))

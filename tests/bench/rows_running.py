@@ -121,25 +121,20 @@ def show_progress(fleet, rounds):
     show("  most resident memory", spread([memory_mib(fleet.operator.pid, "VmHWM")], " MiB"))
 
 
-def restart(options):
-    """a restart among --learners running stand-ins, without and with unrelated objects"""
-    with Fleet(options, options.learners) as fleet:
-        fleet.run()
-        alone = show_restarts(fleet, options.rounds)
-        before = memory_mib(fleet.operator.pid)
-        fleet.add_clutter()
-        what = f"{options.unrelated_pods:,} pods and {options.unrelated_mib} MiB of ConfigMaps"
-        compare(what, " MiB", [memory_mib(fleet.operator.pid)], [before], "the same process before")
-        crowded = alternate(options.rounds, ours=fleet.restart)["ours"]
-        compare(
-            "  most resident memory after a restart", " MiB", crowded["memory"], alone["memory"], "one without them"
-        )
+def show_clutter(fleet, rounds, alone):
+    before = memory_mib(fleet.operator.pid)
+    fleet.add_clutter()
+    what = f"{fleet.options.unrelated_pods:,} pods and {fleet.options.unrelated_mib} MiB of ConfigMaps"
+    compare(what, " MiB", [memory_mib(fleet.operator.pid)], [before], "the same process before")
+    crowded = alternate(rounds, ours=fleet.restart)["ours"]
+    compare("  most resident memory after a restart", " MiB", crowded["memory"], alone["memory"], "one without them")
 
 
-def progress(options):
-    """--learners stand-ins that all report progress"""
+def running(options):
+    """--learners running stand-ins: a restart, then unrelated objects, then progress from all"""
     with Fleet(options, options.learners) as fleet:
         fleet.run()
+        show_clutter(fleet, options.rounds, show_restarts(fleet, options.rounds))
         show_progress(fleet, options.rounds)
 
 
