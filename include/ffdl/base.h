@@ -119,6 +119,12 @@ void sha256_hex(char text[SHA256_HEX_SIZE], const void *bytes, size_t length);
 RETURNS_MEMORY char *base64_encode(const void *bytes, size_t length);
 bool base64_decode(struct buffer *bytes, const char *text); // skips white space
 
+// ---- Paths, as text. Empty and "." components count for nothing, and ".." is a name like any other.
+
+RETURNS_MEMORY char *path_join(const char *head, const char *tail); // absolute if the head is
+bool path_is_within(const char *path, const char *folder);          // the folder itself counts
+char *path_trim_slashes(char *path);                                // in place, at its end
+
 // ---- Files. error->code is errno.
 
 bool file_read(struct buffer *content, const char *path, size_t limit, struct error *error);

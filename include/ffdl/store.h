@@ -24,6 +24,9 @@ enum store_failure {
     STORE_CHANGED,     // passing: the source changed or vanished while it was read
 };
 
+PRINTF_LIKE(3)
+void store_failure_set(struct error *error, enum store_failure failure, const char *format, ...);
+#define store_fail(...) (store_failure_set(__VA_ARGS__), false)
 bool store_failure_passes(const struct error *error); // the same call may well work later
 
 // ---- Watching a call. The observer and each of its members are optional.
@@ -50,6 +53,8 @@ int tree_open_folder(int root, const char *path, bool create, struct error *erro
 // Opens a regular file for reading; anything else, such as a FIFO, is refused. `status` is optional.
 int tree_open_file(int root, const char *path, struct stat *status, struct error *error);
 bool tree_stat(int root, const char *path, struct stat *status, struct error *error); // of a symlink itself
+int64_t tree_modified(const struct stat *status);
+bool tree_is_empty(int root, const char *path); // a folder that is absent or unreadable counts
 bool tree_remove(int root, const char *path, struct error *error); // with all beneath it; absent is fine
 bool tree_read(int root, const char *path, struct buffer *content, size_t limit, struct error *error);
 bool tree_write(int root, const char *path, const void *data, size_t length, struct error *error); // atomic
@@ -96,7 +101,16 @@ void tree_walk_skip(struct tree_walk *walk); // does not enter the folder that w
 void tree_walk_close(struct tree_walk **walk);
 #define autowalk CLEANUP(tree_walk_close) struct tree_walk
 
+// ---- Mounted Secrets and tokens. Values are trimmed, and no message shows them.
+
+// Leaves *value as it is if the Secret has no such key.
+bool secret_find(char **value, const char *folder, const char *name, struct error *error);
+char *secret_read(const char *path, struct error *error);
+bool secret_tidy(char *value, const char *name, struct error *error); // refuses what cannot go in a header
+
 // ---- S3 buckets
+
+#define S3_KEY_LIMIT 1024
 
 // Credentials are the first of: anonymous, access_key, secret_folder, the environment's AWS_ACCESS_KEY_ID,
 // IRSA (AWS_ROLE_ARN), Pod Identity (AWS_CONTAINER_CREDENTIALS_FULL_URI). Instance metadata is never asked.
@@ -121,6 +135,7 @@ void s3_close(struct s3_bucket **bucket);
 
 // "/a/b", "a/b" and "a/b/" all give "a/b/"; "" and "/" give "".
 RETURNS_MEMORY char *s3_folder_prefix(const char *prefix);
+const char *s3_region_domain(const char *region); // of AWS
 
 struct s3_object {
     const char *key;

@@ -89,8 +89,7 @@ static void publish(struct helper *helper) {
 
 // With no store, the output goes with the pod. Whoever follows a very short command needs time to connect.
 static bool awaits_followers(struct helper *helper) {
-    const struct place *results = &helper->pod->setup.results;
-    return helper->start_time && text_is_empty(results->path) && text_is_empty(results->bucket) &&
+    return helper->start_time && !place_is_set(&helper->pod->setup.results) &&
            !helper_is_due(helper, helper->start_time + FOLLOWER_PATIENCE);
 }
 

@@ -109,11 +109,10 @@ void schedule_collect(struct helper *helper) {
 // The agent gets these with every order, since it also finds its log by them.
 void schedule_init(struct helper *helper) {
     const struct own_pod *pod = helper->pod;
-    const struct place *seed = &pod->setup.checkpoint_from;
     helper->share = (struct share_request){
         .helper_uid = geteuid(),
         .is_uploaded = pod->setup.results.bucket != NULL,
-        .is_seeded = seed->path || seed->bucket || seed->url || seed->git_url || seed->hub_repo,
+        .is_seeded = place_is_set(&pod->setup.checkpoint_from),
     };
     snprintf(helper->share.result_dir, sizeof helper->share.result_dir, "%s", pod->setup.result_dir);
     snprintf(helper->share.log_dir, sizeof helper->share.log_dir, "%s", pod->log_dir);

@@ -66,11 +66,10 @@ static bool make_workspace_folders(const struct storage *storage, struct error *
     autoclose int first = open_folder_safely(storage->options.job_dir, true, error);
     autoclose int second = first < 0 ? -1 : open_folder_safely(results, true, error);
     autofree char *cause = second < 0 ? text_copy(error->message) : NULL;
-    return !cause ||
-           storage_fail(error, error->code,
-                        "user %d cannot write in the workspace: %s. See that its claim has room, and "
-                        "let that user write there, or set fsGroup or runAsUser in podTemplate",
-                        (int)geteuid(), cause);
+    return !cause || store_fail(error, error->code,
+                                "user %d cannot write in the workspace: %s. See that its claim has room, and "
+                                "let that user write there, or set fsGroup or runAsUser in podTemplate",
+                                (int)geteuid(), cause);
 }
 
 bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble) {

@@ -35,9 +35,9 @@ static bool measure(struct storage *storage, int from, struct contents *contents
         if (!entry)
             return true;
         if (!S_ISLNK(entry->status.st_mode) && !is_readable(entry))
-            return storage_fail(error, STORE_FILE_ERROR,
-                                "user %d cannot read %s. Make it readable, or set runAsUser in podTemplate",
-                                (int)geteuid(), entry->path);
+            return store_fail(error, STORE_FILE_ERROR,
+                              "user %d cannot read %s. Make it readable, or set runAsUser in podTemplate",
+                              (int)geteuid(), entry->path);
         if (!S_ISDIR(entry->status.st_mode) && contents->entries++ == 0)
             snprintf(contents->first, sizeof contents->first, "%s", entry->path);
         contents->bytes += S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0;
@@ -57,7 +57,7 @@ static bool copy_file(struct storage *storage, int from, const char *path, const
                       struct error *error) {
     struct stat copy;
     bool is_there = tree_stat(to, path, &copy, error) && S_ISREG(copy.st_mode) &&
-                    copy.st_size == status->st_size && modified_time(&copy) == modified_time(status);
+                    copy.st_size == status->st_size && tree_modified(&copy) == tree_modified(status);
     if (!is_there && !tree_copy_file(from, path, to, path, &storage->watch, error))
         return false;
     storage->earlier_bytes += status->st_size;
@@ -74,7 +74,7 @@ static bool copy_entry(struct storage *storage, int from, const struct tree_entr
     }
     char target[PATH_MAX];
     if (!read_link(entry->folder, entry->name, target))
-        return storage_fail(error, STORE_CHANGED, "%s changed while it was read", entry->path);
+        return store_fail(error, STORE_CHANGED, "%s changed while it was read", entry->path);
     return tree_link(to, entry->path, target, error);
 }
 
@@ -84,7 +84,7 @@ static bool copy_folder(struct storage *storage, const struct placing *placing, 
     if (!measure(storage, from, &contents, error))
         return false;
     if (contents.entries == 0)
-        return storage_fail(error, STORE_NOT_FOUND, "it holds no files");
+        return store_fail(error, STORE_NOT_FOUND, "it holds no files");
     if (placing->unpacks && contents.entries == 1 && !strchr(contents.first, '/') &&
         unpack_recognizes(contents.first))
         return place_archive(storage, placing, from, contents.first, error);
@@ -109,12 +109,10 @@ static int open_content(int parent, const char *name, struct error *error) {
 }
 
 bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error) {
-    autofree char *path = text_copy(placing->from->path);
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/'; length--)
-        path[length - 1] = '\0';
+    autofree char *path = path_join(placing->from->path, NULL);
     char *name = strrchr(path, '/');
     if (!name)
-        return storage_fail(error, STORE_INVALID, "%s is not an absolute path", path);
+        return store_fail(error, STORE_INVALID, "%s is not an absolute path", path);
     *name++ = '\0';
     autoclose int parent = open_folder_safely(path, false, error);
     struct stat status;

@@ -1,4 +1,5 @@
 // Makes a folder equal to a prefix, and downloads only what differs.
+#include "path_table.h"
 #include "storage_private.h"
 
 #include <fcntl.h>
@@ -81,13 +82,7 @@ static bool fetch_wants(const struct fetch *fetch, const struct s3_object *objec
 
 // As the store writes it: keys may have doubled slashes and "." in them.
 static char *local_path(const struct fetch *fetch, const struct s3_object *object) {
-    autofree char *parts = text_format("%s%s", text_or(fetch->under, ""), object->path);
-    autobuffer path = {0};
-    char *rest = NULL;
-    for (const char *part = strtok_r(parts, "/", &rest); part; part = strtok_r(NULL, "/", &rest))
-        if (!text_equal(part, "."))
-            buffer_printf(&path, "%s%s", path.length ? "/" : "", part);
-    return buffer_take(&path);
+    return path_join(fetch->under, object->path);
 }
 
 // The time that a copy gets. S3 counts whole seconds, so the milliseconds are free to tell two versions of
@@ -111,7 +106,7 @@ static bool is_current(const struct fetch *fetch, const struct s3_object *object
     bool keeps_whole_seconds = status.st_mtim.tv_nsec == 0;
     return status.st_size == object->size &&
            (keeps_whole_seconds ? status.st_mtim.tv_sec == object->modified / 1000
-                                : modified_time(&status) == stamp(object));
+                                : tree_modified(&status) == stamp(object));
 }
 
 struct download {

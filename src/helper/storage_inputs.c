@@ -40,9 +40,9 @@ static bool narrow_to_latest(const struct place *from, struct catalog *catalog, 
     if (!choose_latest(catalog, results, INT64_MAX, NULL, choice, error))
         return false;
     if (choice->has_manifests && choice->folders.count == 0)
-        return storage_fail(error, STORE_INVALID,
-                            "no subfolder was finished by every learner. Name one in checkpoint.from, or "
-                            "set checkpoint.restore to All");
+        return store_fail(error, STORE_INVALID,
+                          "no subfolder was finished by every learner. Name one in checkpoint.from, or "
+                          "set checkpoint.restore to All");
     fetch->folders = choice->has_manifests ? &choice->folders : NULL;
     return true;
 }
@@ -54,7 +54,7 @@ static bool copy_from_bucket(struct storage *storage, const struct placing *plac
     if (!bucket || !catalog_take(storage, &catalog, bucket, placing->from->prefix, S3_LIST_SOURCE, error))
         return false;
     if (catalog.files == 0)
-        return storage_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");
+        return store_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");
     if (placing->unpacks && is_lone_archive(&catalog))
         return fetch_archive(storage, placing, &catalog, error);
     struct fetch fetch = {.what = placing->what, .root = placing->to};

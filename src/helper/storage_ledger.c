@@ -2,6 +2,8 @@
 // place.
 #include "storage_ledger.h"
 
+#include "path_table.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -135,11 +137,8 @@ bool ledger_is_stored(struct ledger *ledger, const char *path, const struct stat
 
 bool ledger_put(struct ledger *ledger, const char *path, enum ledger_state state, uint64_t version,
                 uint64_t etag, struct error *error) {
-    if (!stays_below(path) || strlen(path) >= PATH_MAX) {
-        error_set(error, "the path is too long, or leads out of its folder: %s", path);
-        error->code = STORE_INVALID;
-        return false;
-    }
+    if (!stays_below(path) || strlen(path) >= PATH_MAX)
+        return store_fail(error, STORE_INVALID, "the path is too long, or leads out of its folder: %s", path);
     autofree char *record = text_format("%c %016" PRIx64 " %016" PRIx64 " %s", state, version, etag, path);
     const struct path_slot *known = path_table_find(&ledger->offsets, path);
     if (known)

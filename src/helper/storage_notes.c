@@ -19,10 +19,10 @@ bool note_parse(const struct buffer *text, const char *name, json_object **note,
     autojson *json = json_parse(buffer_text(text), text->length, error);
     int64_t version = json_integer_at(json, "version");
     if (version > NOTE_VERSION)
-        return storage_fail(error, STORE_INVALID,
-                            "%s has format version %" PRId64 ", and this helper reads version %d; "
-                            "use a newer helper image",
-                            name, version, NOTE_VERSION);
+        return store_fail(error, STORE_INVALID,
+                          "%s has format version %" PRId64 ", and this helper reads version %d; "
+                          "use a newer helper image",
+                          name, version, NOTE_VERSION);
     if (version != NOTE_VERSION)
         log_warning("ignoring a damaged note", "name", name);
     *note = version == NOTE_VERSION ? STEAL(json) : NULL;
@@ -99,9 +99,9 @@ static bool check_mark(struct storage *storage, int64_t attempt, int64_t *marked
     if (!read_attempt(storage, ATTEMPT_NOTE, marked, error))
         return false;
     return *marked <= attempt ||
-           storage_fail(error, STORE_INVALID,
-                        "attempt %" PRId64 " has begun, so this pod of attempt %" PRId64 " writes no more",
-                        *marked, attempt);
+           store_fail(error, STORE_INVALID,
+                      "attempt %" PRId64 " has begun, so this pod of attempt %" PRId64 " writes no more",
+                      *marked, attempt);
 }
 
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error) {

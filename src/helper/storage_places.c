@@ -68,8 +68,8 @@ bool place_explain(const struct place *place, const char *activity, struct error
     autofree char *remedy = describe_remedy(place, text_starts_with(activity, "load"), failure);
     size_t length = strlen(error->message);
     length -= remedy && text_ends_with(error->message, ".");
-    return storage_fail(error, failure, "cannot %s %s: %.*s%s%s", activity, place_name(place), (int)length,
-                        error->message, remedy ? ". " : "", text_or(remedy, ""));
+    return store_fail(error, failure, "cannot %s %s: %.*s%s%s", activity, place_name(place), (int)length,
+                      error->message, remedy ? ". " : "", text_or(remedy, ""));
 }
 
 bool has_results_bucket(const struct storage *storage) {

@@ -37,7 +37,6 @@ bool watch_goes_on(struct storage *storage, struct error *error); // false once 
 bool watch_pause(struct storage *storage, int64_t duration, struct error *error);
 // After a failure: whether it passes, and the pause before the next try was not cancelled.
 bool watch_may_retry(struct storage *storage, struct error *error);
-PRINTF_LIKE(3) bool storage_fail(struct error *error, enum store_failure failure, const char *format, ...);
 
 // ---- storage_places.c
 
@@ -144,6 +143,7 @@ bool cache_has_file(struct storage *storage, int folder, const char *name, const
 
 // ---- storage_mount.c
 
+bool mount_check_settings(const struct place *from, struct error *error);
 bool mount_await(struct storage *storage, const struct input *input, struct error *error);
 
 // ---- storage_restore.c

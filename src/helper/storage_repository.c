@@ -31,13 +31,6 @@ static bool agree(void *context, char commit[COMMIT_SIZE], struct error *error) 
     return await_operator(pinning, true, commit, error);
 }
 
-static bool is_empty(int folder) {
-    struct error ignored;
-    const struct tree_entry *entry = NULL;
-    autowalk *walk = tree_walk_open(folder, "", &ignored);
-    return walk && tree_walk_next(walk, &entry, &ignored) && !entry;
-}
-
 bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error) {
     const struct place *from = placing->from;
     struct pinning pinning = {storage, placing->input};
@@ -64,5 +57,6 @@ bool copy_from_repository(struct storage *storage, const struct placing *placing
         .exclude = from->exclude,
     };
     return (is_git ? git_download(&repository, error) : hub_download(&repository, error)) &&
-           (!is_empty(placing->to) || storage_fail(error, STORE_NOT_FOUND, "the commit holds no files"));
+           (!tree_is_empty(placing->to, "") ||
+            store_fail(error, STORE_NOT_FOUND, "the commit holds no files"));
 }

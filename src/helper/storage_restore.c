@@ -29,13 +29,6 @@ static bool place_seed(struct storage *storage, int results, const char *folder,
 
 // ---- $RESULT_DIR is a volume, which other pods may share
 
-static bool has_checkpoints(int results) {
-    struct error ignored;
-    const struct tree_entry *entry = NULL;
-    autowalk *walk = tree_walk_open(results, CHECKPOINTS_FOLDER, &ignored);
-    return walk && tree_walk_next(walk, &entry, &ignored) && entry;
-}
-
 // The lock only saves the others a download, so a volume that has no locks does without.
 static bool await_turn(struct storage *storage, int lock, struct error *error) {
     while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -50,7 +43,7 @@ static bool stage_seed(struct storage *storage, int notes, struct error *error) 
     if (!place_seed(storage, notes, own, error))
         return false;
     if (renameat(notes, own, notes, STAGED_SEED) != 0 && errno != ENOTEMPTY && errno != EEXIST)
-        return storage_fail(error, STORE_FILE_ERROR, "cannot rename %s: %s", own, strerror(errno));
+        return store_fail(error, STORE_FILE_ERROR, "cannot rename %s: %s", own, strerror(errno));
     return tree_remove(notes, own, error);
 }
 
@@ -65,8 +58,8 @@ static bool move_seed(struct storage *storage, int results, int notes, struct er
         if (renameat(entry->folder, entry->name, to, entry->name) == 0 || errno == ENOENT)
             continue;
         if (errno != ENOTEMPTY && errno != EEXIST)
-            return storage_fail(error, STORE_FILE_ERROR, "cannot put checkpoint.from in %s/%s: %s",
-                                storage->setup->result_dir, CHECKPOINTS_FOLDER, strerror(errno));
+            return store_fail(error, STORE_FILE_ERROR, "cannot put checkpoint.from in %s/%s: %s",
+                              storage->setup->result_dir, CHECKPOINTS_FOLDER, strerror(errno));
         if (!tree_remove(notes, entry->path, error))
             return false;
     }
@@ -75,7 +68,7 @@ static bool move_seed(struct storage *storage, int results, int notes, struct er
 
 static bool install_seed(struct storage *storage, int results, int notes, struct error *error) {
     // In this order, or another pod's first move could pass for checkpoints that were there before.
-    bool is_occupied = has_checkpoints(results);
+    bool is_occupied = !tree_is_empty(results, CHECKPOINTS_FOLDER);
     struct stat status;
     bool is_staged = tree_stat(notes, STAGED_SEED, &status, error);
     if (is_occupied && !is_staged)

@@ -24,7 +24,7 @@ static bool checkpoints_get_through(const struct upload *upload, struct error *e
     storage->restless_rounds = file && file == storage->restless_file ? storage->restless_rounds + 1 : 1;
     storage->restless_file = file;
     return storage->restless_rounds < TRIES_WHILE_CHANGING ||
-           storage_fail(
+           store_fail(
                error, STORE_CHANGED,
                "%s changes faster than it can be uploaded. Save it less often, or under a new name each time",
                upload->restless);

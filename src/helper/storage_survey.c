@@ -47,7 +47,7 @@ static void count_file(struct survey *survey, const struct tree_entry *entry) {
     if (!slash)
         return;
     struct checkpoint *folder = folder_of(&survey->folders, entry->path);
-    int64_t time = modified_time(&entry->status);
+    int64_t time = tree_modified(&entry->status);
     folder->files++;
     folder->bytes += entry->status.st_size;
     folder->begun = LESSER(folder->begun, time);
@@ -64,14 +64,14 @@ bool survey_take(struct storage *storage, struct survey *survey, struct error *e
     // The command may have removed the folder, or put a link in its place.
     if (root < 0 || fstat(root, &status) != 0)
         return true;
-    survey->changed = modified_time(&status);
+    survey->changed = tree_modified(&status);
     autowalk *walk = tree_walk_open(root, "", error);
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
         if (!entry) {
             keep_newest(&survey->folders);
             return true;
         }
-        survey->changed = GREATER(survey->changed, modified_time(&entry->status));
+        survey->changed = GREATER(survey->changed, tree_modified(&entry->status));
         if (S_ISDIR(entry->status.st_mode) && !is_readable(entry)) {
             survey->fingerprint ^= fingerprint_entry(entry);
             tree_walk_skip(walk);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define KEY_LIMIT 1024
 #define DELETIONS_AT_ONCE 1000
 #define GROWING_LOG_LIMIT 1000
 #define CLOCK_TICK 20 // two writes this close can leave a file with one time
@@ -33,7 +32,8 @@ bool is_checkpoint_path(void *unused, const char *path) {
 
 static void leave_out(struct upload *upload, enum store_failure failure, const char *path, const char *why) {
     if (!upload->left_out.code || upload->left_out.code == STORE_CHANGED)
-        storage_fail(&upload->left_out, failure, "%s/%s %s", upload->storage->setup->result_dir, path, why);
+        (void)store_fail(&upload->left_out, failure, "%s/%s %s", upload->storage->setup->result_dir, path,
+                         why);
 }
 
 // The agent makes output readable before each round, so what is newer than that only waits for the next.
@@ -41,7 +41,7 @@ static void leave_out_unreadable(struct upload *upload, const char *path) {
     struct stat status;
     struct error ignored;
     bool may_wait = !upload->what && tree_stat(upload->root, path, &status, &ignored) &&
-                    time_now() - modified_time(&status) < storage_sync_interval(upload->storage);
+                    time_now() - tree_modified(&status) < storage_sync_interval(upload->storage);
     leave_out(upload, may_wait ? STORE_CHANGED : STORE_FILE_ERROR, path,
               "cannot be read by the helper. Make it readable to all, or set runAsUser in podTemplate");
 }
@@ -66,7 +66,7 @@ static struct stat current_status(const struct upload *upload, const struct tree
 // Where times are whole seconds, as on Lustre, a new file can change again unseen. 0 has it sent once more.
 static uint64_t version_to_record(const struct upload *upload, const struct stat *status) {
     bool may_change_unseen =
-        status->st_mtim.tv_nsec == 0 && llabs(time_now() - modified_time(status)) < SECONDS(2);
+        status->st_mtim.tv_nsec == 0 && llabs(time_now() - tree_modified(status)) < SECONDS(2);
     return !upload->what && may_change_unseen ? 0 : fingerprint_file(status);
 }
 
@@ -132,7 +132,7 @@ static bool is_valid_key(const char *key) {
     for (char *at = plain; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
             *at = ' ';
-    autofree char *printable = text_printable(plain, strlen(plain), KEY_LIMIT);
+    autofree char *printable = text_printable(plain, strlen(plain), S3_KEY_LIMIT);
     return text_equal(plain, printable);
 }
 
@@ -207,9 +207,9 @@ static bool take_snapshot(struct upload *upload, const char *path, int state, st
     for (int64_t left = status.st_size, length; left > 0; left -= length) {
         length = read(log, chunk, (size_t)LESSER(left, (int64_t)sizeof chunk));
         if (length <= 0)
-            return storage_fail(error, STORE_CHANGED, "%s shrank while it was read", path);
+            return store_fail(error, STORE_CHANGED, "%s shrank while it was read", path);
         if (!file_write_all(draft.descriptor, chunk, (size_t)length))
-            return storage_fail(error, STORE_DISK_FULL, "there is no room for a copy of %s", path);
+            return store_fail(error, STORE_DISK_FULL, "there is no room for a copy of %s", path);
         if (!watch_goes_on(upload->storage, error))
             return false;
     }

@@ -8,16 +8,6 @@
 #define RETRY_PAUSE SECONDS(1)
 #define PAUSE_STEP 50
 
-bool storage_fail(struct error *error, enum store_failure failure, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    autofree char *message = text_vformat(format, values);
-    va_end(values);
-    error_set(error, "%s", message);
-    error->code = (int)failure;
-    return false;
-}
-
 static bool is_cancelled(const struct storage *storage) {
     const struct storage_observer *observer = &storage->options.observer;
     return observer->is_cancelled && observer->is_cancelled(observer->context);
@@ -100,7 +90,7 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
 }
 
 bool watch_goes_on(struct storage *storage, struct error *error) {
-    return !is_cancelled(storage) || storage_fail(error, STORE_CANCELLED, "cancelled");
+    return !is_cancelled(storage) || store_fail(error, STORE_CANCELLED, "cancelled");
 }
 
 bool watch_pause(struct storage *storage, int64_t duration, struct error *error) {

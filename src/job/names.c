@@ -39,29 +39,3 @@ char *name_child(const struct object_meta *meta, const char *suffix) {
 bool name_fits_label(const char *name) {
     return strlen(text_or(name, "")) <= LABEL_LIMIT;
 }
-
-static void append_segments(struct buffer *path, const char *text) {
-    for (const char *at = text_or(text, ""); *at; at += *at == '/') {
-        size_t length = strcspn(at, "/");
-        if (length > 1 || (length == 1 && *at != '.')) {
-            if (path->length > 0 && path->data[path->length - 1] != '/')
-                buffer_append_text(path, "/");
-            buffer_append(path, at, length);
-        }
-        at += length;
-    }
-}
-
-char *path_join(const char *head, const char *tail) {
-    struct buffer path = {0};
-    if (text_starts_with(head, "/"))
-        buffer_append_text(&path, "/");
-    append_segments(&path, head);
-    append_segments(&path, tail);
-    return buffer_take(&path);
-}
-
-bool path_is_within(const char *path, const char *folder) {
-    autofree char *clean = path_join("/", path);
-    return text_starts_with(clean, folder) && (clean[strlen(folder)] == '/' || !clean[strlen(folder)]);
-}

@@ -15,9 +15,6 @@
 
 char *name_training(const struct object_meta *meta);
 char *name_child(const struct object_meta *meta, const char *suffix); // the suffix may be NULL
-// Joins with one slash. The head keeps its leading slash, and no slash trails.
-char *path_join(const char *head, const char *tail);
-bool path_is_within(const char *path, const char *folder);
 
 char *digest_template(json_object *spec); // a job's template_digest
 

@@ -1,6 +1,7 @@
 #include "address.h"
 
-#include <curl/curl.h>
+#include "url.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,15 +20,9 @@ const char *s3_region_domain(const char *region) {
     return text_starts_with(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
 }
 
-static char *without_end_slashes(char *text) {
-    for (size_t length = strlen(text); length > 0 && text[length - 1] == '/';)
-        text[--length] = '\0';
-    return text;
-}
-
 char *s3_folder_prefix(const char *prefix) {
     prefix = text_or(prefix, "");
-    autofree char *bare = without_end_slashes(text_copy(prefix + strspn(prefix, "/")));
+    autofree char *bare = path_trim_slashes(text_copy(prefix + strspn(prefix, "/")));
     return text_format("%s%s", bare, *bare ? "/" : "");
 }
 
@@ -37,27 +32,19 @@ static bool parse_endpoint(struct s3_address *address, const char *endpoint, str
                           "the endpoint of bucket %s must have no password or query; keys go in a Secret",
                           address->bucket);
     autofree char *whole = text_format("%s%s", text_contains(endpoint, "://") ? "" : "https://", endpoint);
-    CURLU *url = curl_url();
-    char *scheme = NULL, *host = NULL, *port = NULL, *path = NULL;
-    bool valid = curl_url_set(url, CURLUPART_URL, whole, 0) == CURLUE_OK &&
-                 curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
-                 curl_url_get(url, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-                 curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK &&
-                 (text_equal(scheme, "http") || text_equal(scheme, "https"));
-    if (valid) {
-        curl_url_get(url, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
-        text_replace(&address->scheme, scheme);
-        text_replace(&address->base, without_end_slashes(path));
-        address->host = text_format("%s%s%s", host, port ? ":" : "", text_or(port, ""));
-    }
-    curl_free(scheme);
-    curl_free(host);
-    curl_free(port);
-    curl_free(path);
-    curl_url_cleanup(url);
-    return valid ||
-           store_fail(error, STORE_INVALID,
-                      "the endpoint \"%s\" is not an address such as https://s3.example.com:9000", endpoint);
+    autofree char *url = strchr(whole, ' ') ? NULL : url_normalize(whole, NULL);
+    if (!url)
+        return store_fail(error, STORE_INVALID,
+                          "the endpoint \"%s\" is not an address such as https://s3.example.com:9000",
+                          endpoint);
+    autofree char *scheme = url_part(url, CURLUPART_SCHEME, 0);
+    autofree char *host = url_part(url, CURLUPART_HOST, 0);
+    autofree char *port = url_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+    autofree char *path = url_part(url, CURLUPART_PATH, 0);
+    text_replace(&address->scheme, scheme);
+    text_replace(&address->base, path_trim_slashes(path));
+    address->host = text_format("%s%s%s", host, port ? ":" : "", text_or(port, ""));
+    return true;
 }
 
 // AWS's ordinary endpoints only suggest a region: the bucket may turn out to be in another.
@@ -77,7 +64,7 @@ bool s3_address_parse(struct s3_address *address, const struct s3_options *optio
     const char *usual_region =
         text_or(getenv("AWS_REGION"), text_or(getenv("AWS_DEFAULT_REGION"), "us-east-1"));
     *address = (struct s3_address){
-        .bucket = without_end_slashes(text_trim(text_copy(text_or(options->bucket, "")))),
+        .bucket = path_trim_slashes(text_trim(text_copy(text_or(options->bucket, "")))),
         .scheme = text_copy("https"),
         .base = text_copy(""),
         .region = text_trim(text_copy(text_or(options->region, usual_region))),

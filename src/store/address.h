@@ -17,4 +17,3 @@ void s3_address_free(struct s3_address *address);
 RETURNS_MEMORY char *s3_address_host(const struct s3_address *address);
 RETURNS_MEMORY char *s3_address_path(const struct s3_address *address, const char *key); // percent-encoded
 bool s3_region_is_valid(const char *region);
-const char *s3_region_domain(const char *region);

@@ -5,7 +5,6 @@
 #include "credentials.h"
 #include "etag.h"
 
-#define S3_KEY_LIMIT 1024
 #define S3_CHECKSUM_TRIES 3
 
 struct s3_bucket {

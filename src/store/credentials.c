@@ -1,10 +1,7 @@
 #include "credentials.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#define SECRET_LIMIT (64 * KIB)
 #define REREAD_EVERY SECONDS(10)
 #define RENEW_EARLY SECONDS(15 * 60)
 #define ASK_AT_MOST_EVERY 500
@@ -16,50 +13,20 @@ static void free_keys(struct s3_keys *keys) {
     *keys = (struct s3_keys){0};
 }
 
-bool s3_secret_tidy(char *value, const char *name, struct error *error) {
-    for (const char *at = text_or(text_trim(value), ""); *at; at++)
-        if ((unsigned char)*at < ' ')
-            return store_fail(error, STORE_DENIED, "%s has a line break or control character inside it",
-                              name);
-    return true;
-}
-
-char *s3_secret_read(const char *path, struct error *error) {
-    autobuffer content = {0};
-    if (!file_read(&content, path, SECRET_LIMIT, error)) {
-        store_classify(error, STORE_DENIED);
-        return NULL;
-    }
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    if (memchr(content.data, '\0', content.length)) {
-        (void)store_fail(error, STORE_DENIED, "%s is binary or UTF-16; save it as UTF-8", name);
-        return NULL;
-    }
-    return s3_secret_tidy(content.data, name, error) ? buffer_take(&content) : NULL;
-}
-
-bool s3_secret_find(char **value, const char *folder, const char *name, struct error *error) {
-    autofree char *path = text_format("%s/%s", folder, name);
-    if (access(path, F_OK) != 0)
-        return true;
-    *value = s3_secret_read(path, error);
-    return *value;
-}
-
 static bool read_secret(struct s3_keys *keys, const char *folder, struct error *error) {
     // The kubelet swaps this link to rotate a Secret, so following it once gives values that belong together.
     autofree char *link = text_format("%s/..data", folder);
     autofree char *current = realpath(link, NULL);
     folder = text_or(current, folder);
-    return s3_secret_find(&keys->access, folder, "AWS_ACCESS_KEY_ID", error) &&
-           s3_secret_find(&keys->secret, folder, "AWS_SECRET_ACCESS_KEY", error) &&
-           s3_secret_find(&keys->token, folder, "AWS_SESSION_TOKEN", error);
+    return secret_find(&keys->access, folder, "AWS_ACCESS_KEY_ID", error) &&
+           secret_find(&keys->secret, folder, "AWS_SECRET_ACCESS_KEY", error) &&
+           secret_find(&keys->token, folder, "AWS_SESSION_TOKEN", error);
 }
 
 static bool adopt(struct s3_credentials *credentials, struct s3_keys *keys, struct error *error) {
-    if (!s3_secret_tidy(keys->access, "AWS_ACCESS_KEY_ID", error) ||
-        !s3_secret_tidy(keys->secret, "AWS_SECRET_ACCESS_KEY", error) ||
-        !s3_secret_tidy(keys->token, "AWS_SESSION_TOKEN", error))
+    if (!secret_tidy(keys->access, "AWS_ACCESS_KEY_ID", error) ||
+        !secret_tidy(keys->secret, "AWS_SECRET_ACCESS_KEY", error) ||
+        !secret_tidy(keys->token, "AWS_SESSION_TOKEN", error))
         return false;
     if (text_is_empty(keys->access) || text_is_empty(keys->secret))
         return store_fail(error, STORE_DENIED,

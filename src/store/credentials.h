@@ -30,8 +30,3 @@ void s3_credentials_doubt(struct s3_credentials *credentials); // the store refu
 bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error);
 bool s3_keys_ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error);
 bool s3_agent_is_trusted(const char *url);
-// Trims a value that goes into a header, and refuses what cannot. Messages never show it.
-bool s3_secret_tidy(char *value, const char *name, struct error *error);
-char *s3_secret_read(const char *path, struct error *error);
-// Leaves *value as it is if the mounted Secret has no such key.
-bool s3_secret_find(char **value, const char *folder, const char *name, struct error *error);

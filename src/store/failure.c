@@ -2,6 +2,15 @@
 
 #include <errno.h>
 
+void store_failure_set(struct error *error, enum store_failure failure, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    autofree char *message = text_vformat(format, values);
+    va_end(values);
+    error_set(error, "%s", message);
+    error->code = (int)failure;
+}
+
 bool store_failure_passes(const struct error *error) {
     return error->code == STORE_UNAVAILABLE || error->code == STORE_CHANGED;
 }

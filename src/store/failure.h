@@ -3,7 +3,6 @@
 
 #include <ffdl/store.h>
 
-#define store_fail(error, failure, ...) (error_set(error, __VA_ARGS__), store_classify(error, failure))
 #define store_fail_errno(error, ...) (error_from_errno(error, __VA_ARGS__), store_classify_errno(error))
 
 static inline bool store_classify(struct error *error, enum store_failure failure) {

@@ -1,5 +1,4 @@
 // The files of one commit of a git repository.
-#include "credentials.h"
 #include "repository.h"
 
 #include <stdlib.h>
@@ -191,7 +190,7 @@ static bool read_keys(struct visit *visit, struct error *error) {
         return false;
     if (!password)
         return true;
-    if (!s3_secret_find(&user, visit->repository->secret_folder, "username", error))
+    if (!secret_find(&user, visit->repository->secret_folder, "username", error))
         return false;
     autofree char *pair = text_format("%s:%s", text_or(user, "x-access-token"), password);
     autofree char *encoded = base64_encode(pair, strlen(pair));

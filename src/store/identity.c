@@ -1,6 +1,7 @@
 // Trades a service account's token for keys: with STS (IRSA), or with the node's agent (EKS Pod Identity).
 #include "address.h"
 #include "credentials.h"
+#include "url.h"
 #include "xml.h"
 
 #include <arpa/inet.h>
@@ -30,7 +31,7 @@ static bool check_keys(const struct s3_keys *keys, struct error *error) {
 }
 
 static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
-    autofree char *token = s3_secret_read(text_or(getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), ""), error);
+    autofree char *token = secret_read(text_or(getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), ""), error);
     if (!token)
         return false;
     const char *own_region = s3_region_is_valid(getenv("AWS_REGION")) ? getenv("AWS_REGION") : region;
@@ -62,19 +63,14 @@ bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *re
 bool s3_agent_is_trusted(const char *url) {
     static const char *const hosts[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
                                         "[fd00:ec2::23]"};
-    CURLU *parsed = curl_url();
-    char *host = NULL;
-    bool trusted = text_starts_with(url, "https://");
-    if (text_starts_with(url, "http://") && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK) {
-        struct in_addr address;
-        trusted = inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
-        for (size_t i = 0; i < COUNT_OF(hosts); i++)
-            trusted |= text_equal(host, hosts[i]);
-    }
-    curl_free(host);
-    curl_url_cleanup(parsed);
-    return trusted;
+    autofree char *host = text_starts_with(url, "http://") ? url_part(url, CURLUPART_HOST, 0) : NULL;
+    if (!host)
+        return text_starts_with(url, "https://");
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        if (text_equal(host, hosts[i]))
+            return true;
+    struct in_addr address;
+    return inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
 static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error) {
@@ -84,9 +80,9 @@ static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *err
             error, STORE_INVALID,
             "AWS_CONTAINER_CREDENTIALS_FULL_URI must be HTTPS, loopback or the agent's own address");
     const char *token_file = getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-    autofree char *token = token_file ? s3_secret_read(token_file, error)
+    autofree char *token = token_file ? secret_read(token_file, error)
                                       : text_copy(text_or(getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN"), ""));
-    if (!token || !s3_secret_tidy(token, "its token", error))
+    if (!token || !secret_tidy(token, "its token", error))
         return false;
     autoexchange exchange = {0};
     exchange_prepare(&exchange, wire, url);

@@ -1,7 +1,5 @@
 #include "repository.h"
 
-#include "credentials.h"
-
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -35,8 +33,7 @@ bool visit_open(struct visit *visit, const struct repository *repository, const 
     if (!visit->url || strpbrk(visit->url, "?#"))
         return store_fail(error, STORE_INVALID,
                           "the address must start with http:// or https://, and have no query");
-    for (size_t length = strlen(visit->url); visit->url[length - 1] == '/'; length--)
-        visit->url[length - 1] = '\0';
+    path_trim_slashes(visit->url);
     if (!text_is_empty(repository->commit) && !set_commit(visit, repository->commit, error))
         return false;
     return remove_scratch(repository->scratch, error) &&
@@ -56,8 +53,7 @@ bool visit_read_token(const struct visit *visit, const char *key, const char *ot
     const char *folder = visit->repository->secret_folder;
     if (text_is_empty(folder))
         return true;
-    if (!s3_secret_find(token, folder, key, error) ||
-        (!*token && !s3_secret_find(token, folder, other_key, error)))
+    if (!secret_find(token, folder, key, error) || (!*token && !secret_find(token, folder, other_key, error)))
         return false;
     return !text_is_empty(*token) ||
            store_fail(error, STORE_DENIED, "the Secret needs a value for the key %s or %s", key, other_key);

@@ -12,5 +12,4 @@ bool tree_write_at(int descriptor, const void *data, size_t length, int64_t offs
 bool tree_read_at(int descriptor, void *data, size_t length, int64_t offset, struct error *error);
 // Claims a draft's space at once where the file system can, so that a full disk shows before the transfer.
 bool tree_draft_reserve(struct tree_draft *draft, int64_t size, struct error *error);
-int64_t tree_modified(const struct stat *status);
 bool tree_is_unchanged(int descriptor, const struct stat *before, struct error *error);

@@ -1,5 +1,4 @@
-// Addresses, through curl's parser.
-#include "web.h"
+#include "url.h"
 
 #include <limits.h>
 #include <string.h>

@@ -102,6 +102,13 @@ void tree_walk_close(struct tree_walk **walk) {
     free(STEAL(*walk));
 }
 
+bool tree_is_empty(int root, const char *path) {
+    struct error ignored;
+    const struct tree_entry *entry = NULL;
+    autowalk *walk = tree_walk_open(root, path, &ignored);
+    return !walk || !tree_walk_next(walk, &entry, &ignored) || !entry;
+}
+
 static bool empty_folder(int root, const char *path, struct error *error) {
     autowalk *walk = tree_walk_open(root, path, error);
     if (!walk)

@@ -1,19 +1,10 @@
 // Requests to ordinary web servers, and downloads of many files from them.
 #pragma once
 
+#include "url.h"
 #include "wire.h"
 
 #include <stdio.h>
-
-// ---- url.c
-
-// Without spaces or dot segments. NULL unless it is http or https. `base`, if given, is what it is relative
-// to.
-char *url_normalize(const char *url, const char *base);
-char *url_part(const char *url, CURLUPart part, unsigned flags); // NULL if it has none
-RETURNS_MEMORY char *url_without_secrets(const char *url);       // without its password and query
-bool url_same_origin(const char *a, const char *b);
-char *url_of_next_page(const char *link_header); // NULL if there is none
 
 // ---- web_request.c
 
