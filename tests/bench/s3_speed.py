@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times the real helper beside s5cmd, alternating, on one MinIO. Speeds above 1.0x are in our favour.
+"""Times the real helper beside s5cmd, alternating, on MinIO. Speeds above 1.0x are in our favour.
 
-deploy/local/tools api -- tests/bench/s3_speed.py [--rounds 3] [--large-mib 2048] [--small-files 10000]
+deploy/local/tools api -- tests/bench/s3_speed.py [--rounds 4] [--large-mib 2048] [--small-files 10000]
 """
 
 import argparse
@@ -121,7 +121,7 @@ class Clients:
         self.bucket = server.new_bucket()
 
     def s5cmd(self, direction, folder):
-        there = f"s3://{self.bucket}/s5cmd/"
+        there = f"s3://{self.bucket}/s5cmd/files/"  # as deep as ours: MinIO makes a folder of each part
         paths = [f"{folder}/", there] if direction == "upload" else [f"{there}*", f"{folder}/"]
         env = self.server.client_environment() | {"S3_ENDPOINT_URL": self.endpoint}
         started, peak = time.monotonic(), 0
@@ -141,7 +141,7 @@ class Clients:
             setup = {"results": place | {"prefix": TRAINING_ID}, "resultDir": str(results)}
         else:
             # What s5cmd uploaded has none of our metadata to help with checking it.
-            setup = {"data": [{"name": "data", "from": place | {"prefix": "s5cmd"}, "to": str(folder)}]}
+            setup = {"data": [{"name": "data", "from": place | {"prefix": "s5cmd/files"}, "to": str(folder)}]}
         pod = Pod(self.scratch / "pod", "true", setup=setup)
         try:
             started = time.monotonic()
@@ -158,7 +158,18 @@ class Clients:
             shutil.rmtree(pod.folder)
 
 
-def compare(server, endpoint, source, rounds):
+@contextlib.contextmanager
+def new_clients(scratch, latency):
+    """With a MinIO of their own. One that is reused purges deleted buckets in the background, during a later sample."""
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        start_minio(Path(folder)) as server,
+        endpoint_with_latency(server, latency) as endpoint,
+    ):
+        yield Clients(server, endpoint, scratch)
+
+
+def compare(source, latency, rounds):
     copy, expected = source.with_name("copy"), fingerprint(source)
 
     def check_copy(who):
@@ -167,19 +178,19 @@ def compare(server, endpoint, source, rounds):
 
     samples = {direction: {"ffdl": [], "s5cmd": []} for direction in ("upload", "download")}
     for number in range(rounds):
-        clients = Clients(server, endpoint, source.parent)
-        for direction, by_client in samples.items():
-            for client in sorted(by_client, reverse=number % 2 == 1):
-                os.sync()
-                server_before = cpu_seconds(server.process.pid)
-                sample = getattr(clients, client)(direction, source if direction == "upload" else copy)
-                by_client[client].append(sample | {"server_cpu": cpu_seconds(server.process.pid) - server_before})
-                if direction == "download":
-                    check_copy(client)
-        if number == 0:
-            server.s5cmd("cp", f"s3://{clients.bucket}/{TRAINING_ID}/files/*", f"{copy}/")
-            check_copy("our upload")
-        server.request("DELETE", clients.bucket, headers=["x-minio-force-delete: true"])
+        with new_clients(source.parent, latency) as clients:
+            server = clients.server
+            for direction, by_client in samples.items():
+                for client in sorted(by_client, reverse=number % 2 == 1):
+                    os.sync()
+                    server_before = cpu_seconds(server.process.pid)
+                    sample = getattr(clients, client)(direction, source if direction == "upload" else copy)
+                    by_client[client].append(sample | {"server_cpu": cpu_seconds(server.process.pid) - server_before})
+                    if direction == "download":
+                        check_copy(client)
+            if number == 0:
+                server.s5cmd("cp", f"s3://{clients.bucket}/{TRAINING_ID}/files/*", f"{copy}/")
+                check_copy("our upload")
     return samples
 
 
@@ -200,7 +211,7 @@ def summarize(work, gib, by_client):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4, help="an even number lets each client go first as often")
     parser.add_argument("--large-mib", type=int, default=2048, help="the size of the large file; 0 leaves it out")
     parser.add_argument("--small-files", type=int, default=10_000, help="how many files of 16 KiB; 0 leaves them out")
     parser.add_argument("--latency-ms", type=int, nargs="+", default=[0, 20], help="round trips to add, a pass each")
@@ -210,14 +221,13 @@ def main():
     small = {f"{number // 1000}/{number}": 16 * 1024 for number in range(options.small_files)}
     workloads = {f"one {options.large_mib:,} MiB": {"file": options.large_mib * MIB}, f"{len(small):,} x 16 KiB": small}
     rows = []
-    with tempfile.TemporaryDirectory(dir=options.folder) as folder, start_minio(Path(folder)) as server:
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         for name, sizes in workloads.items():
             if not (gib := sum(sizes.values()) / GIB):
                 continue
             source = make_tree(Path(folder).resolve() / "source", sizes)
             for latency in options.latency_ms:
-                with endpoint_with_latency(server, latency) as endpoint:
-                    samples = compare(server, endpoint, source, options.rounds)
+                samples = compare(source, latency, options.rounds)
                 rows += [summarize(f"{name}, {way}, +{latency} ms", gib, samples[way]) for way in samples]
             shutil.rmtree(source)
     if options.json:
