@@ -1,18 +1,28 @@
 #include "wire.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define FIRST_DELAY 50
 #define LONGEST_DELAY SECONDS(10)
 #define LONGEST_RETRY_AFTER 60
 
+static int64_t seconds_asked_for(const struct exchange *exchange) {
+    curl_off_t seconds = 0;
+    if (exchange->handle)
+        curl_easy_getinfo(exchange->handle, CURLINFO_RETRY_AFTER, &seconds);
+    // The Hub sends this with every reply, as in: "api";r=0;t=55
+    const char *reset = strstr(text_or(exchange_header(exchange, "RateLimit"), ""), ";t=");
+    return seconds == 0 && reset && exchange_status(exchange) == 429
+               ? strtoll(reset + strlen(";t="), NULL, 10)
+               : seconds;
+}
+
 static int64_t choose_delay(int failures, const struct exchange *exchange) {
     int64_t ceiling = LESSER(LONGEST_DELAY, FIRST_DELAY << LESSER(failures, 10));
     int64_t delay = ceiling / 2 + arc4random_uniform((uint32_t)ceiling / 2);
-    int64_t asked = 0;
-    if (text_to_integer(exchange_header(exchange, "Retry-After"), &asked) && asked > 0)
-        delay += SECONDS(LESSER(asked, LONGEST_RETRY_AFTER));
-    return delay;
+    int64_t asked = seconds_asked_for(exchange);
+    return delay + SECONDS(LESSER(GREATER(asked, 0), LONGEST_RETRY_AFTER));
 }
 
 bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct wire *wire,

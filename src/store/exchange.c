@@ -105,6 +105,7 @@ enum store_failure wire_failure_of_status(int status) {
         return STORE_UNAVAILABLE;
     case 501:
     case 505:
+    case 509: // Git LFS: the allowance of bandwidth is spent
         return STORE_INVALID;
     case 507:
         return STORE_DISK_FULL;

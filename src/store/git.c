@@ -78,7 +78,7 @@ static bool fetch(const struct git_clone *clone, const char *revision, char **co
                 NULL, NULL, error))
         return find_commit(clone, "FETCH_HEAD", commit, error);
     bool may_be_commit = strlen(revision) >= SHORTEST_COMMIT && is_hexadecimal(revision, strlen(revision));
-    bool needs_history = may_be_commit || text_contains(error->message, "shallow");
+    bool needs_history = may_be_commit || text_contains(error->message, "support shallow");
     if (error->code == STORE_NOT_FOUND && needs_history && fetch_history(clone, error) &&
         find_commit(clone, text_equal(revision, "HEAD") ? "refs/default" : revision, commit, error))
         return true;

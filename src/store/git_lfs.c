@@ -35,7 +35,11 @@ static bool read_pointer(int root, const char *path, struct listed_file *file) {
 static bool note_pointer(void *context, char *path, struct error *error) {
     struct search *search = context;
     struct listed_file file = {path};
-    return !read_pointer(search->root, path, &file) || file_list_add(search->pointers, &file, error);
+    if (!read_pointer(search->root, path, &file))
+        return true;
+    // No client uploads an empty file.
+    return file.size == 0 ? tree_write(search->root, path, "", 0, error)
+                          : file_list_add(search->pointers, &file, error);
 }
 
 static bool ask_for_addresses(struct group *group, struct error *error) {
@@ -73,6 +77,17 @@ static bool add_headers(struct texts *headers, json_object *given) {
     return authorizes;
 }
 
+// An object's error has the code of an HTTP status.
+static bool report_unserved(json_object *object, const char *path, struct error *error) {
+    int64_t code = json_integer_at(object, "error.code");
+    enum store_failure failure =
+        code >= 400 && code < 600 ? wire_failure_of_status((int)code) : STORE_NOT_FOUND;
+    return store_fail(error, failure == STORE_UNAVAILABLE ? failure : STORE_INVALID,
+                      "Git LFS does not serve %s (%.200s)%s", path,
+                      text_or(json_text_at(object, "error.message"), "it gives no address"),
+                      failure == STORE_NOT_FOUND ? "; run git lfs push" : "");
+}
+
 static bool next_file(void *context, struct web_file *file, struct error *error) {
     struct group *group = context;
     if (group->next == group->paths.count)
@@ -82,8 +97,7 @@ static bool next_file(void *context, struct web_file *file, struct error *error)
     json_object *object = json_find(group->objects, "oid", listed->checksum);
     file->url = url_normalize(json_text_at(object, "actions.download.href"), NULL);
     if (!file->url)
-        return store_fail(error, STORE_INVALID, "Git LFS does not serve %s (%.200s); run git lfs push", path,
-                          text_or(json_text_at(object, "error.message"), "it gives no address"));
+        return report_unserved(object, path, error);
     struct stat status;
     file->is_executable = tree_stat(group->clone->root, path, &status, error) && status.st_mode & S_IXUSR;
     file->path = text_copy(path);

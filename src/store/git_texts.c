@@ -60,7 +60,8 @@ char *git_submodule_url(const char *given, const char *parent) {
     return url ? url : ssh_as_http(given, parent);
 }
 
-// git tells its failures apart only in words. The first that is found counts.
+// git tells its failures apart only in words. The first that is found counts. Each has a space, since
+// the complaint may quote an address.
 enum store_failure git_failure_of(const char *complaint) {
     static const struct {
         const char *words;
@@ -79,7 +80,7 @@ enum store_failure git_failure_of(const char *complaint) {
         {"could not read Username", STORE_DENIED},
         {"returned error: 401", STORE_DENIED},
         {"returned error: 403", STORE_DENIED},
-        {"certificate", STORE_BAD_CERTIFICATE},
+        {" certificate ", STORE_BAD_CERTIFICATE},
         {"Out of memory", STORE_INVALID},
         {"RPC failed", STORE_UNAVAILABLE},
         {"unable to access", STORE_UNAVAILABLE},

@@ -5,10 +5,13 @@
 #include "xml.h"
 
 #include <arpa/inet.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define IDENTITY_REPLY_LIMIT (64 * KIB)
+#define TOKEN_TRIES 3
+#define TOKEN_PAUSE 150
 
 static bool ask(struct exchange *exchange, struct error *error) {
     exchange->reply_limit = IDENTITY_REPLY_LIMIT;
@@ -54,9 +57,14 @@ static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *reg
     return check_keys(keys, error);
 }
 
+// STS also calls a good token invalid when it has failed to fetch the keys of the token's issuer.
 bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
-    return assume_role(keys, wire, region, error) ||
-           error_wrap(error, "STS gave no keys for the role %s", text_or(getenv("AWS_ROLE_ARN"), ""));
+    for (int tries = 1; !assume_role(keys, wire, region, error); tries++) {
+        if (tries == TOKEN_TRIES || !text_contains(error->message, "InvalidIdentityToken"))
+            return error_wrap(error, "STS gave no keys for the role %s", text_or(getenv("AWS_ROLE_ARN"), ""));
+        poll(NULL, 0, TOKEN_PAUSE);
+    }
+    return true;
 }
 
 // As in AWS's own clients, the token travels in the clear only to this machine.

@@ -24,15 +24,18 @@ static const struct meaning {
     {"InvalidTokenId", STORE_DENIED, RENEW_TOKEN},
     {"TokenRefreshRequired", STORE_DENIED, RENEW_TOKEN},
     {"PermanentRedirect", STORE_INVALID, "set the bucket's own region and endpoint"},
+    {"InvalidObjectState", STORE_INVALID, "the object is archived; restore it first"},
     {"BadDigest", STORE_WRONG_CHECKSUM},
     {"QuotaExceeded", STORE_DISK_FULL},
     {"XMinioAdminBucketQuotaExceeded", STORE_DISK_FULL},
     {"XMinioStorageFull", STORE_DISK_FULL},
     {"IncompleteBody", STORE_UNAVAILABLE},
     {"InternalError", STORE_UNAVAILABLE},
+    {"KMS.ThrottlingException", STORE_UNAVAILABLE},
     {"OperationAborted", STORE_UNAVAILABLE},
     {"RequestTimeout", STORE_UNAVAILABLE},
     {"SlowDown", STORE_UNAVAILABLE},
+    {"ThrottlingException", STORE_UNAVAILABLE},
 };
 
 // How stores that serve only virtual-host style say so.

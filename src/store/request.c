@@ -53,8 +53,10 @@ static void attach_body(struct s3_call *call) {
     // Asking first costs a round trip. But a refusal can get lost when the store hangs up in mid-body.
     bool ask_first = call->backoff.failures > 0 && call->length > (int64_t)MIB;
     exchange_add_header(&call->exchange, "Expect:%s", ask_first ? " 100-continue" : "");
-    exchange_add_header(&call->exchange, "Content-Type: application/%s",
-                        call->data && call->document ? "xml" : "octet-stream");
+}
+
+static bool has_body(const struct s3_call *call) {
+    return text_equal(call->method, "PUT") || text_equal(call->method, "POST");
 }
 
 static void add_signed_headers(struct s3_call *call, const char *method, const char *host, const char *path) {
@@ -65,8 +67,10 @@ static void add_signed_headers(struct s3_call *call, const char *method, const c
     struct tm parts;
     strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     autofree char *md5 = call->md5 ? base64_encode(call->md5, MD5_SIZE) : NULL;
+    const char *type = call->data && call->document ? "application/xml" : "application/octet-stream";
     const struct sigv4_header headers[] = {
         {"content-md5", md5},
+        {"content-type", has_body(call) ? type : NULL},
         {"host", host},
         {"x-amz-content-sha256", signs ? PAYLOAD_HASH : NULL},
         {"x-amz-date", signs ? date : NULL},
@@ -111,7 +115,7 @@ bool s3_request_start(struct s3_call *call, struct error *error) {
     curl_easy_setopt(call->exchange.handle, CURLOPT_CUSTOMREQUEST, method);
     if (text_equal(method, "HEAD"))
         curl_easy_setopt(call->exchange.handle, CURLOPT_NOBODY, 1L);
-    else if (text_equal(method, "PUT") || text_equal(method, "POST"))
+    else if (has_body(call))
         attach_body(call);
     if (call->before_try)
         call->before_try(call);

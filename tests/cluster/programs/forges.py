@@ -24,7 +24,7 @@ class Handler(QuietHandler):
         self.body = self.read_body()
         self.server.requests.append((self.path, self.headers))
         self.fault = self.server.fault(self.path)
-        if self.fault in ("403", "503"):
+        if self.fault in ("403", "503", "509"):
             return self.answer(int(self.fault))
         for start, replacement in self.server.moved.items():
             if self.path.startswith(start):
@@ -48,7 +48,7 @@ class Handler(QuietHandler):
 
 
 class Server(LoopbackServer):
-    """`fault(path)` returns None, "403", "503", "cut" or "flip". `moved` maps the start of a path to its new place."""
+    """`fault(path)` returns None, a status, "cut" or "flip". `moved` maps the start of a path to its new place."""
 
     def __init__(self, **options):
         super().__init__(Handler, **options)

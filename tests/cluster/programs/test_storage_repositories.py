@@ -161,6 +161,20 @@ def test_an_address_of_a_large_file_that_has_expired_is_asked_for_again(git, lar
     load.fails({"gitURL": git.url("code")}, "403")
 
 
+def test_a_large_file_is_asked_for_again_only_if_its_refusal_may_pass(git, large_files, load):
+    empty = git.pointer(b"")
+    large_files.files.clear()
+    git.commit("code", {".gitattributes": LFS_ATTRIBUTES, "a.bin": git.pointer(b"a"), "empty.bin": empty})
+    usual, errors = git.lfs_answer, [{"error": {"code": 503, "message": "Busy"}}]
+    git.lfs_answer = lambda oid: errors.pop() if errors else usual(oid)
+    assert load({"gitURL": git.url("code")}) == {".gitattributes": LFS_ATTRIBUTES, "a.bin": b"a", "empty.bin": b""}
+    errors.append({"error": {"code": 403, "message": "Over the quota"}})
+    load.fails({"gitURL": git.url("code")}, "a.bin", "Over the quota")
+    assert "lfs push" not in load.pod.logs()
+    git.fault = lambda path: "509" if path.endswith("/batch") else None
+    load.fails({"gitURL": git.url("code")}, "a.bin", "509")
+
+
 def test_a_token_follows_a_renamed_repository_but_not_to_another_server(git, large_files, load, scratch):
     git.commit("private", {"a": b"private"})
     git.commit("public", {"a": b"public"})

@@ -134,6 +134,22 @@ def test_a_busy_identity_service_is_retried_and_a_refusal_is_final(bucket, ident
     assert "stolen" not in str(run.events)
 
 
+@pytest.mark.parametrize("identity", ["IRSA"], indirect=True)
+def test_a_good_token_that_sts_calls_invalid_is_offered_again(bucket, identity):
+    identity.failures = iter([403, 403])
+    bucket("put", "key", "text", secret=None, env=identity.env).ends()
+    assert identity.tokens == ["good+first"] * 3
+
+
+def test_every_header_that_s3_wants_signed_is_signed(bucket, proxy, tmp_path):
+    bucket("upload", "", make_tree(tmp_path, {"small": 1, "large": 17 * MIB}), endpoint=proxy.endpoint).ends()
+    assert {request.method for request in proxy.requests} == {"PUT", "POST"}
+    for request in proxy.requests:
+        names = {name.lower() for name in request.headers} - {"content-length"}
+        signed = request.headers["Authorization"].partition("SignedHeaders=")[2].partition(",")[0].split(";")
+        assert signed == sorted(name for name in names if name.startswith(("host", "content-", "x-amz-")))
+
+
 def test_keys_are_renewed_with_the_rotated_token(bucket, identity, proxy):
     def fail_until_renewed(request):
         identity.token_file.write_text("good+second")

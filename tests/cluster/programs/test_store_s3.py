@@ -1,10 +1,12 @@
 """The S3 client against MinIO and SeaweedFS, directly and through the fault proxy."""
 
 import collections
+import email.utils
 import json
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -324,6 +326,25 @@ def test_a_store_that_is_down_is_retried_visibly_until_it_is_back(bucket, proxy,
     proxy.fault = lambda request: None
     assert run.ends().all("recovered")
     assert bucket.keys() == ["run/model"]
+
+
+def test_an_archived_object_is_final_and_a_throttled_key_service_is_not(bucket, proxy):
+    bucket.put("key", b"text")
+    faults = iter([(400, s3_error("KMS.ThrottlingException")), (403, s3_error("InvalidObjectState"))])
+    proxy.fault = lambda request: next(faults)
+    bucket("get", "key", endpoint=proxy.endpoint).ends("invalid", "restore it")
+
+
+@pytest.mark.parametrize("form", ["seconds", "date", "rate limit"])
+def test_a_server_that_asks_for_a_pause_gets_it(bucket, proxy, form):
+    headers = {
+        "seconds": {"Retry-After": 50},
+        "date": {"Retry-After": email.utils.formatdate(time.time() + 50, usegmt=True)},
+        "rate limit": {"RateLimit": '"api";r=0;t=50'},
+    }[form]
+    proxy.fault = lambda request: (429, b"", headers)
+    bucket("get", "key", endpoint=proxy.endpoint, patience=500).ends("unavailable", "429")
+    assert len(proxy.requests) == 2  # the second as patience ends
 
 
 def test_patience_ends_retries(bucket):

@@ -63,12 +63,23 @@ static void a_pointer_is_read_with_either_line_ending(void **state) {
     assert_false(git_parse_pointer("oid sha256:" OID "\nsize 1\n", &file));
 }
 
+static void an_address_does_not_decide_what_a_complaint_means(void **state) {
+    (void)state;
+    assert_int_equal(
+        git_failure_of("fatal: unable to access 'https://h/certificates.git/': Failed to connect"),
+        STORE_UNAVAILABLE);
+    assert_int_equal(
+        git_failure_of("fatal: unable to access 'https://h/a.git/': server certificate verification failed"),
+        STORE_BAD_CERTIFICATE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(submodules_are_reached_over_http_or_not_at_all),
         cmocka_unit_test(an_origin_is_scheme_host_and_port),
         cmocka_unit_test(the_next_page_is_found_among_other_links),
         cmocka_unit_test(a_pointer_is_read_with_either_line_ending),
+        cmocka_unit_test(an_address_does_not_decide_what_a_complaint_means),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
