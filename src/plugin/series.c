@@ -40,11 +40,13 @@ static struct series *find_series(struct series_set *set, const char *name) {
     return series;
 }
 
+// A short series, such as one with a point for each epoch, stays whole.
 static void thin_all(struct series_set *set) {
+    size_t spared = SERIES_POINT_LIMIT / 4 / set->series.count;
     set->is_thinned = true;
     set->points = 0;
     FOR_EACH (series, set->series) {
-        series_thin(series, series->points.count / 2);
+        series_thin(series, GREATER(series->points.count / 2, spared));
         set->points += series->points.count;
     }
 }

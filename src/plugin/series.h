@@ -4,7 +4,7 @@
 #include "lines.h"
 
 #define SERIES_NAME_LIMIT 20000
-#define SERIES_POINT_LIMIT 4000000 // past it, each series is thinned to half
+#define SERIES_POINT_LIMIT 4000000 // past it, the long series are thinned to half
 
 struct point {
     int64_t time;

@@ -46,6 +46,19 @@ static void take(struct series_set *set, const char *text) {
     lines_reset(&lines);
 }
 
+static void past_the_limit_of_points_a_rare_metric_keeps_all_of_its_own(void **state) {
+    autoset set = {0};
+    autojson *value = json_integer(1);
+    for (int64_t step = 0; step < SERIES_POINT_LIMIT; step++) {
+        series_add(&set, "loss", (struct point){.step = step}, value);
+        if (step % (SERIES_POINT_LIMIT / 100) == 0)
+            series_add(&set, "accuracy", (struct point){.step = step}, value);
+    }
+    assert_true(set.is_thinned && set.points < SERIES_POINT_LIMIT * 3 / 4);
+    assert_int_equal(set.series.items[0].count, SERIES_POINT_LIMIT);
+    assert_int_equal(set.series.items[1].points.count, 100);
+}
+
 static void series_keep_odd_values_and_order_attempts(void **state) {
     autoset set = {0};
     take(&set, "{\"v\":1,\"attempt\":10,\"step\":3,\"values\":{\"loss\":\"NaN\",\"done\":true}}\n"
@@ -119,6 +132,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_shows_no_control_byte_and_lines_up_wide_letters),
         cmocka_unit_test(a_terminal_gets_colours_and_bars_but_no_commands),
+        cmocka_unit_test(past_the_limit_of_points_a_rare_metric_keeps_all_of_its_own),
         cmocka_unit_test(series_keep_odd_values_and_order_attempts),
         cmocka_unit_test(thinning_keeps_both_ends_and_every_spike),
         cmocka_unit_test(a_curve_has_its_shape_and_its_axes),
