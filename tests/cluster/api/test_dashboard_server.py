@@ -117,6 +117,28 @@ def test_a_download_is_held_back_for_a_slow_reader_and_cut_short_if_it_fails(sta
             reply.read()
 
 
+def test_a_download_that_the_browser_gives_up_ends_its_child(start_dashboard, shell_program):
+    dashboard = start_dashboard(KUBECTL_FFDL_SELF=shell_program("exec cat /dev/zero"))
+    task = json.loads(dashboard.call("download", {"namespace": "a", "name": "b"}).content)
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", dashboard.port, timeout=60)) as connection:
+        connection.request("GET", f"/download/{task['task']}")
+        with connection.getresponse() as reply:
+            assert reply.read(512)
+    wait_for("the child to end", lambda: not dashboard.children())
+    assert dashboard.call("read", task).status == 410
+
+
+def test_too_many_tasks_and_a_missing_program_are_named(start_dashboard, shell_program):
+    command = shell_program("true")
+    dashboard = start_dashboard(KUBECTL_FFDL_SELF=command)
+    target = {"namespace": "a", "name": "b"}
+    replies = [dashboard.call("download", target) for _ in range(65)]
+    assert [reply.status for reply in replies] == [200] * 64 + [429]
+    assert dashboard.call("stop", json.loads(replies[0].content)).status == 200
+    Path(command).unlink()
+    assert b"cannot run" in dashboard.call("download", target).content
+
+
 def test_the_browser_gets_a_private_file_and_no_secret(start_dashboard, shell_program, tmp_path):
     opened = tmp_path / "opened"
     dashboard = start_dashboard(BROWSER=shell_program(f'echo "$@" >{opened}'), TMPDIR=str(tmp_path))

@@ -11,6 +11,7 @@ import yaml
 
 import plugin_kit
 from api_proxy import edit_kubeconfig
+from harness import wait_for
 from harness.jobs import training_job
 from plugin_kit import Plugin, grant, write_files
 from programs import s3
@@ -90,6 +91,40 @@ def test_suspend_resume_completion_and_version(plugin, kube, submit):
     assert (versions["api"], versions["kubernetes"]) == ("ffdl.dev/v1", kube.request("GET", "/version")["gitVersion"])
 
 
+def test_suspend_waits_for_the_phase_and_tells_of_an_end_that_came_first(plugin, kube, submit):
+    for name, phase, code in (("one", "Suspended", 0), ("two", "Completed", 1)):
+        job = submit(name, script="true")
+        waiting = plugin.start("suspend", name, "--wait")
+        wait_for("the request", job.get, lambda found: found["spec"].get("suspend"))
+        kube.patch("TrainingJob", name, {"status": {"phase": phase, "observedGeneration": 2}}, "status")
+        waiting.finish(code)
+    assert "ended as Completed before it was suspended" in waiting.messages()
+
+
+def test_what_cannot_be_had_of_a_job_is_named(plugin, kube, submit):
+    submit(script="true", results={"pvc": {"claimName": "models"}})
+    assert "has not run yet" in plugin.refusal("logs", "job")
+    assert 'no role "ps"; it has: learner' in plugin.refusal("metrics", "job", "--role=ps")
+    assert "is not the name of a TrainingJob" in plugin.refusal("logs", "pod/job")
+    assert "has not been admitted" in plugin.refusal("download", "job")
+    assert "only a pod can reach" in plugin.refusal("download", "job", "--via=direct")
+    assert "learner-1 of job does not run" in plugin.refusal("download", "job", "--learner=1")
+    grant(kube, "getter", "trainingjobs get")
+    assert 'cannot list resource "trainingjobs"' in plugin.refusal("logs", "job", "--follow", "--as=getter")
+
+
+def test_code_stays_where_it_is_the_users_own_and_an_interrupt_leaves_the_job(plugin, kube, tmp_path):
+    write_files(tmp_path, {"code/train.py": "pass"})
+    words = [*FLAGS, "--name=job", "--code=code"]
+    own = kube.create(plugin.json("submit", *words, "--dry-run")["items"][0])
+    following = plugin.start("submit", *words, "--follow")
+    following.wait_for("created", following.messages)
+    following.child.terminate()
+    following.finish(code=-signal.SIGTERM)
+    assert "The job goes on" in following.messages() and kube.get("TrainingJob", "job")
+    assert "ownerReferences" not in kube.get("ConfigMap", own["metadata"]["name"])["metadata"]
+
+
 def test_following_tells_each_wait_and_ends_when_the_job_is_deleted(plugin, kube):
     following = plugin.start("submit", "--name=job", *FLAGS, "--follow")
     kube.wait_for("TrainingJob", "job")
@@ -123,6 +158,20 @@ def stored(kube, submit, minio):
     kube.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1}}, "status")
     folder = f"{bucket}/job-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
     return lambda path, content: minio.put(f"{folder}/{path}", content)
+
+
+def test_what_a_series_lacks_is_told_and_the_status_stands_in_for_a_store_that_fails(plugin, kube, stored):
+    lines = ['{"v": 1, "attempt": 1, "warning": "a line was skipped"}', "garbage", '{"v": 2}']
+    stored("learner-1/ffdl-metrics-1.jsonl", "".join(f"{line}\n" for line in lines).encode())
+    told = plugin.refusal("metrics", "job", code=0)
+    assert all(part in told for part in ("a line was skipped", "1 lines", "newer format", "No metrics"))
+
+    kube.patch("Secret", "keys", {"data": {"AWS_SECRET_ACCESS_KEY": None}})
+    assert "Secret keys lacks" in plugin.refusal("metrics", "job", "--via=direct")
+    assert "Reading through a pod, since this machine cannot" in plugin.refusal("download", "job")
+    kube.patch("TrainingJob", "job", {"status": {"metrics": {"loss": "0.5"}}}, "status")
+    latest = plugin.json("metrics", "job", "--via=direct")
+    assert (latest["complete"], latest["series"][0]["points"]) == (False, [{"attempt": 1, "value": 0.5}])
 
 
 def test_s3_that_this_machine_reaches_takes_no_pod(plugin, kube, stored, tmp_path):

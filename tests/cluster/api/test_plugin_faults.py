@@ -1,6 +1,7 @@
 """`kubectl ffdl` when a node misbehaves. Pods are objects only, and a proxy stands in for their kubelet's logs."""
 
 import hashlib
+import re
 
 import pytest
 
@@ -16,13 +17,17 @@ ENDED = "[ffdl] attempt 1 ended at 2026-01-01T00:00:09Z: exit code 0"
 RESTARTED = "[ffdl] attempt 2 started at 2026-01-01T00:01:00Z"
 
 
+def set_running(kube, pod, containers, restarts=0):
+    state = {"image": "i", "imageID": "i", "ready": True, "restartCount": restarts, "state": {"running": {}}}
+    status = {"phase": "Running", "containerStatuses": [{"name": each} | state for each in containers]}
+    kube.patch("Pod", pod, {"status": status}, "status")
+
+
 def running_pod(kube, name, labels=None, restarts=0, **spec):
     containers = [{"name": each, "image": "i"} for each in ("learner", "ffdl-helper")]
     metadata = {"name": name, "labels": labels or {}}
     kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers} | spec})
-    state = {"imageID": "i", "ready": True, "restartCount": restarts, "state": {"running": {}}}
-    status = {"phase": "Running", "containerStatuses": [each | state for each in containers]}
-    kube.patch("Pod", name, {"status": status}, "status")
+    set_running(kube, name, [each["name"] for each in containers], restarts)
 
 
 class Learner:
@@ -61,8 +66,8 @@ class Learner:
         write_files(self.plugin.folder, {self.file: text})
         self._stand_in_for_kubectl(f"""echo >>calls
             case $(wc -l <calls) in {failing_calls}) echo "error: connection reset" >&2; exit 1 ;; esac
-            request=${{!#}}
-            exec {program("ffdl-helper")} export read "${{request/\\/mnt\\/results/.}}" </dev/null""")
+            request=$(sed -E 's,/mnt/(results|store),.,; s,/var/lib/ffdl,.,' <<<"${{!#}}")
+            exec {program("ffdl-helper")} export read "$request" </dev/null""")
 
     def forbid_file(self):
         self._stand_in_for_kubectl("echo 'Error from server (Forbidden): pods is forbidden' >&2; exit 1")
@@ -191,3 +196,26 @@ def test_a_reader_goes_to_the_node_on_which_another_pod_holds_the_claim(plugin, 
     downloading.child.terminate()
     downloading.finish(code=-15)
     assert "deletionTimestamp" in kube.get("Pod", reader["metadata"]["name"])["metadata"]
+
+
+def test_a_node_whose_reader_cannot_start_keeps_no_other_nodes_files_back(plugin, kube, submit, proxy, tmp_path):
+    job = submit(script="true", results={"hostPath": {"path": "/models"}})
+    ledger = {"helper": {"image": "helper"}, "nodes": ["full", "sound"]}
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1, "controller": ledger}}, "status")
+    Learner(plugin, kube, proxy, job).offer_file("one\n")
+
+    def reader_on(node):
+        found = wait_for("a reader pod", lambda: kube.list("Pod", fields=f"spec.nodeName={node}"))
+        return found[0]["metadata"]["name"]
+
+    downloading = plugin.start("download", "job", "--dir=out")
+    kube.patch("Pod", reader_on("full"), {"status": {"phase": "Failed", "message": "out of cpu"}}, "status")
+    set_running(kube, reader_on("sound"), ["ffdl-helper"])
+    downloading.finish(code=1)
+    assert re.search("left out the files on node full: .*out of cpu", downloading.messages())
+    assert (tmp_path / "out/learner-1/training-log.txt").read_text() == "one\n"
+
+
+def test_without_kubectl_the_remedy_is_named(plugin, learner):
+    learner.start()
+    assert "cannot run kubectl" in plugin.refusal("download", "job", env={"PATH": "/absent"})

@@ -128,6 +128,8 @@ def test_yaml_output_keeps_text_that_looks_like_something_else(plugin):
         ("logs a --tail=few", 2, "--tail must be a whole number"),
         ("logs a --learner", 2, "--learner needs a value"),
         ("metrics a -o xml", 2, "one of table|csv|json|yaml"),
+        ("logs a --folow", 2, "unknown flag --folow"),
+        ("logs a --follow=yes", 2, "--follow takes no value"),
         ("logs a --output=", 2, "one of json|yaml"),
         ("submit --image i python train.py", 2, "put -- before"),
         ("submit --image i", 1, "command after --"),
@@ -137,6 +139,14 @@ def test_yaml_output_keeps_text_that_looks_like_something_else(plugin):
         ("submit --image i --script s --code /dev/zero", 1, "no folder or regular file"),
         ("submit --image i --script s --secret keys", 1, "you may mean --s3-secret"),
         ("submit --image i --script s --dry-run=none", 1, "no kubeconfig"),
+        ("submit", 1, "name a file, or give --image"),
+        ("submit a -f b", 1, "name one file"),
+        ("submit --image i --script s --all", 1, "--all goes with --follow"),
+        ("submit --image i --script s -- true", 1, "not both"),
+        ("submit --image i --script s --data pvc://a --data pvc://b", 1, "name each source"),
+        ("submit --image i --script s --s3-secret keys", 1, "go with an s3:// address"),
+        ("submit --image i --script s --code .", 1, "holds no files"),
+        ("import", 1, "name an FfDL manifest"),
         ("submit .", 1, "give code with --code"),
         ("submit /dev/null", 1, "it is empty"),
         ("submit /dev/zero", 1, "over the limit"),
@@ -146,6 +156,42 @@ def test_yaml_output_keeps_text_that_looks_like_something_else(plugin):
 )
 def test_mistakes_are_named(plugin, words, code, message):
     assert message in plugin.refusal(*words.split(), code=code)
+
+
+MANIFEST = "framework: {name: caffe}\n"
+SWEEP = "apiVersion: ffdl.dev/v1\nkind: TrainingSweep\nspec: {}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "message"),
+    [
+        ("submit", "spec: {}", "lacks `apiVersion` or `kind`"),
+        ("submit", JOB.replace("/v1", "/v2"), "not ffdl.dev/v2"),
+        ("submit", JOB.replace("\n  ", "\n").replace("\n  ", "\n#"), "check its indentation"),
+        ("submit", SWEEP, "no spec.template.spec"),
+        ("submit", f"{MANIFEST}---\n{MANIFEST}", "one YAML document"),
+        ("submit", f"{JOB}---\napiVersion: v1\nkind: Pod", "create the Pod with `kubectl apply`"),
+        ("submit", f"{JOB}---\napiVersion: v1\nkind: Secret", "Secret needs a metadata.name"),
+        ("submit --gpus=1", f"{JOB}---\n{JOB}", "flags change one job"),
+        ("submit --follow", f"{JOB}---\n{JOB}", "--follow takes one TrainingJob"),
+        ("import", JOB, "no FfDL manifest"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_mistakes_in_a_file_are_named(plugin, words, text, message):
+    assert message in plugin.refusal(*words.split(), "-", input=text)
+
+
+def test_the_limits_on_code_and_ignore_files_are_named(plugin, tmp_path):
+    write_files(tmp_path, {"deep/" + "a/" * 101 + "file": "", "many/.ffdlignore": "a\n" * 10001})
+    assert "100 levels" in plugin.refusal(*DRY, "--code=deep")
+    assert "limit of 10,000 patterns" in plugin.refusal(*DRY, "--code=many")
+
+
+def test_output_that_cannot_be_written_is_a_failure(plugin):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(plugin.command(*DRY), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and "No space left" in done.stderr
 
 
 def test_ignore_files_mean_what_they_do_to_git(plugin, tmp_path):

@@ -1,9 +1,12 @@
 // JSON lines, and all that can happen to a file while it is followed.
 #include "scene.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -204,6 +207,38 @@ static void records_wait_while_the_series_cannot_be_written(void **state) {
     assert_string_equal(series(&scene), "1:{}");
 }
 
+static void a_series_ends_at_its_limit_and_the_status_goes_on(void **state) {
+    autoscene scene = scene_begin(NULL);
+    const off_t limit = (off_t)1 << 30;
+    append(&scene, SERIES, "");
+    assert_int_equal(truncate(path_of(&scene, SERIES), limit), 0);
+    for (int round = 0; round < 2; round++) {
+        append(&scene, METRICS, round ? "{\"a\":2}\n" : "{\"a\":1}\n");
+        catch_up(&scene);
+    }
+    assert_string_equal(latest(&scene), "a=2");
+    autoclose int file = open(path_of(&scene, SERIES), O_RDONLY);
+    char end[KIB] = "";
+    assert_true(pread(file, end, sizeof end - 1, limit) > 0);
+    assert_contains(end, "the series ends here");
+    assert_string_equal(strchr(end, '\n'), "\n");
+}
+
+static void a_full_disk_leaves_no_half_record(void **state) {
+    autoscene scene = scene_begin(NULL);
+    append_many(&scene, METRICS, "{\"step\":1}\n", 3);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){150, usual.rlim_max}), 0);
+    metrics_read(scene.reader, scene.now);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_string_equal(content(&scene, SERIES), "");
+    catch_up(&scene);
+    assert_string_equal(series(&scene), "1:{} 1:{} 1:{}");
+    assert_contains(warnings(&scene), "cannot be written for now");
+}
+
 static void a_crash_between_the_series_and_the_state_repeats_nothing(void **state) {
     autoscene scene = scene_begin(NULL);
     append(&scene, METRICS, "{\"step\":1,\"totalSteps\":9,\"a\":1}\n");
@@ -314,6 +349,8 @@ int main(void) {
         cmocka_unit_test(of_10000_names_all_are_stored_and_the_loss_is_shown),
         cmocka_unit_test(symlinks_and_fifos_are_left_alone),
         cmocka_unit_test(records_wait_while_the_series_cannot_be_written),
+        cmocka_unit_test(a_series_ends_at_its_limit_and_the_status_goes_on),
+        cmocka_unit_test(a_full_disk_leaves_no_half_record),
         cmocka_unit_test(a_crash_between_the_series_and_the_state_repeats_nothing),
         cmocka_unit_test(an_attempt_leaves_out_what_earlier_ones_wrote),
         cmocka_unit_test(the_time_left_follows_the_recent_pace),

@@ -161,6 +161,16 @@ static void a_large_tree_is_searched_in_pieces_and_again_at_the_end(void **state
     assert_string_equal(series(&scene), "1:{\"a\":0.5}");
 }
 
+static void files_past_the_limit_are_named(void **state) {
+    autoscene scene = scene_begin(NULL);
+    for (int i = 0; i < 1100; i++) {
+        autofree char *name = text_format("logs/%d.tfevents", i);
+        append(&scene, name, "");
+    }
+    finish(&scene);
+    assert_contains(warnings(&scene), "over 1,000 TensorBoard files");
+}
+
 static void an_earlier_attempts_events_are_left_out(void **state) {
     autoscene scene = scene_begin(NULL);
     append_event(&scene, EVENTS, 1);
@@ -185,6 +195,7 @@ int main(void) {
         cmocka_unit_test(damage_to_any_byte_costs_one_record),
         cmocka_unit_test(scalars_beside_images_are_read_up_to_the_limit),
         cmocka_unit_test(a_large_tree_is_searched_in_pieces_and_again_at_the_end),
+        cmocka_unit_test(files_past_the_limit_are_named),
         cmocka_unit_test(an_earlier_attempts_events_are_left_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
