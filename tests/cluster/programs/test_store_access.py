@@ -56,6 +56,8 @@ def test_missing_keys_are_named(bucket, tmp_path):
     bucket("list", "", secret=None).ends("denied", bucket.name, "secretName")
     bucket("list", "", secret=write_secret(tmp_path, secret="")).ends("denied", "lacks AWS_SECRET_ACCESS_KEY")
     bucket("list", "", secret=write_secret(tmp_path, access="a\nb")).ends("denied", "line break")
+    (write_secret(tmp_path) / "AWS_ACCESS_KEY_ID").write_text(ACCESS_KEY, encoding="utf-16")
+    bucket("list", "", secret=tmp_path).ends("denied", "AWS_ACCESS_KEY_ID", "UTF-8")
 
 
 def test_a_rotated_secret_is_read_again(bucket, proxy, tmp_path):
@@ -208,6 +210,14 @@ def test_a_private_ca_is_trusted_only_when_given(bucket, tmp_path):
             run = bucket(command, "data", folder, endpoint=proxy.endpoint, ca=saved_on_windows).ends()
             assert run.last["peak"] < 64 * MIB
     assert fingerprint(tmp_path / "copy") == fingerprint(files)
+
+
+def test_a_ca_file_that_lost_its_form_is_named_before_any_request(bucket, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    text = certificate.read_text()
+    for damaged in text.replace("\n", "\r"), text.replace("\n", " "), text + text[:300] + text[400:], key.read_text():
+        certificate.write_text(damaged)
+        bucket("list", "", ca=certificate).ends("bad certificate", certificate, "no PEM certificate")
 
 
 @pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY"])
