@@ -171,8 +171,8 @@ bool s3_list(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mod
 bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
             struct error *error);
 bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, struct error *error);
-bool s3_delete(struct s3_bucket *bucket, const char *key, struct error *error);              // absent is fine
-bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error); // in parallel
+// In parallel. Absent is fine.
+bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error);
 
 // Passes a listed object's bytes to `write` in order, and resumes after a cut. A wrong checksum shows only
 // after the last byte. A failure of `write` gives STORE_FILE_ERROR.

@@ -62,13 +62,6 @@ bool state_open(struct state *state, const char *folder, struct error *error) {
     return state_set_sequence(state, sequence, error);
 }
 
-void state_close(struct state *state) {
-    close_descriptor(&state->sequence_file);
-    record_clear(&order_type, &state->order);
-    record_clear(&progress_type, &state->progress);
-    record_clear(&progress_type, &state->saved);
-}
-
 // In place: it is written for every call, and needs no room on a disk that has since filled up.
 bool state_set_sequence(struct state *state, int64_t sequence, struct error *error) {
     if (pwrite(state->sequence_file, &sequence, sizeof sequence, 0) != (ssize_t)sizeof sequence)

@@ -28,7 +28,6 @@ struct state {
 };
 
 bool state_open(struct state *state, const char *folder, struct error *error);
-void state_close(struct state *state);
 bool state_set_sequence(struct state *state, int64_t sequence, struct error *error);
 void state_take_order(struct state *state, const struct order *order); // unless it is behind
 void state_save_progress(struct state *state);                         // if it has changed

@@ -57,12 +57,6 @@ bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t 
     return s3_call_finish(&call, error);
 }
 
-bool s3_delete(struct s3_bucket *bucket, const char *key, struct error *error) {
-    autotexts keys = {0};
-    texts_append(&keys, key);
-    return s3_delete_all(bucket, &keys, error);
-}
-
 // Keeps one slot busy, for as long as there are keys.
 static bool advance_deletion(struct s3_bucket *bucket, struct s3_call *call, const struct texts *keys,
                              size_t *next, struct error *error) {

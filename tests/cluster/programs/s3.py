@@ -188,7 +188,8 @@ class QuietHandler(BaseHTTPRequestHandler):
 
     def answer(self, status, body=b"", headers=None):
         self.send_response_only(status)
-        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+        length = {} if "Transfer-Encoding" in (headers or {}) else {"Content-Length": len(body)}
+        for name, value in (length | (headers or {})).items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":

@@ -172,3 +172,29 @@ def test_shared_memory_is_emptied_between_attempts_but_not_what_it_links_to(new_
     pod = new_pod(script, env={"FFDL_SHM_DIR": str(memory)})
     assert [pod.run(attempt)["ending"]["logTail"] for attempt in (1, 2)] == ["holds: first", "holds:"]
     assert (outside / "first").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "remedy"),
+    [(b"#!/bin/sh\r\ntrue\r\n", 127, "ends with CRLF"), (b"true\n", 126, "needs a #! line")],
+)
+def test_a_program_that_the_kernel_refuses_gets_a_remedy(new_pod, scratch, content, code, remedy):
+    (scratch / "train").write_bytes(content)
+    (scratch / "train").chmod(0o755)
+    ending = new_pod(command=[scratch / "train"]).run()["ending"]
+    assert ending["exitCode"] == code and remedy in ending["logTail"]
+
+
+def test_a_model_dir_that_cannot_be_made_is_named(new_pod, scratch):
+    (scratch / "file").touch()
+    ending = new_pod("true", env={"MODEL_DIR": str(scratch / "file/code")}).run()["ending"]
+    assert ending["exitCode"] == 126 and "$MODEL_DIR" in ending["logTail"]
+
+
+def test_an_agent_that_cannot_start_says_why(new_pod):
+    agent = new_pod("true", grace="30s", start=False).agent.start()
+    assert agent.child.wait(10) == 1 and "whole number of seconds" in agent.output()
+    pod = new_pod("true")
+    pod.until("loaded")
+    second = subprocess.run(pod.agent.command, env=pod.agent.env, capture_output=True, text=True, timeout=10)
+    assert second.returncode == 1 and "another agent runs" in second.stderr

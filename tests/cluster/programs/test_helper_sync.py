@@ -1,5 +1,6 @@
 """The sync call, orders, and the helper's own end."""
 
+import http.client
 import json
 import signal
 import socket
@@ -7,7 +8,7 @@ import socket
 import pytest
 
 from harness import holds_for, wait_for
-from pod import PREPARE, RUN, STOP, TRAINING_ID, peer
+from pod import PREPARE, RUN, SIGNER, STOP, TRAINING_ID, peer
 from signing import Signer
 
 STOP_1 = {"attempt": 1, "step": STOP}
@@ -192,3 +193,31 @@ def test_a_failed_load_is_final_and_a_stop_still_settles(new_pod, scratch):
     trouble = pod.until("trouble")["trouble"]
     assert (trouble["reason"], trouble["isFinal"]) == ("LoadFailed", True)
     assert pod.stop()["trouble"] == trouble
+
+
+def test_a_held_call_is_dropped_when_its_caller_hangs_up(new_pod):
+    pod = new_pod("true")
+    body = pod.body(seen=pod.until("loaded")["revision"], hold=60_000)
+    caller = http.client.HTTPConnection(pod.address, pod.port)
+    caller.request("POST", "/v1/sync", body, {"Ffdl-Signature": SIGNER.sign(body)})
+    caller.sock.shutdown(socket.SHUT_WR)
+    caller.sock.settimeout(20)
+    assert caller.sock.recv(1) == b""
+    caller.close()
+    assert pod.run()["stored"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"FFDL_SETUP": ""}, "FFDL_SETUP is not set"),
+        ({"FFDL_SETUP": "{"}, "cannot read FFDL_SETUP"),
+        ({"FFDL_SETUP": '{"mode": "later"}'}, "the operator's version"),
+        ({"FFDL_SETUP": '{"mode": "learner"}'}, "lacks one of resultDir"),
+        ({"FFDL_POD_NAME": "job"}, "ordinal"),
+        ({"FFDL_POD_UID": ""}, "FFDL_POD_UID is not set"),
+    ],
+)
+def test_a_helper_that_cannot_start_says_why(new_pod, variables, message):
+    helper = new_pod(helper_env=variables, start=False).helper.start()
+    assert helper.child.wait(10) == 1 and message in helper.output()

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from harness import Process, wait_for
-from pod import descendants, kill_container
+from pod import descendants, kill_container, needs_root
 from s3 import SECRET_KEY, FaultProxy, make_certificate
-from storage_kit import files_in, final_trouble
+from storage_kit import files_in, final_trouble, write_files
 
 pytest_plugins = ["s3", "storage_kit"]
 
@@ -116,6 +116,20 @@ def test_bad_sources_are_named_with_a_remedy(new_pod, store, scratch, mount):
         assert trouble["reason"] == "LoadFailed"
         assert all(part in trouble["message"] for part in [*parts, "data train"]), trouble
         assert "wrong-key" not in trouble["message"]
+
+
+def test_what_s3fs_cannot_be_given_is_refused_by_name(new_pod, store, scratch):
+    place = store.place("train") | {"mount": True}
+    for fields, remedy in ({"secretDir": ""}, "secretName or anonymous"), ({"prefix": "a:b"}, "no colon"):
+        assert remedy in final_trouble(new_pod("true", setup=data(place | fields, scratch / "data")))["message"]
+
+
+@needs_root
+def test_a_source_that_the_helper_cannot_read_is_named(new_pod, scratch):
+    write_files(scratch / "source", {"train.py": b"pass"})
+    (scratch / "source/train.py").chmod(0o600)
+    pod = new_pod("true", setup=data({"path": str(scratch / "source")}, scratch / "data"), users=(1000, 65532))
+    assert "user 65532 cannot read train.py" in final_trouble(pod)["message"]
 
 
 def test_a_wrong_checksum_leaves_no_file(new_pod, web, scratch):

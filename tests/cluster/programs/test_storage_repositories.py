@@ -309,6 +309,21 @@ def test_bad_hub_sources_are_named_with_a_remedy(hub, large_files, load, scratch
         server.fault = lambda path: None
 
 
+def test_a_server_that_is_no_forge_is_named(git, hub, load):
+    git.route = hub.route = lambda request: request.answer(200, b"<html>Sign in", {"Content-Type": "text/html"})
+    load.fails({"gitURL": git.url("code")}, "web page")
+    load.fails(in_hub(hub, "org/net"), "does not answer with JSON")
+    hub.route = lambda request: request.answer_json({})
+    load.fails(in_hub(hub, "org/net"), "names no commit")
+
+
+def test_a_listing_that_is_empty_or_links_to_itself_is_refused(hub, load):
+    hub.commit("models/org/net", {})
+    load.fails(in_hub(hub, "org/net"), "holds no files")
+    hub.list_page = lambda request, files: request.answer_json([], headers={"Link": f'<{request.path}>; rel="next"'})
+    load.fails(in_hub(hub, "org/net"), "bad link")
+
+
 def test_a_seed_comes_from_the_hub(hub, new_pod):
     commit = hub.commit("models/org/net", MODEL)
     pod = new_pod("true", setup={"checkpointFrom": in_hub(hub, "org/net")}, users=(1000, 65532))

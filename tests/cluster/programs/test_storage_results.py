@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pod import TRAINING_ID, open_folder
-from s3 import write_secret
+from s3 import s3_error, write_secret
 from storage_kit import files_in, final_trouble, write_files
 
 pytest_plugins = ["s3", "storage_kit"]
@@ -144,6 +144,19 @@ def test_a_helper_restarts_while_the_store_is_down(job, store, proxy):
     pod.helper.kill()
     pod.start_helper()
     assert pod.until("loaded")["started"]
+
+
+def test_deleted_checkpoints_stay_where_the_keys_may_not_delete(job, proxy):
+    proxy.fault = lambda request: (403, s3_error("AccessDenied")) if request.method == "DELETE" else None
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    pod = job.shell()
+    job.begin([pod])
+    job.tell(pod, "echo 1 > old")
+    job.await_stored("checkpoints/old")
+    job.tell(pod, "rm old; echo 2 > new")
+    job.finish(pod)
+    assert job.stored_checkpoints() == {"old": b"1\n", "new": b"2\n"}
+    assert "deleted checkpoints stay" in pod.helper.output()
 
 
 def test_a_pod_of_an_older_attempt_stops_writing(job):

@@ -30,6 +30,10 @@ class Site(QuietHandler):
         if fault == "replace":
             site.content, site.etag = CONTENT[::-1], '"second"'
         status, body, headers = 200, site.content, {"ETag": site.etag} if site.etag else {}
+        if fault == "416":
+            return self.answer(416)
+        if fault == "another range":
+            return self.answer(206, body[1:], headers | {"Content-Range": f"bytes 1-{len(body) - 1}/{len(body)}"})
         if self.headers["Range"] and site.resumes and self.headers["If-Range"] in (None, site.etag):
             first = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
             status, body = 206, body[first:]
@@ -67,6 +71,13 @@ def test_a_download_starts_over_where_resuming_is_unsafe(site, tmp_path, obstacl
     site.etag = None if obstacle == "no version" else site.etag
     Run("fetch", f"{site.endpoint}/file", tmp_path).ends()
     assert (tmp_path / "file").read_bytes() == site.content
+
+
+@pytest.mark.parametrize("fault", ["416", "another range"])
+def test_a_download_starts_over_where_resuming_fails(site, tmp_path, fault):
+    site.faults = iter(["cut", fault])
+    Run("fetch", f"{site.endpoint}/file", tmp_path).ends()
+    assert site.ranges == [None, "bytes=200000-", None] and (tmp_path / "file").read_bytes() == CONTENT
 
 
 def test_bad_downloads_are_final_and_leave_nothing(site, tmp_path):
