@@ -79,8 +79,7 @@ bool export_encode_verdict(int descriptor, const struct error *failure_or_null);
 // Zero but for `sink` to begin with. What a pod sends is not trusted: the sink sees only orderly calls.
 struct export_decoder {
     const struct export_sink *sink;
-    bool has_begun; // something has been decoded
-    bool is_whole;  // the stream ended as it should
+    bool is_whole; // the stream ended as it should
 
     struct buffer line;
     int64_t awaited; // raw bytes

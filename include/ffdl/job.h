@@ -15,6 +15,8 @@
 #define ANNOTATION_NUDGED "ffdl.dev/nudged"     // on a StatefulSet: an RFC 3339 time
 #define CONTAINER_LEARNER "learner"
 #define CONTAINER_HELPER "ffdl-helper"
+#define HELPER_PATH "/usr/bin/ffdl-helper"
+#define RESULTS_MOUNT "/mnt/results"
 
 // ---- The operator's configuration
 

@@ -123,7 +123,7 @@ static void describe_job(struct draft *draft) {
 }
 
 static json_object *helper_command(void) {
-    return JSON_ARRAY(json_text("/usr/bin/ffdl-agent"), json_text("exec"), json_text("/usr/bin/ffdl-helper"));
+    return JSON_ARRAY(json_text("/usr/bin/ffdl-agent"), json_text("exec"), json_text(HELPER_PATH));
 }
 
 static json_object *helper_container(struct draft *draft, json_object *common) {

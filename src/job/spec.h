@@ -6,7 +6,6 @@
 #define POD_LIMIT 1024 // of one job
 #define RESERVED_PREFIX "ffdl-"
 #define DEFAULT_GPU_RESOURCE "nvidia.com/gpu"
-#define RESULTS_MOUNT "/mnt/results"
 #define DATA_MOUNT "/mnt/data"
 #define MODEL_FOLDER "model-code"
 #define MODEL_DIR JOB_DIR "/" MODEL_FOLDER

@@ -94,7 +94,7 @@ static json_object *container(json_object *spec, json_object *helper, bool may_b
     return JSON_OBJECT(
         {"name", json_text(CONTAINER_HELPER)}, {"image", json_clone(json_member(helper, "image"))},
         {"imagePullPolicy", json_clone(json_member(helper, "imagePullPolicy"))},
-        {"command", JSON_ARRAY(json_text("/usr/bin/ffdl-helper"), json_text("export"), json_text("wait"),
+        {"command", JSON_ARRAY(json_text(HELPER_PATH), json_text("export"), json_text("wait"),
                                json_text(LOCK_FILE), json_text(IDLE_SECONDS))},
         {"env", json_clone(json_at(spec, "helper.env"))},
         {"resources", JSON_OBJECT({"requests", resources("100m")}, {"limits", resources("400m")})},

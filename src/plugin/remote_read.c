@@ -70,7 +70,7 @@ static void list_words(struct texts *words, const struct cluster *cluster, const
                                 request->follows ? "--stdin=true" : "--stdin=false",
                                 pod,
                                 "--",
-                                "/usr/bin/ffdl-helper",
+                                HELPER_PATH,
                                 "export",
                                 "read",
                                 json_render(json)};

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define RESULTS_MOUNT "/mnt/results"
 #define FIRST_PATIENCE 1 // no retry: a pod is the better second try
 #define FIRST_STALL SECONDS(5)
 #define PATIENCE SECONDS(60)

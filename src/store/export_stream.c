@@ -65,7 +65,6 @@ static bool decode_line(struct export_decoder *decoder, struct error *error) {
     const char *path = json_text_at(event, "path");
     const char *cause = text_or(json_text_at(event, "cause"), "no cause is given");
     bool was_in_file = decoder->is_in_file;
-    decoder->has_begun |= name != NULL;
     decoder->is_in_file = text_equal(name, "begin") || text_equal(name, "data");
     if (text_equal(name, "total") && !was_in_file)
         return EXPORT_TELL(sink, on_total, count_at(event, "files"), count_at(event, "bytes"), error);
