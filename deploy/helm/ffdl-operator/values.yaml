@@ -183,12 +183,15 @@ leaderElection:
   # The time between tries.
   retrySeconds: 2
 
-# `helm test`, which runs a job of two learners that needs no image but the operator's.
+# `helm test`, which runs a job of two learners that needs no image but the operator's. Its pods get the operator's
+# nodeSelector and tolerations.
 test:
   # Where it runs. Empty: the first of watchNamespaces, or else the operator's namespace.
   namespace: ""
   # How long the job may take to start, with the pull of the image.
   startDeadlineSeconds: 240
+  # Both the requests and the limits of each learner, and of the pod that submits the job.
+  resources: {cpu: 100m, memory: 64Mi}
 
 # The operator's pods. With two or more, they prefer different nodes and get a PodDisruptionBudget.
 replicas: 1

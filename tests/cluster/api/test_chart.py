@@ -1,6 +1,8 @@
 """The chart's objects, as a real API server sees them."""
 
+import json
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -82,6 +84,28 @@ def test_the_operator_listens_on_both_families_and_knows_its_pod():
     assert container["env"] == [{"name": "POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}, own]
 
 
+def test_helm_tests_pods_go_where_the_operators_do_with_the_resources_given(kube):
+    placement = {"nodeSelector": {"pool": "system"}, "tolerations": [{"key": "system", "operator": "Exists"}]}
+    resources = {"cpu": "250m", "memory": "256Mi"}
+    command = [
+        "helm",
+        "template",
+        CHART,
+        "--namespace",
+        kube.namespace,
+        "--show-only=templates/test.yaml",
+        "--values=-",
+    ]
+    text = subprocess.check_output(command, input=json.dumps(placement | {"test": {"resources": resources}}), text=True)
+    bodies = kube.apply_yaml(text)
+    pod = only("Pod", bodies)["spec"]
+    job = kube.create(yaml.safe_load(only("ConfigMap", bodies)["data"]["job.yaml"]))["spec"]
+
+    assert pod["containers"][0]["resources"]["limits"] == resources and resources.items() <= job["resources"].items()
+    for spec in (pod, job["podTemplate"]["spec"]):
+        assert spec["nodeSelector"] == placement["nodeSelector"] and placement["tolerations"][0] in spec["tolerations"]
+
+
 def test_a_changed_configuration_restarts_the_operator():
     before, after = (only("Deployment", render_chart("a", WITHOUT_CRDS | {"nodeLostSeconds": n})) for n in (60, 61))
     assert before["spec"]["template"] != after["spec"]["template"]
@@ -92,6 +116,7 @@ def test_a_changed_configuration_restarts_the_operator():
     [
         ({"watchNamespace": ["a"]}, "watchNamespace"),
         ({"queues": {"a": {"gpu": 1}}}, "gpu"),
+        ({"test": {"resources": {"cpus": 1}}}, "cpus"),
         ({"queues": {"a": {}}, "defaultQueue": "b"}, "defaultQueue"),
         ({"volcano": {"enabled": True}, "coscheduling": {"enabled": True}}, "one scheduler"),
         ({"frameworks": {"mine": {"launcher": "torch"}}}, "launcher"),

@@ -76,6 +76,7 @@ def test_a_release_describes_and_sums_every_file(dist):
         assert f"`{re.sub('amd64|arm64|ppc64(le|el)', 'ARCH', name.replace(VERSION, 'VERSION'))}`" in manual
     for package in ("libc6", "libarchive-dev", "git", "s3fs", "uplot (npm)"):
         assert f"| {package} |" in contents
+    assert "Apache License" in run("tar", "-xOf", only(dist, "*.tgz"), "ffdl-operator/LICENSE")
     assert only(dist, f"ffdl-operator-{VERSION}-*.oci.tar").stat().st_size < 30_000_000
 
 

@@ -6,7 +6,7 @@
 {{- $pullSecrets := concat .Values.helper.imagePullSecrets $ownSecrets | uniq }}
 {{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $metadata := dict "name" $name "namespace" $namespace "annotations" $hook | toJson }}
-{{- $resources := dict "cpu" "100m" "memory" "64Mi" }}
+{{- $resources := .Values.test.resources }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{ $metadata }}
@@ -52,6 +52,11 @@ data:
       podTemplate:
         spec:
           securityContext: {{ toJson .Values.podSecurityContext }}
+          {{- range $field, $value := pick .Values "nodeSelector" "tolerations" }}
+          {{- if $value }}
+          {{ $field }}: {{ toJson $value }}
+          {{- end }}
+          {{- end }}
 ---
 apiVersion: v1
 kind: Pod
@@ -64,6 +69,8 @@ spec:
   restartPolicy: Never
   serviceAccountName: {{ $name }}
   imagePullSecrets: {{ toJson $pullSecrets }}
+  nodeSelector: {{ toJson .Values.nodeSelector }}
+  tolerations: {{ toJson .Values.tolerations }}
   securityContext: {{ toJson .Values.podSecurityContext }}
   containers:
     - name: test
