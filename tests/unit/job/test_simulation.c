@@ -226,12 +226,15 @@ static void every_history_keeps_the_promises(void **state) {
         assert_true(run_history((uint64_t)seed, true, &totals));
         return;
     }
-    for (seed = 1; seed <= HISTORIES; seed++)
+    int64_t histories;
+    if (!text_to_integer(getenv("FFDL_HISTORIES"), &histories))
+        histories = HISTORIES;
+    for (seed = 1; seed <= histories; seed++)
         assert_true(run_history((uint64_t)seed, false, &totals));
-    print_message("%d histories: %d attempts, %d restarts, %d disruptions\n", HISTORIES, (int)totals.attempt,
-                  (int)totals.restarts, (int)totals.disruptions);
+    print_message("%d histories: %d attempts, %d restarts, %d disruptions\n", (int)histories,
+                  (int)totals.attempt, (int)totals.restarts, (int)totals.disruptions);
     // Histories in which little happens would prove little.
-    assert_true(totals.restarts > HISTORIES / 50 && totals.disruptions > HISTORIES / 5);
+    assert_true(totals.restarts > histories / 50 && totals.disruptions > histories / 5);
 }
 
 int main(void) {
