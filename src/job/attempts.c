@@ -117,10 +117,31 @@ static void count_disruption(struct planner *planner, const struct cause *cause)
     conclude(planner, &last_straw);
 }
 
+// When the member left the attempt, at the latest; 0 if it has not, or if that is not known.
+static int64_t breakdown_time(const struct planner *planner, const struct member *member) {
+    if (member->has_finished || !member->pod)
+        return 0;
+    if (!member->is_bound)
+        return member->pod->meta.created;
+    const struct report *report = report_on_attempt(planner, member->link);
+    return report && !ended_well(report) ? report->ending.time : 0;
+}
+
+// An attempt that broke down while the operator was away is not charged for the wait.
+static int64_t training_end(const struct planner *planner) {
+    int64_t end = planner->now;
+    FOR_EACH (member, planner->members) {
+        int64_t time = breakdown_time(planner, member);
+        if (time > 0 && time < planner->observed->leading_since)
+            end = LESSER(end, time);
+    }
+    return end;
+}
+
 void end_attempt(struct planner *planner, const struct cause *cause) {
     struct attempt_record *attempt = current_attempt(planner);
     attempt->end_time = planner->now;
-    planner->ledger->active_seconds += GREATER(0, planner->now / 1000 - attempt->start_time / 1000);
+    planner->ledger->active_seconds += GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
     record_cause(planner, cause);
 
     bool may_retry =

@@ -8,6 +8,7 @@
 #define ROSTER_LENGTH 32
 #define REQUEUE_DELAY SECONDS(10)
 #define REQUEUE_DOUBLINGS 5
+#define RETURN_PATIENCE SECONDS(60)
 
 static void end_job(struct planner *planner, const struct cause *cause) {
     conclude(planner, cause);
@@ -22,8 +23,11 @@ static bool has_run_since_admission(const struct planner *planner) {
 
 static bool misses_start_deadline(struct planner *planner, const char *obstacle) {
     int64_t limit = planner->job->start_deadline_seconds;
-    if (limit <= 0 || !planner->ledger->admitted_time || has_run_since_admission(planner) ||
-        !is_due(planner, planner->ledger->admitted_time + SECONDS(limit)))
+    if (limit <= 0 || !planner->ledger->admitted_time || has_run_since_admission(planner))
+        return false;
+    // No command can start while the operator is away, so one that has returned gives the pods their chance.
+    int64_t chance = planner->observed->leading_since + LESSER(SECONDS(limit), RETURN_PATIENCE);
+    if (!is_due(planner, GREATER(planner->ledger->admitted_time + SECONDS(limit), chance)))
         return false;
     struct cause cause = cause_of(CAUSE_FATAL, REASON_START_DEADLINE_EXCEEDED,
                                   "The command did not start within startDeadlineSeconds, %" PRId64 " s. %s",
