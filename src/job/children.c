@@ -36,71 +36,70 @@ void remove_child(struct planner *planner, enum action_kind kind, const struct c
         act(planner, kind, NULL, &child->meta);
 }
 
+static bool has_owner(const struct planner *planner, const struct pod *pod) {
+    FOR_EACH (set, planner->observed->sets)
+        if (text_equal((*set)->meta.uid, pod->set_uid))
+            return true;
+    return false;
+}
+
+// The garbage collector takes the pods of a deleted set. It misses those that someone has orphaned, and those
+// of a set that came and went while its watch was down. They would keep their names and GPUs for ever.
+static void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
+    if (!pod->meta.deletion_time && !has_owner(planner, pod) &&
+        (!pod->set_uid || is_due(planner, unwanted_since + COLLECTOR_PATIENCE)))
+        act(planner, DELETE_POD, NULL, &pod->meta);
+}
+
 void keep_set(struct planner *planner, const struct group *group) {
     const struct child *set = find_set(planner, group);
-    if (!set)
+    if (!set) {
         act(planner, CREATE_SET, group, NULL);
-    else if (set_is_outdated(planner, set))
+        return;
+    }
+    if (set_is_outdated(planner, set))
         remove_child(planner, DELETE_SET, set);
-}
-
-void keep_training_sets(struct planner *planner) {
-    FOR_EACH (set, planner->observed->sets) {
-        bool is_wanted = false;
-        FOR_EACH (group, planner->job->groups)
-            is_wanted |= text_equal((*set)->meta.name, group->name);
-        if (!is_wanted)
-            remove_child(planner, DELETE_SET, *set);
-    }
-    FOR_EACH (group, planner->job->groups)
-        keep_set(planner, group);
-}
-
-bool remove_sets_but(struct planner *planner, const struct group *kept_group) {
-    const struct child *kept = kept_group ? find_set(planner, kept_group) : NULL;
-    bool are_gone = true;
-    FOR_EACH (set, planner->observed->sets) {
-        if (*set != kept) {
-            remove_child(planner, DELETE_SET, *set);
-            are_gone = false;
-        }
-    }
+    // The set adopts an orphan, and a pod that is newer than it may be of a set that the cache lacks.
     FOR_EACH (sighting, planner->observed->pods) {
         const struct pod *pod = sighting->pod;
-        if (kept && text_equal(pod->set_uid, kept->meta.uid))
-            continue;
-        // The garbage collector takes a set's pods, but not those that someone has orphaned.
-        if (!pod->set_uid && !pod->meta.deletion_time)
-            act(planner, DELETE_POD, NULL, &pod->meta);
-        are_gone &= pod_is_gone(pod);
+        if (pod->set_uid && !text_equal(pod->set_uid, set->meta.uid) &&
+            pod->meta.created <= set->meta.created && ordinal_in(group, pod->meta.name) >= 0)
+            remove_if_abandoned(planner, pod, set->meta.created);
+    }
+}
+
+// True once the pods of all other groups are gone.
+static bool remove_others(struct planner *planner, const struct group *kept, size_t count) {
+    const struct job_status *shown = &planner->job->status;
+    bool are_gone = true;
+    FOR_EACH (set, planner->observed->sets) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= text_equal((*set)->meta.name, kept[i].name);
+        if (!is_kept)
+            remove_child(planner, DELETE_SET, *set);
+        are_gone &= is_kept;
+    }
+    FOR_EACH (sighting, planner->observed->pods) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= ordinal_in(&kept[i], sighting->pod->meta.name) >= 0;
+        if (!is_kept)
+            remove_if_abandoned(planner, sighting->pod,
+                                GREATER(shown->completion_time, shown->ledger.phase_time));
+        are_gone &= is_kept || pod_is_gone(sighting->pod);
     }
     return are_gone;
 }
 
-// Since when the pod is known to have outlived its set, or 0. A set that the cache does not show yet proves
-// nothing.
-static int64_t abandoned_since(const struct planner *planner, const struct pod *pod) {
-    const struct job_status *status = &planner->job->status;
-    bool wants_no_set = job_is_finished(planner->job) || text_equal(status->phase, PHASE_SUSPENDED);
-    int64_t since = wants_no_set ? GREATER(status->completion_time, status->ledger.phase_time) : 0;
-    FOR_EACH (set, planner->observed->sets) {
-        if (text_equal((*set)->meta.uid, pod->set_uid))
-            return 0;
-        if (text_starts_with(pod->meta.name, (*set)->meta.name) && (*set)->meta.created >= pod->meta.created)
-            since = (*set)->meta.created;
-    }
-    return since;
+void keep_training_sets(struct planner *planner) {
+    remove_others(planner, planner->job->groups.items, planner->job->groups.count);
+    FOR_EACH (group, planner->job->groups)
+        keep_set(planner, group);
 }
 
-// If a set is replaced while the garbage collector's watch is down, it never learns that the first one went.
-// That one's pods would keep their names and GPUs for ever.
-void remove_abandoned_pods(struct planner *planner) {
-    FOR_EACH (sighting, planner->observed->pods) {
-        const struct pod *pod = sighting->pod;
-        int64_t since = pod->set_uid && !pod->meta.deletion_time ? abandoned_since(planner, pod) : 0;
-        if (since && is_due(planner, since + COLLECTOR_PATIENCE))
-            act(planner, DELETE_POD, NULL, &pod->meta);
-    }
+bool remove_sets_but(struct planner *planner, const struct group *kept) {
+    return remove_others(planner, kept, kept ? 1 : 0);
 }
 
 // A node can look dead to Kubernetes while its pods train on, as when the control plane was away.

@@ -7,8 +7,7 @@
 
 static const struct link no_link;
 
-// The place that a pod of this name has in the group, or -1.
-static int64_t ordinal_in(const struct group *group, const char *pod_name) {
+int64_t ordinal_in(const struct group *group, const char *pod_name) {
     size_t length = strlen(group->name);
     int64_t ordinal = -1;
     bool is_in_group = text_starts_with(pod_name, group->name) && pod_name[length] == '-' &&

@@ -93,7 +93,6 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
         plan_stage(&planner);
     while (planner.has_moved);
     order_commits(&planner);
-    remove_abandoned_pods(&planner);
     remove_lost_pods(&planner);
     tend_workload(&planner);
     remove_idle_pod_group(&planner);

@@ -78,6 +78,7 @@ void ask_again_after(struct planner *planner, int64_t time);
 void enter_stage(struct planner *planner, const char *stage);
 
 // members.c
+int64_t ordinal_in(const struct group *group, const char *pod_name); // negative if it has no place there
 void members_add(struct members *members, const struct planner *planner, const struct group *group);
 void members_free(struct members *members);
 #define automembers CLEANUP(members_free) struct members
@@ -98,7 +99,6 @@ void keep_training_sets(struct planner *planner);
 bool remove_sets_but(struct planner *planner, const struct group *kept); // true once their pods are gone
 void remove_child(struct planner *planner, enum action_kind kind, const struct child *child);
 bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link);
-void remove_abandoned_pods(struct planner *planner);
 void remove_lost_pods(struct planner *planner);
 
 // attempts.c
