@@ -1,5 +1,6 @@
 // Why the kubelet has not started a pod's containers.
 #include "plan.h"
+#include "spec.h"
 
 #include <string.h>
 
@@ -83,7 +84,11 @@ struct cause explain_unstarted_pod(struct planner *planner, const struct member 
     const char *reason = pod->waiting_reason;
     if (text_equal(reason, "InvalidImageName"))
         return cause_of(CAUSE_FATAL, REASON_INVALID_SPEC,
-                        "`%s` is not the name of an image. Correct spec.image.", pod->waiting_image);
+                        "`%s`, of container %s, is not the name of an image. Correct %s.", pod->waiting_image,
+                        pod->waiting_container,
+                        text_starts_with(pod->waiting_container, RESERVED_PREFIX)
+                            ? "the chart's images"
+                            : "spec.image or podTemplate");
     if (text_contains(reason, "Image") || text_equal(reason, "RegistryUnavailable"))
         return explain_pull(planner, member);
     if (text_is_empty(reason) || text_equal(reason, "ContainerCreating") ||

@@ -5,6 +5,8 @@
 
 // A set's controller normally makes its pods well within this.
 #define CREATION_PATIENCE SECONDS(3)
+// It may be this far behind when thousands of jobs are applied at once.
+#define CONTROLLER_PATIENCE SECONDS(300)
 #define NUDGE_INTERVAL SECONDS(5)
 
 // The first row whose words are in the refusal counts.
@@ -68,13 +70,30 @@ static const char *after(const char *text, const char *marker) {
     return found ? found + strlen(marker) : text;
 }
 
+static struct cause explain_idle_set(struct planner *planner, const struct member *member) {
+    // While another cause is on show, a missing pod is one that is being replaced.
+    const struct job_status *shown = &planner->job->status;
+    bool shows_no_other = text_equal(shown->reason, REASON_PODS_STARTING) ||
+                          text_equal(shown->reason, REASON_POD_MISSING) ||
+                          (shown->attempt > 0 && text_equal(shown->reason, current_attempt(planner)->reason));
+    int64_t since = GREATER(member->set->meta.created, shown->ledger.phase_time);
+    if (!shows_no_other || !text_equal(shown->phase, planner->status->phase) ||
+        !is_due(planner, since + CONTROLLER_PATIENCE))
+        return NO_CAUSE;
+    return cause_of(
+        CAUSE_PASSING, REASON_POD_MISSING,
+        "StatefulSet %s has not made pod %s, and gives no reason. If it was scaled down, delete it, "
+        "and it is made again; otherwise check kube-controller-manager.",
+        member->set->meta.name, member->name);
+}
+
 struct cause explain_missing_pod(struct planner *planner, const struct member *member) {
     const struct child *set = member->set;
     if (!set || set->meta.deletion_time || !is_due(planner, set->meta.created + CREATION_PATIENCE))
         return NO_CAUSE;
     const struct warning *warning = warning_about(planner, &set->meta);
     if (!warning || !text_equal(warning->reason, "FailedCreate"))
-        return NO_CAUSE;
+        return explain_idle_set(planner, member);
     // Its controller backs off for up to 1,000 s, and only an update of the set wakes it.
     if (is_due(planner, set->nudged + NUDGE_INTERVAL))
         act(planner, NUDGE_SET, NULL, &set->meta);

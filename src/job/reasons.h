@@ -35,6 +35,7 @@
 #define REASON_POD_SANDBOX_FAILED "PodSandboxFailed"
 #define REASON_CONTAINER_FAILING "ContainerFailing"
 #define REASON_POD_REJECTED "PodRejected"
+#define REASON_POD_MISSING "PodMissing"
 #define REASON_POD_STUCK "PodStuck"
 #define REASON_HELPER_OUT_OF_MEMORY "HelperOutOfMemory"
 #define REASON_HELPER_UNREACHABLE "HelperUnreachable"
