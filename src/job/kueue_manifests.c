@@ -10,17 +10,22 @@ char *job_workload_class(const struct job *job) {
     return job_label(job, KUEUE_KEY("priority-class"));
 }
 
+// As in Kueue's own integrations, the strictest annotation counts.
 static json_object *topology_request(json_object *pod_template) {
     json_object *annotations = json_at(pod_template, "metadata.annotations");
     json_object *required = json_member(annotations, KUEUE_KEY("podset-required-topology"));
     json_object *preferred = json_member(annotations, KUEUE_KEY("podset-preferred-topology"));
-    bool is_unconstrained = text_equal(
-        json_text_at(json_member(annotations, KUEUE_KEY("podset-unconstrained-topology")), ""), "true");
-    if (!required && !preferred && !is_unconstrained)
+    json_object *unconstrained = json_member(annotations, KUEUE_KEY("podset-unconstrained-topology"));
+    struct json_pair level;
+    if (required)
+        level = (struct json_pair){"required", json_clone(required)};
+    else if (preferred)
+        level = (struct json_pair){"preferred", json_clone(preferred)};
+    else if (text_equal(json_text_at(unconstrained, ""), "true"))
+        level = (struct json_pair){"unconstrained", json_flag(true)};
+    else
         return NULL;
-    return JSON_OBJECT({"required", json_clone(required)}, {"preferred", json_clone(preferred)},
-                       {"unconstrained", is_unconstrained ? json_flag(true) : NULL},
-                       {"podIndexLabel", json_text("apps.kubernetes.io/pod-index")});
+    return JSON_OBJECT(level, {"podIndexLabel", json_text("apps.kubernetes.io/pod-index")});
 }
 
 static json_object *class_reference(struct priority priority) {
