@@ -89,6 +89,8 @@ struct model {
 
     // What new pods meet.
     const char *refused_with; // the warning of a set that may make none
+    bool sets_are_idle;       // they make none, and give no warning
+    bool loads_are_slow;
     struct pod_object fate[MODEL_PODS];
     struct trouble trouble[MODEL_PODS];
 
@@ -115,13 +117,26 @@ struct model {
     const char *violation; // the first promise that was broken
 };
 
+// Starts of specs.
+#define TWO "learners: 2, results: {pvc: {claimName: models}}, "
+#define WORKSPACE "learners: 2, results: {s3: {bucket: b, secretName: k}}, workspace: {size: 1Gi}, "
+
 // `spec` is YAML, and gets an image and a script.
 struct model *model_create(const char *spec);
 // `values` and `labels` are the members of a YAML mapping too.
 struct model *model_create_with(const char *spec, const char *values, const char *labels);
+struct model *model_running(const char *spec); // in its first attempt
 void model_free(struct model **model);
 #define automodel CLEANUP(model_free) struct model
 size_t model_trainers(const struct model *model);
+
+#define assert_shows(model, phase_, reason_, words) \
+    do { \
+        assert_string_equal(text_or((model)->violation, ""), ""); \
+        assert_string_equal(text_or((model)->job.status.phase, ""), phase_); \
+        assert_string_equal(text_or((model)->job.status.reason, ""), reason_); \
+        assert_contains((model)->job.status.message, words); \
+    } while (0)
 
 // model_operator.c
 void model_refresh_pods(struct model *model);

@@ -49,6 +49,13 @@ struct model *model_create_with(const char *spec, const char *more_values, const
     return model;
 }
 
+struct model *model_running(const char *spec) {
+    struct model *model = model_create(spec);
+    model_run(model, 1);
+    assert_shows(model, "Running", "", "");
+    return model;
+}
+
 void model_free(struct model **model) {
     job_clear(&(*model)->job);
     texts_free(&(*model)->phases);
@@ -213,9 +220,9 @@ void model_advance_pod(struct model *model, size_t place) {
     struct pod_object *pod = &model->pods[place];
     struct pod_process *process = &model->processes[place];
     if (!pod->exists) {
-        if (set && !model->refused_with)
+        if (set && !model->refused_with && !model->sets_are_idle)
             create_pod(model, place, set, ordinal);
-    } else if (!pod->deletion_time && !model->collector_is_blind &&
+    } else if (!pod->deletion_time && !model->collector_is_blind && *pod->set_uid &&
                (!set || !text_equal(set->uid, pod->set_uid))) {
         model_delete_pod(model, place, NULL);
     } else if (process->node_is_dead) {
@@ -228,7 +235,7 @@ void model_advance_pod(struct model *model, size_t place) {
     } else if (!pod->is_up) {
         start_pod(model, place);
     } else if (!process->report.loaded) {
-        process->report.loaded = !model->trouble[place].reason;
+        process->report.loaded = !model->trouble[place].reason && !model->loads_are_slow;
         process->report.receipt = model->receipts[place];
     } else {
         advance_helper(model, place);

@@ -41,7 +41,7 @@ static struct pod view_pod(struct pod_object *pod) {
                  .uid = pod->uid,
                  .created = pod->created,
                  .deletion_time = pod->deletion_time},
-        .set_uid = pod->set_uid,
+        .set_uid = *pod->set_uid ? pod->set_uid : NULL,
         .node = pod->scheduled_time ? "node1" : NULL,
         .address = pod->is_up ? pod->uid : NULL,
         .claims = "models",

@@ -89,11 +89,32 @@ static void a_pod_group_counts_the_pods_that_run_together(void **state) {
     assert_null(json_at(load, "spec.template.spec.schedulerName"));
 }
 
+static void of_several_topology_annotations_the_strictest_counts(void **state) {
+    autosample *sample = sample_learners("podTemplate: {metadata: {annotations: {"
+                                         "kueue.x-k8s.io/podset-preferred-topology: rack, "
+                                         "kueue.x-k8s.io/podset-unconstrained-topology: 'true'}}}",
+                                         NULL);
+    autojson *workload = manifest_workload(&sample->config, &sample->job, (struct priority){0});
+    assert_is_yaml(json_at(json_item(json_at(workload, "spec.podSets"), 0), "topologyRequest"),
+                   "{preferred: rack, podIndexLabel: apps.kubernetes.io/pod-index}");
+}
+
+static void a_pod_group_counts_sidecars_and_not_other_init_containers(void **state) {
+    autosample *sample = sample_learners(
+        "podTemplate: {spec: {initContainers: [{name: once, image: i, resources: {requests: {cpu: 8}}},"
+        " {name: side, image: i, restartPolicy: Always, resources: {limits: {cpu: 1}}}]}}",
+        "{coscheduling: {enabled: true}, helper: {resources: {cpu: 100m}}}");
+    autojson *group = manifest_pod_group(&sample->config, &sample->job);
+    assert_is_yaml(json_at(group, "spec.minResources.cpu"), "1100m");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_workload_has_a_pod_set_for_each_role),
         cmocka_unit_test(pods_follow_the_flavors_checks_and_topology_of_the_admission),
         cmocka_unit_test(a_pod_group_counts_the_pods_that_run_together),
+        cmocka_unit_test(of_several_topology_annotations_the_strictest_counts),
+        cmocka_unit_test(a_pod_group_counts_sidecars_and_not_other_init_containers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

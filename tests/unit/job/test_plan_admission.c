@@ -1,15 +1,6 @@
 // How a job gets, keeps and loses its place: in a queue of the chart, with Kueue, and as a gang.
 #include "model.h"
-
-#define TWO "learners: 2, results: {pvc: {claimName: models}}, "
-
-#define assert_shows(model, phase_, reason_, words) \
-    do { \
-        assert_string_equal(text_or((model)->violation, ""), ""); \
-        assert_string_equal(text_or((model)->job.status.phase, ""), phase_); \
-        assert_string_equal(text_or((model)->job.status.reason, ""), reason_); \
-        assert_contains((model)->job.status.message, words); \
-    } while (0)
+#include "sample.h"
 
 static struct model *under_kueue(const char *spec) {
     struct model *model = model_create_with(spec, MODEL_KUEUE, MODEL_KUEUE_LABEL);
@@ -197,6 +188,45 @@ static void a_job_with_its_own_scheduler_gets_no_pod_group(void **state) {
     assert_true(usual->has_pod_group && own->sets[0].exists && !own->has_pod_group);
 }
 
+static void a_workload_with_quota_waits_for_its_checks_and_its_flavors(void **state) {
+    automodel *model = model_create_with(TWO, MODEL_KUEUE, MODEL_KUEUE_LABEL);
+    model->kueue_is_full = true;
+    model_run(model, 1);
+    json_set(model->workload, "status",
+             sample_yaml("{conditions: [{type: QuotaReserved, status: 'True'}], admissionChecks: ["
+                         "{name: a, state: Ready}, {name: b, state: Pending, message: no nodes yet}]}"));
+    json_set(model->workload, "metadata.resourceVersion", json_text("checked"));
+    model_run(model, 5);
+    assert_shows(model, "Queued", "WaitingForKueue", "admission checks: b (no nodes yet)");
+
+    json_set(
+        model->workload, "status",
+        sample_yaml("{conditions: [{type: QuotaReserved, status: 'True'}, {type: Admitted, status: 'True'}],"
+                    " admission: {podSetAssignments: [{name: learner, flavors: {cpu: spot}}]}}"));
+    json_set(model->workload, "metadata.resourceVersion", json_text("admitted"));
+    model_run(model, 5);
+    assert_shows(model, "Queued", "WaitingForKueue", "ResourceFlavor spot");
+    model->extras.flavors.items = &(struct flavor){"spot"};
+    model->extras.flavors.count = 1;
+    model_run(model, 1);
+    assert_shows(model, "Running", "", "");
+}
+
+static void what_the_api_server_refuses_of_a_scheduler_is_named(void **state) {
+    automodel *kueue = model_create_with("", MODEL_KUEUE, MODEL_KUEUE_LABEL);
+    kueue->extras.workload_trouble = "";
+    model_run(kueue, 1);
+    assert_int_equal(kueue->status_writes + kueue->other_writes, 0);
+    kueue->extras.workload_trouble = "workloads is forbidden";
+    model_run(kueue, 1);
+    assert_shows(kueue, "Queued", "QueueUnavailable", "workloads is forbidden");
+
+    automodel *gang = model_create_with("", "coscheduling: {enabled: true}", "");
+    gang->extras.refusal = (struct refusal){404, "PodGroup", "job", "not found"};
+    model_run(gang, 1);
+    assert_shows(gang, "Pending", "CRDMissing", "Install scheduler-plugins");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_queued_job_has_nothing_until_it_is_granted),
@@ -211,6 +241,8 @@ int main(void) {
         cmocka_unit_test(suspension_and_half_placement_give_the_quota_up),
         cmocka_unit_test(held_pods_keep_the_quota_until_kueue_wants_it),
         cmocka_unit_test(a_job_with_its_own_scheduler_gets_no_pod_group),
+        cmocka_unit_test(a_workload_with_quota_waits_for_its_checks_and_its_flavors),
+        cmocka_unit_test(what_the_api_server_refuses_of_a_scheduler_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

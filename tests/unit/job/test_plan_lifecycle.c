@@ -1,9 +1,6 @@
 // What happens to a running job, and where it stands afterwards.
 #include "model.h"
 
-#define TWO "learners: 2, results: {pvc: {claimName: models}}, "
-#define WORKSPACE "learners: 2, results: {s3: {bucket: b, secretName: k}}, workspace: {size: 1Gi}, "
-
 static void succeed(struct model *model) {
     model_exit_all(model, 0);
 }
@@ -320,16 +317,9 @@ static const struct scenario {
      {1}},
 };
 
-static struct model *start(const char *spec) {
-    struct model *model = model_create(spec);
-    model_run(model, 1);
-    assert_string_equal(model->job.status.phase, "Running");
-    return model;
-}
-
 static void play(void **state) {
     const struct scenario *scenario = *state;
-    automodel *model = start(scenario->spec);
+    automodel *model = model_running(scenario->spec);
     scenario->happens(model);
     model_run(model, 5);
     const struct job_status *status = &model->job.status;
@@ -346,7 +336,7 @@ static void play(void **state) {
 }
 
 static void a_restart_keeps_the_pods_and_tells_the_cause_once(void **state) {
-    automodel *model = start(TWO "backoffLimit: 1");
+    automodel *model = model_running(TWO "backoffLimit: 1");
     int64_t objects_made = model->serial;
     second_fails_then_first(model);
     model_run(model, 60);
@@ -358,7 +348,7 @@ static void a_restart_keeps_the_pods_and_tells_the_cause_once(void **state) {
 }
 
 static void a_job_that_has_not_changed_costs_no_writes(void **state) {
-    automodel *model = start(TWO "stallTimeoutSeconds: 9000");
+    automodel *model = model_running(TWO "stallTimeoutSeconds: 9000");
     for (int finished = 0; finished < 2; finished++) {
         model_run(model, 20);
         int writes = model->status_writes + model->other_writes;
@@ -371,7 +361,7 @@ static void a_job_that_has_not_changed_costs_no_writes(void **state) {
 }
 
 static void learners_that_finish_together_share_the_write_of_the_verdict(void **state) {
-    automodel *model = start("learners: 3");
+    automodel *model = model_running("learners: 3");
     int writes = model->status_writes;
     model_exit(model, 0, (struct ending){0});
     model_run(model, 0);
@@ -387,7 +377,7 @@ static void learners_that_finish_together_share_the_write_of_the_verdict(void **
 }
 
 static void progress_is_written_at_most_every_ten_seconds(void **state) {
-    automodel *model = start(TWO);
+    automodel *model = model_running(TWO);
     int writes = model->status_writes;
     for (int step = 1; step <= 100; step++) {
         model->processes[0].report.step = step;
@@ -402,7 +392,7 @@ static void progress_is_written_at_most_every_ten_seconds(void **state) {
 }
 
 static void failed_pods_are_held_and_then_the_ttl_runs_out(void **state) {
-    automodel *model = start(TWO "holdOnFailureSeconds: 100, ttlSecondsAfterFinished: 200");
+    automodel *model = model_running(TWO "holdOnFailureSeconds: 100, ttlSecondsAfterFinished: 200");
     model_exit_all(model, 1);
     model_run(model, 95);
     assert_string_equal(model->job.status.phase, "Failed");
@@ -418,7 +408,7 @@ static void failed_pods_are_held_and_then_the_ttl_runs_out(void **state) {
 }
 
 static void deleted_children_come_back_only_before_the_verdict(void **state) {
-    automodel *model = start(TWO);
+    automodel *model = model_running(TWO);
     model->has_child[0] = model->has_child[1] = model->sets[0].exists = false;
     model_run(model, 5);
     assert_true(model->has_child[0] && model->has_child[1] && model->sets[0].exists);

@@ -116,6 +116,25 @@ static void last_words_are_kept_only_where_there_is_no_store(void **state) {
     assert_true(texts_contain(&stored->job.status.ledger.nodes, "node1"));
 }
 
+static void last_words_are_those_of_the_latest_attempt(void **state) {
+    automodel *model = model_running("backoffLimit: 1");
+    model_exit_all(model, 1);
+    model_run(model, 1);
+    model_exit(model, 0, (struct ending){.log_tail = "done"});
+    model_run(model, 1);
+    assert_int_equal(model->job.status.log_tails.count, 1);
+    assert_string_equal(model->job.status.log_tails.items->text, "done");
+}
+
+static void a_status_whose_attempts_were_removed_is_survived(void **state) {
+    automodel *model = model_running(TWO);
+    model->job.status.attempts.count = 0;
+    model_exit_all(model, 3);
+    model_run(model, 1);
+    assert_shows(model, "Failed", "CommandFailed", "code 3");
+    assert_int_equal(model->job.status.attempts.items->number, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(after_needs_no_results),
@@ -125,6 +144,8 @@ int main(void) {
         cmocka_unit_test(a_failed_job_shows_the_metrics_that_came_after_its_ending),
         cmocka_unit_test(a_metric_stays_until_a_later_attempt_reports_it),
         cmocka_unit_test(last_words_are_kept_only_where_there_is_no_store),
+        cmocka_unit_test(last_words_are_those_of_the_latest_attempt),
+        cmocka_unit_test(a_status_whose_attempts_were_removed_is_survived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,7 @@ static const struct wait {
     const char *refused_with;
     const char *mount_warning;
     struct trouble trouble;
+    const char *sandbox_warning;
 } waits[] = {
     {"Unschedulable",
      "asks for 8 of nvidia.com/gpu, and the most that any node has is 4. Ask for less",
@@ -36,6 +37,8 @@ static const struct wait {
      "node selector",
      "",
      {.unschedulable = "2 node(s) didn't match Pod's node affinity/selector."}},
+    {"Unschedulable", "names the gate", "", {.unschedulable = "blocked due to non-empty scheduling gates"}},
+    {"Unschedulable", "when a node can take it", "", {.unschedulable = "2 node(s) were unschedulable."}},
     {"NoGPUNodes",
      "device plugin",
      "resources: {gpus: 1, gpuResource: amd.com/gpu}",
@@ -70,6 +73,11 @@ static const struct wait {
      "",
      {.waiting_reason = "PodInitializing"},
      .mount_warning = "MountVolume.SetUp failed for volume \"v\" : /absent is not a directory"},
+    {"PodSandboxFailed",
+     "no addresses left",
+     "",
+     {.waiting_reason = "PodInitializing"},
+     .sandbox_warning = "no addresses left"},
     {"QuotaExceeded", "quota: gpus", "", .refused_with = REFUSED "exceeded quota: gpus, requested: pods=1"},
     {"LimitRangeViolated", "maximum cpu", "", .refused_with = REFUSED "maximum cpu usage per Container is 1"},
     {"PodSecurityViolated", "hostPath", "",
@@ -95,6 +103,9 @@ static void is_shown_and_then_mended(void **state) {
     if (wait->mount_warning)
         model->pod_warning =
             (struct warning){.reason = "FailedMount", .message = (char *)wait->mount_warning};
+    if (wait->sandbox_warning)
+        model->pod_warning =
+            (struct warning){.reason = "FailedCreatePodSandBox", .message = (char *)wait->sandbox_warning};
     model_run(model, 10);
     const struct job_status *status = &model->job.status;
     assert_string_equal(status->phase, "Pending");
@@ -125,6 +136,12 @@ static void back_offs_are_cut_short(void **state) {
     model_run(unpulled, 1000);
     assert_in_range(unpulled->now - unpulled->pods[0].created, 0, SECONDS(36));
 
+    automodel *unmounted = model_create("");
+    unmounted->fate[0].waiting_reason = "PodInitializing";
+    unmounted->pod_warning = (struct warning){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
+    model_run(unmounted, 1000);
+    assert_in_range(unmounted->now - unmounted->pods[0].created, 0, SECONDS(21));
+
     automodel *throttled = model_create("");
     throttled->fate[0] =
         (struct pod_object){.waiting_reason = "ErrImagePull", .waiting_message = "toomanyrequests"};
@@ -153,7 +170,7 @@ static void the_start_deadline_keeps_the_cause(void **state) {
     model_run(model, 495);
     assert_false(job_is_finished(&model->job));
     model_run(model, 10);
-    assert_string_equal(model->job.status.reason, "StartDeadlineExceeded");
+    assert_shows(model, "Failed", "StartDeadlineExceeded", "Insufficient cpu");
     assert_false(model->pods[0].exists);
 }
 
@@ -169,6 +186,11 @@ static void what_cannot_be_mended_fails_the_job(void **state) {
     model_run(refused, 1);
     assert_string_equal(refused->job.status.phase, "Failed");
     assert_contains(refused->job.status.message, "dnsPolicy");
+
+    automodel *misnamed = model_create("");
+    misnamed->fate[0].waiting_reason = "InvalidImageName";
+    model_run(misnamed, 1);
+    assert_shows(misnamed, "Failed", "InvalidSpec", "container learner");
 
     automodel *unloaded = model_create("workspace: {size: 1Gi}");
     unloaded->trouble[MODEL_PODS - 2] = (struct trouble){REASON_LOAD_FAILED, "no bucket b", true};

@@ -194,6 +194,7 @@ static bool run_history(uint64_t seed, bool is_traced, struct job_status *totals
     autofree char *spec = random_spec(&history);
     automodel *model = history.model = random_model(&history, spec);
     model->config.max_disruptions = MODEL_ATTEMPTS;
+    model->collector_is_blind = seed % 8 == 0;
     for (int step = 0; step < STEPS && !model->violation && !model->job.status.completion_time; step++) {
         const char *what = take_step(&history);
         if (is_traced) {

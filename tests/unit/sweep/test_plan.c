@@ -351,16 +351,35 @@ static void test_a_sweep_is_deleted_after_its_ttl(void **state) {
     assert_true(awaited.actions.count == 0 && awaited.wake_at > early.wake_at);
 }
 
+static void test_a_sweep_that_is_being_deleted_creates_nothing(void **state) {
+    autoworld *world = world_create("{}");
+    world->sweep.meta.deletion_time = world->now;
+    CLEANUP(sweep_plan_clear) struct sweep_plan plan = {0};
+    plan_sweep(&plan, &world->sweep, &(struct sweep_observed){world_find_job, world->jobs}, world->now);
+    assert_true(plan.actions.count == 0 && plan.status.trials.count == 0);
+}
+
+static void test_a_long_objective_is_shortened_and_keeps_its_value(void **state) {
+    const char *values = "{\"a\": \"0.5000000000000000000000000000000000000\","
+                         " \"b\": \"more words than a number could ever need\"}";
+    autofree char *number = objective_at(values, "a");
+    autofree char *words = objective_at(values, "b");
+    assert_string_equal(number, "0.5");
+    assert_string_equal(words, "NaN");
+}
+
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(stories) + 6] = {
+    struct CMUnitTest tests[COUNT_OF(stories) + 8] = {
         cmocka_unit_test(test_a_rung_at_the_last_step_stops_nothing),
         cmocka_unit_test(test_a_users_own_suspend_and_resume_are_left_alone),
         cmocka_unit_test(test_a_job_whose_create_lands_after_the_verdict_is_stopped),
         cmocka_unit_test(test_a_resume_that_lands_late_does_not_undo_a_stop),
         cmocka_unit_test(test_refusals),
         cmocka_unit_test(test_a_sweep_is_deleted_after_its_ttl),
+        cmocka_unit_test(test_a_sweep_that_is_being_deleted_creates_nothing),
+        cmocka_unit_test(test_a_long_objective_is_shortened_and_keeps_its_value),
     };
     for (size_t i = 0; i < COUNT_OF(stories); i++)
-        tests[6 + i] = (struct CMUnitTest){stories[i].name, test_story, .initial_state = (void *)&stories[i]};
+        tests[8 + i] = (struct CMUnitTest){stories[i].name, test_story, .initial_state = (void *)&stories[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,66 @@
+// An operator that was away changes no outcome: its absence counts against none of a job's limits.
+#include "model.h"
+
+static void return_after_an_hour(struct model *model) {
+    model->now += SECONDS(3600);
+    model_restart_operator(model);
+    model_run(model, 5);
+}
+
+static void pods_that_were_ready_all_along_do_not_miss_the_start_deadline(void **state) {
+    automodel *model = model_create(TWO "startDeadlineSeconds: 100");
+    model_reconcile(model, 100);
+    return_after_an_hour(model);
+    assert_shows(model, "Running", "", "");
+}
+
+static void pods_that_are_still_stuck_miss_it_a_minute_after_the_return(void **state) {
+    automodel *model = model_create("startDeadlineSeconds: 1000");
+    model->fate[0].unschedulable = "2 Insufficient cpu.";
+    model_run(model, 1);
+    return_after_an_hour(model);
+    model_run(model, 50);
+    assert_shows(model, "Pending", "Unschedulable", "");
+    model_run(model, 10);
+    assert_shows(model, "Failed", "StartDeadlineExceeded", "Insufficient cpu");
+}
+
+static void the_time_after_a_crash_is_not_running_time(void **state) {
+    automodel *model = model_running(TWO "activeDeadlineSeconds: 100, backoffLimit: 1");
+    model_run(model, 39);
+    model_exit(model, 1, (struct ending){.exit_code = 3});
+    return_after_an_hour(model);
+    assert_shows(model, "Running", "", "");
+    assert_int_equal(model->job.status.ledger.active_seconds, 40);
+    model_run(model, 60);
+    assert_shows(model, "Failed", "DeadlineExceeded", "");
+}
+
+static void nor_is_the_time_after_a_pod_was_replaced(void **state) {
+    automodel *model = model_running("activeDeadlineSeconds: 100");
+    model_run(model, 39);
+    model_remove_pod(model, 0);
+    model_advance_pod(model, 0);
+    return_after_an_hour(model);
+    assert_shows(model, "Running", "", "");
+    assert_int_equal(model->job.status.ledger.active_seconds, 40);
+}
+
+static void but_training_that_went_on_is(void **state) {
+    automodel *model = model_running(TWO "activeDeadlineSeconds: 100");
+    model_exit(model, 0, (struct ending){0});
+    return_after_an_hour(model);
+    assert_shows(model, "Failed", "DeadlineExceeded", "");
+    assert_true(model->job.status.ledger.active_seconds > 3600);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pods_that_were_ready_all_along_do_not_miss_the_start_deadline),
+        cmocka_unit_test(pods_that_are_still_stuck_miss_it_a_minute_after_the_return),
+        cmocka_unit_test(the_time_after_a_crash_is_not_running_time),
+        cmocka_unit_test(nor_is_the_time_after_a_pod_was_replaced),
+        cmocka_unit_test(but_training_that_went_on_is),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

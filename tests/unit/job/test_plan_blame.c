@@ -1,0 +1,91 @@
+// Who is blamed when the evidence is late, missing or misleading.
+#include "model.h"
+
+#define assert_first_attempt(model, reason_, words) \
+    do { \
+        assert_string_equal(text_or((model)->job.status.attempts.items->reason, ""), reason_); \
+        assert_contains((model)->job.status.attempts.items->message, words); \
+    } while (0)
+
+static const struct ending killed_for_memory = {.exit_code = 137, .signal = 9, .out_of_memory = true};
+
+static void a_kill_for_memory_with_no_limit_names_the_node(void **state) {
+    automodel *model = model_running(TWO);
+    model_exit(model, 0, killed_for_memory);
+    model_run(model, 1);
+    assert_shows(model, "Failed", "OutOfMemory", "node node1");
+}
+
+static void a_kill_for_memory_that_is_reported_after_its_echo_takes_the_blame(void **state) {
+    automodel *model = model_running(TWO);
+    model->processes[1].hangs = true;
+    model_exit(model, 0, (struct ending){.exit_code = 1});
+    model_run(model, 1);
+    assert_shows(model, "Storing", "CommandFailed", "");
+    model->processes[1].hangs = false;
+    model_exit(model, 1, killed_for_memory);
+    model_run(model, 1);
+    assert_shows(model, "Failed", "OutOfMemory", "-1 was killed");
+    assert_first_attempt(model, "OutOfMemory", "");
+    assert_int_equal(model->job.status.failure.exit_code, 137);
+}
+
+static void a_container_that_dies_for_no_known_reason_is_charged_in_the_end(void **state) {
+    automodel *model = model_running(TWO);
+    model_exit(model, 1, (struct ending){.exit_code = 137, .container_died = true});
+    model_run(model, 10);
+    assert_shows(model, "Running", "ContainerDied", "Waiting for the kubelet");
+    model_run(model, 10);
+    assert_shows(model, "Failed", "ContainerDied", "kubectl logs --previous");
+}
+
+static void a_pod_that_kubernetes_collects_was_lost_with_its_node(void **state) {
+    automodel *model = model_running(TWO);
+    model_delete_pod(model, 1, "DeletionByPodGC");
+    model_run(model, 5);
+    assert_first_attempt(model, "NodeLost", "node1");
+    assert_true(model->job.status.attempt == 2 && model->job.status.restarts == 0);
+}
+
+static void a_peer_that_never_answers_again_holds_up_the_restart_only_so_long(void **state) {
+    automodel *model = model_running(TWO);
+    model->processes[1].is_unreachable = true;
+    model_exit(model, 0, (struct ending){.exit_code = 1});
+    model_run(model, 230);
+    assert_shows(model, "Running", "HelperUnreachable", "has not answered since");
+    model_run(model, 200);
+    assert_first_attempt(model, "HelperUnreachable", "never answered again");
+    assert_shows(model, "Running", "", "");
+    assert_true(model->job.status.disruptions == 1 && model->pods_deleted == 1);
+}
+
+static void a_stall_is_not_judged_on_old_reports(void **state) {
+    automodel *model = model_running(TWO "stallTimeoutSeconds: 60");
+    model->processes[1].is_unreachable = true;
+    model_run(model, 100);
+    assert_shows(model, "Running", "HelperUnreachable", "");
+    model->processes[1].is_unreachable = false;
+    model_run(model, 1);
+    assert_shows(model, "Failed", "Stalled", "");
+}
+
+static void a_stall_is_blamed_on_a_learner_that_has_not_finished(void **state) {
+    automodel *model = model_running(TWO "stallTimeoutSeconds: 60");
+    model_exit(model, 0, (struct ending){0});
+    model_run(model, 65);
+    assert_shows(model, "Failed", "Stalled", "");
+    assert_true(text_ends_with(model->job.status.failure.pod, "-1"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_kill_for_memory_with_no_limit_names_the_node),
+        cmocka_unit_test(a_kill_for_memory_that_is_reported_after_its_echo_takes_the_blame),
+        cmocka_unit_test(a_container_that_dies_for_no_known_reason_is_charged_in_the_end),
+        cmocka_unit_test(a_pod_that_kubernetes_collects_was_lost_with_its_node),
+        cmocka_unit_test(a_peer_that_never_answers_again_holds_up_the_restart_only_so_long),
+        cmocka_unit_test(a_stall_is_not_judged_on_old_reports),
+        cmocka_unit_test(a_stall_is_blamed_on_a_learner_that_has_not_finished),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
