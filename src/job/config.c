@@ -12,7 +12,7 @@
 static const char defaults_text[] =
     "{\"watchNamespaces\":[],"
     "\"helper\":{\"image\":\"\",\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],"
-    "\"resources\":{\"cpu\":\"100m\",\"memory\":\"128Mi\"},\"env\":[],"
+    "\"resources\":{\"cpu\":\"250m\",\"memory\":\"128Mi\"},\"env\":[],"
     "\"syncSeconds\":60,\"lastUploadSeconds\":120,"
     "\"caBundle\":{\"name\":\"\",\"key\":\"\"}},"
     "\"mount\":{\"enabled\":false,\"image\":\"\"},"

@@ -40,7 +40,7 @@ helper:
   # Both its requests and its limits.
   resources:
     # Transfers over TLS are bound by this; raise it for large datasets.
-    cpu: 100m
+    cpu: 250m
     # It streams, so this need not grow with the data.
     memory: 128Mi
   # The time between uploads to S3, for a job that gives no results.syncSeconds.

@@ -15,7 +15,7 @@ static void an_empty_file_gives_the_defaults(void **state) {
         assert_int_equal(config.lease_seconds, 15);
         assert_int_equal(config.renew_seconds, 10);
         assert_int_equal(config.retry_seconds, 2);
-        assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 100m, memory: 128Mi}");
+        assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 250m, memory: 128Mi}");
         assert_string_equal(json_text_at(config.values, "gpu.typeLabel"), "nvidia.com/gpu.product");
     }
 }

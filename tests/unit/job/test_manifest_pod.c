@@ -125,7 +125,7 @@ static void gpus_and_their_settings_go_only_where_they_are_asked_for(void **stat
                         "{gpu: {typeLabel: a.b/type, runtimeClassName: nvidia, tolerations: [{key: gpu}]}}");
     assert_is_yaml(json_at(sample->learner, "resources.limits"),
                    "{cpu: '0.5', nvidia.com/gpu: '2', rdma/hca: '1'}");
-    assert_is_yaml(json_at(sample->helper, "resources.limits"), "{cpu: 100m, memory: 128Mi}");
+    assert_is_yaml(json_at(sample->helper, "resources.limits"), "{cpu: 250m, memory: 128Mi}");
     assert_is_yaml(json_at(sample->pod, "nodeSelector"), "a.b/type: H100");
     assert_string_equal(json_text_at(sample->pod, "runtimeClassName"), "nvidia");
     assert_non_null(json_find(json_at(sample->pod, "tolerations"), "key", "gpu"));

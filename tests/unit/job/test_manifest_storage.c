@@ -164,7 +164,7 @@ static void helper_pods_are_placed_like_learners_and_hold_no_gpus(void **state) 
     assert_is_yaml(json_at(sample->set, "spec.selector.matchLabels"),
                    "{ffdl.dev/job-uid: " SAMPLE_UID ", ffdl.dev/role: helper, ffdl.dev/helper: load}");
     assert_is_yaml(json_at(sample->pod, "nodeSelector"), "{zone: a, nvidia.com/gpu.product: H100}");
-    assert_is_yaml(json_at(sample->helper, "resources.limits"), "{cpu: 100m, memory: 128Mi}");
+    assert_is_yaml(json_at(sample->helper, "resources.limits"), "{cpu: 250m, memory: 128Mi}");
     assert_is_yaml(json_item(json_at(sample->pod, "tolerations"), 0),
                    "{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}");
     assert_is_yaml(json_at(sample->pod, "automountServiceAccountToken"), "false");
