@@ -8,6 +8,8 @@
 #define WORDING_INTERVAL SECONDS(3)
 // Learners mostly finish together, so the first waits this long for the verdict to make its write needless.
 #define FINISH_PATIENCE SECONDS(1)
+// They mostly start together too. A container's start is known only to the second.
+#define START_PATIENCE SECONDS(2)
 
 static void set_condition(struct planner *planner, const char *type, bool holds, const char *reason,
                           const char *message) {
@@ -71,6 +73,18 @@ static int64_t first_unwritten_finish(const struct planner *planner) {
     return first;
 }
 
+// Until when the attempt's start may yet make a new count of learners needless; or 0.
+static int64_t start_patience(const struct planner *planner) {
+    int64_t first = INT64_MAX;
+    FOR_EACH (member, planner->members)
+        if (member_is_current(member) && member->pod->helper_is_running)
+            first = LESSER(first, member->pod->helper_start_time);
+    // A node whose clock is ahead must not hold the count back.
+    return text_equal(planner->ledger->stage, STAGE_STARTING) && first <= planner->now
+               ? first + START_PATIENCE
+               : 0;
+}
+
 // Until when the write can wait.
 static int64_t write_time(const struct planner *planner) {
     const struct job_status *old = &planner->job->status;
@@ -84,8 +98,10 @@ static int64_t write_time(const struct planner *planner) {
     rest.metrics = old->metrics;
     if (record_equal(&job_status_type, &rest, old))
         return last_write + STATUS_PROGRESS_INTERVAL + planner->observed->progress_delay;
-    rest.message = old->message;
     rest.learners = old->learners;
+    if (record_equal(&job_status_type, &rest, old))
+        return GREATER(last_write + WORDING_INTERVAL, start_patience(planner));
+    rest.message = old->message;
     if (record_equal(&job_status_type, &rest, old))
         return last_write + WORDING_INTERVAL;
     rest.ledger.finished = old->ledger.finished;

@@ -52,7 +52,8 @@ class Fleet(Plane):
 
     def _show_running(self, entry):
         address, pod = entry
-        running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
+        state = {"running": {"startedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}}
+        running = {"state": state, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
         containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
         status = {"phase": "Running", "podIP": address, "containerStatuses": containers}
         status["conditions"] = [{"type": kind, "status": "True"} for kind in ("PodScheduled", "Ready")]
