@@ -84,7 +84,8 @@ static void finish(struct http_call *call, CURLcode result) {
                                           .retry_after = transfer_handle_retry_after(&call->handle)};
     if (response.status == 0)
         response.failure = text_or(call->refusal, transfer_handle_failure(&call->handle, result));
-    if (!call->is_stream)
+    // The time that a list takes to arrive says nothing of how long its server keeps a caller waiting.
+    if (!call->on_data)
         call->client->quickest_reply =
             LESSER(call->client->quickest_reply, time_monotonic() - call->start_time);
     detach(call);
