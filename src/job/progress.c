@@ -98,9 +98,10 @@ bool show_transfers(struct planner *planner, const struct members *members, cons
     autofree char *done = text_from_bytes_count(sum.done_bytes);
     autofree char *total = text_from_bytes_count(GREATER(sum.total_bytes, sum.done_bytes));
     autofree char *rate = text_from_bytes_count(sum.bytes_per_second);
-    autofree char *message =
-        text_format("%s %s: %s of %s, at %s/s.", text_equal(phase, PHASE_STORING) ? "Storing" : "Loading",
-                    sum.what, done, total, rate);
+    const char *verb = text_equal(phase, PHASE_STORING) ? "Storing" : "Loading";
+    autofree char *message = sum.done_bytes || sum.total_bytes
+                                 ? text_format("%s %s: %s of %s, at %s/s.", verb, sum.what, done, total, rate)
+                                 : text_format("%s %s.", verb, sum.what);
     show(planner, phase, planner->ledger->outcome_reason, message);
     return true;
 }

@@ -11,6 +11,9 @@ static void the_loads_of_all_pods_are_added_up(void **state) {
     model->processes[1].report.transfer = (struct transfer){"data d", 2 << 20, 4 << 20, 1 << 10};
     model_run(model, 1);
     assert_shows(model, "Downloading", "", "Loading data d: 3.0 MiB of 8.0 MiB, at 2.0 KiB/s.");
+    model->processes[0].report.transfer = model->processes[1].report.transfer = (struct transfer){"code"};
+    model_run(model, 12);
+    assert_shows(model, "Downloading", "", "Loading code.");
     model->processes[0].report.transfer = model->processes[1].report.transfer = (struct transfer){0};
     model_run(model, 1);
     assert_shows(model, "Downloading", "PodsStarting", "The files are loaded");
