@@ -132,6 +132,8 @@ bool file_write_all(int descriptor, const void *data, size_t length); // sets er
 // Readers see the old content or the new, never a part.
 bool file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *error);
 bool folder_create(const char *path, mode_t mode, struct error *error); // with its parents
+// From the usual soft limit of 1,024 to the hard one.
+void raise_descriptor_limit(void);
 
 // ---- Time, in milliseconds. Wall-clock times count from 1970, and 0 means "never".
 

@@ -4,7 +4,6 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #define EXIT_USAGE 2
 
@@ -73,15 +72,6 @@ static struct arguments parse_arguments(int count, char **words) {
     return arguments;
 }
 
-// Each running learner takes a connection, and the usual soft limit is 1,024.
-static void raise_descriptor_limit(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static bool run(const struct arguments *arguments, struct error *error) {
     CLEANUP(config_clear) struct config config = {0};
     CLEANUP(kube_config_clear) struct kube_config kube_config = {0};
@@ -93,7 +83,7 @@ static bool run(const struct arguments *arguments, struct error *error) {
     if (!kube_config_load(&kube_config, arguments->kubeconfig, arguments->context, error))
         return false;
     text_replace(&config.own_namespace, text_or(arguments->namespace, kube_config.namespace));
-    raise_descriptor_limit();
+    raise_descriptor_limit(); // each running learner takes a connection
     // OpenSSL takes a large buffer for each record, and at each of those glibc would sweep its fast bins.
     mallopt(M_MXFAST, 0);
     return operator_run(&config, &kube_config, arguments->listen, error);

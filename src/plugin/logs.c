@@ -112,6 +112,7 @@ static bool follow(struct job_log *job_log, struct error *error) {
                                                       .context = &watch,
                                                   });
     job_log->follows = true;
+    raise_descriptor_limit(); // each pod takes a connection, or kubectl's three pipes
     for (int64_t end_time = 0;;) {
         if (!end_time && !refresh(&watch, job, error))
             return false;

@@ -9,7 +9,7 @@ import operator_fixtures
 import plugin_kit
 from api_proxy import edit_kubeconfig
 from harness import program, wait_for
-from plugin_kit import grant, write_files
+from plugin_kit import Running, grant, write_files
 
 plugin, proxy = plugin_kit.plugin, operator_fixtures.proxy
 STARTED = "[ffdl] attempt 1 started at 2026-01-01T00:00:00Z"
@@ -35,7 +35,7 @@ class Learner:
 
     def __init__(self, plugin, kube, proxy, job):
         self.plugin, self.kube, self.proxy = plugin, kube, proxy
-        self.training_id = f"job-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
+        self.training_id = f"{job.name}-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
         self.file = plugin.folder / self.training_id / "learner-1/training-log.txt"
         self.uid = job.uid
 
@@ -171,6 +171,17 @@ def test_a_dead_containers_log_that_lacks_its_start_adds_nothing(learner, previo
     viewing = learner.logs()
     assert viewing.finish().splitlines()[-2:] == [RESTARTED, "two"]
     assert previous not in viewing.output()
+
+
+def test_more_pods_are_followed_than_the_soft_limit_on_descriptors_allows(plugin, kube, proxy, submit, learner):
+    wide = Learner(plugin, kube, proxy, submit("wide", script="true", learners=30))
+    for index in range(30):
+        running_pod(kube, f"{wide.training_id}-{index}", {"ffdl.dev/job-uid": wide.uid})
+    wide.serve(None)
+    command = plugin.command("logs", "wide", "--kubeconfig=proxied", "--all", "--follow")
+    plugin.started.append(Running(["prlimit", "--nofile=24:", *command], cwd=plugin.folder, env=plugin.env))
+    followed = lambda: {each.path for each in proxy.requests if each.path.endswith("/log")}  # noqa: E731
+    wait_for("every pod's log to be asked for", followed, lambda paths: len(paths) == 30)
 
 
 def test_a_file_that_a_pod_lacks_is_named_though_the_job_has_several_nodes(plugin, learner, kube):
