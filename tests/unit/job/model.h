@@ -90,6 +90,7 @@ struct model {
     // What new pods meet.
     const char *refused_with; // the warning of a set that may make none
     bool sets_are_idle;       // they make none, and give no warning
+    bool scheduler_is_idle;
     bool loads_are_slow;
     struct pod_object fate[MODEL_PODS];
     struct trouble trouble[MODEL_PODS];
@@ -114,6 +115,7 @@ struct model {
     int pods_deleted;
     struct texts phases;
     struct texts events;
+    int warnings;          // among them
     const char *violation; // the first promise that was broken
 };
 

@@ -186,7 +186,7 @@ static void start_pod(struct model *model, size_t place) {
     struct pod_object *pod = &model->pods[place];
     const struct pod_object *fate = &model->fate[place];
     pod->unschedulable = fate->unschedulable;
-    if (!pod->unschedulable && !pod->scheduled_time)
+    if (!pod->unschedulable && !pod->scheduled_time && !model->scheduler_is_idle)
         pod->scheduled_time = model->now / 1000 * 1000;
     pod->waiting_reason = fate->waiting_reason;
     pod->waiting_message = fate->waiting_message;

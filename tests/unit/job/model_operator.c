@@ -197,6 +197,7 @@ static void write_status(struct model *model, struct plan *plan) {
     }
     if (plan->announce)
         texts_append(&model->events, text_or(plan->status.reason, plan->status.phase));
+    model->warnings += plan->announce && plan->is_warning;
     record_clear(&job_status_type, stored);
     *stored = plan->status;
     plan->status = (struct job_status){0};
