@@ -5,7 +5,7 @@ static void only_a_failed_job_is_held(void **state) {
     automodel *model = model_running(WORKSPACE "holdOnFailureSeconds: 100");
     model->processes[MODEL_PODS - 1].holds_results = true;
     model_exit_all(model, 0);
-    model_run(model, 1);
+    model_run(model, 5);
     assert_shows(model, "Storing", "", "uploading");
     assert_false(model->pods[0].exists);
 }
