@@ -31,9 +31,12 @@ spec:
               valueFrom: {secretKeyRef: {name: s3-keys, key: AWS_ACCESS_KEY_ID}}
             - name: MINIO_ROOT_PASSWORD
               valueFrom: {secretKeyRef: {name: s3-keys, key: AWS_SECRET_ACCESS_KEY}}
+          # With no request, a learner on its node would starve it.
+          resources: {requests: {cpu: 250m, memory: 256Mi}}
           readinessProbe:
             httpGet: {path: /minio/health/cluster, port: 9000}
             periodSeconds: 2
+            timeoutSeconds: 10
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: data, mountPath: /data}]
       volumes: [{name: data, emptyDir: {}}]
