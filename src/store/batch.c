@@ -19,7 +19,7 @@ struct schedule {
 
 // Small requests are bound by latency, and large ones by bandwidth and their buffers.
 static int load_of(int64_t length) {
-    return length > (int64_t)(256 * KIB) ? 4 : 1;
+    return length > (int64_t)(256 * KIB) ? 8 : length > (int64_t)(64 * KIB) ? 2 : 1;
 }
 
 bool batch_take_room(struct batch_run *run, int64_t length) {

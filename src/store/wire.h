@@ -6,7 +6,8 @@
 
 #include <curl/curl.h>
 
-#define WIRE_CONNECTIONS 64
+// With a download's two descriptors each, two buckets stay within the usual limit of 1,024.
+#define WIRE_CONNECTIONS 128
 
 struct wire {
     CURLM *multi;
