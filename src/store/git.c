@@ -38,14 +38,14 @@ static bool locate(struct git_clone *clone, const char *url, struct error *error
     return true;
 }
 
-static bool open_clone(struct git_clone *clone, const char *url, const char *revision, struct error *error) {
+static bool make_clone(struct git_clone *clone, const char *hash, struct error *error) {
     autofree char *scratch = realpath(clone->visit->repository->scratch, NULL);
     if (!scratch)
         return store_fail_errno(error, "cannot use %s", clone->visit->repository->scratch);
-    clone->folder = text_format("%s/%d", scratch, clone->visit->submodules);
-    const char *format = is_hexadecimal(revision, 64) ? "--object-format=sha256" : "--object-format=sha1";
-    return locate(clone, url, error) &&
-           git_run(clone, GIT_WORDS("init", "--quiet", "--bare", "--template=", format), NULL, NULL, error);
+    free(clone->folder);
+    clone->folder = text_format("%s/%d-%s", scratch, clone->visit->submodules, hash);
+    autofree char *format = text_format("--object-format=%s", hash);
+    return git_run(clone, GIT_WORDS("init", "--quiet", "--bare", "--template=", format), NULL, NULL, error);
 }
 
 static bool keep_line(void *context, char *record, struct error *error) {
@@ -87,6 +87,20 @@ static bool fetch(const struct git_clone *clone, const char *revision, char **co
     return text_equal(revision, "HEAD")
                ? store_fail(error, STORE_NOT_FOUND, "it has no default branch")
                : store_fail(error, STORE_NOT_FOUND, "it has no branch, tag or commit \"%s\"", revision);
+}
+
+// Only a whole commit tells which hash the remote uses. Otherwise git's refusal does, in either protocol's
+// words.
+static bool open_clone(struct git_clone *clone, const char *url, const char *revision, char **commit,
+                       struct error *error) {
+    if (!locate(clone, url, error))
+        return false;
+    if (make_clone(clone, is_hexadecimal(revision, 64) ? "sha256" : "sha1", error) &&
+        fetch(clone, revision, commit, error))
+        return true;
+    bool needs_other_hash = text_contains(error->message, "mismatched algorithms") ||
+                            text_contains(error->message, "object format");
+    return needs_other_hash && make_clone(clone, "sha256", error) && fetch(clone, revision, commit, error);
 }
 
 struct inventory {
@@ -160,7 +174,7 @@ static bool check_out_submodule(const struct git_clone *parent, const struct inv
     autoclose int root = tree_open_folder(parent->root, path, true, error);
     autoclone clone = {parent->visit, .root = root};
     autofree char *commit = NULL;
-    return (root >= 0 && open_clone(&clone, url, wanted, error) && fetch(&clone, wanted, &commit, error) &&
+    return (root >= 0 && open_clone(&clone, url, wanted, &commit, error) &&
             check_out(&clone, commit, error)) ||
            error_wrap(error, "submodule %s", path);
 }
@@ -211,7 +225,7 @@ bool git_download(const struct repository *repository, struct error *error) {
                           "the revision \"%s\" is not the name of a branch, tag or commit", revision);
     autoclone clone = {&visit, .root = repository->root};
     autofree char *commit = NULL;
-    if (!open_clone(&clone, visit.url, revision, error) || !fetch(&clone, revision, &commit, error))
+    if (!open_clone(&clone, visit.url, revision, &commit, error))
         return false;
     // Another pod may have seen the branch earlier.
     if (!is_pinned && (!visit_agree(&visit, commit, error) ||

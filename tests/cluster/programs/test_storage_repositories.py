@@ -119,6 +119,15 @@ def test_a_pod_loads_the_pinned_commit_though_the_branch_has_moved(git, load, ve
     assert load({"gitURL": git.url("code"), "revision": "since-deleted"}, pin=pinned) == {"old": b"1"}
 
 
+@pytest.mark.parametrize("version_2", [True, False])
+def test_a_branch_of_a_sha256_repository_is_loaded(git, load, version_2):
+    git.speaks_version_2 = version_2
+    git.git("code", "init", "--quiet", "--bare", "--initial-branch=main", "--object-format=sha256")
+    commit = git.commit("code", {"a": b"a"})
+    assert load({"gitURL": git.url("code"), "revision": "main"}) == {"a": b"a"}
+    assert load.commit == commit and len(commit) == 64
+
+
 def test_submodules_large_files_modes_and_links_arrive(git, large_files, load, scratch):
     with GitServer(scratch, large_files) as elsewhere:
         inner = git.commit("private-inner", {".gitattributes": LFS_ATTRIBUTES, "w.bin": git.pointer(b"inner")})
