@@ -55,10 +55,16 @@ class Server:
         await reply.prepare(request)
         since, tail, room = _since(query), query.get("tailLines"), int(query.get("limitBytes", 1 << 62))
         stamp = _stamp if query.get("timestamps") == "true" else lambda _: b""
+        is_new_line = True
         async for lines in log.read(follow=query.get("follow") == "true"):
             if tail is not None:
                 lines, tail = lines[max(len(lines) - int(tail), 0) :], None
-            text = b"".join(stamp(when) + line for when, line in lines if when >= since)[:room]
+            pieces = []
+            for when, line in lines:
+                if when >= since:
+                    pieces.append(stamp(when) + line if is_new_line else line)
+                    is_new_line = line.endswith(b"\n")
+            text = b"".join(pieces)[:room]
             await reply.write(text)
             if not (room := room - len(text)):
                 break
