@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import subprocess
+import sys
 import time
 
 from measuring import MIB, alternate, compare, cpu_seconds, memory_mib, show, spread
@@ -120,6 +121,9 @@ def show_progress(fleet, rounds):
     show("all learners report: share of a core", spread(figures["share"], "%"))
     show("  writes a second", spread(figures["writes"]))
     show("  most resident memory", spread([memory_mib(fleet.operator.pid, "VmHWM")], " MiB"))
+    log = fleet.operator.output()
+    if min(figures["writes"]) == 0 or "stopped leading" in log:
+        sys.exit(f"progress did not flow throughout, so these figures are void. The operator's log:\n{log[-4000:]}")
 
 
 def show_clutter(fleet, rounds, alone):
