@@ -103,7 +103,8 @@ struct ledger {
     int64_t fruitless_disruptions; // in a row
     bool workspace_loaded;
     LIST_OF(struct pinned_source) sources;
-    int64_t phase_time; // when the phase was entered
+    int64_t phase_time;  // when the phase was entered
+    int64_t reason_time; // when the reason last changed
 
     // What the place was given for, and by whom.
     char *admitted_template; // the job's template_digest

@@ -97,6 +97,9 @@ struct flavor {
     const char *spec; // JSON
 };
 
+// How long past its grace period a deleted pod may stay before it is forced.
+#define STUCK_POD_LIMIT SECONDS(120)
+
 struct pod {
     struct object_meta meta;
     char *job_uid;
@@ -114,6 +117,8 @@ struct pod {
     bool helper_ran_out_of_memory; // when it last died
     bool is_force_deleted;         // only a finalizer keeps it
     char *claims;                  // the names of its claims, while it has no node
+    char *init_container;          // the one that runs and holds the others back
+    int64_t init_start_time;
     // The container that waits for the most telling reason, if any does.
     char *waiting_container;
     char *waiting_image;
@@ -190,6 +195,7 @@ struct observed {
     // milliseconds, so no plan may have met it. It has only its name, UID, node and disruption.
     const struct pod *fallen;
     int64_t fallen_time;
+    int64_t pod_change_time; // when any of its pods last came, changed or went
     struct admission admission;
     const char *cycle; // from find_cycle
 

@@ -9,6 +9,7 @@
 #define DEFAULT_SYNC_SECONDS 60
 #define SYNC_PATIENCE SECONDS(30)
 #define DEFAULT_REFUSAL_SECONDS 3600
+#define DEFAULT_OUTAGE_SECONDS (24 * 3600)
 #define GREETED_NOTE "greeted"
 #define BASELINE_NOTE "baseline"
 
@@ -156,10 +157,10 @@ static bool flush(struct storage *storage, int64_t attempt, const struct ending 
            place_explain(&storage->setup->results, "leave a receipt in", error);
 }
 
-static int64_t refusal_patience(void) {
+static int64_t duration_in(const char *variable, int64_t default_seconds) {
     int64_t seconds;
-    bool is_set = text_to_integer(getenv("FFDL_REFUSAL_SECONDS"), &seconds) && seconds >= 0;
-    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : DEFAULT_REFUSAL_SECONDS);
+    bool is_set = text_to_integer(getenv(variable), &seconds) && seconds >= 0;
+    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : default_seconds);
 }
 
 // Keys expire and buckets fill up in the course of a long job, and its results are nowhere else. So the user
@@ -172,9 +173,11 @@ static bool finish_last_upload(struct storage *storage, bool is_stored, const st
         return is_stored;
     }
     if (!storage->refused_until)
-        storage->refused_until = time_now() + refusal_patience();
+        storage->refused_until = time_now() + duration_in("FFDL_REFUSAL_SECONDS", DEFAULT_REFUSAL_SECONDS);
     trouble->is_final = time_now() >= storage->refused_until;
-    if (!trouble->is_final) {
+    if (trouble->is_final) {
+        text_replace(&trouble->reason, REASON_STORE_FAILED);
+    } else {
         free(trouble->message);
         trouble->message = text_format("%s. The results wait in the %s, and are tried again until %s",
                                        error->message, storage->setup->has_workspace ? "workspace" : "pod",
@@ -186,7 +189,9 @@ static bool finish_last_upload(struct storage *storage, bool is_stored, const st
 bool storage_flush(struct storage *storage, int64_t attempt, const struct ending *ending,
                    int64_t *checkpoint_time, struct trouble *trouble) {
     struct error error = {0};
-    watch_start(storage, 0);
+    // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
+    int64_t outage = GREATER(duration_in("FFDL_OUTAGE_SECONDS", DEFAULT_OUTAGE_SECONDS), 1);
+    watch_start(storage, storage->refused_until ? LESSER(outage, SYNC_PATIENCE) : outage);
     *checkpoint_time = ending ? find_checkpoint_time(storage) : 0;
     // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.
     bool is_flushed = !ending || flush(storage, attempt, ending, &error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define SETUP_PATIENCE SECONDS(4)
+#define INIT_PATIENCE SECONDS(20)
 // The kubelet's back-off grows to minutes, and only a new pod resets it. Replacing a stuck pod at these
 // ages keeps the wait after a repair to seconds, and lets other jobs have the GPUs that it holds.
 #define MOUNT_RETRY SECONDS(20)
@@ -105,4 +106,16 @@ struct cause explain_unstarted_pod(struct planner *planner, const struct member 
                     "Container %s of pod %s does not start (%s). See `kubectl describe pod %s`. %s",
                     pod->waiting_container, member->name, reason, member->name,
                     text_or(pod->waiting_message, ""));
+}
+
+// An init container may be doing long and useful work, so it is only named.
+struct cause explain_initializing(struct planner *planner, const struct members *members) {
+    FOR_EACH (member, *members) {
+        const char *container = member_is_current(member) ? member->pod->init_container : NULL;
+        if (container && is_due(planner, member->pod->init_start_time + INIT_PATIENCE))
+            return cause_of(CAUSE_PASSING, REASON_PODS_STARTING,
+                            "Pod %s is waiting for its init container %s. See `kubectl logs %s -c %s`.",
+                            member->name, container, member->name, container);
+    }
+    return NO_CAUSE;
 }

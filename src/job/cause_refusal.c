@@ -77,6 +77,8 @@ static struct cause explain_idle_set(struct planner *planner, const struct membe
                           text_equal(shown->reason, REASON_POD_MISSING) ||
                           (shown->attempt > 0 && text_equal(shown->reason, current_attempt(planner)->reason));
     int64_t since = GREATER(member->set->meta.created, shown->ledger.phase_time);
+    if (!text_equal(shown->reason, REASON_POD_MISSING))
+        since = GREATER(since, planner->observed->pod_change_time);
     if (!shows_no_other || !text_equal(shown->phase, planner->status->phase) ||
         !is_due(planner, since + CONTROLLER_PATIENCE))
         return NO_CAUSE;

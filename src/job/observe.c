@@ -92,6 +92,18 @@ static void read_waiting(struct pod *pod, json_object *containers) {
     }
 }
 
+// They run in order, and those that still run before the last are sidecars.
+static void read_initializing(struct pod *pod, json_object *status) {
+    if (!has_status(json_find(json_at(status, "conditions"), "type", "Initialized"), "False"))
+        return;
+    JSON_FOR_EACH (container, json_at(status, "initContainerStatuses")) {
+        if (!json_at(container, "state.running"))
+            continue;
+        text_replace(&pod->init_container, json_text_at(container, "name"));
+        pod->init_start_time = time_parse(json_text_at(container, "state.running.startedAt"));
+    }
+}
+
 static json_object *last_death(json_object *container) {
     json_object *death = json_at(container, "state.terminated");
     return death ? death : json_at(container, "lastState.terminated");
@@ -127,6 +139,7 @@ void pod_read(struct pod *pod, json_object *object) {
     pod->is_terminal = text_equal(phase, "Failed") || text_equal(phase, "Succeeded");
     read_helper(pod, json_find(containers, "name", CONTAINER_HELPER));
     read_conditions(pod, status);
+    read_initializing(pod, status);
     read_waiting(pod, json_at(status, "initContainerStatuses"));
     read_waiting(pod, containers);
     read_death(pod, json_find(containers, "name", CONTAINER_LEARNER));
@@ -142,6 +155,7 @@ void pod_clear(struct pod *pod) {
                      pod->disruption,
                      pod->disruption_message,
                      pod->unschedulable,
+                     pod->init_container,
                      pod->waiting_container,
                      pod->waiting_image,
                      pod->waiting_reason,

@@ -18,8 +18,6 @@
 
 // How long a helper may fail to answer before the status says so.
 #define HELPER_PATIENCE SECONDS(10)
-// How long past its grace period a deleted pod may stay before it is forced.
-#define STUCK_POD_LIMIT SECONDS(120)
 
 // The place of one pod in the job.
 struct member {
@@ -120,6 +118,7 @@ struct cause explain_refusal(const struct planner *planner);
 struct cause explain_missing_pod(struct planner *planner, const struct member *member);
 struct cause explain_unplaced_pod(struct planner *planner, const struct member *member);
 struct cause explain_unstarted_pod(struct planner *planner, const struct member *member);
+struct cause explain_initializing(struct planner *planner, const struct members *members); // no obstacle
 const struct warning *warning_about(struct planner *planner, const struct object_meta *object);
 
 // progress.c

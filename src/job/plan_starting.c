@@ -9,6 +9,7 @@
 #define REQUEUE_DELAY SECONDS(10)
 #define REQUEUE_DOUBLINGS 5
 #define RETURN_PATIENCE SECONDS(60)
+#define IDLE_MINUTES 30
 
 static void end_job(struct planner *planner, const struct cause *cause) {
     conclude(planner, cause);
@@ -53,8 +54,22 @@ static const struct pod *find_unplaced_pod(const struct planner *planner) {
     return NULL;
 }
 
+static void give_pods_back(struct planner *planner, int64_t delay, const char *reason, const char *why,
+                           const struct cause *obstacle) {
+    struct ledger *ledger = planner->ledger;
+    ledger->requeue_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
+    release_place(planner);
+    struct cause cause =
+        cause_of(CAUSE_PASSING, reason, "%s, so the job gave them back and tries again at %s. %s", why,
+                 time_format(ledger->requeue_time).text, obstacle->message);
+    show(planner, PHASE_QUEUED, cause.reason, cause.message);
+    enter_stage(planner, STAGE_STARTING);
+    remove_sets_but(planner, NULL);
+    is_due(planner, ledger->requeue_time);
+}
+
 // Placed pods hold GPUs that are no use without the others.
-static bool gives_pods_back(struct planner *planner, const struct cause *obstacle) {
+static bool gives_back_partial_placement(struct planner *planner, const struct cause *obstacle) {
     int64_t since = INT64_MAX;
     size_t placed = 0;
     FOR_EACH (member, planner->members) {
@@ -76,28 +91,36 @@ static bool gives_pods_back(struct planner *planner, const struct cause *obstacl
     if (!is_due(planner, since + staggered(planner, SECONDS(planner->config->placement_timeout_seconds))))
         return false;
 
-    struct ledger *ledger = planner->ledger;
-    int64_t delay = REQUEUE_DELAY << LESSER(ledger->placement_failures, REQUEUE_DOUBLINGS);
-    ledger->requeue_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
-    ledger->placement_failures++;
-    release_place(planner);
-    struct cause cause =
-        cause_of(CAUSE_PASSING, REASON_PARTLY_PLACED,
-                 "Only %zu of %zu pods found a place, so the job gave them back and tries "
-                 "again at %s. %s",
-                 placed, planner->members.count, time_format(ledger->requeue_time).text, obstacle->message);
-    show(planner, PHASE_QUEUED, cause.reason, cause.message);
-    enter_stage(planner, STAGE_STARTING);
-    remove_sets_but(planner, NULL);
-    is_due(planner, ledger->requeue_time);
+    int64_t delay = REQUEUE_DELAY << LESSER(planner->ledger->placement_failures, REQUEUE_DOUBLINGS);
+    autofree char *why = text_format("Only %zu of %zu pods found a place", placed, planner->members.count);
+    give_pods_back(planner, delay, REASON_PARTLY_PLACED, why, obstacle);
+    planner->ledger->placement_failures++;
     return true;
+}
+
+// Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
+static void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
+    const struct job_status *shown = &planner->job->status;
+    bool holds_a_node = false;
+    FOR_EACH (member, planner->members)
+        holds_a_node |= member_is_current(member) && member->pod->node;
+    if (!holds_a_node || !obstacle->reason || !text_equal(shown->reason, obstacle->reason) ||
+        !text_equal(shown->phase, planner->status->phase))
+        return;
+    int64_t since = GREATER(shown->ledger.reason_time, shown->ledger.phase_time);
+    since = GREATER(since, planner->observed->leading_since);
+    if (!is_due(planner, since + SECONDS(60 * IDLE_MINUTES)))
+        return;
+    autofree char *why = text_format("Its pods have been idle for %d minutes", IDLE_MINUTES);
+    give_pods_back(planner, REQUEUE_DELAY, obstacle->reason, why, obstacle);
 }
 
 static void show_waiting(struct planner *planner, const struct members *members, const struct cause *cause) {
     bool is_restart = has_run_since_admission(planner);
     const char *phase = is_restart ? PHASE_RESTARTING : PHASE_PENDING;
-    if (cause->reason)
-        show(planner, phase, cause->reason, cause->message);
+    struct cause wait = cause->reason ? *cause : explain_initializing(planner, members);
+    if (wait.reason)
+        show(planner, phase, wait.reason, wait.message);
     else if (show_transfers(planner, members, is_restart ? PHASE_RESTARTING : PHASE_DOWNLOADING))
         return;
     else if (is_restart)
@@ -117,8 +140,9 @@ static void wait_for(struct planner *planner, const struct members *members) {
         return;
     }
     show_waiting(planner, members, &cause);
-    if (!misses_start_deadline(planner, planner->status->message) && members == &planner->members)
-        gives_pods_back(planner, &cause);
+    if (!misses_start_deadline(planner, planner->status->message) && members == &planner->members &&
+        !gives_back_partial_placement(planner, &cause))
+        give_back_idle_pods(planner, &cause);
 }
 
 static bool is_loaded(const struct member *member) {

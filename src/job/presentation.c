@@ -126,6 +126,8 @@ void present_status(struct planner *planner) {
     text_replace(&new->results_location, planner->job->results_location);
     if (!text_equal(old->phase, new->phase))
         new->ledger.phase_time = planner->now;
+    if (!text_equal(text_or(old->reason, ""), text_or(new->reason, "")))
+        new->ledger.reason_time = planner->now;
     count_learners(planner);
     close_progress(new);
     set_conditions(planner);

@@ -86,6 +86,7 @@ static const struct field ledger_fields[] = {
     {"workspaceLoaded", FIELD_FLAG, AT(workspace_loaded)},
     {"sources", FIELD_RECORDS, AT(sources), &pinned_source_type},
     {"phaseTime", FIELD_TIME, AT(phase_time)},
+    {"reasonTime", FIELD_TIME, AT(reason_time)},
     {"admittedTemplate", FIELD_TEXT, AT(admitted_template)},
     {"queue", FIELD_TEXT, AT(queue)},
     {"kueueAdmission", FIELD_TEXT, AT(kueue_admission)},

@@ -62,9 +62,11 @@ static int bound_silence(void *context, curl_socket_t socket, curlsocktype purpo
 }
 
 // To kubectl, socks5:// is a proxy that also resolves the server's name. libcurl calls that socks5h://.
-static void set_proxy(CURL *easy, const char *chosen) {
+static void set_proxy(CURL *easy, const char *url, const char *chosen) {
     static const char socks[] = "socks5://";
-    const char *proxy = chosen ? chosen : text_or(getenv("https_proxy"), getenv("HTTPS_PROXY"));
+    const char *proxy = chosen || !text_starts_with(url, "https:")
+                            ? chosen
+                            : text_or(getenv("https_proxy"), getenv("HTTPS_PROXY"));
     autofree char *resolving =
         text_starts_with(proxy, socks) ? text_format("socks5h://%s", proxy + strlen(socks)) : NULL;
     if (resolving || chosen)
@@ -83,7 +85,7 @@ static void set_connection(CURL *easy, const struct http_request *request) {
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, bound_silence);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->connect_timeout);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
-    set_proxy(easy, request->proxy);
+    set_proxy(easy, request->url, request->proxy);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB));
 }
 

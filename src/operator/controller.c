@@ -151,8 +151,12 @@ static const char *job_of_pod(const void *record) {
 
 static void on_pod_change(void *scope, const void *record) {
     const struct pod *pod = record;
-    if (pod->is_terminal && pod->disruption && !text_is_empty(pod->job_uid))
-        task_note_fall(task_find_or_create(scope, pod->meta.namespace, pod->job_uid), pod);
+    if (text_is_empty(pod->job_uid))
+        return;
+    struct task *task = task_find_or_create(scope, pod->meta.namespace, pod->job_uid);
+    task->pod_change_time = time_now();
+    if (pod->is_terminal && pod->disruption)
+        task_note_fall(task, pod);
     wake(scope, pod->meta.namespace, pod->job_uid);
 }
 

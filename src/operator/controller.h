@@ -91,6 +91,7 @@ struct task {
     int64_t orphaned_time;
     struct pod *fallen; // as in `observed`
     int64_t fallen_time;
+    int64_t pod_change_time;
 
     struct links *links;
     struct question *questions;

@@ -10,9 +10,12 @@ static bool is_due(struct plan *plan, int64_t time, int64_t now) {
 }
 
 static bool is_stuck(struct plan *plan, const struct config *config, const struct pod *pod, int64_t now) {
-    if (!pod->meta.deletion_time || !pod->node_silent_since || pod->is_force_deleted)
+    if (!pod->meta.deletion_time || pod->is_force_deleted)
         return false;
-    return is_due(plan, pod->node_silent_since + SECONDS(config->node_lost_seconds), now);
+    // A pod that was not ready when its node died shows no sign of that.
+    return is_due(plan, pod->meta.deletion_time + STUCK_POD_LIMIT, now) ||
+           (pod->node_silent_since &&
+            is_due(plan, pod->node_silent_since + SECONDS(config->node_lost_seconds), now));
 }
 
 // Only what an operator made has a digest.

@@ -130,6 +130,7 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
     nodes_report(task, observed);
     observed->fallen = task->fallen;
     observed->fallen_time = task->fallen_time;
+    observed->pod_change_time = task->pod_change_time;
     if (task->refused_generation == job->generation && !refused_child_exists(task))
         observed->refusal = task->refusal;
     observed->leading_since = task->scope->synced_time;

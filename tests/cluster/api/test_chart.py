@@ -40,6 +40,20 @@ def test_the_operator_sees_every_job_and_no_users_secret(kube, new_namespace, tm
     assert kube.get("PodDisruptionBudget", "ffdl-operator")
 
 
+@pytest.mark.parametrize(("role", "may_write"), [("view", False), ("edit", True), ("admin", True)])
+def test_the_standard_roles_cover_jobs_but_not_their_status(kube, controllers, tmp_path, role, may_write):
+    def may(*words):
+        user = f"--as=system:serviceaccount:{kube.namespace}:user"
+        return kube.kubectl("auth", "can-i", user, *words, check=False).returncode == 0
+
+    install(kube, tmp_path)
+    kube.kubectl("create", "rolebinding", "user", f"--clusterrole={role}", f"--serviceaccount={kube.namespace}:user")
+    for kind in ("trainingjobs", "trainingsweeps"):
+        wait_for(f"the right to list {kind}", lambda kind=kind: may("list", kind))
+        wait_for(f"the right to create {kind}", lambda kind=kind: may("create", kind) == may_write)
+        assert not may("update", kind, "--subresource=status")
+
+
 def test_watched_namespaces_need_roles_alone(kube, new_namespace, tmp_path):
     watched, other = new_namespace(), new_namespace()
     values = {"watchNamespaces": [watched.namespace]}

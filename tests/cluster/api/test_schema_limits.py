@@ -1,6 +1,9 @@
 """A job past a limit that the schema cannot check fails by name, and harms no other job."""
 
+import resource
+
 from harness import wait_for
+from harness.process import is_sanitized
 
 MIB = 1024 * 1024
 
@@ -10,6 +13,9 @@ def nested(levels):
 
 
 def test_a_spec_past_a_limit_fails_and_the_operator_stays_small(operator, submit):
+    if not is_sanitized("ffdl-operator"):  # ASan reserves terabytes
+        resource.prlimit(operator.pid, resource.RLIMIT_DATA, (128 * MIB, 128 * MIB))
+    before = operator.resident_bytes()
     url = "http://host/" + "a" * 4000
     cases = {
         "the limit is 512": {"env": [{"name": f"V{n}", "value": "a" * 100_000} for n in range(10)]},
@@ -22,7 +28,6 @@ def test_a_spec_past_a_limit_fails_and_the_operator_stays_small(operator, submit
         assert words in job.wait_for("Failed", reason="InvalidSpec", timeout=30)["message"]
         assert job.children("StatefulSet") == []
 
-    before = operator.resident_bytes()
     roles = [{"name": f"role-{number}", "replicas": 63} for number in range(16)]
     largest = submit("largest", script="a" * 100_000, learners=16, roles=roles)
     wait_for("its 17 StatefulSets", lambda: len(largest.children("StatefulSet")) == 17)

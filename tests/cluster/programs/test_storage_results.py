@@ -110,6 +110,16 @@ def test_results_wait_in_the_pod_while_the_store_is_down(job, store, proxy):
     assert job.stored()["model"] == b"1"
 
 
+def test_results_do_not_wait_for_the_store_without_end(job, store, proxy):
+    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    pod = job.shell(helper_env={"FFDL_OUTAGE_SECONDS": "1", "FFDL_REFUSAL_SECONDS": "0"})
+    pod.begin()
+    proxy.fault = lambda request: "503"
+    job.tell(pod, "exit", wait=False)
+    trouble = final_trouble(pod)
+    assert trouble["reason"] == "StoreFailed" and "503" in trouble["message"]
+
+
 def end_with_revoked_keys(job, **options):
     job.setup["syncSeconds"] = 600
     pod = job.shell(**options)

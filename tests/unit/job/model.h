@@ -27,6 +27,7 @@ struct pod_object {
     const char *disruption;
     const char *disruption_message;
     const char *unschedulable;
+    const char *init_container;
     const char *waiting_reason;
     const char *waiting_message;
     const char *death_reason;

@@ -124,6 +124,7 @@ void model_delete_pod(struct model *model, size_t place, const char *disruption)
 void model_remove_pod(struct model *model, size_t place) {
     model->pods[place] = (struct pod_object){0};
     model->processes[place] = (struct pod_process){0};
+    model->extras.pod_change_time = model->now;
 }
 
 void model_kill_node(struct model *model, size_t place) {

@@ -54,6 +54,8 @@ static struct pod view_pod(struct pod_object *pod) {
         .helper_is_running = pod->is_up && !pod->helper_is_dead,
         .helper_start_time = pod->up_time,
         .helper_ran_out_of_memory = pod->helper_is_dead,
+        .init_container = (char *)pod->init_container,
+        .init_start_time = pod->scheduled_time,
         .waiting_container = CONTAINER_LEARNER,
         .waiting_image = "localhost/busybox:1",
         .waiting_reason = (char *)pod->waiting_reason,

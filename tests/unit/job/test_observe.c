@@ -66,8 +66,23 @@ static void an_unplaced_pod_names_its_claims(void **state) {
     assert_int_equal(pod.scheduled_time, 0);
 }
 
+static void the_init_container_that_holds_the_pod_back_is_no_sidecar(void **state) {
+    for (int is_initialized = 0; is_initialized < 2; is_initialized++) {
+        autofree char *yaml =
+            text_format("status: {conditions: [{type: Initialized, status: '%s'}], initContainerStatuses: ["
+                        "{name: sidecar, state: {running: {}}},"
+                        "{name: slow, state: {running: {startedAt: '1970-01-01T00:00:07Z'}}},"
+                        "{name: later, state: {waiting: {}}}]}",
+                        is_initialized ? "True" : "False");
+        autopod pod = read_pod(yaml);
+        assert_string_equal(text_or(pod.init_container, ""), is_initialized ? "" : "slow");
+        assert_int_equal(pod.init_start_time, is_initialized ? 0 : 7000);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_init_container_that_holds_the_pod_back_is_no_sidecar),
         cmocka_unit_test(only_the_node_controller_makes_a_node_silent),
         cmocka_unit_test(the_telling_wait_wins_over_the_routine_one),
         cmocka_unit_test(an_eviction_is_read_from_the_condition_or_the_phase),

@@ -224,8 +224,51 @@ static void a_set_that_makes_no_pod_and_gives_no_reason_is_named(void **state) {
     assert_shows(fresh, "Running", "", "");
 }
 
+static void a_pod_that_is_missing_for_a_moment_costs_no_other(void **state) {
+    automodel *model = model_create(TWO);
+    model->loads_are_slow = true;
+    model_run(model, 400);
+    model->sets_are_idle = true;
+    model_remove_pod(model, 1);
+    model_run(model, 5);
+    assert_shows(model, "Pending", "PodsStarting", "");
+    assert_true(model->pods[0].exists && !model->pods[0].deletion_time);
+}
+
+static void pods_that_cannot_restart_are_given_back_and_tried_again(void **state) {
+    automodel *model = model_running(TWO);
+    model->fate[1] = (struct pod_object){.waiting_reason = "CreateContainerConfigError",
+                                         .waiting_message = "secret \"keys\" not found"};
+    model_remove_pod(model, 1);
+    model_run(model, 1795);
+    assert_shows(model, "Restarting", "SecretMissing", "keys");
+    assert_true(model->pods[0].exists);
+    model_run(model, 10);
+    assert_shows(model, "Queued", "SecretMissing", "idle for 30 minutes");
+    assert_false(model->pods[0].exists || model->job.status.ledger.holds_place);
+    model->fate[1] = (struct pod_object){0};
+    model_run(model, 15);
+    assert_shows(model, "Running", "", "");
+    assert_int_equal(model->job.status.attempt, 2);
+}
+
+static void a_long_init_container_is_named_and_left_to_finish(void **state) {
+    automodel *model = model_create("");
+    model->loads_are_slow = true;
+    model_run(model, 1);
+    model->pods[0].init_container = "wait-for-db";
+    model_run(model, 15);
+    assert_shows(model, "Pending", "PodsStarting", "The pods are starting");
+    model_run(model, 4000);
+    assert_shows(model, "Pending", "PodsStarting", "init container wait-for-db");
+    assert_int_equal(model->pods_deleted, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pod_that_is_missing_for_a_moment_costs_no_other),
+        cmocka_unit_test(pods_that_cannot_restart_are_given_back_and_tried_again),
+        cmocka_unit_test(a_long_init_container_is_named_and_left_to_finish),
         cmocka_unit_test(a_peer_that_crashes_while_a_node_stops_a_pod_is_not_blamed),
         cmocka_unit_test(a_pod_that_falls_before_its_attempt_is_named),
         cmocka_unit_test(an_eviction_for_disk_is_charged_though_the_pod_is_already_replaced),

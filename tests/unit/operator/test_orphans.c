@@ -22,7 +22,7 @@ static void the_garbage_collector_goes_first_and_only_our_sets_follow(void **sta
     assert_ptr_equal(late.actions.items[0].target, &ours.meta);
 }
 
-static void only_a_deleted_pod_on_a_lost_node_is_forced(void **state) {
+static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void **state) {
     const struct pod stopping = {.meta.deletion_time = GONE};
     const struct pod not_deleted = {.node_silent_since = GONE};
     const struct pod stuck = {.meta.deletion_time = GONE, .node_silent_since = GONE};
@@ -37,6 +37,11 @@ static void only_a_deleted_pod_on_a_lost_node_is_forced(void **state) {
     assert_int_equal(late.actions.count, 1);
     assert_int_equal(late.actions.items[0].kind, FORCE_DELETE_POD);
     assert_ptr_equal(late.actions.items[0].target, &stuck.meta);
+    autoplan last = {0};
+    plan_orphans(&last, &config, &observed, GONE, late.wake_at);
+    assert_int_equal(late.wake_at, GONE + STUCK_POD_LIMIT);
+    assert_int_equal(last.actions.count, 2);
+    assert_ptr_equal(last.actions.items[0].target, &stopping.meta);
 }
 
 static void quota_is_given_up_once_the_pods_are_gone(void **state) {
@@ -56,7 +61,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quota_is_given_up_once_the_pods_are_gone),
         cmocka_unit_test(the_garbage_collector_goes_first_and_only_our_sets_follow),
-        cmocka_unit_test(only_a_deleted_pod_on_a_lost_node_is_forced),
+        cmocka_unit_test(a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
