@@ -73,7 +73,8 @@ run_kubelet() {
   for archive in "$dir"/images/*.tar; do import_once "node$n" "$archive"; done
   kubelet --config=kubelet.yaml --kubeconfig="$KUBECONFIG" --node-ip="$(node_address "$n")" \
     --node-labels="nvidia.com/gpu.product=$(gpu_type "$n")" >kubelet.log 2>&1 &
-  kube-proxy --kubeconfig="$KUBECONFIG" --conntrack-max-per-core=0 --oom-score-adj=0 \
+  # Masquerading lets a Service's pod answer a client on its own bridge, with no br_netfilter in the kernel.
+  kube-proxy --kubeconfig="$KUBECONFIG" --masquerade-all --conntrack-max-per-core=0 --oom-score-adj=0 \
     --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 >proxy.log 2>&1 &
   wait
 }

@@ -26,6 +26,17 @@ def test_a_pod_reaches_s3_by_name(kube):
     assert "200 OK" in kube.logs("client")
 
 
+@pytest.mark.real_kubelet
+def test_a_service_answers_a_client_on_the_node_of_its_pod(kube):
+    start_pod(kube, "server", {"image": BUSYBOX, "command": ["httpd", "-f", "-p", "8080"]}, nodeName="node1")
+    kube.kubectl("label", "pod", "server", "app=server")
+    kube.kubectl("expose", "pod", "server", "--port=8080")
+    address = kube.get("Service", "server")["spec"]["clusterIP"]
+    request = f"until timeout 5 bash -c 'exec 3<>/dev/tcp/{address}/8080'; do sleep 1; done"
+    start_pod(kube, "client", {"image": GLIBC, "command": ["bash", "-c", request]}, nodeName="node1")
+    assert finished(kube, "client")["status"]["phase"] == "Succeeded"
+
+
 def test_both_nodes_write_to_one_claim_and_one_nfs_export(kube, claim, nfs_export):
     volumes = [{"name": "claim", "persistentVolumeClaim": claim[1]["pvc"]}, {"name": "nfs"} | nfs_export[1]]
     mounts = [{"name": name, "mountPath": f"/{name}"} for name in ("claim", "nfs")]
