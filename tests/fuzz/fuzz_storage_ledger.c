@@ -1,5 +1,6 @@
 // The list of uploaded files, which in a workspace the learner can write to.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
+#include "helper/path_table.c"
 #include "helper/storage_ledger.c"
 #include "helper/storage_paths.c"
 // NOLINTEND(bugprone-suspicious-include)

@@ -210,7 +210,7 @@ def test_an_old_checkpoint_stays_while_its_successor_vanishes_in_mid_upload(job,
     job.tell(pod, save("a"))
     job.await_stored("checkpoints/a/rank0", "checkpoints/a/.complete")
     folder, ready = pod.result_dir / "checkpoints", pod.result_dir.with_name("ready")
-    write_files(ready, {f"b/{number}": b"b" for number in range(100)})  # more than are opened at once
+    write_files(ready, {f"b/{number}": b"b" for number in range(400)})  # more than are opened at once
 
     def save_the_next(request):
         if "/checkpoints/b/" in request.path and (folder / "b").exists():
