@@ -191,10 +191,11 @@ bool storage_flush(struct storage *storage, int64_t attempt, const struct ending
     struct error error = {0};
     // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
     int64_t outage = GREATER(duration_in("FFDL_OUTAGE_SECONDS", DEFAULT_OUTAGE_SECONDS), 1);
-    watch_start(storage, storage->refused_until ? LESSER(outage, SYNC_PATIENCE) : outage);
+    watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
     *checkpoint_time = ending ? find_checkpoint_time(storage) : 0;
     // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.
     bool is_flushed = !ending || flush(storage, attempt, ending, &error);
+    storage->is_store_down = !is_flushed && watch_has_given_up(storage, &error);
     return finish_last_upload(storage, is_flushed, &error, trouble);
 }
 

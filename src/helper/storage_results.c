@@ -68,8 +68,7 @@ static bool upload_once(struct storage *storage, int64_t attempt, enum upload_oc
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                     const struct ending *ending, struct error *error) {
     for (int tries = 1; !upload_once(storage, attempt, occasion, ending, error); tries++)
-        if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING ||
-            error->code == STORE_UNAVAILABLE || !watch_may_retry(storage, error))
+        if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
             return place_explain(&storage->setup->results, "store the results in", error);
     return true;
 }

@@ -62,6 +62,7 @@ static void on_retrying(void *context, const char *cause) {
 void watch_start(struct storage *storage, int64_t patience) {
     storage->watch = (struct store_observer){
         .progress = on_progress, .retrying = on_retrying, .context = storage, .patience = patience};
+    storage->watched_since = time_monotonic();
     if (storage->results)
         s3_observe(storage->results, &storage->watch);
 }
@@ -102,8 +103,13 @@ bool watch_pause(struct storage *storage, int64_t duration, struct error *error)
     return true;
 }
 
+bool watch_has_given_up(const struct storage *storage, const struct error *error) {
+    return error->code == STORE_UNAVAILABLE && storage->watch.patience > 0 &&
+           time_monotonic() - storage->watched_since >= storage->watch.patience;
+}
+
 bool watch_may_retry(struct storage *storage, struct error *error) {
-    if (!store_failure_passes(error))
+    if (!store_failure_passes(error) || watch_has_given_up(storage, error))
         return false;
     on_retrying(storage, error->message);
     bool goes_on = watch_pause(storage, RETRY_PAUSE, error);

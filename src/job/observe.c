@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MESSAGE_LIMIT 700
+#define CRASH_LOOP_RESTARTS 3
 
 static char *message_at(json_object *json, const char *path) {
     const char *text = json_text_at(json, path);
@@ -75,9 +76,18 @@ static bool is_routine(const char *waiting_reason) {
            text_equal(waiting_reason, "PodInitializing");
 }
 
-static void read_waiting(struct pod *pod, json_object *containers) {
+// An init container that keeps failing is still in its loop during each short run.
+static bool is_between_crashes(json_object *container) {
+    return json_integer_at(container, "restartCount") >= CRASH_LOOP_RESTARTS &&
+           !json_flag_at(container, "ready") &&
+           (json_at(container, "state.running") || json_integer_at(container, "state.terminated.exitCode"));
+}
+
+static void read_waiting(struct pod *pod, json_object *containers, bool is_initializing) {
     JSON_FOR_EACH (container, containers) {
-        const char *reason = json_text_at(container, "state.waiting.reason");
+        const char *reason = is_initializing && is_between_crashes(container)
+                                 ? "CrashLoopBackOff"
+                                 : json_text_at(container, "state.waiting.reason");
         if (!reason || (pod->waiting_reason && (is_routine(reason) || !is_routine(pod->waiting_reason))))
             continue;
         text_replace(&pod->waiting_reason, reason);
@@ -93,11 +103,13 @@ static void read_waiting(struct pod *pod, json_object *containers) {
 }
 
 // They run in order, and those that still run before the last are sidecars.
-static void read_initializing(struct pod *pod, json_object *status) {
-    if (!has_status(json_find(json_at(status, "conditions"), "type", "Initialized"), "False"))
-        return;
-    JSON_FOR_EACH (container, json_at(status, "initContainerStatuses")) {
-        if (!json_at(container, "state.running"))
+static void read_init_containers(struct pod *pod, json_object *status) {
+    json_object *containers = json_at(status, "initContainerStatuses");
+    bool is_initializing =
+        has_status(json_find(json_at(status, "conditions"), "type", "Initialized"), "False");
+    read_waiting(pod, containers, is_initializing);
+    JSON_FOR_EACH (container, containers) {
+        if (!is_initializing || !json_at(container, "state.running"))
             continue;
         text_replace(&pod->init_container, json_text_at(container, "name"));
         pod->init_start_time = time_parse(json_text_at(container, "state.running.startedAt"));
@@ -139,9 +151,8 @@ void pod_read(struct pod *pod, json_object *object) {
     pod->is_terminal = text_equal(phase, "Failed") || text_equal(phase, "Succeeded");
     read_helper(pod, json_find(containers, "name", CONTAINER_HELPER));
     read_conditions(pod, status);
-    read_initializing(pod, status);
-    read_waiting(pod, json_at(status, "initContainerStatuses"));
-    read_waiting(pod, containers);
+    read_init_containers(pod, status);
+    read_waiting(pod, containers, false);
     read_death(pod, json_find(containers, "name", CONTAINER_LEARNER));
 }
 

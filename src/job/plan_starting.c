@@ -102,8 +102,12 @@ static bool gives_back_partial_placement(struct planner *planner, const struct c
 static void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
     const struct job_status *shown = &planner->job->status;
     bool holds_a_node = false;
-    FOR_EACH (member, planner->members)
+    FOR_EACH (member, planner->members) {
         holds_a_node |= member_is_current(member) && member->pod->node;
+        // A store that throttles is complained of while the files keep coming.
+        if (!member->link->failing_since && member->link->report.transfer.bytes_per_second > 0)
+            return;
+    }
     if (!holds_a_node || !obstacle->reason || !text_equal(shown->reason, obstacle->reason) ||
         !text_equal(shown->phase, planner->status->phase))
         return;
@@ -239,7 +243,9 @@ static bool pass_queue(struct planner *planner) {
     if (keeps_place(planner))
         return true;
     bool has_no_pods = remove_sets_but(planner, NULL);
-    if (ledger->requeue_time && !(is_due(planner, ledger->requeue_time) && has_no_pods)) {
+    const struct workload *workload = planner->observed->workload;
+    bool has_let_go = has_no_pods && (!workload || workload->child.meta.deletion_time);
+    if (ledger->requeue_time && !(is_due(planner, ledger->requeue_time) && has_let_go)) {
         misses_start_deadline(planner, planner->status->message);
         return false;
     }

@@ -80,8 +80,20 @@ static void the_init_container_that_holds_the_pod_back_is_no_sidecar(void **stat
     }
 }
 
+static void an_init_container_stays_in_its_crash_loop_while_it_runs(void **state) {
+    for (int restarts = 2; restarts <= 3; restarts++) {
+        autofree char *yaml =
+            text_format("status: {conditions: [{type: Initialized, status: 'False'}], "
+                        "initContainerStatuses: [{name: a, restartCount: %d, state: {running: {}}}]}",
+                        restarts);
+        autopod pod = read_pod(yaml);
+        assert_string_equal(text_or(pod.waiting_reason, ""), restarts == 3 ? "CrashLoopBackOff" : "");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_init_container_stays_in_its_crash_loop_while_it_runs),
         cmocka_unit_test(the_init_container_that_holds_the_pod_back_is_no_sidecar),
         cmocka_unit_test(only_the_node_controller_makes_a_node_silent),
         cmocka_unit_test(the_telling_wait_wins_over_the_routine_one),

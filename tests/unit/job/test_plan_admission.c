@@ -167,6 +167,21 @@ static void suspension_and_half_placement_give_the_quota_up(void **state) {
     assert_null(half->workload);
 }
 
+static void pods_that_are_slow_to_go_still_give_the_quota_up(void **state) {
+    automodel *model = model_create_with(TWO, MODEL_KUEUE ", placementTimeoutSeconds: 8", MODEL_KUEUE_LABEL);
+    model->fate[1].unschedulable = "2 Insufficient cpu.";
+    model->collector_is_blind = true;
+    model_run(model, 12);
+    assert_shows(model, "Queued", "PartlyPlaced", "1 of 2");
+    autofree char *first = text_copy(model->cached_workload.child.meta.uid);
+    assert_non_null(first);
+    model->now += SECONDS(60);
+    model->fate[1].unschedulable = NULL;
+    model_run(model, 5);
+    assert_shows(model, "Running", "", "");
+    assert_string_not_equal(model->cached_workload.child.meta.uid, first);
+}
+
 static void held_pods_keep_the_quota_until_kueue_wants_it(void **state) {
     automodel *model = under_kueue(TWO "holdOnFailureSeconds: 1000");
     model_exit_all(model, 1);
@@ -239,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_lost_pod_is_a_recovery),
         cmocka_unit_test(training_goes_on_while_workloads_cannot_be_read),
         cmocka_unit_test(suspension_and_half_placement_give_the_quota_up),
+        cmocka_unit_test(pods_that_are_slow_to_go_still_give_the_quota_up),
         cmocka_unit_test(held_pods_keep_the_quota_until_kueue_wants_it),
         cmocka_unit_test(a_job_with_its_own_scheduler_gets_no_pod_group),
         cmocka_unit_test(a_workload_with_quota_waits_for_its_checks_and_its_flavors),

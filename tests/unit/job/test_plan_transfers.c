@@ -66,8 +66,22 @@ static void a_stopped_learner_whose_results_cannot_be_stored_fails_the_job(void 
     assert_shows(model, "Failed", "StoreFailed", "shard.pt");
 }
 
+static void a_throttled_load_keeps_its_pods_while_bytes_move(void **state) {
+    automodel *model = model_create(TWO);
+    model->trouble[0] = model->trouble[1] = (struct trouble){"StoreUnavailable", "SlowDown"};
+    model_run(model, 1);
+    model->processes[1].report.transfer = (struct transfer){"data d", 1 << 20, 4 << 20, 1};
+    model_run(model, 4000);
+    assert_shows(model, "Pending", "StoreUnavailable", "SlowDown");
+    assert_int_equal(model->phases.count, 1);
+    model->processes[1].report.transfer.bytes_per_second = 0;
+    model_run(model, 1);
+    assert_shows(model, "Queued", "StoreUnavailable", "idle for 30 minutes");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_throttled_load_keeps_its_pods_while_bytes_move),
         cmocka_unit_test(the_loads_of_all_pods_are_added_up),
         cmocka_unit_test(a_helper_that_lies_about_sizes_overflows_nothing),
         cmocka_unit_test(a_slow_last_upload_is_shown),
