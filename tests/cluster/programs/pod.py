@@ -20,11 +20,18 @@ REPORT, PREPARE, RUN, STOP = range(4)
 TRAINING_ID = "job-1a2b3c"
 SIGNER = Signer()
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount and to be other users")
+NEEDS_ROOT = "needs root, to mount and to be other users"
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason=NEEDS_ROOT)
+
+
+def skip_unless_root():
+    if os.geteuid() != 0:
+        pytest.skip(NEEDS_ROOT)
 
 
 def in_own_mounts(setup):
     """Words to put before a command: runs `setup` in a new mount namespace, and then the command."""
+    skip_unless_root()
     return ["unshare", "--mount", "sh", "-ec", f'{setup}; exec "$@"', "sh"]
 
 
@@ -39,6 +46,7 @@ def as_user(uid):
     """Words to put before a command. A change of user clears the death signal, so it is set again."""
     if uid is None:
         return []
+    skip_unless_root()
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--pdeathsig", "KILL"]
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, wait_for
-from pod import descendants, kill_container, needs_root
+from pod import descendants, in_own_mounts, kill_container, needs_root
 from s3 import SECRET_KEY, FaultProxy, make_certificate
 from storage_kit import files_in, final_trouble, write_files
 
@@ -143,7 +143,7 @@ def test_a_full_disk_is_named(new_pod, store, scratch):
     store.put({"train/big": bytes(2 << 20)})
     small = scratch / "small"
     small.mkdir()
-    private = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size=64k none {small} && exec "$@"', "sh"]
+    private = in_own_mounts(f"mount -t tmpfs -o size=64k none {small}")
     trouble = final_trouble(new_pod("true", setup=data(store.place("train"), small), wrap_helper=private))
     assert "big" in trouble["message"] and "space" in trouble["message"]
 
@@ -222,7 +222,7 @@ def test_a_private_authority_is_needed_and_suffices(new_pod, store, minio, scrat
 @pytest.fixture
 def mount_namespace(scratch):
     """A process that holds a private one, which stands in for mount propagation among a pod's containers."""
-    holder = Process(["unshare", "--mount", "sh", "-c", "echo ready; exec sleep 300"], scratch / "namespace.log")
+    holder = Process([*in_own_mounts("echo ready"), "sleep", "300"], scratch / "namespace.log")
     holder.start().wait_until("the namespace", lambda: "ready" in holder.output())
     yield holder
     holder.kill()
