@@ -76,6 +76,8 @@ class Container:
         security = self.pod.body["spec"].get("securityContext", {}) | self.spec.get("securityContext", {})
         self._identity = self._identity_options(security, image)
         self.variables = {"HOME": "/", "HOSTNAME": self.pod.hostname}
+        if os.environ.get("ASAN_OPTIONS"):
+            self.variables["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"]
         self.variables |= dict(entry.split("=", 1) for entry in image.get("Env", [])) | own
         options = ["--root", await self._copy_root(files), "--hostname", self.pod.hostname, *self._binds(security, own)]
         options += ["--read-only"] * security.get("readOnlyRootFilesystem", False)
