@@ -237,6 +237,7 @@ enum action_kind {
     DELETE_POD,
     FORCE_DELETE_POD,
     DELETE_JOB,
+    DELETE_REVISIONS, // every ControllerRevision with the label of the job, which is the `target`
     // These repeat in every plan while the answer matters. The operator asks at most every 4 s for one
     // target (nodes: every 15 s for all jobs), and plans again if the answer is new.
     LIST_WARNINGS, // about `target`

@@ -43,12 +43,26 @@ static bool has_owner(const struct planner *planner, const struct pod *pod) {
     return false;
 }
 
-// The garbage collector takes the pods of a deleted set. It misses those that someone has orphaned, and those
-// of a set that came and went while its watch was down. They would keep their names and GPUs for ever.
+// A set that is deleted and made again while the garbage collector's watch is down looks to the collector
+// like one that was changed, so the first set's revision and pods stay. A set that lives makes its revision
+// anew.
+static void remove_revisions(struct planner *planner) {
+    act(planner, DELETE_REVISIONS, NULL, &planner->job->meta);
+}
+
+static void remove_set(struct planner *planner, const struct child *set, bool may_return) {
+    remove_child(planner, DELETE_SET, set);
+    if (may_return && !set->meta.deletion_time)
+        remove_revisions(planner);
+}
+
+// A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
 static void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
-    if (!pod->meta.deletion_time && !has_owner(planner, pod) &&
-        (!pod->set_uid || is_due(planner, unwanted_since + COLLECTOR_PATIENCE)))
-        act(planner, DELETE_POD, NULL, &pod->meta);
+    if (pod->meta.deletion_time || has_owner(planner, pod) ||
+        (pod->set_uid && !is_due(planner, unwanted_since + COLLECTOR_PATIENCE)))
+        return;
+    act(planner, DELETE_POD, NULL, &pod->meta);
+    remove_revisions(planner);
 }
 
 void keep_set(struct planner *planner, const struct group *group) {
@@ -58,7 +72,7 @@ void keep_set(struct planner *planner, const struct group *group) {
         return;
     }
     if (set_is_outdated(planner, set))
-        remove_child(planner, DELETE_SET, set);
+        remove_set(planner, set, true);
     // The set adopts an orphan, and a pod that is newer than it may be of a set that the cache lacks.
     FOR_EACH (sighting, planner->observed->pods) {
         const struct pod *pod = sighting->pod;
@@ -77,7 +91,7 @@ static bool remove_others(struct planner *planner, const struct group *kept, siz
         for (size_t i = 0; i < count; i++)
             is_kept |= text_equal((*set)->meta.name, kept[i].name);
         if (!is_kept)
-            remove_child(planner, DELETE_SET, *set);
+            remove_set(planner, *set, count == 0 && !planner->ledger->outcome);
         are_gone &= is_kept;
     }
     FOR_EACH (sighting, planner->observed->pods) {

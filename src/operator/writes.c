@@ -29,6 +29,7 @@ enum kind action_resource(enum action_kind kind) {
     case CREATE_SET:
     case NUDGE_SET:
     case DELETE_SET:
+    case DELETE_REVISIONS:
         return KIND_SET;
     case CREATE_WORKLOAD:
     case UPDATE_WORKLOAD:
@@ -92,6 +93,8 @@ static json_object *make_body(const struct task *task, const struct job *job, co
         return JSON_OBJECT(
             {"metadata", JSON_OBJECT({"uid", json_text(write->uid)}, {"annotations", annotations})});
     }
+    case DELETE_REVISIONS:
+        return NULL;
     default:
         return JSON_OBJECT({"apiVersion", json_text("v1")}, {"kind", json_text("DeleteOptions")},
                            {"preconditions", JSON_OBJECT({"uid", json_text(write->uid)})},
@@ -100,26 +103,34 @@ static json_object *make_body(const struct task *task, const struct job *job, co
     }
 }
 
+static char *make_path(const struct task *task, const struct write *write) {
+    static const struct kube_resource revisions = {"apps/v1", "controllerrevisions", "ControllerRevision"};
+    if (write->kind == DELETE_REVISIONS) {
+        autofree char *collection = kube_path(&revisions, task->namespace, NULL);
+        autofree char *selector = text_join(LABEL_JOB_UID, '=', write->uid);
+        autofree char *encoded = text_url_encode(selector, "");
+        return text_format("%s?labelSelector=%s", collection, encoded);
+    }
+    bool creates = action_creates(write->kind);
+    const struct kube_resource *resource =
+        resource_of(task_services(task)->config, action_resource(write->kind));
+    autofree char *object = kube_path(resource, task->namespace, creates ? NULL : write->name);
+    return text_format("%s%s", object, creates ? STRICT : write->kind == UPDATE_WORKLOAD ? "/status" : "");
+}
+
 struct kube_call *send_write(const struct task *task, const struct job *job, struct write *write,
                              reply_callback *on_done, void *context) {
-    const struct services *services = task_services(task);
     bool creates = action_creates(write->kind);
     autojson *body = make_body(task, job, write);
     if (creates)
         text_replace(&write->name, json_text_at(body, "metadata.name"));
-    enum kind kind = action_resource(write->kind);
-    autofree char *object =
-        kube_path(resource_of(services->config, kind), task->namespace, creates ? NULL : write->name);
-    autofree char *path = text_format("%s%s", object,
-                                      creates                          ? STRICT
-                                      : write->kind == UPDATE_WORKLOAD ? "/status"
-                                                                       : "");
+    autofree char *path = make_path(task, write);
     struct kube_request request = {
         .method = "DELETE", .path = path, .body = body, .on_done = on_done, .context = context};
     if (!action_deletes(write->kind)) {
         request.method = creates ? "POST" : "PATCH";
         request.content_type = creates ? NULL : KUBE_MERGE_PATCH;
-        request.accept = kind == KIND_WORKLOAD ? NULL : METADATA_ONLY;
+        request.accept = action_resource(write->kind) == KIND_WORKLOAD ? NULL : METADATA_ONLY;
     }
-    return kube_send(services->kube, &request);
+    return kube_send(task_services(task)->kube, &request);
 }

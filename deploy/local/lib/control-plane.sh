@@ -66,11 +66,17 @@ control_plane() {
 
 apiserver_was_replaced() { [[ $(<"$dir/control/apiserver.pid") != "$1" ]]; }
 
+# signal_server SIGNAL NAME: its number is one of the control plane's own pid namespace.
+signal_server() { nsenter -t "$(first_process control)" -p kill "-$1" "$(<"$dir/control/$2.pid")"; }
+
+freeze_controllers() { signal_server STOP controller-manager; }
+
+thaw_controllers() { signal_server CONT controller-manager; }
+
 restart_apiserver() {
   local pid
   pid=$(<"$dir/control/apiserver.pid")
-  # The number is one of the control plane's own pid namespace.
-  nsenter -t "$(first_process control)" -p kill -KILL "$pid"
+  signal_server KILL apiserver
   wait_for "a new API server" apiserver_was_replaced "$pid"
   wait_for "the API server" inside kubectl get --raw /readyz
 }

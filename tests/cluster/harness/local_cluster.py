@@ -1,5 +1,6 @@
 """The local cluster, for tests that run under `deploy/local/cluster run`."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -82,6 +83,17 @@ class Disruptions:
 
     def compact_etcd(self):
         self.cluster.command("compact-etcd")
+
+    @contextlib.contextmanager
+    def controllers_miss_everything(self):
+        """The controller manager has no watch meanwhile, and lists everything again afterwards."""
+        self.cluster.command("freeze-controllers")
+        try:
+            self.restart_apiserver()
+            yield
+            self.restart_apiserver()
+        finally:
+            self.cluster.command("thaw-controllers")
 
     def undo(self):
         for number in self._nodes:

@@ -109,6 +109,22 @@ def test_etcd_is_compacted_and_the_api_server_restarts(cluster, installed, disru
     submit("next", script="true").wait_for("Completed", timeout=120)
 
 
+@pytest.mark.slow
+@pytest.mark.disruptive
+def test_a_suspension_that_the_garbage_collector_missed_leaves_nothing(disrupt, submit, steering):
+    job = submit(**steering.spec())
+    steering.wait_for_attempt()
+    with disrupt.controllers_miss_everything():
+        job.edit(suspend=True)
+        wait_for("the pods to go", job.pods, lambda pods: not pods, timeout=120)
+        job.edit(suspend=False)
+        wait_for("a new StatefulSet", lambda: job.children("StatefulSet"))
+    steering.wait_for_attempt(2, timeout=120)
+    steering.end(attempt=2)
+    job.wait_for("Completed")
+    job.wait_until_cleared()
+
+
 @pytest.mark.disruptive
 def test_a_drain(disrupt, submit, steering):
     job = start_on_both_nodes(submit, steering, before=CRASH_WITH_PEER)

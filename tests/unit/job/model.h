@@ -114,6 +114,7 @@ struct model {
     int status_writes;
     int other_writes;
     int pods_deleted;
+    int revision_sweeps;
     struct texts phases;
     struct texts events;
     int warnings;          // among them

@@ -172,6 +172,8 @@ static void carry_out(struct model *model, const struct plan *plan, const struct
         create_set(model, action->group);
     else if (action->kind == DELETE_JOB)
         model->job_was_deleted = true;
+    else if (action->kind == DELETE_REVISIONS)
+        model->revision_sweeps++;
     else
         change_object(model, action);
 }

@@ -167,6 +167,20 @@ static void orphaned_pods_end_with_their_job(void **state) {
     model_exit_all(model, 0);
     model_run(model, 1);
     assert_false(model->pods[1].exists);
+    assert_true(model->revision_sweeps > 0);
+}
+
+static void revisions_are_deleted_only_with_a_set_that_may_return(void **state) {
+    automodel *suspended = model_running(TWO);
+    suspended->job.suspend = true;
+    model_run(suspended, 10);
+    assert_int_equal(suspended->revision_sweeps, 1);
+
+    automodel *completed = model_running(WORKSPACE);
+    model_exit_all(completed, 0);
+    model_run(completed, 10);
+    assert_shows(completed, "Completed", "", "");
+    assert_int_equal(completed->revision_sweeps, 0);
 }
 
 static void a_pod_whose_set_is_not_in_the_cache_yet_is_left_alone(void **state) {
@@ -283,6 +297,7 @@ int main(void) {
         cmocka_unit_test(nor_do_they_keep_the_gpus_of_a_job_that_gave_its_pods_back),
         cmocka_unit_test(nor_do_they_hold_up_the_store_pod),
         cmocka_unit_test(orphaned_pods_end_with_their_job),
+        cmocka_unit_test(revisions_are_deleted_only_with_a_set_that_may_return),
         cmocka_unit_test(a_pod_whose_set_is_not_in_the_cache_yet_is_left_alone),
         cmocka_unit_test(a_container_that_backs_off_after_a_crash_gets_a_new_pod),
         cmocka_unit_test(a_helper_that_runs_out_of_memory_while_loading_is_named),
