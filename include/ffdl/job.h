@@ -20,6 +20,32 @@
 
 // ---- The operator's configuration
 
+// The chart's `timeouts`, which says what each is; in milliseconds.
+struct timeouts {
+    int64_t idle_pods;
+    int64_t requeue;
+    int64_t mount_retry;
+    int64_t pull_retry;
+    int64_t operator_return;
+    int64_t exit_cause;
+    int64_t silent_peer;
+    int64_t stop;
+    int64_t pod_exit;
+    int64_t stuck_pod;
+    int64_t abandoned_pod;
+    int64_t orphan;
+    int64_t helper_connect;
+    int64_t helper_answer;
+    int64_t helper_silence;
+    int64_t api_connect;
+    int64_t api_request;
+    int64_t api_list;
+    int64_t store_silence;
+    int64_t store_outage;
+    int64_t store_refusal;
+    int64_t remote_shell;
+};
+
 struct config {
     struct texts watch_namespaces;
     int64_t node_lost_seconds;
@@ -30,6 +56,7 @@ struct config {
     int64_t lease_seconds;
     int64_t renew_seconds;
     int64_t retry_seconds;
+    struct timeouts timeouts;
     json_object *values; // the whole file, with defaults filled in
 
     // Filled in by the operator.

@@ -68,7 +68,7 @@ struct kube_request {
     json_object *body;
     const char *content_type; // NULL: JSON
     const char *accept;       // NULL: JSON
-    int64_t timeout;          // of each try; 0: 35 s
+    int64_t timeout;          // of each try; 0: the client's
     bool skips_queue;         // for streams and leases, which neither wait for a place nor take one
     bool is_watch;            // a stream, as in http_request
     bool (*on_data)(void *context, const char *data, size_t length); // as in http_request
@@ -76,10 +76,17 @@ struct kube_request {
     void *context;
 };
 
+struct kube_timeouts {
+    int64_t connect;
+    int64_t request;
+    int64_t page; // of a list
+};
+
 // The config must outlive the client.
 struct kube_client *kube_client_create(uv_loop_t *loop, const struct kube_config *config);
 void kube_client_close(struct kube_client *client); // drops its calls; stop watches and lists first
 uv_loop_t *kube_client_loop(const struct kube_client *client);
+struct kube_timeouts *kube_client_timeouts(struct kube_client *client); // for its owner to change
 // Each queued write asks just before it is sent, and fails if the answer is no.
 void kube_client_guard_writes(struct kube_client *client, bool (*may_write)(void *context), void *context);
 

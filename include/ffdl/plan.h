@@ -97,9 +97,6 @@ struct flavor {
     const char *spec; // JSON
 };
 
-// How long past its grace period a deleted pod may stay before it is forced.
-#define STUCK_POD_LIMIT SECONDS(120)
-
 struct pod {
     struct object_meta meta;
     char *job_uid;

@@ -238,6 +238,12 @@ struct helper_setup {
     bool has_workspace;
     char *ca_file;
     char *metrics; // spec.metrics, as JSON
+
+    // Of the chart's `timeouts`. An earlier operator gives none; with 0 the helper has its own default.
+    int64_t store_silence_seconds;
+    int64_t store_outage_seconds;
+    int64_t store_refusal_seconds;
+    int64_t remote_shell_seconds;
 };
 
 extern const struct record_type place_type, helper_setup_type;

@@ -179,7 +179,8 @@ static void *open_session(void *argument) {
     record_copy(&order_type, &opening->order, &shell->order);
     pthread_mutex_unlock(&shell->lock);
     opening->party = (struct shell_party){shell->signer, &opening->order, (uint32_t)shell->pod->ordinal};
-    opening->deadline = time_monotonic() + SHELL_PATIENCE;
+    int64_t patience = SECONDS(shell->pod->setup.remote_shell_seconds);
+    opening->deadline = time_monotonic() + (patience > 0 ? patience : SHELL_PATIENCE);
     opening->door->serve(opening);
     close(opening->socket);
     record_clear(&order_type, &opening->order);

@@ -157,10 +157,11 @@ static bool flush(struct storage *storage, int64_t attempt, const struct ending 
            place_explain(&storage->setup->results, "leave a receipt in", error);
 }
 
-static int64_t duration_in(const char *variable, int64_t default_seconds) {
+// A job's own variable goes before the chart's value.
+static int64_t duration_in(const char *variable, int64_t of_chart, int64_t default_seconds) {
     int64_t seconds;
     bool is_set = text_to_integer(getenv(variable), &seconds) && seconds >= 0;
-    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : default_seconds);
+    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : of_chart > 0 ? of_chart : default_seconds);
 }
 
 // Keys expire and buckets fill up in the course of a long job, and its results are nowhere else. So the user
@@ -173,7 +174,9 @@ static bool finish_last_upload(struct storage *storage, bool is_stored, const st
         return is_stored;
     }
     if (!storage->refused_until)
-        storage->refused_until = time_now() + duration_in("FFDL_REFUSAL_SECONDS", DEFAULT_REFUSAL_SECONDS);
+        storage->refused_until =
+            time_now() + duration_in("FFDL_REFUSAL_SECONDS", storage->setup->store_refusal_seconds,
+                                     DEFAULT_REFUSAL_SECONDS);
     trouble->is_final = time_now() >= storage->refused_until;
     if (trouble->is_final) {
         text_replace(&trouble->reason, REASON_STORE_FAILED);
@@ -190,7 +193,8 @@ bool storage_flush(struct storage *storage, int64_t attempt, const struct ending
                    int64_t *checkpoint_time, struct trouble *trouble) {
     struct error error = {0};
     // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
-    int64_t outage = GREATER(duration_in("FFDL_OUTAGE_SECONDS", DEFAULT_OUTAGE_SECONDS), 1);
+    int64_t outage = GREATER(
+        duration_in("FFDL_OUTAGE_SECONDS", storage->setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS), 1);
     watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
     *checkpoint_time = ending ? find_checkpoint_time(storage) : 0;
     // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.

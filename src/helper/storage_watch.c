@@ -60,8 +60,11 @@ static void on_retrying(void *context, const char *cause) {
 }
 
 void watch_start(struct storage *storage, int64_t patience) {
-    storage->watch = (struct store_observer){
-        .progress = on_progress, .retrying = on_retrying, .context = storage, .patience = patience};
+    storage->watch = (struct store_observer){.progress = on_progress,
+                                             .retrying = on_retrying,
+                                             .context = storage,
+                                             .patience = patience,
+                                             .stall = SECONDS(storage->setup->store_silence_seconds)};
     storage->watched_since = time_monotonic();
     if (storage->results)
         s3_observe(storage->results, &storage->watch);

@@ -5,11 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// How long to wait for a pod's status to say why its container stopped.
-#define EVIDENCE_PATIENCE SECONDS(15)
-// How long a silent helper on a node that looks well may hold up the verdict.
-#define SILENCE_PATIENCE SECONDS(180)
-
 static struct cause about(const struct member *member, struct cause cause) {
     cause.member = member;
     return cause;
@@ -74,7 +69,7 @@ static struct cause out_of_memory(const struct member *member) {
 static struct cause blame_container(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
     bool knows_why = pod->death_time >= current_attempt(planner)->start_time - SECONDS(1);
-    if (!knows_why && !is_due(planner, member->link->ending_seen + EVIDENCE_PATIENCE))
+    if (!knows_why && !is_due(planner, member->link->ending_seen + planner->config->timeouts.exit_cause))
         return cause_of(CAUSE_PASSING, REASON_CONTAINER_DIED,
                         "The learner container of pod %s died. Waiting for the kubelet to say why.",
                         member->name);
@@ -95,7 +90,7 @@ static struct cause blame_container(struct planner *planner, const struct member
 }
 
 static struct cause blame_stop(struct planner *planner, const struct member *member) {
-    bool gave_up = is_due(planner, member->link->ending_seen + EVIDENCE_PATIENCE);
+    bool gave_up = is_due(planner, member->link->ending_seen + planner->config->timeouts.exit_cause);
     return cause_of(gave_up ? CAUSE_DISRUPTION : CAUSE_PASSING, REASON_CONTAINER_STOPPED,
                     "The learner container of pod %s was told to stop from outside the job. See the pod's "
                     "Events and probes.",
@@ -169,7 +164,8 @@ static struct cause await_answers(struct planner *planner, int64_t time, bool de
         const struct link *link = member->link;
         if (!matters(member, deciders_succeeded) || link->asked_time >= time || link->ending_seen == time)
             continue;
-        if (is_due(planner, time + SECONDS(planner->config->node_lost_seconds) + SILENCE_PATIENCE))
+        if (is_due(planner, time + SECONDS(planner->config->node_lost_seconds) +
+                                planner->config->timeouts.silent_peer))
             return about(member, cause_of(CAUSE_DISRUPTION, REASON_HELPER_UNREACHABLE,
                                           "A command failed, and pod %s on node %s never answered again.",
                                           member->name, member->pod->node));

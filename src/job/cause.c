@@ -26,13 +26,14 @@ static const char *known_reason(const char *reported) {
 }
 
 static struct cause explain_lingering(struct planner *planner, const struct pod *pod) {
+    int64_t limit = planner->config->timeouts.stuck_pod;
     if (pod_is_gone(pod) || !pod->meta.deletion_time ||
-        !is_due(planner, pod->meta.deletion_time + STUCK_POD_NOTICE))
+        !is_due(planner, pod->meta.deletion_time + LESSER(STUCK_POD_NOTICE, limit / 2)))
         return NO_CAUSE;
     return cause_of(CAUSE_PASSING, REASON_POD_STUCK,
                     "Node %s has not ended pod %s within its grace period, so the pod is force-deleted at "
                     "%s. Look for a hung GPU or mount on that node.",
-                    pod->node, pod->meta.name, time_format(pod->meta.deletion_time + STUCK_POD_LIMIT).text);
+                    pod->node, pod->meta.name, time_format(pod->meta.deletion_time + limit).text);
 }
 
 static struct cause explain_helper_memory(const struct member *member) {
@@ -53,7 +54,7 @@ static struct cause explain_silence(struct planner *planner, const struct member
         return explain_lingering(planner, pod);
     // A pod has its address, and is called, for as long as the learner's image takes to pull.
     int64_t since = GREATER(member->link->failing_since, pod->helper_start_time);
-    if (!member->link->failing_since || !is_due(planner, since + HELPER_PATIENCE))
+    if (!member->link->failing_since || !is_due(planner, since + planner->config->timeouts.helper_silence))
         return NO_CAUSE;
     if (pod->helper_ran_out_of_memory && !pod->helper_is_running)
         return explain_helper_memory(member);

@@ -6,11 +6,9 @@
 
 #define SETUP_PATIENCE SECONDS(4)
 #define INIT_PATIENCE SECONDS(20)
-// The kubelet's back-off grows to minutes, and only a new pod resets it. Replacing a stuck pod at these
-// ages keeps the wait after a repair to seconds, and lets other jobs have the GPUs that it holds.
-#define MOUNT_RETRY SECONDS(20)
-#define PULL_RETRY SECONDS(35)
 
+// The kubelet's back-off grows to minutes, and only a new pod resets it. Replacing a stuck pod keeps the wait
+// after a repair to seconds, and lets other jobs have the GPUs that it holds.
 static void replace_after(struct planner *planner, const struct pod *pod, int64_t age) {
     if (is_due(planner, pod->scheduled_time + age))
         act(planner, DELETE_POD, NULL, &pod->meta);
@@ -42,7 +40,7 @@ static struct cause explain_pull(struct planner *planner, const struct member *m
     const struct pod *pod = member->pod;
     const char *words = text_or(pod->waiting_message, pod->waiting_reason);
     if (!text_contains(words, "toomanyrequests") && !text_contains(words, "Too Many Requests"))
-        replace_after(planner, pod, PULL_RETRY);
+        replace_after(planner, pod, planner->config->timeouts.pull_retry);
     // The kubelet goes back and forth between the error and its back-off, which would be a write each time.
     const struct job_status *shown = &planner->job->status;
     if (text_equal(shown->reason, REASON_IMAGE_PULL_FAILED) &&
@@ -71,7 +69,7 @@ static struct cause explain_setup(struct planner *planner, const struct member *
         return NO_CAUSE;
     // An attachment or a time-out may be slow work that a new pod would only start again.
     if (text_contains(warning->message, "SetUp failed") && !text_contains(warning->message, "timed out"))
-        replace_after(planner, pod, MOUNT_RETRY);
+        replace_after(planner, pod, planner->config->timeouts.mount_retry);
     struct cause cause = explain_absent_object(member, warning->message);
     return cause.reason ? cause
                         : cause_of(CAUSE_PASSING, REASON_MOUNT_FAILED,

@@ -1,8 +1,6 @@
 // Which of a job's objects to create and to delete.
 #include "plan.h"
 
-#define COLLECTOR_PATIENCE SECONDS(5)
-
 const struct child *find_set(const struct planner *planner, const struct group *group) {
     FOR_EACH (set, planner->observed->sets)
         if (text_equal((*set)->meta.name, group->name))
@@ -59,7 +57,7 @@ static void remove_set(struct planner *planner, const struct child *set, bool ma
 // A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
 static void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
     if (pod->meta.deletion_time || has_owner(planner, pod) ||
-        (pod->set_uid && !is_due(planner, unwanted_since + COLLECTOR_PATIENCE)))
+        (pod->set_uid && !is_due(planner, unwanted_since + planner->config->timeouts.abandoned_pod)))
         return;
     act(planner, DELETE_POD, NULL, &pod->meta);
     remove_revisions(planner);
@@ -129,11 +127,13 @@ bool node_is_lost(struct planner *planner, const struct pod *pod, const struct l
     ask_again_after(planner, pod->node_silent_since + SECONDS(planner->config->node_lost_seconds));
     return pod->meta.deletion_time &&
            (is_due(planner, pod->meta.deletion_time) ||
-            (!link->has_report && is_due(planner, planner->observed->leading_since + HELPER_PATIENCE)));
+            (!link->has_report &&
+             is_due(planner, planner->observed->leading_since + planner->config->timeouts.helper_silence)));
 }
 
 static bool is_stuck(struct planner *planner, const struct pod *pod) {
-    return pod->meta.deletion_time && is_due(planner, pod->meta.deletion_time + STUCK_POD_LIMIT);
+    return pod->meta.deletion_time &&
+           is_due(planner, pod->meta.deletion_time + planner->config->timeouts.stuck_pod);
 }
 
 // No kubelet will ever confirm their end, and until then their names stay taken.

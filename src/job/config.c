@@ -29,6 +29,35 @@ static const char defaults_text[] =
     "\"nodeLostSeconds\":60,\"placementTimeoutSeconds\":120,\"maxDisruptions\":10,"
     "\"leaderElection\":{\"leaseSeconds\":15,\"renewSeconds\":10,\"retrySeconds\":2}}";
 
+static const struct {
+    const char *path;
+    size_t offset;
+    int default_seconds;
+} timeouts[] = {
+    {"timeouts.idlePodsSeconds", offsetof(struct timeouts, idle_pods), 1800},
+    {"timeouts.requeueSeconds", offsetof(struct timeouts, requeue), 10},
+    {"timeouts.mountRetrySeconds", offsetof(struct timeouts, mount_retry), 20},
+    {"timeouts.pullRetrySeconds", offsetof(struct timeouts, pull_retry), 35},
+    {"timeouts.operatorReturnSeconds", offsetof(struct timeouts, operator_return), 60},
+    {"timeouts.exitCauseSeconds", offsetof(struct timeouts, exit_cause), 15},
+    {"timeouts.silentPeerSeconds", offsetof(struct timeouts, silent_peer), 180},
+    {"timeouts.stopSeconds", offsetof(struct timeouts, stop), 120},
+    {"timeouts.podExitSeconds", offsetof(struct timeouts, pod_exit), 15},
+    {"timeouts.stuckPodSeconds", offsetof(struct timeouts, stuck_pod), 120},
+    {"timeouts.abandonedPodSeconds", offsetof(struct timeouts, abandoned_pod), 5},
+    {"timeouts.orphanSeconds", offsetof(struct timeouts, orphan), 10},
+    {"timeouts.helperConnectSeconds", offsetof(struct timeouts, helper_connect), 3},
+    {"timeouts.helperAnswerSeconds", offsetof(struct timeouts, helper_answer), 5},
+    {"timeouts.helperSilenceSeconds", offsetof(struct timeouts, helper_silence), 10},
+    {"timeouts.apiConnectSeconds", offsetof(struct timeouts, api_connect), 10},
+    {"timeouts.apiRequestSeconds", offsetof(struct timeouts, api_request), 35},
+    {"timeouts.apiListSeconds", offsetof(struct timeouts, api_list), 65},
+    {"timeouts.storeSilenceSeconds", offsetof(struct timeouts, store_silence), 30},
+    {"timeouts.storeOutageSeconds", offsetof(struct timeouts, store_outage), 86400},
+    {"timeouts.storeRefusalSeconds", offsetof(struct timeouts, store_refusal), 3600},
+    {"timeouts.remoteShellSeconds", offsetof(struct timeouts, remote_shell), 30},
+};
+
 static const char framework_shape_text[] = "{\"image\":\"\",\"gpuImage\":\"\",\"version\":\"\","
                                            "\"gpuVersion\":\"\",\"launcher\":\"\",\"podTemplate\":{}}";
 
@@ -203,6 +232,30 @@ static bool read_numbers(struct config *config, struct error *error) {
                             "leaseSeconds");
 }
 
+static bool check_order(json_object *values, const char *shorter, const char *longer, bool may_equal,
+                        struct error *error) {
+    json_object *block = json_member(values, "timeouts");
+    int low = (int)json_integer_at(block, shorter), high = (int)json_integer_at(block, longer);
+    return low < high || (low == high && may_equal) ||
+           error_set(error, "timeouts.%s is %d, and must be %s %s, which is %d", shorter, low,
+                     may_equal ? "at most" : "below", longer, high);
+}
+
+static bool read_timeouts(struct config *config, struct error *error) {
+    json_object *values = config->values;
+    for (size_t i = 0; i < COUNT_OF(timeouts); i++) {
+        int64_t seconds;
+        if (!read_number(&seconds, values, timeouts[i].path, 1, error))
+            return false;
+        *(int64_t *)((char *)&config->timeouts + timeouts[i].offset) = SECONDS(seconds);
+    }
+    // Connecting is a part of a call, and a new operator must have tried a pod before it acts without it.
+    return check_order(values, "helperConnectSeconds", "helperAnswerSeconds", true, error) &&
+           check_order(values, "helperAnswerSeconds", "helperSilenceSeconds", false, error) &&
+           check_order(values, "apiConnectSeconds", "apiRequestSeconds", true, error) &&
+           check_order(values, "apiConnectSeconds", "apiListSeconds", true, error);
+}
+
 static bool read_namespaces(struct config *config, struct error *error) {
     json_object *list = json_at(config->values, "watchNamespaces");
     // An empty item is not skipped: if it were the only one, the operator would watch every namespace.
@@ -222,15 +275,17 @@ static bool read_namespaces(struct config *config, struct error *error) {
 
 bool config_read(struct config *empty_config, json_object *values, struct error *error) {
     autojson *defaults = json_parse_text(defaults_text);
+    for (size_t i = 0; i < COUNT_OF(timeouts); i++)
+        json_set(defaults, timeouts[i].path, json_integer(timeouts[i].default_seconds));
     if (!check_shape(values, defaults, "", error))
         return false;
     json_object *filled = values ? json_clone(values) : json_object_new_object();
     merge_under(filled, defaults);
     *empty_config = (struct config){.values = filled};
     if (read_namespaces(empty_config, error) && read_numbers(empty_config, error) &&
-        check_helper(filled, error) && check_frameworks(json_member(filled, "frameworks"), error) &&
-        check_queues(empty_config, error) && check_gpu(filled, error) &&
-        check_items(filled, "extraIngress", NULL, error))
+        read_timeouts(empty_config, error) && check_helper(filled, error) &&
+        check_frameworks(json_member(filled, "frameworks"), error) && check_queues(empty_config, error) &&
+        check_gpu(filled, error) && check_items(filled, "extraIngress", NULL, error))
         return true;
     config_clear(empty_config);
     return false;

@@ -118,6 +118,11 @@ static void describe_job(struct draft *draft) {
     setup->launcher = text_copy(json_text_at(draft->spec, "launcher"));
     setup->gpus = draft->job->groups.items[0].gpus;
     setup->leader_completes = draft->job->leader_completes;
+    const struct timeouts *timeouts = &draft->config->timeouts;
+    setup->store_silence_seconds = timeouts->store_silence / 1000;
+    setup->store_outage_seconds = timeouts->store_outage / 1000;
+    setup->store_refusal_seconds = timeouts->store_refusal / 1000;
+    setup->remote_shell_seconds = timeouts->remote_shell / 1000;
     json_object *metrics = json_member(draft->spec, "metrics");
     setup->metrics = metrics && draft->runs_learner ? text_copy(json_render(metrics)) : NULL;
 }

@@ -3,9 +3,6 @@
 
 #include <json-c/json.h>
 
-// Added to the user's grace period where nothing is uploaded. The helper exits as soon as it is done.
-#define EXIT_ALLOWANCE_SECONDS 15
-
 #define HELPER_GROUP 65532 // of our image's user
 
 // Labels by which other controllers would adopt, queue or prune a pod.
@@ -106,8 +103,8 @@ static void place_on_gpus(const struct draft *draft, json_object *pod) {
 }
 
 static json_object *generated_pod(const struct draft *draft) {
-    int64_t allowance =
-        draft->setup.results.bucket ? draft->config->last_upload_seconds : EXIT_ALLOWANCE_SECONDS;
+    int64_t allowance = draft->setup.results.bucket ? draft->config->last_upload_seconds
+                                                    : draft->config->timeouts.pod_exit / 1000;
     json_object *pod =
         JSON_OBJECT({"enableServiceLinks", json_flag(false)},
                     {"terminationGracePeriodSeconds",

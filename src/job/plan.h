@@ -16,9 +16,6 @@
 #define STAGE_STOPPING "Stopping" // the attempt has ended, and its commands are being stopped and flushed
 #define STAGE_STORING "Storing"   // the outcome is fixed, and a workspace may still have to be uploaded
 
-// How long a helper may fail to answer before the status says so.
-#define HELPER_PATIENCE SECONDS(10)
-
 // The place of one pod in the job.
 struct member {
     const struct group *group;

@@ -11,7 +11,8 @@ static bool has_tried_every_pod(struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (member->is_bound && !pod_is_gone(member->pod) && member->pod->address &&
             !member->link->has_report && !member->link->failing_since)
-            return is_due(planner, planner->observed->leading_since + HELPER_PATIENCE);
+            return is_due(planner,
+                          planner->observed->leading_since + planner->config->timeouts.helper_silence);
     return true;
 }
 

@@ -6,10 +6,7 @@
 #include <string.h>
 
 #define ROSTER_LENGTH 32
-#define REQUEUE_DELAY SECONDS(10)
 #define REQUEUE_DOUBLINGS 5
-#define RETURN_PATIENCE SECONDS(60)
-#define IDLE_MINUTES 30
 
 static void end_job(struct planner *planner, const struct cause *cause) {
     conclude(planner, cause);
@@ -27,7 +24,8 @@ static bool misses_start_deadline(struct planner *planner, const char *obstacle)
     if (limit <= 0 || !planner->ledger->admitted_time || has_run_since_admission(planner))
         return false;
     // No command can start while the operator is away, so one that has returned gives the pods their chance.
-    int64_t chance = planner->observed->leading_since + LESSER(SECONDS(limit), RETURN_PATIENCE);
+    int64_t chance =
+        planner->observed->leading_since + LESSER(SECONDS(limit), planner->config->timeouts.operator_return);
     if (!is_due(planner, GREATER(planner->ledger->admitted_time + SECONDS(limit), chance)))
         return false;
     struct cause cause = cause_of(CAUSE_FATAL, REASON_START_DEADLINE_EXCEEDED,
@@ -91,7 +89,8 @@ static bool gives_back_partial_placement(struct planner *planner, const struct c
     if (!is_due(planner, since + staggered(planner, SECONDS(planner->config->placement_timeout_seconds))))
         return false;
 
-    int64_t delay = REQUEUE_DELAY << LESSER(planner->ledger->placement_failures, REQUEUE_DOUBLINGS);
+    int64_t delay = planner->config->timeouts.requeue
+                    << LESSER(planner->ledger->placement_failures, REQUEUE_DOUBLINGS);
     autofree char *why = text_format("Only %zu of %zu pods found a place", placed, planner->members.count);
     give_pods_back(planner, delay, REASON_PARTLY_PLACED, why, obstacle);
     planner->ledger->placement_failures++;
@@ -113,10 +112,13 @@ static void give_back_idle_pods(struct planner *planner, const struct cause *obs
         return;
     int64_t since = GREATER(shown->ledger.reason_time, shown->ledger.phase_time);
     since = GREATER(since, planner->observed->leading_since);
-    if (!is_due(planner, since + SECONDS(60 * IDLE_MINUTES)))
+    if (!is_due(planner, since + planner->config->timeouts.idle_pods))
         return;
-    autofree char *why = text_format("Its pods have been idle for %d minutes", IDLE_MINUTES);
-    give_pods_back(planner, REQUEUE_DELAY, obstacle->reason, why, obstacle);
+    int seconds = (int)(planner->config->timeouts.idle_pods / 1000);
+    bool in_minutes = seconds > 60 && seconds % 60 == 0;
+    autofree char *why = text_format("Its pods have been idle for %d %s", in_minutes ? seconds / 60 : seconds,
+                                     in_minutes ? "minutes" : "s");
+    give_pods_back(planner, planner->config->timeouts.requeue, obstacle->reason, why, obstacle);
 }
 
 static void show_waiting(struct planner *planner, const struct members *members, const struct cause *cause) {

@@ -1,9 +1,6 @@
 // The Stopping stage: every command of the attempt must be gone, and its files stored, before anything else.
 #include "plan.h"
 
-// How long past the grace period a pod may take to obey, before it is deleted instead.
-#define STOP_PATIENCE SECONDS(120)
-
 static bool has_failed_to_store(const struct link *link) {
     return link->has_report && link->report.trouble.is_final;
 }
@@ -20,7 +17,7 @@ static bool is_settled(struct planner *planner, const struct sighting *sighting)
     int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
     since = GREATER(since, sighting->link->failing_since);
     if (!is_storing && !sighting->pod->meta.deletion_time &&
-        is_due(planner, since + SECONDS(planner->job->grace_seconds) + STOP_PATIENCE))
+        is_due(planner, since + SECONDS(planner->job->grace_seconds) + planner->config->timeouts.stop))
         act(planner, DELETE_POD, NULL, &sighting->pod->meta);
     return false;
 }

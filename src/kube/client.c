@@ -6,15 +6,17 @@
 #include <utlist.h>
 
 #define IN_FLIGHT_LIMIT 16
-#define DEFAULT_TIMEOUT SECONDS(35) // the server gives a write 34 s
-#define CONNECT_TIMEOUT SECONDS(10)
 #define REPLY_LIMIT (32 * MIB)
 #define RETRY_LIMIT 10
 #define LONGEST_PAUSE SECONDS(60)
 
+// The server gives a write 34 s, and a read 60 s.
+static const struct kube_timeouts default_timeouts = {SECONDS(10), SECONDS(35), SECONDS(65)};
+
 struct kube_client {
     uv_loop_t *loop;
     const struct kube_config *config;
+    struct kube_timeouts timeouts;
     struct http_client *http;
     struct credentials credentials;
     char *credentials_failure;
@@ -205,7 +207,7 @@ static void transmit(struct kube_call *call) {
     headers[call->headers.count] = authorization;
     struct http_tls tls = {config->ca_pem, credentials->certificate_pem, credentials->key_pem,
                            config->server_name, config->insecure};
-    int64_t timeout = call->request.timeout ? call->request.timeout : DEFAULT_TIMEOUT;
+    int64_t timeout = call->request.timeout ? call->request.timeout : client->timeouts.request;
     call->http =
         http_start(client->http, &(struct http_request){.method = call->method,
                                                         .url = call->url,
@@ -214,7 +216,7 @@ static void transmit(struct kube_call *call) {
                                                         .body_length = call->body ? strlen(call->body) : 0,
                                                         .tls = &tls,
                                                         .proxy = choose_proxy(config),
-                                                        .connect_timeout = CONNECT_TIMEOUT,
+                                                        .connect_timeout = client->timeouts.connect,
                                                         .timeout = GREATER(timeout, 0),
                                                         .reply_limit = REPLY_LIMIT,
                                                         .is_stream = call->request.is_watch,
@@ -294,6 +296,7 @@ struct kube_client *kube_client_create(uv_loop_t *loop, const struct kube_config
     struct kube_client *client = allocate(sizeof *client);
     client->loop = loop;
     client->config = config;
+    client->timeouts = default_timeouts;
     client->http = http_client_create(loop);
     client->dispatch = wakeup_create(loop, dispatch, client);
     client->credentials = (struct credentials){loop, config, on_credentials_renewed, client};
@@ -309,6 +312,10 @@ void kube_client_close(struct kube_client *client) {
 void kube_client_guard_writes(struct kube_client *client, bool (*may_write)(void *context), void *context) {
     client->may_write = may_write;
     client->guard_context = context;
+}
+
+struct kube_timeouts *kube_client_timeouts(struct kube_client *client) {
+    return &client->timeouts;
 }
 
 uv_loop_t *kube_client_loop(const struct kube_client *client) {

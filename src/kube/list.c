@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #define PAGE_SIZE 500
-#define PAGE_TIMEOUT SECONDS(65) // the server gives a read 60 s
 
 struct kube_list {
     struct kube_client *client;
@@ -63,12 +62,13 @@ static void request_page(struct kube_list *list, const char *continue_token) {
     buffer_printf(&path, "limit=%d", PAGE_SIZE);
     splitter_reset(&list->splitter);
     const char *accept = list->metadata_only ? ACCEPT_METADATA("PartialObjectMetadataList") : NULL;
-    list->call = kube_send(list->client, &(struct kube_request){.path = path.data,
-                                                                .accept = accept,
-                                                                .timeout = PAGE_TIMEOUT,
-                                                                .on_data = on_data,
-                                                                .on_done = on_page,
-                                                                .context = list});
+    list->call =
+        kube_send(list->client, &(struct kube_request){.path = path.data,
+                                                       .accept = accept,
+                                                       .timeout = kube_client_timeouts(list->client)->page,
+                                                       .on_data = on_data,
+                                                       .on_done = on_page,
+                                                       .context = list});
 }
 
 struct kube_list *kube_list_start(struct kube_client *client, const struct kube_query *query,

@@ -173,8 +173,6 @@ void classes_forget(struct task *task);
 
 // ---- orphans.c
 
-#define ORPHAN_GRACE SECONDS(10)
-
 // For what a job that is gone has left. Pure, as plan_job is.
 void plan_orphans(struct plan *empty_plan, const struct config *config, const struct observed *observed,
                   int64_t orphaned_time, int64_t now);

@@ -3,8 +3,6 @@
 #include <ffdl/kube.h>
 
 #define HOLD SECONDS(30)
-#define CONNECT_TIMEOUT SECONDS(3)
-#define ANSWER_TIMEOUT SECONDS(5) // on top of the hold
 #define FIRST_RETRY 50
 #define LONGEST_RETRY SECONDS(2)
 #define SEQUENCE_LIMIT (INT64_MAX / 2)
@@ -137,8 +135,8 @@ static void send_call(void *context) {
                              .path = SYNC_PATH,
                              .header = signature_header,
                              .body = body,
-                             .connect_timeout = CONNECT_TIMEOUT,
-                             .timeout = call.hold + ANSWER_TIMEOUT,
+                             .connect_timeout = owner->timeouts->helper_connect,
+                             .timeout = call.hold + owner->timeouts->helper_answer,
                              .reply_limit = SYNC_REPLY_LIMIT};
     if (!http_channel_post(link->channel, &post))
         note_failure(link, "Its address is not an IP address");

@@ -14,6 +14,7 @@ struct link_owner {
     bool (*may_call)(void *context); // asked just before each call
     void (*on_news)(void *context);
     void *context;
+    const struct timeouts *timeouts;
     struct order order;
     int64_t ask_after;
     int64_t progress_delay;

@@ -46,7 +46,8 @@ static void on_news(void *context) {
 static struct links *create_links(struct task *task) {
     const struct services *services = task_services(task);
     struct links *links = allocate(sizeof *links);
-    links->owner = (struct link_owner){services->loop, services->signer, SYNC_PORT, may_call, on_news, task};
+    links->owner = (struct link_owner){
+        services->loop, services->signer, SYNC_PORT, may_call, on_news, task, &services->config->timeouts};
     task->scope->controller->linked_jobs++;
     return links;
 }

@@ -122,6 +122,8 @@ static void start(struct process *process, const struct kube_config *kube_config
     process->identity = make_identity();
     process->key_keeper = (struct key_keeper){services, on_key_ready, process};
     services->kube = kube_client_create(services->loop, kube_config);
+    *kube_client_timeouts(services->kube) = (struct kube_timeouts){
+        config->timeouts.api_connect, config->timeouts.api_request, config->timeouts.api_list};
     services->elector = elector_start(
         services->kube, &(struct elector_options){.namespace = config->own_namespace,
                                                   .name = OPERATOR_NAME,

@@ -13,7 +13,7 @@ static bool is_stuck(struct plan *plan, const struct config *config, const struc
     if (!pod->meta.deletion_time || pod->is_force_deleted)
         return false;
     // A pod that was not ready when its node died shows no sign of that.
-    return is_due(plan, pod->meta.deletion_time + STUCK_POD_LIMIT, now) ||
+    return is_due(plan, pod->meta.deletion_time + config->timeouts.stuck_pod, now) ||
            (pod->node_silent_since &&
             is_due(plan, pod->node_silent_since + SECONDS(config->node_lost_seconds), now));
 }
@@ -27,7 +27,7 @@ static void remove_ours(struct plan *plan, enum action_kind kind, const struct c
 void plan_orphans(struct plan *empty_plan, const struct config *config, const struct observed *observed,
                   int64_t orphaned_time, int64_t now) {
     struct plan *plan = empty_plan;
-    if (!is_due(plan, orphaned_time + ORPHAN_GRACE, now))
+    if (!is_due(plan, orphaned_time + config->timeouts.orphan, now))
         return;
     FOR_EACH (set, observed->sets)
         remove_ours(plan, DELETE_SET, *set);

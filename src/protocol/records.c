@@ -131,5 +131,9 @@ static const struct field helper_setup_fields[] = {
     {"hasWorkspace", FIELD_FLAG, offsetof(struct helper_setup, has_workspace)},
     {"caFile", FIELD_TEXT, offsetof(struct helper_setup, ca_file)},
     {"metrics", FIELD_JSON, offsetof(struct helper_setup, metrics)},
+    {"storeSilenceSeconds", FIELD_INTEGER, offsetof(struct helper_setup, store_silence_seconds)},
+    {"storeOutageSeconds", FIELD_INTEGER, offsetof(struct helper_setup, store_outage_seconds)},
+    {"storeRefusalSeconds", FIELD_INTEGER, offsetof(struct helper_setup, store_refusal_seconds)},
+    {"remoteShellSeconds", FIELD_INTEGER, offsetof(struct helper_setup, remote_shell_seconds)},
 };
 const struct record_type helper_setup_type = RECORD_TYPE(struct helper_setup, helper_setup_fields);

@@ -174,13 +174,63 @@ placementTimeoutSeconds: 120
 # Disruptions in a row, with no progress between them, that a job survives.
 maxDisruptions: 10
 
+# The other waits, each from 1 to 1000000. A change applies to running jobs too, except that podExitSeconds and
+# the last four are fixed in a job's StatefulSets when those are made.
+timeouts:
+  # How long one cause may keep placed pods from starting, with no file moving, before the job gives them back.
+  idlePodsSeconds: 1800
+  # How long a job that gave its pods back waits to try again. It doubles, up to 32 times this, while only some pods
+  # find a place.
+  requeueSeconds: 10
+  # The time on its node after which a pod with a failed mount is replaced, which ends the kubelet's back-off.
+  mountRetrySeconds: 20
+  # The same for a failed pull of an image.
+  pullRetrySeconds: 35
+  # How long an operator that has just started lets a job past its startDeadlineSeconds try to start.
+  operatorReturnSeconds: 60
+  # How long the kubelet may take to say why a learner's container ended, before the attempt ends without that.
+  exitCauseSeconds: 15
+  # Added to nodeLostSeconds: how long a silent pod holds up the blame for another's failure. Then it is a disruption.
+  silentPeerSeconds: 180
+  # How long past the job's grace period a pod may take to stop its command, before it is deleted.
+  stopSeconds: 120
+  # Added to the grace period of a pod that uploads nothing; the others get helper.lastUploadSeconds.
+  podExitSeconds: 15
+  # How long past its grace period a deleted pod may stay, before it is force-deleted.
+  stuckPodSeconds: 120
+  # How long the garbage collector has for the pods of a deleted StatefulSet, before the operator deletes them.
+  abandonedPodSeconds: 5
+  # How long it has for what a deleted job has left.
+  orphanSeconds: 10
+  # For the operator to connect to a helper; at most helperAnswerSeconds.
+  helperConnectSeconds: 3
+  # For a helper to answer. A pod on an unreachable node is kept for as long as it does.
+  helperAnswerSeconds: 5
+  # How long a helper may be silent before the status says so, or a new operator acts without its report; more than
+  # helperAnswerSeconds.
+  helperSilenceSeconds: 10
+  # For the operator to connect to the API server; at most apiRequestSeconds and apiListSeconds.
+  apiConnectSeconds: 10
+  # For each try of a request. The API server gives a write 34 s.
+  apiRequestSeconds: 35
+  # For each page of a list. The API server's --request-timeout is 60 s by default.
+  apiListSeconds: 65
+  # How long a helper's connection to a store may be silent before it tries again. It doubles, up to 8 times this.
+  storeSilenceSeconds: 30
+  # How long a store may be down for a learner's last upload, before that counts as a refusal.
+  storeOutageSeconds: 86400
+  # How long a refused last upload is tried again, before the job fails.
+  storeRefusalSeconds: 3600
+  # How long MPI's remote shell tries to reach another learner.
+  remoteShellSeconds: 30
+
 # How replicas agree on the one that acts.
 leaderElection:
   # How long the others wait for a silent leader.
   leaseSeconds: 15
   # How long the leader goes on without renewing; less than leaseSeconds.
   renewSeconds: 10
-  # The time between tries.
+  # The time between tries; less than renewSeconds.
   retrySeconds: 2
 
 # `helm test`, which runs a job of two learners that needs no image but the operator's. Its pods get the operator's

@@ -133,6 +133,14 @@ def test_a_changed_configuration_restarts_the_operator():
         ({"test": {"resources": {"cpus": 1}}}, "cpus"),
         ({"queues": {"a": {}}, "defaultQueue": "b"}, "defaultQueue"),
         ({"volcano": {"enabled": True}, "coscheduling": {"enabled": True}}, "one scheduler"),
+        ({"timeouts": {"stopSecond": 1}}, "stopSecond"),
+        ({"timeouts": {"stopSeconds": 0}}, "stopSeconds"),
+        ({"timeouts": {"helperConnectSeconds": 6}}, "helperConnectSeconds is 6, and must be at most helperAnswer"),
+        ({"timeouts": {"helperAnswerSeconds": 10}}, "helperAnswerSeconds is 10, and must be below helperSilence"),
+        ({"timeouts": {"apiRequestSeconds": 9}}, "at most apiRequestSeconds, which is 9"),
+        ({"timeouts": {"apiListSeconds": 9}}, "at most apiListSeconds, which is 9"),
+        ({"leaderElection": {"retrySeconds": 10}}, "retrySeconds is 10, and must be below renewSeconds"),
+        ({"leaderElection": {"leaseSeconds": 10}}, "renewSeconds is 10, and must be below leaseSeconds"),
         ({"frameworks": {"mine": {"launcher": "torch"}}}, "launcher"),
         ({"frameworks": {"pytorch": {"version": 2.10}}}, "version"),
     ],
@@ -140,6 +148,11 @@ def test_a_changed_configuration_restarts_the_operator():
 def test_a_wrong_value_is_refused_by_name(values, named):
     with pytest.raises(ValueError, match=named):
         render_chart("a", values)
+
+
+def test_values_from_a_release_that_had_no_timeouts_are_taken():
+    config = only("ConfigMap", render_chart("a", WITHOUT_CRDS | {"timeouts": None}))["data"]["config.yaml"]
+    assert "timeouts" not in json.loads(config)
 
 
 def test_every_value_has_a_comment():

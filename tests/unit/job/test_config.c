@@ -21,17 +21,30 @@ static void an_empty_file_gives_the_defaults(void **state) {
 }
 
 static void settings_replace_only_their_own_defaults(void **state) {
-    autojson *values =
-        sample_yaml("{watchNamespaces: [a, b, a], maxDisruptions: 0, helper: {resources: {cpu: 0.5}},"
-                    " leaderElection: {leaseSeconds: 30}}");
+    autojson *values = sample_yaml(
+        "{watchNamespaces: [a, b, a], maxDisruptions: 0, helper: {resources: {cpu: 0.5}},"
+        " leaderElection: {leaseSeconds: 30}, timeouts: {orphanSeconds: 7, helperConnectSeconds: 5}}");
     CLEANUP(config_clear) struct config config = {0};
     struct error error;
     assert_true(config_read(&config, values, &error));
     assert_int_equal(config.watch_namespaces.count, 2);
     assert_int_equal(config.max_disruptions, 0);
     assert_int_equal(config.lease_seconds, 30);
+    assert_int_equal(config.timeouts.orphan, SECONDS(7));
+    assert_int_equal(config.timeouts.helper_connect, SECONDS(5));
+    assert_int_equal(config.timeouts.helper_answer, SECONDS(5));
     assert_int_equal(config.renew_seconds, 10);
     assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 0.5, memory: 128Mi}");
+}
+
+static void the_charts_timeouts_are_the_operators_own(void **state) {
+    struct error error;
+    autobuffer text = {0};
+    assert_true(file_read(&text, FFDL_SOURCE_DIR "/deploy/helm/ffdl-operator/values.yaml", MIB, &error));
+    autojson *chart = sample_yaml(text.data);
+    CLEANUP(config_clear) struct config config = {0};
+    assert_true(config_read(&config, NULL, &error));
+    assert_is_yaml(json_at(chart, "timeouts"), json_render(json_at(config.values, "timeouts")));
 }
 
 static void a_wrong_setting_is_refused_by_name(void **state) {
@@ -48,6 +61,13 @@ static void a_wrong_setting_is_refused_by_name(void **state) {
         {"watchNamespaces: [a, ../b]", "watchNamespaces[1] is \"../b\""},
         {"watchNamespaces: [a, null]", "watchNamespaces[1] is empty"},
         {"leaderElection: {renewSeconds: 15}", "below leaseSeconds"},
+        {"timeouts: {stop: 1}", "timeouts.stop is not a setting; use one of idlePodsSeconds,"},
+        {"timeouts: {stopSeconds: 0}", "timeouts.stopSeconds is 0; give a number from 1 to 1000000"},
+        {"timeouts: {orphanSeconds: 1m}", "timeouts.orphanSeconds must be a whole number"},
+        {"timeouts: {helperConnectSeconds: 6}", "is 6, and must be at most helperAnswerSeconds, which is 5"},
+        {"timeouts: {helperAnswerSeconds: 10}", "is 10, and must be below helperSilenceSeconds, which is 10"},
+        {"timeouts: {apiRequestSeconds: 9}", "at most apiRequestSeconds"},
+        {"timeouts: {apiListSeconds: 9}", "at most apiListSeconds"},
         {"helper: {resources: {cpu: lots}}", "helper.resources.cpu is \"lots\""},
         {"helper: {imagePullPolicy: always}", "use one of Always, IfNotPresent, Never"},
         {"helper: {imagePullSecrets: [a]}", "helper.imagePullSecrets[0] must be a mapping"},
@@ -83,6 +103,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_empty_file_gives_the_defaults),
         cmocka_unit_test(settings_replace_only_their_own_defaults),
+        cmocka_unit_test(the_charts_timeouts_are_the_operators_own),
         cmocka_unit_test(a_wrong_setting_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -151,6 +151,17 @@ static void the_chart_sets_what_a_job_leaves_out(void **state) {
     assert_is_yaml(json_at(own->learner, "resources.limits"), "nvidia.com/mig-1g.5gb: '1'");
 }
 
+static void pods_get_the_charts_timeouts(void **state) {
+    autosample *sample =
+        sample_learners("{}", "timeouts: {podExitSeconds: 1, storeSilenceSeconds: 2, "
+                              "storeOutageSeconds: 3, storeRefusalSeconds: 4, remoteShellSeconds: 5}");
+    assert_int_equal(json_integer_at(sample->pod, "terminationGracePeriodSeconds"), 31);
+    assert_int_equal(sample->setup.store_silence_seconds, 2);
+    assert_int_equal(sample->setup.store_outage_seconds, 3);
+    assert_int_equal(sample->setup.store_refusal_seconds, 4);
+    assert_int_equal(sample->setup.remote_shell_seconds, 5);
+}
+
 static void gpus_from_a_template_are_not_hidden(void **state) {
     static const char *const specs[] = {NAMED_LEARNER("resources: {limits: {nvidia.com/mig-1g.5gb: 1}}"),
                                         NAMED_LEARNER("resources: {claims: [{name: a}]}")};
@@ -262,6 +273,7 @@ int main(void) {
         cmocka_unit_test(the_framework_chooses_image_and_launcher),
         cmocka_unit_test(gpus_and_their_settings_go_only_where_they_are_asked_for),
         cmocka_unit_test(the_chart_sets_what_a_job_leaves_out),
+        cmocka_unit_test(pods_get_the_charts_timeouts),
         cmocka_unit_test(gpus_from_a_template_are_not_hidden),
         cmocka_unit_test(shared_memory_that_others_use_is_not_emptied),
         cmocka_unit_test(our_containers_keep_the_qos_class),

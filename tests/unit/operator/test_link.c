@@ -9,6 +9,7 @@ static struct world {
     struct http_server *server;
     struct signer *signer;
     struct link_owner owner;
+    struct timeouts timeouts;
     struct pod_link *link;
     bool leads;
     int news;
@@ -63,6 +64,8 @@ static int set_up(void **state) {
     world =
         (struct world){http_server_start(loop, &options, &error), signer_create(key, &error), .leads = true};
     world.owner = (struct link_owner){loop, world.signer, http_server_port(world.server), may_call, on_news};
+    world.timeouts = (struct timeouts){.helper_connect = SECONDS(1000), .helper_answer = SECONDS(1000)};
+    world.owner.timeouts = &world.timeouts;
     world.link = link_create(&world.owner, "pod");
     link_direct(world.link, "127.0.0.1", false);
     return 0;
@@ -180,6 +183,24 @@ static void nothing_is_sent_without_the_lease_or_to_a_name(void **state) {
     assert_int_equal(world.calls, 0);
 }
 
+static void a_call_that_is_not_answered_ends_at_its_timeout(void **state) {
+    world.timeouts.helper_answer = 50;
+    RUN_UNTIL(text_contains(world.link->link.failure, "Timed out"));
+}
+
+static void and_so_does_one_that_does_not_connect(void **state) {
+    struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    autoclose int listener = socket(AF_INET, SOCK_STREAM, 0);
+    autoclose int first_in_line = socket(AF_INET, SOCK_STREAM, 0); // fills the backlog
+    assert_true(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 0) == 0 &&
+                getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
+                connect(first_in_line, (struct sockaddr *)&address, size) == 0);
+    world.owner.port = ntohs(address.sin_port);
+    world.timeouts.helper_connect = 50;
+    RUN_UNTIL(text_contains(world.link->link.failure, "Timed out"));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -191,6 +212,8 @@ int main(void) {
         TEST(wrong_answers_are_failures_until_a_right_one),
         TEST(a_sequence_ahead_of_our_clock_is_caught_up_with),
         TEST(a_helper_that_never_holds_a_call_is_paced),
+        TEST(a_call_that_is_not_answered_ends_at_its_timeout),
+        TEST(and_so_does_one_that_does_not_connect),
         TEST(nothing_is_sent_without_the_lease_or_to_a_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

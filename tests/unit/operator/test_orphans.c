@@ -5,7 +5,8 @@
 #define GONE SECONDS(1000)
 #define autoplan CLEANUP(plan_clear) struct plan
 
-static const struct config config = {.node_lost_seconds = 60};
+static const struct config config = {.node_lost_seconds = 60,
+                                     .timeouts = {.orphan = SECONDS(7), .stuck_pod = SECONDS(99)}};
 
 static void the_garbage_collector_goes_first_and_only_our_sets_follow(void **state) {
     const struct child ours = {.template_digest = "digest"};
@@ -15,6 +16,7 @@ static void the_garbage_collector_goes_first_and_only_our_sets_follow(void **sta
     autoplan early = {0};
     plan_orphans(&early, &config, &observed, GONE, GONE);
     assert_int_equal(early.actions.count, 0);
+    assert_int_equal(early.wake_at, GONE + SECONDS(7));
     autoplan late = {0};
     plan_orphans(&late, &config, &observed, GONE, early.wake_at);
     assert_int_equal(late.actions.count, 1);
@@ -29,7 +31,7 @@ static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void *
     struct sighting pods[] = {{&stopping}, {&not_deleted}, {&stuck}};
     struct observed observed = {.pods = {pods, COUNT_OF(pods)}};
     autoplan early = {0};
-    plan_orphans(&early, &config, &observed, GONE, GONE + ORPHAN_GRACE);
+    plan_orphans(&early, &config, &observed, GONE, GONE + SECONDS(7));
     assert_int_equal(early.actions.count, 0);
     assert_int_equal(early.wake_at, GONE + SECONDS(60));
     autoplan late = {0};
@@ -39,7 +41,7 @@ static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void *
     assert_ptr_equal(late.actions.items[0].target, &stuck.meta);
     autoplan last = {0};
     plan_orphans(&last, &config, &observed, GONE, late.wake_at);
-    assert_int_equal(late.wake_at, GONE + STUCK_POD_LIMIT);
+    assert_int_equal(late.wake_at, GONE + SECONDS(99));
     assert_int_equal(last.actions.count, 2);
     assert_ptr_equal(last.actions.items[0].target, &stopping.meta);
 }
@@ -52,7 +54,7 @@ static void quota_is_given_up_once_the_pods_are_gone(void **state) {
     for (size_t pods = 0; pods < 2; pods++) {
         autoplan plan = {0};
         struct observed observed = {.pods = {&sighting, pods}, .workload = &workload, .pod_group = &group};
-        plan_orphans(&plan, &config, &observed, GONE, GONE + ORPHAN_GRACE);
+        plan_orphans(&plan, &config, &observed, GONE, GONE + SECONDS(7));
         assert_int_equal(plan.actions.count, pods ? 0 : 2);
     }
 }

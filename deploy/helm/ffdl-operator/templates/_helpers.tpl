@@ -25,10 +25,28 @@ ffdl-operator:{{ .Release.Namespace }}
 {{ .Values.image.repository }}:{{ include "ffdl.tag" . }}
 {{- end }}
 
+{{/* From (values, block, key, "below" or "at most", key). The operator checks the same, but only once it runs. */}}
+{{- define "ffdl.ordered" -}}
+{{- $name := index . 1 }}
+{{- $block := get (first .) $name | default dict }}
+{{- $short := get $block (index . 2) | int }}
+{{- $relation := index . 3 }}
+{{- $long := get $block (last .) | int }}
+{{- if and $long (or (gt $short $long) (and (eq $short $long) (eq $relation "below"))) }}
+{{- fail (printf "%s.%s is %d, and must be %s %s, which is %d" $name (index . 2) $short $relation (last .) $long) }}
+{{- end }}
+{{- end }}
+
 {{- define "ffdl.config" -}}
 {{- $config := pick .Values "watchNamespaces" "helper" "mount" "frameworks" "gpu" "extraIngress" "nodeLostSeconds"
       "placementTimeoutSeconds" "maxDisruptions" "leaderElection" "queues" "defaultQueue" "volcano" "coscheduling"
-      | deepCopy }}
+      "timeouts" | deepCopy }}
+{{- include "ffdl.ordered" (list .Values "leaderElection" "retrySeconds" "below" "renewSeconds") }}
+{{- include "ffdl.ordered" (list .Values "leaderElection" "renewSeconds" "below" "leaseSeconds") }}
+{{- include "ffdl.ordered" (list .Values "timeouts" "helperConnectSeconds" "at most" "helperAnswerSeconds") }}
+{{- include "ffdl.ordered" (list .Values "timeouts" "helperAnswerSeconds" "below" "helperSilenceSeconds") }}
+{{- include "ffdl.ordered" (list .Values "timeouts" "apiConnectSeconds" "at most" "apiRequestSeconds") }}
+{{- include "ffdl.ordered" (list .Values "timeouts" "apiConnectSeconds" "at most" "apiListSeconds") }}
 {{- if and .Values.defaultQueue (not (hasKey .Values.queues .Values.defaultQueue)) }}
 {{- fail (printf "defaultQueue is %q, which is not in queues; add it there" .Values.defaultQueue) }}
 {{- end }}
