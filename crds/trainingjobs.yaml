@@ -31,6 +31,34 @@ spec:
             self.spec == oldSelf.spec
           fieldPath: .spec
           message: the job has ended, so its spec cannot change; delete it and apply it again, or use another name
+        # Edits. Every rule also runs on each write of the status, and each field of the spec that it reads costs the
+        # server a copy of the spec's schema. No write changes both, so these two stop at a status that has changed.
+        # A rule on an optional field itself would not see it come or go. The server overestimates the cost of comparing
+        # two optional values, unless each is in a list.
+        - rule: >-
+            [self.?status] != [oldSelf.?status] ||
+            ['learners', 'completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
+            'networkIsolation']
+            .all(field, [dyn(self.spec)[?field]] == [dyn(oldSelf.spec)[?field]])
+          fieldPath: .spec
+          messageExpression: >-
+            'spec.%s cannot change once the job exists; delete the job and apply it again, or use another name'
+            .format([['learners', 'completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
+            'networkIsolation']
+            .filter(field, [dyn(self.spec)[?field]] != [dyn(oldSelf.spec)[?field]])[0]])
+        - rule: >-
+            [self.?status] != [oldSelf.?status] || oldSelf.spec.suspend ||
+            ['image', 'imagePullPolicy', 'imagePullSecrets', 'serviceAccountName', 'framework', 'command', 'args',
+            'script', 'env', 'envFrom', 'resources', 'roles', 'helper', 'terminationGracePeriodSeconds',
+            'priorityClassName', 'podTemplate', 'queueName', 'metrics']
+            .all(field, [dyn(self.spec)[?field]] == [dyn(oldSelf.spec)[?field]])
+          fieldPath: .spec
+          messageExpression: >-
+            'spec.%s can change only while the job is suspended; set spec.suspend to true first'
+            .format([['image', 'imagePullPolicy', 'imagePullSecrets', 'serviceAccountName', 'framework', 'command', 'args',
+            'script', 'env', 'envFrom', 'resources', 'roles', 'helper', 'terminationGracePeriodSeconds',
+            'priorityClassName', 'podTemplate', 'queueName', 'metrics']
+            .filter(field, [dyn(self.spec)[?field]] != [dyn(oldSelf.spec)[?field]])[0]])
         properties:
           apiVersion: {description: Always ffdl.dev/v1., type: string}
           kind: {description: Always TrainingJob., type: string}
@@ -253,7 +281,7 @@ spec:
                       maximum: 1023
                       x-kubernetes-validations: &unchanging
                       - rule: self == oldSelf
-                        message: &fixed >-
+                        message: >-
                           cannot change once the job exists; delete the job and apply it again, or use another name
                     waitForCompletion:
                       description: Whether the job also waits for this role's commands to end.
@@ -806,10 +834,6 @@ spec:
             - rule: has(self.command) || !has(self.roles) || self.roles.all(role, has(role.command) || !has(role.args))
               fieldPath: .roles
               message: a role has args, but no command of its own or from the job; give it a command
-
-            # Edits. A rule on an optional field itself would not see it come or go, and `self.?field` costs too much.
-            # These run on every write of the status too, and each field that they read costs the server a copy of the
-            # spec's schema. So `oldSelf.suspend` comes last, where it is read only for an edit.
             - rule: >-
                 (has(self.roles) ? self.roles.map(role, role.name) : []) ==
                 (has(oldSelf.roles) ? oldSelf.roles.map(role, role.name) : [])
@@ -817,132 +841,6 @@ spec:
               message: >-
                 the list of roles cannot change once the job exists; delete the job and apply it again, or use another
                 name
-            - rule: "self.learners == oldSelf.learners"
-              fieldPath: .learners
-              message: *fixed
-            - rule: >-
-                has(self.completeOn) ? has(oldSelf.completeOn) &&
-                self.completeOn == oldSelf.completeOn : !has(oldSelf.completeOn)
-              fieldPath: .completeOn
-              message: *fixed
-            - rule: "has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code)"
-              fieldPath: .code
-              message: *fixed
-            - rule: "has(self.data) ? has(oldSelf.data) && self.data == oldSelf.data : !has(oldSelf.data)"
-              fieldPath: .data
-              message: *fixed
-            - rule: >-
-                has(self.results) ? has(oldSelf.results) &&
-                self.results == oldSelf.results : !has(oldSelf.results)
-              fieldPath: .results
-              message: *fixed
-            - rule: >-
-                has(self.checkpoint) ? has(oldSelf.checkpoint) &&
-                self.checkpoint == oldSelf.checkpoint : !has(oldSelf.checkpoint)
-              fieldPath: .checkpoint
-              message: *fixed
-            - rule: >-
-                has(self.workspace) ? has(oldSelf.workspace) &&
-                self.workspace == oldSelf.workspace : !has(oldSelf.workspace)
-              fieldPath: .workspace
-              message: *fixed
-            - rule: "has(self.after) ? has(oldSelf.after) && self.after == oldSelf.after : !has(oldSelf.after)"
-              fieldPath: .after
-              message: *fixed
-            - rule: "self.networkIsolation == oldSelf.networkIsolation"
-              fieldPath: .networkIsolation
-              message: *fixed
-            - rule: >-
-                (has(self.image) ? has(oldSelf.image) &&
-                self.image == oldSelf.image : !has(oldSelf.image)) || oldSelf.suspend
-              fieldPath: .image
-              message: &suspended can change only while the job is suspended; set spec.suspend to true first
-            - rule: >-
-                (has(self.imagePullPolicy) ? has(oldSelf.imagePullPolicy) &&
-                self.imagePullPolicy == oldSelf.imagePullPolicy : !has(oldSelf.imagePullPolicy)) || oldSelf.suspend
-              fieldPath: .imagePullPolicy
-              message: *suspended
-            - rule: >-
-                (has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) &&
-                self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets)) || oldSelf.suspend
-              fieldPath: .imagePullSecrets
-              message: *suspended
-            - rule: >-
-                (has(self.serviceAccountName) ? has(oldSelf.serviceAccountName) &&
-                self.serviceAccountName == oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName)) ||
-                oldSelf.suspend
-              fieldPath: .serviceAccountName
-              message: *suspended
-            - rule: >-
-                (has(self.framework) ? has(oldSelf.framework) &&
-                self.framework == oldSelf.framework : !has(oldSelf.framework)) || oldSelf.suspend
-              fieldPath: .framework
-              message: *suspended
-            - rule: >-
-                (has(self.command) ? has(oldSelf.command) &&
-                self.command == oldSelf.command : !has(oldSelf.command)) || oldSelf.suspend
-              fieldPath: .command
-              message: *suspended
-            - rule: >-
-                (has(self.args) ? has(oldSelf.args) &&
-                self.args == oldSelf.args : !has(oldSelf.args)) || oldSelf.suspend
-              fieldPath: .args
-              message: *suspended
-            - rule: >-
-                (has(self.script) ? has(oldSelf.script) &&
-                self.script == oldSelf.script : !has(oldSelf.script)) || oldSelf.suspend
-              fieldPath: .script
-              message: *suspended
-            - rule: >-
-                (has(self.env) ? has(oldSelf.env) &&
-                self.env == oldSelf.env : !has(oldSelf.env)) || oldSelf.suspend
-              fieldPath: .env
-              message: *suspended
-            - rule: >-
-                (has(self.envFrom) ? has(oldSelf.envFrom) &&
-                self.envFrom == oldSelf.envFrom : !has(oldSelf.envFrom)) || oldSelf.suspend
-              fieldPath: .envFrom
-              message: *suspended
-            - rule: >-
-                (has(self.resources) ? has(oldSelf.resources) &&
-                self.resources == oldSelf.resources : !has(oldSelf.resources)) || oldSelf.suspend
-              fieldPath: .resources
-              message: *suspended
-            - rule: >-
-                (has(self.roles) ? has(oldSelf.roles) &&
-                self.roles == oldSelf.roles : !has(oldSelf.roles)) || oldSelf.suspend
-              fieldPath: .roles
-              message: *suspended
-            - rule: >-
-                (has(self.helper) ? has(oldSelf.helper) &&
-                self.helper == oldSelf.helper : !has(oldSelf.helper)) || oldSelf.suspend
-              fieldPath: .helper
-              message: *suspended
-            - rule: >-
-                (self.terminationGracePeriodSeconds == oldSelf.terminationGracePeriodSeconds) || oldSelf.suspend
-              fieldPath: .terminationGracePeriodSeconds
-              message: *suspended
-            - rule: >-
-                (has(self.priorityClassName) ? has(oldSelf.priorityClassName) &&
-                self.priorityClassName == oldSelf.priorityClassName : !has(oldSelf.priorityClassName)) ||
-                oldSelf.suspend
-              fieldPath: .priorityClassName
-              message: *suspended
-            - rule: >-
-                (has(self.podTemplate) ? has(oldSelf.podTemplate) &&
-                self.podTemplate == oldSelf.podTemplate : !has(oldSelf.podTemplate)) || oldSelf.suspend
-              fieldPath: .podTemplate
-              message: *suspended
-            - rule: >-
-                (has(self.queueName) ? has(oldSelf.queueName) &&
-                self.queueName == oldSelf.queueName : !has(oldSelf.queueName)) || oldSelf.suspend
-              fieldPath: .queueName
-              message: *suspended
-            - rule: >-
-                (has(self.metrics) ? has(oldSelf.metrics) &&
-                self.metrics == oldSelf.metrics : !has(oldSelf.metrics)) || oldSelf.suspend
-              fieldPath: .metrics
-              message: *suspended
           status:
             description: What the operator knows of the job.
             type: object

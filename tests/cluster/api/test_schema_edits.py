@@ -133,6 +133,31 @@ def test_a_script_gives_way_to_a_command_only_while_suspended(kube):
     assert replace(kube, replace(kube, job, suspend=True), script=None, command=["true"])["spec"]["command"]
 
 
+def test_args_change_only_while_suspended(kube):
+    job = create(kube, "Running", script=None, command=["true"])
+    assert "spec.args can change only" in refusal(kube, job, args=["a"])
+    assert replace(kube, replace(kube, job, suspend=True), args=["a"])["spec"]["args"] == ["a"]
+
+
+@pytest.mark.parametrize("phase", [None, "Running"])
+def test_a_status_sent_with_an_edit_does_not_let_it_through(kube, phase):
+    job = create(kube, phase) | {"status": {"phase": "Pending"}}
+    assert "spec.learners cannot change" in refusal(kube, job, learners=2)
+    assert "spec.image can change only" in refusal(kube, job, image="other")
+    edited = job | {"spec": job["spec"] | {"learners": 2}}
+    assert kube.request("PUT", kube.path("TrainingJob", "job", "status"), edited)["spec"] == job["spec"]
+
+
+def test_an_edit_of_a_job_with_a_whole_status_is_refused(kube):
+    create(kube)
+    time = "2026-01-02T03:04:05Z"
+    status = {"phase": "Running", "startTime": time, "metrics": {"loss": "NaN"}, "attempts": [{"startTime": time}]}
+    status["conditions"] = [{"type": kind, "status": "True", "lastTransitionTime": time} for kind in ("A", "B")]
+    status["controller"] = {"boundPods": ["a"], "placement": {"learner": {"weight": 0.5}}}
+    job = kube.patch("TrainingJob", "job", {"status": status}, "status")
+    assert "spec.learners cannot change" in refusal(kube, job, learners=2)
+
+
 def test_a_finished_job_cannot_trade_one_field_for_another(kube):
     job = create(kube, "Completed", stallTimeoutSeconds=5)
     assert "the job has ended" in refusal(kube, job, stallTimeoutSeconds=None, activeDeadlineSeconds=5)
