@@ -149,6 +149,23 @@ static void back_offs_are_cut_short(void **state) {
     assert_int_equal(throttled->pods_deleted, 0);
 }
 
+// The kubelet warns of it while it walks a large volume for fsGroup.
+static void a_slow_change_of_a_volumes_owner_is_no_failure(void **state) {
+    automodel *model = model_create("");
+    model->fate[0].waiting_reason = "PodInitializing";
+    model->pod_warning =
+        (struct warning){.reason = "VolumePermissionChangeInProgress",
+                         .message = "Setting volume ownership for /var/lib/kubelet/pods/a/volumes/data is "
+                                    "taking longer than expected"};
+    model_run(model, 4000);
+    assert_shows(model, "Pending", "PodsStarting", "");
+    assert_true(model->pods_deleted == 0 && model->warnings == 0 && model->phases.count == 1);
+
+    model->pod_warning.reason = "FailedAttachVolume";
+    model_run(model, 5);
+    assert_shows(model, "Pending", "MountFailed", "");
+}
+
 static void a_half_placed_job_gives_its_pods_back(void **state) {
     automodel *model = model_create("learners: 2");
     model->fate[1].unschedulable = "2 Insufficient nvidia.com/gpu.";
@@ -224,15 +241,16 @@ static void a_source_job_is_waited_for_and_pinned(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(waits) + 5] = {
+    struct CMUnitTest tests[COUNT_OF(waits) + 6] = {
         cmocka_unit_test(back_offs_are_cut_short),
+        cmocka_unit_test(a_slow_change_of_a_volumes_owner_is_no_failure),
         cmocka_unit_test(a_half_placed_job_gives_its_pods_back),
         cmocka_unit_test(the_start_deadline_keeps_the_cause),
         cmocka_unit_test(what_cannot_be_mended_fails_the_job),
         cmocka_unit_test(a_source_job_is_waited_for_and_pinned),
     };
     for (size_t i = 0; i < COUNT_OF(waits); i++)
-        tests[5 + i] = (struct CMUnitTest){waits[i].reason, is_shown_and_then_mended,
+        tests[6 + i] = (struct CMUnitTest){waits[i].reason, is_shown_and_then_mended,
                                            .initial_state = (void *)&waits[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
