@@ -207,6 +207,9 @@ struct observed {
     const char *class_trouble;
     const char *gang_trouble;
 
+    // A write of the status of this very version met a conflict or got no answer, so there may be a later
+    // one.
+    bool job_may_be_stale;
     bool is_awaited;             // an unfinished job has this one among its source_jobs
     int64_t leading_since;       // since when this operator has been in charge, with no gap
     int64_t status_written_time; // of this operator's last write of the status, or 0
@@ -249,10 +252,11 @@ struct action {
 
 // Everything in a plan that is const points into the job or what was observed.
 struct plan {
-    // If it differs from the job's, the operator writes it with the job's resourceVersion, and carries out
-    // the rest only if that succeeds. An action that the caches do not show yet is planned again, so the
-    // operator remembers its own writes until they do.
+    // With `writes_status`, the operator writes it with the job's resourceVersion, and carries out the rest
+    // only if that succeeds. An action that the caches do not show yet is planned again, so the operator
+    // remembers its own writes until they do.
     struct job_status status;
+    bool writes_status;
     LIST_OF(struct action) actions;
     json_object *workload_patch; // a merge patch of its status, with its resourceVersion
 
@@ -274,4 +278,8 @@ extern const char *const attempt_failure_reasons[], *const job_failure_reasons[]
 
 void plan_job(struct plan *empty_plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now);
+// For what a job that is gone has left. `gone_job` has its UID, and as deletion_time when it was first
+// missed.
+void plan_orphans(struct plan *empty_plan, const struct config *config, const struct object_meta *gone_job,
+                  const struct observed *observed, int64_t now);
 void plan_clear(struct plan *plan);

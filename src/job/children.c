@@ -45,7 +45,7 @@ static bool has_owner(const struct planner *planner, const struct pod *pod) {
 // like one that was changed, so the first set's revision and pods stay. A set that lives makes its revision
 // anew.
 static void remove_revisions(struct planner *planner) {
-    act(planner, DELETE_REVISIONS, NULL, &planner->job->meta);
+    act(planner, DELETE_REVISIONS, NULL, planner->job_meta);
 }
 
 static void remove_set(struct planner *planner, const struct child *set, bool may_return) {
@@ -55,7 +55,7 @@ static void remove_set(struct planner *planner, const struct child *set, bool ma
 }
 
 // A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
-static void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
+void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
     if (pod->meta.deletion_time || has_owner(planner, pod) ||
         (pod->set_uid && !is_due(planner, unwanted_since + planner->config->timeouts.abandoned_pod)))
         return;
@@ -121,7 +121,8 @@ bool node_is_lost(struct planner *planner, const struct pod *pod, const struct l
     if (!given_up && !(pod->node_silent_since &&
                        is_due(planner, pod->node_silent_since + SECONDS(planner->config->node_lost_seconds))))
         return false;
-    if (link->failing_since || !pod->address)
+    // The pods of a deleted job are not called any more.
+    if (link->failing_since || !pod->address || (planner->job_meta->deletion_time && pod->meta.deletion_time))
         return true;
     // A call that is being held proves nothing.
     ask_again_after(planner, pod->node_silent_since + SECONDS(planner->config->node_lost_seconds));
@@ -131,15 +132,19 @@ bool node_is_lost(struct planner *planner, const struct pod *pod, const struct l
              is_due(planner, planner->observed->leading_since + planner->config->timeouts.helper_silence)));
 }
 
-static bool is_stuck(struct planner *planner, const struct pod *pod) {
-    return pod->meta.deletion_time &&
-           is_due(planner, pod->meta.deletion_time + planner->config->timeouts.stuck_pod);
+// No kubelet will ever confirm its end, and until then its name stays taken.
+void force_if_lost(struct planner *planner, const struct sighting *sighting) {
+    const struct pod *pod = sighting->pod;
+    if (pod->is_force_deleted)
+        return;
+    // A pod that was not ready when its node died shows no sign of that, and is only ever stuck.
+    if (node_is_lost(planner, pod, sighting->link) ||
+        (pod->meta.deletion_time &&
+         is_due(planner, pod->meta.deletion_time + planner->config->timeouts.stuck_pod)))
+        act(planner, FORCE_DELETE_POD, NULL, &pod->meta);
 }
 
-// No kubelet will ever confirm their end, and until then their names stay taken.
 void remove_lost_pods(struct planner *planner) {
     FOR_EACH (sighting, planner->observed->pods)
-        if (!sighting->pod->is_force_deleted &&
-            (node_is_lost(planner, sighting->pod, sighting->link) || is_stuck(planner, sighting->pod)))
-            act(planner, FORCE_DELETE_POD, NULL, &sighting->pod->meta);
+        force_if_lost(planner, sighting);
 }

@@ -75,7 +75,8 @@ static void plan_stage(struct planner *planner) {
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
-    struct planner planner = {config, job, observed, now, plan, &plan->status, &plan->status.ledger};
+    struct planner planner = {config,    job, observed, now, plan, &plan->status, &plan->status.ledger,
+                              &job->meta};
     // The garbage collector takes it from here, but would wait for ever for a pod on a dead node.
     if (job->meta.deletion_time) {
         remove_lost_pods(&planner);
@@ -100,6 +101,9 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
         present_status(&planner);
     if (plan->status.phase)
         plan->status.observed_generation = job->generation;
+    // The version that the cache lacks may hold the verdict. A write that changes nothing finds that out.
+    plan->writes_status =
+        observed->job_may_be_stale || !record_equal(&job_status_type, &plan->status, &job->status);
     members_free(&planner.members);
 }
 

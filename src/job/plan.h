@@ -39,10 +39,11 @@ struct planner {
     const struct observed *observed;
     int64_t now;
     struct plan *plan;
-    struct job_status *status; // the plan's
-    struct ledger *ledger;     // that status's
-    struct members members;    // learners and roles
-    bool has_moved;            // to a stage that is yet to be planned
+    struct job_status *status;          // the plan's
+    struct ledger *ledger;              // that status's
+    const struct object_meta *job_meta; // all that plan_orphans has of the job
+    struct members members;             // learners and roles
+    bool has_moved;                     // to a stage that is yet to be planned
 };
 
 // Why a job waits, or why an attempt ends. It has no reason if there is none.
@@ -93,7 +94,9 @@ void keep_set(struct planner *planner, const struct group *group);
 void keep_training_sets(struct planner *planner);
 bool remove_sets_but(struct planner *planner, const struct group *kept); // true once their pods are gone
 void remove_child(struct planner *planner, enum action_kind kind, const struct child *child);
+void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since);
 bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link);
+void force_if_lost(struct planner *planner, const struct sighting *sighting);
 void remove_lost_pods(struct planner *planner);
 
 // attempts.c

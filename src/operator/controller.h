@@ -85,6 +85,7 @@ struct task {
     struct refusal refusal;
     int64_t refused_generation;
     int64_t status_written_time;
+    char *doubted_version;  // of the job, as for observed.job_may_be_stale
     bool status_is_refused; // and an Event has said so
     int64_t status_bucket;
     int64_t event_bucket;
@@ -170,9 +171,3 @@ struct priority classes_priority(const struct classes *classes, const struct job
 // Kueue.
 void classes_report(struct task *task, const struct job *job, struct observed *observed);
 void classes_forget(struct task *task);
-
-// ---- orphans.c
-
-// For what a job that is gone has left. Pure, as plan_job is.
-void plan_orphans(struct plan *empty_plan, const struct config *config, const struct observed *observed,
-                  int64_t orphaned_time, int64_t now);

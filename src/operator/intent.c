@@ -18,6 +18,7 @@ struct errand {
 
 struct intent {
     int64_t generation;
+    char *version; // of the job whose status is written
     struct kube_call *status_call;
     struct turn turn;
     bool announces;
@@ -35,6 +36,7 @@ static void free_intent(struct task *task) {
     if (!intent)
         return;
     kube_cancel(intent->status_call);
+    free(intent->version);
     turn_clear(&intent->turn);
     FOR_EACH (errand, intent->errands) {
         kube_cancel(errand->call);
@@ -172,6 +174,10 @@ static void report_status_failure(struct task *task, const struct kube_reply *re
 static void on_status_written(void *context, const struct kube_reply *reply) {
     struct task *task = context;
     task->intent->status_call = NULL;
+    bool is_in_doubt =
+        reply->status == 0 || reply->status == 404 || reply->status == 409 || reply->status >= 500;
+    if (reply->ok || is_in_doubt)
+        text_replace(&task->doubted_version, is_in_doubt ? task->intent->version : NULL);
     if (!reply->ok) {
         report_status_failure(task, reply);
         end_intent(task, false);
@@ -214,8 +220,7 @@ static void add_errands(struct task *task, const struct plan *plan) {
 }
 
 void intent_start(struct task *task, const struct job *job, const struct plan *plan) {
-    bool writes_status = job && !record_equal(&job_status_type, &plan->status, &job->status);
-    int64_t wait = writes_status ? rate_wait(status_rate, task->status_bucket, time_monotonic()) : 0;
+    int64_t wait = plan->writes_status ? rate_wait(status_rate, task->status_bucket, time_monotonic()) : 0;
     if (wait > 0) {
         work_add_after(task->work, wait);
         work_finish(task->work, true);
@@ -231,11 +236,12 @@ void intent_start(struct task *task, const struct job *job, const struct plan *p
         *LIST_APPEND(intent->callees) =
             (struct callee){text_copy((*pod)->meta.uid), text_copy((*pod)->address)};
     add_errands(task, plan);
-    if (!writes_status) {
+    if (!plan->writes_status) {
         carry_out(task, job);
         return;
     }
     rate_spend(status_rate, &task->status_bucket, time_monotonic());
+    intent->version = text_copy(job->meta.resource_version);
     intent->turn = turn_between(&job->status, &plan->status);
     intent->status_call = send_status(task, job, &plan->status, on_status_written, task);
 }

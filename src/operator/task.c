@@ -53,6 +53,7 @@ void task_free(struct task *task) {
     classes_forget(task);
     work_free(task->work);
     free(task->awaited_as);
+    free(task->doubted_version);
     free(task->namespace);
     free(task);
 }
@@ -133,6 +134,7 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
     observed->pod_change_time = task->pod_change_time;
     if (task->refused_generation == job->generation && !refused_child_exists(task))
         observed->refusal = task->refusal;
+    observed->job_may_be_stale = text_equal(task->doubted_version, job->meta.resource_version);
     observed->leading_since = task->scope->synced_time;
     observed->status_written_time = task->status_written_time;
     observed->progress_delay = links_progress_delay(task->scope->controller);
@@ -157,6 +159,7 @@ void task_run(void *context) {
     int64_t now = time_now();
     const struct job *job = task_job(task);
     CLEANUP(observed_free) struct observed observed = {0};
+    struct object_meta gone_job = {.uid = (char *)task->job_uid};
     CLEANUP(plan_clear) struct plan plan = {0};
     observe_workloads(task, &observed);
     if (!job && task->awaited_as) {
@@ -178,7 +181,8 @@ void task_run(void *context) {
         plan_job(&plan, services->config, job, &observed, now);
     } else {
         task->orphaned_time = task->orphaned_time ? task->orphaned_time : now;
-        plan_orphans(&plan, services->config, &observed, task->orphaned_time, now);
+        gone_job.deletion_time = task->orphaned_time;
+        plan_orphans(&plan, services->config, &gone_job, &observed, now);
     }
     if (plan.wake_at)
         work_add_after(task->work, plan.wake_at - now);

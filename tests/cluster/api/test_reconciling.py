@@ -17,6 +17,13 @@ def settle(job):
     return children
 
 
+def warn_of_set(kube, metadata, message):
+    about = {"kind": "StatefulSet"} | {field: metadata[field] for field in ("namespace", "name", "uid")}
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": metadata["name"]}, "involvedObject": about}
+    event |= {"type": "Warning", "reason": "FailedCreate", "lastTimestamp": metadata["creationTimestamp"]}
+    kube.create(event | {"message": message})
+
+
 def test_each_child_is_created_once_even_when_the_watches_lag(prepare_operator, proxy, submit):
     prepare_operator(proxy).start().wait_until_ready()
     for plural in ("statefulsets", "services", "networkpolicies"):
@@ -90,11 +97,7 @@ def test_a_refused_create_reaches_the_status_and_goes_on_once_mended(operator, k
 def test_a_warning_event_reaches_the_status(operator, kube, submit):
     jobs = [submit(name, script="true") for name in ("one", "two")]
     for job in jobs:
-        made = child_of(job, "StatefulSet")["metadata"]
-        about = {"kind": "StatefulSet"} | {field: made[field] for field in ("namespace", "name", "uid")}
-        event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": job.name}, "involvedObject": about}
-        event |= {"type": "Warning", "reason": "FailedCreate", "lastTimestamp": made["creationTimestamp"]}
-        kube.create(event | {"message": f"exceeded quota: quota-of-{job.name}"})
+        warn_of_set(kube, child_of(job, "StatefulSet")["metadata"], f"exceeded quota: quota-of-{job.name}")
     for job in jobs:
         wait_for("the cause", lambda job=job: f"quota-of-{job.name}" in job.status().get("message", ""))
 
@@ -116,3 +119,32 @@ def test_a_deleted_jobs_set_is_removed_but_not_a_users_object_with_its_label(ope
     job.delete()
     wait_for("the set to go", lambda: not job.children("StatefulSet"))
     assert kube.get("Service", "tensorboard")
+
+
+def test_a_deleted_jobs_pod_is_removed_with_no_garbage_collector(start_operator, kube, submit):
+    start_operator(timeouts={"orphanSeconds": 1, "abandonedPodSeconds": 1})
+    job = submit(script="true")
+    made = settle(job)[0]
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet"} | {key: made["metadata"][key] for key in ("name", "uid")}
+    metadata = {"name": f"{owner['name']}-0", "labels": {"ffdl.dev/job-uid": job.uid}, "ownerReferences": [owner]}
+    spec = {"containers": [{"name": "learner", "image": "i"}]}
+    kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    job.delete()
+    wait_for("the pod to go", lambda: not job.children("Pod"))
+
+
+def test_no_child_comes_back_after_a_verdict_that_the_cache_lacks(prepare_operator, proxy, kube, submit):
+    def conflicts():
+        return sum(request.status == 409 and request.path.endswith("/status") for request in proxy.requests)
+
+    prepare_operator(proxy).start().wait_until_ready()
+    job = submit(script="true")
+    made = settle(job)[0]["metadata"]
+    wait_for("the watch", lambda: proxy.watch_of("trainingjobs")).silenced = True
+    kube.patch("TrainingJob", job.name, {"status": {"phase": "Failed"}}, "status")  # as if its reply were lost
+    warn_of_set(kube, made, "exceeded quota")  # a reason to write the status, which goes with the set
+    wait_for("a conflict", conflicts)
+    kube.delete("StatefulSet", made["name"])
+    before = conflicts()
+    wait_for("two more", lambda: conflicts() >= before + 2 or job.children("StatefulSet"))
+    assert not job.children("StatefulSet")

@@ -1,4 +1,4 @@
-// A stand-in for a cluster with one job, around the real plan_job. Its pods obey the sync protocol, and
+// A stand-in for a cluster with one job, around the real plans. Its pods obey the sync protocol, and
 // its operator sees the cluster only through caches and calls, which a test may delay or lose.
 #pragma once
 
@@ -41,7 +41,13 @@ struct set_object {
     char digest[32];
     int64_t created;
     int64_t nudged;
+    bool is_orphaned;
 };
+
+enum propagation { IN_BACKGROUND, IN_FOREGROUND, ORPHANING };
+
+// What becomes of a write of the status that the API server would take.
+enum write_luck { IS_ANSWERED, LOSES_REQUEST, LOSES_REPLY };
 
 // What runs on the node.
 struct pod_process {
@@ -81,8 +87,13 @@ struct model {
     struct pod_object pods[MODEL_PODS];
     struct pod_process processes[MODEL_PODS];
     struct set_object sets[MODEL_SETS];
-    bool has_child[3]; // the Service, policy and claim
+    bool has_child[3];   // the Service, policy and claim
+    int64_t job_version; // from 1
     bool job_was_deleted;
+    enum propagation propagation;
+    bool child_is_orphaned[3];
+    bool workload_is_orphaned;
+    bool pod_group_is_orphaned;
     bool collector_is_blind; // the garbage collector takes no pods
     json_object *workload;   // as the API server has it, or NULL
     bool has_pod_group;
@@ -97,6 +108,11 @@ struct model {
     struct trouble trouble[MODEL_PODS];
 
     // The operator.
+    // The versions of the job that its cache has yet to pass; it is at the first. They own only their status.
+    LIST_OF(struct job) older_jobs;
+    enum write_luck next_status_write;
+    int64_t doubted_version;
+    struct object_meta gone_job; // as for plan_orphans
     struct pod_object cached_pods[MODEL_PODS];
     struct set_object cached_sets[MODEL_SETS];
     struct workload cached_workload; // it has no UID if there is none
@@ -113,6 +129,9 @@ struct model {
     bool workspace_is_stored;
     int status_writes;
     int other_writes;
+    int conflicts;
+    int stale_actions; // carried out on an older version of the job
+    int orphan_actions;
     int pods_deleted;
     int revision_sweeps;
     struct texts phases;
@@ -161,6 +180,14 @@ void model_delete_pod(struct model *model, size_t place, const char *disruption)
 void model_remove_pod(struct model *model, size_t place);
 void model_kill_node(struct model *model, size_t place);
 void model_violate(struct model *model, const char *promise);
+
+// model_job.c
+// Call it before a change of `job` that the operator's cache is to show only later.
+void model_change_job(struct model *model);
+void model_refresh_job(struct model *model, size_t events);    // at most that many
+const struct job *model_cached_job(const struct model *model); // NULL once the cache shows it gone
+void model_delete_job(struct model *model, enum propagation propagation);
+void model_collect(struct model *model); // one pass of the garbage collector over the job's own children
 
 // model_kueue.c
 #define MODEL_KUEUE "kueue: {enabled: true}"

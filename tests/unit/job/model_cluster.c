@@ -44,6 +44,7 @@ struct model *model_create_with(const char *spec, const char *more_values, const
                     labels, spec);
     autojson *object = parse(text);
     job_read(&model->job, &model->config, object);
+    model->job_version = 1;
     model->now = time_parse("2026-01-01T00:00:00Z");
     model->extras.leading_since = model->now;
     return model;
@@ -57,6 +58,8 @@ struct model *model_running(const char *spec) {
 }
 
 void model_free(struct model **model) {
+    model_refresh_job(*model, SIZE_MAX);
+    free((*model)->older_jobs.items);
     job_clear(&(*model)->job);
     texts_free(&(*model)->phases);
     texts_free(&(*model)->events);

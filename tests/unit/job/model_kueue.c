@@ -68,6 +68,7 @@ static void create_workload(struct model *model) {
     json_object *metadata =
         JSON_OBJECT({"name", json_text("job")}, {"uid", json_text(uid)}, {"annotations", annotations},
                     {"creationTimestamp", json_text(time_format(model->now).text)});
+    model->workload_is_orphaned = false;
     model->workload = JSON_OBJECT({"metadata", metadata},
                                   {"spec", JSON_OBJECT({"queueName", json_text(model->job.kueue_queue)})});
 }

@@ -1,4 +1,4 @@
-// The model's operator: caches, calls and writes around the real plan_job.
+// The model's operator: caches, calls and writes around the real plans, as in task.c and intent.c.
 #include "model.h"
 
 #include <limits.h>
@@ -15,6 +15,8 @@ void model_refresh_sets(struct model *model) {
 }
 
 void model_restart_operator(struct model *model) {
+    model_refresh_job(model, SIZE_MAX);
+    model->gone_job.deletion_time = model->doubted_version = 0;
     model_refresh_pods(model);
     model_refresh_sets(model);
     model_refresh_workload(model);
@@ -86,9 +88,14 @@ static void observe_pods(struct model *model, struct view *view) {
     }
 }
 
+static int64_t cached_version(const struct model *model) {
+    return model->job_version - (int64_t)model->older_jobs.count;
+}
+
 static void observe(struct model *model, struct view *view) {
     struct observed *observed = &view->observed;
     *observed = model->extras;
+    observed->job_may_be_stale = model->doubted_version == cached_version(model);
     observed->pods.items = view->sightings;
     observed->sets.items = view->set_list;
     observed->warnings.items = view->warnings;
@@ -106,7 +113,8 @@ static void observe(struct model *model, struct view *view) {
             view->warnings[observed->warnings.count++] =
                 (struct warning){set->uid, "FailedCreate", (char *)model->refused_with};
     }
-    memset(view->children, 0, sizeof view->children);
+    for (size_t i = 0; i < COUNT_OF(view->children); i++)
+        view->children[i] = (struct child){.template_digest = model->job.template_digest};
     observed->service = model->has_child[0] ? &view->children[0] : NULL;
     observed->network_policy = model->has_child[1] ? &view->children[1] : NULL;
     observed->workspace_claim = model->has_child[2] ? &view->children[2] : NULL;
@@ -115,12 +123,12 @@ static void observe(struct model *model, struct view *view) {
 }
 
 static void create_set(struct model *model, const struct group *group) {
-    if (job_is_finished(&model->job))
-        model_violate(model, "a set was created after the verdict");
     const struct job *job = &model->job;
-    size_t slot = group == &job->load_group    ? 2
-                  : group == &job->store_group ? 3
-                                               : (size_t)(group - job->groups.items);
+    size_t slot = text_equal(group->role, ROLE_LOAD)    ? 2
+                  : text_equal(group->role, ROLE_STORE) ? 3
+                                                        : (size_t)(group - job->groups.items);
+    if (slot >= 2) // of the job itself, rather than of an older version
+        group = slot == 2 ? &job->load_group : &job->store_group;
     struct set_object *set = &model->sets[slot];
     bool trains = slot < 2;
     if (trains && !job->status.ledger.holds_place)
@@ -159,7 +167,12 @@ static void change_object(struct model *model, const struct action *action) {
 }
 
 static void carry_out(struct model *model, const struct plan *plan, const struct action *action) {
+    if (action->kind <= CREATE_POD_GROUP && job_is_finished(&model->job))
+        model_violate(model, "a child was created after the verdict");
     model->other_writes++;
+    model->stale_actions += model->older_jobs.count > 0;
+    model->orphan_actions += !model_cached_job(model);
+    model->pod_group_is_orphaned &= model->has_pod_group;
     if (action->kind == CREATE_WORKLOAD || action->kind == UPDATE_WORKLOAD || action->kind == DELETE_WORKLOAD)
         model_write_workload(model, action, plan->workload_patch);
     else if (action->kind == CREATE_POD_GROUP || action->kind == DELETE_POD_GROUP)
@@ -171,7 +184,7 @@ static void carry_out(struct model *model, const struct plan *plan, const struct
     else if (action->kind == CREATE_SET)
         create_set(model, action->group);
     else if (action->kind == DELETE_JOB)
-        model->job_was_deleted = true;
+        model_delete_job(model, IN_BACKGROUND);
     else if (action->kind == DELETE_REVISIONS)
         model->revision_sweeps++;
     else
@@ -190,7 +203,7 @@ static void check_completion(struct model *model, const struct job_status *statu
             model_violate(model, "Completed while a command ran");
 }
 
-static void write_status(struct model *model, struct plan *plan) {
+static void store_status(struct model *model, struct plan *plan) {
     struct job_status *stored = &model->job.status;
     if (job_is_finished(&model->job) && !text_equal(stored->phase, plan->status.phase))
         model_violate(model, "a verdict changed");
@@ -213,7 +226,27 @@ static void write_status(struct model *model, struct plan *plan) {
         attempt->end_time -= attempt->end_time % 1000;
     }
     model->status_writes++;
-    model->extras.status_written_time = model->now;
+}
+
+// True if the operator hears that it succeeded. It carries the version of the cached job.
+static bool write_status(struct model *model, struct plan *plan) {
+    enum write_luck luck = model->next_status_write;
+    model->next_status_write = IS_ANSWERED;
+    bool conflicts = model->older_jobs.count > 0;
+    model->conflicts += conflicts;
+    model->doubted_version = conflicts || luck != IS_ANSWERED ? cached_version(model) : 0;
+    if (conflicts || luck == LOSES_REQUEST)
+        return false;
+    if (!record_equal(&job_status_type, &plan->status, &model->job.status)) {
+        if (luck == LOSES_REPLY)
+            model_change_job(model);
+        else
+            model->job_version++; // the cache takes the reply
+        store_status(model, plan);
+    }
+    if (luck == IS_ANSWERED)
+        model->extras.status_written_time = model->now;
+    return luck == IS_ANSWERED;
 }
 
 static void plan_calls(struct model *model, const struct plan *plan, const struct view *view) {
@@ -228,14 +261,30 @@ static void plan_calls(struct model *model, const struct plan *plan, const struc
     }
 }
 
+// The operator forgets a job of which it sees nothing, and counts afresh if something of it turns up.
+static void plan_for_gone_job(struct model *model, struct plan *plan, const struct observed *observed) {
+    if (!observed->sets.count && !observed->pods.count && !observed->workload && !observed->pod_group) {
+        model->gone_job.deletion_time = 0;
+        return;
+    }
+    if (!model->gone_job.deletion_time)
+        model->gone_job.deletion_time = model->now;
+    plan_orphans(plan, &model->config, &model->gone_job, observed, model->now);
+}
+
 void model_reconcile(struct model *model, int writes) {
     struct view view;
     observe(model, &view);
     CLEANUP(plan_clear) struct plan plan = {0};
-    plan_job(&plan, &model->config, &model->job, &view.observed, model->now);
+    const struct job *job = model_cached_job(model);
+    if (job)
+        plan_job(&plan, &model->config, job, &view.observed, model->now);
+    else
+        plan_for_gone_job(model, &plan, &view.observed);
     model->wake_at = plan.wake_at;
-    if (!record_equal(&job_status_type, &plan.status, &model->job.status)) {
-        write_status(model, &plan);
+    if (plan.writes_status) {
+        if (!write_status(model, &plan))
+            return; // the calls of the plan before go on
         writes--;
     }
     FOR_EACH (action, plan.actions) {
@@ -277,12 +326,14 @@ void model_deliver(struct model *model, const struct model_call *call, bool lose
 
 static void run_round(struct model *model) {
     model->now++;
+    model_collect(model);
     for (size_t place = 0; place < MODEL_PODS; place++)
         model_advance_pod(model, place);
     FOR_EACH (call, model->calls) {
         call->sent = model->now;
         model_deliver(model, call, false);
     }
+    model_refresh_job(model, SIZE_MAX);
     model_refresh_pods(model);
     model_refresh_sets(model);
     model_admit_workload(model);

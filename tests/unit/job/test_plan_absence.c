@@ -1,4 +1,5 @@
 // An operator that was away changes no outcome: its absence counts against none of a job's limits.
+// Nor does one that has missed a reply.
 #include "model.h"
 
 static void return_after_an_hour(struct model *model) {
@@ -54,6 +55,27 @@ static void but_training_that_went_on_is(void **state) {
     assert_true(model->job.status.ledger.active_seconds > 3600);
 }
 
+static void a_verdict_whose_reply_is_lost_brings_no_child_back(void **state) {
+    automodel *model = model_running(WORKSPACE);
+    struct pod_process *store = &model->processes[MODEL_PODS - 1];
+    store->holds_results = true;
+    model_exit_all(model, 0);
+    model_run(model, 5);
+    store->holds_results = false;
+    model_advance_pod(model, MODEL_PODS - 1);
+    model->calls.items->sent = model->now;
+    model_deliver(model, model->calls.items, false);
+    model->next_status_write = LOSES_REPLY;
+    model_reconcile(model, 100);
+    assert_shows(model, "Completed", "", "");
+
+    model->sets[MODEL_SETS - 1].exists = false;
+    model_refresh_sets(model);
+    model_reconcile(model, 100);
+    assert_false(model->sets[MODEL_SETS - 1].exists);
+    assert_int_equal(model->conflicts, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pods_that_were_ready_all_along_do_not_miss_the_start_deadline),
@@ -61,6 +83,7 @@ int main(void) {
         cmocka_unit_test(the_time_after_a_crash_is_not_running_time),
         cmocka_unit_test(nor_is_the_time_after_a_pod_was_replaced),
         cmocka_unit_test(but_training_that_went_on_is),
+        cmocka_unit_test(a_verdict_whose_reply_is_lost_brings_no_child_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 #define HISTORIES 10000
-#define STEPS 300
+#define STEPS 360
+#define STEPS_AFTER_END 60 // the verdict or the deletion
 #define OLD_CALLS 16
 
 #ifdef __SANITIZE_ADDRESS__
@@ -25,6 +26,19 @@ struct history {
     struct model_call old_calls[OLD_CALLS]; // in the network, or with a deposed leader
     size_t old_call_count;
     int own_failures;
+    bool job_lags;     // its watch is slow, and writes of its status get lost
+    int stalled_steps; // for which that watch brings nothing
+};
+
+// Over all histories.
+struct totals {
+    int attempts;
+    int restarts;
+    int disruptions;
+    int conflicts;
+    int stale_actions;
+    int deletions;
+    int orphan_actions;
 };
 
 static size_t pick(struct history *history, size_t bound) {
@@ -82,6 +96,14 @@ static void echo(struct history *history, size_t victim) {
             model_exit(history->model, place, (struct ending){.exit_code = 1});
 }
 
+static void set_suspend(struct model *model, bool suspend) {
+    if (model->job_was_deleted || model->job.suspend == suspend)
+        return;
+    model_change_job(model);
+    model->job.suspend = suspend;
+    model->job.generation++;
+}
+
 static const char *inject_fault(struct history *history) {
     struct model *model = history->model;
     size_t place = pick(history, 5) ? pick(history, model_trainers(model)) : pick(history, MODEL_PODS);
@@ -105,11 +127,12 @@ static const char *inject_fault(struct history *history) {
         model_advance_pod(model, place);
         break;
     case 4:
-        model->job.suspend = !model->job.suspend;
+        set_suspend(model, !model->job.suspend);
         return "suspend toggled";
     case 5:
-        model->sets[pick(history, MODEL_SETS)].exists = false;
-        return "a set deleted";
+        for (size_t i = 0; i < MODEL_SETS; i++)
+            model->sets[i].exists &= pick(history, 3) > 0;
+        return "sets deleted";
     default:
         model_restart_operator(model);
         return "operator restarted";
@@ -117,6 +140,13 @@ static const char *inject_fault(struct history *history) {
     if (was_running && !process->is_running)
         echo(history, place);
     return "a pod struck";
+}
+
+static const char *delete_job(struct history *history) {
+    static const char *const words[] = {"deleted", "deleted in foreground", "deleted, orphaning"};
+    enum propagation propagation = pick(history, COUNT_OF(words));
+    model_delete_job(history->model, propagation);
+    return words[propagation];
 }
 
 static void send_calls(struct history *history) {
@@ -130,12 +160,25 @@ static void send_calls(struct history *history) {
     }
 }
 
+static void reconcile(struct history *history) {
+    struct model *model = history->model;
+    // The verdict is one write among many, and the one that matters most.
+    size_t fortune = history->job_lags ? pick(history, model->job.status.ledger.outcome ? 4 : 16) : SIZE_MAX;
+    model->next_status_write = fortune > 2 ? IS_ANSWERED : fortune > 0 ? LOSES_REPLY : LOSES_REQUEST;
+    size_t lag = model->older_jobs.count;
+    model_reconcile(model, pick(history, 6) ? INT_MAX : 1 + (int)pick(history, 3));
+    // What lost a reply may have cut the watch too.
+    if (model->older_jobs.count > lag && pick(history, 2))
+        history->stalled_steps = (int)pick(history, STEPS_AFTER_END);
+}
+
 static const char *take_step(struct history *history) {
     struct model *model = history->model;
+    history->stalled_steps -= history->stalled_steps > 0;
     size_t roll = pick(history, 100);
     model->now += 1 + (int64_t)pick(history, roll % 25 == 0 ? 30000 : 40);
     if (roll < 20) {
-        model_reconcile(model, pick(history, 6) ? INT_MAX : 1 + (int)pick(history, 3));
+        reconcile(history);
         return "plan";
     }
     if (roll < 42) {
@@ -146,6 +189,8 @@ static const char *take_step(struct history *history) {
         for (size_t place = 0; place < MODEL_PODS; place++)
             if (pick(history, 5))
                 model_advance_pod(model, place);
+        if (pick(history, 3) == 0)
+            model_collect(model);
         model_admit_workload(model);
         model->extras.admission.is_granted = pick(history, 4) > 0;
         return "pods advance";
@@ -154,6 +199,8 @@ static const char *take_step(struct history *history) {
         (roll < 80 ? model_refresh_pods : model_refresh_sets)(model);
         if (roll % 2)
             model_refresh_workload(model);
+        if (!history->job_lags || (roll % 3 == 0 && history->stalled_steps == 0))
+            model_refresh_job(model, 1 + pick(history, 2));
         return "a cache catches up";
     }
     if (roll < 93 && history->old_call_count > 0) {
@@ -170,50 +217,77 @@ static const char *take_step(struct history *history) {
     return inject_fault(history);
 }
 
-static void check_end(struct history *history) {
+static bool is_deleted(const struct model *model) {
+    return model->job_was_deleted || model->job.meta.deletion_time;
+}
+
+static bool has_ended(const struct model *model) {
+    return job_is_finished(&model->job) || is_deleted(model);
+}
+
+static void check_verdict(struct history *history) {
     struct model *model = history->model;
     const struct job_status *status = &model->job.status;
     bool has_failed = text_equal(status->phase, PHASE_FAILED);
-    if (!job_is_finished(&model->job))
+    if (!job_is_finished(&model->job) && !is_deleted(model))
         model_violate(model, "the job never settled");
     if (status->restarts + has_failed > history->own_failures)
         model_violate(model, "a disruption was charged to the job");
     if (has_failed && status->restarts != model->job.backoff_limit)
         model_violate(model, "the job failed with restarts to spare");
+}
+
+// Only a Service, policy or claim that its deleter chose to orphan may stay.
+static void check_leftovers(struct model *model) {
+    if (is_deleted(model) && !model->job_was_deleted)
+        model_violate(model, "the deletion never ended");
     if (model->has_pod_group ||
         (model->workload && !text_starts_with(model_workload_condition(model, "Finished"), "True")))
         model_violate(model, "the job kept its PodGroup or its quota");
     for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->pods[place].exists || model->sets[place % MODEL_SETS].exists ||
-            model->has_child[place % 2])
-            model_violate(model, "something outlived the job");
+        if (model->pods[place].exists || model->sets[place % MODEL_SETS].exists)
+            model_violate(model, "a pod or its set outlived the job");
+    for (size_t i = 0; i < (is_deleted(model) ? COUNT_OF(model->has_child) : 2); i++)
+        if (model->has_child[i] && !model->child_is_orphaned[i])
+            model_violate(model, "a Service, policy or claim outlived the job");
 }
 
-static bool run_history(uint64_t seed, bool is_traced, struct job_status *totals) {
+static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     struct history history = {.seed = seed};
     autofree char *spec = random_spec(&history);
     automodel *model = history.model = random_model(&history, spec);
     model->config.max_disruptions = MODEL_ATTEMPTS;
     model->collector_is_blind = seed % 8 == 0;
-    for (int step = 0; step < STEPS && !model->violation && !model->job.status.completion_time; step++) {
-        const char *what = take_step(&history);
+    history.job_lags = pick(&history, 2);
+    size_t deletion_step = pick(&history, 4) == 0 ? pick(&history, STEPS) : SIZE_MAX;
+    for (size_t step = 0, steps = STEPS; step < steps && !model->violation; step++) {
+        const char *what = step == deletion_step ? delete_job(&history) : take_step(&history);
+        if (has_ended(model))
+            steps = LESSER(steps, step + STEPS_AFTER_END);
         if (is_traced) {
             autojson *status = record_write(&job_status_type, &model->job.status);
-            print_message("%3d %-20s %s\n", step, what, json_render(status));
+            print_message("%3zu %-22s %zu behind %s\n", step, what, model->older_jobs.count,
+                          json_render(status));
         }
     }
     // The faults end, and whatever runs from here on succeeds.
-    model->job.suspend = false;
+    set_suspend(model, false);
+    model->next_status_write = IS_ANSWERED;
     model->extras.admission.is_granted = true;
-    for (int round = 0; round < 4 && !job_is_finished(&model->job); round++) {
+    for (int round = 0; round < 4 && !has_ended(model); round++) {
         model_exit_all(model, 0);
         model_run(model, 400);
     }
     model_run(model, 400);
-    check_end(&history);
-    totals->restarts += model->job.status.restarts;
-    totals->disruptions += model->job.status.disruptions;
-    totals->attempt += model->job.status.attempt;
+    check_verdict(&history);
+    check_leftovers(model);
+    totals->attempts += (int)model->job.status.attempt;
+    totals->restarts += (int)model->job.status.restarts;
+    totals->disruptions += (int)model->job.status.disruptions;
+    totals->conflicts += model->conflicts;
+    totals->stale_actions += model->stale_actions;
+    totals->deletions += model->job_was_deleted;
+    totals->orphan_actions += model->orphan_actions;
     if (model->violation)
         print_error("FFDL_SEED=%lu: %s (%s); the job is %s %s\n", (unsigned long)seed, model->violation, spec,
                     model->job.status.phase, text_or(model->job.status.message, ""));
@@ -221,7 +295,7 @@ static bool run_history(uint64_t seed, bool is_traced, struct job_status *totals
 }
 
 static void every_history_keeps_the_promises(void **state) {
-    struct job_status totals = {0};
+    struct totals totals = {0};
     int64_t seed;
     if (text_to_integer(getenv("FFDL_SEED"), &seed)) {
         assert_true(run_history((uint64_t)seed, true, &totals));
@@ -232,10 +306,15 @@ static void every_history_keeps_the_promises(void **state) {
         histories = HISTORIES;
     for (seed = 1; seed <= histories; seed++)
         assert_true(run_history((uint64_t)seed, false, &totals));
-    print_message("%d histories: %d attempts, %d restarts, %d disruptions\n", (int)histories,
-                  (int)totals.attempt, (int)totals.restarts, (int)totals.disruptions);
+    print_message(
+        "%d histories: %d attempts, %d restarts, %d disruptions, %d conflicts, %d actions on a stale job, "
+        "%d deletions, %d actions on what those left\n",
+        (int)histories, totals.attempts, totals.restarts, totals.disruptions, totals.conflicts,
+        totals.stale_actions, totals.deletions, totals.orphan_actions);
     // Histories in which little happens would prove little.
     assert_true(totals.restarts > histories / 50 && totals.disruptions > histories / 5);
+    assert_true(totals.conflicts > histories && totals.stale_actions > histories / 10);
+    assert_true(totals.deletions > histories / 10 && totals.orphan_actions > histories / 50);
 }
 
 int main(void) {
