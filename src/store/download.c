@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define WRITE_SIZE (256 * KIB) // curl hands over 16 KiB at a time, which file systems take slowly
+#define WRITE_SIZE ((int64_t)(256 * KIB)) // curl hands over 16 KiB at a time, which file systems take slowly
 #define THREADED_SIZE ((int64_t)(32 * MIB))
 #define SUM_THREAD_LIMIT 4
 #define SUM_POLL 5
@@ -54,7 +54,7 @@ static void ask_for_rest(struct s3_call *call) {
         exchange_add_header(&call->exchange, "Range: bytes=%lld-%lld", (long long)position_of(range),
                             (long long)range->end - 1);
     curl_easy_setopt(call->exchange.handle, CURLOPT_BUFFERSIZE,
-                     (long)LESSER((size_t)length + 4 * KIB, WRITE_SIZE));
+                     (long)LESSER(length + (int64_t)(4 * KIB), WRITE_SIZE));
 }
 
 static bool accept_headers(struct range *range, struct error *error) {
@@ -70,6 +70,23 @@ static bool accept_headers(struct range *range, struct error *error) {
     return true;
 }
 
+// Writes end on multiples of WRITE_SIZE, so the kernel can cache them in large pages, and fills none twice.
+static bool keep(struct range *range, const char *data, size_t length) {
+    for (size_t taken; length > 0; data += taken, length -= taken) {
+        int64_t boundary = LESSER(range->end, (range->written / WRITE_SIZE + 1) * WRITE_SIZE);
+        taken = LESSER(length, (size_t)(boundary - position_of(range)));
+        buffer_append(&range->pending, data, taken);
+        if (position_of(range) < boundary)
+            break;
+        if (!tree_write_at(range->download->draft.descriptor, range->pending.data, range->pending.length,
+                           range->written))
+            return false;
+        range->written = boundary;
+        buffer_clear(&range->pending);
+    }
+    return true;
+}
+
 static bool receive(struct exchange *exchange, const char *data, size_t length) {
     struct range *range = exchange->owner;
     struct download *download = range->download;
@@ -77,18 +94,11 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
         return false;
     if ((int64_t)length > range->end - position_of(range))
         return store_fail(&exchange->refusal, STORE_INVALID, "the store sent more than was asked for");
-    buffer_append(&range->pending, data, length);
     range->progressed = true;
     download->received += (int64_t)length;
     exchange->wire->moved += (int64_t)length;
-    if (range->pending.length + CURL_MAX_WRITE_SIZE < WRITE_SIZE && position_of(range) < range->end)
-        return true;
-    if (!tree_write_at(download->draft.descriptor, range->pending.data, range->pending.length,
-                       range->written))
-        return store_fail_errno(&exchange->refusal, "cannot write %s", download->file.path);
-    range->written = position_of(range);
-    buffer_clear(&range->pending);
-    return true;
+    return keep(range, data, length) ||
+           store_fail_errno(&exchange->refusal, "cannot write %s", download->file.path);
 }
 
 static bool accept_range(struct s3_call *call, struct error *error) {

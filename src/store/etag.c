@@ -54,30 +54,41 @@ static bool load(const struct etag_sum *sum, unsigned char *target, size_t lengt
     return true;
 }
 
+// The file's last part may be shorter than the others, so it ends on a copy of the lanes while they go on.
+static void finish_short_lane(struct etag_sum *sum, const unsigned char *scratch, size_t length) {
+    unsigned char digests[MD5_LANES][MD5_SIZE];
+    struct md5_lanes copy = sum->lanes;
+    md5_lanes_finish(&copy, scratch, ETAG_LANE_STRIDE, length, digests);
+    memcpy(sum->parts[sum->part_count - 1], digests[--sum->lanes.count], MD5_SIZE);
+}
+
 // Each step gives the bytes that it summed: 0 if they are not there yet, and -1 on failure.
 static int64_t step_lanes(struct etag_sum *sum, size_t count, int64_t available, unsigned char *scratch,
                           struct error *error) {
-    size_t length = (size_t)LESSER(sum->part_size - sum->offset, (int64_t)(ETAG_LANE_STRIDE - MD5_BLOCK));
-    int64_t first = (int64_t)sum->done * sum->part_size + sum->offset;
-    if (first + (int64_t)(count - 1) * sum->part_size + (int64_t)length > available)
-        return 0;
-    for (size_t lane = 0; lane < count; lane++)
-        if (!load(sum, scratch + lane * ETAG_LANE_STRIDE, length, first + (int64_t)lane * sum->part_size,
-                  error))
-            return -1;
     if (sum->offset == 0)
         md5_lanes_start(&sum->lanes, count);
-    sum->offset += (int64_t)length;
+    int64_t length = LESSER(sum->part_size - sum->offset, (int64_t)(ETAG_LANE_STRIDE - MD5_BLOCK));
+    int64_t first = (int64_t)sum->done * sum->part_size + sum->offset;
+    int64_t last = first + (int64_t)(sum->lanes.count - 1) * sum->part_size;
+    if (LESSER(last + length, sum->size) > available)
+        return 0;
+    unsigned char *target = scratch;
+    for (int64_t at = first; at <= last; at += sum->part_size, target += ETAG_LANE_STRIDE)
+        if (!load(sum, target, (size_t)LESSER(length, sum->size - at), at, error))
+            return -1;
+    if (sum->size - last <= length)
+        finish_short_lane(sum, scratch, (size_t)(sum->size - last));
+    sum->offset += length;
     if (sum->offset < sum->part_size) {
-        md5_lanes_add(&sum->lanes, scratch, ETAG_LANE_STRIDE, length);
+        md5_lanes_add(&sum->lanes, scratch, ETAG_LANE_STRIDE, (size_t)length);
     } else {
         unsigned char digests[MD5_LANES][MD5_SIZE];
-        md5_lanes_finish(&sum->lanes, scratch, ETAG_LANE_STRIDE, length, digests);
-        memcpy(sum->parts + sum->done, digests, count * MD5_SIZE);
+        md5_lanes_finish(&sum->lanes, scratch, ETAG_LANE_STRIDE, (size_t)length, digests);
+        memcpy(sum->parts + sum->done, digests, sum->lanes.count * MD5_SIZE);
         sum->done += count;
         sum->offset = 0;
     }
-    return (int64_t)(MD5_LANES * length);
+    return MD5_LANES * length;
 }
 
 static int64_t step_single(struct etag_sum *sum, int64_t available, unsigned char *scratch,
@@ -103,12 +114,11 @@ static int64_t step_single(struct etag_sum *sum, int64_t available, unsigned cha
 
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error) {
-    size_t whole_parts = sum->part_size > 0 ? (size_t)(sum->size / sum->part_size) : 0;
     while (!etag_sum_is_done(sum) && *budget > 0) {
-        int64_t summed =
-            whole_parts >= sum->done + FEWEST_LANES
-                ? step_lanes(sum, LESSER(whole_parts - sum->done, MD5_LANES), available, scratch, error)
-                : step_single(sum, available, scratch, error);
+        size_t left = sum->part_count - sum->done;
+        int64_t summed = left >= FEWEST_LANES
+                             ? step_lanes(sum, LESSER(left, MD5_LANES), available, scratch, error)
+                             : step_single(sum, available, scratch, error);
         if (summed <= 0)
             return summed == 0;
         *budget -= summed;

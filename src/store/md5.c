@@ -14,6 +14,7 @@ typedef uint32_t words __attribute__((vector_size(4 * WIDTH)));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (words){__VA_ARGS__})
 #endif
 #define UNROLLED _Pragma("GCC unroll 64")
+#define ROLLED _Pragma("GCC unroll 1")
 #define INLINED static inline __attribute__((always_inline))
 
 static const uint32_t sines[64] = {
@@ -27,7 +28,7 @@ static const uint32_t sines[64] = {
     0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391};
 static const int rotations[4][4] = {{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}};
 // Step i of a round reads the word (first + stride * i) % 16.
-static const int first_word[4] = {0, 1, 5, 0}, word_stride[4] = {1, 5, 3, 7};
+static const size_t first_word[4] = {0, 1, 5, 0}, word_stride[4] = {1, 5, 3, 7};
 
 // Turns eight words of each of eight lanes into a vector for each word.
 INLINED void gather_by_shuffling(words columns[WIDTH], const unsigned char *data, size_t stride) {
@@ -59,10 +60,10 @@ INLINED void gather_by_word(words columns[WIDTH], const unsigned char *data, siz
 }
 
 // The four words of the state change places with each step, which is left to their indices.
-INLINED void take_step(words state[4], const words columns[16], int step) {
-    int round = step / 16, rotation = rotations[round][step % 4];
-    words *a = &state[(64 - step) % 4];
-    words b = state[(65 - step) % 4], c = state[(66 - step) % 4], d = state[(67 - step) % 4];
+INLINED void take_step(words state[4], const words columns[16], size_t round, size_t step, size_t turn) {
+    int rotation = rotations[round][turn];
+    words *a = &state[(4 - turn) % 4];
+    words b = state[(5 - turn) % 4], c = state[(6 - turn) % 4], d = state[(7 - turn) % 4];
     words sum = *a + columns[(first_word[round] + word_stride[round] * step) % 16] + sines[step];
     if (round == 0)
         sum += d ^ (b & (c ^ d));
@@ -75,7 +76,18 @@ INLINED void take_step(words state[4], const words columns[16], int step) {
     *a = b + (sum << rotation | sum >> (32 - rotation));
 }
 
-// Each step waits for the one before, so the vectors take turns. The last two arguments must be constants.
+// Each step waits for the one before, so the vectors take turns. Were it all unrolled, GCC would put one
+// vector's 64 steps before the other's, at half the speed.
+INLINED void take_round(words state[VECTORS][4], words columns[VECTORS][16], size_t vectors, size_t round) {
+    ROLLED for (size_t first = 16 * round; first < 16 * (round + 1); first += 4) {
+        UNROLLED for (size_t turn = 0; turn < 4; turn++) {
+            UNROLLED for (size_t v = 0; v < vectors; v++)
+                take_step(state[v], columns[v], round, first + turn, turn);
+        }
+    }
+}
+
+// The last two arguments must be constants.
 INLINED void add_block(struct md5_lanes *lanes, const unsigned char *data, size_t stride, size_t vectors,
                        bool shuffles) {
     words columns[VECTORS][16], state[VECTORS][4];
@@ -90,9 +102,7 @@ INLINED void add_block(struct md5_lanes *lanes, const unsigned char *data, size_
         UNROLLED for (size_t i = 0; i < 4; i++)
             memcpy(&state[v][i], &lanes->state[i][v * WIDTH], sizeof(words));
     }
-    UNROLLED for (int step = 0; step < 64; step++) {
-        UNROLLED for (size_t v = 0; v < vectors; v++) take_step(state[v], columns[v], step);
-    }
+    UNROLLED for (size_t round = 0; round < 4; round++) take_round(state, columns, vectors, round);
     UNROLLED for (size_t v = 0; v < vectors; v++) {
         UNROLLED for (size_t i = 0; i < 4; i++) {
             words before;

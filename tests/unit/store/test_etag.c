@@ -36,6 +36,12 @@ static void every_part_sums_as_openssl_says(void **state) {
     for (size_t i = 0; i < COUNT_OF(part_sizes); i++)
         check_sum(content, 2 * MIB, part_sizes[i], &seed);
     check_sum(content, 0, 0, &seed);
+    // The last part shares the lanes, and ends before, at or after the end of one of their steps.
+    const int64_t last_sizes[] = {1, 32 * KIB - 1, 32 * KIB, 32 * KIB + 1, 64 * KIB, 69999, 70000};
+    const int64_t whole_parts[] = {3, 8, 15, 19};
+    for (size_t i = 0; i < COUNT_OF(last_sizes); i++)
+        for (size_t j = 0; j < COUNT_OF(whole_parts); j++)
+            check_sum(content, whole_parts[j] * 70000 + last_sizes[i], 70000, &seed);
 }
 
 static void claims_follow_what_the_reply_proves(void **state) {
