@@ -20,8 +20,9 @@ enum store_failure {
     STORE_DISK_FULL,   // here or in the store
     STORE_FILE_ERROR,  // a local path cannot be used: no permission, read-only, a symlink in the way
     STORE_CANCELLED,   // by the observer
-    STORE_UNAVAILABLE, // passing: the store was down for longer than the observer's patience
+    STORE_UNAVAILABLE, // passing: the store failed in a way that only a new call can get past
     STORE_CHANGED,     // passing: the source changed or vanished while it was read
+    STORE_OUTAGE,      // the store was down for longer than the observer's patience
 };
 
 PRINTF_LIKE(3)
@@ -242,7 +243,7 @@ struct repository {
 };
 
 // Writes the commit's files, with those of its submodules and of Git LFS, and no .git. Runs git as a child.
-// Unlike the other calls, it may fail with STORE_UNAVAILABLE while the observer still has patience.
+// Unlike the other calls, it does not wait for a server that is down, but fails with STORE_UNAVAILABLE.
 bool git_download(const struct repository *repository, struct error *error);
 // Files land through drafts. One that is there with the right size is kept, so give each commit its own root.
 bool hub_download(const struct repository *repository, struct error *error);

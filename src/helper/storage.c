@@ -133,7 +133,8 @@ bool storage_sync(struct storage *storage, int64_t attempt, int64_t *checkpoint_
 
 static bool may_be_mended(const struct error *error) {
     return error->code == STORE_DENIED || error->code == STORE_NO_BUCKET || error->code == STORE_DISK_FULL ||
-           error->code == STORE_BAD_CERTIFICATE || error->code == STORE_UNAVAILABLE;
+           error->code == STORE_BAD_CERTIFICATE || error->code == STORE_UNAVAILABLE ||
+           error->code == STORE_OUTAGE;
 }
 
 // A workspace keeps what is refused now for the store pod, which waits for a remedy with no GPUs.
@@ -199,7 +200,7 @@ bool storage_flush(struct storage *storage, int64_t attempt, const struct ending
     *checkpoint_time = ending ? find_checkpoint_time(storage) : 0;
     // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.
     bool is_flushed = !ending || flush(storage, attempt, ending, &error);
-    storage->is_store_down = !is_flushed && watch_has_given_up(storage, &error);
+    storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;
     return finish_last_upload(storage, is_flushed, &error, trouble);
 }
 

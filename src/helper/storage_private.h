@@ -23,7 +23,6 @@ struct storage {
     uint64_t restless_file; // the fingerprint of the path of a checkpoint that changes whenever it is read,
     int restless_rounds;    // and in how many rounds in a row
     int64_t refused_until;  // when the last upload is given up, once the bucket has refused it
-    int64_t watched_since;  // monotonic
     bool is_store_down;     // the last flush waited for it in vain
 };
 
@@ -38,7 +37,6 @@ void watch_waiting(struct storage *storage, const char *reason, const char *mess
 bool watch_goes_on(struct storage *storage, struct error *error); // false once cancelled
 bool watch_pause(struct storage *storage, int64_t duration, struct error *error);
 // After a failure: whether it passes, and the pause before the next try was not cancelled.
-bool watch_has_given_up(const struct storage *storage, const struct error *error); // on a store that is down
 bool watch_may_retry(struct storage *storage, struct error *error);
 
 // ---- storage_places.c

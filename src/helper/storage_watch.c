@@ -65,7 +65,6 @@ void watch_start(struct storage *storage, int64_t patience) {
                                              .context = storage,
                                              .patience = patience,
                                              .stall = SECONDS(storage->setup->store_silence_seconds)};
-    storage->watched_since = time_monotonic();
     if (storage->results)
         s3_observe(storage->results, &storage->watch);
 }
@@ -87,7 +86,8 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
     *trouble = (struct trouble){0};
     if (succeeded || error->code == STORE_CANCELLED)
         return succeeded;
-    trouble->reason = text_copy(error->code == STORE_UNAVAILABLE ? REASON_STORE_UNAVAILABLE : reason);
+    bool is_unavailable = error->code == STORE_UNAVAILABLE || error->code == STORE_OUTAGE;
+    trouble->reason = text_copy(is_unavailable ? REASON_STORE_UNAVAILABLE : reason);
     trouble->message = text_copy(error->message);
     trouble->is_final = true;
     return false;
@@ -106,13 +106,8 @@ bool watch_pause(struct storage *storage, int64_t duration, struct error *error)
     return true;
 }
 
-bool watch_has_given_up(const struct storage *storage, const struct error *error) {
-    return error->code == STORE_UNAVAILABLE && storage->watch.patience > 0 &&
-           time_monotonic() - storage->watched_since >= storage->watch.patience;
-}
-
 bool watch_may_retry(struct storage *storage, struct error *error) {
-    if (!store_failure_passes(error) || watch_has_given_up(storage, error))
+    if (!store_failure_passes(error))
         return false;
     on_retrying(storage, error->message);
     bool goes_on = watch_pause(storage, RETRY_PAUSE, error);

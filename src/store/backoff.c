@@ -26,7 +26,7 @@ static int64_t choose_delay(int failures, const struct exchange *exchange) {
 }
 
 bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct wire *wire,
-                      const struct error *error) {
+                      struct error *error) {
     if (error->code != STORE_UNAVAILABLE)
         return false;
     int64_t now = time_monotonic();
@@ -37,7 +37,7 @@ bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, 
     backoff->due = now + choose_delay(backoff->failures - 1, exchange);
     int64_t patience = wire->observer.patience;
     if (patience > 0 && now - backoff->since >= patience)
-        return false;
+        return store_classify(error, STORE_OUTAGE);
     if (patience > 0)
         backoff->due = LESSER(backoff->due, backoff->since + patience);
     if (wire->observer.retrying)

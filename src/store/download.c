@@ -170,7 +170,7 @@ static bool learn_part_size(struct download *download, struct error *error) {
     enum s3_progress progress = s3_call_advance(download->part_query, error);
     if (progress == S3_WAITING)
         return true;
-    if (progress == S3_FAILED && (error->code == STORE_UNAVAILABLE || error->code == STORE_CANCELLED))
+    if (progress == S3_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
         return false;
     struct etag_claim *claim = &download->claim;
     claim->part_size = progress == S3_DONE ? GREATER(0, exchange_length(&download->part_query->exchange)) : 0;

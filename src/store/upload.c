@@ -237,7 +237,7 @@ static void abort_upload(struct upload *upload) {
     run->bucket->wire.observer = (struct store_observer){.patience = 1, .stall = SECONDS(3)};
     begin_control(upload, "DELETE", upload->id_query, NULL);
     struct error error;
-    run->abort_failed = !s3_call_finish(&upload->control, &error) && error.code == STORE_UNAVAILABLE;
+    run->abort_failed = !s3_call_finish(&upload->control, &error) && error.code == STORE_OUTAGE;
     run->bucket->wire.observer = observer;
 }
 

@@ -85,8 +85,9 @@ struct backoff {
     int64_t since, due;
 };
 
-// Schedules a retry and returns true, unless the error is final or the observer's patience is spent.
+// Schedules a retry and returns true, unless the error is final or the observer's patience is spent,
+// which makes it STORE_OUTAGE.
 bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct wire *wire,
-                      const struct error *error);
+                      struct error *error);
 bool backoff_is_due(const struct backoff *backoff, struct wire *wire); // if not, the wire wakes when it is
 void backoff_end(struct backoff *backoff, struct wire *wire, bool worked);

@@ -256,6 +256,7 @@ int main(int count, char **words) {
         [STORE_CANCELLED] = "cancelled",
         [STORE_UNAVAILABLE] = "unavailable",
         [STORE_CHANGED] = "changed",
+        [STORE_OUTAGE] = "outage",
     };
     struct driver driver = {.observer = {on_progress, on_retry, &driver}, .root = -1};
     const struct command *command = parse_arguments(&driver, count, words);

@@ -343,13 +343,13 @@ def test_a_server_that_asks_for_a_pause_gets_it(bucket, proxy, form):
         "rate limit": {"RateLimit": '"api";r=0;t=50'},
     }[form]
     proxy.fault = lambda request: (429, b"", headers)
-    bucket("get", "key", endpoint=proxy.endpoint, patience=500).ends("unavailable", "429")
+    bucket("get", "key", endpoint=proxy.endpoint, patience=500).ends("outage", "429")
     assert len(proxy.requests) == 2  # the second as patience ends
 
 
 def test_patience_ends_retries(bucket):
     run = bucket("list", "data", endpoint=f"http://127.0.0.1:{free_port()}", patience=300)
-    assert run.ends("unavailable", f"s3://{bucket.name}/data/", "connect").all("retrying")
+    assert run.ends("outage", f"s3://{bucket.name}/data/", "connect").all("retrying")
 
 
 def test_a_cancelled_upload_leaves_no_parts(bucket, proxy, work):
