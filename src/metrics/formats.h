@@ -8,9 +8,6 @@
 
 // ---- Lines
 
-enum encoding { ENCODING_UTF8, ENCODING_UTF16_LITTLE, ENCODING_UTF16_BIG };
-
-enum encoding encoding_detect(const uint8_t *start_of_file, size_t length);
 // Copies the first line as UTF-8, without NULs or its \n or \r, and returns the number of bytes that it took.
 size_t line_take(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length,
                  enum encoding encoding);

@@ -1,7 +1,6 @@
 #include "ignore.h"
 
 #include <fnmatch.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,24 +8,23 @@
 
 // PowerShell's `>` writes UTF-16, with a BOM. Without one, the NULs tell the order of the bytes.
 static bool decode(struct buffer *utf8, const char *text, size_t length, struct error *error) {
-    bool has_mark = length >= 2 && (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2));
-    const char *zero = memchr(text, '\0', length);
-    if (!has_mark && !zero) {
+    const uint8_t *bytes = (const uint8_t *)text, *zero = memchr(bytes, '\0', length);
+    enum encoding encoding = encoding_detect(bytes, length);
+    if (encoding == ENCODING_UTF8 && zero)
+        encoding = (zero - bytes) % 2 == 0 ? ENCODING_UTF16_BIG : ENCODING_UTF16_LITTLE;
+    if (encoding == ENCODING_UTF8) {
         buffer_append(utf8, text, length);
         return true;
     }
-    bool is_big_endian = has_mark ? *text == '\xFE' : (zero - text) % 2 == 0;
-    autofree char *converted = allocate(2 * length + 1);
-    char *from = (char *)text, *to = converted;
-    size_t room = 2 * length;
-    iconv_t converter = iconv_open("UTF-8", is_big_endian ? "UTF-16BE" : "UTF-16LE");
-    bool is_open = (intptr_t)converter != -1;
-    bool is_text = is_open && iconv(converter, &from, &length, &to, &room) != (size_t)-1;
-    if (is_open)
-        iconv_close(converter);
-    buffer_append_text(utf8, converted);
-    return (is_text && converted + utf8->length == to) ||
-           error_set(error, "it is not text; save it as UTF-8");
+    for (size_t at = 0, size; at < length; at += size) {
+        uint32_t point = 0;
+        size = utf16_take(&point, bytes + at, length - at, encoding);
+        bool is_half_a_pair = point >= 0xD800 && point <= 0xDFFF;
+        if (size == 0 || point == 0 || is_half_a_pair)
+            return error_set(error, "it is not text; save it as UTF-8");
+        buffer_append_utf8(utf8, point);
+    }
+    return true;
 }
 
 static void add_rule(struct ignore_rules *rules, const char *folder, char *line) {
