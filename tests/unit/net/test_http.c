@@ -181,6 +181,18 @@ static int bind_any_port(int *port) {
     return bound;
 }
 
+// Plays a SOCKS proxy until it is told where to connect.
+static void expect_socks_call_for(int listener, const char *name) {
+    autoclose int peer = -1;
+    RUN_UNTIL(peer >= 0 || (peer = accept(listener, NULL, NULL)) >= 0);
+    buffer_clear(&world.body);
+    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
+    buffer_clear(&world.body);
+    assert_true(file_write_all(peer, "\5\0", 2)); // version 5, with no login
+    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
+    assert_non_null(memmem(world.body.data, world.body.length, name, strlen(name)));
+}
+
 static void a_socks_proxy_is_given_the_name_to_resolve(void **state) {
     int port = 0;
     autoclose int listener = bind_any_port(&port);
@@ -188,13 +200,31 @@ static void a_socks_proxy_is_given_the_name_to_resolve(void **state) {
     autofree char *proxy = text_format("socks5://127.0.0.1:%d", port);
     http_start(world.client,
                &(struct http_request){.url = "http://localhost:1/", .proxy = proxy, .on_done = on_done});
-    autoclose int peer = -1;
-    RUN_UNTIL(peer >= 0 || (peer = accept(listener, NULL, NULL)) >= 0);
-    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
-    buffer_clear(&world.body);
-    assert_true(file_write_all(peer, "\5\0", 2)); // version 5, with no login
-    RUN_UNTIL(has_ended(peer) || world.body.length > 0);
-    assert_non_null(memmem(world.body.data, world.body.length, "localhost", strlen("localhost")));
+    expect_socks_call_for(listener, "localhost");
+}
+
+static void a_socks_proxy_in_https_proxy_is_for_https_alone(void **state) {
+    static const char *const others[] = {"http_proxy", "https_proxy", "all_proxy",
+                                         "ALL_PROXY",  "no_proxy",    "NO_PROXY"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        unsetenv(others[i]);
+    int port = 0;
+    autoclose int listener = bind_any_port(&port);
+    assert_int_equal(listen(listener, 1), 0);
+    autofree char *proxy = text_format("socks5://127.0.0.1:%d", port);
+    setenv("HTTPS_PROXY", proxy, true);
+
+    autofree char *plain = text_format("http://127.0.0.1:%d/", http_server_port(world.server));
+    http_start(world.client, &(struct http_request){.url = plain, .on_done = on_done});
+    autoclose int stray = -1;
+    RUN_UNTIL(world.done_count == 1 || stray >= 0 || (stray = accept(listener, NULL, NULL)) >= 0);
+    assert_int_equal(stray, -1);
+    assert_int_equal(world.status, 200);
+
+    autofree char *secure = text_format("https://localhost:%d/", http_server_port(world.server));
+    http_start(world.client, &(struct http_request){.url = secure, .on_done = on_done});
+    expect_socks_call_for(listener, "localhost");
+    unsetenv("HTTPS_PROXY");
 }
 
 static size_t parts_left;
@@ -357,6 +387,7 @@ int main(void) {
         TEST(a_reply_in_parts_is_whole_only_if_it_is_ended),
         TEST(many_long_polls_keep_their_connections),
         TEST(a_socks_proxy_is_given_the_name_to_resolve),
+        TEST(a_socks_proxy_in_https_proxy_is_for_https_alone),
         TEST(a_stream_that_exceeds_its_rate_still_arrives_whole),
         TEST(failures_say_why),
         TEST(a_cancelled_call_is_silent_and_the_server_learns_of_it),
