@@ -4,6 +4,8 @@
 
 static const struct flag flags[] = {
     {"wait", 0, FLAG_SWITCH, NULL, "Return only once the job's phase has followed"},
+    {"timeout", 0, FLAG_NUMBER, "SECONDS", "Wait at most this long in all, then fail; implies --wait", 1,
+     INT32_MAX},
     {"output", 'o', FLAG_CHOICE, "json|yaml|name", "Print the jobs in this form"},
     {0},
 };
@@ -13,17 +15,23 @@ static bool has_followed(const struct job *job) {
                                     text_equal(job->status.phase, PHASE_SUSPENDED) == job->suspend);
 }
 
-static bool await_phase(struct cluster *cluster, struct job *job, struct error *error) {
+static bool await_phase(struct cluster *cluster, struct job *job, int64_t deadline, struct error *error) {
     autofree char *name = text_copy(job->meta.name);
-    while (!has_followed(job))
+    while (!has_followed(job)) {
+        if (time_monotonic() >= deadline)
+            return error_set(error,
+                             "%s is not yet %s after --timeout, and the request stands; `kubectl get "
+                             "trainingjob %s` shows what it waits for",
+                             name, job->suspend ? "suspended" : "resumed", name);
         if (!cluster_pause(cluster, 250, error) || !job_fetch(job, cluster, name, error))
             return false;
+    }
     return !job->suspend || !job_is_finished(job) ||
            error_set(error, "%s ended as %s before it was suspended", name, job->status.phase);
 }
 
 static json_object *set_suspend(struct cluster *cluster, const struct invocation *invocation,
-                                const char *operand, bool suspend, struct error *error) {
+                                const char *operand, bool suspend, int64_t deadline, struct error *error) {
     autojob job = {0};
     if (!job_fetch(&job, cluster, operand, error))
         return NULL;
@@ -38,9 +46,9 @@ static json_object *set_suspend(struct cluster *cluster, const struct invocation
     if (!object)
         return NULL;
     job_from_object(&job, object);
-    if (flag_is_set(invocation, "wait")) {
+    if (flag_is_set(invocation, "wait") || flag_is_set(invocation, "timeout")) {
         json_release(&object);
-        if (!await_phase(cluster, &job, error) ||
+        if (!await_phase(cluster, &job, deadline, error) ||
             !(object = cluster_get(cluster, &training_jobs, job.meta.name, error)))
             return NULL;
     }
@@ -54,10 +62,12 @@ static bool run(struct invocation *invocation, struct error *error) {
     autocluster *cluster = cluster_open(invocation, error);
     if (!cluster)
         return false;
+    // There is no limit by default, since a job stores its checkpoints before it is suspended.
+    int64_t deadline = time_monotonic() + SECONDS(flag_number(invocation, "timeout", INT32_MAX));
     autojson *objects = JSON_ARRAY(NULL);
     FOR_EACH (operand, invocation->operands) {
-        json_object *object =
-            set_suspend(cluster, invocation, *operand, invocation->command == &suspend_command, error);
+        json_object *object = set_suspend(cluster, invocation, *operand,
+                                          invocation->command == &suspend_command, deadline, error);
         if (!object && interrupting_signal())
             return false;
         if (!object) {

@@ -101,6 +101,13 @@ def test_suspend_waits_for_the_phase_and_tells_of_an_end_that_came_first(plugin,
     assert "ended as Completed before it was suspended" in waiting.messages()
 
 
+def test_suspend_fails_after_its_timeout_and_the_requests_stand(plugin, submit):
+    jobs = [submit(name, script="true") for name in ("one", "two")]
+    refusal = plugin.refusal("suspend", "one", "two", "--timeout=1")
+    assert "one is not yet suspended" in refusal and "two is not yet suspended" in refusal
+    assert all(job.get()["spec"]["suspend"] for job in jobs)
+
+
 def test_what_cannot_be_had_of_a_job_is_named(plugin, kube, submit):
     submit(script="true", results={"pvc": {"claimName": "models"}})
     assert "has not run yet" in plugin.refusal("logs", "job")
