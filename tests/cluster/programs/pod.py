@@ -20,13 +20,10 @@ REPORT, PREPARE, RUN, STOP = range(4)
 TRAINING_ID = "job-1a2b3c"
 SIGNER = Signer()
 
-NEEDS_ROOT = "needs root, to mount and to be other users"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason=NEEDS_ROOT)
-
 
 def skip_unless_root():
     if os.geteuid() != 0:
-        pytest.skip(NEEDS_ROOT)
+        pytest.skip("needs root, to mount and to be other users")
 
 
 def in_own_mounts(setup):

@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from harness import program
-from pod import STOP, TRAINING_ID, in_own_mounts, needs_root, open_folder
+from harness import wait_for
+from harness.process import is_sanitized
+from pod import STOP, TRAINING_ID, in_own_mounts, open_folder
 
 
 def test_output_reaches_the_container_and_the_log_between_markers(new_pod):
@@ -29,6 +30,23 @@ def test_a_flood_of_output_arrives_whole(new_pod):
     expected = subprocess.check_output(["seq", "2000000"]).splitlines()
     assert pod.log_file.read_bytes().splitlines()[1:-1] == expected
     assert pod.agent.log.read_bytes().splitlines()[1:-1] == expected
+
+
+def test_a_flood_widens_the_runtimes_pipe_and_waits_whole_while_that_is_full(new_pod, scratch):
+    os.mkfifo(scratch / "output")
+    pod = new_pod(command=["seq", "1000000"], wrap_agent=["sh", "-c", f'exec "$@" >{scratch}/output', "sh"])
+    with (scratch / "output").open("rb") as runtime:
+        pod.begin()
+        wait_for(
+            "more in the log than a usual pipe holds",
+            pod.log_file.stat,
+            lambda log: log.st_size > 128 * 1024,
+            tolerate=OSError,
+        )
+        expected = subprocess.check_output(["seq", "1000000"])
+        assert b"started" in runtime.readline() and runtime.read(len(expected)) == expected
+        assert b"ended" in runtime.readline()
+    assert "exitCode" not in pod.until("stored")["ending"]
 
 
 def test_python_output_is_prompt(new_pod, monkeypatch):
@@ -90,9 +108,8 @@ def test_a_command_that_cannot_start_says_why(new_pod, command, code, hint):
     assert command[0] in ending["logTail"] and hint in ending["logTail"]
 
 
-@needs_root
 def test_an_image_with_no_shell_no_tmp_and_a_read_only_root(new_pod, scratch):
-    if subprocess.run(["ldd", program("ffdl-agent")], capture_output=True).returncode == 0:
+    if is_sanitized("ffdl-agent"):
         pytest.skip("a sanitized agent is not static")
     root = open_folder(scratch / "root")
     open_folder(root / "proc")
@@ -106,7 +123,6 @@ def test_an_image_with_no_shell_no_tmp_and_a_read_only_root(new_pod, scratch):
     assert ending["exitCode"] == 127 and "neither bash nor sh" in ending["logTail"]
 
 
-@needs_root
 def test_a_learner_and_a_helper_of_two_users_work_together(new_pod):
     strict = ["sh", "-c", 'umask 077; exec "$@"', "sh"]
     script = 'echo met > "$JOB_STATE_DIR/$TRAINING_ID"; echo model > "$RESULT_DIR/model"'
@@ -118,7 +134,6 @@ def test_a_learner_and_a_helper_of_two_users_work_together(new_pod):
     assert successor.until("loaded")["receipt"] == 1
 
 
-@needs_root
 def test_an_unwritable_store_is_found_before_training(new_pod):
     pod = new_pod("true", users=(1234, 4321), start=False)
     pod.volume.chmod(0o755)

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from harness import program
-from pod import as_user, needs_root
+from pod import as_user
 from s3 import clean_environment, s3_error
 from storage_kit import write_files
 
@@ -31,7 +31,6 @@ def export(helper=None, **request):
     return files, skipped, event
 
 
-@needs_root
 def test_what_cannot_be_read_is_named_and_the_rest_is_sent(scratch):
     write_files(scratch / "job", {"open": b"1", "closed": b"2", "vault/a": b"3"})
     for name in "closed", "vault":

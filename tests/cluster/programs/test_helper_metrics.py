@@ -9,7 +9,6 @@ import pytest
 
 from harness import wait_for
 from metrics_kit import latest, series, values_of
-from pod import needs_root
 
 UNTIL_RELEASED = 'until [ -e "$JOB_STATE_DIR/go" ]; do sleep 0.02; done'
 
@@ -140,7 +139,6 @@ def test_a_reader_that_is_behind_holds_up_neither_the_command_nor_its_ending(new
     assert "match limit" in warnings and "the series ends early" in warnings
 
 
-@needs_root
 def test_a_helper_of_another_user_keeps_the_series_on_a_volume(new_pod):
     pod = new_pod(emit(step=1, loss=2), users=(1000, 65532))
     pod.run()

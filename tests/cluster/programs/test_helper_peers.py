@@ -8,9 +8,7 @@ import threading
 import pytest
 
 from harness import wait_for
-from pod import PREPARE, STOP, in_own_mounts, needs_root, peer
-
-pytestmark = needs_root
+from pod import PREPARE, STOP, in_own_mounts, peer, skip_unless_root
 
 DOMAIN = "team.svc.cluster.local"
 TYPE_A = 1
@@ -54,6 +52,7 @@ class CachingServer:
 
 @pytest.fixture
 def dns():
+    skip_unless_root()  # for port 53
     server = CachingServer()
     yield server
     server.close()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pod import PREPARE, RUN, descendants, in_own_mounts, needs_root, peer
+from harness.process import is_sanitized
+from pod import PREPARE, RUN, descendants, in_own_mounts, peer, skip_unless_root
 
 PREPARE_1 = {"attempt": 1, "step": PREPARE, "roster": "r", "peers": [peer()]}
 
@@ -21,14 +22,14 @@ def silent_bucket():
         yield server, {"label": "s3://data", "bucket": "data", "prefix": "", "endpoint": endpoint, "anonymous": True}
 
 
-@needs_root
 @pytest.mark.parametrize("mode", ["learner", "load", "store", "mount"])
 def test_a_first_process_keeps_a_sigterm_that_comes_while_its_libraries_load(new_pod, scratch, mode):
+    skip_unless_root()
     gate = scratch / "gate"  # the loader waits at this "library" until the test closes it
     os.mkfifo(gate)
     first_process = ["unshare", "--pid", "--kill-child", "env", f"LD_PRELOAD={gate}"]
     pod = new_pod(setup={"mode": mode}, wrap_helper=first_process, start=False)
-    if b"libasan" in (pod.run_dir / "bin/ffdl-agent").read_bytes():
+    if is_sanitized("ffdl-agent"):
         pytest.skip("a sanitized agent is not static")
     pod.helper.start()
     with gate.open("wb"):
@@ -65,7 +66,6 @@ def test_a_load_from_a_silent_store_is_given_up(new_pod, scratch, silent_bucket)
         assert pod.helper.child.wait(10) == pod.agent.child.wait(10) == 0
 
 
-@needs_root
 def test_a_hung_volume_does_not_keep_a_pod_that_has_run_nothing(new_pod):
     options = "fd=9,rootmode=40000,user_id=0,group_id=0"  # of a file system that nobody serves
     hang = f'exec 9<>/dev/fuse; mount -ci -t fuse -o {options} hung "${{RESULT_DIR%/*}}"'
@@ -76,7 +76,6 @@ def test_a_hung_volume_does_not_keep_a_pod_that_has_run_nothing(new_pod):
     assert pod.helper.child.wait(10) == pod.agent.child.wait(10) == 0
 
 
-@needs_root
 def test_a_mount_that_waits_for_a_silent_store_is_given_up(new_pod, scratch, silent_bucket):
     server, place = silent_bucket
     data = [{"name": "train", "from": place | {"mount": True}, "to": str(scratch / "data")}]

@@ -6,7 +6,7 @@ import socket
 import struct
 
 from harness import free_port
-from pod import RUN, descendants, needs_root, peer
+from pod import RUN, descendants, peer
 from signing import Signer
 
 SECOND = "127.0.0.2"
@@ -85,7 +85,6 @@ def test_other_hosts_and_horovodrun_go_to_the_images_own_programs(new_pod, scrat
     ]
 
 
-@needs_root
 def test_it_needs_no_root_and_keeps_the_key_from_training_code(new_pod):
     pair = Pair(new_pod, f"ssh {SECOND} 'id -u; cat ../state/shell.key 2>&- || echo hidden'", users=(1000, 65532))
     pair.begin()

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import Process, wait_for
-from pod import descendants, in_own_mounts, kill_container, needs_root
+from pod import descendants, in_own_mounts, kill_container
 from s3 import SECRET_KEY, FaultProxy, make_certificate
 from storage_kit import files_in, final_trouble, write_files
 
@@ -124,7 +124,6 @@ def test_what_s3fs_cannot_be_given_is_refused_by_name(new_pod, store, scratch):
         assert remedy in final_trouble(new_pod("true", setup=data(place | fields, scratch / "data")))["message"]
 
 
-@needs_root
 def test_a_source_that_the_helper_cannot_read_is_named(new_pod, scratch):
     write_files(scratch / "source", {"train.py": b"pass"})
     (scratch / "source/train.py").chmod(0o600)
