@@ -12,8 +12,9 @@
 
 #define CHUNK_SIZE (32 * KIB)
 #define PIPE_SIZE (1 * MIB)
+#define OUTPUT_PIPE_SIZE (512 * KIB) // more than a runtime reads in a PAUSE
 #define TRICKLE (16 * KIB)
-#define TRICKLE_PAUSE 1 // milliseconds
+#define PAUSE 1 // milliseconds
 #define STUCK_AFTER SECONDS(10)
 
 struct relay {
@@ -28,6 +29,8 @@ struct relay {
     struct log_file log;
     bool is_mid_line;
     char *chunk;
+    int output_size; // of the container's pipe; 0 until the first flood, and -1 if it is no pipe or cannot
+                     // grow
 
     pthread_mutex_t lock; // of the rest
     char *how_it_ended;
@@ -86,6 +89,20 @@ static void write_marker(struct relay *relay, const char *event, const char *how
     note_written(relay, is_kept ? NULL : &fault);
 }
 
+static int widen_output(void) {
+    int size = fcntl(STDOUT_FILENO, F_GETPIPE_SZ);
+    return size >= (int)OUTPUT_PIPE_SIZE ? size : fcntl(STDOUT_FILENO, F_SETPIPE_SZ, (int)OUTPUT_PIPE_SIZE);
+}
+
+// A writer that blocks on a full pipe is woken for each page that the runtime reads, which slows both. A wide
+// pipe keeps the runtime busy while this thread pauses instead, and while it writes the log.
+static void pace_flood(struct relay *relay) {
+    if (relay->output_size == 0)
+        relay->output_size = widen_output();
+    if (relay->output_size > 0 && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 0) == 0)
+        poll(NULL, 0, PAUSE);
+}
+
 // Passes on what the pipe holds, and closes it at its end.
 static size_t pass_on(struct relay *relay) {
     if (relay->pipe < 0)
@@ -97,6 +114,8 @@ static size_t pass_on(struct relay *relay) {
         return 0;
     size_t length = (size_t)got;
     note_output(relay, length);
+    if (length == CHUNK_SIZE)
+        pace_flood(relay);
     note_write(relay, false);
     file_write_all(STDOUT_FILENO, relay->chunk, length);
     relay->is_mid_line = relay->chunk[length - 1] != '\n';
@@ -115,7 +134,7 @@ static void *run_relay(void *argument) {
             break;
         // Let short lines gather, or the command would pay to wake this thread for each one.
         if (pass_on(relay) < TRICKLE)
-            poll(waits, 1, TRICKLE_PAUSE);
+            poll(waits, 1, PAUSE);
     }
     // Not to the end of the pipe, which a process from outside the attempt could hold open.
     for (size_t drained = 0, length = 1; length > 0 && drained < 2 * PIPE_SIZE; drained += length)
