@@ -4,6 +4,7 @@ import os
 import signal
 import statistics
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -20,6 +21,18 @@ def memory_mib(pid, field="VmRSS"):
     """VmRSS is what is resident now, and VmHWM the most that ever was."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) / 1024 for line in lines if line.startswith(f"{field}:")), 0)
+
+
+def warm_memory(size, folder=None):
+    """Writes and drops a file, whose pages the next files get.
+
+    A virtual machine may give free memory back to its host within seconds, and a write to such memory costs several
+    times as much. Without this, a side that follows a deletion would have the advantage.
+    """
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        zeros = bytes(MIB)
+        for _ in range(size // MIB + 1):
+            file.write(zeros)
 
 
 def alternate(rounds, **sides):

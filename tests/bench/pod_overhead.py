@@ -18,19 +18,21 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS / "cluster"), str(TESTS / "cluster/programs")]
 
-from measuring import alternate, compare, cpu_seconds, show, spread  # noqa: E402
+from measuring import alternate, compare, cpu_seconds, show, spread, warm_memory  # noqa: E402
 
 from pod import RUN, STOP, Pod, descendants, peer  # noqa: E402
 
 LINES = 1_000_000  # of 100 bytes
 PYTHON = [sys.executable, "-c", f"for step in range({LINES}): print(f'step {{step:9}} loss {{1 / (step + 1):79.6f}}')"]
+WRITTEN = LINES * 250  # bytes, in the container's log and the stored one
 YES = ["sh", "-c", f"yes {'y' * 99} | head -n {LINES}"]
 # As in a container, the agent should not have to look through the whole machine's processes for its children.
 OWN_PROCESSES = ["unshare", "--pid", "--mount-proc", "--kill-child", *(["--map-current-user"] if os.geteuid() else [])]
+# The number is of turns in each round: the shorter a run, the more it varies.
 PRINTERS = [
-    ("Python, unbuffered", PYTHON, {"PYTHONUNBUFFERED": "1"}),
-    ("Python, buffered", PYTHON, {"PYTHONUNBUFFERED": ""}),
-    ("yes | head", YES, {}),
+    ("Python, unbuffered", 1, PYTHON, {"PYTHONUNBUFFERED": "1"}),
+    ("Python, buffered", 2, PYTHON, {"PYTHONUNBUFFERED": ""}),
+    ("yes | head", 6, YES, {}),
 ]
 
 
@@ -61,6 +63,7 @@ def container_log():
 
 def print_bare(command, env):
     with container_log() as wrap:
+        warm_memory(WRITTEN)
         start = time.monotonic()
         subprocess.run([*wrap, *command], env=os.environ | env, check=True)
         return {"seconds": time.monotonic() - start}
@@ -69,6 +72,7 @@ def print_bare(command, env):
 def print_in_pod(command, env):
     with container_log() as wrap, running_pods(1, command=command, env=env, wrap_agent=wrap) as (pod,):
         pod.prepare()
+        warm_memory(WRITTEN)
         start = time.monotonic()
         pod.until("ending", {"attempt": 1, "step": RUN}, timeout=600)
         seconds = time.monotonic() - start
@@ -78,8 +82,10 @@ def print_in_pod(command, env):
 
 
 def measure_printing(rounds):
-    for name, *printer in PRINTERS:
-        samples = alternate(rounds, ours=lambda p=printer: print_in_pod(*p), bare=lambda p=printer: print_bare(*p))
+    for name, turns, *printer in PRINTERS:
+        samples = alternate(
+            rounds * turns, ours=lambda p=printer: print_in_pod(*p), bare=lambda p=printer: print_bare(*p)
+        )
         ours = samples["ours"]
         compare(f"100 MB printed by {name}", " s", ours["seconds"], samples["bare"]["seconds"], "no agent")
         show("  CPU of the agent; of the helper", f"{spread(ours['agent'], ' s')}; {spread(ours['helper'], ' s')}")

@@ -22,6 +22,8 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cluster", "cluster/programs")]
 
+from measuring import warm_memory  # noqa: E402
+
 from pod import RUN, TRAINING_ID, Pod  # noqa: E402
 from s3 import start_minio  # noqa: E402
 from store_driver import MIB, fingerprint, make_tree  # noqa: E402
@@ -171,6 +173,7 @@ def new_clients(scratch, latency):
 
 def compare(source, latency, rounds):
     copy, expected = source.with_name("copy"), fingerprint(source)
+    size = sum(path.stat().st_size for path in source.rglob("*"))
 
     def check_copy(who):
         assert fingerprint(copy) == expected, f"{who} moved something else"
@@ -183,6 +186,7 @@ def compare(source, latency, rounds):
             for direction, by_client in samples.items():
                 for client in sorted(by_client, reverse=number % 2 == 1):
                     os.sync()
+                    warm_memory(size, source.parent)
                     server_before = cpu_seconds(server.process.pid)
                     sample = getattr(clients, client)(direction, source if direction == "upload" else copy)
                     by_client[client].append(sample | {"server_cpu": cpu_seconds(server.process.pid) - server_before})
