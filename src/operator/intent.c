@@ -220,7 +220,8 @@ static void add_errands(struct task *task, const struct plan *plan) {
 }
 
 void intent_start(struct task *task, const struct job *job, const struct plan *plan) {
-    int64_t wait = plan->writes_status ? rate_wait(status_rate, task->status_bucket, time_monotonic()) : 0;
+    bool writes_status = job && plan->writes_status;
+    int64_t wait = writes_status ? rate_wait(status_rate, task->status_bucket, time_monotonic()) : 0;
     if (wait > 0) {
         work_add_after(task->work, wait);
         work_finish(task->work, true);
@@ -236,7 +237,7 @@ void intent_start(struct task *task, const struct job *job, const struct plan *p
         *LIST_APPEND(intent->callees) =
             (struct callee){text_copy((*pod)->meta.uid), text_copy((*pod)->address)};
     add_errands(task, plan);
-    if (!plan->writes_status) {
+    if (!writes_status) {
         carry_out(task, job);
         return;
     }
