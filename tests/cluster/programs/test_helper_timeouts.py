@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harness import free_port
 from pod import TRAINING_ID, peer
 from storage_kit import final_trouble
@@ -9,20 +11,15 @@ from storage_kit import final_trouble
 pytest_plugins = ["s3", "storage_kit"]
 
 
-def test_a_store_that_stays_down_fails_the_job_when_both_times_are_over(job, store, proxy):
+@pytest.mark.parametrize(
+    ("seconds", "variables"),
+    [(1, {}), (1000, {"FFDL_OUTAGE_SECONDS": "1", "FFDL_REFUSAL_SECONDS": "0"})],
+    ids=["the chart's", "the job's own go first"],
+)
+def test_a_store_that_stays_down_fails_the_job_when_both_times_are_over(job, store, proxy, seconds, variables):
     job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    job.setup |= {"storeOutageSeconds": 1, "storeRefusalSeconds": 1}
-    pod = job.shell()
-    pod.begin()
-    proxy.fault = lambda request: "503"
-    job.tell(pod, "exit", wait=False)
-    assert final_trouble(pod)["reason"] == "StoreFailed"
-
-
-def test_a_jobs_own_variables_go_before_the_chart(job, store, proxy):
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    job.setup |= {"storeOutageSeconds": 1000, "storeRefusalSeconds": 1000}
-    pod = job.shell(helper_env={"FFDL_OUTAGE_SECONDS": "1", "FFDL_REFUSAL_SECONDS": "0"})
+    job.setup |= {"storeOutageSeconds": seconds, "storeRefusalSeconds": seconds}
+    pod = job.shell(helper_env=variables)
     pod.begin()
     proxy.fault = lambda request: "503"
     job.tell(pod, "exit", wait=False)
