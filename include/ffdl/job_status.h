@@ -102,9 +102,11 @@ struct ledger {
     int64_t active_seconds;        // of the attempts that have ended
     int64_t fruitless_disruptions; // in a row
     bool workspace_loaded;
+    char *workspace_uid; // of the claim that holds the job's files, if the operator made it
     LIST_OF(struct pinned_source) sources;
     int64_t phase_time;  // when the phase was entered
     int64_t reason_time; // when the reason last changed
+    int64_t idle_time;   // since when placed pods have been kept from starting
 
     // What the place was given for, and by whom.
     char *admitted_template; // the job's template_digest

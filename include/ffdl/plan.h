@@ -113,6 +113,7 @@ struct pod {
     int64_t helper_start_time;
     bool helper_ran_out_of_memory; // when it last died
     bool is_force_deleted;         // only a finalizer keeps it
+    char *finalizer;               // the first, once it is deleted
     char *claims;                  // the names of its claims, while it has no node
     char *init_container;          // the one that runs and holds the others back
     int64_t init_start_time;

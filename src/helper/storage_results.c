@@ -89,14 +89,20 @@ bool workspace_store(struct storage *storage, struct error *error) {
     if (!has_results_bucket(storage))
         return true;
     autoclose int results = open_results_folder(storage, error);
-    // There is no such folder if no learner ever started.
-    if (results < 0 && error->code != STORE_NOT_FOUND)
+    // A store pod runs only after learners have, and leaves their folder when it has emptied it.
+    if (results < 0 && error->code == STORE_NOT_FOUND)
+        return store_fail(
+            error, STORE_NOT_FOUND,
+            "the workspace no longer has the folder %s, so the last results are lost. Do not delete or "
+            "clean its claim before the job has ended",
+            storage->setup->result_dir);
+    if (results < 0)
         return place_explain(&storage->setup->results, "store the results in", error);
-    if (results >= 0 && !results_upload(storage, INT64_MAX, UPLOAD_SUCCEEDED, NULL, error))
+    if (!results_upload(storage, INT64_MAX, UPLOAD_SUCCEEDED, NULL, error))
         return false;
     // The ledger goes first. A store pod that found it beside half the files would delete the others'
     // objects.
-    if (results >= 0 && !tree_remove(results, NOTES_FOLDER, error)) {
+    if (!tree_remove(results, NOTES_FOLDER, error)) {
         log_warning("leaving files in the workspace", "cause", error->message);
         return true;
     }

@@ -49,12 +49,14 @@ void begin_attempt(struct planner *planner) {
     texts_free(&ledger->bound_pods);
     texts_free(&ledger->finished);
     ledger->placement_failures = 0;
+    ledger->idle_time = 0;
     FOR_EACH (member, planner->members) {
         texts_append(&ledger->bound_pods, member->pod->meta.uid);
         member->is_bound = true;
         member->has_finished = false;
     }
     note_nodes(planner);
+    note_workspace(planner);
     enter_stage(planner, STAGE_RUNNING);
 }
 

@@ -5,6 +5,7 @@
 #define STUCK_POD_NOTICE SECONDS(20) // past its grace period
 // How long a new pod may take to run into the trouble that the pod before it had.
 #define RETRY_PATIENCE SECONDS(12)
+#define PULL_PATIENCE SECONDS(45) // a registry that drops packets fails a pull after 30 s
 
 const struct warning *warning_about(struct planner *planner, const struct object_meta *object) {
     act(planner, LIST_WARNINGS, NULL, object);
@@ -27,9 +28,14 @@ static const char *known_reason(const char *reported) {
 
 static struct cause explain_lingering(struct planner *planner, const struct pod *pod) {
     int64_t limit = planner->config->timeouts.stuck_pod;
-    if (pod_is_gone(pod) || !pod->meta.deletion_time ||
+    if ((pod_is_gone(pod) && !pod->finalizer) || !pod->meta.deletion_time ||
         !is_due(planner, pod->meta.deletion_time + LESSER(STUCK_POD_NOTICE, limit / 2)))
         return NO_CAUSE;
+    if (pod_is_gone(pod))
+        return cause_of(CAUSE_PASSING, REASON_POD_STUCK,
+                        "Pod %s has ended, but its finalizer %s keeps it from being replaced. Check the "
+                        "controller that set it, or remove it from the pod.",
+                        pod->meta.name, pod->finalizer);
     return cause_of(CAUSE_PASSING, REASON_POD_STUCK,
                     "Node %s has not ended pod %s within its grace period, so the pod is force-deleted at "
                     "%s. Look for a hung GPU or mount on that node.",
@@ -78,6 +84,17 @@ struct cause explain_helper(struct planner *planner, const struct member *member
     return cause;
 }
 
+struct cause explain_upload(struct planner *planner, const struct member *member) {
+    struct cause cause = explain_helper(planner, member);
+    if (pod_is_gone(member->pod) || member->has_finished || !last_upload_hangs(planner, member->link))
+        return cause;
+    struct cause hang = cause_of(
+        CAUSE_FATAL, REASON_STORE_FAILED, "The last upload of pod %s never ended. %s", member->name,
+        cause.reason ? cause.message : "Look for a hung volume on its node, and see the helper's log.");
+    hang.member = member;
+    return hang;
+}
+
 static struct cause explain_member(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
     if (!pod)
@@ -116,7 +133,9 @@ static bool is_new_try(struct planner *planner, const struct member *member) {
     if (!member_is_current(member))
         return true;
     bool is_starting = member->pod->waiting_reason || !member->pod->helper_is_running;
-    return is_starting && !is_due(planner, member->pod->meta.created + RETRY_PATIENCE);
+    bool pulls = text_equal(planner->job->status.reason, REASON_IMAGE_PULL_FAILED);
+    return is_starting &&
+           !is_due(planner, member->pod->meta.created + (pulls ? PULL_PATIENCE : RETRY_PATIENCE));
 }
 
 // Stuck pods are replaced to end the kubelet's back-off. Their cause stays on show meanwhile.

@@ -8,6 +8,9 @@
 // It may be this far behind when thousands of jobs are applied at once.
 #define CONTROLLER_PATIENCE SECONDS(300)
 #define NUDGE_INTERVAL SECONDS(5)
+// A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up in this
+// time.
+#define EVENT_BUDGET_TIME SECONDS(45)
 
 // The first row whose words are in the refusal counts.
 static const struct {
@@ -89,15 +92,41 @@ static struct cause explain_idle_set(struct planner *planner, const struct membe
         member->set->meta.name, member->name);
 }
 
+static bool has_pods(const struct planner *planner, const struct child *set) {
+    FOR_EACH (sighting, planner->observed->pods)
+        if (text_equal(sighting->pod->set_uid, set->meta.uid))
+            return true;
+    return false;
+}
+
+// It stays on show while the set is replaced.
+static struct cause earlier_refusal(const struct planner *planner, const struct member *member) {
+    const struct job_status *shown = &planner->job->status;
+    autofree char *start = text_format("Pod %s was refused: ", member->name);
+    return text_starts_with(shown->message, start)
+               ? cause_of(CAUSE_PASSING, shown->reason, "%s", shown->message)
+               : NO_CAUSE;
+}
+
 struct cause explain_missing_pod(struct planner *planner, const struct member *member) {
     const struct child *set = member->set;
     if (!set || set->meta.deletion_time || !is_due(planner, set->meta.created + CREATION_PATIENCE))
-        return NO_CAUSE;
+        return earlier_refusal(planner, member);
     const struct warning *warning = warning_about(planner, &set->meta);
-    if (!warning || !text_equal(warning->reason, "FailedCreate"))
-        return explain_idle_set(planner, member);
+    if (!warning || !text_equal(warning->reason, "FailedCreate")) {
+        struct cause earlier = earlier_refusal(planner, member);
+        return earlier.reason && !is_due(planner, set->meta.created + EVENT_BUDGET_TIME)
+                   ? earlier
+                   : explain_idle_set(planner, member);
+    }
+    struct cause cause =
+        classify("Pod", member->name, after(after(warning->message, "failed error: "), "is forbidden: "));
+    // Only a new set would tell of the refusal behind this one. Quota is checked last, so it hides none.
+    if (!text_equal(cause.reason, REASON_QUOTA_EXCEEDED) && !has_pods(planner, set) &&
+        is_due(planner, set->meta.created + EVENT_BUDGET_TIME))
+        remove_set(planner, set, true);
     // Its controller backs off for up to 1,000 s, and only an update of the set wakes it.
-    if (is_due(planner, set->nudged + NUDGE_INTERVAL))
+    else if (is_due(planner, set->nudged + NUDGE_INTERVAL))
         act(planner, NUDGE_SET, NULL, &set->meta);
-    return classify("Pod", member->name, after(after(warning->message, "failed error: "), "is forbidden: "));
+    return cause;
 }

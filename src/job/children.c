@@ -48,7 +48,7 @@ static void remove_revisions(struct planner *planner) {
     act(planner, DELETE_REVISIONS, NULL, planner->job_meta);
 }
 
-static void remove_set(struct planner *planner, const struct child *set, bool may_return) {
+void remove_set(struct planner *planner, const struct child *set, bool may_return) {
     remove_child(planner, DELETE_SET, set);
     if (may_return && !set->meta.deletion_time)
         remove_revisions(planner);
@@ -71,12 +71,11 @@ void keep_set(struct planner *planner, const struct group *group) {
     }
     if (set_is_outdated(planner, set))
         remove_set(planner, set, true);
-    // The set adopts an orphan, and a pod that is newer than it may be of a set that the cache lacks.
+    // The set adopts an orphan. A pod of an earlier set can be newer than this one, if its controller lags.
     FOR_EACH (sighting, planner->observed->pods) {
         const struct pod *pod = sighting->pod;
-        if (pod->set_uid && !text_equal(pod->set_uid, set->meta.uid) &&
-            pod->meta.created <= set->meta.created && ordinal_in(group, pod->meta.name) >= 0)
-            remove_if_abandoned(planner, pod, set->meta.created);
+        if (pod->set_uid && ordinal_in(group, pod->meta.name) >= 0)
+            remove_if_abandoned(planner, pod, GREATER(set->meta.created, pod->meta.created));
     }
 }
 

@@ -83,6 +83,20 @@ bool ended_well(const struct report *report) {
     return report->ending.exit_code == 0 && !report->ending.after_stop && !report->ending.container_died;
 }
 
+bool moves_files(const struct link *link) {
+    return !link->failing_since && link->report.transfer.bytes_per_second > 0;
+}
+
+// A helper that is told of a store's trouble gives up by itself. One that is dead, cut off or stuck cannot.
+bool last_upload_hangs(struct planner *planner, const struct link *link) {
+    const struct report *report = report_on_attempt(planner, link);
+    if (!report || !report->ending.time || report->stored || moves_files(link) ||
+        (!link->failing_since && report->trouble.reason))
+        return false;
+    const struct timeouts *timeouts = &planner->config->timeouts;
+    return is_due(planner, link->ending_seen + timeouts->store_outage + timeouts->store_refusal);
+}
+
 static bool is_finished(const struct planner *planner, const struct member *member) {
     if (member->link->has_report && member->link->report.receipt == planner->status->attempt)
         return true;

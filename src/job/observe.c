@@ -144,6 +144,8 @@ void pod_read(struct pod *pod, json_object *object) {
         json_text_at(json_find(json_at(metadata, "ownerReferences"), "kind", "StatefulSet"), "uid"));
     pod->is_force_deleted =
         pod->meta.deletion_time && json_integer_at(metadata, "deletionGracePeriodSeconds") == 0;
+    if (pod->meta.deletion_time)
+        pod->finalizer = text_copy(json_object_get_string(json_item(json_at(metadata, "finalizers"), 0)));
     pod->node = text_copy(json_text_at(object, "spec.nodeName"));
     pod->claims = pod->node ? NULL : claims_of(object);
     pod->address = text_copy(json_text_at(status, "podIP"));
@@ -158,20 +160,11 @@ void pod_read(struct pod *pod, json_object *object) {
 
 void pod_clear(struct pod *pod) {
     record_clear(&object_meta_type, &pod->meta);
-    char *texts[] = {pod->job_uid,
-                     pod->set_uid,
-                     pod->node,
-                     pod->address,
-                     pod->claims,
-                     pod->disruption,
-                     pod->disruption_message,
-                     pod->unschedulable,
-                     pod->init_container,
-                     pod->waiting_container,
-                     pod->waiting_image,
-                     pod->waiting_reason,
-                     pod->waiting_message,
-                     pod->death_reason};
+    char *texts[] = {
+        pod->job_uid,        pod->set_uid,         pod->finalizer,         pod->node,
+        pod->address,        pod->claims,          pod->disruption,        pod->disruption_message,
+        pod->unschedulable,  pod->init_container,  pod->waiting_container, pod->waiting_image,
+        pod->waiting_reason, pod->waiting_message, pod->death_reason};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     *pod = (struct pod){0};

@@ -81,6 +81,7 @@ void take_place(struct planner *planner) {
 void release_place(struct planner *planner) {
     struct ledger *ledger = planner->ledger;
     ledger->holds_place = false;
+    ledger->idle_time = 0;
     text_replace(&ledger->admitted_template, NULL);
     text_replace(&ledger->queue, NULL);
     text_replace(&ledger->kueue_admission, NULL);

@@ -85,12 +85,15 @@ bool member_is_current(const struct member *member);       // its pod is of its 
 const struct report *report_on_attempt(const struct planner *planner, const struct link *link);
 bool ended_well(const struct report *report);
 bool pod_is_gone(const struct pod *pod);
+bool moves_files(const struct link *link);
+bool last_upload_hangs(struct planner *planner, const struct link *link);
 
 // children.c
 const struct child *find_set(const struct planner *planner, const struct group *group);
 bool set_is_outdated(const struct planner *planner, const struct child *set);
 bool keep_surroundings(struct planner *planner); // the Service, policy and claim; true once all exist
 void keep_set(struct planner *planner, const struct group *group);
+void remove_set(struct planner *planner, const struct child *set, bool may_return);
 void keep_training_sets(struct planner *planner);
 bool remove_sets_but(struct planner *planner, const struct group *kept); // true once their pods are gone
 void remove_child(struct planner *planner, enum action_kind kind, const struct child *child);
@@ -98,6 +101,12 @@ void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t
 bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link);
 void force_if_lost(struct planner *planner, const struct sighting *sighting);
 void remove_lost_pods(struct planner *planner);
+
+// workspace.c
+void note_workspace(struct planner *planner); // once it holds files
+struct cause warn_of_deleted_workspace(const struct planner *planner);
+bool give_up_deleted_workspace(struct planner *planner, const char *phase); // true while there is one
+struct cause find_lost_results(const struct planner *planner, const struct member *store);
 
 // attempts.c
 struct attempt_record *current_attempt(const struct planner *planner);
@@ -114,6 +123,8 @@ struct cause blame_ending(struct planner *planner, const struct member *member);
 // cause_*.c
 struct cause explain_wait(struct planner *planner, const struct members *members);
 struct cause explain_helper(struct planner *planner, const struct member *member);
+struct cause explain_upload(struct planner *planner,
+                            const struct member *member); // the same, or that it hangs
 struct cause explain_refusal(const struct planner *planner);
 struct cause explain_missing_pod(struct planner *planner, const struct member *member);
 struct cause explain_unplaced_pod(struct planner *planner, const struct member *member);

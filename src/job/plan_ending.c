@@ -34,14 +34,21 @@ static bool may_hold_pods(const struct planner *planner) {
 // True once the store pod has done what it can.
 static bool store_workspace(struct planner *planner) {
     const struct group *group = &planner->job->store_group;
-    if (!may_hold_pods(planner) && !remove_sets_but(planner, group)) {
+    automembers store = {0};
+    members_add(&store, planner, group);
+    struct cause loss = find_lost_results(planner, store.items);
+    if (loss.reason && !has_failed(planner))
+        conclude(planner, &loss);
+    if (loss.reason)
+        return true;
+    // Held pods may have the quota, the node or the volume that the store pod needs.
+    int64_t hold_end = current_attempt(planner)->end_time + SECONDS(planner->job->hold_on_failure_seconds);
+    if ((!may_hold_pods(planner) || is_due(planner, hold_end)) && !remove_sets_but(planner, group)) {
         show(planner, PHASE_STORING, planner->ledger->outcome_reason,
              "The store pod starts once the learners are gone.");
         return false;
     }
     keep_set(planner, group);
-    automembers store = {0};
-    members_add(&store, planner, group);
     members_call(planner, &store);
     if (member_is_current(store.items) && store.items->link->has_report && store.items->link->report.stored)
         return true;

@@ -18,11 +18,19 @@ static bool has_tried_every_pod(struct planner *planner) {
 
 static struct cause find_store_failure(struct planner *planner) {
     FOR_EACH (member, planner->members) {
-        struct cause cause = member->is_bound ? explain_helper(planner, member) : NO_CAUSE;
+        struct cause cause = member->is_bound ? explain_upload(planner, member) : NO_CAUSE;
         if (cause.weight == CAUSE_FATAL)
             return cause;
     }
     return NO_CAUSE;
+}
+
+static bool awaits_a_silent_helper(struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (member->is_bound && !member->has_finished && member->link->failing_since &&
+            is_due(planner, member->link->failing_since + planner->config->timeouts.helper_silence))
+            return true;
+    return false;
 }
 
 static bool is_training(const struct planner *planner, const struct member *member) {
@@ -98,14 +106,15 @@ static struct cause find_end(struct planner *planner) {
     if (!fault.reason)
         fault = find_attempt_fault(planner);
     // A failure that is in doubt is settled first, and work that is done is not thrown away.
-    if (fault.reason || !anyone_decisive_trains(planner))
+    bool trains = anyone_decisive_trains(planner);
+    if (fault.reason || (!trains && !awaits_a_silent_helper(planner)))
         return fault;
-    struct cause cause = find_deadline(planner);
+    struct cause cause = trains ? find_deadline(planner) : NO_CAUSE;
     if (!cause.reason)
         cause = find_pause(planner);
     if (!cause.reason)
         cause = find_eviction(planner);
-    return cause.reason ? cause : find_stall(planner);
+    return cause.reason || !trains ? cause : find_stall(planner);
 }
 
 static bool is_visibly_storing(struct planner *planner) {
@@ -121,6 +130,8 @@ static void show_running(struct planner *planner, struct cause doubt) {
     FOR_EACH (member, planner->members)
         if (!doubt.message[0] && member->is_bound && !member->has_finished)
             doubt = explain_helper(planner, member);
+    if (!doubt.message[0])
+        doubt = warn_of_deleted_workspace(planner);
     if (doubt.message[0])
         show(planner, phase, doubt.reason, doubt.message);
     else if (!text_equal(phase, PHASE_STORING))

@@ -7,6 +7,7 @@
 
 #define ROSTER_LENGTH 32
 #define REQUEUE_DOUBLINGS 5
+#define LONGEST_BACKOFF SECONDS(300) // the kubelet's
 
 static void end_job(struct planner *planner, const struct cause *cause) {
     conclude(planner, cause);
@@ -97,21 +98,45 @@ static bool gives_back_partial_placement(struct planner *planner, const struct c
     return true;
 }
 
+static bool holds_a_node(const struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (member_is_current(member) && member->pod->node)
+            return true;
+    return false;
+}
+
+// A store that throttles is complained of while the files keep coming. A helper that is killed for memory
+// moves the same files on each try.
+static bool makes_headway(const struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (moves_files(member->link) && !member->pod->helper_ran_out_of_memory)
+            return true;
+    return false;
+}
+
+// A cause is out of sight while each new try runs, so the clock stops only after a calm spell.
+static void time_idleness(struct planner *planner, const struct cause *obstacle) {
+    const struct job_status *shown = &planner->job->status;
+    int64_t *since = &planner->ledger->idle_time;
+    bool shows_the_same = text_equal(shown->reason, planner->status->reason);
+    if (makes_headway(planner)) {
+        *since = 0;
+    } else if (!obstacle->reason) {
+        if (*since && shows_the_same && is_due(planner, shown->ledger.reason_time + LONGEST_BACKOFF))
+            *since = 0;
+    } else if (holds_a_node(planner)) {
+        *since = *since ? *since : planner->now;
+    } else if (!shows_the_same) {
+        *since = 0;
+    }
+}
+
 // Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
 static void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
-    const struct job_status *shown = &planner->job->status;
-    bool holds_a_node = false;
-    FOR_EACH (member, planner->members) {
-        holds_a_node |= member_is_current(member) && member->pod->node;
-        // A store that throttles is complained of while the files keep coming.
-        if (!member->link->failing_since && member->link->report.transfer.bytes_per_second > 0)
-            return;
-    }
-    if (!holds_a_node || !obstacle->reason || !text_equal(shown->reason, obstacle->reason) ||
-        !text_equal(shown->phase, planner->status->phase))
+    time_idleness(planner, obstacle);
+    if (!planner->ledger->idle_time || !obstacle->reason || !holds_a_node(planner))
         return;
-    int64_t since = GREATER(shown->ledger.reason_time, shown->ledger.phase_time);
-    since = GREATER(since, planner->observed->leading_since);
+    int64_t since = GREATER(planner->ledger->idle_time, planner->observed->leading_since);
     if (!is_due(planner, since + planner->config->timeouts.idle_pods))
         return;
     int seconds = (int)(planner->config->timeouts.idle_pods / 1000);
@@ -164,8 +189,10 @@ static bool load_workspace(struct planner *planner) {
     automembers load = {0};
     members_add(&load, planner, group);
     planner->ledger->workspace_loaded = is_loaded(load.items);
-    if (planner->ledger->workspace_loaded)
+    if (planner->ledger->workspace_loaded) {
+        note_workspace(planner);
         return true;
+    }
     keep_set(planner, group);
     members_call(planner, &load);
     wait_for(planner, &load);
@@ -216,6 +243,11 @@ static bool is_refused_its_surroundings(const struct refusal *refusal) {
 }
 
 static void start_pods(struct planner *planner) {
+    if (give_up_deleted_workspace(planner,
+                                  has_run_since_admission(planner) ? PHASE_RESTARTING : PHASE_PENDING)) {
+        misses_start_deadline(planner, planner->status->message);
+        return;
+    }
     bool has_surroundings = keep_surroundings(planner);
     if (!load_workspace(planner))
         return;

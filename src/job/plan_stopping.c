@@ -12,8 +12,9 @@ static bool is_settled(struct planner *planner, const struct sighting *sighting)
         return true;
     if (pod_is_gone(sighting->pod) || texts_contain(&planner->ledger->finished, sighting->pod->meta.name))
         return true;
-    // One that is storing is left alone, however long that takes: its results are nowhere else.
-    bool is_storing = is_over && !sighting->link->failing_since;
+    // One that is storing is left alone for as long as there is hope: its results are nowhere else.
+    bool is_storing =
+        is_over && !sighting->link->failing_since && !last_upload_hangs(planner, sighting->link);
     int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
     since = GREATER(since, sighting->link->failing_since);
     if (!is_storing && !sighting->pod->meta.deletion_time &&
@@ -73,7 +74,7 @@ void plan_stopping(struct planner *planner) {
     struct cause obstacle = NO_CAUSE;
     FOR_EACH (member, planner->members) {
         struct cause cause =
-            member->is_bound && !member->has_finished ? explain_helper(planner, member) : NO_CAUSE;
+            member->is_bound && !member->has_finished ? explain_upload(planner, member) : NO_CAUSE;
         if (cause.weight != CAUSE_FATAL)
             obstacle = obstacle.reason ? obstacle : cause;
         else if (!text_equal(planner->ledger->outcome, PHASE_FAILED))

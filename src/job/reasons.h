@@ -37,6 +37,7 @@
 #define REASON_POD_REJECTED "PodRejected"
 #define REASON_POD_MISSING "PodMissing"
 #define REASON_POD_STUCK "PodStuck"
+#define REASON_WORKSPACE_DELETED "WorkspaceDeleted"
 #define REASON_HELPER_OUT_OF_MEMORY "HelperOutOfMemory"
 #define REASON_HELPER_UNREACHABLE "HelperUnreachable"
 #define REASON_NODE_UNREACHABLE "NodeUnreachable"

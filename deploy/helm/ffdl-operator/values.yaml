@@ -177,7 +177,7 @@ maxDisruptions: 10
 # The other waits, each from 1 to 1000000. A change applies to running jobs too, except that podExitSeconds and
 # the last four are fixed in a job's StatefulSets when those are made.
 timeouts:
-  # How long one cause may keep placed pods from starting, with no file moving, before the job gives them back.
+  # How long placed pods may be kept from starting, with no file moving, before the job gives them back.
   idlePodsSeconds: 1800
   # How long a job that gave its pods back waits to try again. It doubles, up to 32 times this, while only some pods
   # find a place.

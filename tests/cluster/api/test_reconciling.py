@@ -102,6 +102,17 @@ def test_a_warning_event_reaches_the_status(operator, kube, submit):
         wait_for("the cause", lambda job=job: f"quota-of-{job.name}" in job.status().get("message", ""))
 
 
+def test_a_suspension_deletes_the_jobs_own_revisions(operator, kube, submit):
+    job = submit(script="true")
+    settle(job)
+    for name, labels in {"ours": job.uid, "another-jobs": "other", "unlabelled": None}.items():
+        metadata = {"name": name, "labels": labels and {"ffdl.dev/job-uid": labels}}
+        kube.create({"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "data": {}})
+    job.edit(suspend=True)
+    kube.wait_until_gone("ControllerRevision", "ours")
+    assert [kept["metadata"]["name"] for kept in kube.list("ControllerRevision")] == ["another-jobs", "unlabelled"]
+
+
 def test_only_the_chosen_namespaces_are_served(start_operator, new_namespace, kube, submit):
     second, unwatched = new_namespace(), new_namespace()
     ignored = Job(unwatched, unwatched.create(training_job(script="true")))

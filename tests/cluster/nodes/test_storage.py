@@ -19,6 +19,19 @@ slow = pytest.mark.slow
 ODD_KEY = "a b+c%20=ü.txt"
 
 
+def test_a_deleted_workspace_is_named_and_filled_again(kube, submit, bucket, steering):
+    bucket.put("code/note", b"code")
+    spec = steering.spec("cat note || exit 9", code=bucket.source("code"), workspace={"size": "1Gi"}, backoffLimit=1)
+    job = submit(**spec)
+    steering.wait_for_attempt(1)
+    (claim,) = job.children("PersistentVolumeClaim")
+    kube.delete("PersistentVolumeClaim", claim["metadata"]["name"])
+    job.wait_for("Running", reason="WorkspaceDeleted")
+    steering.end(code=1, learners=[1])
+    steering.wait_for_attempt(2)
+    assert job.children("PersistentVolumeClaim")[0]["metadata"]["uid"] != claim["metadata"]["uid"]
+
+
 def test_a_workspace_is_filled_before_the_learners_and_stored_after_them(kube, submit, bucket, host_folder):
     bucket.put(f"set/{ODD_KEY}", b"data ")
     bucket.put("set-old/stale", b"stale")

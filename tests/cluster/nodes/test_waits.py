@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_for
+from harness import holds_for, wait_for
 from harness.jobs import BUSYBOX
 
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "absent"}, "stringData": {"key": "value"}}
@@ -23,6 +23,7 @@ def expect(job, reason, *words):
     __tracebackhide__ = True
     wanted = lambda status: status.get("reason") == reason and all(w in status["message"] for w in words)  # noqa: E731
     wait_for(f"{reason} with {words}", job.status, wanted, timeout=30, interval=0.2)
+    wait_for("an Event that says so", job.events, lambda events: any(event["reason"] == reason for event in events))
 
 
 def expect_recovery(job, reason):
@@ -64,8 +65,33 @@ def test_no_node_fits(submit, spec, reason, words):
 def test_something_is_missing_and_then_created(kube, submit, spec, reason, remedy):
     job = submit(script="true", **spec)
     expect(job, reason, "absent")
+    assert [event["message"] for event in job.events() if event["reason"] == reason] == [job.status()["message"]]
     kube.create(remedy)
     expect_recovery(job, reason)
+
+
+@pytest.mark.slow
+def test_a_second_refusal_shows_after_a_long_first(kube, submit):
+    kube.create(core("ResourceQuota", "no-pods", spec={"hard": {"pods": 0}}))
+    job = submit(script="true", serviceAccountName="absent")
+    expect(job, "ServiceAccountMissing")
+    # Long enough for Kubernetes to stop recording Events about one StatefulSet.
+    holds_for(130, "the cause stays", job.status, lambda status: status["reason"] == "ServiceAccountMissing")
+    kube.create(core("ServiceAccount", "absent"))
+    expect(job, "QuotaExceeded")
+    kube.delete("ResourceQuota", "no-pods")
+    expect_recovery(job, "ServiceAccountMissing")
+
+
+def test_a_finalizer_that_keeps_a_pod_is_named(kube, submit, steering):
+    job = submit(**steering.spec())
+    steering.wait_for_attempt()
+    pod = job.pods()[0]["metadata"]["name"]
+    kube.patch("Pod", pod, {"metadata": {"finalizers": ["example.com/kept"]}})
+    kube.delete("Pod", pod)
+    expect(job, "PodStuck", pod, "example.com/kept")
+    kube.patch("Pod", pod, {"metadata": {"finalizers": None}})
+    steering.wait_for_attempt(2)
 
 
 def test_a_missing_key(kube, submit):

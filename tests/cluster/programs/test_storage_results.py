@@ -203,6 +203,14 @@ def test_a_workspace_is_uploaded_by_learner_1_and_then_the_store_pod(job, store,
         assert files_in(first.result_dir) == files_in(second.job_dir) == {}
 
 
+def test_a_store_pod_does_not_take_a_replaced_workspace_for_a_stored_one(job, new_pod, scratch):
+    empty_claim = open_folder(scratch / "claim")
+    setup = {"mode": "store", "hasWorkspace": True, "results": job.results, "resultDir": str(empty_claim / TRAINING_ID)}
+    report = new_pod(setup=job.setup | setup).until("trouble")
+    assert (report["trouble"]["reason"], report["trouble"]["isFinal"]) == ("StoreFailed", True)
+    assert "no longer has" in report["trouble"]["message"] and not report.get("stored")
+
+
 def test_a_stopped_learner_1_flushes_the_workspace(job):
     job.setup |= {"hasWorkspace": True, "syncSeconds": 600}
     pod = job.shell()

@@ -87,8 +87,10 @@ struct model {
     struct pod_object pods[MODEL_PODS];
     struct pod_process processes[MODEL_PODS];
     struct set_object sets[MODEL_SETS];
-    bool has_child[3];   // the Service, policy and claim
-    int64_t job_version; // from 1
+    bool has_child[3]; // the Service, policy and claim
+    char claim_uid[16];
+    int64_t claim_deletion_time; // it then stays until no pod is left
+    int64_t job_version;         // from 1
     bool job_was_deleted;
     enum propagation propagation;
     bool child_is_orphaned[3];

@@ -115,6 +115,8 @@ static void observe(struct model *model, struct view *view) {
     }
     for (size_t i = 0; i < COUNT_OF(view->children); i++)
         view->children[i] = (struct child){.template_digest = model->job.template_digest};
+    view->children[2].meta =
+        (struct object_meta){.uid = model->claim_uid, .deletion_time = model->claim_deletion_time};
     observed->service = model->has_child[0] ? &view->children[0] : NULL;
     observed->network_policy = model->has_child[1] ? &view->children[1] : NULL;
     observed->workspace_claim = model->has_child[2] ? &view->children[2] : NULL;
@@ -169,6 +171,8 @@ static void change_object(struct model *model, const struct action *action) {
 static void carry_out(struct model *model, const struct plan *plan, const struct action *action) {
     if (action->kind <= CREATE_POD_GROUP && job_is_finished(&model->job))
         model_violate(model, "a child was created after the verdict");
+    if (action->kind == CREATE_WORKSPACE_CLAIM && !model->has_child[2])
+        snprintf(model->claim_uid, sizeof model->claim_uid, "claim-%d", (int)++model->serial);
     model->other_writes++;
     model->stale_actions += model->older_jobs.count > 0;
     model->orphan_actions += !model_cached_job(model);
@@ -324,8 +328,17 @@ void model_deliver(struct model *model, const struct model_call *call, bool lose
     link->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
 }
 
+static void release_claim(struct model *model) {
+    for (size_t place = 0; place < MODEL_PODS; place++)
+        if (model->pods[place].exists)
+            return;
+    model->has_child[2] &= !model->claim_deletion_time;
+    model->claim_deletion_time = 0;
+}
+
 static void run_round(struct model *model) {
     model->now++;
+    release_claim(model);
     model_collect(model);
     for (size_t place = 0; place < MODEL_PODS; place++)
         model_advance_pod(model, place);

@@ -1,6 +1,8 @@
 // What kubelets do that shows late in a pod's status, briefly, or not at all.
 #include "model.h"
 
+#include <string.h>
+
 #define OVER_LIMIT "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi."
 
 // The pod is replaced before any plan sees its end. `copy` keeps the texts that `fallen` points to.
@@ -142,6 +144,18 @@ static void pods_that_the_garbage_collector_misses_do_not_block_a_resumed_job(vo
     model_run(model, 10);
     assert_shows(model, "Completed", "", "");
     assert_false(model->pods[0].exists || model->pods[1].exists);
+}
+
+static void nor_do_those_that_a_lagging_controller_makes_for_an_earlier_set(void **state) {
+    automodel *model = model_running(TWO);
+    model->collector_is_blind = true;
+    model_run(model, 60);
+    model_remove_pod(model, 1);
+    model_advance_pod(model, 1);
+    memcpy(model->pods[1].set_uid, "earlier", sizeof "earlier");
+    model_run(model, 10);
+    assert_shows(model, "Running", "", "");
+    assert_int_equal(model->job.status.attempt, 2);
 }
 
 static void nor_do_they_keep_the_gpus_of_a_job_that_gave_its_pods_back(void **state) {
@@ -294,6 +308,7 @@ int main(void) {
         cmocka_unit_test(a_job_whose_service_is_refused_holds_no_pods),
         cmocka_unit_test(pods_that_the_garbage_collector_misses_do_not_block_a_resumed_job),
         cmocka_unit_test(half_placed_pods_go_back_whatever_else_is_wrong),
+        cmocka_unit_test(nor_do_those_that_a_lagging_controller_makes_for_an_earlier_set),
         cmocka_unit_test(nor_do_they_keep_the_gpus_of_a_job_that_gave_its_pods_back),
         cmocka_unit_test(nor_do_they_hold_up_the_store_pod),
         cmocka_unit_test(orphaned_pods_end_with_their_job),

@@ -75,7 +75,9 @@ static void a_throttled_load_keeps_its_pods_while_bytes_move(void **state) {
     assert_shows(model, "Pending", "StoreUnavailable", "SlowDown");
     assert_int_equal(model->phases.count, 1);
     model->processes[1].report.transfer.bytes_per_second = 0;
-    model_run(model, 1);
+    model_run(model, 1795);
+    assert_shows(model, "Pending", "StoreUnavailable", "SlowDown");
+    model_run(model, 10);
     assert_shows(model, "Queued", "StoreUnavailable", "idle for 30 minutes");
 }
 

@@ -213,7 +213,7 @@ static void what_cannot_be_mended_fails_the_job(void **state) {
     unloaded->trouble[MODEL_PODS - 2] = (struct trouble){REASON_LOAD_FAILED, "no bucket b", true};
     model_run(unloaded, 1);
     assert_string_equal(unloaded->job.status.reason, "LoadFailed");
-    assert_int_equal(unloaded->serial, 2); // the load pod and its set, and no learner
+    assert_int_equal(unloaded->serial, 3); // the claim, the load pod and its set, and no learner
 }
 
 static void a_source_job_is_waited_for_and_pinned(void **state) {

@@ -1,0 +1,55 @@
+// What follows when someone deletes the claim that the operator made for a job's workspace.
+#include "plan.h"
+
+void note_workspace(struct planner *planner) {
+    const struct child *claim = planner->observed->workspace_claim;
+    if (claim && !planner->ledger->workspace_uid)
+        planner->ledger->workspace_uid = text_copy(claim->meta.uid);
+}
+
+static bool is_gone(const struct planner *planner) {
+    const struct child *claim = planner->observed->workspace_claim;
+    const char *filled = planner->ledger->workspace_uid;
+    return planner->job->workspace_claim && filled && !(claim && text_equal(claim->meta.uid, filled));
+}
+
+// It stays for as long as pods use it, but no new pod can.
+static bool is_going(const struct planner *planner) {
+    const struct child *claim = planner->observed->workspace_claim;
+    return claim && claim->meta.deletion_time;
+}
+
+struct cause warn_of_deleted_workspace(const struct planner *planner) {
+    if (!is_gone(planner) && !is_going(planner))
+        return NO_CAUSE;
+    return cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,
+                    "Claim %s, the job's workspace, was deleted, and its files go when the pods do. Copy out "
+                    "what you need, then suspend and resume the job to start on a new one.",
+                    planner->job->workspace_claim);
+}
+
+bool give_up_deleted_workspace(struct planner *planner, const char *phase) {
+    if (!is_gone(planner) && !is_going(planner))
+        return false;
+    planner->ledger->workspace_loaded = false;
+    if (remove_sets_but(planner, NULL) && !is_going(planner)) {
+        text_replace(&planner->ledger->workspace_uid, NULL);
+        is_due(planner, planner->now + 1);
+    }
+    struct cause cause = cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,
+                                  "Claim %s, the job's workspace, was deleted with its files. The job starts "
+                                  "on a new one once no pod uses the old.",
+                                  planner->job->workspace_claim);
+    show(planner, phase, cause.reason, cause.message);
+    return true;
+}
+
+struct cause find_lost_results(const struct planner *planner, const struct member *store) {
+    bool is_mounted = member_is_current(store) && store->pod->helper_is_running;
+    if (!is_gone(planner) && (!is_going(planner) || is_mounted))
+        return NO_CAUSE;
+    return cause_of(CAUSE_FATAL, REASON_STORE_FAILED,
+                    "Claim %s, the job's workspace, was deleted before the last results were uploaded. Apply "
+                    "the job again, with checkpoint.from naming this one.",
+                    planner->job->workspace_claim);
+}
