@@ -2,6 +2,7 @@
 #include "results.h"
 
 #include <json-c/json.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LABEL_READER_OF "ffdl.dev/reader-of" // the job's UID. The operator leaves such a pod alone
@@ -91,8 +92,9 @@ static json_object *resources(const char *cpu) {
 }
 
 static json_object *container(json_object *spec, json_object *helper, bool may_be_root) {
+    const char *image = text_or(getenv(READER_IMAGE_VARIABLE), json_text_at(helper, "image"));
     return JSON_OBJECT(
-        {"name", json_text(CONTAINER_HELPER)}, {"image", json_clone(json_member(helper, "image"))},
+        {"name", json_text(CONTAINER_HELPER)}, {"image", json_text(image)},
         {"imagePullPolicy", json_clone(json_member(helper, "imagePullPolicy"))},
         {"command", JSON_ARRAY(json_text(HELPER_PATH), json_text("export"), json_text("wait"),
                                json_text(LOCK_FILE), json_text(IDLE_SECONDS))},

@@ -25,8 +25,13 @@ static char *cause_of_wait(struct cluster *cluster, json_object *pod) {
     json_object *warnings = json_member(list, "items");
     json_object *waiting = json_at(json_item(json_at(pod, "status.containerStatuses"), 0), "state.waiting");
     const char *warning = json_text_at(json_item(warnings, json_count(warnings) - 1), "message");
-    return text_copy(text_or(json_text_at(waiting, "message"),
-                             text_or(warning, text_or(json_text_at(waiting, "reason"), "it is pending"))));
+    const char *reason = text_or(json_text_at(waiting, "reason"), "it is pending");
+    const char *cause = text_or(json_text_at(waiting, "message"), text_or(warning, reason));
+    if (!text_contains(reason, "Image")) // ErrImagePull, ImagePullBackOff, ErrImageNeverPull and the like
+        return text_copy(cause);
+    return text_format("its image cannot be had; " READER_IMAGE_VARIABLE
+                       " can name another of the operator's images. The node says: %s",
+                       cause);
 }
 
 static bool await_start(struct cluster *cluster, const char *name, struct error *error) {

@@ -22,6 +22,8 @@ struct export_request results_request_in_pod(const struct job *job, const struct
 
 // ---- The parts of the above
 
+#define READER_IMAGE_VARIABLE "FFDL_READER_IMAGE" // for a job whose own helper image is gone
+
 bool endpoint_is_in_cluster(const char *endpoint, char **service, char **namespace);
 
 // Fills in where the request reads. `node` may be NULL.

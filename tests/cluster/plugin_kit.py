@@ -69,8 +69,8 @@ class Plugin:
         assert done.stdout == ""
         return done.stderr
 
-    def start(self, *words):
-        self.started.append(Running(self.command(*words), cwd=self.folder, env=self.env))
+    def start(self, *words, env=None):
+        self.started.append(Running(self.command(*words), cwd=self.folder, env=self.env | (env or {})))
         return self.started[-1]
 
 

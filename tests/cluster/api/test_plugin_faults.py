@@ -209,6 +209,31 @@ def test_a_reader_goes_to_the_node_on_which_another_pod_holds_the_claim(plugin, 
     assert "deletionTimestamp" in kube.get("Pod", reader["metadata"]["name"])["metadata"]
 
 
+def test_a_reader_whose_image_is_gone_names_the_variable_that_replaces_it(plugin, kube, submit):
+    submit(script="true", results={"nfs": {"server": "nfs.local", "path": "/models"}})
+    status = {"phase": "Completed", "attempt": 1, "controller": {"helper": {"image": "pruned"}}}
+    kube.patch("TrainingJob", "job", {"status": status}, "status")
+
+    def reader_with(image):
+        def readers():
+            return [pod for pod in kube.list("Pod") if pod["spec"]["containers"][0]["image"] == image]
+
+        return wait_for(f"a reader pod that runs {image}", readers)[0]["metadata"]["name"]
+
+    stuck = plugin.start("download", "job")
+    state = {"waiting": {"reason": "ImagePullBackOff", "message": "no such tag"}}
+    container = {"name": "ffdl-helper", "image": "pruned", "imageID": "", "ready": False, "restartCount": 0}
+    kube.patch(
+        "Pod", reader_with("pruned"), {"status": {"containerStatuses": [container | {"state": state}]}}, "status"
+    )
+    wait_for("the remedy", stuck.messages, lambda text: re.search("FFDL_READER_IMAGE can name .*no such tag", text))
+    replaced = plugin.start("download", "job", env={"FFDL_READER_IMAGE": "current"})
+    reader_with("current")
+    for each in (stuck, replaced):
+        each.child.terminate()
+        each.finish(code=-15)
+
+
 def test_a_node_whose_reader_cannot_start_keeps_no_other_nodes_files_back(plugin, kube, submit, proxy, tmp_path):
     job = submit(script="true", results={"hostPath": {"path": "/models"}})
     ledger = {"helper": {"image": "helper"}, "nodes": ["full", "sound"]}
