@@ -173,6 +173,7 @@ bool signature_is_valid(const char *public_key, const char *signature, const voi
 #define HELPER_STATE_DIR "/var/lib/ffdl" // an emptyDir of the helper alone
 #define JOB_DIR "/job"                   // an emptyDir, or this job's folder in the workspace
 #define HELPER_SETUP_VARIABLE "FFDL_SETUP"
+#define HELPER_SETUP_VERSION 1 // also that of a setup with no `version`
 // The helper also gets FFDL_POD_NAME, which ends with the pod's ordinal, and FFDL_POD_UID. The learner
 // gets FFDL_GRACE_SECONDS and every variable that is the same for all pods and attempts. The helper works
 // out the rest (LEARNER_ID, FFDL_RANK, FFDL_ATTEMPT, FFDL_METRICS_FILE, LOG_DIR and the launcher's), and

@@ -14,6 +14,11 @@ static bool read_setup(struct own_pod *pod, struct error *error) {
     autojson *json = json_parse(text, strlen(text), error);
     if (!json)
         return error_wrap(error, "cannot read " HELPER_SETUP_VARIABLE);
+    if (json_integer_at(json, "version") > HELPER_SETUP_VERSION)
+        return error_set(error,
+                         HELPER_SETUP_VARIABLE " is of version %" PRId64 ", and this helper reads up to %d; "
+                                               "use the helper image of the operator's version",
+                         json_integer_at(json, "version"), HELPER_SETUP_VERSION);
     record_read(&helper_setup_type, &pod->setup, json);
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         if (text_equal(pod->setup.mode, modes[mode])) {

@@ -213,6 +213,8 @@ def test_a_held_call_is_dropped_when_its_caller_hangs_up(new_pod):
         ({"FFDL_SETUP": ""}, "FFDL_SETUP is not set"),
         ({"FFDL_SETUP": "{"}, "cannot read FFDL_SETUP"),
         ({"FFDL_SETUP": '{"mode": "later"}'}, "the operator's version"),
+        ({"FFDL_SETUP": '{"mode": "load", "version": 2}'}, "is of version 2, and this helper reads up to 1; use the"),
+        ({"FFDL_SETUP": '{"mode": "learner", "version": 1}'}, "lacks one of resultDir"),
         ({"FFDL_SETUP": '{"mode": "learner"}'}, "lacks one of resultDir"),
         ({"FFDL_POD_NAME": "job"}, "ordinal"),
         ({"FFDL_POD_UID": ""}, "FFDL_POD_UID is not set"),
