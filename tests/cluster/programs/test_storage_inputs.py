@@ -1,10 +1,12 @@
 """Code and data reach the learner, and bad sources are named."""
 
+import datetime
 import functools
 import hashlib
 import http.server
 import io
 import os
+import re
 import signal
 import tarfile
 import threading
@@ -198,6 +200,17 @@ def test_jobs_share_a_copy_and_fetch_only_what_changed(new_pod, store, scratch):
     learner.kill()
     load_workspace(new_pod, store.place("set"), copy).until("loaded")
     assert not (copy / "gone").exists() and len(files_in(copy)) == 101
+
+
+def test_a_shared_copy_has_the_lock_and_the_times_that_every_version_expects(new_pod, store, scratch):
+    store.put({"set/file": b"content"})
+    load_workspace(new_pod, store.place("set"), scratch / "copy").until("loaded")
+
+    listing = store.server.request("GET", store.bucket)[1].decode()
+    second = datetime.datetime.fromisoformat(re.search("<LastModified>(.*?)<", listing)[1]).replace(microsecond=0)
+    fingerprint = int.from_bytes(hashlib.sha256(hashlib.md5(b"content").hexdigest().encode()).digest()[:8])
+    assert (scratch / "copy/file").stat().st_mtime_ns // 10**6 == second.timestamp() * 1000 + 1 + fingerprint % 999
+    assert (scratch / "copy.lock").is_file()
 
 
 def test_a_shared_download_with_a_checksum_is_reused(new_pod, web, scratch):

@@ -2,6 +2,7 @@
 
 import collections
 import email.utils
+import hashlib
 import json
 import os
 import shutil
@@ -69,6 +70,20 @@ def round_trip(bucket, work, sizes, **options):
 @on_both_in_ci
 def test_odd_keys_and_a_multipart_file_make_the_round_trip(any_bucket, work):
     round_trip(any_bucket, work, ODD_FILES | {"large": LARGE})
+
+
+def test_an_upload_carries_its_checksum_in_the_form_that_every_version_reads(bucket, work):
+    source = make_tree(work / "source", {"small": 10} | MULTIPART)
+    bucket("upload", "run", source).ends()
+
+    def stored(name):
+        head = json.loads(bucket.server.s5cmd("head", f"s3://{bucket.name}/run/{name}"))
+        return head["metadata"]["ffdl-md5"]
+
+    large = (source / "large").read_bytes()
+    parts = b"".join(hashlib.md5(large[start : start + 8 * MIB]).digest() for start in range(0, len(large), 8 * MIB))
+    assert stored("small") == f"{hashlib.md5((source / 'small').read_bytes()).hexdigest()}/0"
+    assert stored("large") == f"{hashlib.md5(parts).hexdigest()}-3/{8 * MIB}"
 
 
 def test_2500_objects_make_the_round_trip_and_are_deleted(any_bucket, work):

@@ -1,5 +1,7 @@
 #include "sample.h"
 
+#include <json-c/json.h>
+
 static void an_empty_file_gives_the_defaults(void **state) {
     static const char *const files[] = {"", "{}",
                                         "{helper: null, nodeLostSeconds: null, gpu: {typeLabel: ~}}"};
@@ -37,14 +39,19 @@ static void settings_replace_only_their_own_defaults(void **state) {
     assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 0.5, memory: 128Mi}");
 }
 
-static void the_charts_timeouts_are_the_operators_own(void **state) {
+static void the_charts_defaults_are_the_operators_own(void **state) {
     struct error error;
     autobuffer text = {0};
     assert_true(file_read(&text, FFDL_SOURCE_DIR "/deploy/helm/ffdl-operator/values.yaml", MIB, &error));
     autojson *chart = sample_yaml(text.data);
     CLEANUP(config_clear) struct config config = {0};
     assert_true(config_read(&config, NULL, &error));
-    assert_is_yaml(json_at(chart, "timeouts"), json_render(json_at(config.values, "timeouts")));
+    // The operator has no frameworks of its own, and the chart keeps the rest of these two blocks to itself.
+    json_set(chart, "frameworks", json_object_new_object());
+    json_set(chart, "metrics", JSON_OBJECT({"perJob", json_clone(json_at(chart, "metrics.perJob"))}));
+    json_object_object_del(json_member(chart, "kueue"), "serviceAccount");
+    json_object_object_foreach (config.values, key, own)
+        assert_is_yaml(json_member(chart, key), json_render(own));
 }
 
 static void a_wrong_setting_is_refused_by_name(void **state) {
@@ -103,7 +110,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_empty_file_gives_the_defaults),
         cmocka_unit_test(settings_replace_only_their_own_defaults),
-        cmocka_unit_test(the_charts_timeouts_are_the_operators_own),
+        cmocka_unit_test(the_charts_defaults_are_the_operators_own),
         cmocka_unit_test(a_wrong_setting_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -132,6 +132,21 @@ static void repositories_reach_the_helper_whole(void **state) {
 
 #define AT_COMMIT "huggingFace: {repo: r, revision: 0123456789abcdef0123456789abcdef01234567"
 
+// With another name, a later version would fetch each copy again, and leave the earlier one for ever.
+static void shared_copies_have_the_same_folders_in_every_version(void **state) {
+    static const char *const cases[][2] = {
+        {"s3: {bucket: b, prefix: p, endpoint: 'http://s'}",
+         "ffdl-datasets/8be94a51bf12c19c23d83f0ad9dab188"},
+        {"http: {url: 'http://h/f', sha256: abc}", "ffdl-datasets/bf6d82883660ce78b52f157a5445bd3d"},
+        {AT_COMMIT ", include: [x], exclude: [y]}", "ffdl-datasets/f1584ed0ad6c061dd591cb624f701877"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree char *spec = text_format("{workspace: {claimName: w}, data: [{name: a, %s}]}", cases[i][0]);
+        autosample *sample = sample_learners(spec, NULL);
+        assert_string_equal(sub_path_at(sample->learner, "/mnt/data/a"), cases[i][1]);
+    }
+}
+
 static void jobs_share_a_repository_only_at_a_commit(void **state) {
     autosample *sample = sample_learners(
         "{workspace: {claimName: w}, data: [{name: a, " AT_COMMIT "}}, {name: same, " AT_COMMIT
@@ -241,6 +256,7 @@ int main(void) {
         cmocka_unit_test(keys_and_certificates_are_the_helpers_alone),
         cmocka_unit_test(jobs_share_a_dataset_in_a_workspace),
         cmocka_unit_test(repositories_reach_the_helper_whole),
+        cmocka_unit_test(shared_copies_have_the_same_folders_in_every_version),
         cmocka_unit_test(jobs_share_a_repository_only_at_a_commit),
         cmocka_unit_test(helper_pods_are_placed_like_learners_and_hold_no_gpus),
         cmocka_unit_test(job_sources_come_from_the_status),

@@ -244,6 +244,29 @@ static void any_legal_name_gives_legal_and_distinct_names(void **state) {
     regfree(&legal);
 }
 
+// A running job's objects, and a finished job's results, are found again by these names.
+static void names_are_the_same_in_every_version(void **state) {
+    static const char *const cases[][3] = {
+        {"mnist", NULL, "mnist-7692c3ad35"},
+        {"mnist", ROLE_LOAD, "mnist-7692c3ad35-ffdl-load"},
+        {"mnist", ROLE_STORE, "mnist-7692c3ad35-ffdl-store"},
+        {"3d.net", "ps", "j3d-net-7692c3ad35-ps"},
+        {"a-name-that-is-too-long-for-a-statefulset-by-far", NULL,
+         "a-name-that-is-too-long-for-a-statefulset-7692c3ad35"},
+        {"a-name-that-is-too-long-for-a-statefulset-by-far", "evaluators",
+         "a-name-that-is-too-long-for-a-7692c3ad35-evaluators"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree char *child =
+            name_child(&(struct object_meta){.name = (char *)cases[i][0], .uid = "one"}, cases[i][1]);
+        assert_string_equal(child, cases[i][2]);
+    }
+    autofree char *long_name = text_format("3d.%0250d", 0);
+    autofree char *id = name_training(&(struct object_meta){.name = long_name, .uid = "one"});
+    assert_true(text_starts_with(id, "3d.0"));
+    assert_string_equal(id + 199, "0-7692c3ad35");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_smallest_job_has_the_defaults),
@@ -258,6 +281,7 @@ int main(void) {
         cmocka_unit_test(gpus_are_counted_however_they_are_asked_for),
         cmocka_unit_test(a_spec_past_a_size_limit_is_refused),
         cmocka_unit_test(the_digest_follows_only_what_shapes_pods),
+        cmocka_unit_test(names_are_the_same_in_every_version),
         cmocka_unit_test(what_the_schema_lets_through_is_named),
         cmocka_unit_test(any_legal_name_gives_legal_and_distinct_names),
     };

@@ -46,6 +46,18 @@ static void test_a_grid_visits_each_combination_once(void **state) {
     }
 }
 
+// In another order, a sweep that spans an upgrade would repeat some combinations and miss others.
+static void test_a_seed_fixes_the_order_of_a_grid(void **state) {
+    autoworld *world = world_create(
+        "{seed: 7, parameters: [{name: A, values: [a, b, c, d]}, {name: B, values: [x, y, z]}]}");
+    autobuffer order = {0};
+    for (int64_t number = 1; number <= world->sweep.trial_count; number++) {
+        autojson *chosen = search_choose(&world->sweep, number);
+        buffer_printf(&order, "%s%s ", json_text_at(chosen, "A"), json_text_at(chosen, "B"));
+    }
+    assert_string_equal(buffer_text(&order), "cz by ax dy cx bz ay dz cy bx az dx ");
+}
+
 static const char random_search[] = "{search: Random, maxTrials: 500, seed: 7, parameters: ["
                                     "{name: RATE, range: {min: 0.0001, max: 1, scale: Log}},"
                                     "{name: DROP, range: {min: 0, max: 0.5}},"
@@ -154,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_values_of_a_parameter),
         cmocka_unit_test(test_a_grid_visits_each_combination_once),
+        cmocka_unit_test(test_a_seed_fixes_the_order_of_a_grid),
         cmocka_unit_test(test_random_draws_fill_each_quarter_of_their_scale),
         cmocka_unit_test(test_a_seed_fixes_the_draws),
         cmocka_unit_test(test_faults_that_the_schema_cannot_see),
