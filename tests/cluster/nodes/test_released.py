@@ -1,11 +1,13 @@
-"""Every name in released/ still exists: users' manifests, scripts and dashboards depend on it.
+"""released/ lists exactly the public names: users' manifests, scripts and dashboards depend on each of them.
 
-Before a release, run these tests with FFDL_RECORD_RELEASED=1, which adds the new names. Never take one out.
+After adding a name, run these tests with FFDL_RECORD_RELEASED=1, which lists it. Never take one out. Names that only
+a rare event shows, such as reasons, are read from the sources.
 """
 
 import json
 import os
 import re
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -19,26 +21,69 @@ from releases import run
 
 LISTS = Path(__file__).parent / "released"
 LAUNCHERS = ("Torch", "TensorFlow", "JAX", "XGBoost", "MPI")
+C_SOURCES = ("src/*/*.[ch]", "include/ffdl/*.h")
+SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR"}
+# Between our own programs.
+INTERNAL_VARIABLES = {
+    "FFDL_GRACE_SECONDS",
+    "FFDL_POD_NAME",
+    "FFDL_POD_UID",
+    "FFDL_RUN_DIR",
+    "FFDL_SETUP",
+    "FFDL_SHM_DIR",
+    "KUBECTL_FFDL_SELF",
+}
+
+
+def recorded(kind):
+    return set((LISTS / f"{kind}.txt").read_text().splitlines())
 
 
 def check(kind, present):
-    path = LISTS / f"{kind}.txt"
-    released = set(path.read_text().splitlines())
+    present = set(present)
+    assert present
+    assert sorted(recorded(kind) - present) == [], f"these released {kind} are gone"
     if os.environ.get("FFDL_RECORD_RELEASED"):
-        released |= set(present)
-        path.write_text("".join(f"{name}\n" for name in sorted(released)))
-    assert released
-    assert sorted(released - set(present)) == [], f"these released {kind} are gone"
+        (LISTS / f"{kind}.txt").write_text("".join(f"{name}\n" for name in sorted(present)))
+    assert sorted(present - recorded(kind)) == [], f"these {kind} are new; list them with FFDL_RECORD_RELEASED=1"
 
 
-def names_in(schema, path):
-    schema = schema.get("items", schema)
+def found_in(pattern, *files):
+    found = [each for glob in files for path in CHECKOUT.glob(glob) for each in re.findall(pattern, path.read_text())]
+    assert found, f"{files} no longer hold {pattern}"
+    return found
+
+
+def quoted_in(text):
+    return re.findall(r'"([^"]+)"', text)
+
+
+def texts_of_array(name, file):
+    (body,) = found_in(rf"(?s)\b{name}\[\] = (.*?);", file)
+    return quoted_in(body)
+
+
+def names_in(schema, path, root=None):
+    root = root or schema
+    if "$ref" in schema:
+        yield from names_in(reduce(dict.get, schema["$ref"].split("/")[1:], root), path, root)
+    if "items" in schema:
+        yield from names_in(schema["items"], path, root)
     if isinstance(schema.get("additionalProperties"), dict):
-        yield from names_in(schema["additionalProperties"], f"{path}.*")
+        yield from names_in(schema["additionalProperties"], f"{path}.*", root)
     yield from (f"{path}={choice}" for choice in schema.get("enum", []))
+    if "default" in schema:
+        yield f"{path} defaults to {json.dumps(schema['default'])}"
     for name, field in schema.get("properties", {}).items():
         yield f"{path}.{name}"
-        yield from names_in(field, f"{path}.{name}")
+        yield from names_in(field, f"{path}.{name}", root)
+
+
+def defaults_that_restart_jobs(present, released):
+    """The API server adds a default to stored jobs too, which changes their digest, unless none can have its parent."""
+    shaping = texts_of_array("pod_shaping_fields", "src/job/digest.c")
+    new = [re.match(r"(TrainingJob/\w+\.spec\.(\w+)\S*) defaults to", name) for name in set(present) - released]
+    return sorted(each[1] for each in new if each and each[2] in shaping and each[1].rpartition(".")[0] in released)
 
 
 @pytest.fixture
@@ -53,7 +98,70 @@ def test_fields():
         present += crd["names"]["shortNames"]
         for version in crd["versions"]:
             present += names_in(version["schema"]["openAPIV3Schema"], f"{crd['names']['kind']}/{version['name']}")
+    assert defaults_that_restart_jobs(present, recorded("fields")) == [], "apply these defaults in the operator instead"
     check("fields", present)
+
+
+@pytest.mark.parametrize(
+    ("field", "restarts"),
+    [("completeOn", True), ("resources.new", True), ("resources.new.inner", False), ("stallTimeoutSeconds", False)],
+)
+def test_a_default_that_would_restart_jobs_is_noticed(field, restarts):
+    present = [f"TrainingJob/v1.spec.{field} defaults to 1"]
+    assert bool(defaults_that_restart_jobs(present, recorded("fields"))) == restarts
+
+
+def test_the_operators_notes():
+    job = texts_of_array("ledger_fields", "src/job/status.c")
+    job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status.c")]
+    job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/traces.c")]
+    job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/*.h")]
+    sweep = found_in(r'"controller\.(\w+)"', "src/sweep/status.c")
+    check("controller-keys", [*(f"TrainingJob {key}" for key in job), *(f"TrainingSweep {key}" for key in sweep)])
+
+
+def test_phases_reasons_and_conditions():
+    defined = found_in(r'#define (PHASE|REASON|TRIAL)_\w+ "(\w+)"', *C_SOURCES)
+    present = [f"{kind.lower()} {word}" for kind, word in defined]
+    for kind, reason in found_in(r'set_condition\(planner, "(\w+)", is_in\(.*?\), (?:"(\w+)")?', "src/job/*.c"):
+        present += [f"TrainingJob condition {kind}", *([f"reason {reason}"] if reason else [])]
+    for arguments in found_in(r"add_condition\(planner, (.*?),", "src/sweep/*.c"):
+        present += [f"TrainingSweep condition {kind}" for kind in quoted_in(arguments)]
+    check("status-words", present)
+
+
+def test_labels_and_annotations():
+    check("labels", found_in(r'"(ffdl\.dev/[-a-z]*[a-z])"', *C_SOURCES))
+
+
+def test_routes():
+    served = found_in(r'exchange->path, "(/\w+)"', "src/operator/*.c")
+    served += found_in(r'#define SYNC_PATH "(.*)"', "include/ffdl/protocol.h")
+    pages = found_in(r'(?:section === "|"#/)(\w+)"', "src/dashboard/web/main.tsx")
+    addresses = found_in(r"`#/(\w+/.*)`", "src/dashboard/web/data/route.ts")
+    pages += [re.sub(r"\$\{\w+\.(\w+)\}", r"<\1>", address) for address in addresses]
+    for path in CHECKOUT.glob("src/dashboard/web/pages/*.tsx"):
+        keys = re.findall(r'(?:query\.get|\bhas)\("(\w+)"\)', path.read_text())
+        served += [f"the {path.stem} page: ?{key}" for key in keys]
+    check("routes", [*served, *(f"#/{page}" for page in pages)])
+
+
+def test_alerts():
+    rules = yaml.safe_load((CHART / "files/monitoring/alerts.yaml").read_text())
+    check("alerts", [rule["alert"] for group in rules["groups"] for rule in group["rules"] if "alert" in rule])
+
+
+def test_metric_labels():
+    families = found_in(r'\{\s*"(ffdl_\w+)",\s*"\w+",\s*"[^"]*",\s*\{(.*?)\}', "src/operator/*.c")
+    present = [f"{name} {label}" for name, labels in families for label in quoted_in(labels)]
+    histograms = found_in(r'text_format\("(\w+)=.*\n *histogram_write\(.*?"(ffdl_\w+)"', "src/operator/*.c")
+    check("metric-labels", present + [f"{name} {label}" for label, name in histograms])
+
+
+def test_variables_in_the_sources():
+    """What our programs read, and what only some learners get."""
+    names = found_in(r'getenv\("(\w+)"\)', *C_SOURCES) + found_in(r'"(FFDL_[A-Z_]*[A-Z])"', *C_SOURCES)
+    check("program-variables", set(names) - SYSTEM_VARIABLES - INTERNAL_VARIABLES)
 
 
 def test_chart_values():
@@ -65,12 +173,13 @@ def test_chart_values():
 def test_flags():
     def flags(name, *words):
         text = run(program(name), *words, "--help")
-        listed = re.findall(r"^ +(?:(-\w), )?(--[-\w]+)", text, re.MULTILINE)
-        return [" ".join([name, *words, flag]) for pair in listed for flag in pair if flag]
+        for letter, flag, choices in re.findall(r"^ +(?:(-\w), )?(--[-\w]+)(?:(?: |\[=)(\w+(?:\|\w+)+))?", text, re.M):
+            spellings = [letter, flag, *(f"{flag}={choice}" for choice in re.findall(r"\w+", choices))]
+            yield from (" ".join([name, *words, spelling]) for spelling in spellings if spelling)
 
     completions = run(program("kubectl_complete-ffdl"), "").splitlines()[:-1]
     commands = [line.split("\t")[0] for line in completions]
-    present = flags("ffdl-operator") + [f"kubectl-ffdl {command}" for command in commands]
+    present = [*flags("ffdl-operator"), *(f"kubectl-ffdl {command}" for command in commands)]
     check("flags", present + [flag for command in commands for flag in flags("kubectl-ffdl", command)])
 
 
@@ -94,5 +203,5 @@ def test_variables_and_metrics(start_operator, submit, host_folder):
     scraped = wait_for("its series", lambda: operator.get("/metrics")[1], lambda text: 'metric="loss"' in text)
 
     own = [f"{launcher}: {name}" for launcher in LAUNCHERS for name in variables(launcher) - variables("None")]
-    check("variables", [*variables("None") - {"HOME", "HOSTNAME", "PATH", "PWD"}, *own])
+    check("variables", [*variables("None") - SYSTEM_VARIABLES - INTERNAL_VARIABLES, *own])
     check("metrics", re.findall(r"^# TYPE (.*)", scraped, re.MULTILINE))
