@@ -84,7 +84,7 @@ frameworks:
   # Any MPI program. Jobs name their image.
   mpi: {launcher: MPI}
   # The job's script forms the cluster from the learners' names.
-  h2o3: {image: h2oai/h2o-open-source-k8s, version: latest, launcher: None}
+  h2o3: {image: h2oai/h2o-open-source-k8s, version: 3.46.0.1, launcher: None}
   # One learner.
   caffe: {image: bvlc/caffe, version: cpu, gpuVersion: gpu, launcher: None}
   # One learner.
