@@ -936,6 +936,6 @@ spec:
                     name: {description: "`code`, `checkpoint`, or `data` and the entry's name.", type: string}
                     commit: {description: The commit., type: string}
               controller:
-                description: The operator's own notes, which may change in any release.
+                description: The operator's own notes, which are not for other programs to read or write.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

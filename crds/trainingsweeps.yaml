@@ -274,6 +274,6 @@ spec:
                     step: {description: Its last step., type: integer}
                     value: *value
               controller:
-                description: The operator's own notes, which may change in any release.
+                description: The operator's own notes, which are not for other programs to read or write.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
