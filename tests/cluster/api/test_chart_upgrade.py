@@ -2,13 +2,14 @@
 
 import subprocess
 
-import pytest
 import yaml
 
 from harness import CHECKOUT, ApiError, wait_for
 from harness.chart import CHART, render_chart
-from harness.earlier import check_out_earlier
+from harness.earlier import OLDEST_COMMIT, check_out_earlier
 from harness.jobs import training_job
+from manual import Shell, block_lines, code_spans
+from nodes.releases import VERSION
 
 
 def test_plain_kubectl_apply_takes_the_crds(admin):
@@ -18,7 +19,26 @@ def test_plain_kubectl_apply_takes_the_crds(admin):
     assert applied.stdout.count("configured") == len(crds) > 0
 
 
-@pytest.mark.slow
+def test_the_manuals_line_takes_the_crds_from_the_packaged_chart(bare, tmp_path):
+    (line,) = [line.text for line in block_lines() if "--show-only" in line.text]
+    Shell(tmp_path, bare, VERSION=VERSION).run(f"helm package {CHART}", line)
+    names = bare.kubectl("get", "crd", "-o", "jsonpath={..spec.names.plural}").stdout.split()
+    assert names == ["trainingjobs", "trainingsweeps"]
+
+
+def test_the_manuals_removal_of_the_plain_manifests_leaves_only_the_crds_and_the_namespace(bare, tmp_path):
+    (removal,) = [span.text for span in code_spans() if span.text.startswith("kubectl delete -f ")]
+    shell = Shell(tmp_path, bare, VERSION=VERSION)
+    manifests = shell.folder / f"ffdl-operator-{VERSION}.yaml"
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ffdl-system"}}
+    manifests.write_text(yaml.safe_dump_all([namespace, *render_chart("ffdl-system", {})]))
+
+    shell.run(f"kubectl apply -f {manifests}", removal)
+    left = yaml.safe_load(shell.run(f"kubectl get --ignore-not-found -o yaml -f {manifests}"))["items"]
+    assert sorted(body["kind"] for body in left) == ["CustomResourceDefinition"] * 2 + ["Namespace"]
+    assert not [body for body in left if "deletionTimestamp" in body["metadata"]]
+
+
 def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare, tmp_path):
     def helm(command, *arguments):
         subprocess.run(["helm", command, "ffdl", *arguments, f"--kubeconfig={bare.kubeconfig}"], check=True)
@@ -30,7 +50,7 @@ def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare, tmp
             assert 'unknown field "spec.queueName"' in refusal.message
             return False
 
-    helm("install", check_out_earlier(tmp_path) / CHART.relative_to(CHECKOUT))
+    helm("install", check_out_earlier(tmp_path, OLDEST_COMMIT) / CHART.relative_to(CHECKOUT))
     wait_for("the kind", lambda: bare.create(training_job(script="true", learners=2)), tolerate=ApiError)
     stored = bare.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1}}, "status")
     assert not knows_queues()

@@ -1,13 +1,14 @@
-"""The oldest version whose jobs and results must keep working."""
+"""Earlier versions whose jobs and results must keep working."""
 
 import subprocess
 
 from .process import CHECKOUT
 
-EARLIER_COMMIT = "67b83ce"  # moving it forward drops that promise for the versions between
+OLDEST_COMMIT = "67b83ce"  # moving it forward drops that promise for the versions between
+COMMIT_WITH_SWEEPS = "08d11b0"  # and with the plugin
 
 
-def check_out_earlier(folder):
+def check_out_earlier(folder, commit):
     subprocess.run(["git", "clone", "--quiet", CHECKOUT, folder], check=True)
-    subprocess.run(["git", "-C", folder, "checkout", "--quiet", EARLIER_COMMIT], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
     return folder

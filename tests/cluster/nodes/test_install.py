@@ -5,13 +5,14 @@ import os
 import re
 
 import pytest
-import yaml
 
 from harness import CHECKOUT, wait_for
 from harness.chart import CHART
-from harness.earlier import check_out_earlier
+from harness.earlier import COMMIT_WITH_SWEEPS, OLDEST_COMMIT, check_out_earlier
 from harness.process import program
+from harness.sweeps import Sweep, training_sweep
 from releases import VERSION, Release, clone, only, own_build, run
+from stores import training_id
 
 
 @pytest.fixture
@@ -56,9 +57,11 @@ def test_helm_test_fails_where_jobs_cannot_run(kube, release, image):
         release.helm("test", "--logs")
 
 
-def test_upgrade_rollback_and_uninstall_interrupt_nothing(release, image, submit, steering):
+def test_upgrade_rollback_and_uninstall_interrupt_nothing(release, image, submit, steering, bucket):
     release.install(CHART, image)
     job = submit(**steering.spec())
+    finished = submit("finished", script='echo weights >"$RESULT_DIR/model"', results=bucket.source("runs"))
+    model = f"runs/{training_id(finished.wait_for('Completed'))}/model"
     steering.wait_for_attempt()
     pods = uids(job)
 
@@ -66,6 +69,7 @@ def test_upgrade_rollback_and_uninstall_interrupt_nothing(release, image, submit
     release.roll_back()
     release.helm("uninstall")
     assert uids(job) == pods
+    assert finished.status()["phase"] == "Completed" and bucket.get(model) == b"weights\n"
     steering.end()
     release.install(CHART, image)
 
@@ -82,17 +86,20 @@ def load_image_of(source, cluster):
 
 
 @pytest.fixture
-def earlier(cluster, tmp_path):
-    """Its checkout and its image."""
-    source = check_out_earlier(tmp_path / "earlier")
-    return source, load_image_of(source, cluster)
+def install_earlier(cluster, release, tmp_path):
+    def install(commit):
+        source = check_out_earlier(tmp_path / "earlier", commit)
+        release.install(source / CHART.relative_to(CHECKOUT), load_image_of(source, cluster))
+
+    return install
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_jobs_of_an_earlier_version_finish_and_open(kube, release, earlier, image, submit, steering, bucket, tmp_path):
-    source, earlier_image = earlier
-    release.install(source / CHART.relative_to(CHECKOUT), earlier_image)
+def test_jobs_of_an_earlier_version_finish_and_open(
+    kube, release, install_earlier, image, submit, steering, bucket, tmp_path
+):
+    install_earlier(OLDEST_COMMIT)
     store = {"results": bucket.source("runs"), "checkpoint": {"restore": "Latest"}}
     save = """
         mkdir -p "$CHECKPOINT_DIR/1"
@@ -130,6 +137,70 @@ def test_jobs_of_an_earlier_version_finish_and_open(kube, release, earlier, imag
     assert "saved by 1" in run(*plugin, "logs", "finished")
     run(*plugin, "download", "finished", "--dir", tmp_path / "results")
     assert (tmp_path / "results/checkpoints/1/model").read_text() == "weights\n"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_sweep_and_a_workspace_outlast_an_upgrade_and_a_rollback(
+    kube, release, install_earlier, image, submit, steering, bucket
+):
+    install_earlier(COMMIT_WITH_SWEEPS)
+    bucket.put("set/part", b"data")
+    spec = steering.spec(
+        before="""
+            cat "$DATA_DIR_SET/part" >"$RESULT_DIR/seen-$FFDL_ATTEMPT-$LEARNER_ID"
+            echo '{"step": '$FFDL_ATTEMPT', "loss": 0.5}' >>"$FFDL_METRICS_FILE"
+        """,
+        backoffLimit=2,
+        workspace={"size": "1Gi"},
+        results=bucket.source("runs"),
+    )
+    job = submit(**spec | {"data": [*spec["data"], {"name": "set"} | bucket.source("set")]})
+    trial = """
+        echo '{"step": 1, "loss": '$X'}' >>"$FFDL_METRICS_FILE"
+        touch "$DATA_DIR/started-$FFDL_TRIAL"
+        until [ -e "$DATA_DIR/end-$FFDL_TRIAL" ]; do sleep 0.1; done
+    """
+    template = {"script": trial, "data": spec["data"], "results": bucket.source("trials")}
+    sweep = Sweep(kube, training_sweep(job=template, parameters=[{"name": "X", "values": [1, 2, 3, 4]}]))
+
+    def go_on_to_trial(number):
+        (steering.folder / f"end-{number - 1}").touch()
+        wait_for(f"trial {number}", (steering.folder / f"started-{number}").exists, timeout=90)
+
+    def restart(attempt):
+        steering.end(attempt=attempt - 1, code=1, learners=[1])
+        steering.wait_for_attempt(attempt)
+        assert uids(job) == pods
+
+    def series(name):
+        text = run(program("kubectl-ffdl"), f"--namespace={kube.namespace}", "metrics", name, "loss", "-o", "json")
+        return [(point["step"], point["value"]) for point in json.loads(text)["series"][0]["points"]]
+
+    steering.wait_for_attempt()
+    pods = uids(job)
+    go_on_to_trial(2)
+
+    release.install(CHART, image)
+    restart(2)
+    go_on_to_trial(3)
+
+    # The earlier operator now drives the new helper of trial 3, and reads the statuses that the new one wrote.
+    release.roll_back()
+    restart(3)
+    go_on_to_trial(4)
+
+    release.install(CHART, image)
+    steering.end(attempt=3)
+    (steering.folder / "end-4").touch()
+    status = job.wait_for("Completed")
+    assert (status["restarts"], status["disruptions"], steering.starts()) == (2, 0, steering.once_each(3))
+    assert [bucket.get(f"runs/{training_id(status)}/seen-{attempt}-2") for attempt in (1, 2, 3)] == [b"data"] * 3
+    assert series(job.name) == [(1, 0.5), (2, 0.5), (3, 0.5)]
+    trials = sweep.wait_for(phase="Completed", completed=4)["trials"]
+    assert sorted(each["parameters"]["X"] for each in trials) == ["1", "2", "3", "4"]
+    assert [each["status"]["attempt"] for each in sweep.jobs()] == [1] * 4
+    assert series(trials[0]["job"]) == [(1, int(trials[0]["parameters"]["X"]))]
 
 
 @pytest.fixture(scope="module")
@@ -200,10 +271,10 @@ def test_the_demos_job_runs_outside_the_checkout(
 @pytest.mark.disruptive
 def test_a_job_runs_from_the_plain_manifests(cluster, dist, released_image, submit):
     manifests = dist / f"ffdl-operator-{VERSION}.yaml"
-    kept = ("CustomResourceDefinition", "Namespace")
-    removable = [body for body in yaml.safe_load_all(manifests.read_text()) if body and body["kind"] not in kept]
     cluster.system.kubectl("apply", "-f", manifests)
     try:
         submit(script="true").wait_for("Completed")
     finally:
-        cluster.system.kubectl("delete", "--cascade=foreground", "-f", "-", input=yaml.safe_dump_all(removable))
+        cluster.system.kubectl(
+            "delete", "--cascade=foreground", "-f", manifests, "-l", "app.kubernetes.io/name=ffdl-operator"
+        )
