@@ -1,10 +1,12 @@
-// Any output gives a printable tail, and any script a list of words that names its interpreter.
+// Any output gives a printable tail, and any script a list of words that names its interpreter. The
+// learner's /etc/hosts keeps its own lines, and has only the latest peers.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
 #include "agent/script.c"
 #include "agent/tail.c"
+#include "helper/hosts.c"
 // NOLINTEND(bugprone-suspicious-include)
 
-#include <stdlib.h>
+#include "require.h"
 
 static void check_tail(const char *data, size_t length) {
     struct tail tail = {0};
@@ -26,8 +28,29 @@ static void check_script(const char *data, size_t length) {
         abort();
 }
 
+// The last line also stands for the resolver's search domain.
+static void check_hosts(const char *data, size_t length) {
+    struct peer peers[] = {{"learner", "a-0.a", "10.0.0.1"}, {"learner", "a-1.a", "fd00::2"}};
+    struct order first = {.peers = {peers, 2}}, second = {.peers = {peers + 1, 1}};
+    autofree char *old = text_copy_bytes(data, length);
+    const char *domain = strrchr(old, '\n') ? strrchr(old, '\n') + 1 : NULL;
+    autofree char *earlier = hosts_with_peers(old, &first, domain);
+    autofree char *replaced = hosts_with_peers(earlier, &second, domain);
+    autofree char *direct = hosts_with_peers(old, &second, domain);
+    REQUIRE(text_equal(replaced, direct) && text_ends_with(direct, "a-1.a a-1" OUR_MARK "\n"));
+    const char *kept = direct;
+    for (char *rest = old, *line; (line = strsep(&rest, "\n"));) {
+        if (!*line || text_ends_with(line, OUR_MARK))
+            continue;
+        REQUIRE(text_starts_with(kept, line) && kept[strlen(line)] == '\n');
+        kept += strlen(line) + 1;
+    }
+    REQUIRE(text_starts_with(kept, "fd00::2\t") && !strchr(kept, '\n')[1]);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
     check_tail((const char *)data, length);
     check_script((const char *)data, length);
+    check_hosts((const char *)data, length);
     return 0;
 }

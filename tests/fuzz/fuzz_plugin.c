@@ -1,9 +1,11 @@
 // What the plugin reads: a pod's export stream, logs, series, ignore files, addresses and command lines.
 #include "plugin/ignore.h"
 #include "plugin/log_join.h"
+#include "plugin/log_stamps.h"
 #include "plugin/output.h"
 #include "plugin/series.h"
 #include "plugin/submission.h"
+#include "require.h"
 
 #include <ffdl/export.h>
 
@@ -33,6 +35,44 @@ static void read_log(const char *text, size_t size) {
     text_for_terminal(&harmless, text, size);
     if (strstr(buffer_text(&harmless), "\033]"))
         abort();
+}
+
+struct stamped_reading {
+    struct log_stamps stamps;
+    size_t lines, new_lines;
+    bool was_set_back;
+};
+
+static void take_stamped(void *context, struct line line) {
+    struct stamped_reading *reading = context;
+    struct line rest = line;
+    int64_t time_before = reading->stamps.current.time;
+    bool has_stamp = line_has_stamp(line.text, line.length),
+         is_new = log_stamps_take(&reading->stamps, &rest);
+    REQUIRE(rest.length <= line.length && rest.text + rest.length == line.text + line.length);
+    REQUIRE(has_stamp ? rest.text[-1] == ' ' : is_new && rest.text == line.text);
+    reading->lines += has_stamp;
+    reading->new_lines += has_stamp && is_new;
+    reading->was_set_back |= reading->stamps.current.time < time_before;
+}
+
+// Each line is new once. Only a clock that was set back can make it seem new again.
+static void read_stamps(const char *text, size_t size) {
+    struct stamped_reading reading = {0};
+    for (size_t readings = 1; readings <= 2; readings++) {
+        struct lines lines = {take_stamped, &reading};
+        lines_feed(&lines, text, size);
+        lines_finish(&lines);
+        REQUIRE(reading.new_lines * readings == reading.lines || (readings == 2 && reading.was_set_back));
+        log_stamps_rewind(&reading.stamps);
+    }
+}
+
+static void read_as_utf8(const char *text, size_t size) {
+    autofree char *valid = text_valid_utf8(text, size);
+    autofree char *again = text_valid_utf8(valid, strlen(valid));
+    autofree char *cell = text_for_cell(valid);
+    REQUIRE(text_equal(valid, again) && !strpbrk(cell, "\n\r\033"));
 }
 
 static void read_series(const char *text, size_t size) {
@@ -74,6 +114,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ignore_rules_judge(&rules, "a/b/b/c.txt", false);
     ignore_rules_cut(&rules, 0);
     read_log(text, size);
+    read_stamps(text, size);
+    read_as_utf8(text, size);
     read_series(text, size);
     read_command_line(text);
     return 0;

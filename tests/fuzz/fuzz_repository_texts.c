@@ -15,6 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     autofree char *next = url_of_next_page(text);
     if (next && !text_contains(text, next))
         abort();
+    autofree char *full_disk = text_format("%s: No space left on device", text);
+    if (git_failure_of(text) == 0 || git_failure_of(full_disk) != STORE_DISK_FULL)
+        abort();
     struct git_entry entry;
     if (git_parse_entry(text, &entry) && (entry.size < 0 || !is_commit(entry.object)))
         abort();

@@ -1,4 +1,5 @@
-// What a store sends: a listing, an error document, and the headers that are parsed.
+// What a store sends: a listing, an error document, and the headers that are parsed. Also a key, which
+// goes into a header.
 #include "store/etag.h"
 #include "store/page.h"
 #include "store/wire.h"
@@ -24,6 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     autofree char *etag = etag_unquote(document.data);
     struct etag_claim claim = etag_claim_of(document.data, etag, size % 2 ? "AES256" : NULL, 1 << 30);
     if (claim.strength != CLAIM_NONE && etag_count_parts(1 << 30, claim.part_size) > S3_PART_LIMIT)
+        abort();
+    if (secret_tidy(document.data, "the key", &error) && strpbrk(document.data, "\r\n"))
         abort();
     return 0;
 }

@@ -1,0 +1,1 @@
+pod: {status: {conditions: [{type: PodScheduled, status: "False", message: 'persistentvolumeclaim "c" not found'}]}}
