@@ -26,6 +26,7 @@ struct timeouts {
     int64_t requeue;
     int64_t mount_retry;
     int64_t pull_retry;
+    int64_t refusal_retry;
     int64_t operator_return;
     int64_t exit_cause;
     int64_t silent_peer;

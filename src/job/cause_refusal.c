@@ -8,9 +8,6 @@
 // It may be this far behind when thousands of jobs are applied at once.
 #define CONTROLLER_PATIENCE SECONDS(300)
 #define NUDGE_INTERVAL SECONDS(5)
-// A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up in this
-// time.
-#define EVENT_BUDGET_TIME SECONDS(45)
 
 // The first row whose words are in the refusal counts.
 static const struct {
@@ -113,17 +110,17 @@ struct cause explain_missing_pod(struct planner *planner, const struct member *m
     if (!set || set->meta.deletion_time || !is_due(planner, set->meta.created + CREATION_PATIENCE))
         return earlier_refusal(planner, member);
     const struct warning *warning = warning_about(planner, &set->meta);
+    // A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up.
+    int64_t renewal_time = set->meta.created + planner->config->timeouts.refusal_retry;
     if (!warning || !text_equal(warning->reason, "FailedCreate")) {
         struct cause earlier = earlier_refusal(planner, member);
-        return earlier.reason && !is_due(planner, set->meta.created + EVENT_BUDGET_TIME)
-                   ? earlier
-                   : explain_idle_set(planner, member);
+        return earlier.reason && !is_due(planner, renewal_time) ? earlier : explain_idle_set(planner, member);
     }
     struct cause cause =
         classify("Pod", member->name, after(after(warning->message, "failed error: "), "is forbidden: "));
     // Only a new set would tell of the refusal behind this one. Quota is checked last, so it hides none.
     if (!text_equal(cause.reason, REASON_QUOTA_EXCEEDED) && !has_pods(planner, set) &&
-        is_due(planner, set->meta.created + EVENT_BUDGET_TIME))
+        is_due(planner, renewal_time))
         remove_set(planner, set, true);
     // Its controller backs off for up to 1,000 s, and only an update of the set wakes it.
     else if (is_due(planner, set->nudged + NUDGE_INTERVAL))

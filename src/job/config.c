@@ -38,6 +38,7 @@ static const struct {
     {"timeouts.requeueSeconds", offsetof(struct timeouts, requeue), 10},
     {"timeouts.mountRetrySeconds", offsetof(struct timeouts, mount_retry), 20},
     {"timeouts.pullRetrySeconds", offsetof(struct timeouts, pull_retry), 35},
+    {"timeouts.refusalRetrySeconds", offsetof(struct timeouts, refusal_retry), 45},
     {"timeouts.operatorReturnSeconds", offsetof(struct timeouts, operator_return), 60},
     {"timeouts.exitCauseSeconds", offsetof(struct timeouts, exit_cause), 15},
     {"timeouts.silentPeerSeconds", offsetof(struct timeouts, silent_peer), 180},

@@ -186,6 +186,9 @@ timeouts:
   mountRetrySeconds: 20
   # The same for a failed pull of an image.
   pullRetrySeconds: 35
+  # The age at which a StatefulSet whose pods are all refused is replaced. Kubernetes records 25 Events about one, which
+  # last this long, and then only one every five minutes, so a longer time is slower to show a second refusal.
+  refusalRetrySeconds: 45
   # How long an operator that has just started lets a job past its startDeadlineSeconds try to start.
   operatorReturnSeconds: 60
   # How long the kubelet may take to say why a learner's container ended, before the attempt ends without that.

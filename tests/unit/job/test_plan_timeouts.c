@@ -23,6 +23,10 @@ static void fail_a_pull(struct model *model) {
     model->fate[0].waiting_reason = "ImagePullBackOff";
 }
 
+static void lack_a_service_account(struct model *model) {
+    model->refused_with = "error looking up service account a/b";
+}
+
 static void return_past_the_start_deadline(struct model *model) {
     model->job.start_deadline_seconds = 1000;
     lack_a_secret(model);
@@ -74,6 +78,10 @@ static bool has_deleted_a_pod(const struct model *model) {
     return model->pods_deleted > 0;
 }
 
+static bool has_a_new_set(const struct model *model) {
+    return model->now - model->sets[0].created < SECONDS(10);
+}
+
 static bool has_a_verdict(const struct model *model) {
     return job_is_finished(&model->job);
 }
@@ -97,6 +105,7 @@ static const struct wait {
     {"requeueSeconds", be_given_back, holds_a_place, .stagger = SETTING / 4},
     {"mountRetrySeconds", fail_a_mount, has_deleted_a_pod},
     {"pullRetrySeconds", fail_a_pull, has_deleted_a_pod},
+    {"refusalRetrySeconds", lack_a_service_account, has_a_new_set},
     {"operatorReturnSeconds", return_past_the_start_deadline, has_a_verdict},
     {"exitCauseSeconds", lose_a_container, has_a_verdict},
     {"silentPeerSeconds", fail_beside_a_silent_helper, was_disrupted, 60},
