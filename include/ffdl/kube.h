@@ -116,9 +116,13 @@ struct span {
 };
 
 struct span span_at(struct span object, const char *path); // a path as for json_at
-char *span_text(struct span string);                       // NULL if it is not a string
+// The value and all that follows it, which spares reading to its end. span_at can look into that.
+struct span span_from(struct span object, const char *path);
+char *span_text(struct span string); // NULL if it is not a string
 // Leaves out metadata.managedFields, and the paths in `unread`, which ends with NULL and may be NULL.
 json_object *span_parse(struct span object, const char *const *unread);
+// The same as text, of an object that other text may follow. Gives where that begins; NULL if it is broken.
+const char *span_trim(struct buffer *empty_copy, struct span object, const char *const *unread);
 
 // ---- Lists, page by page and object by object
 
@@ -149,7 +153,7 @@ struct kube_watch_handler {
     void (*on_list_start)(void *context); // forget the objects of a list that did not end
     void (*on_listed)(void *context, struct span object);
     void (*on_list_end)(void *context, const char *resource_version);
-    void (*on_change)(void *context, struct span object, bool is_deleted);
+    void (*on_change)(void *context, struct span object, bool is_deleted); // as from span_from
 };
 
 // Each request lasts one to one and a half `period`s, which bounds how long a dead connection goes unseen.
@@ -182,7 +186,8 @@ struct kube_cache;
 struct kube_cache_options {
     struct kube_query query;
     int64_t watch_period;
-    const char *const *unread; // as for span_parse
+    // As for span_parse. With metadata.resourceVersion among them, a change to them alone is passed over.
+    const char *const *unread;
     size_t record_size;
     void (*read)(void *context, void *empty_record, json_object *object);
     void (*clear)(void *record);

@@ -62,7 +62,7 @@ char *find_cycle(const struct job *job, job_finder *find, const void *context);
 
 // ---- What the operator sees of a job. Each record type reads the Kubernetes object.
 
-// A StatefulSet, Service, NetworkPolicy, claim or PodGroup. Its metadata is enough.
+// A StatefulSet, Service, NetworkPolicy, claim or PodGroup. Its metadata is enough, less the version.
 struct child {
     struct object_meta meta;
     char *job_uid;

@@ -1,7 +1,6 @@
 // Why a job's pods are not ready: asks each kind of cause in turn.
 #include "plan.h"
 
-#define WARNING_POLL SECONDS(4)
 #define STUCK_POD_NOTICE SECONDS(20) // past its grace period
 // How long a new pod may take to run into the trouble that the pod before it had.
 #define RETRY_PATIENCE SECONDS(12)
@@ -9,7 +8,6 @@
 
 const struct warning *warning_about(struct planner *planner, const struct object_meta *object) {
     act(planner, LIST_WARNINGS, NULL, object);
-    is_due(planner, planner->now + WARNING_POLL);
     FOR_EACH (warning, planner->observed->warnings)
         if (text_equal(warning->uid, object->uid))
             return warning;

@@ -9,6 +9,7 @@ struct entry {
     UT_hash_handle hh; // by "namespace/name"
     struct index_entry by_owner;
     int64_t version;
+    uint64_t digest; // of the text that the record was read from
     // An entry outlives a list that showed it unchanged, or that was asked for before we wrote it.
     int32_t listed_in;
     int32_t written_in;
@@ -73,13 +74,30 @@ static void add_to(const struct kube_cache *cache, struct entry **table, struct 
     HASH_ADD_KEYPTR(hh, *table, key, strlen(key), entry);
 }
 
-static struct entry *read_entry(struct kube_cache *cache, const struct identity *identity,
-                                struct span object) {
+// FNV-1a
+static uint64_t digest_of(const struct buffer *text) {
+    uint64_t digest = 0xcbf29ce484222325;
+    for (size_t i = 0; i < text->length; i++)
+        digest = (digest ^ (unsigned char)text->data[i]) * 0x100000001b3;
+    return digest;
+}
+
+// NULL if there is nothing to put in the cache. `earlier` may be NULL.
+static struct entry *read_entry(struct kube_cache *cache, const struct identity *identity, struct span object,
+                                struct entry *earlier) {
     static const char *const spec_alone[] = {"spec", NULL};
-    autojson *json = span_parse(object, cache->options.unread);
+    autobuffer text = {0};
+    const char *end = span_trim(&text, object, cache->options.unread);
+    uint64_t digest = digest_of(&text);
+    if (end && earlier && earlier->digest == digest) {
+        earlier->version = identity->version;
+        return NULL;
+    }
+    struct error ignored;
+    autojson *json = end ? json_parse(text.data, text.length, &ignored) : NULL;
     // A spec that is nested too deeply must not hide its object, whose status is where to say so.
-    if (!json)
-        json = span_parse(object, spec_alone);
+    if (!json && end)
+        json = span_parse((struct span){object.data, end - object.data}, spec_alone);
     if (!json) {
         log_error("ignoring an object that is not JSON, or is nested too deeply", "object", identity->key);
         return NULL;
@@ -88,6 +106,7 @@ static struct entry *read_entry(struct kube_cache *cache, const struct identity 
     struct entry *entry = allocate(sizeof *entry + cache->options.record_size + key_size);
     memcpy(key_of(cache, entry), identity->key, key_size);
     entry->version = identity->version;
+    entry->digest = digest;
     cache->options.read(cache->options.context, entry->record, json);
     return entry;
 }
@@ -139,7 +158,7 @@ static void on_listed(void *context, struct span object) {
     struct entry *entry = find(cache->entries, identity.key);
     if (entry && entry->version > 0 && entry->version == identity.version)
         entry->listed_in = cache->list_number;
-    else if ((entry = read_entry(cache, &identity, object)))
+    else if ((entry = read_entry(cache, &identity, object, NULL)))
         add_to(cache, &cache->listed, entry);
 }
 
@@ -179,7 +198,7 @@ static void on_change(void *context, struct span object, bool is_deleted) {
         return;
     if (is_deleted)
         drop(cache, entry);
-    else if ((entry = read_entry(cache, &identity, object)))
+    else if ((entry = read_entry(cache, &identity, object, entry)))
         put(cache, entry);
 }
 
@@ -193,7 +212,7 @@ void kube_cache_note_write(struct kube_cache *cache, const struct kube_reply *re
     if (identity.version == 0 || is_at_least(cache->version, identity.version) ||
         (entry && is_at_least(entry->version, identity.version)))
         return;
-    if ((entry = read_entry(cache, &identity, object))) {
+    if ((entry = read_entry(cache, &identity, object, NULL))) {
         entry->written_in = cache->list_number;
         put(cache, entry);
     }

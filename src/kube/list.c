@@ -80,7 +80,7 @@ struct kube_list *kube_list_start(struct kube_client *client, const struct kube_
     *list = (struct kube_list){.client = client,
                                .path = query_path(query),
                                .metadata_only = query->metadata_only,
-                               .splitter = {DEPTH_OF_ITEMS, on_object, context},
+                               .splitter = {SPLIT_ITEMS, on_object, context},
                                .on_done = on_done,
                                .context = context};
     request_page(list, NULL);

@@ -63,8 +63,7 @@ static const char *path_below(const char *path, struct span key) {
     return path + key.length + (path[key.length] == '.');
 }
 
-// It reads no further than the end of the value that it finds.
-struct span span_at(struct span object, const char *path) {
+struct span span_from(struct span object, const char *path) {
     if (!*path || !object.data)
         return object;
     const char *end = object.data + object.length;
@@ -73,17 +72,24 @@ struct span span_at(struct span object, const char *path) {
         struct span key;
         const char *value = enter_member(at, end, &key);
         const char *below = value ? path_below(path, key) : NULL;
-        bool descends = below && *below;
-        at = descends ? value : skip_value(value, end);
-        before = descends ? '{' : ',';
-        path = descends ? below : path;
-        if (below && !descends && at) {
-            while (at > value && isspace((unsigned char)at[-1]))
-                at--;
-            return (struct span){value, at - value};
-        }
+        if (below && !*below)
+            return (struct span){value, end - value};
+        at = below ? value : skip_value(value, end);
+        before = below ? '{' : ',';
+        path = below ? below : path;
     }
     return (struct span){0};
+}
+
+// It reads no further than the end of the value that it finds.
+struct span span_at(struct span object, const char *path) {
+    struct span rest = span_from(object, path);
+    if (!*path || !rest.data)
+        return rest;
+    const char *end = skip_value(rest.data, rest.data + rest.length);
+    while (end && end > rest.data && isspace((unsigned char)end[-1]))
+        end--;
+    return end ? (struct span){rest.data, end - rest.data} : (struct span){0};
 }
 
 char *span_text(struct span string) {
@@ -131,7 +137,7 @@ static const char *copy_without(struct buffer *copy, const char *at, const char 
     return is_at(at, end, '}') ? skip_space(at + 1, end) : NULL;
 }
 
-json_object *span_parse(struct span object, const char *const *unread) {
+const char *span_trim(struct buffer *empty_copy, struct span object, const char *const *unread) {
     const char *paths[UNREAD_LIMIT] = {"metadata.managedFields"};
     size_t count = 1;
     while (unread && *unread && count < UNREAD_LIMIT)
@@ -140,10 +146,15 @@ json_object *span_parse(struct span object, const char *const *unread) {
         return NULL;
     const char *end = object.data + object.length;
     const char *start = skip_space(object.data, end);
-    struct error ignored;
-    if (!is_at(start, end, '{'))
-        return json_parse(object.data, object.length, &ignored);
+    if (is_at(start, end, '{'))
+        return copy_without(empty_copy, start, end, paths, count);
+    buffer_append(empty_copy, object.data, object.length);
+    return end;
+}
+
+json_object *span_parse(struct span object, const char *const *unread) {
     autobuffer copy = {0};
-    return copy_without(&copy, start, end, paths, count) == end ? json_parse(copy.data, copy.length, &ignored)
-                                                                : NULL;
+    struct error ignored;
+    const char *end = span_trim(&copy, object, unread);
+    return end && end == object.data + object.length ? json_parse(copy.data, copy.length, &ignored) : NULL;
 }

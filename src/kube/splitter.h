@@ -5,10 +5,13 @@
 
 #define OBJECT_LIMIT (8 * MIB) // the API server takes requests of at most 3 MiB
 
-enum { DEPTH_OF_EVENTS = 0, DEPTH_OF_ITEMS = 2 };
+enum split_kind {
+    SPLIT_EVENTS, // of a watch, which has one on each line
+    SPLIT_ITEMS,  // of a list
+};
 
 struct splitter {
-    int object_depth; // the objects that open inside this many brackets are handed on
+    enum split_kind kind;
     void (*on_object)(void *context, struct span object);
     void *context;
     struct buffer envelope; // what lies outside the array of a list's items

@@ -41,7 +41,7 @@ static void back_off(struct kube_watch *watch, const char *trouble) {
 static void on_event(void *context, struct span event) {
     struct kube_watch *watch = context;
     autofree char *type = span_text(span_at(event, "type"));
-    struct span object = span_at(event, "object");
+    struct span object = span_from(event, "object");
     if (watch->stream_error)
         return;
     autofree char *version = span_text(span_at(object, "metadata.resourceVersion"));
@@ -140,7 +140,7 @@ struct kube_watch *kube_watch_start(struct kube_client *client, const struct kub
                                  .period = GREATER(period, 2 * SHORTEST_SOUND_WATCH),
                                  .handler = handler,
                                  .context = context,
-                                 .splitter = {DEPTH_OF_EVENTS, on_event, watch},
+                                 .splitter = {SPLIT_EVENTS, on_event, watch},
                                  .restart = wakeup_create(kube_client_loop(client), restart, watch)};
     watch->query.namespace = keep(watch, query->namespace);
     watch->query.labels = keep(watch, query->labels);

@@ -23,6 +23,7 @@ struct http_client {
     struct socket_group *replies;
     struct socket_group *streams;
     int64_t quickest_reply; // since the replies were last drained; INT64_MAX if there was none
+    int stream_reads;       // since they were last drained; one ready socket can give many
     int64_t stream_bucket;
     struct http_call *calls;
     // libcurl refuses new and removed handles while it runs a callback, so those changes wait here.
@@ -133,17 +134,18 @@ static void on_socket_ready(void *client, int socket, uint32_t events) {
               (events & POLLOUT ? CURL_CSELECT_OUT : 0) | (events & POLLERR ? CURL_CSELECT_ERR : 0));
 }
 
-static int64_t rest_from_replies(void *context, int count) {
-    (void)count;
+static int64_t rest_from_replies(void *context) {
     struct http_client *client = context;
     int64_t quickest = client->quickest_reply;
     client->quickest_reply = INT64_MAX;
     return quickest == INT64_MAX ? 0 : LESSER(quickest / 2, LONGEST_REPLY_REST);
 }
 
-static int64_t rest_from_streams(void *context, int count) {
+static int64_t rest_from_streams(void *context) {
     struct http_client *client = context;
     int64_t now = time_monotonic();
+    int count = client->stream_reads;
+    client->stream_reads = 0;
     for (; count > 0; count--) {
         if (rate_wait(stream_read_rate, client->stream_bucket, now) > 0)
             return STREAM_REST;
@@ -227,6 +229,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *context) {
     size_t length = size * count;
     if (call->is_cancelled || call->client->is_closed)
         return CURL_WRITEFUNC_ERROR;
+    call->client->stream_reads += call->is_stream;
     if (call->on_data && transfer_handle_status(&call->handle) / 100 == 2)
         return call->on_data(call->context, data, length) ? length : refuse(call, "The reply cannot be read");
     if (call->reply_limit > 0 && call->body.length + length > call->reply_limit)

@@ -12,14 +12,14 @@ struct socket_group {
     size_t socket_count;
     struct wakeup *rest;
     void (*on_ready)(void *context, int socket, uint32_t events);
-    int64_t (*on_drained)(void *context, int count);
+    int64_t (*on_drained)(void *context);
     void *context;
     bool is_freed;
 };
 
 static void on_readable(uv_poll_t *poll, int status, int events);
 
-// libcurl reads one TLS record for each call, so a socket may be ready many times over.
+// libcurl may leave data unread, so a socket may be ready many times over.
 static void drain(void *context) {
     struct socket_group *group = context;
     struct epoll_event ready[32];
@@ -32,7 +32,7 @@ static void drain(void *context) {
                 return;
         }
     }
-    int64_t rest = count > 0 && count < CALLS_IN_A_TURN ? group->on_drained(group->context, count) : 0;
+    int64_t rest = count > 0 && count < CALLS_IN_A_TURN ? group->on_drained(group->context) : 0;
     if (rest > 0) {
         uv_poll_stop(&group->poll);
         wakeup_set(group->rest, rest);
@@ -48,7 +48,7 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
 
 struct socket_group *socket_group_create(uv_loop_t *loop,
                                          void (*on_ready)(void *context, int socket, uint32_t events),
-                                         int64_t (*on_drained)(void *context, int count), void *context) {
+                                         int64_t (*on_drained)(void *context), void *context) {
     struct socket_group *group = allocate(sizeof *group);
     *group = (struct socket_group){.poll.data = group,
                                    .epoll = epoll_create1(EPOLL_CLOEXEC),

@@ -6,11 +6,11 @@
 
 struct socket_group;
 
-// on_ready gets poll's flags. on_drained follows a batch of `count` such calls, once no socket is ready, and
+// on_ready gets poll's flags. on_drained follows a batch of such calls, once no socket is ready, and
 // returns for how many milliseconds the group is to rest.
 struct socket_group *socket_group_create(uv_loop_t *loop,
                                          void (*on_ready)(void *context, int socket, uint32_t events),
-                                         int64_t (*on_drained)(void *context, int count), void *context);
+                                         int64_t (*on_drained)(void *context), void *context);
 void socket_group_free(struct socket_group *group); // safe inside on_ready
 // A socket that cannot be watched is never ready.
 void socket_group_watch(struct socket_group *group, int socket, uint32_t events);

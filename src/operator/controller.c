@@ -204,7 +204,8 @@ static struct kube_cache_options cache_options(enum kind kind) {
     static const char *const unread_of_pod[] = {"metadata.annotations", "spec.containers",
                                                 "spec.initContainers",  "spec.affinity",
                                                 "spec.tolerations",     NULL};
-    static const char *const unread_of_child[] = {"metadata.ownerReferences", "spec", "status", NULL};
+    static const char *const unread_of_child[] = {"metadata.resourceVersion", "metadata.ownerReferences",
+                                                  "spec", "status", NULL};
     static const char *const unread_of_workload[] = {"metadata.ownerReferences", "spec.podSets", NULL};
     if (kind == KIND_WORKLOAD)
         return (struct kube_cache_options){.query.labels = LABEL_JOB_UID,

@@ -8,7 +8,7 @@ import uuid
 
 import yaml
 from measuring import alternate, compare, cpu_seconds, memory_mib, show, spread
-from plane import Plane, in_parallel, place_of, wait_until_idle, without_servers_fields
+from plane import PATIENCE, Plane, in_parallel, place_of, wait_until_idle, without_servers_fields
 
 from harness.jobs import training_job
 
@@ -50,9 +50,35 @@ def create_copies(plane, count, body, controller):
     return create_all(plane, count, lambda number: plane.kube.create(body | {"metadata": place_of(number)}), controller)
 
 
+def work_of(operator):
+    """What it has done so far. The CPU comes first, since the answer costs some."""
+    work = {"cpu": 1000 * cpu_seconds(operator.pid)}
+    lines = operator.get("/metrics")[1].splitlines()
+    for name, metric in (("requests", "ffdl_api_requests_total"), ("plans", "ffdl_reconcile_duration_seconds_count")):
+        work[name] = sum(float(line.split()[-1]) for line in lines if line.startswith(metric))
+    return work
+
+
+def wait_until_all_are_told(operator, count):
+    """A short run ends before most jobs have waited long enough to be told NotScheduled, and a long run after."""
+    operator.wait_until(
+        "every job to be NotScheduled",
+        lambda: operator.output().count('"reason":"NotScheduled"') >= count,
+        timeout=PATIENCE,
+        interval=1,
+    )
+    wait_until_idle(operator, share=0.05)
+
+
 def run_ours(options, count):
     with Plane(options, count) as plane:
-        figures = create_copies(plane, count, OUR_JOB, plane.start_operator())
+        operator = plane.start_operator()
+        before = work_of(operator)
+        figures = create_copies(plane, count, OUR_JOB, operator)
+        figures["requests"] = (work_of(operator)["requests"] - before["requests"]) / count
+        if "scale" in options.rows:
+            wait_until_all_are_told(operator, count)
+            figures |= {f"{name} in all": (done - before[name]) / count for name, done in work_of(operator).items()}
     OUR_RUNS.setdefault(count, []).append(figures)
     return figures
 
@@ -126,7 +152,14 @@ def scale(options):
     few, many = options.jobs, options.many_jobs
     small_runs = OUR_RUNS.get(few) or [run_ours(options, few)]
     large = run_ours(options, many)
-    for what, figure, unit in (("CPU for each job", "cpu", " ms"), ("most resident memory", "memory", " MiB")):
+    for what, figure, unit in (
+        ("CPU for each job, until all pods exist", "cpu", " ms"),
+        ("requests for each job, until then", "requests", ""),
+        ("CPU for each job, until all are NotScheduled", "cpu in all", " ms"),
+        ("requests for each job, until then", "requests in all", ""),
+        ("plans for each job, until then", "plans in all", ""),
+        ("most resident memory", "memory", " MiB"),
+    ):
         small = statistics.median(run[figure] for run in small_runs)
         compare(what, unit, [large[figure]], [small], f"{few:,} jobs")
     show("time", spread([large["time"]], " s"))

@@ -16,8 +16,8 @@ static void on_object(void *objects, struct span object) {
     buffer_append(objects, object.data, object.length);
 }
 
-static void split(struct buffer *objects, int depth, const char *data, size_t length, size_t cut) {
-    struct splitter splitter = {depth, on_object, objects};
+static void split(struct buffer *objects, enum split_kind kind, const char *data, size_t length, size_t cut) {
+    struct splitter splitter = {kind, on_object, objects};
     if (splitter_feed(&splitter, data, cut))
         splitter_feed(&splitter, data + cut, length - cut);
     splitter_reset(&splitter);
@@ -25,11 +25,11 @@ static void split(struct buffer *objects, int depth, const char *data, size_t le
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
     look_into((struct span){(const char *)data, length});
-    for (int depth = DEPTH_OF_EVENTS; depth <= DEPTH_OF_ITEMS; depth += DEPTH_OF_ITEMS) {
+    for (enum split_kind kind = SPLIT_EVENTS; kind <= SPLIT_ITEMS; kind++) {
         autobuffer whole = {0};
         autobuffer cut = {0};
-        split(&whole, depth, (const char *)data, length, length);
-        split(&cut, depth, (const char *)data, length, length / 2);
+        split(&whole, kind, (const char *)data, length, length);
+        split(&cut, kind, (const char *)data, length, length / 2);
         if (whole.length != cut.length || memcmp(buffer_text(&whole), buffer_text(&cut), whole.length) != 0)
             abort();
     }

@@ -37,14 +37,19 @@ static void on_synced(void *context) {
     syncs++;
 }
 
-static int set_up(void **state) {
+static void create_cache(const char *const *unread) {
     reads = changes = syncs = 0;
-    cache = cache_create(&(struct kube_cache_options){.record_size = sizeof(struct thing),
+    cache = cache_create(&(struct kube_cache_options){.unread = unread,
+                                                      .record_size = sizeof(struct thing),
                                                       .read = read_thing,
                                                       .clear = clear_thing,
                                                       .owner = owner_of,
                                                       .on_change = on_change,
                                                       .on_synced = on_synced});
+}
+
+static int set_up(void **state) {
+    create_cache(NULL);
     return 0;
 }
 
@@ -166,6 +171,23 @@ static void the_index_follows_owners_within_a_namespace(void **state) {
     assert_null(kube_cache_owned_by(cache, "n", "o"));
 }
 
+static void a_change_to_nothing_that_is_read_is_passed_over(void **state) {
+    kube_cache_free(cache);
+    create_cache((const char *[]){"metadata.resourceVersion", NULL});
+    list_a_and_b();
+    reads = changes = 0;
+    tell(CHANGED, "a", "20");
+    cache_handler.on_list_start(cache);
+    tell(LISTED, "a", "20");
+    tell(LISTED, "b", "9");
+    cache_handler.on_list_end(cache, "20");
+    assert_int_equal(reads + changes, 0);
+    tell_owned(CHANGED, "a", "21", "p");
+    assert_non_null(kube_cache_owned_by(cache, "n", "p"));
+    tell_owned(DELETED, "a", "22", "p");
+    assert_null(kube_cache_get(cache, "n", "a"));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -176,6 +198,7 @@ int main(void) {
         TEST(a_list_does_not_undo_writes_made_since_it_began),
         TEST(a_server_restored_to_an_earlier_version_is_believed),
         TEST(versions_that_are_not_numbers_follow_the_watch),
+        TEST(a_change_to_nothing_that_is_read_is_passed_over),
         TEST(the_index_follows_owners_within_a_namespace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,15 @@ static void members_are_found_past_brackets_in_strings(void **state) {
     assert_null(span_at(span_of("{\"a\":\"cut"), "a").data);
 }
 
+static void an_object_is_read_apart_from_what_follows_it(void **state) {
+    struct span object = span_from(span_of("{\"object\": {\"a\":1,\"b\":2},\"c\":{\"d\":3}}"), "object");
+    assert_memory_equal(span_at(object, "b").data, "2}", 2);
+    assert_null(span_at(object, "c").data);
+    autobuffer copy = {0};
+    assert_string_equal(span_trim(&copy, object, (const char *[]){"a", NULL}), ",\"c\":{\"d\":3}}");
+    assert_string_equal(copy.data, "{\"b\":2}");
+}
+
 static void only_the_unread_paths_are_left_out(void **state) {
     const char *unread[] = {"spec.containers", "status", NULL};
     autojson *json =
@@ -82,7 +91,7 @@ static void lists_and_watches_give_the_same_objects_however_they_are_cut(void **
         const char *list_text = json_object_to_json_string_ext(list, round % 2 ? JSON_C_TO_STRING_PRETTY : 0);
         for (int is_list = 0; is_list < 2; is_list++) {
             autojson *found = json_object_new_array();
-            struct splitter splitter = {is_list ? DEPTH_OF_ITEMS : DEPTH_OF_EVENTS, collect, found};
+            struct splitter splitter = {is_list ? SPLIT_ITEMS : SPLIT_EVENTS, collect, found};
             feed_in_pieces(&splitter, is_list ? list_text : buffer_text(&lines), &seed);
             assert_true(json_object_equal(found, items));
             autofree char *token =
@@ -94,19 +103,23 @@ static void lists_and_watches_give_the_same_objects_however_they_are_cut(void **
 }
 
 static void an_endless_object_is_refused(void **state) {
-    struct splitter splitter = {DEPTH_OF_EVENTS, collect};
     autofree char *filler = text_format("%0*d", (int)MIB, 0);
-    assert_true(splitter_feed(&splitter, "{\"", 2));
-    size_t accepted = 0;
-    while (accepted < 100 && splitter_feed(&splitter, filler, MIB))
-        accepted++;
-    assert_int_equal(accepted, OBJECT_LIMIT / MIB - 1);
-    splitter_reset(&splitter);
+    for (enum split_kind kind = SPLIT_EVENTS; kind <= SPLIT_ITEMS; kind++) {
+        struct splitter splitter = {kind, collect};
+        const char start[] = "{\"items\":[{\"";
+        assert_true(splitter_feed(&splitter, start, strlen(start)));
+        size_t accepted = 0;
+        while (accepted < 100 && splitter_feed(&splitter, filler, MIB))
+            accepted++;
+        assert_int_equal(accepted, OBJECT_LIMIT / MIB - 1);
+        splitter_reset(&splitter);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(members_are_found_past_brackets_in_strings),
+        cmocka_unit_test(an_object_is_read_apart_from_what_follows_it),
         cmocka_unit_test(only_the_unread_paths_are_left_out),
         cmocka_unit_test(lists_and_watches_give_the_same_objects_however_they_are_cut),
         cmocka_unit_test(an_endless_object_is_refused),
