@@ -138,9 +138,14 @@ struct link {
     int64_t report_time;   // when it came
     int64_t asked_time;    // when the call that it answers was sent
     int64_t ending_seen;   // when a report first had the current `ending`
+    int64_t moved_time;    // when one last had another transfer, or more of it done
+    int64_t trouble_time;  // when one last had a trouble, or told of its end
     int64_t failing_since; // when the first of an unbroken run of failed calls was sent
     char *failure;         // why the last of them failed
 };
+
+// Sets the times that follow from how a new report differs from the latest, before it takes that one's place.
+void link_note_changes(struct link *link, const struct report *next, int64_t now);
 
 struct sighting {
     const struct pod *pod;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RATE_LIFETIME SECONDS(300)
+
 static const struct link no_link;
 
 int64_t ordinal_in(const struct group *group, const char *pod_name) {
@@ -83,18 +85,22 @@ bool ended_well(const struct report *report) {
     return report->ending.exit_code == 0 && !report->ending.after_stop && !report->ending.container_died;
 }
 
-bool moves_files(const struct link *link) {
-    return !link->failing_since && link->report.transfer.bytes_per_second > 0;
+// A helper that hangs on a volume goes on reporting the last rate that it measured.
+bool moves_files(struct planner *planner, const struct link *link) {
+    return !link->failing_since && link->report.transfer.bytes_per_second > 0 &&
+           !is_due(planner, link->moved_time + RATE_LIFETIME);
 }
 
-// A helper that is told of a store's trouble gives up by itself. One that is dead, cut off or stuck cannot.
+// A helper that names a trouble has its cause on show, and gives up on a store by itself, when its own
+// settings say. One that is dead, cut off or stuck can do neither.
 bool last_upload_hangs(struct planner *planner, const struct link *link) {
     const struct report *report = report_on_attempt(planner, link);
-    if (!report || !report->ending.time || report->stored || moves_files(link) ||
+    if (!report || !report->ending.time || report->stored || moves_files(planner, link) ||
         (!link->failing_since && report->trouble.reason))
         return false;
     const struct timeouts *timeouts = &planner->config->timeouts;
-    return is_due(planner, link->ending_seen + timeouts->store_outage + timeouts->store_refusal);
+    int64_t last_sign = GREATER(link->ending_seen, GREATER(link->moved_time, link->trouble_time));
+    return is_due(planner, last_sign + timeouts->store_outage + timeouts->store_refusal);
 }
 
 static bool is_finished(const struct planner *planner, const struct member *member) {

@@ -191,3 +191,16 @@ void node_offer_clear(struct node_offer *offer) {
     free(offer->resources);
     *offer = (struct node_offer){0};
 }
+
+void link_note_changes(struct link *link, const struct report *next, int64_t now) {
+    const struct report *last = &link->report;
+    if (!next->ending.time)
+        link->ending_seen = 0;
+    else if (next->attempt != last->attempt || next->ending.time != last->ending.time)
+        link->ending_seen = now;
+    if (next->transfer.done_bytes != last->transfer.done_bytes ||
+        strcmp(text_or(next->transfer.what, ""), text_or(last->transfer.what, "")) != 0)
+        link->moved_time = now;
+    if (next->trouble.reason || last->trouble.reason)
+        link->trouble_time = now;
+}

@@ -85,7 +85,7 @@ bool member_is_current(const struct member *member);       // its pod is of its 
 const struct report *report_on_attempt(const struct planner *planner, const struct link *link);
 bool ended_well(const struct report *report);
 bool pod_is_gone(const struct pod *pod);
-bool moves_files(const struct link *link);
+bool moves_files(struct planner *planner, const struct link *link);
 bool last_upload_hangs(struct planner *planner, const struct link *link);
 
 // children.c
@@ -105,6 +105,7 @@ void remove_lost_pods(struct planner *planner);
 // workspace.c
 void note_workspace(struct planner *planner); // once it holds files
 struct cause warn_of_deleted_workspace(const struct planner *planner);
+struct cause find_endangered_results(const struct planner *planner);
 bool give_up_deleted_workspace(struct planner *planner, const char *phase); // true while there is one
 struct cause find_lost_results(const struct planner *planner, const struct member *store);
 

@@ -43,7 +43,9 @@ static bool store_workspace(struct planner *planner) {
         return true;
     // Held pods may have the quota, the node or the volume that the store pod needs.
     int64_t hold_end = current_attempt(planner)->end_time + SECONDS(planner->job->hold_on_failure_seconds);
-    if ((!may_hold_pods(planner) || is_due(planner, hold_end)) && !remove_sets_but(planner, group)) {
+    bool has_started = member_is_current(store.items) && store.items->pod->helper_is_running;
+    bool must_make_way = !may_hold_pods(planner) || (!has_started && is_due(planner, hold_end));
+    if (must_make_way && !remove_sets_but(planner, group)) {
         show(planner, PHASE_STORING, planner->ledger->outcome_reason,
              "The store pod starts once the learners are gone.");
         return false;

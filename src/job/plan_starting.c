@@ -107,11 +107,18 @@ static bool holds_a_node(const struct planner *planner) {
 
 // A store that throttles is complained of while the files keep coming. A helper that is killed for memory
 // moves the same files on each try.
-static bool makes_headway(const struct planner *planner) {
+static bool makes_headway(struct planner *planner) {
+    int64_t probation = planner->config->timeouts.idle_pods / 2;
     FOR_EACH (member, planner->members)
-        if (moves_files(member->link) && !member->pod->helper_ran_out_of_memory)
+        if (moves_files(planner, member->link) &&
+            (!member->pod->helper_ran_out_of_memory ||
+             (member->pod->helper_is_running && is_due(planner, member->pod->helper_start_time + probation))))
             return true;
     return false;
+}
+
+static bool waits_for_a_node(const struct cause *obstacle) {
+    return obstacle->member && obstacle->member->pod && !obstacle->member->pod->node;
 }
 
 // A cause is out of sight while each new try runs, so the clock stops only after a calm spell.
@@ -126,7 +133,7 @@ static void time_idleness(struct planner *planner, const struct cause *obstacle)
             *since = 0;
     } else if (holds_a_node(planner)) {
         *since = *since ? *since : planner->now;
-    } else if (!shows_the_same) {
+    } else if (!shows_the_same || waits_for_a_node(obstacle)) {
         *since = 0;
     }
 }
@@ -243,6 +250,11 @@ static bool is_refused_its_surroundings(const struct refusal *refusal) {
 }
 
 static void start_pods(struct planner *planner) {
+    struct cause danger = find_endangered_results(planner);
+    if (danger.reason) {
+        end_job(planner, &danger);
+        return;
+    }
     if (give_up_deleted_workspace(planner,
                                   has_run_since_admission(planner) ? PHASE_RESTARTING : PHASE_PENDING)) {
         misses_start_deadline(planner, planner->status->message);

@@ -19,13 +19,31 @@ static bool is_going(const struct planner *planner) {
     return claim && claim->meta.deletion_time;
 }
 
+// A new workspace starts empty, so its uploads would replace the checkpoints and logs that the bucket has.
+static bool has_uploaded(const struct planner *planner) {
+    return planner->job->store_group.replicas > 0 && planner->status->attempt > 0;
+}
+
 struct cause warn_of_deleted_workspace(const struct planner *planner) {
     if (!is_gone(planner) && !is_going(planner))
         return NO_CAUSE;
-    return cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,
-                    "Claim %s, the job's workspace, was deleted, and its files go when the pods do. Copy out "
-                    "what you need, then suspend and resume the job to start on a new one.",
-                    planner->job->workspace_claim);
+    return cause_of(
+        CAUSE_PASSING, REASON_WORKSPACE_DELETED,
+        "Claim %s, the job's workspace, was deleted, and its files go when the pods do. Copy out "
+        "what you need. %s",
+        planner->job->workspace_claim,
+        has_uploaded(planner)
+            ? "When this attempt ends the job fails; another can go on, with checkpoint.from naming this one."
+            : "Then suspend and resume the job to start on a new one.");
+}
+
+struct cause find_endangered_results(const struct planner *planner) {
+    if (!has_uploaded(planner) || (!is_gone(planner) && !is_going(planner)))
+        return NO_CAUSE;
+    return cause_of(CAUSE_FATAL, REASON_WORKSPACE_DELETED,
+                    "Claim %s, the job's workspace, was deleted, and a fresh start would overwrite the "
+                    "checkpoints in %s. Apply the job again, with checkpoint.from naming this one.",
+                    planner->job->workspace_claim, planner->job->results_location);
 }
 
 bool give_up_deleted_workspace(struct planner *planner, const char *phase) {

@@ -37,10 +37,7 @@ static void note_failure(struct pod_link *link, const char *failure) {
 static void note_report(struct pod_link *link, struct report *report) {
     struct link *memory = &link->link;
     int64_t now = time_now();
-    if (!report->ending.time)
-        memory->ending_seen = 0;
-    else if (report->attempt != memory->report.attempt || report->ending.time != memory->report.ending.time)
-        memory->ending_seen = now;
+    link_note_changes(memory, report, now);
     record_clear(&report_type, &memory->report);
     memory->report = *report;
     memory->has_report = true;

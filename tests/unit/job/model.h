@@ -20,7 +20,8 @@ struct pod_object {
     int64_t scheduled_time;
     bool is_up;
     int64_t up_time;
-    bool helper_is_dead; // for want of memory
+    bool helper_is_dead;    // for want of memory
+    bool helper_was_killed; // likewise, and runs again
     bool is_terminal;
     int64_t deletion_time;
     int64_t node_silent_since;

@@ -55,7 +55,7 @@ static struct pod view_pod(struct pod_object *pod) {
         .node_silent_since = pod->node_silent_since,
         .helper_is_running = pod->is_up && !pod->helper_is_dead,
         .helper_start_time = pod->up_time,
-        .helper_ran_out_of_memory = pod->helper_is_dead,
+        .helper_ran_out_of_memory = pod->helper_is_dead || pod->helper_was_killed,
         .init_container = (char *)pod->init_container,
         .init_start_time = pod->scheduled_time,
         .waiting_container = CONTAINER_LEARNER,
@@ -319,12 +319,13 @@ void model_deliver(struct model *model, const struct model_call *call, bool lose
         link->failure = "timed out";
         return;
     }
-    int64_t ending_seen =
-        link->report.ending.time == process->report.ending.time ? link->ending_seen : model->now;
-    *link = (struct link){true, process->report, model->now, call->sent, ending_seen};
+    struct report report = process->report;
+    report.trouble = model->trouble[call->place];
+    link_note_changes(link, &report, model->now);
+    *link = (struct link){
+        true, report, model->now, call->sent, link->ending_seen, link->moved_time, link->trouble_time};
     memcpy(memory->prepared, process->prepared, sizeof memory->prepared);
     link->report.prepared = memory->prepared;
-    link->report.trouble = model->trouble[call->place];
     link->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
 }
 

@@ -66,12 +66,37 @@ static void a_stopped_learner_whose_results_cannot_be_stored_fails_the_job(void 
     assert_shows(model, "Failed", "StoreFailed", "shard.pt");
 }
 
-static void a_throttled_load_keeps_its_pods_while_bytes_move(void **state) {
-    automodel *model = model_create(TWO);
+static void trickle(struct model *model, int minutes) {
+    for (; minutes > 0; minutes--) {
+        model->processes[1].report.transfer.done_bytes += 60;
+        model_run(model, 60);
+    }
+}
+
+static struct model *with_a_throttled_load(void) {
+    struct model *model = model_create(TWO);
     model->trouble[0] = model->trouble[1] = (struct trouble){"StoreUnavailable", "SlowDown"};
     model_run(model, 1);
     model->processes[1].report.transfer = (struct transfer){"data d", 1 << 20, 4 << 20, 1};
-    model_run(model, 4000);
+    return model;
+}
+
+static void a_load_that_hangs_gives_its_pods_back_whatever_rate_it_reports(void **state) {
+    automodel *model = with_a_throttled_load();
+    model_run(model, 2200);
+    assert_true(texts_contain(&model->phases, "Queued"));
+}
+
+static void one_kill_for_memory_does_not_count_against_a_load_for_ever(void **state) {
+    automodel *model = with_a_throttled_load();
+    model->pods[1].helper_was_killed = true;
+    trickle(model, 60);
+    assert_int_equal(model->phases.count, 1);
+}
+
+static void a_throttled_load_keeps_its_pods_while_bytes_move(void **state) {
+    automodel *model = with_a_throttled_load();
+    trickle(model, 60);
     assert_shows(model, "Pending", "StoreUnavailable", "SlowDown");
     assert_int_equal(model->phases.count, 1);
     model->processes[1].report.transfer.bytes_per_second = 0;
@@ -84,6 +109,8 @@ static void a_throttled_load_keeps_its_pods_while_bytes_move(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_throttled_load_keeps_its_pods_while_bytes_move),
+        cmocka_unit_test(a_load_that_hangs_gives_its_pods_back_whatever_rate_it_reports),
+        cmocka_unit_test(one_kill_for_memory_does_not_count_against_a_load_for_ever),
         cmocka_unit_test(the_loads_of_all_pods_are_added_up),
         cmocka_unit_test(a_helper_that_lies_about_sizes_overflows_nothing),
         cmocka_unit_test(a_slow_last_upload_is_shown),
