@@ -42,8 +42,10 @@ move_to_leaf() {
 }
 
 # systemd owns the tree, so it is asked for a branch, which lasts as long as the unit's idle process.
+# With the type exec, that process is in the branch on return; later it could not enter.
 delegated_parent() {
-  systemd-run --quiet --collect --unit="$cluster_name" -p Delegate=yes -p TasksMax=infinity sleep infinity
+  systemd-run --quiet --collect --unit="$cluster_name" --service-type=exec \
+    -p Delegate=yes -p TasksMax=infinity -p CPUWeight=400 sleep infinity
   echo "$cgroup_root$(systemctl show -p ControlGroup --value "$cluster_name")"
 }
 
