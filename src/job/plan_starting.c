@@ -126,16 +126,14 @@ static void time_idleness(struct planner *planner, const struct cause *obstacle)
     const struct job_status *shown = &planner->job->status;
     int64_t *since = &planner->ledger->idle_time;
     bool shows_the_same = text_equal(shown->reason, planner->status->reason);
-    if (makes_headway(planner)) {
+    bool is_over =
+        obstacle->reason
+            ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
+            : *since && shows_the_same && is_due(planner, shown->ledger.reason_time + LONGEST_BACKOFF);
+    if (is_over || makes_headway(planner))
         *since = 0;
-    } else if (!obstacle->reason) {
-        if (*since && shows_the_same && is_due(planner, shown->ledger.reason_time + LONGEST_BACKOFF))
-            *since = 0;
-    } else if (holds_a_node(planner)) {
-        *since = *since ? *since : planner->now;
-    } else if (!shows_the_same || waits_for_a_node(obstacle)) {
-        *since = 0;
-    }
+    else if (!*since && obstacle->reason && holds_a_node(planner))
+        *since = planner->now;
 }
 
 // Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.

@@ -16,6 +16,7 @@ static bool decode(struct buffer *utf8, const char *text, size_t length, struct 
         buffer_append(utf8, text, length);
         return true;
     }
+    buffer_append_text(utf8, "");
     for (size_t at = 0, size; at < length; at += size) {
         uint32_t point = 0;
         size = utf16_take(&point, bytes + at, length - at, encoding);

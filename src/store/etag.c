@@ -114,7 +114,7 @@ static int64_t step_single(struct etag_sum *sum, int64_t available, unsigned cha
 
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error) {
-    while (!etag_sum_is_done(sum) && *budget > 0) {
+    while (sum->done<sum->part_count && * budget> 0) {
         size_t left = sum->part_count - sum->done;
         int64_t summed = left >= FEWEST_LANES
                              ? step_lanes(sum, LESSER(left, MD5_LANES), available, scratch, error)
