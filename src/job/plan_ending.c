@@ -31,6 +31,12 @@ static bool may_hold_pods(const struct planner *planner) {
     return may_hold;
 }
 
+static bool is_at_work(struct planner *planner, const struct member *store, int64_t since) {
+    return member_is_current(store) && store->pod->helper_is_running &&
+           (moves_files(planner, store->link) ||
+            !is_due(planner, since + planner->config->timeouts.idle_pods));
+}
+
 // True once the store pod has done what it can.
 static bool store_workspace(struct planner *planner) {
     const struct group *group = &planner->job->store_group;
@@ -43,8 +49,8 @@ static bool store_workspace(struct planner *planner) {
         return true;
     // Held pods may have the quota, the node or the volume that the store pod needs.
     int64_t hold_end = current_attempt(planner)->end_time + SECONDS(planner->job->hold_on_failure_seconds);
-    bool has_started = member_is_current(store.items) && store.items->pod->helper_is_running;
-    bool must_make_way = !may_hold_pods(planner) || (!has_started && is_due(planner, hold_end));
+    bool must_make_way =
+        !may_hold_pods(planner) || (is_due(planner, hold_end) && !is_at_work(planner, store.items, hold_end));
     if (must_make_way && !remove_sets_but(planner, group)) {
         show(planner, PHASE_STORING, planner->ledger->outcome_reason,
              "The store pod starts once the learners are gone.");

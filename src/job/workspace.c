@@ -1,6 +1,8 @@
 // What follows when someone deletes the claim that the operator made for a job's workspace.
 #include "plan.h"
 
+#define WAY_ON "To go on, apply a job with a new name, whose checkpoint.from names this one."
+
 void note_workspace(struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;
     if (claim && !planner->ledger->workspace_uid)
@@ -27,23 +29,23 @@ static bool has_uploaded(const struct planner *planner) {
 struct cause warn_of_deleted_workspace(const struct planner *planner) {
     if (!is_gone(planner) && !is_going(planner))
         return NO_CAUSE;
-    return cause_of(
-        CAUSE_PASSING, REASON_WORKSPACE_DELETED,
-        "Claim %s, the job's workspace, was deleted, and its files go when the pods do. Copy out "
-        "what you need. %s",
-        planner->job->workspace_claim,
-        has_uploaded(planner)
-            ? "When this attempt ends the job fails; another can go on, with checkpoint.from naming this one."
-            : "Then suspend and resume the job to start on a new one.");
+    return cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,
+                    "Claim %s, the job's workspace, %s. Copy out what you need. %s",
+                    planner->job->workspace_claim,
+                    is_going(planner) ? "was deleted, and its files go when the pods do"
+                                      : "is gone, unless it only needs its label " LABEL_JOB_UID " back",
+                    has_uploaded(planner) ? "The job fails when this attempt ends. " WAY_ON
+                                          : "Then suspend and resume the job to start on a new one.");
 }
 
 struct cause find_endangered_results(const struct planner *planner) {
     if (!has_uploaded(planner) || (!is_gone(planner) && !is_going(planner)))
         return NO_CAUSE;
-    return cause_of(CAUSE_FATAL, REASON_WORKSPACE_DELETED,
-                    "Claim %s, the job's workspace, was deleted, and a fresh start would overwrite the "
-                    "checkpoints in %s. Apply the job again, with checkpoint.from naming this one.",
-                    planner->job->workspace_claim, planner->job->results_location);
+    return cause_of(
+        CAUSE_FATAL, REASON_WORKSPACE_DELETED,
+        "Claim %s, the job's workspace, was deleted, replaced or relabelled, and a fresh start would "
+        "overwrite the checkpoints in %s. " WAY_ON,
+        planner->job->workspace_claim, planner->job->results_location);
 }
 
 bool give_up_deleted_workspace(struct planner *planner, const char *phase) {
@@ -66,8 +68,8 @@ struct cause find_lost_results(const struct planner *planner, const struct membe
     bool is_mounted = member_is_current(store) && store->pod->helper_is_running;
     if (!is_gone(planner) && (!is_going(planner) || is_mounted))
         return NO_CAUSE;
-    return cause_of(CAUSE_FATAL, REASON_STORE_FAILED,
-                    "Claim %s, the job's workspace, was deleted before the last results were uploaded. Apply "
-                    "the job again, with checkpoint.from naming this one.",
-                    planner->job->workspace_claim);
+    return cause_of(
+        CAUSE_FATAL, REASON_STORE_FAILED,
+        "Claim %s, the job's workspace, was deleted before the last results were uploaded. " WAY_ON,
+        planner->job->workspace_claim);
 }

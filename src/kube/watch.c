@@ -65,11 +65,13 @@ static void on_stream_end(void *context, const struct kube_reply *reply) {
     struct kube_watch *watch = context;
     autofree char *stream_error = STEAL(watch->stream_error);
     bool has_lasted = time_monotonic() - watch->stream_start >= SHORTEST_SOUND_WATCH;
+    if (reply->ok && !stream_error && watch->splitter.object.length > 0)
+        stream_error = text_copy("the watch ended within a line");
     watch->stream = NULL;
     splitter_reset(&watch->splitter);
     if (has_lasted && (reply->ok || reply->status == 0))
         watch->failures = 0;
-    if (reply->ok && has_lasted) {
+    if (reply->ok && has_lasted && !stream_error) {
         text_replace(&watch->trouble, NULL);
         wakeup_set(watch->restart, 0);
         return;

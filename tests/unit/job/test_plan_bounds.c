@@ -42,7 +42,7 @@ static void but_no_fresh_start_overwrites_what_is_in_the_bucket(void **state) {
         automodel *model = model_running(WORKSPACE "backoffLimit: 1");
         model->claim_deletion_time = model->now;
         model_run(model, 5);
-        assert_shows(model, "Running", "WorkspaceDeleted", "the job fails");
+        assert_shows(model, "Running", "WorkspaceDeleted", "The job fails");
         model->job.suspend = is_suspended;
         if (!is_suspended)
             model_exit_all(model, 1);
@@ -94,6 +94,14 @@ static void a_slow_store_pod_takes_nothing_from_the_hold(void **state) {
     model_run(model, 90);
     assert_shows(model, "Failed", "CommandFailed", "");
     assert_true(model->pods[0].exists);
+}
+
+static void but_one_that_hangs_does_not_prolong_it_for_ever(void **state) {
+    automodel *model = model_running(WORKSPACE "holdOnFailureSeconds: 100");
+    model->processes[STORE_POD].holds_results = true;
+    model_exit_all(model, 1);
+    model_run(model, 2000);
+    assert_false(model->pods[0].exists);
 }
 
 static struct model *with_a_hung_upload(int64_t exit_code) {
@@ -238,6 +246,7 @@ int main(void) {
         cmocka_unit_test(but_a_store_pod_that_has_it_mounted_goes_on),
         cmocka_unit_test(held_pods_make_way_for_a_store_pod_when_the_hold_is_over),
         cmocka_unit_test(a_slow_store_pod_takes_nothing_from_the_hold),
+        cmocka_unit_test(but_one_that_hangs_does_not_prolong_it_for_ever),
         cmocka_unit_test(a_last_upload_that_hangs_ends_the_job),
         cmocka_unit_test(one_that_hangs_midway_does_so_whatever_rate_it_reports),
         cmocka_unit_test(but_not_one_that_moves),

@@ -128,6 +128,23 @@ static void a_page_that_is_no_list_is_not_an_empty_list(void **state) {
     }
 }
 
+static void ignore_list_start(void *context) {
+}
+
+static void ignore_list_end(void *context, const char *resource_version) {
+}
+
+static void a_watch_that_ends_within_a_line_is_trouble(void **state) {
+    world.status = 200;
+    world.body = "{\"metadata\":{\"resourceVersion\":\"1\"},\"items\":[]}";
+    struct kube_query query = {.resource = &(struct kube_resource){"v1", "pods"}};
+    struct kube_watch_handler handler = {.on_list_start = ignore_list_start, .on_list_end = ignore_list_end};
+    struct kube_watch *watch = kube_watch_start(world.client, &query, SECONDS(60), &handler, NULL);
+    RUN_UNTIL(kube_watch_trouble(watch));
+    assert_string_equal(kube_watch_trouble(watch), "the watch ended within a line");
+    kube_watch_stop(watch);
+}
+
 static void a_plugin_that_fails_is_named_and_its_output_is_not(void **state) {
     static const char *const cases[][3] = {
         {"ffdl-absent-plugin", "", "Install it from the portal"},
@@ -164,6 +181,7 @@ int main(void) {
         TEST(a_write_that_was_queued_while_leading_is_not_sent_afterwards),
         TEST(a_token_is_not_sent_in_the_clear),
         TEST(a_page_that_is_no_list_is_not_an_empty_list),
+        TEST(a_watch_that_ends_within_a_line_is_trouble),
         TEST(a_plugin_that_fails_is_named_and_its_output_is_not),
         cmocka_unit_test(names_stay_names_in_a_path),
     };
