@@ -12,7 +12,7 @@ static size_t parse_stamp(int64_t *nanoseconds, const char *text, size_t length)
     char stamp[STAMP_SIZE] = "";
     memcpy(stamp, text, space ? (size_t)(space - text) : 0);
     int64_t time = time_parse(stamp);
-    if (time <= 0 || time >= INT64_MAX / MILLION)
+    if (time <= 0 || time >= INT64_MAX / MILLION || text + strlen(stamp) != space)
         return 0;
     const char *dot = strchr(stamp, '.');
     *nanoseconds = time * MILLION + (dot ? strtoll(dot + 1, NULL, 10) % MILLION : 0);
