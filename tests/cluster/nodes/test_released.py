@@ -22,7 +22,7 @@ from releases import run
 LISTS = Path(__file__).parent / "released"
 LAUNCHERS = ("Torch", "TensorFlow", "JAX", "XGBoost", "MPI")
 C_SOURCES = ("src/*/*.[ch]", "include/ffdl/*.h")
-SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR"}
+SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR", "ASAN_OPTIONS"}  # the tier `asan` gives pods the last
 # Between our own programs.
 INTERNAL_VARIABLES = {
     "FFDL_GRACE_SECONDS",
