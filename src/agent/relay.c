@@ -103,11 +103,21 @@ static void pace_flood(struct relay *relay) {
         poll(NULL, 0, PAUSE);
 }
 
+// Gives the container's pipe the pages themselves, which spares a copy, and leaves them to be read for the
+// log. Each short line then takes up a page, so only a pipe that has been widened has room for this.
+static size_t print_in_place(const struct relay *relay) {
+    if (relay->output_size <= 0)
+        return 0;
+    ssize_t printed = tee(relay->pipe, STDOUT_FILENO, CHUNK_SIZE, SPLICE_F_NONBLOCK);
+    return printed > 0 ? (size_t)printed : 0;
+}
+
 // Passes on what the pipe holds, and closes it at its end.
 static size_t pass_on(struct relay *relay) {
     if (relay->pipe < 0)
         return 0;
-    ssize_t got = read(relay->pipe, relay->chunk, CHUNK_SIZE);
+    size_t printed = print_in_place(relay);
+    ssize_t got = read(relay->pipe, relay->chunk, printed > 0 ? printed : CHUNK_SIZE);
     if (got == 0)
         close_descriptor(&relay->pipe);
     if (got <= 0)
@@ -116,8 +126,10 @@ static size_t pass_on(struct relay *relay) {
     note_output(relay, length);
     if (length == CHUNK_SIZE)
         pace_flood(relay);
-    note_write(relay, false);
-    file_write_all(STDOUT_FILENO, relay->chunk, length);
+    if (printed == 0) {
+        note_write(relay, false);
+        file_write_all(STDOUT_FILENO, relay->chunk, length);
+    }
     relay->is_mid_line = relay->chunk[length - 1] != '\n';
     note_write(relay, true);
     struct error fault;

@@ -32,9 +32,20 @@ def test_a_flood_of_output_arrives_whole(new_pod):
     assert pod.agent.log.read_bytes().splitlines()[1:-1] == expected
 
 
-def test_a_flood_widens_the_runtimes_pipe_and_waits_whole_while_that_is_full(new_pod, scratch):
+# Writes that leave pages part full, so that the runtime's pipe runs out of room in the middle of a chunk.
+RAGGED_FLOOD = """
+import os, random
+random.seed(1)
+os.write(1, bytes(65536))  # a flood from the start, however slowly the rest comes
+for _ in range(1000):
+    os.write(1, random.randbytes(random.randrange(20000)) + b"\\n")
+"""
+
+
+@pytest.mark.parametrize("command", [["seq", "1000000"], [sys.executable, "-c", RAGGED_FLOOD]], ids=["even", "ragged"])
+def test_a_flood_widens_the_runtimes_pipe_and_waits_whole_while_that_is_full(new_pod, scratch, command):
     os.mkfifo(scratch / "output")
-    pod = new_pod(command=["seq", "1000000"], wrap_agent=["sh", "-c", f'exec "$@" >{scratch}/output', "sh"])
+    pod = new_pod(command=command, wrap_agent=["sh", "-c", f'exec "$@" >{scratch}/output', "sh"])
     with (scratch / "output").open("rb") as runtime:
         pod.begin()
         wait_for(
@@ -43,10 +54,11 @@ def test_a_flood_widens_the_runtimes_pipe_and_waits_whole_while_that_is_full(new
             lambda log: log.st_size > 128 * 1024,
             tolerate=OSError,
         )
-        expected = subprocess.check_output(["seq", "1000000"])
+        expected = subprocess.check_output(command)
         assert b"started" in runtime.readline() and runtime.read(len(expected)) == expected
         assert b"ended" in runtime.readline()
     assert "exitCode" not in pod.until("stored")["ending"]
+    assert pod.log_file.read_bytes().split(b"\n")[1:-2] == expected.split(b"\n")[:-1]
 
 
 def test_python_output_is_prompt(new_pod, monkeypatch):
