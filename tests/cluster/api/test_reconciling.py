@@ -38,6 +38,15 @@ def test_each_child_is_created_once_even_when_the_watches_lag(prepare_operator, 
     assert (created["statefulsets"], created["services"], created["networkpolicies"]) == (1, 1, 1)
 
 
+def test_a_job_that_declines_isolation_gets_no_network_policy(prepare_operator, proxy, submit):
+    prepare_operator(proxy).start()
+    job = submit(script="true", networkIsolation=False)
+    child_of(job, "StatefulSet")
+    job.edit(backoffLimit=3)
+    job.wait_for("Pending", observedGeneration=2)
+    assert not job.children("NetworkPolicy")
+
+
 def test_a_job_that_has_not_changed_costs_no_write_even_after_a_restart(prepare_operator, proxy, kube, submit):
     operator = prepare_operator(proxy).start()
     finished = submit("finished", script="true", startDeadlineSeconds=1)
