@@ -44,8 +44,8 @@ set(ARCHIVE ${STATIC_ARCHIVE} nettle lzma zstd bz2 lz4 acl z)
 # The files of src/<name>, less main.c, as a library that may use only what is listed after it.
 # Whatever else it needs is in its module.cmake.
 function(module name library)
-  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/(main|web/embed)\\.c$")
   if(sources)
     add_library(${library} STATIC ${sources})
     target_include_directories(${library} PUBLIC include)
@@ -75,14 +75,15 @@ module(protocol ffdl-protocol ffdl-base)
 module(job ffdl-job ffdl-protocol)
 module(store ffdl-store ffdl-base PkgConfig::libcurl ${ARCHIVE} PkgConfig::expat PkgConfig::zlib
        Threads::Threads)
+module(checkpoint ffdl-checkpoint ffdl-store)
 module(metrics ffdl-metrics ffdl-base PkgConfig::libpcre2-8)
 module(sweep ffdl-sweep ffdl-job)
 module(import ffdl-import ffdl-base)
 module(dashboard ffdl-dashboard ffdl-kube ffdl-job)
 
 program(operator ffdl-operator ffdl-kube ffdl-job ffdl-sweep)
-program(helper ffdl-helper ffdl-net ffdl-protocol ffdl-store ffdl-metrics)
-program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-store ffdl-metrics ffdl-import ffdl-dashboard)
+program(helper ffdl-helper ffdl-net ffdl-protocol ffdl-checkpoint ffdl-metrics)
+program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-checkpoint ffdl-metrics ffdl-import ffdl-dashboard)
 
 # The agent runs in users' images, so it is static and takes only the parts of base that need no library.
 add_library(ffdl-libc-only STATIC src/base/memory.c src/base/error.c src/base/buffer.c src/base/text.c

@@ -14,6 +14,7 @@
 #define LOG_TAIL_LIMIT (2 * KIB)
 #define REPORTED_METRICS_LIMIT 32
 #define MILESTONE_LIMIT 16
+#define REPORTED_WARNINGS_LIMIT 8
 #define PIN_LIMIT 34   // the code, the checkpoint and each of data[]
 #define COMMIT_SIZE 65 // 40 or 64 lower-case hex digits, and the NUL
 
@@ -34,7 +35,7 @@ struct peer {
     char *role;
     char *host; // "<pod>.<service>"
     char *address;
-    char *public_key; // from that pod's report; for MPI
+    char *public_key; // from that pod's report
 };
 
 // The commit of a git or Hub source.
@@ -48,11 +49,19 @@ struct pins {
     size_t count;
 };
 
+// Which generation of checkpoints an attempt begins from. All zero: the one that the store calls its head.
+struct restoration {
+    int64_t rejected;   // take the confirmed one before this, on which an attempt has failed
+    int64_t reinstated; // take this one after all
+    bool was_cut_short; // the last attempt lost a pod or a process, so a volume may hold half of a save
+};
+
 struct order {
     int64_t attempt;
     int64_t step;
     char *roster;               // a digest of the peers and their pods' UIDs
     LIST_OF(struct peer) peers; // with PREPARE; a helper keeps them across its own restarts
+    struct restoration restore; // with PREPARE
     struct pins pins;           // with every step, and taken even from an order that is behind
 };
 
@@ -82,6 +91,48 @@ struct trouble {
 #define REASON_PEER_UNRESOLVED "PeerUnresolved"     // a peer's name has not given its address for 10 s
 #define REASON_HELPER_FAILED "HelperFailed"         // any other fault, and any reason that is not listed here
 
+#define REASON_DATA_CHANGED "DataChanged" // a source no longer holds what the job began with
+
+// What the user should know, though the job goes on. It stays in the reports until the next attempt is
+// prepared.
+struct job_warning {
+    char *reason; // one of the names below
+    char *message;
+};
+
+struct job_warnings {
+    struct job_warning *items;
+    size_t count;
+};
+
+// Replaces the message of that reason, or adds it. Returns whether anything changed.
+bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message);
+void warnings_clear(struct job_warnings *warnings);
+
+#define REASON_CHECKPOINT_BEHIND "CheckpointBehind"       // saves are not reaching the store
+#define REASON_CHECKPOINT_LOST "CheckpointLost"           // one that was made never did
+#define REASON_CHECKPOINT_ELSEWHERE "CheckpointElsewhere" // they seem to go to the working folder
+#define REASON_RESULTS_CONFLICT "ResultsConflict"         // pods wrote different bytes to one path
+#define REASON_RESULTS_INCOMPLETE "ResultsIncomplete"     // something could not be stored
+
+// What a pod knows of the job's checkpoints. A helper that keeps no generations leaves it all zero.
+struct checkpoint_report {
+    // The head of the newest commit that this pod made or found; `time` is 0 while that is no save.
+    int64_t generation;
+    int64_t time;
+    int64_t step;
+    int64_t bytes;
+
+    // Of the latest preparation, once that is complete.
+    bool has_restored;
+    int64_t restored;
+    bool is_on_trial; // it may be half of a save, and there is one to go back to
+
+    // Of the attempt that followed it.
+    bool has_progressed; // it has passed the restored step, or saved again
+    bool is_pending;     // this pod has changes that no commit holds
+};
+
 struct transfer {
     char *what; // "data train from s3://datasets/fashion/"; empty when nothing is awaited
     int64_t done_bytes;
@@ -97,6 +148,7 @@ struct ending {
     bool after_stop;     // it had been sent a stop signal, by an order or because its container was stopping
     bool container_died; // the agent died with it, and only the pod's status tells why
     bool out_of_memory;  // it failed, and the kernel killed a process of its container for memory meanwhile
+    bool process_killed; // it, or a process below it, died of a signal as the attempt broke down
     char *log_tail;      // printable, and at most LOG_TAIL_LIMIT bytes
 };
 
@@ -117,7 +169,7 @@ struct report {
     // every 5 s. It does not repeat after the helper restarts.
     char *revision;
     bool loaded;      // code and data are in place, the results can be written, and the agent answers
-    char *public_key; // for MPI
+    char *public_key; // with which this helper signs its calls to the job's others
     int64_t receipt;  // the attempt for which an earlier pod in this place left a receipt, or 0
     char *prepared;   // the roster for which the preparation is complete
     struct pins pins; // what this helper has resolved for lack of a pin
@@ -131,6 +183,8 @@ struct report {
     struct ending ending;
     bool stored; // the command has ended or will never start, and all that it left is in the store
 
+    struct checkpoint_report checkpoint;
+    struct job_warnings warnings;
     struct trouble trouble;
     struct transfer transfer; // a load, restore or last upload; never the periodic ones
     int64_t quiet_for;        // milliseconds since the running command's last output or metric
@@ -141,7 +195,8 @@ struct report {
     struct metrics metrics;
 };
 
-extern const struct record_type pin_type, order_type, sync_call_type, ending_type, report_type;
+extern const struct record_type pin_type, job_warning_type, order_type, sync_call_type, ending_type,
+    report_type;
 
 // A call is a POST of sync_call_type's JSON. The reply is 200 with report_type's; or 401 for a bad
 // signature, 421 for another pod's UID, 400 for an unknown version, or 409 with {"sequence": N}, the
@@ -227,13 +282,18 @@ struct helper_setup {
     struct input code;
     LIST_OF(struct input) data; // only those that are copied or mounted by a helper
     struct place checkpoint_from;
-    bool restore_latest;
+    int64_t from_generation;       // of checkpoint.from.job; 0: the one that it would resume from
+    struct texts checkpoint_paths; // clean, relative to code.to, and none within another
+    bool restore_own;
 
     // $RESULT_DIR has the same path in both containers. With `results.path` it lies in that volume, and is
     // made by the learner's user. With `results.bucket` it is uploaded; `prefix` ends with the training ID.
     struct place results;
     char *result_dir;
     int64_t sync_seconds;
+    bool has_results_exclude; // otherwise the helper has its own patterns
+    struct texts results_exclude;
+    int64_t grace_seconds;
 
     // JOB_DIR, the copies of code and data, and a $RESULT_DIR that is uploaded, are shared by all pods.
     bool has_workspace;

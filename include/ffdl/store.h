@@ -17,12 +17,13 @@ enum store_failure {
     STORE_NOT_FOUND, // no such object, URL or file
     STORE_BAD_CERTIFICATE,
     STORE_WRONG_CHECKSUM,
-    STORE_DISK_FULL,   // here or in the store
-    STORE_FILE_ERROR,  // a local path cannot be used: no permission, read-only, a symlink in the way
-    STORE_CANCELLED,   // by the observer
-    STORE_UNAVAILABLE, // passing: the store failed in a way that only a new call can get past
-    STORE_CHANGED,     // passing: the source changed or vanished while it was read
-    STORE_OUTAGE,      // the store was down for longer than the observer's patience
+    STORE_DISK_FULL,        // here or in the store
+    STORE_FILE_ERROR,       // a local path cannot be used: no permission, read-only, a symlink in the way
+    STORE_CANCELLED,        // by the observer
+    STORE_UNAVAILABLE,      // passing: the store failed in a way that only a new call can get past
+    STORE_CHANGED,          // passing: the source changed or vanished while it was read
+    STORE_OUTAGE,           // the store was down for longer than the observer's patience
+    STORE_CONDITION_FAILED, // the key holds something else than a write was made to depend on
 };
 
 PRINTF_LIKE(3)

@@ -80,6 +80,8 @@ static void publish(struct helper *helper) {
         .checkpoint_time = progress->checkpoint_time,
     };
     record_copy(&ending_type, &report.ending, &progress->ending);
+    FOR_EACH (warning, progress->warnings)
+        warnings_set(&report.warnings, warning->reason, warning->message);
     worker_describe(helper->worker, &report);
     gauge_describe(worker_gauge(helper->worker), &report);
     choose_trouble(helper, &report.trouble);
@@ -115,6 +117,7 @@ static void advance(void *context) {
     bool has_agent = helper->pod->mode == MODE_LEARNER;
     helper->wake_time = INT64_MAX;
     schedule_collect(helper);
+    worker_take_warnings(helper->worker, &helper->state.progress.warnings);
     if (has_agent)
         attempt_advance(helper);
     schedule_start(helper);

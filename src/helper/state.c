@@ -14,6 +14,7 @@ static const struct field progress_fields[] = {
     {"failure.reason", FIELD_TEXT, offsetof(struct progress, failure.reason)},
     {"failure.message", FIELD_TEXT, offsetof(struct progress, failure.message)},
     {"failure.isFinal", FIELD_FLAG, offsetof(struct progress, failure.is_final)},
+    {"warnings", FIELD_RECORDS, offsetof(struct progress, warnings), &job_warning_type},
     {"attempt", FIELD_INTEGER, offsetof(struct progress, attempt)},
     {"isReleased", FIELD_FLAG, offsetof(struct progress, is_released)},
     {"started", FIELD_FLAG, offsetof(struct progress, started)},
@@ -95,6 +96,8 @@ void state_take_order(struct state *state, const struct order *order) {
         record_clear(&order_type, &state->order);
         record_copy(&order_type, &state->order, order);
         state->progress.prepared_attempt = 0;
+        if (state->progress.stored)
+            warnings_clear(&state->progress.warnings);
         if (order->step == STEP_PREPARE && state->progress.has_loaded)
             storage_trouble_clear(&state->progress.failure);
         state_save_progress(state); // first, or a crash could leave the new roster looking prepared

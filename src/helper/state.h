@@ -8,6 +8,7 @@ struct progress {
     int64_t receipt;
     int64_t prepared_attempt; // 0 unless the preparation for the current order is complete
     struct trouble failure;   // a final one
+    struct job_warnings warnings;
 
     // As in the report.
     int64_t attempt;

@@ -1,5 +1,5 @@
 // The calls of storage.h, each as its steps in order.
-#include "storage_manifests.h"
+#include "storage_private.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,7 +11,6 @@
 #define DEFAULT_REFUSAL_SECONDS 3600
 #define DEFAULT_OUTAGE_SECONDS (24 * 3600)
 #define GREETED_NOTE "greeted"
-#define BASELINE_NOTE "baseline"
 
 struct storage *storage_open(const struct storage_options *options) {
     // The learner may be another user, and must be able to change what is loaded for it.
@@ -86,25 +85,6 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
     return watch_finish(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
 }
 
-static bool note_baseline(struct storage *storage, struct error *error) {
-    autosurvey survey = {0};
-    return survey_take(storage, &survey, error) &&
-           note_write(storage, NOTE_IN_POD, BASELINE_NOTE,
-                      JSON_OBJECT({"fingerprint", json_integer(survey.fingerprint)}), error);
-}
-
-static int64_t find_checkpoint_time(struct storage *storage) {
-    struct error ignored;
-    autojson *baseline = NULL;
-    autosurvey survey = {0};
-    if (!note_read(storage, NOTE_IN_POD, BASELINE_NOTE, &baseline, &ignored) ||
-        !survey_take(storage, &survey, &ignored) ||
-        survey.fingerprint == json_integer_at(baseline, "fingerprint"))
-        return 0;
-    int64_t now = time_now();
-    return LESSER(survey.changed, now);
-}
-
 bool storage_prepare(struct storage *storage, int64_t attempt, struct trouble *trouble) {
     struct error error = {0};
     watch_start(storage, 0);
@@ -112,7 +92,7 @@ bool storage_prepare(struct storage *storage, int64_t attempt, struct trouble *t
         place_explain(&storage->setup->results, "write results to", &error);
         return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
-    bool is_prepared = checkpoints_prepare(storage, attempt, &error) && note_baseline(storage, &error);
+    bool is_prepared = checkpoints_prepare(storage, &error) && results_prepare(storage, attempt, &error);
     return watch_finish(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
 }
 
@@ -124,7 +104,7 @@ bool storage_sync(struct storage *storage, int64_t attempt, int64_t *checkpoint_
                   struct trouble *trouble) {
     struct error error = {0};
     watch_start(storage, SYNC_PATIENCE);
-    *checkpoint_time = find_checkpoint_time(storage);
+    *checkpoint_time = 0;
     bool is_synced = !uploads(storage) || results_upload(storage, attempt, UPLOAD_PERIODIC, NULL, &error);
     watch_finish(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
     trouble->is_final = false;
@@ -197,7 +177,7 @@ bool storage_flush(struct storage *storage, int64_t attempt, const struct ending
     int64_t outage = GREATER(
         duration_in("FFDL_OUTAGE_SECONDS", storage->setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS), 1);
     watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
-    *checkpoint_time = ending ? find_checkpoint_time(storage) : 0;
+    *checkpoint_time = 0;
     // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.
     bool is_flushed = !ending || flush(storage, attempt, ending, &error);
     storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;

@@ -12,6 +12,7 @@ struct storage_observer {
     void (*on_transfer)(void *context, const struct transfer *transfer);
     // A store is down and is being retried. `reason` is NULL once it answers again.
     void (*on_trouble)(void *context, const struct trouble *trouble);
+    void (*on_warning)(void *context, const char *reason, const char *message);
     // Asked several times a second. True ends the call soon.
     bool (*is_cancelled)(void *context);
     // The commit to which the operator has pinned a git or Hub input, or "". False until the operator has

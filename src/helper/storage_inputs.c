@@ -1,5 +1,5 @@
 // Puts code, data and seeds in place, from any kind of source.
-#include "storage_manifests.h"
+#include "storage_private.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -30,23 +30,6 @@ static bool is_lone_archive(struct catalog *catalog) {
     return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && !catalog_next(catalog);
 }
 
-// Where the source is the checkpoints of a job that kept manifests, narrows the fetch to the latest.
-static bool narrow_to_latest(const struct place *from, struct catalog *catalog, struct choice *choice,
-                             struct fetch *fetch, struct error *error) {
-    autofree char *results = s3_folder_prefix(from->prefix);
-    if (!text_ends_with(results, "/" CHECKPOINTS_FOLDER "/"))
-        return true;
-    results[strlen(results) - strlen(CHECKPOINTS_FOLDER "/")] = '\0';
-    if (!choose_latest(catalog, results, INT64_MAX, NULL, choice, error))
-        return false;
-    if (choice->has_manifests && choice->folders.count == 0)
-        return store_fail(error, STORE_INVALID,
-                          "no subfolder was finished by every learner. Name one in checkpoint.from, or "
-                          "set checkpoint.restore to All");
-    fetch->folders = choice->has_manifests ? &choice->folders : NULL;
-    return true;
-}
-
 static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
     int64_t listed_at = time_now();
     autobucket *bucket = place_open_bucket(storage, placing->from, error);
@@ -58,12 +41,9 @@ static bool copy_from_bucket(struct storage *storage, const struct placing *plac
     if (placing->unpacks && is_lone_archive(&catalog))
         return fetch_archive(storage, placing, &catalog, error);
     struct fetch fetch = {.what = placing->what, .root = placing->to};
-    autochoice choice = {0};
-    if (placing->only_latest && !narrow_to_latest(placing->from, &catalog, &choice, &fetch, error))
-        return false;
     if (placing->shared)
         cache_tidy(placing->shared, &catalog, &fetch, listed_at);
-    return fetch_objects(storage, &catalog, &fetch, error) && pointers_mend(&fetch, error);
+    return fetch_objects(storage, &catalog, &fetch, error);
 }
 
 // Forges serve archives at addresses such as /zip/main.

@@ -1,10 +1,9 @@
 // Paths: opening them safely, and telling kinds and versions of files apart.
 #pragma once
 
-#include <ffdl/store.h>
+#include <ffdl/checkpoint.h>
 
 #define NOTES_FOLDER ".ffdl" // below the results
-#define CHECKPOINTS_FOLDER "checkpoints"
 
 // Follows no symlink in the absolute `path`, because training code can plant one that leads to the keys.
 int open_folder_safely(const char *path, bool create, struct error *error);

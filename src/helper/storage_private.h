@@ -34,6 +34,8 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
                   struct trouble *trouble);
 void watch_transfer(struct storage *storage, const char *what, int64_t total_bytes); // NULL: none is awaited
 void watch_waiting(struct storage *storage, const char *reason, const char *message);
+// For status.warnings. A later one of the same reason replaces it.
+PRINTF_LIKE(3) void watch_warn(struct storage *storage, const char *reason, const char *format, ...);
 bool watch_goes_on(struct storage *storage, struct error *error); // false once cancelled
 bool watch_pause(struct storage *storage, int64_t duration, struct error *error);
 // After a failure: whether it passes, and the pause before the next try was not cancelled.
@@ -115,10 +117,6 @@ bool fetch_objects(struct storage *storage, struct catalog *catalog, const struc
 bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
                        struct error *error);
 
-// ---- storage_pointers.c
-
-bool pointers_mend(const struct fetch *fetch, struct error *error); // after a fetch of only some `folders`
-
 // ---- storage_inputs.c, with storage_copy.c, _repository.c and _cache.c: code, data and seeds
 
 struct placing {
@@ -128,7 +126,6 @@ struct placing {
     int to;
     bool unpacks;       // a lone archive
     const char *shared; // the path of `to`, if other jobs use it too
-    bool only_latest;   // of the checkpoints there, if they have manifests
 };
 
 bool place_files(struct storage *storage, const struct placing *placing, struct error *error);
@@ -149,7 +146,7 @@ bool mount_await(struct storage *storage, const struct input *input, struct erro
 
 // ---- storage_restore.c
 
-bool checkpoints_prepare(struct storage *storage, int64_t attempt, struct error *error);
+bool checkpoints_prepare(struct storage *storage, struct error *error);
 
 // ---- storage_upload.c: from $RESULT_DIR to the bucket
 
@@ -185,6 +182,7 @@ enum upload_occasion {
     UPLOAD_SUCCEEDED, // or the job is over
 };
 
+bool results_prepare(struct storage *storage, int64_t attempt, struct error *error);
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                     const struct ending *ending, struct error *error);
 bool workspace_store(struct storage *storage, struct error *error);

@@ -1,5 +1,5 @@
 // What is uploaded when: while the command runs, after it, and by the store pod.
-#include "storage_manifests.h"
+#include "storage_private.h"
 
 #include <string.h>
 
@@ -9,36 +9,35 @@ static bool is_other_path(void *unused, const char *path) {
     return !is_checkpoint_path(unused, path);
 }
 
-static bool is_in_subfolder(void *unused, const char *path) {
-    return is_checkpoint_path(unused, path) && strchr(path + strlen(CHECKPOINTS_FOLDER "/"), '/');
-}
+#define LOG_NOTE "log-continued"
 
-static bool is_beside_subfolders(void *unused, const char *path) {
-    return is_checkpoint_path(unused, path) && !is_in_subfolder(unused, path);
-}
-
-// One round may well catch a checkpoint half written. But if all do, a lost pod would lose everything.
-static bool checkpoints_get_through(const struct upload *upload, struct error *error) {
-    struct storage *storage = upload->storage;
-    uint64_t file = upload->restless ? fingerprint_text(upload->restless) : 0;
-    storage->restless_rounds = file && file == storage->restless_file ? storage->restless_rounds + 1 : 1;
-    storage->restless_file = file;
-    return storage->restless_rounds < TRIES_WHILE_CHANGING ||
-           store_fail(
-               error, STORE_CHANGED,
-               "%s changes faster than it can be uploaded. Save it less often, or under a new name each time",
-               upload->restless);
-}
-
-// New files go first, so that the bucket is never without a checkpoint, and subfolders before the files
-// beside them, which may point to them.
-static bool upload_checkpoints(struct upload *upload, int64_t attempt, struct error *error) {
-    if (!upload_scan(upload, "", LEDGER_PENDING, error) ||
-        !upload_send(upload, is_in_subfolder, NULL, error) ||
-        !upload_send(upload, is_beside_subfolders, NULL, error))
+// Commands and the agent append to logs, so a replaced pod continues them. Event files have unique names.
+static bool continue_logs(struct storage *storage, struct error *error) {
+    autojson *note = NULL;
+    if (!note_read(storage, NOTE_IN_POD, LOG_NOTE, &note, error))
         return false;
-    return upload->left_out.code || (attempt_is_latest(upload->storage, attempt, error) &&
-                                     upload_deletions(upload, NULL, NULL, error));
+    if (note)
+        return true;
+    autofree char *under = text_format("%s/", storage->member);
+    autofree char *prefix = results_key(storage, under);
+    autofree char *what = text_format("logs from %s", place_name(&storage->setup->results));
+    autoupload local = {0};
+    autocatalog catalog = {0};
+    if (!upload_open(&local, storage, NULL, error) ||
+        !catalog_take(storage, &catalog, local.bucket, prefix, S3_LIST_CHILDREN, error))
+        return false;
+    struct fetch fetch = {
+        .what = what, .root = local.root, .under = under, .accepts = is_text_log, .ledger = local.ledger};
+    return fetch_objects(storage, &catalog, &fetch, error) &&
+           note_write(storage, NOTE_IN_POD, LOG_NOTE, JSON_OBJECT({"from", json_text(prefix)}), error);
+}
+
+bool results_prepare(struct storage *storage, int64_t attempt, struct error *error) {
+    (void)attempt;
+    while (has_private_results(storage) && !continue_logs(storage, error))
+        if (!watch_may_retry(storage, error))
+            return place_explain(&storage->setup->results, "load logs from", error);
+    return true;
 }
 
 static bool upload_once(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
@@ -49,12 +48,8 @@ static bool upload_once(struct storage *storage, int64_t attempt, enum upload_oc
     if (!attempt_is_latest(storage, attempt, error) ||
         !upload_open(&upload, storage, occasion == UPLOAD_PERIODIC ? NULL : what, error))
         return false;
-    // Checkpoints go first, because a pod that is being deleted has little time.
-    bool keeps_manifest = setup->restore_latest && !setup->has_workspace;
-    if (!(keeps_manifest ? tracker_upload(&upload, attempt, occasion, ending, error)
-                         : upload_checkpoints(&upload, attempt, error)))
-        return false;
-    if (!upload_send(&upload, is_other_path, NULL, error))
+    (void)ending;
+    if (!upload_scan(&upload, "", LEDGER_PENDING, error) || !upload_send(&upload, is_other_path, NULL, error))
         return false;
     // The other learners may still be writing, and the store pod will see to what was left out.
     if (setup->has_workspace && occasion == UPLOAD_STOPPED)
@@ -62,7 +57,7 @@ static bool upload_once(struct storage *storage, int64_t attempt, enum upload_oc
     bool is_whole = upload_is_whole(&upload, error);
     if (occasion != UPLOAD_PERIODIC)
         return is_whole;
-    return (is_whole || error->code == STORE_CHANGED) && checkpoints_get_through(&upload, error);
+    return is_whole || error->code == STORE_CHANGED;
 }
 
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,

@@ -54,6 +54,16 @@ void watch_waiting(struct storage *storage, const char *reason, const char *mess
     storage->is_retrying = reason != NULL;
 }
 
+void watch_warn(struct storage *storage, const char *reason, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    autofree char *message = text_vformat(format, values);
+    va_end(values);
+    const struct storage_observer *observer = &storage->options.observer;
+    if (observer->on_warning)
+        observer->on_warning(observer->context, reason, message);
+}
+
 static void on_retrying(void *context, const char *cause) {
     autofree char *message = cause ? text_format("%s; trying again", cause) : NULL;
     watch_waiting(context, cause ? REASON_STORE_UNAVAILABLE : NULL, message);

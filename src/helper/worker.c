@@ -23,6 +23,7 @@ struct worker {
     pthread_mutex_t lock; // of the rest
     struct transfer transfer;
     struct trouble trouble;
+    struct job_warnings warnings; // until the loop takes them
     bool has_heard_pins;
     struct pins pinned;   // by the operator
     struct pins resolved; // here
@@ -54,6 +55,23 @@ static void on_trouble(void *context, const struct trouble *trouble) {
     trouble_set(&worker->trouble, trouble->reason, trouble->reason ? trouble->message : NULL, false);
     pthread_mutex_unlock(&worker->lock);
     uv_async_send(&worker->news);
+}
+
+static void on_warning(void *context, const char *reason, const char *message) {
+    struct worker *worker = context;
+    pthread_mutex_lock(&worker->lock);
+    warnings_set(&worker->warnings, reason, message);
+    pthread_mutex_unlock(&worker->lock);
+    uv_async_send(&worker->news);
+}
+
+void worker_take_warnings(struct worker *worker, struct job_warnings *warnings) {
+    pthread_mutex_lock(&worker->lock);
+    FOR_EACH (warning, worker->warnings)
+        if (warnings_set(warnings, warning->reason, warning->message))
+            log_warning(warning->message, "reason", warning->reason);
+    warnings_clear(&worker->warnings);
+    pthread_mutex_unlock(&worker->lock);
 }
 
 static bool is_cancelled(void *context) {
@@ -122,11 +140,12 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
                              void *context, struct error *error) {
     struct worker *worker = allocate(sizeof *worker);
     *worker = (struct worker){.on_news = on_news, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct storage_options options = {&pod->setup,
-                                      pod->ordinal,
-                                      pod->state_dir,
-                                      pod->job_dir,
-                                      {worker, on_transfer, on_trouble, is_cancelled, find_pin, on_resolved}};
+    struct storage_options options = {
+        &pod->setup,
+        pod->ordinal,
+        pod->state_dir,
+        pod->job_dir,
+        {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved}};
     worker->workshop = (struct workshop){pod, storage_open(&options), options.observer};
     worker->sync_interval = storage_sync_interval(worker->workshop.storage);
     uv_sem_init(&worker->has_task, 0);

@@ -47,6 +47,7 @@ worker_task(const struct worker *worker); // until it is collected; read only wh
 void worker_cancel(struct worker *worker);
 bool worker_collect(struct worker *worker, struct task *done); // false while it runs, or if there is none
 struct gauge *worker_gauge(const struct worker *worker);
+void worker_take_warnings(struct worker *worker, struct job_warnings *warnings); // those that are new
 void worker_take_pins(struct worker *worker, const struct pins *pins);
 // Gives the report the running task's transfer and trouble, and the commits that have been resolved.
 void worker_describe(struct worker *worker, struct report *report);

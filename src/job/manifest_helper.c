@@ -118,6 +118,7 @@ static void describe_job(struct draft *draft) {
     setup->launcher = text_copy(json_text_at(draft->spec, "launcher"));
     setup->gpus = draft->job->groups.items[0].gpus;
     setup->leader_completes = draft->job->leader_completes;
+    setup->grace_seconds = draft->job->grace_seconds;
     const struct timeouts *timeouts = &draft->config->timeouts;
     setup->store_silence_seconds = timeouts->store_silence / 1000;
     setup->store_outage_seconds = timeouts->store_outage / 1000;

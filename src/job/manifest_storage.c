@@ -322,7 +322,6 @@ static void add_learner_pod_storage(struct draft *draft) {
     add_shared_memory(draft);
     add_helper_source(draft, &draft->setup.checkpoint_from, json_at(draft->spec, "checkpoint.from"),
                       "checkpoint", "checkpoints");
-    draft->setup.restore_latest = text_equal(json_text_at(draft->spec, "checkpoint.restore"), "Latest");
     // The privileged container reads in the agent's record whether the command still needs the mounts.
     if (json_count(draft->fuse_mounts) > 0)
         add_mount(draft->fuse_mounts, RUN_VOLUME, RUN_DIR, NULL, true);

@@ -20,6 +20,9 @@ static const struct field order_fields[] = {
     {"step", FIELD_INTEGER, offsetof(struct order, step)},
     {"roster", FIELD_TEXT, offsetof(struct order, roster)},
     {"peers", FIELD_RECORDS, offsetof(struct order, peers), &peer_type},
+    {"restore.rejected", FIELD_INTEGER, offsetof(struct order, restore.rejected)},
+    {"restore.reinstated", FIELD_INTEGER, offsetof(struct order, restore.reinstated)},
+    {"restore.wasCutShort", FIELD_FLAG, offsetof(struct order, restore.was_cut_short)},
     {"pins", FIELD_RECORDS, offsetof(struct order, pins), &pin_type},
 };
 const struct record_type order_type = RECORD_TYPE(struct order, order_fields);
@@ -48,9 +51,29 @@ static const struct field ending_fields[] = {
     {"afterStop", FIELD_FLAG, offsetof(struct ending, after_stop)},
     {"containerDied", FIELD_FLAG, offsetof(struct ending, container_died)},
     {"outOfMemory", FIELD_FLAG, offsetof(struct ending, out_of_memory)},
+    {"processKilled", FIELD_FLAG, offsetof(struct ending, process_killed)},
     {"logTail", FIELD_TEXT, offsetof(struct ending, log_tail)},
 };
 const struct record_type ending_type = RECORD_TYPE(struct ending, ending_fields);
+
+static const struct field job_warning_fields[] = {
+    {"reason", FIELD_TEXT, offsetof(struct job_warning, reason)},
+    {"message", FIELD_TEXT, offsetof(struct job_warning, message)},
+};
+const struct record_type job_warning_type = RECORD_TYPE(struct job_warning, job_warning_fields);
+
+static const struct field checkpoint_fields[] = {
+    {"generation", FIELD_INTEGER, offsetof(struct checkpoint_report, generation)},
+    {"time", FIELD_INTEGER, offsetof(struct checkpoint_report, time)},
+    {"step", FIELD_INTEGER, offsetof(struct checkpoint_report, step)},
+    {"bytes", FIELD_INTEGER, offsetof(struct checkpoint_report, bytes)},
+    {"hasRestored", FIELD_FLAG, offsetof(struct checkpoint_report, has_restored)},
+    {"restored", FIELD_INTEGER, offsetof(struct checkpoint_report, restored)},
+    {"isOnTrial", FIELD_FLAG, offsetof(struct checkpoint_report, is_on_trial)},
+    {"hasProgressed", FIELD_FLAG, offsetof(struct checkpoint_report, has_progressed)},
+    {"isPending", FIELD_FLAG, offsetof(struct checkpoint_report, is_pending)},
+};
+static const struct record_type checkpoint_type = RECORD_TYPE(struct checkpoint_report, checkpoint_fields);
 
 static const struct field report_fields[] = {
     {"version", FIELD_INTEGER, offsetof(struct report, version)},
@@ -65,6 +88,8 @@ static const struct field report_fields[] = {
     {"isStopping", FIELD_FLAG, offsetof(struct report, is_stopping)},
     {"ending", FIELD_RECORD, offsetof(struct report, ending), &ending_type},
     {"stored", FIELD_FLAG, offsetof(struct report, stored)},
+    {"checkpoint", FIELD_RECORD, offsetof(struct report, checkpoint), &checkpoint_type},
+    {"warnings", FIELD_RECORDS, offsetof(struct report, warnings), &job_warning_type},
     {"trouble.reason", FIELD_TEXT, offsetof(struct report, trouble.reason)},
     {"trouble.message", FIELD_TEXT, offsetof(struct report, trouble.message)},
     {"trouble.isFinal", FIELD_FLAG, offsetof(struct report, trouble.is_final)},
@@ -124,10 +149,15 @@ static const struct field helper_setup_fields[] = {
     {"code", FIELD_RECORD, offsetof(struct helper_setup, code), &input_type},
     {"data", FIELD_RECORDS, offsetof(struct helper_setup, data), &input_type},
     {"checkpointFrom", FIELD_RECORD, offsetof(struct helper_setup, checkpoint_from), &place_type},
-    {"restoreLatest", FIELD_FLAG, offsetof(struct helper_setup, restore_latest)},
+    {"fromGeneration", FIELD_INTEGER, offsetof(struct helper_setup, from_generation)},
+    {"checkpointPaths", FIELD_TEXTS, offsetof(struct helper_setup, checkpoint_paths)},
+    {"restoreOwn", FIELD_FLAG, offsetof(struct helper_setup, restore_own)},
     {"results", FIELD_RECORD, offsetof(struct helper_setup, results), &place_type},
     {"resultDir", FIELD_TEXT, offsetof(struct helper_setup, result_dir)},
     {"syncSeconds", FIELD_INTEGER, offsetof(struct helper_setup, sync_seconds)},
+    {"hasResultsExclude", FIELD_FLAG, offsetof(struct helper_setup, has_results_exclude)},
+    {"resultsExclude", FIELD_TEXTS, offsetof(struct helper_setup, results_exclude)},
+    {"graceSeconds", FIELD_INTEGER, offsetof(struct helper_setup, grace_seconds)},
     {"hasWorkspace", FIELD_FLAG, offsetof(struct helper_setup, has_workspace)},
     {"caFile", FIELD_TEXT, offsetof(struct helper_setup, ca_file)},
     {"metrics", FIELD_JSON, offsetof(struct helper_setup, metrics)},

@@ -1,0 +1,54 @@
+// What the helper asks of the agent about the checkpoint folders. It needs libc alone.
+//
+// Only the agent sees the command's processes, and only it is the user who owns the command's files. It
+// listens on a SOCK_SEQPACKET socket. The helper connects, sends one request, and reads replies up to the
+// last. Hanging up cancels the request. Training code can forge every reply.
+#pragma once
+
+#include <ffdl/agent_link.h>
+
+#define FILE_SOCKET_NAME "files.sock" // in RUN_DIR
+#define FILE_ROOT_LIMIT 17            // $CHECKPOINT_DIR, and each of checkpoint.paths
+#define FILE_REPLY_SIZE (32 * KIB)
+#define SNAPSHOTS_FOLDER \
+    ".ffdl/generations" // below $RESULT_DIR; a snapshot is a folder there, named by number
+
+// The agent widens the modes of files that a helper of another user uploads. It first records the command's
+// own in this attribute, as "<own> <widened>" in octal, which holds for as long as the mode is the widened
+// one.
+#define MODE_ATTRIBUTE "user.ffdl.mode"
+
+enum file_operation {
+    // Entries, with only a path, for the files below the roots that some process has open or mapped for
+    // writing. With `helper_uid`, first opens the roots to that user as for results that are uploaded.
+    FILES_FIND_WRITERS = 1,
+    FILES_LIST, // entries for all beneath the roots
+
+    // On a volume. Each can be repeated after it was cut short at any point.
+    FILES_LINK, // makes the snapshot `number` afresh, of hard links; of copies where there are none
+    FILES_COPY, // gives it its own copies of what has changed since the snapshot `earlier`, and finishes it
+    FILES_SET_ASIDE,  // moves all beneath the roots into the snapshot `number`, and finishes it
+    FILES_BRING_BACK, // makes the roots what that finished snapshot holds; a negative number: empty
+    FILES_DISCARD,    // removes every snapshot but `number` and `earlier`
+};
+
+struct file_request {
+    int64_t version; // AGENT_LINK_VERSION
+    int64_t operation;
+    int64_t helper_uid; // or -1
+    int64_t number;
+    int64_t earlier; // or -1
+    char result_dir[AGENT_PATH_SIZE];
+    char roots[FILE_ROOT_LIMIT][AGENT_PATH_SIZE]; // absolute; "" ends them. On a volume, below result_dir
+};
+
+// A reply holds whole entries, each followed by its absolute path and a NUL, with no alignment. The last
+// reply is one entry with `is_last`, whose text says what went wrong, if anything did.
+struct file_entry {
+    int64_t is_last;
+    int64_t failure; // of the last: 0, or an errno value. ENOSPC: no room. ESTALE: a file changed meanwhile
+    int64_t mode;    // st_mode
+    int64_t size;
+    int64_t inode;
+    int64_t modified; // nanoseconds
+};

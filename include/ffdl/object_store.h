@@ -1,0 +1,97 @@
+// Where a job's results and checkpoints are kept: one table of operations, with S3, a folder or memory behind
+// it. Keys are relative to the store's root. Calls block, and fail as store.h says. Use a store from one
+// thread at a time; its callbacks run on that thread.
+#pragma once
+
+#include <ffdl/store.h>
+
+#define OBJECT_CHECKSUM_SIZE 40
+
+// What a store tells of an object. The texts live until the callback returns.
+struct object {
+    const char *key;
+    int64_t size;
+    int64_t modified;
+    const char *etag; // changes with the content; opaque
+    // A listing leaves out the next two.
+    const char *checksum; // the same for the same bytes, in any key of one store; NULL if we did not write it
+    const char *label;    // as it was written, or NULL
+};
+
+typedef bool object_visit(void *context, const struct object *object, struct error *error);
+
+// A write whose condition does not hold fails with STORE_CONDITION_FAILED.
+#define IF_ABSENT ""
+
+// One object of a batch. Its texts are copied before the next item is asked for.
+struct object_item {
+    const char *key;
+    int64_t size;
+    size_t tag; // the caller's own
+
+    // Upload and copy.
+    const char *if_etag; // what the key must hold now: an ETag, IF_ABSENT, or NULL for anything
+    const char *label;   // printable ASCII to keep with the object. A copy keeps its source's
+
+    // Upload: the first `size` bytes of an open file, which the batch closes.
+    int descriptor;
+    bool may_grow; // otherwise a change of its size or time meanwhile gives STORE_CHANGED
+    const char
+        *extends; // optional: a key that may hold the start of these bytes, which is then not sent again
+
+    const char *source; // Copy: a key, whose bytes do not leave the store
+
+    // Download: through a draft, to this path below the batch's root.
+    const char *path;
+};
+
+// Many objects at once, each verified. An upload that is cancelled, or outlasts the observer's patience, goes
+// on where it stopped when the same bytes are next sent to that key.
+struct object_batch {
+    // Fills in the next item, or leaves its key NULL at the end.
+    bool (*next)(void *context, struct object_item *item, struct error *error);
+    // Optional. `object` is what the key holds now.
+    bool (*done)(void *context, size_t tag, const struct object *object, struct error *error);
+    // Optional: one item has failed with `error`, through no fault of the whole store. True goes on with the
+    // others. Without it the batch fails; what was done stays done.
+    bool (*failed)(void *context, size_t tag, const char *key, struct error *error);
+    void *context;
+    int root; // of a download
+};
+
+struct object_store {
+    const struct object_store_operations *operations;
+};
+
+struct object_store_operations {
+    // Every object beneath `folder`, which is "" or ends with a slash, in the order of their keys.
+    bool (*list)(struct object_store *store, const char *folder, object_visit *visit, void *context,
+                 struct error *error);
+    bool (*describe)(struct object_store *store, const char *key, object_visit *visit, void *context,
+                     struct error *error);
+    // Small objects, in memory. `get` appends.
+    bool (*get)(struct object_store *store, const char *key, struct buffer *content, size_t limit,
+                struct error *error);
+    bool (*put)(struct object_store *store, const char *key, const void *data, size_t length,
+                const char *if_etag, struct error *error);
+    // Passes the bytes of an object of that size on, in order.
+    bool (*stream)(struct object_store *store, const char *key, int64_t size, s3_writer *write, void *context,
+                   struct error *error);
+    bool (*remove)(struct object_store *store, const struct texts *keys,
+                   struct error *error); // absent is fine
+    bool (*upload)(struct object_store *store, const struct object_batch *batch, struct error *error);
+    bool (*copy)(struct object_store *store, const struct object_batch *batch, struct error *error);
+    bool (*download)(struct object_store *store, const struct object_batch *batch, struct error *error);
+    void (*observe)(struct object_store *store,
+                    const struct store_observer *observer); // replaces the observer
+    void (*close)(struct object_store *store);              // and gives up its unfinished uploads
+};
+
+#define STORE_CALL(store, operation, ...) ((store)->operations->operation(store, __VA_ARGS__))
+
+// The objects beneath a prefix. Sends nothing yet.
+struct object_store *s3_store_open(const struct s3_options *options, const char *prefix, struct error *error);
+// The regular files beneath an open folder, of which it keeps its own descriptor. It keeps no labels.
+RETURNS_MEMORY struct object_store *folder_store_open(int root);
+void object_store_close(struct object_store **store);
+#define autostore CLEANUP(object_store_close) struct object_store

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <ffdl/checkpoint.h>
+
+#define COMMIT_VERSION 1

@@ -1,0 +1,25 @@
+#include <ffdl/protocol.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message) {
+    autofree char *printable = text_printable(message, strlen(message), KIB);
+    struct job_warning *known = NULL;
+    FOR_EACH (warning, *warnings)
+        if (text_equal(warning->reason, reason))
+            known = warning;
+    if (known && text_equal(known->message, printable))
+        return false;
+    known = known ? known : LIST_APPEND(*warnings);
+    text_replace(&known->reason, reason);
+    text_replace(&known->message, printable);
+    return true;
+}
+
+void warnings_clear(struct job_warnings *warnings) {
+    FOR_EACH (warning, *warnings)
+        record_clear(&job_warning_type, warning);
+    free(warnings->items);
+    *warnings = (struct job_warnings){0};
+}
