@@ -7,7 +7,7 @@
 
 #include <ffdl/protocol.h>
 
-#define AGENT_LINK_VERSION 0x66666403 // changes with the layout of either struct
+#define AGENT_LINK_VERSION 0x66666404 // changes with the layout of either struct
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
 
@@ -65,6 +65,7 @@ struct agent_status {
     int64_t after_stop;
     int64_t container_died;
     int64_t out_of_memory;
+    int64_t process_killed;
     char log_tail[LOG_TAIL_LIMIT + 1];
 
     int64_t is_output_stuck; // then log_fault says where; otherwise it says why the log lacks output

@@ -65,6 +65,7 @@ static struct ending reported_ending(const struct agent_status *status) {
         .after_stop = status->after_stop,
         .container_died = status->container_died,
         .out_of_memory = status->out_of_memory,
+        .process_killed = status->process_killed,
         .log_tail = printable_tail(status),
     };
 }
