@@ -18,8 +18,8 @@ const char *place_name(const struct place *place) {
                    text_or(place->bucket, text_or(place->path, text_or(place->hub_repo, unnamed))));
 }
 
-struct s3_bucket *place_open_bucket(struct storage *storage, const struct place *place, struct error *error) {
-    struct s3_options options = {
+static struct s3_options options_of(struct storage *storage, const struct place *place) {
+    return (struct s3_options){
         .bucket = place->bucket,
         .endpoint = place->endpoint,
         .region = place->region,
@@ -28,7 +28,16 @@ struct s3_bucket *place_open_bucket(struct storage *storage, const struct place 
         .secret_folder = place->secret_dir,
         .observer = &storage->watch,
     };
+}
+
+struct s3_bucket *place_open_bucket(struct storage *storage, const struct place *place, struct error *error) {
+    struct s3_options options = options_of(storage, place);
     return s3_open(&options, error);
+}
+
+struct object_store *open_results_store(struct storage *storage, struct error *error) {
+    struct s3_options options = options_of(storage, &storage->setup->results);
+    return s3_store_open(&options, storage->setup->results.prefix, error);
 }
 
 static char *describe_repository_remedy(const struct place *place, enum store_failure failure) {

@@ -53,6 +53,7 @@ bool has_results_bucket(const struct storage *storage);
 bool has_private_results(const struct storage *storage); // a $RESULT_DIR of this pod alone, which is uploaded
 bool runs_command(const struct storage *storage);        // it is no load or store pod
 bool is_first_learner(const struct storage *storage);
+struct object_store *open_results_store(struct storage *storage, struct error *error); // a new handle
 struct s3_bucket *results_bucket(struct storage *storage, struct error *error); // stays open
 RETURNS_MEMORY char *results_key(const struct storage *storage, const char *path);
 int open_results_folder(const struct storage *storage, struct error *error);
