@@ -74,6 +74,8 @@ struct agent_status {
     int64_t shared; // the serial of the last request that is done; after an ending, the log is complete too
     char share_fault[AGENT_MESSAGE_SIZE];
     int64_t has_our_hosts; // its /etc/hosts was then HOSTS_FILE_NAME
+
+    int64_t overrides_modes; // it has CAP_DAC_OVERRIDE, so the command can use files whatever their modes
 };
 
 // Whether `length` bytes that were read into `status` are one. Ends its texts.

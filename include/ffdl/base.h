@@ -131,6 +131,7 @@ void buffer_append_utf8(struct buffer *buffer, uint32_t point);
 RETURNS_MEMORY char *path_join(const char *head, const char *tail); // absolute if the head is
 bool path_is_within(const char *path, const char *folder);          // the folder itself counts
 char *path_trim_slashes(char *path);                                // in place, at its end
+bool is_log_name(const char *path); // by its last component: a file that is kept open, and only grows
 
 // ---- Files. error->code is errno.
 

@@ -10,6 +10,9 @@
 #define FILE_SOCKET_NAME "files.sock" // in RUN_DIR
 #define FILE_ROOT_LIMIT 17            // $CHECKPOINT_DIR, and each of checkpoint.paths
 #define FILE_REPLY_SIZE (32 * KIB)
+#define FILE_PATH_SIZE 4096      // of an entry, with its NUL
+#define FILE_DEPTH_LIMIT 128     // folders below a root
+#define FILE_ENTRY_LIMIT 2000000 // in the replies to one request
 #define SNAPSHOTS_FOLDER \
     ".ffdl/generations" // below $RESULT_DIR; a snapshot is a folder there, named by number
 
@@ -20,9 +23,12 @@
 
 enum file_operation {
     // Entries, with only a path, for the files below the roots that some process has open or mapped for
-    // writing. With `helper_uid`, first opens the roots to that user as for results that are uploaded.
+    // writing; one may come more than once. With `helper_uid`, first opens the roots to that user as for
+    // results that are uploaded.
     FILES_FIND_WRITERS = 1,
-    FILES_LIST, // entries for all beneath the roots
+    // Entries for the files, folders and symlinks beneath the roots, a folder before what it holds. A root
+    // that is missing, or is no folder, is empty.
+    FILES_LIST,
 
     // On a volume. Each can be repeated after it was cut short at any point.
     FILES_LINK, // makes the snapshot `number` afresh, of hard links; of copies where there are none
@@ -48,7 +54,7 @@ struct file_entry {
     int64_t is_last;
     int64_t failure; // of the last: 0, or an errno value. ENOSPC: no room. ESTALE: a file changed meanwhile
     int64_t mode;    // st_mode
-    int64_t size;
+    int64_t size;    // 0 for a folder
     int64_t inode;
     int64_t modified; // nanoseconds
 };

@@ -94,6 +94,13 @@ struct share {
 
 struct share *share_start(const struct share_request *request, int wake);
 void share_free(struct share *share); // once it is done
+void share_tree(const char *path,
+                int64_t helper_uid); // lets that user read every file, and write in every folder
+bool can_override_modes(void);
+
+// ---- files/: what the helper asks about the checkpoint folders, on a thread
+
+bool files_serve(const char *run_dir, struct error *error); // call it before any other thread starts
 
 // ---- link.c: the socket to the helper, and the record that outlasts this process
 

@@ -2,12 +2,19 @@
 // Results that are uploaded are the job's private copy, and are opened whole.
 #include "agent.h"
 
+#include <ffdl/file_link.h>
+
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define DEPTH_LIMIT 128
@@ -16,27 +23,47 @@
 #define WRITABLE 0777
 #define EXTENDABLE (S_ISVTX | 0777) // others may add files, but not remove those that are there
 
-// What cannot be changed is left for the helper to report by name, should it need it.
-static bool grant(int folder, const char *name, const struct stat *found, mode_t access) {
-    return (found->st_mode & access) == access ||
-           fchmodat(folder, name, (found->st_mode & ALLPERMS) | access, 0) == 0;
+static void record_mode(const char *path, mode_t own, mode_t widened) {
+    char text[16];
+    size_t length = (size_t)snprintf(text, sizeof text, "%o %o", own, widened);
+    // Even the owner needs leave to write, to set an attribute.
+    if (setxattr(path, MODE_ATTRIBUTE, text, length, 0) != 0 && errno == EACCES &&
+        chmod(path, own | S_IWUSR) == 0)
+        setxattr(path, MODE_ATTRIBUTE, text, length, 0);
 }
 
-static void grant_folder(const char *path, mode_t access) {
+// A needless chmod would count as a change of the file. What cannot be changed is left for the helper to
+// report by name, should it need it.
+static void grant(int folder, const char *name, const struct stat *found, mode_t access, int64_t helper_uid) {
+    if ((found->st_mode & access) == access || found->st_uid == helper_uid)
+        return;
+    autoclose int pinned = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat now;
+    if (pinned < 0 || fstat(pinned, &now) != 0 || now.st_ino != found->st_ino ||
+        now.st_mode != found->st_mode)
+        return;
+    autofree char *path = text_format("/proc/self/fd/%d", pinned);
+    mode_t own = now.st_mode & ALLPERMS;
+    if (now.st_uid == geteuid() || geteuid() == 0)
+        record_mode(path, own, own | access);
+    chmod(path, own | access);
+}
+
+static void grant_folder(const char *path, mode_t access, int64_t helper_uid) {
     struct stat found;
     if (lstat(path, &found) == 0 && S_ISDIR(found.st_mode))
-        grant(AT_FDCWD, path, &found, access);
+        grant(AT_FDCWD, path, &found, access, helper_uid);
 }
 
-static void grant_tree(int parent, const char *name, int depth) {
+static void grant_tree(int parent, const char *name, int depth, int64_t helper_uid) {
     struct stat found;
     if (fstatat(parent, name, &found, AT_SYMLINK_NOFOLLOW) != 0)
         return;
     if (S_ISREG(found.st_mode))
-        grant(parent, name, &found, READABLE);
+        grant(parent, name, &found, READABLE, helper_uid);
     if (!S_ISDIR(found.st_mode) || depth == DEPTH_LIMIT)
         return;
-    grant(parent, name, &found, WRITABLE);
+    grant(parent, name, &found, WRITABLE, helper_uid);
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!folder) {
@@ -45,8 +72,19 @@ static void grant_tree(int parent, const char *name, int depth) {
     }
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            grant_tree(descriptor, entry->d_name, depth + 1);
+            grant_tree(descriptor, entry->d_name, depth + 1, helper_uid);
     closedir(folder);
+}
+
+void share_tree(const char *path, int64_t helper_uid) {
+    if (helper_uid >= 0 && helper_uid != geteuid())
+        grant_tree(AT_FDCWD, path, 0, helper_uid);
+}
+
+bool can_override_modes(void) {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_DAC_OVERRIDE));
 }
 
 static bool make_writable_folder(const char *path, struct error *error) {
@@ -79,13 +117,13 @@ static void serve_request(const struct share_request *request, struct error *fau
     if (request->helper_uid == geteuid())
         return;
     if (request->is_uploaded) {
-        grant_tree(AT_FDCWD, request->result_dir, 0);
+        share_tree(request->result_dir, request->helper_uid);
         return;
     }
-    grant_folder(request->result_dir, SEARCHABLE);
-    grant_folder(request->log_dir, EXTENDABLE); // for the series of metrics
-    grant_folder(checkpoints, request->is_seeded ? WRITABLE : SEARCHABLE);
-    grant_folder(receipts, WRITABLE);
+    grant_folder(request->result_dir, SEARCHABLE, request->helper_uid);
+    grant_folder(request->log_dir, EXTENDABLE, request->helper_uid); // for the series of metrics
+    grant_folder(checkpoints, request->is_seeded ? WRITABLE : SEARCHABLE, request->helper_uid);
+    grant_folder(receipts, WRITABLE, request->helper_uid);
 }
 
 static void *run_share(void *argument) {

@@ -49,6 +49,7 @@ static void begin_status(struct supervisor *self, enum agent_phase phase) {
                                          .attempt = self->order.attempt,
                                          .phase = phase,
                                          .shared = self->status.shared,
+                                         .overrides_modes = self->status.overrides_modes,
                                          .has_our_hosts = self->status.has_our_hosts};
 }
 
@@ -287,8 +288,10 @@ bool supervise(const struct command *command, struct error *error) {
     struct supervisor *self = &supervisor;
     self->command = command;
     if (!take_over_signals(self, error) || !read_grace(self, error) ||
-        !link_open(&self->link, command->run_dir, &self->status, error))
+        !link_open(&self->link, command->run_dir, &self->status, error) ||
+        !files_serve(command->run_dir, error))
         return false;
+    self->status.overrides_modes = can_override_modes();
     account_for_earlier_agent(self);
     for (;;) {
         // A dying node signals the command along with the agent, so that exit must count as stopped. But an

@@ -34,3 +34,14 @@ char *path_trim_slashes(char *path) {
         path[--length] = '\0';
     return path;
 }
+
+bool is_log_name(const char *path) {
+    const char *slash = strrchr(text_or(path, ""), '/');
+    const char *name = slash ? slash + 1 : path;
+    static const char *const endings[] = {".log", ".out", ".err", ".csv", ".jsonl"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(name, endings[i]))
+            return true;
+    return text_contains(name, "tfevents") ||
+           (text_ends_with(name, ".txt") && (text_contains(name, "log") || text_contains(name, "out")));
+}

@@ -1,0 +1,52 @@
+// The agent's side of file_link.h. Wherever a function here fails, the call's error has an errno value.
+#pragma once
+
+#include <ffdl/file_link.h>
+
+#include <sys/stat.h>
+
+// ---- call.c: one request, and its replies
+
+struct file_call {
+    const struct file_request *request;
+    int socket; // or -1, where nobody listens
+    struct buffer reply;
+    struct error error;
+};
+
+#define FOR_EACH_ROOT(root, request) \
+    for (const char *(root) = (request)->roots[0]; \
+         (root) < (const char *)((request)->roots + FILE_ROOT_LIMIT) && *(root); (root) += AGENT_PATH_SIZE)
+
+bool call_send(struct file_call *call, const struct file_entry *entry, const char *path);
+void call_finish(struct file_call *call, bool has_succeeded);
+bool call_goes_on(struct file_call *call); // fails once the helper has hung up
+PRINTF_LIKE(3) bool call_fail(struct file_call *call, int code, const char *format, ...);
+
+// ---- walk.c: all beneath a folder, following no symlink
+
+struct node {
+    int parent;
+    const char *name;
+    const char *path;
+    const char *below; // the end of the path, from the slash after the top
+    struct stat found;
+};
+
+struct walk {
+    struct file_call *call;
+    bool (*enter)(struct walk *walk, const struct node *node); // may remove the node
+    bool (*leave)(struct walk *walk, const struct node *node); // a folder, after all that it holds
+    void *context;
+};
+
+// Either function may be NULL. It passes over what vanishes meanwhile, and a top that is no folder.
+bool walk_beneath(struct walk *walk, const char *top);
+bool is_kept_kind(mode_t mode);         // a file, a folder or a symlink
+bool is_nfs_leftover(const char *name); // what an NFS client makes of a file that is deleted while open
+int64_t modified_time(const struct stat *found); // nanoseconds
+
+// ---- The operations
+
+bool files_perform(struct file_call *call); // whichever the request names
+bool files_find_writers(struct file_call *call);

@@ -1,0 +1,28 @@
+// The helper's side of file_link.h. A call blocks, so it belongs on a worker thread.
+#pragma once
+
+#include <ffdl/file_link.h>
+
+// Either function may be NULL, and cancels the call by returning false.
+struct agent_files_listener {
+    // The path is beneath one of the request's roots, and has no empty, "." or ".." component below it.
+    bool (*on_entry)(void *context, const struct file_entry *entry, const char *path);
+    bool (*goes_on)(void *context); // asked five times a second
+    void *context;
+};
+
+// error->code is ECONNREFUSED if no agent answers or it dies meanwhile, ECANCELED, EPROTO for a reply that
+// breaks the rules, or the agent's own failure. The request's version is filled in here.
+bool agent_files_call(const char *run_dir, const struct file_request *request,
+                      const struct agent_files_listener *listener, struct error *error);
+
+struct agent_files_reader {
+    const struct file_request *request;
+    const struct agent_files_listener *listener;
+    size_t entry_count;
+    bool is_done;
+};
+
+// One reply of a call.
+bool agent_files_read(struct agent_files_reader *reader, const char *reply, size_t length,
+                      struct error *error);
