@@ -34,6 +34,8 @@ struct share_request {
     bool is_seeded;    // the helper writes in the checkpoint folder
     char result_dir[AGENT_PATH_SIZE];
     char log_dir[AGENT_PATH_SIZE];
+    char job_dir[AGENT_PATH_SIZE]; // if given, the helper reads it once the command has ended
+    bool has_ended;                // the agent fills this in
 };
 
 struct agent_order {

@@ -94,6 +94,9 @@ struct share {
 
 struct share *share_start(const struct share_request *request, int wake);
 void share_free(struct share *share); // once it is done
+struct stat;
+void share_path(const char *path, const struct stat *found, mode_t access, int64_t helper_uid);
+void share_scratch(const struct share_request *request);
 void share_tree(const char *path,
                 int64_t helper_uid); // lets that user read every file, and write in every folder
 bool can_override_modes(void);

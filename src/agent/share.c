@@ -76,6 +76,10 @@ static void grant_tree(int parent, const char *name, int depth, int64_t helper_u
     closedir(folder);
 }
 
+void share_path(const char *path, const struct stat *found, mode_t access, int64_t helper_uid) {
+    grant(AT_FDCWD, path, found, access, helper_uid);
+}
+
 void share_tree(const char *path, int64_t helper_uid) {
     if (helper_uid >= 0 && helper_uid != geteuid())
         grant_tree(AT_FDCWD, path, 0, helper_uid);
@@ -116,6 +120,8 @@ static void serve_request(const struct share_request *request, struct error *fau
         error_wrap(fault, "user %u, group %u", geteuid(), getegid());
     if (request->helper_uid == geteuid())
         return;
+    if (request->has_ended && *request->job_dir)
+        share_scratch(request);
     if (request->is_uploaded) {
         share_tree(request->result_dir, request->helper_uid);
         return;

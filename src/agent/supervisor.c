@@ -190,6 +190,7 @@ static void watch_share(struct supervisor *self) {
     if (is_asked || is_last_chance) {
         self->is_sharing_output = self->has_unshared_output || !self->order.share.make_folders;
         self->has_unshared_output = self->has_processes;
+        self->order.share.has_ended = self->is_sharing_output && !self->has_processes;
         self->share = share_start(&self->order.share, self->wake);
     }
 }

@@ -116,6 +116,8 @@ void schedule_init(struct helper *helper) {
     };
     snprintf(helper->share.result_dir, sizeof helper->share.result_dir, "%s", pod->setup.result_dir);
     snprintf(helper->share.log_dir, sizeof helper->share.log_dir, "%s", pod->log_dir);
+    if (place_is_set(&pod->setup.results))
+        snprintf(helper->share.job_dir, sizeof helper->share.job_dir, "%s", pod->job_dir);
 }
 
 static void ask_to_share(struct helper *helper, enum task_kind kind) {
