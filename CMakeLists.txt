@@ -76,14 +76,15 @@ module(job ffdl-job ffdl-protocol)
 module(store ffdl-store ffdl-base PkgConfig::libcurl ${ARCHIVE} PkgConfig::expat PkgConfig::zlib
        Threads::Threads)
 module(checkpoint ffdl-checkpoint ffdl-store)
+module(export ffdl-export ffdl-checkpoint)
 module(metrics ffdl-metrics ffdl-base PkgConfig::libpcre2-8)
 module(sweep ffdl-sweep ffdl-job)
 module(import ffdl-import ffdl-base)
 module(dashboard ffdl-dashboard ffdl-kube ffdl-job)
 
 program(operator ffdl-operator ffdl-kube ffdl-job ffdl-sweep)
-program(helper ffdl-helper ffdl-net ffdl-protocol ffdl-checkpoint ffdl-metrics)
-program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-checkpoint ffdl-metrics ffdl-import ffdl-dashboard)
+program(helper ffdl-helper ffdl-net ffdl-protocol ffdl-export ffdl-metrics)
+program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-export ffdl-metrics ffdl-import ffdl-dashboard)
 
 # The agent runs in users' images, so it is static and takes only the parts of base that need no library.
 add_library(ffdl-libc-only STATIC src/base/memory.c src/base/error.c src/base/buffer.c src/base/text.c

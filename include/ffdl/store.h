@@ -60,6 +60,9 @@ bool tree_is_empty(int root, const char *path); // a folder that is absent or un
 bool tree_remove(int root, const char *path, struct error *error); // with all beneath it; absent is fine
 bool tree_read(int root, const char *path, struct buffer *content, size_t limit, struct error *error);
 bool tree_write(int root, const char *path, const void *data, size_t length, struct error *error); // atomic
+// Fails with STORE_CHANGED if the file ends early.
+bool tree_read_at(int descriptor, void *data, size_t length, int64_t offset, struct error *error);
+bool tree_read_link(int root, const char *path, char *target, size_t size, struct error *error);
 // Makes or replaces a symlink, whatever its target.
 bool tree_link(int root, const char *path, const char *target, struct error *error);
 bool link_stays_inside(const char *path, const char *target); // the root, for a symlink at that path

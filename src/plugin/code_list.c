@@ -1,6 +1,6 @@
 #include "code.h"
-#include "ignore.h"
 
+#include <ffdl/ignore.h>
 #include <ffdl/store.h>
 
 #include <dirent.h>

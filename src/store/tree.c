@@ -125,6 +125,16 @@ bool tree_stat(int root, const char *path, struct stat *status, struct error *er
            store_fail_errno(error, "cannot use %s", path);
 }
 
+bool tree_read_link(int root, const char *path, char *target, size_t size, struct error *error) {
+    char name[NAME_MAX + 1];
+    autoclose int parent = tree_open_parent(root, path, false, name, error);
+    if (parent < 0)
+        return false;
+    ssize_t length = readlinkat(parent, name, target, size - 1);
+    target[GREATER(length, 0)] = '\0';
+    return length >= 0 || store_fail_errno(error, "cannot read the symlink %s", path);
+}
+
 bool tree_read(int root, const char *path, struct buffer *content, size_t limit, struct error *error) {
     autoclose int file = tree_open_file(root, path, NULL, error);
     if (file < 0)

@@ -8,8 +8,6 @@
 // Opens the folder that holds `path`, as O_PATH, and gives the last component: "." for the root itself.
 int tree_open_parent(int root, const char *path, bool create, char name[NAME_MAX + 1], struct error *error);
 bool tree_write_at(int descriptor, const void *data, size_t length, int64_t offset); // sets errno
-// Fails with STORE_CHANGED if the file ends early.
-bool tree_read_at(int descriptor, void *data, size_t length, int64_t offset, struct error *error);
 // Claims a draft's space at once where the file system can, so that a full disk shows before the transfer.
 bool tree_draft_reserve(struct tree_draft *draft, int64_t size, struct error *error);
 bool tree_is_unchanged(int descriptor, const struct stat *before, struct error *error);

@@ -1,5 +1,4 @@
 // What the plugin reads: a pod's export stream, logs, series, ignore files, addresses and command lines.
-#include "plugin/ignore.h"
 #include "plugin/log_join.h"
 #include "plugin/log_stamps.h"
 #include "plugin/output.h"
@@ -8,6 +7,7 @@
 #include "require.h"
 
 #include <ffdl/export.h>
+#include <ffdl/ignore.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ignore.h"
+#include <ffdl/ignore.h>
 
 #include <fnmatch.h>
 #include <stdlib.h>

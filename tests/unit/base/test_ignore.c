@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "plugin/ignore.h"
+#include <ffdl/ignore.h>
 
 #define BYTES(text) text, sizeof(text) - 1
 

@@ -1,8 +1,7 @@
 // Exports from a volume. Training code wrote it, so no symlink is followed.
 #include <ffdl/export.h>
 
-#include "tree.h"
-
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,13 +54,9 @@ static bool send_file(const struct survey *survey, const char *path, struct erro
 
 static bool send_link(const struct survey *survey, const char *path, const struct stat *status,
                       struct error *error) {
-    char name[NAME_MAX + 1];
-    char target[PATH_MAX] = "";
-    autoclose int parent = tree_open_parent(survey->root, path, false, name, error);
-    if (parent < 0 || readlinkat(parent, name, target, sizeof target - 1) < 0) {
-        (void)store_fail_errno(error, "cannot read the symlink");
+    char target[PATH_MAX];
+    if (!tree_read_link(survey->root, path, target, sizeof target, error))
         return skip(survey, path, error);
-    }
     struct export_file file = {.path = path, .modified = tree_modified(status), .link = target};
     return EXPORT_TELL(survey->sink, on_begin, &file, error) && EXPORT_TELL(survey->sink, on_end, error);
 }

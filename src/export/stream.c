@@ -1,17 +1,21 @@
 // Each line is an object whose "event" names a call of the sink, or is "done" or "failed".
 #include <ffdl/export.h>
 
-#include "failure.h"
-
+#include <errno.h>
 #include <string.h>
 
 #define LINE_LIMIT (256 * KIB)
+
+static bool send_bytes(int descriptor, const void *data, size_t length, struct error *error) {
+    return file_write_all(descriptor, data, length) ||
+           store_fail(error, STORE_FILE_ERROR, "cannot write: %s", strerror(errno));
+}
 
 static bool send_event(int descriptor, const char *name, json_object *members, struct error *error) {
     autojson *event = members;
     json_set_member(event, "event", json_text(name));
     autofree char *line = text_format("%s\n", json_render(event));
-    return file_write_all(descriptor, line, strlen(line)) || store_fail_errno(error, "cannot write");
+    return send_bytes(descriptor, line, strlen(line), error);
 }
 
 static bool encode_total(void *context, int64_t files, int64_t bytes, struct error *error) {
@@ -31,7 +35,7 @@ static bool encode_begin(void *context, const struct export_file *file, struct e
 static bool encode_data(void *context, const void *data, size_t length, struct error *error) {
     return send_event(*(int *)context, "data", JSON_OBJECT({"bytes", json_integer((int64_t)length)}),
                       error) &&
-           (file_write_all(*(int *)context, data, length) || store_fail_errno(error, "cannot write"));
+           send_bytes(*(int *)context, data, length, error);
 }
 
 static bool encode_end(void *context, struct error *error) {
