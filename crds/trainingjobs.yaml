@@ -18,6 +18,7 @@ spec:
     - {name: Progress, type: string, jsonPath: .status.progress.summary}
     - {name: Restarts, type: integer, jsonPath: .status.restarts}
     - {name: Reason, type: string, jsonPath: .status.reason}
+    - {name: Warnings, type: string, jsonPath: .status.warningSummary}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Message, type: string, jsonPath: .status.message, priority: 1}
     schema:
@@ -472,13 +473,13 @@ spec:
                     required: [path]
                     properties:
                       path: {description: The folder. It must exist unless it is for results., <<: *absolutePath}
-                  configMap:
+                  configMap: &configMap
                     description: A ConfigMap, whose keys become executable files.
                     type: object
                     required: [name]
                     properties:
                       name: {description: The ConfigMap's name., <<: *name}
-                  http:
+                  http: &http
                     description: One file from a web server.
                     type: object
                     required: [url]
@@ -494,7 +495,7 @@ spec:
                         description: The checksum that it must have, in hexadecimal.
                         type: string
                         pattern: '^[0-9a-fA-F]{64}$'
-                  git:
+                  git: &git
                     description: >-
                       A commit of a Git repository, with its submodules and LFS files. It is pinned in `status.sources`,
                       so every pod and attempt gets the same one.
@@ -516,7 +517,7 @@ spec:
                         description: >-
                           A Secret with `password` or `token`, and optionally `username`. Only the helper sees it.
                         <<: *name
-                  huggingFace:
+                  huggingFace: &huggingFace
                     description: >-
                       A model or dataset on the Hugging Face Hub. Its commit is pinned in `status.sources`, so every pod
                       and attempt gets the same one.
@@ -548,8 +549,8 @@ spec:
                     type: object
                     required: [name]
                     properties:
-                      name: {description: That job's name., <<: *name}
-                      subPath:
+                      name: &jobName {description: That job's name., <<: *name}
+                      subPath: &jobSubPath
                         description: A path within its results. For `checkpoint.from` the default is `checkpoints`.
                         <<: *subPath
               data:
@@ -619,21 +620,68 @@ spec:
                     description: >-
                       The time between uploads to S3 while the command runs. Without it, the chart's, normally 60.
                     <<: &seconds {type: integer, minimum: 1, maximum: 2147483647}
+                  exclude:
+                    description: >-
+                      Patterns of files that are not stored. Without it, the caches, virtual environments and dot
+                      folders of the working folder; an empty list leaves nothing out.
+                    <<: *globs
               checkpoint:
-                description: How `$CHECKPOINT_DIR` is filled before an attempt.
+                description: Which folders hold checkpoints, and how they are filled before an attempt.
                 type: object
                 properties:
                   from:
                     description: One source, such as a job that failed, that seeds an empty `$CHECKPOINT_DIR`.
                     type: object
                     x-kubernetes-validations: [*oneSource, *notMounted]
-                    properties: *sources
+                    properties:
+                      s3: *s3
+                      pvc: *pvc
+                      nfs: *nfs
+                      hostPath: *hostPath
+                      configMap: *configMap
+                      http: *http
+                      git: *git
+                      huggingFace: *huggingFace
+                      job:
+                        description: >-
+                          The checkpoints of another job in this namespace. This job waits until that one has ended.
+                        type: object
+                        required: [name]
+                        x-kubernetes-validations:
+                        - rule: "!has(self.generation) || !has(self.subPath)"
+                          message: give generation or subPath, not both
+                        properties:
+                          name: *jobName
+                          subPath: *jobSubPath
+                          generation:
+                            description: >-
+                              One of those that `kubectl ffdl checkpoints` lists. Without it, the one that that job
+                              would resume from.
+                            type: integer
+                            minimum: 1
+                            maximum: 1125899906842624
+                  paths:
+                    description: >-
+                      Further folders, such as `outputs`, that are saved and restored with `$CHECKPOINT_DIR`. Each is
+                      relative to the working folder, and none lies within another.
+                    type: array
+                    maxItems: 16
+                    items:
+                      type: string
+                      maxLength: 255
+                      x-kubernetes-validations:
+                      - *noParent
+                      - rule: "!self.matches('^[/$~]')"
+                        message: give a path that is relative to the working folder, such as outputs
+                      - rule: "!self.matches('^([.](/+|$))*$')"
+                        message: name a folder within the working folder, such as outputs, and not all of it
                   restore:
                     description: >-
-                      What comes back from S3. Latest is the newest subfolder that every learner finished uploading.
+                      What a pod gets back from S3. All is the whole generation, and Latest means the same. Own is what
+                      this rank and rank 0 wrote.
                     type: string
                     default: All
-                    enum: [All, Latest]
+                    enum: [All, Latest, Own]
               workspace:
                 description: >-
                   A volume that all of the job's pods share. A load pod fills it before any learner starts, and a store
@@ -898,6 +946,26 @@ spec:
                     message: *message
                     pod: *pod
                     node: *node
+                    restoredGeneration:
+                      description: The generation of checkpoints that it began from; 0 is what the job started with.
+                      type: integer
+              checkpoint:
+                description: The committed generation of checkpoints that the job would resume from.
+                type: object
+                properties:
+                  generation: {description: "Its number, from 1.", type: integer}
+                  time: {description: When it was saved., <<: *time}
+                  step: {description: The step that training had reached., type: integer}
+                  bytes: {description: The size of its files., type: integer}
+              warnings:
+                description: What you should know though the job goes on or has completed. There is one for each reason.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason: *reason
+                    message: *message
+              warningSummary: {description: The text of the WARNINGS column., type: string}
               progress:
                 description: How far training has come, by the `step` and `totalSteps` that the command reports.
                 type: object

@@ -123,6 +123,8 @@ struct job {
     struct texts pinned_inputs; // "code", "data <name>", "checkpoint": those from git or huggingFace
     char *results_source;       // JSON, as in pinned_source; NULL without results
     char *results_location;     // "s3://bucket/prefix/<id>", "pvc://claim/path/<id>"
+    bool shares_results;        // they outlive a pod and its node: on a claim, NFS or in the workspace
+    bool has_host_results;      // they are in a hostPath
 
     int64_t backoff_limit;
     struct texts fatal_exit_codes; // in decimal

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ffdl/base.h>
+#include <ffdl/protocol.h>
 
 #define PHASE_QUEUED "Queued"
 #define PHASE_PENDING "Pending"
@@ -66,6 +67,14 @@ struct attempt_record {
     char *message;
     char *pod;
     char *node;
+    char *restored_generation; // JSON, since 0 is one; NULL if the helpers keep no generations
+};
+
+struct checkpoint_status {
+    int64_t generation;
+    int64_t time;
+    int64_t step;
+    int64_t bytes;
 };
 
 // The results of another job, as they were when this one first needed them.
@@ -108,6 +117,16 @@ struct ledger {
     int64_t reason_time; // when the reason last changed
     int64_t idle_time;   // since when placed pods have been kept from starting
 
+    // The bound pods that have left the attempt.
+    struct texts departed_pods; // UIDs
+    struct texts unstored_pods; // the names of those that had not stored their results
+
+    // Which generation of checkpoints comes next; see src/job/checkpoints.c.
+    struct restoration restore;
+    int64_t trial_generation;  // the unconfirmed one that the attempt began from, until it makes progress
+    int64_t spared_generation; // the last that was reinstated, which is never rejected again
+    bool owes_failure;         // the attempt failed on trial, and is judged once its pods have settled
+
     // What the place was given for, and by whom.
     char *admitted_template; // the job's template_digest
     char *queue;             // of the chart
@@ -135,6 +154,9 @@ struct job_status {
     int64_t estimated_completion_time;
     char *metrics;    // JSON: name to text
     char *milestones; // JSON: step to text
+    struct checkpoint_status checkpoint;
+    struct job_warnings warnings;
+    char *warning_summary; // their reasons, for the printer column
     char *results_location;
     LIST_OF(struct pinned_commit) commits; // status.sources
     LIST_OF(struct log_tail) log_tails;

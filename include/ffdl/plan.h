@@ -152,6 +152,12 @@ struct sighting {
     const struct link *link; // never NULL
 };
 
+// A pod of the current attempt that no longer exists, and what this operator last heard of it.
+struct departure {
+    const char *uid;
+    const struct link *link;
+};
+
 // The newest Warning Event about an object, as of the last time that `plan` asked.
 struct warning {
     char *uid;
@@ -190,6 +196,7 @@ struct observed {
     const struct child *network_policy;
     const struct child *workspace_claim;
     LIST_OF(struct sighting) pods;
+    LIST_OF(struct departure) departures;
     LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
     LIST_OF(struct warning) warnings;
     LIST_OF(struct node_offer) nodes; // empty until `plan` has asked, or if nodes may not be listed
@@ -275,13 +282,15 @@ struct plan {
 
     bool announce; // once the status is written, its reason and message are worth an Event
     bool is_warning;
-    int64_t wake_at; // plan again then, even if nothing changes; 0: no need
+    struct texts new_warnings; // the reasons of those in the status that are each worth an Event too
+    int64_t wake_at;           // plan again then, even if nothing changes; 0: no need
 };
 
 // The reasons with which an attempt or a job can end, each ended by NULL. The job can fail for any of the
 // first.
 extern const char *const attempt_failure_reasons[], *const job_failure_reasons[], *const disruption_reasons[];
 
+bool job_is_in_attempt(const struct job *job); // its bound pods run, or are being stopped
 void plan_job(struct plan *empty_plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now);
 // For what a job that is gone has left. `gone_job` has its UID, and as deletion_time when it was first

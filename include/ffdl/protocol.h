@@ -107,6 +107,7 @@ struct job_warnings {
 
 // Replaces the message of that reason, or adds it. Returns whether anything changed.
 bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message);
+struct job_warning *warnings_find(const struct job_warnings *warnings, const char *reason); // or NULL
 void warnings_clear(struct job_warnings *warnings);
 
 #define REASON_CHECKPOINT_BEHIND "CheckpointBehind"       // saves are not reaching the store

@@ -9,17 +9,11 @@
 const char *const attempt_failure_reasons[] = {
     REASON_COMMAND_FAILED, REASON_COMMAND_NOT_FOUND, REASON_KILLED_BY_SIGNAL, REASON_OUT_OF_MEMORY,
     REASON_OUT_OF_DISK,    REASON_CONTAINER_DIED,    REASON_STALLED,          NULL};
-const char *const job_failure_reasons[] = {REASON_INVALID_SPEC,
-                                           REASON_DEPENDENCY_FAILED,
-                                           REASON_LOAD_FAILED,
-                                           REASON_RESULTS_UNWRITABLE,
-                                           REASON_STORE_FAILED,
-                                           REASON_WORKSPACE_DELETED,
-                                           REASON_HELPER_FAILED,
-                                           REASON_START_DEADLINE_EXCEEDED,
-                                           REASON_DEADLINE_EXCEEDED,
-                                           REASON_TOO_MANY_DISRUPTIONS,
-                                           NULL};
+const char *const job_failure_reasons[] = {
+    REASON_INVALID_SPEC,      REASON_DEPENDENCY_FAILED,    REASON_LOAD_FAILED,
+    REASON_DATA_CHANGED,      REASON_RESULTS_UNWRITABLE,   REASON_STORE_FAILED,
+    REASON_WORKSPACE_DELETED, REASON_HELPER_FAILED,        REASON_START_DEADLINE_EXCEEDED,
+    REASON_DEADLINE_EXCEEDED, REASON_TOO_MANY_DISRUPTIONS, NULL};
 const char *const disruption_reasons[] = {REASON_PREEMPTED,
                                           REASON_EVICTED,
                                           REASON_NODE_LOST,
@@ -49,6 +43,8 @@ void begin_attempt(struct planner *planner) {
     struct ledger *ledger = planner->ledger;
     texts_free(&ledger->bound_pods);
     texts_free(&ledger->finished);
+    texts_free(&ledger->departed_pods);
+    texts_free(&ledger->unstored_pods);
     ledger->placement_failures = 0;
     ledger->idle_time = 0;
     FOR_EACH (member, planner->members) {
@@ -56,6 +52,7 @@ void begin_attempt(struct planner *planner) {
         member->is_bound = true;
         member->has_finished = false;
     }
+    note_restoration(planner);
     note_nodes(planner);
     note_workspace(planner);
     enter_stage(planner, STAGE_RUNNING);
@@ -103,9 +100,18 @@ void conclude(struct planner *planner, const struct cause *cause) {
         record_clear(&failure_type, &planner->status->failure);
 }
 
-static bool is_fatal_exit(const struct job *job, const struct cause *cause) {
-    autofree char *code = text_format("%" PRId64, cause->exit_code);
-    return cause->exit_code != 0 && texts_contain(&job->fatal_exit_codes, code);
+// For the failure that the status records.
+static void charge_failure(struct planner *planner) {
+    const struct failure *failure = &planner->status->failure;
+    autofree char *code = text_format("%" PRId64, failure->exit_code);
+    bool is_fatal = failure->exit_code != 0 && texts_contain(&planner->job->fatal_exit_codes, code);
+    if (planner->status->restarts < planner->job->backoff_limit && !is_fatal) {
+        planner->status->restarts++;
+        return;
+    }
+    text_replace(&planner->ledger->outcome, PHASE_FAILED);
+    text_replace(&planner->ledger->outcome_reason, failure->reason);
+    text_replace(&planner->ledger->outcome_message, failure->message);
 }
 
 static void count_disruption(struct planner *planner, const struct cause *cause) {
@@ -147,13 +153,24 @@ void end_attempt(struct planner *planner, const struct cause *cause) {
     planner->ledger->active_seconds += GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
     record_cause(planner, cause);
 
-    bool may_retry =
-        planner->status->restarts < planner->job->backoff_limit && !is_fatal_exit(planner->job, cause);
-    if (cause->weight == CAUSE_DISRUPTION)
+    if (cause->weight == CAUSE_DISRUPTION) {
         count_disruption(planner, cause);
-    else if (cause->weight == CAUSE_FAILURE && may_retry)
-        planner->status->restarts++;
-    else if (cause->weight != CAUSE_PAUSE)
+    } else if (cause->weight == CAUSE_FAILURE) {
+        planner->ledger->owes_failure = defer_failure(planner);
+        if (!planner->ledger->owes_failure)
+            charge_failure(planner);
+    } else if (cause->weight != CAUSE_PAUSE) {
         conclude(planner, cause);
+    }
     enter_stage(planner, STAGE_STOPPING);
+}
+
+void settle_attempt(struct planner *planner) {
+    struct ledger *ledger = planner->ledger;
+    note_kills(planner);
+    note_reinstatement(planner);
+    if (ledger->owes_failure && !ledger->outcome && !reject_generation(planner))
+        charge_failure(planner);
+    ledger->owes_failure = false;
+    ledger->trial_generation = 0;
 }

@@ -16,8 +16,9 @@ const struct warning *warning_about(struct planner *planner, const struct object
 
 // A helper chooses among these, and cannot put words of its own in the REASON column.
 static const char *known_reason(const char *reported) {
-    static const char *const known[] = {REASON_LOAD_FAILED, REASON_RESULTS_UNWRITABLE, REASON_STORE_FAILED,
-                                        REASON_STORE_UNAVAILABLE, REASON_PEER_UNRESOLVED};
+    static const char *const known[] = {REASON_LOAD_FAILED,     REASON_RESULTS_UNWRITABLE,
+                                        REASON_STORE_FAILED,    REASON_STORE_UNAVAILABLE,
+                                        REASON_PEER_UNRESOLVED, REASON_DATA_CHANGED};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (text_equal(reported, known[i]))
             return known[i];

@@ -109,6 +109,15 @@ static json_object *helper_env(struct draft *draft, const char *mode) {
     return env;
 }
 
+static void describe_files(struct helper_setup *setup, json_object *spec) {
+    setup->from_generation = json_integer_at(spec, "checkpoint.from.job.generation");
+    setup->restore_own = text_equal(json_text_at(spec, "checkpoint.restore"), "Own");
+    setup->checkpoint_paths = checkpoint_paths(spec);
+    setup->has_results_exclude = json_at(spec, "results.exclude") != NULL;
+    JSON_FOR_EACH (pattern, json_at(spec, "results.exclude"))
+        texts_append(&setup->results_exclude, text_or(json_text_at(pattern, ""), ""));
+}
+
 static void describe_job(struct draft *draft) {
     struct helper_setup *setup = &draft->setup;
     setup->public_key = text_copy(draft->config->public_key);
@@ -176,6 +185,7 @@ static void prepend_installer(json_object *common, json_object *pod) {
 
 void add_helper_containers(struct draft *draft, json_object *pod) {
     describe_job(draft);
+    describe_files(&draft->setup, draft->spec);
     autojson *common = common_container(draft, pod);
     if (draft->runs_learner)
         prepend_installer(common, pod);

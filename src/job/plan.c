@@ -72,6 +72,11 @@ static void plan_stage(struct planner *planner) {
         plan_starting(planner);
 }
 
+bool job_is_in_attempt(const struct job *job) {
+    const char *stage = job->status.ledger.stage;
+    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
+}
+
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
@@ -88,8 +93,10 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
     // A job that an earlier release admitted lacks it.
     if (job->status.attempt > 0 && !planner.ledger->helper)
         note_helper_image(&planner);
-    if (!job_is_finished(job))
+    if (!job_is_finished(job)) {
         pin_commits(&planner);
+        note_warnings(&planner);
+    }
     do
         plan_stage(&planner);
     while (planner.has_moved);
@@ -108,6 +115,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
 }
 
 void plan_clear(struct plan *plan) {
+    texts_free(&plan->new_warnings);
     clear_requests(plan);
     record_clear(&job_status_type, &plan->status);
     *plan = (struct plan){0};

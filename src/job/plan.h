@@ -105,7 +105,6 @@ void remove_lost_pods(struct planner *planner);
 // workspace.c
 void note_workspace(struct planner *planner); // once it holds files
 struct cause warn_of_deleted_workspace(const struct planner *planner);
-struct cause find_endangered_results(const struct planner *planner);
 bool give_up_deleted_workspace(struct planner *planner, const char *phase); // true while there is one
 struct cause find_lost_results(const struct planner *planner, const struct member *store);
 
@@ -113,8 +112,25 @@ struct cause find_lost_results(const struct planner *planner, const struct membe
 struct attempt_record *current_attempt(const struct planner *planner);
 void begin_attempt(struct planner *planner);
 void end_attempt(struct planner *planner, const struct cause *cause); // no cause: it succeeded
+void settle_attempt(struct planner *planner);                         // once its pods have stopped and stored
 void record_cause(struct planner *planner, const struct cause *cause);
 void conclude(struct planner *planner, const struct cause *cause); // fixes the outcome; no cause: Completed
+
+// checkpoints.c
+void note_restoration(struct planner *planner);                             // as an attempt begins
+void note_checkpoint(struct planner *planner, const struct report *report); // one on the attempt
+bool defer_failure(struct planner *planner);     // true if the generation may be to blame
+bool reject_generation(struct planner *planner); // true if it is
+void note_reinstatement(struct planner *planner);
+
+// departures.c
+void note_departures(struct planner *planner);
+void note_kills(struct planner *planner); // once the pods have settled
+void warn_of_unstored_results(struct planner *planner);
+
+// warnings.c
+PRINTF_LIKE(3) void warn(struct planner *planner, const char *reason, const char *format, ...);
+void note_warnings(struct planner *planner); // those that helpers report
 
 // blame.c. A passing cause means that the attempt is in trouble, but that it is too early to say whose.
 struct cause blame_removal(const struct pod *pod);

@@ -5,18 +5,30 @@ static bool has_failed(const struct planner *planner) {
     return text_equal(planner->ledger->outcome, PHASE_FAILED);
 }
 
+static void show_completed(struct planner *planner) {
+    warn_of_unstored_results(planner);
+    autobuffer message = {0};
+    if (planner->job->results_location)
+        buffer_printf(&message, "The results are in %s.", planner->job->results_location);
+    else
+        buffer_append_text(&message, "The job has no spec.results, so its files were not kept.");
+    if (planner->status->warnings.count > 0)
+        buffer_printf(&message, " It completed with warnings (%s); see status.warnings.",
+                      planner->status->warning_summary);
+    show(planner, PHASE_COMPLETED, NULL, message.data);
+}
+
 static void give_verdict(struct planner *planner) {
     struct ledger *ledger = planner->ledger;
-    const char *location = planner->job->results_location;
-    autofree char *success = location ? text_format("The results are in %s.", location)
-                                      : text_copy("The job has no spec.results, so its files were not kept.");
     if (has_failed(planner))
         show(planner, PHASE_FAILED, ledger->outcome_reason, ledger->outcome_message);
     else
-        show(planner, PHASE_COMPLETED, NULL, success);
+        show_completed(planner);
     planner->status->completion_time = planner->now;
     text_replace(&ledger->outcome_reason, NULL);
     text_replace(&ledger->outcome_message, NULL);
+    texts_free(&ledger->departed_pods);
+    texts_free(&ledger->unstored_pods);
     if (!has_failed(planner) || planner->job->hold_on_failure_seconds <= 0)
         texts_free(&ledger->bound_pods);
     enter_stage(planner, NULL);

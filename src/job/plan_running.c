@@ -147,6 +147,7 @@ void plan_running(struct planner *planner) {
         return;
     members_note_finished(planner);
     note_progress(planner);
+    note_departures(planner);
 
     bool is_complete = members_have_finished(planner);
     struct cause end = is_complete ? NO_CAUSE : find_end(planner);

@@ -207,6 +207,7 @@ static bool load_workspace(struct planner *planner) {
 static void order_preparation(struct planner *planner) {
     struct order *order = &planner->plan->order;
     *order = (struct order){.attempt = planner->status->attempt + 1, .step = STEP_PREPARE};
+    order->restore = planner->ledger->restore;
     autobuffer identity = {0};
     buffer_printf(&identity, "%" PRId64, order->attempt);
     FOR_EACH (member, planner->members) {
@@ -219,6 +220,10 @@ static void order_preparation(struct planner *planner) {
         };
         buffer_printf(&identity, " %s %s %s", member->pod->meta.uid, member->pod->address, text_or(key, "-"));
     }
+    const struct restoration *hints = &order->restore;
+    if (hints->rejected || hints->reinstated || hints->was_cut_short)
+        buffer_printf(&identity, " %" PRId64 " %" PRId64 " %d", hints->rejected, hints->reinstated,
+                      hints->was_cut_short);
     char digest[SHA256_HEX_SIZE];
     sha256_hex(digest, identity.data, identity.length);
     order->roster = text_copy_bytes(digest, ROSTER_LENGTH);
@@ -248,11 +253,6 @@ static bool is_refused_its_surroundings(const struct refusal *refusal) {
 }
 
 static void start_pods(struct planner *planner) {
-    struct cause danger = find_endangered_results(planner);
-    if (danger.reason) {
-        end_job(planner, &danger);
-        return;
-    }
     if (give_up_deleted_workspace(planner,
                                   has_run_since_admission(planner) ? PHASE_RESTARTING : PHASE_PENDING)) {
         misses_start_deadline(planner, planner->status->message);

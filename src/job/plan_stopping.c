@@ -70,6 +70,7 @@ static void show_stopping(struct planner *planner, struct cause obstacle) {
 void plan_stopping(struct planner *planner) {
     members_note_finished(planner);
     note_progress(planner); // the last values come after the ending
+    note_departures(planner);
     correct_blame(planner);
     struct cause obstacle = NO_CAUSE;
     FOR_EACH (member, planner->members) {
@@ -85,6 +86,7 @@ void plan_stopping(struct planner *planner) {
         return;
     }
     note_log_tails(planner);
+    settle_attempt(planner);
     // So that the cause of a restart is on show even if the pods were quicker than the status.
     show_stopping(planner, NO_CAUSE);
     enter_stage(planner, planner->ledger->outcome ? STAGE_STORING : STAGE_STARTING);

@@ -96,12 +96,15 @@ static int64_t write_time(const struct planner *planner) {
     rest.total_steps = old->total_steps;
     rest.estimated_completion_time = old->estimated_completion_time;
     rest.metrics = old->metrics;
+    if (text_equal(planner->ledger->stage, STAGE_RUNNING))
+        rest.checkpoint = old->checkpoint;
     if (record_equal(&job_status_type, &rest, old))
         return last_write + STATUS_PROGRESS_INTERVAL + planner->observed->progress_delay;
     rest.learners = old->learners;
     if (record_equal(&job_status_type, &rest, old))
         return GREATER(last_write + WORDING_INTERVAL, start_patience(planner));
     rest.message = old->message;
+    rest.warnings = old->warnings; // one that comes or goes also changes the summary
     if (record_equal(&job_status_type, &rest, old))
         return last_write + WORDING_INTERVAL;
     rest.ledger.finished = old->ledger.finished;
@@ -112,12 +115,17 @@ static void decide_event(struct planner *planner) {
     const struct job_status *old = &planner->job->status;
     const struct job_status *new = planner->status;
     bool has_cause = !text_is_empty(new->reason) && !text_equal(new->reason, REASON_PODS_STARTING);
+    // A rejection is told as a warning.
+    has_cause &= !text_equal(new->reason, REASON_CHECKPOINT_REJECTED);
     // A failure is told with its verdict, and not also while its pods stop.
     bool awaits_verdict = is_in(new, PHASE_STORING) && text_equal(new->reason, new->ledger.outcome_reason);
     planner->plan->announce =
         new->completion_time || (has_cause && !awaits_verdict && !text_equal(old->reason, new->reason));
     planner->plan->is_warning =
         has_cause && !text_equal(new->reason, REASON_SUSPENDED) && !text_starts_with(new->reason, "Waiting");
+    FOR_EACH (warning, new->warnings)
+        if (!warnings_find(&old->warnings, warning->reason))
+            texts_append(&planner->plan->new_warnings, warning->reason);
 }
 
 void present_status(struct planner *planner) {

@@ -68,6 +68,7 @@ void note_progress(struct planner *planner) {
             continue;
         if (report->checkpoint_time)
             planner->ledger->fruitless_disruptions = 0;
+        note_checkpoint(planner, report);
         note_milestones(planner->status, report);
         if (!has_steps && (report->step > 0 || report->total_steps > 0)) {
             has_steps = true;

@@ -55,6 +55,9 @@
 #define REASON_DEADLINE_EXCEEDED "DeadlineExceeded"
 #define REASON_TOO_MANY_DISRUPTIONS "TooManyDisruptions"
 
+// Warnings.
+#define REASON_CHECKPOINT_REJECTED "CheckpointRejected"
+
 // Disruptions.
 #define REASON_PREEMPTED "Preempted"
 #define REASON_EVICTED "Evicted"

@@ -94,3 +94,12 @@ char *data_mount_path(json_object *data) {
     return text_is_empty(chosen) ? path_join(DATA_MOUNT, json_text_at(data, "name"))
                                  : path_join(chosen, NULL);
 }
+
+struct texts checkpoint_paths(json_object *spec) {
+    struct texts paths = {0};
+    JSON_FOR_EACH (given, json_at(spec, "checkpoint.paths")) {
+        autofree char *clean = path_join(text_or(json_text_at(given, ""), ""), NULL);
+        texts_append(&paths, clean);
+    }
+    return paths;
+}

@@ -157,6 +157,9 @@ static void read_storage(struct job *job, json_object *spec) {
     autojson *results = source_below(json_member(spec, "results"), job->training_id);
     job->results_source = results ? text_copy(json_render(results)) : NULL;
     job->results_location = source_location(results);
+    job->has_host_results = json_member(results, "hostPath") != NULL;
+    job->shares_results = json_member(results, "pvc") || json_member(results, "nfs") ||
+                          (has_workspace && !job->has_host_results);
 }
 
 static void read_limits(struct job *job, json_object *spec) {

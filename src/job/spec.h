@@ -46,7 +46,8 @@ json_object *source_below(json_object *source, const char *folder);
 char *source_location(json_object *source); // "s3://bucket/prefix", "pvc://claim/path"
 bool source_has_commits(json_object *source);
 char *data_mount_path(json_object *data);
-char *data_input_name(json_object *data); // as helpers name it in messages and pins
+char *data_input_name(json_object *data);         // as helpers name it in messages and pins
+struct texts checkpoint_paths(json_object *spec); // `./outputs/` becomes `outputs`
 
 // ---- What the schema cannot check
 

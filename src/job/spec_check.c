@@ -72,6 +72,25 @@ static bool check_data(const struct config *config, json_object *spec, struct er
     return true;
 }
 
+static bool check_checkpoint_paths(json_object *spec, struct error *error) {
+    autotexts paths = checkpoint_paths(spec);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        autofree char *enclosed = text_format("/%s/", path);
+        if (text_is_empty(path) || *path == '/' || text_contains(enclosed, "/../"))
+            return error_set(error,
+                             "spec.checkpoint.paths[%zu] is \"%s\"; name a folder within the working folder, "
+                             "such as outputs",
+                             i, text_or(path, "."));
+        for (size_t other = 0; other < paths.count; other++)
+            if (other != i && *paths.items[other] && path_is_within(path, paths.items[other]))
+                return error_set(error,
+                                 "spec.checkpoint.paths[%zu], \"%s\", is already part of \"%s\"; remove it",
+                                 i, path, paths.items[other]);
+    }
+    return true;
+}
+
 static bool check_setup_size(json_object *spec, struct error *error) {
     static const char *const fields[] = {"code", "data", "results", "checkpoint", "metrics"};
     size_t size = 0;
@@ -104,6 +123,7 @@ bool spec_check(const struct config *config, json_object *spec, struct error *er
            check_resources(json_member(spec, "helper"), "spec.helper", error) &&
            check_quantity(json_at(spec, "workspace.size"), "spec.workspace", "size", error) &&
            check_data(config, spec, error) && check_setup_size(spec, error) &&
+           check_checkpoint_paths(spec, error) &&
            (!json_member(spec, "metrics") || metrics_check(json_render(json_member(spec, "metrics")), error));
 }
 

@@ -19,10 +19,9 @@ void note_helper_image(struct planner *planner) {
 }
 
 void note_nodes(struct planner *planner) {
-    autojson *results = json_parse_text(planner->job->results_source);
     struct texts *nodes = &planner->ledger->nodes;
     FOR_EACH (member, planner->members)
-        if (json_member(results, "hostPath") && nodes->count < NODES_KEPT && member->pod->node &&
+        if (planner->job->has_host_results && nodes->count < NODES_KEPT && member->pod->node &&
             !texts_contain(nodes, member->pod->node))
             texts_append(nodes, member->pod->node);
 }

@@ -21,37 +21,41 @@ static bool is_going(const struct planner *planner) {
     return claim && claim->meta.deletion_time;
 }
 
-// A new workspace starts empty, so its uploads would replace the checkpoints and logs that the bucket has.
-static bool has_uploaded(const struct planner *planner) {
-    return planner->job->store_group.replicas > 0 && planner->status->attempt > 0;
-}
-
 struct cause warn_of_deleted_workspace(const struct planner *planner) {
     if (!is_gone(planner) && !is_going(planner))
         return NO_CAUSE;
     return cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,
-                    "Claim %s, the job's workspace, %s. Copy out what you need. %s",
+                    "Claim %s, the job's workspace, %s. Copy out what you need. Then suspend and resume the "
+                    "job to start on a new one.",
                     planner->job->workspace_claim,
                     is_going(planner) ? "was deleted, and its files go when the pods do"
-                                      : "is gone, unless it only needs its label " LABEL_JOB_UID " back",
-                    has_uploaded(planner) ? "The job fails when this attempt ends. " WAY_ON
-                                          : "Then suspend and resume the job to start on a new one.");
+                                      : "is gone, unless it only needs its label " LABEL_JOB_UID " back");
 }
 
-struct cause find_endangered_results(const struct planner *planner) {
-    if (!has_uploaded(planner) || (!is_gone(planner) && !is_going(planner)))
-        return NO_CAUSE;
-    return cause_of(
-        CAUSE_FATAL, REASON_WORKSPACE_DELETED,
-        "Claim %s, the job's workspace, was deleted, replaced or relabelled, and a fresh start would "
-        "overwrite the checkpoints in %s. " WAY_ON,
-        planner->job->workspace_claim, planner->job->results_location);
+// Checkpoints on a volume of results were never in the workspace, and committed ones come back from a bucket.
+static void warn_of_lost_checkpoints(struct planner *planner) {
+    const struct job *job = planner->job;
+    bool has_bucket = job->store_group.replicas > 0;
+    if (planner->status->attempt == 0 || (has_bucket && planner->status->checkpoint.generation))
+        return;
+    if (has_bucket)
+        warn(planner, REASON_CHECKPOINT_LOST,
+             "Claim %s, the job's workspace, was deleted before a checkpoint was known to be committed. The "
+             "job goes on from whatever %s holds, which may be nothing.",
+             job->workspace_claim, job->results_location);
+    else if (!job->results_source)
+        warn(
+            planner, REASON_CHECKPOINT_LOST,
+            "Claim %s, the job's workspace, was deleted with whatever checkpoints it held, so the job starts "
+            "again from the beginning. Set spec.results to keep them elsewhere.",
+            job->workspace_claim);
 }
 
 bool give_up_deleted_workspace(struct planner *planner, const char *phase) {
     if (!is_gone(planner) && !is_going(planner))
         return false;
     planner->ledger->workspace_loaded = false;
+    warn_of_lost_checkpoints(planner);
     if (remove_sets_but(planner, NULL) && !is_going(planner)) {
         text_replace(&planner->ledger->workspace_uid, NULL);
         is_due(planner, planner->now + 1);

@@ -137,6 +137,7 @@ const struct link *links_get(const struct task *task, const struct pod *pod);
 void links_direct(struct task *task, const struct callee *callees, size_t count, const struct order *order,
                   int64_t ask_after);
 int64_t links_progress_delay(const struct controller *controller); // as in `observed`
+void links_report_departures(const struct task *task, const struct job *job, struct observed *observed);
 void links_forget_absent(struct task *task, const struct observed *observed);
 
 // ---- warnings.c and nodes.c: listed again and again, for as long as a task's latest plan asks.

@@ -23,6 +23,7 @@ struct intent {
     struct turn turn;
     bool announces;
     bool is_warning;
+    struct job_warnings new_warnings;
     LIST_OF(struct errand) errands;
     size_t errands_in_flight;
     bool has_failed;
@@ -38,6 +39,7 @@ static void free_intent(struct task *task) {
     kube_cancel(intent->status_call);
     free(intent->version);
     turn_clear(&intent->turn);
+    warnings_clear(&intent->new_warnings);
     FOR_EACH (errand, intent->errands) {
         kube_cancel(errand->call);
         free(errand->write.name);
@@ -188,6 +190,9 @@ static void on_status_written(void *context, const struct kube_reply *reply) {
     totals_add_turn(task_services(task)->totals, &task->intent->turn);
     kube_cache_note_write(task->scope->caches[KIND_JOB], reply);
     const struct job *job = task_job(task);
+    FOR_EACH (warning, task->intent->new_warnings)
+        if (job)
+            send_event(task, job, true, warning->reason, warning->message);
     if (job && task->intent->announces)
         announce(task, job);
     if (job && job->generation == task->intent->generation)
@@ -231,6 +236,8 @@ void intent_start(struct task *task, const struct job *job, const struct plan *p
     intent->generation = job ? job->generation : 0;
     intent->announces = plan->announce;
     intent->is_warning = plan->is_warning;
+    FOR_EACH (reason, plan->new_warnings)
+        warnings_set(&intent->new_warnings, *reason, warnings_find(&plan->status.warnings, *reason)->message);
     intent->ask_after = plan->ask_after;
     record_copy(&order_type, &intent->order, &plan->order);
     FOR_EACH (pod, plan->calls)

@@ -1,4 +1,4 @@
-// The links of one job. Each keeps its memory for as long as its pod exists.
+// The links of one job. Each keeps its memory for as long as its pod exists or its attempt lasts.
 #include "controller.h"
 #include "link.h"
 
@@ -83,14 +83,35 @@ void links_direct(struct task *task, const struct callee *callees, size_t count,
     }
 }
 
+static void mark_links_of_pods(const struct task *task, const struct observed *observed, bool is_marked) {
+    FOR_EACH (sighting, observed->pods) {
+        struct pod_link *link = find_link(task, sighting->pod->meta.uid);
+        if (link)
+            link->is_marked = is_marked;
+    }
+}
+
+void links_report_departures(const struct task *task, const struct job *job, struct observed *observed) {
+    if (!task->links || !job || !job_is_in_attempt(job))
+        return;
+    mark_links_of_pods(task, observed, true);
+    FOR_EACH (uid, job->status.ledger.bound_pods) {
+        const struct pod_link *link = find_link(task, *uid);
+        if (link && !link->is_marked)
+            *LIST_APPEND(observed->departures) = (struct departure){*uid, &link->link};
+    }
+    mark_links_of_pods(task, observed, false);
+}
+
 void links_forget_absent(struct task *task, const struct observed *observed) {
     struct links *links = task->links;
     if (!links)
         return;
     struct pod_link *link = NULL;
     struct pod_link *next = NULL;
-    FOR_EACH (sighting, observed->pods)
-        if ((link = find_link(task, sighting->pod->meta.uid)))
+    mark_links_of_pods(task, observed, true);
+    FOR_EACH (departure, observed->departures)
+        if ((link = find_link(task, departure->uid)))
             link->is_marked = true;
     HASH_ITER (hh, links->by_uid, link, next) {
         if (link->is_marked) {

@@ -143,6 +143,7 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
 static void observed_free(struct observed *observed) {
     free(observed->sets.items);
     free(observed->pods.items);
+    free(observed->departures.items);
     free(observed->source_jobs.items);
     free(observed->warnings.items);
     free(observed->flavors.items);
@@ -173,6 +174,7 @@ void task_run(void *context) {
         task_free(task);
         return;
     }
+    links_report_departures(task, job, &observed);
     links_forget_absent(task, &observed);
     if (job) {
         autofree char *cycle = find_cycle(job, find_job, task);

@@ -7,7 +7,8 @@
 #define NAME_LIMIT 128
 #define MESSAGE_LIMIT KIB
 #define PUBLIC_KEY_LIMIT KIB
-#define NUMBER_LIMIT ((int64_t)1 << 50) // so that a sum, or a product with 1000, cannot overflow
+#define NUMBER_LIMIT ((int64_t)1 << 50)  // so that a sum, or a product with 1000, cannot overflow
+#define TIME_LIMIT SECONDS(253402300799) // the end of the year 9999, past which the API server takes no time
 
 static void bound_text(char **text, size_t limit) {
     autofree char *raw = *text;
@@ -73,12 +74,35 @@ static void bound_trouble(struct trouble *trouble) {
         REASON_STORE_FAILED,
         REASON_STORE_UNAVAILABLE,
         REASON_PEER_UNRESOLVED,
+        REASON_DATA_CHANGED,
     };
     bound_line(&trouble->message, MESSAGE_LIMIT);
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (text_equal(trouble->reason, reasons[i]))
             return;
     text_replace(&trouble->reason, REASON_HELPER_FAILED);
+}
+
+static bool is_known_warning(const char *reason) {
+    static const char *const reasons[] = {REASON_CHECKPOINT_BEHIND, REASON_CHECKPOINT_LOST,
+                                          REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
+                                          REASON_RESULTS_INCOMPLETE};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (text_equal(reason, reasons[i]))
+            return true;
+    return false;
+}
+
+// Leaves one for each known reason.
+static void bound_warnings(struct job_warnings *warnings) {
+    struct job_warnings kept = {0};
+    FOR_EACH (warning, *warnings) {
+        bound_line(&warning->message, MESSAGE_LIMIT);
+        if (is_known_warning(warning->reason))
+            warnings_set(&kept, warning->reason, text_or(warning->message, ""));
+    }
+    warnings_clear(warnings);
+    *warnings = kept;
 }
 
 bool report_parse(struct report *empty_report, const char *text, size_t length, struct error *error) {
@@ -95,6 +119,7 @@ bool report_parse(struct report *empty_report, const char *text, size_t length, 
     bound_numbers(&report_type, report);
     report->ending.exit_code = LESSER(report->ending.exit_code, UINT8_MAX);
     report->ending.signal = LESSER(report->ending.signal, INT8_MAX);
+    report->checkpoint.time = LESSER(report->checkpoint.time, TIME_LIMIT);
     bound_line(&report->pod_uid, NAME_LIMIT);
     bound_line(&report->revision, NAME_LIMIT);
     bound_line(&report->prepared, NAME_LIMIT);
@@ -102,6 +127,7 @@ bool report_parse(struct report *empty_report, const char *text, size_t length, 
     bound_line(&report->transfer.what, MESSAGE_LIMIT);
     bound_text(&report->ending.log_tail, LOG_TAIL_LIMIT);
     bound_trouble(&report->trouble);
+    bound_warnings(&report->warnings);
     bound_metrics(&report->metrics, REPORTED_METRICS_LIMIT);
     bound_metrics(&report->milestones, MILESTONE_LIMIT);
     bound_pins(&report->pins);

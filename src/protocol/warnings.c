@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message) {
-    autofree char *printable = text_printable(message, strlen(message), KIB);
-    struct job_warning *known = NULL;
+struct job_warning *warnings_find(const struct job_warnings *warnings, const char *reason) {
     FOR_EACH (warning, *warnings)
         if (text_equal(warning->reason, reason))
-            known = warning;
+            return warning;
+    return NULL;
+}
+
+bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message) {
+    autofree char *printable = text_printable(message, strlen(message), KIB);
+    struct job_warning *known = warnings_find(warnings, reason);
     if (known && text_equal(known->message, printable))
         return false;
     known = known ? known : LIST_APPEND(*warnings);

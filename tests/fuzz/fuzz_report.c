@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
     if (!report_parse(&report, (const char *)data, length, &error))
         return 0;
     if (strlen(text_or(report.ending.log_tail, "")) > LOG_TAIL_LIMIT ||
-        report.metrics.count > REPORTED_METRICS_LIMIT || report.quiet_for < 0)
+        report.metrics.count > REPORTED_METRICS_LIMIT || report.quiet_for < 0 ||
+        report.warnings.count > REPORTED_WARNINGS_LIMIT)
         abort();
     autojson *json = record_write(&report_type, &report);
     const char *text = json_render(json);

@@ -131,8 +131,9 @@ def test_defaults_are_filled_in(admin):
 def test_kubectl_shows_the_columns(kube, submit):
     job = submit(script="true")
     status = {"phase": "Running", "learners": "3/4", "progress": {"summary": "62%"}, "restarts": 0}
+    status["warningSummary"] = "This,That"
     kube.patch("TrainingJob", job.name, {"status": status | {"reason": "Why", "message": "Words"}}, "status")
     header, row = (line.split() for line in kube.kubectl("get", "tj", "-o", "wide").stdout.splitlines())
-    assert header == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "AGE", "MESSAGE"]
+    assert header == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "WARNINGS", "AGE", "MESSAGE"]
     assert row[:6] + row[7:] == ["job", "Running", "3/4", "62%", "0", "Why", "Words"]
     assert "MESSAGE" not in kube.kubectl("get", "tj").stdout

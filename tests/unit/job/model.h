@@ -62,6 +62,7 @@ struct pod_process {
     int64_t attempt; // with step: the furthest order that it has had
     int64_t step;
     char prepared[40];
+    struct restoration restore; // of its last preparation
     struct report report;
 };
 
@@ -78,6 +79,17 @@ struct model_call {
     int64_t attempt;
     int64_t step;
     char roster[40];
+    struct restoration restore;
+};
+
+// The job's checkpoints in its store. Without `is_kept`, the helpers are of a release that has no
+// generations.
+struct model_generations {
+    bool is_kept;
+    int64_t last; // the highest number so far
+    int64_t head;
+    int64_t confirmed; // the newest that is
+    bool is_out_of_reach[MODEL_PODS];
 };
 
 struct model {
@@ -102,6 +114,8 @@ struct model {
     bool has_pod_group;
     bool kueue_is_full;
 
+    struct model_generations generations;
+
     // What new pods meet.
     const char *refused_with; // the warning of a set that may make none
     bool sets_are_idle;       // they make none, and give no warning
@@ -120,8 +134,9 @@ struct model {
     struct set_object cached_sets[MODEL_SETS];
     struct workload cached_workload; // it has no UID if there is none
     struct model_link links[MODEL_PODS];
-    LIST_OF(struct model_call) calls; // what the last plan wants sent
-    struct observed extras;           // refusal, nodes, source jobs and times
+    struct model_link departed_links[MODEL_PODS]; // of the attempt's pods that no longer exist
+    LIST_OF(struct model_call) calls;             // what the last plan wants sent
+    struct observed extras;                       // refusal, nodes, source jobs and times
     struct warning pod_warning;
     int64_t wake_at;
     int ordered_pins; // by the last plan
@@ -129,6 +144,10 @@ struct model {
     // History.
     int starts[MODEL_PODS][MODEL_ATTEMPTS];
     int64_t receipts[MODEL_PODS];
+    int64_t stored_attempts[MODEL_PODS];
+    bool was_cut_short[MODEL_ATTEMPTS]; // a command went with its pod or node, or a process was killed
+    bool has_progressed[MODEL_ATTEMPTS];
+    int rejections;
     bool workspace_is_stored;
     int status_writes;
     int other_writes;
@@ -183,6 +202,12 @@ void model_delete_pod(struct model *model, size_t place, const char *disruption)
 void model_remove_pod(struct model *model, size_t place);
 void model_kill_node(struct model *model, size_t place);
 void model_violate(struct model *model, const char *promise);
+
+// model_checkpoints.c
+void model_restore(struct model *model, const struct model_call *preparation);
+void model_save(struct model *model, size_t place, bool is_confirmed); // that pod commits a new generation
+void model_check_status(struct model *model, const struct job_status *next); // before it is stored
+const char *model_warning(const struct model *model, const char *reason);    // its message, or ""
 
 // model_job.c
 // Call it before a change of `job` that the operator's cache is to show only later.

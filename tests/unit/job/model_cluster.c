@@ -109,6 +109,7 @@ void model_exit(struct model *model, size_t place, struct ending ending) {
     ending.time = ++model->now;
     ending.after_stop = process->was_signalled;
     process->report.ending = ending;
+    model->was_cut_short[process->report.attempt % MODEL_ATTEMPTS] |= ending.process_killed;
 }
 
 void model_exit_all(struct model *model, int64_t exit_code) {
@@ -124,7 +125,12 @@ void model_delete_pod(struct model *model, size_t place, const char *disruption)
     pod->disruption = disruption;
 }
 
+static void cut_short(struct model *model, const struct pod_process *process) {
+    model->was_cut_short[process->report.attempt % MODEL_ATTEMPTS] |= process->is_running;
+}
+
 void model_remove_pod(struct model *model, size_t place) {
+    cut_short(model, &model->processes[place]);
     model->pods[place] = (struct pod_object){0};
     model->processes[place] = (struct pod_process){0};
     model->extras.pod_change_time = model->now;
@@ -134,6 +140,7 @@ void model_kill_node(struct model *model, size_t place) {
     struct pod_process *process = &model->processes[place];
     if (!model->pods[place].is_up || process->node_is_dead)
         return;
+    cut_short(model, process);
     *process = (struct pod_process){.node_is_dead = true, .is_unreachable = true, .last_output = model->now};
 }
 
@@ -164,13 +171,17 @@ void model_obey(struct model *model, const struct model_call *call) {
     if (call->step == STEP_PREPARE) {
         if (process->is_running)
             model_violate(model, "a pod was told to prepare while its command ran");
+        if (!text_equal(process->prepared, call->roster))
+            model_restore(model, call);
         memcpy(process->prepared, call->roster, sizeof process->prepared);
         return;
     }
     if (process->report.attempt != call->attempt) {
         struct report *report = &process->report;
-        *report =
-            (struct report){.loaded = report->loaded, .receipt = report->receipt, .attempt = call->attempt};
+        *report = (struct report){.loaded = report->loaded,
+                                  .receipt = report->receipt,
+                                  .attempt = call->attempt,
+                                  .checkpoint = report->checkpoint};
         process->was_signalled = false;
         if (call->step == STEP_RUN)
             start_command(model, call->place);
@@ -212,6 +223,7 @@ static bool advance_helper(struct model *model, size_t place) {
     if (!has_files || report->stored || process->holds_results)
         return false;
     report->stored = true;
+    model->stored_attempts[place] = report->attempt;
     model->workspace_is_stored |= place == MODEL_PODS - 1;
     if (report->started && report->ending.exit_code == 0 && !report->ending.after_stop)
         model->receipts[place] = report->attempt;

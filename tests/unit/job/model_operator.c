@@ -21,6 +21,7 @@ void model_restart_operator(struct model *model) {
     model_refresh_sets(model);
     model_refresh_workload(model);
     memset(model->links, 0, sizeof model->links);
+    memset(model->departed_links, 0, sizeof model->departed_links);
     model->calls.count = 0;
     model->extras.leading_since = model->now;
     model->extras.status_written_time = 0;
@@ -30,6 +31,7 @@ void model_restart_operator(struct model *model) {
 struct view {
     struct pod pods[MODEL_PODS];
     struct sighting sightings[MODEL_PODS];
+    struct departure departures[MODEL_PODS];
     struct child sets[MODEL_SETS];
     const struct child *set_list[MODEL_SETS];
     struct child children[4];
@@ -68,11 +70,26 @@ static struct pod view_pod(struct pod_object *pod) {
     };
 }
 
+static void observe_departure(struct model *model, struct view *view, size_t place) {
+    const struct job *job = model_cached_job(model);
+    if (!job || !job_is_in_attempt(job))
+        return;
+    const struct texts *bound = &job->status.ledger.bound_pods;
+    struct model_link *link = &model->links[place];
+    struct model_link *departed = &model->departed_links[place];
+    if (!text_equal(link->pod_uid, model->cached_pods[place].uid) && texts_contain(bound, link->pod_uid))
+        *departed = *link;
+    if (texts_contain(bound, departed->pod_uid))
+        view->departures[view->observed.departures.count++] =
+            (struct departure){departed->pod_uid, &departed->link};
+}
+
 static void observe_pods(struct model *model, struct view *view) {
     struct observed *observed = &view->observed;
     for (size_t place = 0; place < MODEL_PODS; place++) {
         struct pod_object *pod = &model->cached_pods[place];
         struct model_link *link = &model->links[place];
+        observe_departure(model, view, place);
         if (!pod->exists)
             continue;
         if (!text_equal(link->pod_uid, pod->uid)) {
@@ -97,6 +114,7 @@ static void observe(struct model *model, struct view *view) {
     *observed = model->extras;
     observed->job_may_be_stale = model->doubted_version == cached_version(model);
     observed->pods.items = view->sightings;
+    observed->departures.items = view->departures;
     observed->sets.items = view->set_list;
     observed->warnings.items = view->warnings;
     observe_pods(model, view);
@@ -216,6 +234,9 @@ static void store_status(struct model *model, struct plan *plan) {
         if (text_equal(plan->status.phase, PHASE_COMPLETED))
             check_completion(model, &plan->status);
     }
+    model_check_status(model, &plan->status);
+    FOR_EACH (reason, plan->new_warnings)
+        texts_append(&model->events, *reason);
     if (plan->announce)
         texts_append(&model->events, text_or(plan->status.reason, plan->status.phase));
     model->warnings += plan->announce && plan->is_warning;
@@ -258,8 +279,10 @@ static void plan_calls(struct model *model, const struct plan *plan, const struc
     model->calls.count = 0;
     FOR_EACH (pod, plan->calls) {
         struct model_call *call = LIST_APPEND(model->calls);
-        *call = (struct model_call){
-            .place = (size_t)(*pod - view->pods), .attempt = plan->order.attempt, .step = plan->order.step};
+        *call = (struct model_call){.place = (size_t)(*pod - view->pods),
+                                    .attempt = plan->order.attempt,
+                                    .step = plan->order.step,
+                                    .restore = plan->order.restore};
         memcpy(call->pod_uid, (*pod)->meta.uid, sizeof call->pod_uid);
         snprintf(call->roster, sizeof call->roster, "%s", text_or(plan->order.roster, ""));
     }

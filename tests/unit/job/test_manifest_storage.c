@@ -247,6 +247,22 @@ static void a_mounted_bucket_adds_a_container_that_the_job_cannot_steer(void **s
                         "HostToContainer");
 }
 
+static void helpers_are_told_which_files_to_keep(void **state) {
+    autosample *plain = sample_learners("checkpoint: {restore: Latest}", NULL);
+    assert_false(plain->setup.restore_own || plain->setup.has_results_exclude ||
+                 plain->setup.from_generation);
+    autosample *all = sample_learners("results: {s3: {bucket: b}, exclude: []}", NULL);
+    assert_true(all->setup.has_results_exclude && all->setup.results_exclude.count == 0);
+    autosample *own = sample_learners("results: {s3: {bucket: b}, exclude: ['*.tmp']}\n"
+                                      "checkpoint: {restore: Own, paths: [./outputs/, outputs2//..a], from: "
+                                      "{job: {name: a, generation: 3}}}",
+                                      NULL);
+    assert_true(own->setup.restore_own && own->setup.from_generation == 3);
+    assert_string_equal(own->setup.results_exclude.items[0], "*.tmp");
+    assert_string_equal(own->setup.checkpoint_paths.items[0], "outputs");
+    assert_string_equal(own->setup.checkpoint_paths.items[1], "outputs2/..a");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_store_files_are_the_pods_own),
@@ -261,6 +277,7 @@ int main(void) {
         cmocka_unit_test(helper_pods_are_placed_like_learners_and_hold_no_gpus),
         cmocka_unit_test(job_sources_come_from_the_status),
         cmocka_unit_test(a_mounted_bucket_adds_a_container_that_the_job_cannot_steer),
+        cmocka_unit_test(helpers_are_told_which_files_to_keep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

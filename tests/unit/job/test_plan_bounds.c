@@ -35,22 +35,28 @@ static void one_that_went_during_a_suspension_is_loaded_again(void **state) {
     model_run(model, 10);
     assert_true(model->pods[STORE_POD - 1].exists && !model->pods[0].exists);
     assert_true(texts_contain(&model->events, "WorkspaceDeleted"));
+    assert_contains(model_warning(model, "CheckpointLost"), "from the beginning");
 }
 
-static void but_no_fresh_start_overwrites_what_is_in_the_bucket(void **state) {
-    for (int is_suspended = 0; is_suspended < 2; is_suspended++) {
+static void a_job_with_a_bucket_goes_on_from_what_that_holds(void **state) {
+    for (int way = 0; way < 4; way++) {
+        bool is_suspended = way % 2, has_committed = way / 2;
         automodel *model = model_running(WORKSPACE "backoffLimit: 1");
+        model->generations.is_kept = has_committed;
+        model_save(model, 0, true);
         model->claim_deletion_time = model->now;
         model_run(model, 5);
-        assert_shows(model, "Running", "WorkspaceDeleted", "The job fails");
+        assert_shows(model, "Running", "WorkspaceDeleted", "a new one");
         model->job.suspend = is_suspended;
         if (!is_suspended)
             model_exit_all(model, 1);
         model_run(model, 10);
         model->job.suspend = false;
         model_run(model, 10);
-        assert_shows(model, "Failed", "WorkspaceDeleted", "checkpoint.from");
-        assert_int_equal(model->job.status.attempt, 1);
+        assert_shows(model, "Running", "", "");
+        assert_int_equal(model->job.status.attempt, 2);
+        assert_string_equal(text_or(model->job.status.warning_summary, ""),
+                            has_committed ? "" : "CheckpointLost");
     }
 }
 
@@ -241,7 +247,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_whose_workspace_was_deleted_restarts_on_a_new_one),
         cmocka_unit_test(one_that_went_during_a_suspension_is_loaded_again),
-        cmocka_unit_test(but_no_fresh_start_overwrites_what_is_in_the_bucket),
+        cmocka_unit_test(a_job_with_a_bucket_goes_on_from_what_that_holds),
         cmocka_unit_test(results_that_went_with_the_workspace_fail_the_job),
         cmocka_unit_test(but_a_store_pod_that_has_it_mounted_goes_on),
         cmocka_unit_test(held_pods_make_way_for_a_store_pod_when_the_hold_is_over),

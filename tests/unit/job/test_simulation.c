@@ -39,6 +39,9 @@ struct totals {
     int stale_actions;
     int deletions;
     int orphan_actions;
+    int rejections;
+    int reinstatements;
+    int incomplete_results;
 };
 
 static size_t pick(struct history *history, size_t bound) {
@@ -114,7 +117,7 @@ static const char *inject_fault(struct history *history) {
     switch (pick(history, 7)) {
     case 0:
         history->own_failures += was_running;
-        model_exit(model, place, (struct ending){.exit_code = 3});
+        model_exit(model, place, (struct ending){.exit_code = 3, .process_killed = pick(history, 4) == 0});
         break;
     case 1:
         model_kill_node(model, place);
@@ -203,12 +206,16 @@ static const char *take_step(struct history *history) {
             model_refresh_job(model, 1 + pick(history, 2));
         return "a cache catches up";
     }
-    if (roll < 93 && history->old_call_count > 0) {
+    if (roll < 92 && history->old_call_count > 0) {
         struct model_call *call =
             &history->old_calls[pick(history, LESSER(history->old_call_count, OLD_CALLS))];
         call->sent = 0; // its reply goes nowhere
         model_deliver(model, call, true);
         return "an old call arrives";
+    }
+    if (roll < 93) {
+        model_save(model, pick(history, model_trainers(model)), pick(history, 3) == 0);
+        return "a checkpoint is saved";
     }
     if (roll < 95) {
         model_exit(model, pick(history, model_trainers(model)), (struct ending){0});
@@ -231,7 +238,7 @@ static void check_verdict(struct history *history) {
     bool has_failed = text_equal(status->phase, PHASE_FAILED);
     if (!job_is_finished(&model->job) && !is_deleted(model))
         model_violate(model, "the job never settled");
-    if (status->restarts + has_failed > history->own_failures)
+    if (status->restarts + has_failed + model->rejections > history->own_failures)
         model_violate(model, "a disruption was charged to the job");
     if (has_failed && status->restarts != model->job.backoff_limit)
         model_violate(model, "the job failed with restarts to spare");
@@ -258,6 +265,10 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     automodel *model = history.model = random_model(&history, spec);
     model->config.max_disruptions = MODEL_ATTEMPTS;
     model->collector_is_blind = seed % 8 == 0;
+    // Most begin from a generation that is on trial.
+    if (seed % 4 > 0)
+        model->generations =
+            (struct model_generations){.is_kept = true, .last = 2, .head = 2, .confirmed = 1};
     history.job_lags = pick(&history, 2);
     size_t deletion_step = pick(&history, 4) == 0 ? pick(&history, STEPS) : SIZE_MAX;
     for (size_t step = 0, steps = STEPS; step < steps && !model->violation; step++) {
@@ -270,10 +281,15 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
                           json_render(status));
         }
     }
-    // The faults end, and whatever runs from here on succeeds.
+    // The cluster's faults end. Some jobs fail a few times more, and whatever runs after that succeeds.
     set_suspend(model, false);
     model->next_status_write = IS_ANSWERED;
     model->extras.admission.is_granted = true;
+    for (size_t failures = seed % 5 ? 0 : 1 + pick(&history, 3); failures > 0; failures--) {
+        model_run(model, 5);
+        model_exit_all(model, 3);
+        history.own_failures++;
+    }
     for (int round = 0; round < 4 && !has_ended(model); round++) {
         model_exit_all(model, 0);
         model_run(model, 400);
@@ -288,6 +304,9 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     totals->stale_actions += model->stale_actions;
     totals->deletions += model->job_was_deleted;
     totals->orphan_actions += model->orphan_actions;
+    totals->rejections += model->rejections;
+    totals->reinstatements += model->job.status.ledger.spared_generation > 0;
+    totals->incomplete_results += *model_warning(model, REASON_RESULTS_INCOMPLETE) != '\0';
     if (model->violation)
         print_error("FFDL_SEED=%lu: %s (%s); the job is %s %s\n", (unsigned long)seed, model->violation, spec,
                     model->job.status.phase, text_or(model->job.status.message, ""));
@@ -308,13 +327,17 @@ static void every_history_keeps_the_promises(void **state) {
         assert_true(run_history((uint64_t)seed, false, &totals));
     print_message(
         "%d histories: %d attempts, %d restarts, %d disruptions, %d conflicts, %d actions on a stale job, "
-        "%d deletions, %d actions on what those left\n",
+        "%d deletions, %d actions on what those left, %d rejections, %d reinstatements, %d incomplete "
+        "results\n",
         (int)histories, totals.attempts, totals.restarts, totals.disruptions, totals.conflicts,
-        totals.stale_actions, totals.deletions, totals.orphan_actions);
+        totals.stale_actions, totals.deletions, totals.orphan_actions, totals.rejections,
+        totals.reinstatements, totals.incomplete_results);
     // Histories in which little happens would prove little.
     assert_true(totals.restarts > histories / 50 && totals.disruptions > histories / 5);
     assert_true(totals.conflicts > histories && totals.stale_actions > histories / 10);
     assert_true(totals.deletions > histories / 10 && totals.orphan_actions > histories / 50);
+    assert_true(totals.rejections > histories / 100 && totals.reinstatements > histories / 200);
+    assert_true(totals.incomplete_results > histories / 1000);
 }
 
 int main(void) {

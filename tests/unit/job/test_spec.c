@@ -267,6 +267,19 @@ static void names_are_the_same_in_every_version(void **state) {
     assert_string_equal(id + 199, "0-7692c3ad35");
 }
 
+static void checkpoint_paths_lie_within_the_working_folder_and_apart(void **state) {
+    static const char *const cases[][2] = {
+        {"[a, /b]", "paths[1] is \"/b\""},     {"[a/../../b]", "paths[0] is \"a/../../b\""},
+        {"[a, ./]", "paths[1] is \".\""},      {"[./out/a/, out]", "\"out/a\", is already part of \"out\""},
+        {"[out, out/]", "is already part of"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree char *spec = text_format("checkpoint: {paths: %s}", cases[i][0]);
+        READ(job, spec);
+        assert_contains(job->invalid, cases[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_smallest_job_has_the_defaults),
@@ -284,6 +297,7 @@ int main(void) {
         cmocka_unit_test(names_are_the_same_in_every_version),
         cmocka_unit_test(what_the_schema_lets_through_is_named),
         cmocka_unit_test(any_legal_name_gives_legal_and_distinct_names),
+        cmocka_unit_test(checkpoint_paths_lie_within_the_working_folder_and_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,6 +116,20 @@ static void a_signature_holds_for_one_key_and_one_message(void **state) {
     signer_free(other);
 }
 
+static void each_known_warning_passes_once(void **state) {
+    autoreport report = {0};
+    parse(&report,
+          "\"warnings\":[{},{\"reason\":\"Mine\"},{\"reason\":\"CheckpointLost\"},"
+          "{\"reason\":\"CheckpointRejected\"},{\"reason\":\"CheckpointLost\",\"message\":\"a\\nb\"}],"
+          "\"checkpoint\":{\"generation\":-1,\"time\":9223372036854775807},\"trouble\":{\"reason\":"
+          "\"DataChanged\"}");
+    assert_int_equal(report.warnings.count, 1);
+    assert_string_equal(report.warnings.items[0].message, "a b");
+    assert_int_equal(report.checkpoint.generation, 0);
+    assert_string_equal(time_format(report.checkpoint.time).text, "9999-12-31T23:59:59Z");
+    assert_string_equal(report.trouble.reason, REASON_DATA_CHANGED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_report_keeps_its_names_on_the_wire),
@@ -125,6 +139,7 @@ int main(void) {
         cmocka_unit_test(only_whole_commits_are_pins),
         cmocka_unit_test(signatures_match_test_2_of_rfc_8032),
         cmocka_unit_test(a_signature_holds_for_one_key_and_one_message),
+        cmocka_unit_test(each_known_warning_passes_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

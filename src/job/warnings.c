@@ -1,0 +1,55 @@
+// status.warnings: what the user should know though the job goes on. There is one for each reason.
+#include "plan.h"
+
+#include <string.h>
+
+static void summarize(struct job_status *status) {
+    autobuffer reasons = {0};
+    FOR_EACH (warning, status->warnings)
+        buffer_printf(&reasons, "%s%s", reasons.length ? "," : "", text_or(warning->reason, ""));
+    text_replace(&status->warning_summary, reasons.data);
+}
+
+void warn(struct planner *planner, const char *reason, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    autofree char *message = text_vformat(format, values);
+    va_end(values);
+    if (warnings_set(&planner->status->warnings, reason, message))
+        summarize(planner->status);
+}
+
+static void withdraw(struct job_status *status, const char *reason) {
+    struct job_warning *warning = warnings_find(&status->warnings, reason);
+    if (!warning)
+        return;
+    record_clear(&job_warning_type, warning);
+    size_t later = (size_t)(status->warnings.items + --status->warnings.count - warning);
+    memmove(warning, warning + 1, later * sizeof *warning);
+    summarize(status);
+}
+
+// The first pod to give a reason keeps the word, so that the message does not go back and forth.
+static void take_from(struct planner *planner, const struct sighting *sighting) {
+    FOR_EACH (reported, sighting->link->report.warnings) {
+        autofree char *speaker = text_format("Pod %s: ", sighting->pod->meta.name);
+        const struct job_warning *shown = warnings_find(&planner->status->warnings, reported->reason);
+        if (!shown || text_starts_with(shown->message, speaker))
+            warn(planner, reported->reason, "%s%s", speaker, text_or(reported->message, ""));
+    }
+}
+
+static bool has_caught_up(const struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (!member->link->has_report ||
+            warnings_find(&member->link->report.warnings, REASON_CHECKPOINT_BEHIND))
+            return false;
+    return true;
+}
+
+void note_warnings(struct planner *planner) {
+    if (has_caught_up(planner))
+        withdraw(planner->status, REASON_CHECKPOINT_BEHIND);
+    FOR_EACH (sighting, planner->observed->pods)
+        take_from(planner, sighting);
+}
