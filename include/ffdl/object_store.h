@@ -6,6 +6,7 @@
 #include <ffdl/store.h>
 
 #define OBJECT_CHECKSUM_SIZE 40
+#define OBJECT_LABEL_LIMIT 512
 
 // What a store tells of an object. The texts live until the callback returns.
 struct object {
@@ -20,7 +21,8 @@ struct object {
 
 typedef bool object_visit(void *context, const struct object *object, struct error *error);
 
-// A write whose condition does not hold fails with STORE_CONDITION_FAILED.
+// A write whose condition does not hold fails with STORE_CONDITION_FAILED. It works if the key comes to hold
+// the same bytes and label while it is under way, since that is how a try looks whose reply was lost.
 #define IF_ABSENT ""
 
 // One object of a batch. Its texts are copied before the next item is asked for.
@@ -95,3 +97,9 @@ struct object_store *s3_store_open(const struct s3_options *options, const char 
 RETURNS_MEMORY struct object_store *folder_store_open(int root);
 void object_store_close(struct object_store **store);
 #define autostore CLEANUP(object_store_close) struct object_store
+
+// For those who implement a store.
+bool store_check_label(const char *label, struct error *error);
+// Tells the batch what became of an item, of which a failure needs only the key. False ends the batch.
+bool object_batch_end_item(const struct object_batch *batch, size_t tag, const struct object *object,
+                           bool is_done, struct error *error);

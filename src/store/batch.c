@@ -4,12 +4,10 @@
 #include <utlist.h>
 
 #define SUM_BUDGET ((int64_t)(4 * MIB))
-#define SMALLEST_PART ((int64_t)(8 * MIB))
-#define LARGEST_USUAL_PART ((int64_t)(64 * MIB))
 
 struct schedule {
     struct batch_run run;
-    const struct s3_batch *batch;
+    const struct batch_feed *feed;
     const struct batch_direction *direction;
     struct batch_file *files;
     size_t count;
@@ -33,55 +31,43 @@ void batch_return_room(struct batch_run *run, int64_t length) {
     run->load -= load_of(length);
 }
 
-int64_t batch_part_size(int64_t size) {
-    if (size <= 2 * SMALLEST_PART)
-        return 0;
-    int64_t usual = LESSER(GREATER(size / 64, SMALLEST_PART), LARGEST_USUAL_PART);
-    int64_t needed = GREATER(usual, etag_count_parts(size, S3_PART_LIMIT));
-    return etag_count_parts(needed, MIB) * (int64_t)MIB;
+static void free_file(struct batch_file *file) {
+    close_descriptor(&file->descriptor);
+    free(file->key);
+    free(file->path);
+    free(file->etag);
+    free(file->if_etag);
+    free(file->label);
+    free(file->source);
+    free(file);
 }
 
 static void remove_file(struct schedule *schedule, struct batch_file *file) {
     DL_DELETE(schedule->files, file);
     schedule->count--;
     schedule->direction->release(file);
-    free(file->key);
-    free(file->path);
-    free(file->etag);
-    free(file);
+    free_file(file);
 }
 
 static bool advance_file(struct schedule *schedule, struct batch_file *file, struct error *error) {
     enum s3_progress progress = schedule->direction->advance(file, error);
     if (progress == S3_WAITING)
         return true;
-    const struct s3_batch *batch = schedule->batch;
-    if (progress == S3_FAILED && (error->code != STORE_CHANGED || !batch->changed))
-        return false;
-    s3_visit *tell = progress == S3_DONE ? batch->done : batch->changed;
-    struct s3_object object = {file->key,  file->path,     file->etag,
-                               file->size, file->modified, file->is_folder};
-    bool told = !tell || tell(batch->context, &object, error);
+    bool goes_on = schedule->feed->ended(schedule->feed->context, file, progress == S3_DONE, error);
     remove_file(schedule, file);
     schedule->more_to_do = true;
-    return told;
+    return goes_on;
 }
 
 static bool admit_file(struct schedule *schedule, struct error *error) {
-    struct s3_object object = {0};
-    if (!schedule->batch->next(schedule->batch->context, &object, error))
-        return false;
-    schedule->exhausted = !object.key;
-    if (schedule->exhausted)
-        return true;
     struct batch_file *file = allocate(schedule->direction->file_size);
-    *file = (struct batch_file){&schedule->run,
-                                text_copy(object.key),
-                                text_copy(text_or(object.path, "")),
-                                text_copy(text_or(object.etag, "")),
-                                object.size,
-                                object.modified,
-                                object.is_folder};
+    *file = (struct batch_file){&schedule->run, .descriptor = -1};
+    bool is_fed = schedule->feed->next(schedule->feed->context, file, error);
+    schedule->exhausted = !is_fed || !file->key;
+    if (schedule->exhausted) {
+        free_file(file);
+        return is_fed;
+    }
     DL_APPEND(schedule->files, file);
     schedule->count++;
     return advance_file(schedule, file, error);
@@ -106,10 +92,10 @@ static bool take_turn(struct schedule *schedule, struct error *error) {
                     !schedule->more_to_do && schedule->run.sum_budget > 0 && schedule->files, error);
 }
 
-bool batch_transfer(struct s3_bucket *bucket, const struct s3_batch *batch,
+bool batch_transfer(struct s3_bucket *bucket, const struct batch_feed *feed,
                     const struct batch_direction *direction, struct error *error) {
     autofree unsigned char *scratch = allocate(ETAG_SCRATCH_SIZE);
-    struct schedule schedule = {{bucket, batch->root, .scratch = scratch}, batch, direction};
+    struct schedule schedule = {{bucket, feed->root, .scratch = scratch}, feed, direction};
     int64_t moved_outside = bucket->wire.moved;
     bucket->wire.moved = 0;
     bool working = true;
@@ -120,4 +106,49 @@ bool batch_transfer(struct s3_bucket *bucket, const struct s3_batch *batch,
         remove_file(&schedule, schedule.files);
     bucket->wire.moved = moved_outside;
     return working;
+}
+
+static bool next_listed(void *context, struct batch_file *file, struct error *error) {
+    const struct s3_batch *batch = context;
+    struct s3_object object = {0};
+    if (!batch->next(batch->context, &object, error))
+        return false;
+    file->key = text_copy(object.key);
+    file->path = text_copy(text_or(object.path, ""));
+    file->etag = text_copy(text_or(object.etag, ""));
+    file->size = object.size;
+    file->modified = object.modified;
+    file->is_folder = object.is_folder;
+    file->is_listed = true;
+    return true;
+}
+
+static bool end_listed(void *context, const struct batch_file *file, bool is_done, struct error *error) {
+    const struct s3_batch *batch = context;
+    if (!is_done && (error->code != STORE_CHANGED || !batch->changed))
+        return false;
+    s3_visit *tell = is_done ? batch->done : batch->changed;
+    struct s3_object object = {file->key,  file->path,     file->etag,
+                               file->size, file->modified, file->is_folder};
+    return !tell || tell(batch->context, &object, error);
+}
+
+bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
+    struct batch_feed feed = {next_listed, end_listed, (void *)batch, batch->root};
+    return batch_transfer(bucket, &feed, &batch_download, error);
+}
+
+static bool next_path(void *context, struct batch_file *file, struct error *error) {
+    struct stat status = {0};
+    if (!next_listed(context, file, error))
+        return false;
+    if (file->key)
+        file->descriptor = tree_open_file(file->run->root, file->path, &status, error);
+    file->size = status.st_size;
+    return true;
+}
+
+bool s3_upload(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
+    struct batch_feed feed = {next_path, end_listed, (void *)batch, batch->root};
+    return batch_transfer(bucket, &feed, &batch_upload, error);
 }

@@ -1,7 +1,7 @@
 // Schedules a batch's files over the connections. Older files go first, so that few are ever half done.
 #pragma once
 
-#include "call.h"
+#include "write.h"
 
 #define PARALLEL_PARTS 8 // of one file
 
@@ -12,7 +12,6 @@ struct batch_run {
     int64_t sum_budget; // bytes that may be summed before the wire runs again
     unsigned char *scratch;
     int sum_threads;
-    bool abort_failed;
 };
 
 // The start of each direction's own struct.
@@ -20,7 +19,12 @@ struct batch_file {
     struct batch_run *run;
     char *key, *path, *etag;
     int64_t size, modified;
-    bool is_folder;
+    bool is_folder, is_listed;
+    size_t tag;
+    char *if_etag, *label, *source; // `source` is also what an upload extends
+    char checksum[ETAG_SIZE];
+    int descriptor;
+    bool may_grow;
     struct batch_file *prev, *next;
 };
 
@@ -30,9 +34,20 @@ struct batch_direction {
     void (*release)(struct batch_file *file);
 };
 
-bool batch_transfer(struct s3_bucket *bucket, const struct s3_batch *batch,
+extern const struct batch_direction batch_upload, batch_copy, batch_download;
+
+// Where the files come from, and who learns what became of them.
+struct batch_feed {
+    // Fills in the file with texts of its own, or leaves its key NULL at the end.
+    bool (*next)(void *context, struct batch_file *file, struct error *error);
+    // `error` says why a file is not done. False ends the batch.
+    bool (*ended)(void *context, const struct batch_file *file, bool is_done, struct error *error);
+    void *context;
+    int root;
+};
+
+bool batch_transfer(struct s3_bucket *bucket, const struct batch_feed *feed,
                     const struct batch_direction *direction, struct error *error);
 // A request that moves `length` bytes takes room while it lasts.
 bool batch_take_room(struct batch_run *run, int64_t length);
 void batch_return_room(struct batch_run *run, int64_t length);
-int64_t batch_part_size(int64_t size); // 0 if one request should move it all

@@ -1,4 +1,4 @@
-#include "call.h"
+#include "multipart.h"
 
 #include <stdlib.h>
 
@@ -23,6 +23,7 @@ void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer)
 void s3_close(struct s3_bucket **bucket) {
     if (!*bucket)
         return;
+    multipart_abort_all(*bucket);
     wire_close(&(*bucket)->wire);
     s3_credentials_close(&(*bucket)->credentials);
     s3_address_free(&(*bucket)->address);

@@ -5,14 +5,20 @@
 #include "credentials.h"
 #include "etag.h"
 
+#include <ffdl/object_store.h>
+
 #define S3_CHECKSUM_TRIES 3
+#define LABEL_METADATA "x-amz-meta-ffdl-label"
 
 struct s3_bucket {
     struct s3_address address;
     struct s3_credentials credentials;
     struct wire wire;
     int64_t clock_offset;
-    unsigned route; // grows when the store corrects our region, addressing or clock
+    unsigned route;                      // grows when the store corrects our region, addressing or clock
+    unsigned refused_conditions;         // a bit for each kind of conditional write that the store lacks
+    bool refuses_extension;              // of an object by copied parts
+    struct multipart_upload *unfinished; // oldest first
 };
 
 struct s3_call {
@@ -24,11 +30,15 @@ struct s3_call {
     const char *query;    // as sigv4_request needs it
     const char *document; // the XML element that a good reply has
     const char *metadata; // the value of ETAG_METADATA
+    const char *label;
+    const char *if_etag;              // as in struct object_item
+    const char *source, *source_etag; // a key to copy from; with `copies_range`, `length` bytes from `offset`
+    bool copies_range;
 
     // The body is `length` bytes: of `data`, or else of `file` from `offset`.
     const char *data;
     int file;
-    const struct stat *file_status; // the body is not completed if the file has changed since
+    const struct stat *file_status; // optional: the body is not completed if the file has changed since
     int64_t offset, length;
     const unsigned char *md5;
 

@@ -29,6 +29,7 @@ struct download {
     bool has_claim;
     struct etag_claim claim;
     struct s3_call *part_query;
+    struct s3_head head;
     struct etag_sum sum;
     struct sum_thread *thread;
     int mismatches;
@@ -57,12 +58,24 @@ static void ask_for_rest(struct s3_call *call) {
                      (long)LESSER(length + (int64_t)(4 * KIB), WRITE_SIZE));
 }
 
+// With no listing to go by, the first reply says which object the other ranges must be of.
+static void adopt(struct batch_file *file, const struct s3_call *call) {
+    CLEANUP(s3_description_free) struct s3_description found = {0};
+    s3_description_read(&found, call, file->size);
+    text_replace(&file->etag, found.etag);
+    text_replace(&file->label, found.label);
+    file->modified = found.modified;
+    memcpy(file->checksum, found.checksum.etag, ETAG_SIZE);
+}
+
 static bool accept_headers(struct range *range, struct error *error) {
     struct download *download = range->download;
     const struct batch_file *file = &download->file;
     struct content_range asked = {position_of(range), range->end - 1, file->size};
     if (!s3_reply_is_range(&range->call, file->etag, &asked, error))
         return false;
+    if (!download->has_claim && !file->is_listed)
+        adopt(&download->file, &range->call);
     if (!download->has_claim)
         download->claim = s3_reply_claim(&range->call, file->size);
     download->has_claim = true;
@@ -110,7 +123,7 @@ static bool accept_range(struct s3_call *call, struct error *error) {
 
 static struct range *start_range(struct download *download) {
     const struct batch_file *file = &download->file;
-    int64_t start = download->requested, part_size = batch_part_size(file->size);
+    int64_t start = download->requested, part_size = etag_part_size(file->size);
     int64_t end = part_size > 0 ? LESSER(start + part_size, file->size) : file->size;
     if (start == end || !batch_take_room(file->run, end - start))
         return NULL;
@@ -141,8 +154,9 @@ static bool advance_slot(struct download *download, struct range **slot, struct 
             backoff_end(&call->backoff, &call->bucket->wire, true);
         (*slot)->progressed = false;
         enum s3_progress progress = s3_call_advance(call, error);
+        bool was_there = download->file.is_listed || download->has_claim;
         if (progress == S3_FAILED &&
-            (error->code == STORE_NOT_FOUND || text_equal(call->code, "InvalidRange")))
+            ((error->code == STORE_NOT_FOUND && was_there) || text_equal(call->code, "InvalidRange")))
             error->code = STORE_CHANGED;
         if (progress != S3_DONE)
             return progress == S3_WAITING;
@@ -270,8 +284,9 @@ static bool remove_marker_above(const struct batch_file *file) {
 static bool create_target(struct download *download, struct error *error) {
     const struct batch_file *file = &download->file;
     struct stat status;
-    if (file->is_folder || (file->size == 0 && tree_stat(file->run->root, file->path, &status, error) &&
-                            S_ISDIR(status.st_mode))) {
+    if (file->is_folder ||
+        (file->is_listed && file->size == 0 && tree_stat(file->run->root, file->path, &status, error) &&
+         S_ISDIR(status.st_mode))) {
         autoclose int folder = tree_open_folder(file->run->root, file->path, true, error);
         return folder >= 0;
     }
@@ -284,10 +299,26 @@ static enum s3_progress fail_locally(const struct batch_file *file, struct error
     return S3_FAILED;
 }
 
+// No range is asked of an empty object, so nothing else would show that it is there.
+static enum s3_progress find_empty(struct download *download, struct error *error) {
+    struct batch_file *file = &download->file;
+    enum s3_progress progress = s3_head_advance(&download->head, file->run->bucket, file->key, error);
+    if (progress != S3_DONE)
+        return progress;
+    if (!s3_reply_is_range(&download->head.call, NULL, &(struct content_range){0, -1, 0}, error))
+        return fail_locally(file, error);
+    adopt(file, &download->head.call);
+    return S3_DONE;
+}
+
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
     struct download *download = (struct download *)file;
+    enum s3_progress found = file->size == 0 && !file->is_listed ? find_empty(download, error) : S3_DONE;
+    if (found != S3_DONE)
+        return found;
     if (!download->draft.path) {
-        if (!create_target(download, error) && !(remove_marker_above(file) && create_target(download, error)))
+        if (!create_target(download, error) &&
+            !(file->is_listed && remove_marker_above(file) && create_target(download, error)))
             return fail_locally(file, error);
         if (!download->draft.path)
             return S3_DONE;
@@ -303,13 +334,11 @@ static void release(struct batch_file *file) {
     for (size_t i = 0; i < PARALLEL_PARTS; i++)
         end_range(&download->ranges[i]);
     end_part_query(download);
+    s3_head_clear(&download->head);
     file->run->sum_threads -= download->thread != NULL;
     sum_thread_stop(&download->thread);
     etag_sum_free(&download->sum);
     tree_draft_discard(&download->draft);
 }
 
-bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
-    static const struct batch_direction down = {sizeof(struct download), advance, release};
-    return batch_transfer(bucket, batch, &down, error);
-}
+const struct batch_direction batch_download = {sizeof(struct download), advance, release};

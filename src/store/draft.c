@@ -80,6 +80,23 @@ bool tree_draft_commit(struct tree_draft *draft, int64_t modified, struct error 
     return false;
 }
 
+bool tree_draft_commit_new(struct tree_draft *draft, struct error *error) {
+    const char *slash = strrchr(draft->path, '/'), *name = slash ? slash + 1 : draft->path;
+    if (renameat2(draft->folder, draft->name, draft->folder, name, RENAME_NOREPLACE) == 0) {
+        release(draft);
+        return true;
+    }
+    // NFS lacks that flag, and has links.
+    if (errno != EEXIST && linkat(draft->folder, draft->name, draft->folder, name, 0) == 0) {
+        tree_draft_discard(draft);
+        return true;
+    }
+    struct stat status;
+    if (fstatat(draft->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return store_fail(error, STORE_CONDITION_FAILED, "cannot write %s: it is there already", draft->path);
+    return tree_draft_commit(draft, 0, error); // some FUSE file systems have neither
+}
+
 bool tree_write(int root, const char *path, const void *data, size_t length, struct error *error) {
     autodraft draft = {0};
     if (!tree_draft_open(&draft, root, path, 0666, error))

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define FEWEST_LANES 4 // fewer parts are quicker one by one
+#define SMALLEST_PART ((int64_t)(8 * MIB))
+#define LARGEST_USUAL_PART ((int64_t)(64 * MIB))
 
 static EVP_MD *md5;
 
@@ -31,6 +33,14 @@ int64_t etag_count_parts(int64_t size, int64_t part_size) {
     return part_size > 0 && size > 0 ? (size - 1) / part_size + 1 : 1;
 }
 
+int64_t etag_part_size(int64_t size) {
+    if (size <= 2 * SMALLEST_PART)
+        return 0;
+    int64_t usual = LESSER(GREATER(size / 64, SMALLEST_PART), LARGEST_USUAL_PART);
+    int64_t needed = GREATER(usual, etag_count_parts(size, S3_PART_LIMIT));
+    return etag_count_parts(needed, MIB) * (int64_t)MIB;
+}
+
 void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t part_size) {
     etag_sum_free(sum);
     *sum = (struct etag_sum){.file = file,
@@ -41,6 +51,13 @@ void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t part_s
     sum->parts = allocate(sum->part_count * MD5_SIZE);
 }
 
+void etag_sum_borrow(struct etag_sum *sum, const struct etag_sum *longer) {
+    if (sum->part_size == 0 || sum->part_size != longer->part_size)
+        return;
+    sum->done = (size_t)(sum->size / sum->part_size);
+    memcpy(sum->parts, longer->parts, sum->done * MD5_SIZE);
+}
+
 void etag_sum_free(struct etag_sum *sum) {
     free(STEAL(sum->parts));
     EVP_MD_CTX_free(STEAL(sum->single));
@@ -49,7 +66,7 @@ void etag_sum_free(struct etag_sum *sum) {
 static bool load(const struct etag_sum *sum, unsigned char *target, size_t length, int64_t offset,
                  struct error *error) {
     if (!sum->memory)
-        return tree_read_at(sum->file, target, length, offset, error);
+        return tree_read_at(sum->file, target, length, sum->start + offset, error);
     memcpy(target, sum->memory + offset, length);
     return true;
 }
@@ -141,6 +158,20 @@ void etag_sum_text(const struct etag_sum *sum, char text[ETAG_SIZE]) {
     snprintf(text + 2 * MD5_SIZE, ETAG_SIZE - 2 * MD5_SIZE, "-%u", (unsigned)sum->part_count);
 }
 
+bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size,
+                   const struct store_observer *observer, struct error *error) {
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, file, size, etag_part_size(size));
+    sum.memory = memory;
+    autofree unsigned char *scratch = allocate(LESSER((size_t)size + 1, ETAG_SCRATCH_SIZE));
+    while (!etag_sum_is_done(&sum))
+        if (!etag_sum_advance(&sum, size, &(int64_t){16 * MIB}, scratch, error) ||
+            !store_report(observer, 0, error))
+            return false;
+    etag_sum_text(&sum, text);
+    return true;
+}
+
 int64_t etag_parts(const char *etag) {
     if (!etag || strspn(etag, "0123456789abcdefABCDEF") != 2 * MD5_SIZE)
         return -1;
@@ -167,6 +198,15 @@ static bool claim_from_metadata(struct etag_claim *claim, const char *metadata, 
     memcpy(claim->etag, metadata, (size_t)(slash - metadata));
     claim->strength = CLAIM_CERTAIN;
     return etag_parts(claim->etag) == (claim->part_size > 0 ? etag_count_parts(size, claim->part_size) : 0);
+}
+
+struct etag_claim etag_claim_of_ours(const char *metadata, const char *etag, const char *encryption,
+                                     int64_t size) {
+    struct etag_claim claim = {0};
+    bool is_sound =
+        claim_from_metadata(&claim, metadata, size) &&
+        (claim.part_size > 0 || etag_parts(etag) != 0 || encryption || text_equal(claim.etag, etag));
+    return is_sound ? claim : (struct etag_claim){CLAIM_NONE};
 }
 
 struct etag_claim etag_claim_of(const char *metadata, const char *etag, const char *encryption,

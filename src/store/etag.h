@@ -4,6 +4,8 @@
 
 #include "md5.h"
 
+#include <ffdl/store.h>
+
 #include <openssl/evp.h>
 
 #define S3_PART_LIMIT 10000
@@ -15,6 +17,7 @@
 struct etag_sum {
     int file;
     const char *memory; // read instead of the file, if set
+    int64_t start;      // of the bytes, in the file
     int64_t size;
     int64_t part_size; // 0: not multipart
     size_t part_count;
@@ -29,9 +32,17 @@ void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t part_s
 // Works on the first `available` bytes, until it needs more or has spent the budget of bytes.
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error);
+// Takes over the whole parts that another sum, which is done, has of the same bytes.
+void etag_sum_borrow(struct etag_sum *sum, const struct etag_sum *longer);
 bool etag_sum_is_done(const struct etag_sum *sum);
 void etag_sum_text(const struct etag_sum *sum, char text[ETAG_SIZE]);
 void etag_sum_free(struct etag_sum *sum);
+
+// Of our uploads, so that the same bytes have the same checksum. 0 if one request should move it all.
+int64_t etag_part_size(int64_t size);
+// The checksum of our uploads, at one go: of `memory`, or else of the file.
+bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size,
+                   const struct store_observer *observer, struct error *error);
 
 const EVP_MD *etag_algorithm(void);
 void etag_md5(unsigned char digest[MD5_SIZE], const void *data, size_t length);
@@ -55,3 +66,6 @@ struct etag_claim {
 // opaque.
 #define ETAG_METADATA "x-amz-meta-ffdl-md5"
 struct etag_claim etag_claim_of(const char *metadata, const char *etag, const char *encryption, int64_t size);
+// What the metadata says, unless the ETag shows that it was carried over from other bytes.
+struct etag_claim etag_claim_of_ours(const char *metadata, const char *etag, const char *encryption,
+                                     int64_t size);

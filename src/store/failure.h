@@ -16,5 +16,8 @@ static inline bool store_classify_errno(struct error *error) {
     return store_classify(error, store_failure_of_errno(error->code));
 }
 
+// Whether the failure is of one object or file, and says nothing of the next.
+bool store_failure_is_local(const struct error *error);
+
 // Tells the observer how far the call is. Fails if it cancels.
 bool store_report(const struct store_observer *observer, int64_t bytes, struct error *error);

@@ -1,4 +1,4 @@
-#include "call.h"
+#include "head.h"
 #include "page.h"
 
 #include <stdlib.h>
@@ -84,24 +84,15 @@ static bool next_listed(struct s3_listing *listing, const struct s3_object **obj
     return true;
 }
 
-static bool accept_description(struct s3_call *call, struct error *error) {
-    return (exchange_header(&call->exchange, "ETag") && exchange_length(&call->exchange) >= 0) ||
-           store_fail(error, STORE_NOT_FOUND, "it is not an object");
-}
-
 static bool find_named_object(struct s3_listing *listing, struct error *error) {
     autofree char *key = text_copy_bytes(listing->prefix, strlen(listing->prefix) - 1);
-    autocall call = {listing->bucket, "read", "HEAD", key, .accept = accept_description};
-    if (!s3_call_finish(&call, error))
+    CLEANUP(s3_head_clear) struct s3_head head = {0};
+    if (!s3_head_finish(&head, listing->bucket, key, error))
         return false;
-    // SeaweedFS describes its folders as objects.
-    if (text_contains(exchange_header(&call.exchange, "Content-Type"), "directory"))
-        return store_fail(error, STORE_NOT_FOUND, "it is not an object");
-    time_t modified = curl_getdate(text_or(exchange_header(&call.exchange, "Last-Modified"), ""), NULL);
     s3_page_free(&listing->page);
     struct s3_entry *entry = LIST_APPEND(listing->page.entries);
-    *entry = (struct s3_entry){text_copy(key), s3_reply_etag(&call), exchange_length(&call.exchange),
-                               modified > 0 ? SECONDS(modified) : 0};
+    *entry =
+        (struct s3_entry){text_copy(key), text_copy(head.found.etag), head.found.size, head.found.modified};
     const char *slash = strrchr(entry->key, '/');
     listing->object = (struct s3_object){entry->key, slash ? slash + 1 : entry->key, entry->etag, entry->size,
                                          entry->modified};

@@ -1,5 +1,5 @@
 // Small objects in memory, and deletion.
-#include "call.h"
+#include "write.h"
 
 #include <string.h>
 #include <strings.h>
@@ -39,22 +39,29 @@ bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, s
     return true;
 }
 
-bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, struct error *error) {
+bool s3_put_if(struct s3_bucket *bucket, const char *key, const void *data, size_t length,
+               const char *if_etag, struct error *error) {
     unsigned char md5[MD5_SIZE];
-    char hex[ETAG_SIZE];
+    char checksum[ETAG_SIZE];
+    data = length > 0 ? data : "";
     etag_md5(md5, data, length);
-    hex_encode(hex, md5, sizeof md5);
-    autofree char *metadata = text_format("%s/0", hex);
-    autocall call = {bucket,
-                     "write",
-                     "PUT",
-                     text_or(key, ""),
-                     .metadata = metadata,
-                     .data = length > 0 ? data : "",
-                     .length = (int64_t)length,
-                     .md5 = md5,
-                     .accept = s3_accept_upload};
-    return s3_call_finish(&call, error);
+    if (!etag_checksum(checksum, -1, data, (int64_t)length, NULL, error))
+        return false;
+    autofree char *metadata = text_format("%s/%lld", checksum, (long long)etag_part_size((int64_t)length));
+    CLEANUP(s3_write_clear)
+    struct s3_write write = {{bucket, "write", "PUT", text_or(key, ""), .metadata = metadata, .data = data,
+                              .length = (int64_t)length, .md5 = md5, .accept = s3_accept_upload},
+                             if_etag,
+                             checksum};
+    enum s3_progress progress;
+    while ((progress = s3_write_advance(&write, error)) == S3_WAITING)
+        if (!wire_run(&bucket->wire, true, error))
+            return false;
+    return progress == S3_DONE;
+}
+
+bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, struct error *error) {
+    return s3_put_if(bucket, key, data, length, NULL, error);
 }
 
 // Keeps one slot busy, for as long as there are keys.

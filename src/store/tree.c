@@ -191,3 +191,11 @@ bool tree_is_unchanged(int descriptor, const struct stat *before, struct error *
                 now.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
     return same || report_change(error);
 }
+
+bool tree_has_size(int descriptor, int64_t size, bool may_grow, struct stat *status, struct error *error) {
+    if (fstat(descriptor, status) != 0)
+        return errno == ESTALE ? report_change(error) : store_fail_errno(error, "cannot read the file");
+    if (!S_ISREG(status->st_mode) || size < 0)
+        return store_fail(error, STORE_FILE_ERROR, "it is not a regular file");
+    return status->st_size == size || (may_grow && status->st_size > size) || report_change(error);
+}

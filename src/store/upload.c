@@ -1,263 +1,214 @@
 // Sums a file, then uploads it in one request or in parallel parts, each of which the store checks.
-#include "batch.h"
+// Where an object has the file's start already, the store copies that, and only the tail is sent.
+#include "multipart.h"
 #include "tree.h"
-#include "xml.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct part {
-    struct s3_call call;
-    size_t index;
-    char *query;
-};
+#define COPIED_PART ((int64_t)(64 * MIB))
 
 struct upload {
     struct batch_file file;
-    enum { OPENING, SUMMING, CREATING, SENDING, COMPLETING, CONFIRMING } stage;
-    int descriptor;
+    // The tail is summed before the whole and checked again as it is sent, and the start is summed after the
+    // whole. So the checksum is of the bytes that are stored, even if a file that may grow is rewritten.
+    enum { OPENING, FINDING_BASE, SUMMING_TAIL, SUMMING, SUMMING_START, PUTTING, ASSEMBLING } stage;
     struct stat status;
-    struct etag_sum sum;
+    struct s3_head base; // the object to extend; cleared if there is none
+    struct etag_sum sum, start, tail;
     char *metadata;
-    struct part *parts[PARALLEL_PARTS];
-    size_t started;
-    struct texts etags; // of the parts
-
-    // Multipart only.
-    struct s3_call control;
-    char *id_query; // set while the store holds an unfinished upload
-    struct buffer manifest;
+    struct s3_write put;
+    struct multipart multipart;
 };
 
-static bool is_multipart(const struct upload *upload) {
-    return upload->sum.part_size > 0;
+static bool is_extension(const struct upload *upload) {
+    return upload->base.found.etag;
 }
 
-static void begin_control(struct upload *upload, const char *method, const char *query,
-                          const char *document) {
-    s3_call_clear(&upload->control);
-    upload->control = (struct s3_call){upload->file.run->bucket, "upload",       method,
-                                       upload->file.key,         .query = query, .document = document};
+static const struct stat *fixed_status(const struct upload *upload) {
+    return upload->file.may_grow ? NULL : &upload->status;
 }
 
 static enum s3_progress fail_locally(const struct batch_file *file, struct error *error) {
-    error_wrap(error, "cannot upload %s to s3://%s/%s", file->path, file->run->bucket->address.bucket,
-               file->key);
+    s3_explain(file->run->bucket, "upload", file->key, error);
     return S3_FAILED;
 }
 
 // Each stage's function gives S3_DONE once it has chosen the next stage, or set the object's ETag.
 
-static enum s3_progress open_file(struct upload *upload, struct error *error) {
-    struct batch_file *file = &upload->file;
-    upload->descriptor = tree_open_file(file->run->root, file->path, &upload->status, error);
-    if (upload->descriptor < 0) {
-        if (error->code == STORE_NOT_FOUND)
-            error->code = STORE_CHANGED;
-        return fail_locally(file, error);
-    }
-    file->size = upload->status.st_size;
-    file->modified = tree_modified(&upload->status);
-    text_replace(&file->etag, "");
-    etag_sum_start(&upload->sum, upload->descriptor, file->size, batch_part_size(file->size));
+static enum s3_progress begin_sum(struct upload *upload) {
+    const struct batch_file *file = &upload->file;
+    etag_sum_start(&upload->sum, file->descriptor, file->size, etag_part_size(file->size));
     upload->stage = SUMMING;
     return S3_DONE;
 }
 
-static enum s3_progress sum_file(struct upload *upload, struct error *error) {
-    struct batch_run *run = upload->file.run;
-    if (!etag_sum_advance(&upload->sum, upload->file.size, &run->sum_budget, run->scratch, error) ||
-        (is_multipart(upload) && !tree_is_unchanged(upload->descriptor, &upload->status, error)))
-        return fail_locally(&upload->file, error);
-    if (!etag_sum_is_done(&upload->sum))
-        return S3_WAITING;
-    char etag[ETAG_SIZE];
-    etag_sum_text(&upload->sum, etag);
-    upload->metadata = text_format("%s/%lld", etag, (long long)upload->sum.part_size);
-    upload->stage = is_multipart(upload) ? CREATING : SENDING;
-    if (is_multipart(upload)) {
-        begin_control(upload, "POST", "uploads=", "UploadId");
-        upload->control.metadata = upload->metadata;
+static enum s3_progress open_file(struct upload *upload, struct error *error) {
+    struct batch_file *file = &upload->file;
+    if (file->descriptor < 0) {
+        (void)store_fail(error, STORE_CHANGED, "the file is not open");
+        return fail_locally(file, error);
     }
+    if (!store_check_label(file->label, error) ||
+        !tree_has_size(file->descriptor, file->size, file->may_grow, &upload->status, error))
+        return fail_locally(file, error);
+    file->modified = tree_modified(&upload->status);
+    text_replace(&file->etag, "");
+    if (!file->source || file->size < S3_SMALLEST_PART || file->run->bucket->refuses_extension)
+        return begin_sum(upload);
+    upload->stage = FINDING_BASE;
     return S3_DONE;
 }
 
-static enum s3_progress create(struct upload *upload, struct error *error) {
-    enum s3_progress progress = s3_call_advance(&upload->control, error);
-    if (progress != S3_DONE)
-        return progress;
-    autofree char *id = xml_find(&upload->control.exchange.reply, "UploadId");
-    autofree char *encoded = text_url_encode(id, "");
-    upload->id_query = text_format("uploadId=%s", encoded);
-    s3_call_clear(&upload->control);
-    upload->stage = SENDING;
-    return S3_DONE;
+static int64_t count_copied_parts(const struct upload *upload) {
+    return GREATER(1, upload->base.found.size / GREATER(COPIED_PART, 2 * etag_part_size(upload->file.size)));
 }
 
-static struct part *start_part(struct upload *upload) {
+static enum s3_progress find_base(struct upload *upload, struct error *error) {
     const struct batch_file *file = &upload->file;
-    size_t index = upload->started;
-    int64_t offset = (int64_t)index * upload->sum.part_size;
-    int64_t length = index + 1 == upload->sum.part_count ? file->size - offset : upload->sum.part_size;
-    if (index == upload->sum.part_count || !batch_take_room(file->run, length))
-        return NULL;
-    upload->started++;
-    texts_append(&upload->etags, "");
-    struct part *part = allocate(sizeof *part);
-    part->index = index;
-    part->query = is_multipart(upload) ? text_format("partNumber=%zu&%s", index + 1, upload->id_query) : NULL;
-    part->call = (struct s3_call){file->run->bucket,
-                                  "upload",
-                                  "PUT",
-                                  file->key,
-                                  .query = part->query,
-                                  .metadata = is_multipart(upload) ? NULL : upload->metadata,
-                                  .file = upload->descriptor,
-                                  .file_status = &upload->status,
-                                  .offset = offset,
-                                  .length = length,
-                                  .md5 = upload->sum.parts[index],
-                                  .accept = s3_accept_upload};
-    return part;
-}
-
-static void end_part(struct upload *upload, struct part **part) {
-    if (!*part)
-        return;
-    batch_return_room(upload->file.run, (*part)->call.length);
-    s3_call_clear(&(*part)->call);
-    free((*part)->query);
-    free(STEAL(*part));
-}
-
-static bool advance_slot(struct upload *upload, struct part **slot, struct error *error) {
-    while (*slot || (*slot = start_part(upload))) {
-        enum s3_progress progress = s3_call_advance(&(*slot)->call, error);
-        if (progress == S3_FAILED && text_equal((*slot)->call.code, "NoSuchUpload"))
-            error->code = STORE_UNAVAILABLE; // the store dropped the parts, and a new upload can work
-        if (progress != S3_DONE)
-            return progress == S3_WAITING;
-        autofree char *etag = s3_reply_etag(&(*slot)->call);
-        text_replace(&upload->etags.items[(*slot)->index], etag);
-        end_part(upload, slot);
+    enum s3_progress progress = s3_head_advance(&upload->base, file->run->bucket, file->source, error);
+    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+        return progress;
+    const struct s3_description *base = &upload->base.found;
+    int64_t part_size = etag_part_size(file->size), tail_size = file->size - base->size;
+    if (!*base->checksum.etag || base->size < S3_SMALLEST_PART || tail_size < 0 ||
+        count_copied_parts(upload) + etag_count_parts(tail_size, part_size) > S3_PART_LIMIT) {
+        s3_head_clear(&upload->base);
+        return begin_sum(upload);
     }
-    return true;
-}
-
-static void begin_completion(struct upload *upload) {
-    struct buffer *manifest = &upload->manifest;
-    buffer_append_text(manifest,
-                       "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
-    for (size_t i = 0; i < upload->etags.count; i++) {
-        buffer_printf(manifest, "<Part><PartNumber>%zu</PartNumber><ETag>\"", i + 1);
-        xml_append_escaped(manifest, upload->etags.items[i]);
-        buffer_append_text(manifest, "\"</ETag></Part>");
-    }
-    buffer_append_text(manifest, "</CompleteMultipartUpload>");
-    begin_control(upload, "POST", upload->id_query, "ETag");
-    upload->control.data = manifest->data;
-    upload->control.length = (int64_t)manifest->length;
-    upload->stage = COMPLETING;
-}
-
-static enum s3_progress send_parts(struct upload *upload, struct error *error) {
-    bool sending = false;
-    for (struct part **slot = upload->parts; slot < upload->parts + PARALLEL_PARTS; slot++) {
-        if (!advance_slot(upload, slot, error))
-            return S3_FAILED;
-        sending |= *slot != NULL;
-    }
-    if (sending || upload->started < upload->sum.part_count)
-        return S3_WAITING;
-    if (!is_multipart(upload))
-        text_replace(&upload->file.etag, upload->etags.items[0]);
-    else if (tree_is_unchanged(upload->descriptor, &upload->status, error))
-        begin_completion(upload);
-    else
-        return fail_locally(&upload->file, error);
+    etag_sum_start(&upload->tail, file->descriptor, tail_size, part_size);
+    upload->tail.start = base->size;
+    upload->stage = SUMMING_TAIL;
     return S3_DONE;
 }
 
-static void begin_confirmation(struct upload *upload) {
-    begin_control(upload, "HEAD", NULL, NULL);
-    upload->control.accept = s3_accept_object;
-    upload->stage = CONFIRMING;
+static enum s3_progress advance_sum(struct upload *upload, struct etag_sum *sum, struct error *error) {
+    struct batch_file *file = &upload->file;
+    if (!etag_sum_advance(sum, sum->size, &file->run->sum_budget, file->run->scratch, error) ||
+        (sum->part_size > 0 && !file->may_grow &&
+         !tree_is_unchanged(file->descriptor, &upload->status, error)))
+        return fail_locally(file, error);
+    return etag_sum_is_done(sum) ? S3_DONE : S3_WAITING;
 }
 
-static enum s3_progress complete(struct upload *upload, struct error *error) {
-    enum s3_progress progress = s3_call_advance(&upload->control, error);
-    if (progress == S3_FAILED && text_equal(upload->control.code, "NoSuchUpload")) {
-        // An earlier try may have worked, with only its reply lost.
-        begin_confirmation(upload);
+static enum s3_progress sum_tail(struct upload *upload, struct error *error) {
+    enum s3_progress progress = advance_sum(upload, &upload->tail, error);
+    return progress == S3_DONE ? begin_sum(upload) : progress;
+}
+
+static void add_sent_parts(struct upload *upload, const struct etag_sum *sum) {
+    for (size_t i = 0; sum->size > 0 && i < sum->part_count; i++)
+        multipart_add(&upload->multipart,
+                      i + 1 < sum->part_count ? sum->part_size : sum->size - (int64_t)i * sum->part_size,
+                      sum->parts[i]);
+}
+
+static void add_copied_parts(struct upload *upload) {
+    int64_t size = upload->base.found.size, count = count_copied_parts(upload);
+    for (int64_t i = 0; i < count; i++)
+        multipart_add(&upload->multipart, size / count + (i == 0 ? size % count : 0), NULL);
+}
+
+static enum s3_progress begin_sending(struct upload *upload) {
+    struct batch_file *file = &upload->file;
+    if (!is_extension(upload) && upload->sum.part_size == 0) {
+        multipart_abort(file->run->bucket, multipart_recall(file->run->bucket, file->key));
+        upload->stage = PUTTING;
         return S3_DONE;
     }
+    upload->multipart = (struct multipart){file, upload->metadata, fixed_status(upload),
+                                           upload->base.found.etag, upload->base.found.size};
+    if (is_extension(upload))
+        add_copied_parts(upload);
+    add_sent_parts(upload, is_extension(upload) ? &upload->tail : &upload->sum);
+    upload->stage = ASSEMBLING;
+    return S3_DONE;
+}
+
+static enum s3_progress sum_whole(struct upload *upload, struct error *error) {
+    enum s3_progress progress = advance_sum(upload, &upload->sum, error);
     if (progress != S3_DONE)
         return progress;
-    autofree char *quoted = xml_find(&upload->control.exchange.reply, "ETag");
-    autofree char *etag = etag_unquote(quoted);
-    text_replace(&upload->file.etag, etag);
-    free(STEAL(upload->id_query));
-    if (*etag)
-        return S3_DONE;
-    begin_confirmation(upload);
+    etag_sum_text(&upload->sum, upload->file.checksum);
+    upload->metadata = text_format("%s/%lld", upload->file.checksum, (long long)upload->sum.part_size);
+    if (!is_extension(upload))
+        return begin_sending(upload);
+    const struct s3_description *base = &upload->base.found;
+    etag_sum_start(&upload->start, upload->file.descriptor, base->size, base->checksum.part_size);
+    etag_sum_borrow(&upload->start, &upload->sum);
+    upload->stage = SUMMING_START;
     return S3_DONE;
 }
 
-static enum s3_progress confirm(struct upload *upload, struct error *error) {
-    enum s3_progress progress = s3_call_advance(&upload->control, error);
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code != STORE_NOT_FOUND))
+static enum s3_progress sum_start(struct upload *upload, struct error *error) {
+    enum s3_progress progress = advance_sum(upload, &upload->start, error);
+    if (progress != S3_DONE)
         return progress;
-    free(STEAL(upload->id_query));
-    autofree char *etag = s3_reply_etag(&upload->control);
-    if (!*etag || !text_equal(exchange_header(&upload->control.exchange, ETAG_METADATA), upload->metadata)) {
-        (void)store_fail(error, STORE_UNAVAILABLE, "the store dropped the unfinished upload");
-        return fail_locally(&upload->file, error);
+    char found[ETAG_SIZE];
+    etag_sum_text(&upload->start, found);
+    if (!text_equal(found, upload->base.found.checksum.etag))
+        s3_head_clear(&upload->base);
+    return begin_sending(upload);
+}
+
+static enum s3_progress put(struct upload *upload, struct error *error) {
+    struct batch_file *file = &upload->file;
+    if (!upload->put.call.bucket) {
+        if (!batch_take_room(file->run, file->size))
+            return S3_WAITING;
+        upload->put = (struct s3_write){
+            {file->run->bucket, "upload", "PUT", file->key, .metadata = upload->metadata,
+             .label = file->label, .file = file->descriptor, .file_status = fixed_status(upload),
+             .length = file->size, .md5 = upload->sum.parts[0], .accept = s3_accept_upload},
+            file->if_etag,
+            file->checksum,
+            file->label};
     }
-    text_replace(&upload->file.etag, etag);
-    return S3_DONE;
+    enum s3_progress progress = s3_write_advance(&upload->put, error);
+    if (progress == S3_DONE)
+        text_replace(&file->etag, upload->put.etag);
+    return progress;
+}
+
+static enum s3_progress assemble(struct upload *upload, struct error *error) {
+    enum s3_progress progress = multipart_advance(&upload->multipart, error);
+    if (progress != S3_FAILED || !is_extension(upload) ||
+        (error->code != STORE_INVALID && error->code != STORE_DENIED && error->code != STORE_CHANGED))
+        return progress;
+    // The base is gone, or the store copies no parts, or wants them all of one size.
+    upload->file.run->bucket->refuses_extension |= error->code == STORE_INVALID;
+    multipart_clear(&upload->multipart);
+    s3_head_clear(&upload->base);
+    return begin_sending(upload);
 }
 
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
     static enum s3_progress (*const stages[])(struct upload *, struct error *) = {
-        [OPENING] = open_file,  [SUMMING] = sum_file,    [CREATING] = create,
-        [SENDING] = send_parts, [COMPLETING] = complete, [CONFIRMING] = confirm,
+        [OPENING] = open_file, [FINDING_BASE] = find_base,  [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
+        [PUTTING] = put,       [SUMMING_START] = sum_start, [ASSEMBLING] = assemble,
     };
     struct upload *upload = (struct upload *)file;
     enum s3_progress progress;
     do
         progress = stages[upload->stage](upload, error);
     while (progress == S3_DONE && !*file->etag);
+    // Only the store's check shows that such a file was rewritten since it was summed.
+    if (progress == S3_FAILED && error->code == STORE_WRONG_CHECKSUM && file->may_grow)
+        error->code = STORE_CHANGED;
     return progress;
-}
-
-// Stores charge for unfinished parts. This is one brief try, since the caller may be shutting down.
-static void abort_upload(struct upload *upload) {
-    struct batch_run *run = upload->file.run;
-    struct store_observer observer = run->bucket->wire.observer;
-    run->bucket->wire.observer = (struct store_observer){.patience = 1, .stall = SECONDS(3)};
-    begin_control(upload, "DELETE", upload->id_query, NULL);
-    struct error error;
-    run->abort_failed = !s3_call_finish(&upload->control, &error) && error.code == STORE_OUTAGE;
-    run->bucket->wire.observer = observer;
 }
 
 static void release(struct batch_file *file) {
     struct upload *upload = (struct upload *)file;
-    for (size_t i = 0; i < PARALLEL_PARTS; i++)
-        end_part(upload, &upload->parts[i]);
-    if (upload->id_query && !file->run->abort_failed)
-        abort_upload(upload);
-    s3_call_clear(&upload->control);
-    if (upload->stage != OPENING)
-        close_descriptor(&upload->descriptor);
+    if (upload->put.call.bucket)
+        batch_return_room(file->run, file->size);
+    s3_write_clear(&upload->put);
+    multipart_clear(&upload->multipart);
+    s3_head_clear(&upload->base);
     etag_sum_free(&upload->sum);
-    texts_free(&upload->etags);
-    buffer_free(&upload->manifest);
+    etag_sum_free(&upload->start);
+    etag_sum_free(&upload->tail);
     free(upload->metadata);
-    free(upload->id_query);
 }
 
-bool s3_upload(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
-    static const struct batch_direction up = {sizeof(struct upload), advance, release};
-    return batch_transfer(bucket, batch, &up, error);
-}
+const struct batch_direction batch_upload = {sizeof(struct upload), advance, release};

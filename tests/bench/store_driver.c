@@ -1,6 +1,7 @@
 // The store library on the command line, for its tests and for profiling.
 // Each event is a JSON line on stdout. The last one has "result", which is "ok" or the kind of failure.
-#include <ffdl/store.h>
+#include "../unit/store/contract.h"
+#include "store_session.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -13,7 +14,8 @@
     "usage: store_driver [--endpoint URL] [--bucket NAME] [--region NAME] [--secret FOLDER] [--anonymous]\n" \
     "                    [--ca FILE] [--sha256 HEX] [--patience MS] [--stall MS] [--quiet] COMMAND\n" \
     "  upload PREFIX FOLDER | download PREFIX FOLDER | list PREFIX | children PREFIX | delete PREFIX\n" \
-    "  stream PREFIX FOLDER | put KEY TEXT | get KEY | fetch URL FOLDER | unpack FILE FOLDER\n"
+    "  stream PREFIX FOLDER | put KEY TEXT | get KEY | fetch URL FOLDER | unpack FILE FOLDER\n" \
+    "  contract PREFIX FOLDER | session PREFIX\n"
 
 struct driver {
     struct s3_options options;
@@ -22,9 +24,9 @@ struct driver {
     bool quiet;
     const char *subject, *argument;
     struct s3_bucket *bucket;
+    struct object_store *store;
     struct s3_listing *listing;
     struct tree_walk *walk;
-    struct buffer key;
     struct texts keys;
     int root;
     int64_t bytes;
@@ -41,6 +43,26 @@ static void print_event(json_object *event) {
     autojson *owned = event;
     puts(json_render(owned));
     fflush(stdout);
+}
+
+static const char *name_result(int code) {
+    static const char *const results[] = {
+        [0] = "ok",
+        [STORE_INVALID] = "invalid",
+        [STORE_DENIED] = "denied",
+        [STORE_NO_BUCKET] = "no bucket",
+        [STORE_NOT_FOUND] = "not found",
+        [STORE_BAD_CERTIFICATE] = "bad certificate",
+        [STORE_WRONG_CHECKSUM] = "wrong checksum",
+        [STORE_DISK_FULL] = "disk full",
+        [STORE_FILE_ERROR] = "file error",
+        [STORE_CANCELLED] = "cancelled",
+        [STORE_UNAVAILABLE] = "unavailable",
+        [STORE_CHANGED] = "changed",
+        [STORE_OUTAGE] = "outage",
+        [STORE_CONDITION_FAILED] = "condition failed",
+    };
+    return results[code];
 }
 
 static bool on_progress(void *context, int64_t bytes) {
@@ -69,20 +91,32 @@ static bool print_change(void *context, const struct s3_object *object, struct e
     return true;
 }
 
-static bool next_file(void *context, struct s3_object *object, struct error *error) {
+static bool next_file(void *context, struct object_item *item, struct error *error) {
     struct driver *driver = context;
     const struct tree_entry *entry = NULL;
     do {
         if (!tree_walk_next(driver->walk, &entry, error))
             return false;
     } while (entry && !S_ISREG(entry->status.st_mode));
-    if (entry) {
-        autofree char *prefix = s3_folder_prefix(driver->subject);
-        buffer_clear(&driver->key);
-        buffer_printf(&driver->key, "%s%s", prefix, entry->path);
-        *object = (struct s3_object){driver->key.data, entry->path};
-    }
-    return true;
+    if (entry)
+        *item = (struct object_item){entry->path, entry->status.st_size,
+                                     .descriptor = tree_open_file(driver->root, entry->path, NULL, error)};
+    return item->descriptor >= 0 || !entry;
+}
+
+static bool print_upload(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)tag;
+    autofree char *prefix = s3_folder_prefix(((struct driver *)context)->subject);
+    autofree char *key = text_format("%s%s", prefix, object->key);
+    return print_object(
+        context, &(struct s3_object){key, object->key, object->etag, object->size, object->modified}, error);
+}
+
+static bool print_changed_file(void *context, size_t tag, const char *path, struct error *error) {
+    (void)tag;
+    autofree char *prefix = s3_folder_prefix(((struct driver *)context)->subject);
+    autofree char *key = text_format("%s%s", prefix, path);
+    return error->code == STORE_CHANGED && print_change(context, &(struct s3_object){key}, error);
 }
 
 static bool next_object(void *context, struct s3_object *object, struct error *error) {
@@ -103,8 +137,8 @@ static bool keep_key(void *context, const struct s3_object *object, struct error
 static bool upload(struct driver *driver, struct error *error) {
     driver->walk = tree_walk_open(driver->root, "", error);
     return driver->walk &&
-           s3_upload(driver->bucket,
-                     &(struct s3_batch){driver->root, next_file, print_object, print_change, driver}, error);
+           STORE_CALL(driver->store, upload,
+                      &(struct object_batch){next_file, print_upload, print_changed_file, driver}, error);
 }
 
 static bool download(struct driver *driver, struct error *error) {
@@ -168,12 +202,25 @@ static bool unpack(struct driver *driver, struct error *error) {
                           &(struct unpack_options){driver->subject, .observer = &driver->observer}, error);
 }
 
+static bool contract(struct driver *driver, struct error *error) {
+    bool is_met = store_meets_contract(driver->store, driver->root, true, error);
+    error->code = STORE_INVALID;
+    return is_met;
+}
+
+static bool session(struct driver *driver, struct error *error) {
+    (void)error;
+    return serve_store_session(driver->store, name_result);
+}
+
 static const struct command {
     const char *name;
     bool (*run)(struct driver *driver, struct error *error);
-    bool uses_bucket, uses_folder;
+    bool uses_bucket, uses_folder, uses_store;
 } commands[] = {
-    {"upload", upload, true, true},
+    {"upload", upload, false, true, true},
+    {"contract", contract, false, true, true},
+    {"session", session, false, false, true},
     {"download", download, true, true},
     {"stream", stream, true, true},
     {"list", list, true},
@@ -228,6 +275,10 @@ static bool run(struct driver *driver, const struct command *command, struct err
         driver->root = tree_open_root(driver->argument, true, error);
     if (command->uses_folder && driver->root < 0)
         return false;
+    if (command->uses_store)
+        driver->store = s3_store_open(&driver->options, driver->subject, error);
+    if (command->uses_store && !driver->store)
+        return false;
     if (command->uses_bucket)
         driver->bucket = s3_open(&driver->options, error);
     return (driver->bucket || !command->uses_bucket) && command->run(driver, error);
@@ -243,21 +294,6 @@ static int64_t peak_resident_bytes(void) {
 }
 
 int main(int count, char **words) {
-    static const char *const results[] = {
-        [0] = "ok",
-        [STORE_INVALID] = "invalid",
-        [STORE_DENIED] = "denied",
-        [STORE_NO_BUCKET] = "no bucket",
-        [STORE_NOT_FOUND] = "not found",
-        [STORE_BAD_CERTIFICATE] = "bad certificate",
-        [STORE_WRONG_CHECKSUM] = "wrong checksum",
-        [STORE_DISK_FULL] = "disk full",
-        [STORE_FILE_ERROR] = "file error",
-        [STORE_CANCELLED] = "cancelled",
-        [STORE_UNAVAILABLE] = "unavailable",
-        [STORE_CHANGED] = "changed",
-        [STORE_OUTAGE] = "outage",
-    };
     struct driver driver = {.observer = {on_progress, on_retry, &driver}, .root = -1};
     const struct command *command = parse_arguments(&driver, count, words);
     if (!command) {
@@ -267,14 +303,14 @@ int main(int count, char **words) {
     signal(SIGTERM, cancel);
     struct error error = {0};
     bool worked = run(&driver, command, &error);
-    print_event(JSON_OBJECT({"result", json_text(results[worked ? 0 : error.code])},
+    print_event(JSON_OBJECT({"result", json_text(name_result(worked ? 0 : error.code))},
                             {"message", json_text(worked ? "" : error.message)},
                             {"bytes", json_integer(driver.bytes)},
                             {"peak", json_integer(peak_resident_bytes())}));
     s3_listing_close(&driver.listing);
     s3_close(&driver.bucket);
+    object_store_close(&driver.store);
     tree_walk_close(&driver.walk);
-    buffer_free(&driver.key);
     texts_free(&driver.keys);
     close_descriptor(&driver.root);
     return !worked;

@@ -18,7 +18,9 @@ class Run:
     def __init__(self, *words, env=None, before=(), **options):
         flags = [f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items() if value]
         command = [str(word) for word in [*before, program("store_driver"), *flags, *words]]
-        self.child = subprocess.Popen(command, stdout=subprocess.PIPE, env=clean_environment(**(env or {})))
+        self.child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=clean_environment(**(env or {}))
+        )
         self.events = []
 
     def wait_for(self, name):
@@ -28,6 +30,16 @@ class Run:
                 return self.events[-1][name]
         raise AssertionError(f"the driver ended with no {name}: {self.events[-3:]}")
 
+    def call(self, call, key, result="ok", condition=None, **fields):
+        """Makes one call in a `session`, checks its result, and returns the object's ETag."""
+        __tracebackhide__ = True
+        request = {"call": call, "key": key, "if": condition} | fields
+        self.child.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+        self.child.stdin.flush()
+        answer = self.wait_for("answer")
+        assert answer["result"] == result, answer["message"]
+        return answer.get("etag")
+
     def all(self, name):
         return [event[name] for event in self.events if name in event]
 
@@ -36,6 +48,7 @@ class Run:
         __tracebackhide__ = True
         with self.child:
             try:
+                self.child.stdin.close()
                 self.wait_for("result")
                 self.child.wait(30)
             finally:

@@ -1,0 +1,51 @@
+// Makes an object from parts, each sent from a file or copied from another object.
+#pragma once
+
+#include "batch.h"
+
+#define S3_SMALLEST_PART ((int64_t)(5 * MIB)) // but for the last
+
+struct part {
+    int64_t offset, length;
+    const unsigned char *md5; // NULL: it is copied, from the same offset of the file's source
+    char *etag;               // once the store has it
+};
+
+// What the store holds of an upload. The bucket remembers one that was interrupted.
+struct multipart_upload {
+    char *key, *metadata, *label;
+    char *id_query;
+    LIST_OF(struct part) parts;
+    struct multipart_upload *prev, *next;
+};
+
+struct multipart {
+    // Set by the owner, before it adds the parts.
+    struct batch_file *file;
+    const char *metadata;
+    const struct stat *file_status; // optional
+    const char *source_etag;
+    int64_t source_size;
+
+    enum { MULTIPART_CHECKING, MULTIPART_CREATING, MULTIPART_SENDING, MULTIPART_COMPLETING } stage;
+    struct multipart_upload *upload;
+    struct part_request *requests[PARALLEL_PARTS];
+    size_t started;
+    struct s3_write control;
+    struct buffer manifest;
+    bool is_resumed;
+};
+
+void multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5);
+// Sets the file's ETag when done.
+enum s3_progress multipart_advance(struct multipart *multipart, struct error *error);
+void multipart_clear(struct multipart *multipart); // an upload that has not failed for good is remembered
+
+// Unfinished uploads, for which stores charge.
+#define UNFINISHED_LIMIT 64
+// Each takes the upload over.
+void multipart_free(struct multipart_upload *upload);
+void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *upload);
+bool multipart_abort(struct s3_bucket *bucket, struct multipart_upload *upload); // false if the store is down
+struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key); // and forgets; or NULL
+void multipart_abort_all(struct s3_bucket *bucket);

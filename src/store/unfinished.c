@@ -1,0 +1,63 @@
+// Keeps interrupted multipart uploads until they go on, or are given up.
+#include "multipart.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+void multipart_free(struct multipart_upload *upload) {
+    if (!upload)
+        return;
+    FOR_EACH (part, upload->parts)
+        free(part->etag);
+    free(upload->parts.items);
+    free(upload->key);
+    free(upload->metadata);
+    free(upload->label);
+    free(upload->id_query);
+    free(upload);
+}
+
+// One brief try, since the caller may be shutting down.
+bool multipart_abort(struct s3_bucket *bucket, struct multipart_upload *upload) {
+    bool is_up = true;
+    if (upload && upload->id_query) {
+        struct store_observer observer = bucket->wire.observer;
+        bucket->wire.observer = (struct store_observer){.patience = 1, .stall = SECONDS(3)};
+        struct s3_call call = {bucket, "upload", "DELETE", upload->key, .query = upload->id_query};
+        struct error error;
+        is_up = s3_call_finish(&call, &error) || error.code != STORE_OUTAGE;
+        s3_call_clear(&call);
+        bucket->wire.observer = observer;
+    }
+    multipart_free(upload);
+    return is_up;
+}
+
+static struct multipart_upload *forget(struct s3_bucket *bucket, struct multipart_upload *upload) {
+    if (upload)
+        DL_DELETE(bucket->unfinished, upload);
+    return upload;
+}
+
+struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key) {
+    struct multipart_upload *upload = bucket->unfinished;
+    while (upload && !text_equal(upload->key, key))
+        upload = upload->next;
+    return forget(bucket, upload);
+}
+
+void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *upload) {
+    const struct multipart_upload *each;
+    int count;
+    DL_COUNT(bucket->unfinished, each, count);
+    if (count == UNFINISHED_LIMIT)
+        multipart_abort(bucket, forget(bucket, bucket->unfinished));
+    DL_APPEND(bucket->unfinished, upload);
+}
+
+void multipart_abort_all(struct s3_bucket *bucket) {
+    while (bucket->unfinished && multipart_abort(bucket, forget(bucket, bucket->unfinished))) {
+    }
+    while (bucket->unfinished)
+        multipart_free(forget(bucket, bucket->unfinished));
+}

@@ -1,0 +1,243 @@
+"""The object store on S3: its contract, conditional writes, and uploads that go on or extend an object."""
+
+import pytest
+
+from s3 import FaultProxy, s3_error
+from store_driver import MIB, Bucket, fingerprint, make_tree
+
+pytest_plugins = ["s3"]
+
+ABSENT = ""
+WRITES = ["put", "small upload", "large upload", "small copy", "large copy"]
+
+
+@pytest.fixture(params=["minio", "seaweedfs"])
+def any_bucket(request):
+    return Bucket(request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def bucket(minio):
+    return Bucket(minio)
+
+
+def upload(session, key, file, **fields):
+    return session.call("upload", key, file=file, **{"size": file.stat().st_size} | fields)
+
+
+def prepare(session, kind, folder):
+    """Returns a function that writes to the key "target" in that way."""
+    file = make_tree(folder, {"file": 17 * MIB if "large" in kind else 100}) / "file"
+    if "copy" in kind:
+        upload(session, "source", file, label="mine")
+        return lambda **fields: session.call("copy", "target", source="source", **fields)
+    if "upload" in kind:
+        return lambda **fields: upload(session, "target", file, label="mine", **fields)
+    return lambda **fields: session.call("put", "target", text="mine", **fields)
+
+
+def is_final_write(request):
+    """Whether it is the request that gives the target its content."""
+    path, _, query = request.path.partition("?")
+    return path.endswith("/target") and (request.method, query[:9]) in [("PUT", ""), ("POST", "uploadId=")]
+
+
+def once(wanted, fault):
+    left = [fault]
+    return lambda request: left.pop() if left and wanted(request) else None
+
+
+def bytes_sent(proxy):
+    puts = [request for request in proxy.requests if request.method == "PUT" and not request.fault]
+    return sum(int(request.headers["Content-Length"]) for request in puts)
+
+
+def content(bucket, key="target"):
+    return bucket.server.request("GET", f"{bucket.name}/{key}")[1]
+
+
+def test_the_contract_is_met(any_bucket, tmp_path):
+    any_bucket("contract", "some/prefix", tmp_path).ends()
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+@pytest.mark.parametrize("kind", WRITES)
+def test_a_write_that_another_overtakes_changes_nothing(any_bucket, tmp_path, kind, replaces):
+    def overtake(request):
+        if is_final_write(request):
+            any_bucket.put("target", b"theirs")
+
+    with FaultProxy(any_bucket.server) as proxy:
+        session = any_bucket("session", "", endpoint=proxy.endpoint)
+        write = prepare(session, kind, tmp_path)
+        etag = upload(session, "target", make_tree(tmp_path, {"old": 9}) / "old") if replaces else ABSENT
+        proxy.fault = overtake
+        write(condition=etag, result="condition failed")
+        assert content(any_bucket) == b"theirs"
+        assert not any_bucket.has_unfinished_upload("target")
+        session.ends()
+
+
+@pytest.mark.parametrize("kind", WRITES)
+def test_a_write_that_a_deletion_overtakes_changes_nothing(seaweedfs, tmp_path, kind):
+    """Not on MinIO, which takes any If-Match for a key that is absent."""
+    bucket = Bucket(seaweedfs)
+
+    def overtake(request):
+        if is_final_write(request):
+            bucket.server.request("DELETE", f"{bucket.name}/target")
+
+    with FaultProxy(bucket.server) as proxy:
+        session = bucket("session", "", endpoint=proxy.endpoint)
+        write = prepare(session, kind, tmp_path)
+        etag = upload(session, "target", make_tree(tmp_path, {"old": 9}) / "old")
+        proxy.fault = overtake
+        write(condition=etag, result="condition failed")
+        assert bucket.server.request("GET", f"{bucket.name}/target")[0] == 404
+        session.ends()
+
+
+@pytest.mark.parametrize("kind", WRITES)
+def test_a_conditional_write_that_lost_its_reply_has_worked(bucket, proxy, tmp_path, kind):
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    proxy.fault = once(is_final_write, "cut")
+    prepare(session, kind, tmp_path)(condition=ABSENT)
+    assert any(request.fault for request in proxy.requests)
+    session.ends()
+
+
+@pytest.mark.parametrize("kind", WRITES)
+def test_a_store_that_refuses_conditions_is_asked_first(bucket, proxy, tmp_path, kind):
+    proxy.fault = lambda request: (501, s3_error("NotImplemented")) if "If-None-Match" in request.headers else None
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    write = prepare(session, kind, tmp_path)
+    write(condition=ABSENT)
+    bucket.put("target", b"theirs")
+    write(condition=ABSENT, result="condition failed")
+    assert content(bucket) == b"theirs"
+    session.ends()
+
+
+def test_the_condition_is_checked_again_before_a_retry(bucket, proxy):
+    def fault(request):
+        if "If-None-Match" in request.headers:
+            return 501, s3_error("NotImplemented")
+        if is_final_write(request):
+            bucket.put("target", b"theirs")
+            return "503"
+        return None
+
+    proxy.fault = fault
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    session.call("put", "target", text="mine", condition=ABSENT, result="condition failed")
+    session.ends()
+
+
+@pytest.mark.parametrize(("kind", "result"), [("put", "ok"), ("large upload", "unavailable")])
+def test_a_conflict_passes(bucket, proxy, tmp_path, kind, result):
+    proxy.fault = once(is_final_write, (409, s3_error("ConditionalRequestConflict")))
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    prepare(session, kind, tmp_path)(condition=ABSENT, result=result)
+    assert not bucket.has_unfinished_upload("target")
+    session.ends()
+
+
+@pytest.mark.parametrize("kind", ["small copy", "large copy"])
+def test_a_source_that_is_replaced_is_not_copied(any_bucket, tmp_path, kind):
+    def replace(request):
+        if "x-amz-copy-source" in request.headers:
+            any_bucket.put("source", b"x" * (17 * MIB if "large" in kind else 100))
+
+    with FaultProxy(any_bucket.server, replace) as proxy:
+        session = any_bucket("session", "", endpoint=proxy.endpoint)
+        prepare(session, kind, tmp_path)(result="changed")
+        session.ends()
+
+
+@pytest.mark.parametrize("size", [100, 17 * MIB])
+def test_a_copy_has_the_etag_of_its_source(any_bucket, tmp_path, size):
+    session = any_bucket("session", "")
+    etag = upload(session, "source", make_tree(tmp_path, {"file": size}) / "file")
+    assert session.call("copy", "target", source="source") == etag
+    session.ends()
+
+
+def interrupt(bucket, proxy, file):
+    """Returns a session whose upload of the file has met 503s for its last part until its patience ended."""
+    proxy.fault = lambda request: "503" if "partNumber=3" in request.path else None
+    session = bucket("session", "", endpoint=proxy.endpoint, patience=300)
+    for _ in range(50):  # on a busy machine, patience can end before the other parts are through
+        proxy.requests.clear()
+        upload(session, "target", file, result="outage")
+        if all(request.fault for request in proxy.requests):
+            break
+    assert bucket.has_unfinished_upload("target")
+    upload_id = proxy.requests[-1].path.rpartition("&")[2]
+    proxy.fault = lambda request: None
+    return session, upload_id
+
+
+def assert_stored(bucket, file, folder):
+    bucket("download", "target", folder / "back").ends()
+    assert fingerprint(folder / "back")["target"] == fingerprint(file.parent)[file.name]
+    assert not bucket.has_unfinished_upload("target")
+
+
+@pytest.fixture
+def file(tmp_path):
+    return make_tree(tmp_path / "in", {"file": 17 * MIB}) / "file"
+
+
+def test_an_upload_goes_on_where_it_stopped(bucket, proxy, tmp_path, file):
+    session, _ = interrupt(bucket, proxy, file)
+    upload(session, "target", file)
+    assert bytes_sent(proxy) == MIB
+    assert_stored(bucket, file, tmp_path)
+    session.ends()
+
+
+@pytest.mark.parametrize("obstacle", ["other bytes", "dropped parts"])
+def test_an_upload_that_cannot_go_on_starts_over(bucket, proxy, tmp_path, file, obstacle):
+    session, upload_id = interrupt(bucket, proxy, file)
+    if obstacle == "other bytes":
+        file.write_bytes(file.read_bytes()[::-1])
+    else:
+        bucket.server.request("DELETE", f"{bucket.name}/target?{upload_id}")
+    upload(session, "target", file)
+    assert_stored(bucket, file, tmp_path)
+    session.ends()
+
+
+def test_closing_gives_up_an_unfinished_upload(bucket, proxy, file):
+    interrupt(bucket, proxy, file)[0].ends()
+    assert not bucket.has_unfinished_upload("target")
+
+
+def test_a_growing_log_is_sent_once(any_bucket, tmp_path):
+    log = make_tree(tmp_path / "in", {"log": 41 * MIB}) / "log"
+    with FaultProxy(any_bucket.server) as proxy:
+        session = any_bucket("session", "", endpoint=proxy.endpoint)
+        for size in [5 * MIB, 5 * MIB + 1, 17 * MIB, 17 * MIB, 22 * MIB + 7, 41 * MIB]:
+            upload(session, "target", log, size=size, grows=True, extends="target")
+        session.ends()
+    assert bytes_sent(proxy) == 41 * MIB
+    assert_stored(any_bucket, log, tmp_path)
+
+
+@pytest.mark.parametrize("obstacle", ["other start", "replaced", "no copies"])
+def test_an_object_that_cannot_be_extended_is_sent_whole(bucket, proxy, tmp_path, file, obstacle):
+    def fault(request):
+        if "x-amz-copy-source" not in request.headers:
+            return None
+        if obstacle == "replaced":
+            bucket.put("target", b"x" * 9 * MIB)
+        return (501, s3_error("NotImplemented")) if obstacle == "no copies" else None
+
+    proxy.fault = fault
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    upload(session, "target", file, size=9 * MIB, grows=True)
+    if obstacle == "other start":
+        file.write_bytes(b"other" + file.read_bytes()[5:])
+    upload(session, "target", file, grows=True, extends="target")
+    assert_stored(bucket, file, tmp_path)
+    session.ends()
