@@ -72,10 +72,10 @@ static void claims_follow_what_the_reply_proves(void **state) {
 }
 
 static void parts_obey_the_limits_of_s3(void **state) {
-    assert_int_equal(batch_part_size(16 * MIB), 0);
+    assert_int_equal(etag_part_size(16 * MIB), 0);
     for (int64_t size = 16 * MIB + 1; size < (int64_t)48 << 40; size += size / 3) {
-        assert_in_range(batch_part_size(size), 5 * MIB, 5120 * MIB);
-        assert_in_range(etag_count_parts(size, batch_part_size(size)), 2, S3_PART_LIMIT);
+        assert_in_range(etag_part_size(size), 5 * MIB, 5120 * MIB);
+        assert_in_range(etag_count_parts(size, etag_part_size(size)), 2, S3_PART_LIMIT);
     }
 }
 
