@@ -32,20 +32,6 @@ char *find_shell(void);
 char *script_clean(const char *text);                            // no BOM, no CRLF, no blank lines before #!
 void script_interpreter(struct texts *words, const char *clean); // from the #! line, if there is one
 
-// ---- tree.c: the command and all that descends from it
-
-struct tree {
-    pid_t leader;
-    bool has_leader_ended;
-    int wait_status;       // of the leader
-    LIST_OF(pid_t) warned; // process groups that have had SIGTERM
-};
-
-bool tree_reap(struct tree *tree); // true while any process is left
-void tree_terminate(struct tree *tree);
-void tree_kill(const struct tree *tree);
-void tree_clear(struct tree *tree);
-
 // ---- oom.c
 
 int64_t oom_kill_count(void); // in this container so far; 0 if the kernel does not say

@@ -3,6 +3,7 @@
 #include <ffdl/shell_link.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -105,9 +106,17 @@ static bool enter_model_dir(struct error *error) {
     return setenv("PWD", folder, 1) == 0 || error_from_errno(error, "cannot set PWD");
 }
 
+static bool is_input_null(void) {
+    struct stat input, null;
+    return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 && S_ISCHR(input.st_mode) &&
+           input.st_rdev == null.st_rdev;
+}
+
 static int spawn(pid_t *pid, const char *program, char *const *words, char *const *environment, int output) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    if (is_input_null()) // see process_is_background
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     posix_spawnattr_t attributes;

@@ -2,10 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 // The fields of /proc/PID/stat, numbered as in proc(5).
@@ -13,6 +16,8 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_IGNORED = 33,
@@ -46,8 +51,10 @@ bool process_read(struct process *process, pid_t pid) {
         // A process whose first thread has left also shows as a zombie.
         .has_ended = strchr("ZX", name_end[2]) && fields[STAT_THREADS] <= 1,
         .wait_status = (int)fields[STAT_EXIT_CODE],
-        .catches_term = fields[STAT_CAUGHT] >> (SIGTERM - 1) & 1,
-        .ignores_term = fields[STAT_IGNORED] >> (SIGTERM - 1) & 1,
+        .is_asleep = name_end[2] == 'S',
+        .cpu_ticks = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]),
+        .caught = (uint32_t)fields[STAT_CAUGHT],
+        .ignored = (uint32_t)fields[STAT_IGNORED],
     };
     snprintf(process->name, sizeof process->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return true;
@@ -87,4 +94,88 @@ struct processes list_descendants(void) {
     }
     all.count = found;
     return all;
+}
+
+// By its executable, since a script with a #! line runs under its own name.
+bool process_runs_shell(const struct process *process) {
+    static const char *const shells[] = {"sh", "bash", "dash", "ash", "busybox", "zsh", "ksh", "mksh"};
+    autofree char *link = text_format("/proc/%d/exe", process->pid);
+    char path[PATH_MAX] = "";
+    const char *name = readlink(link, path, sizeof path - 1) > 0 ? basename(path) : process->name;
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (text_equal(name, shells[i]))
+            return true;
+    return false;
+}
+
+// The mode of a link in /proc/PID/fd tells how the file was opened.
+static bool stat_descriptor(struct stat *file, bool *is_writable, pid_t pid, int64_t descriptor) {
+    autofree char *path = text_format("/proc/%d/fd/%d", pid, (int)descriptor);
+    struct stat link;
+    if (lstat(path, &link) != 0)
+        return false;
+    *is_writable = link.st_mode & S_IWUSR;
+    // A file on a stuck mount must not be asked.
+    struct statx found;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &found) != 0)
+        return false;
+    *file = (struct stat){.st_mode = found.stx_mode,
+                          .st_ino = found.stx_ino,
+                          .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor)};
+    return true;
+}
+
+static bool is_same_file(const struct stat *one, const struct stat *other) {
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+// POSIX has `&` ignore SIGINT and SIGQUIT, and read from /dev/null. A program may go on to catch both
+// signals, so the command's own /dev/null is opened for writing too, which a shell's is not.
+bool process_is_background(const struct process *process) {
+    if (process->ignored & SIGNAL_BIT(SIGINT))
+        return true;
+    struct stat input;
+    bool is_writable;
+    return (process->ignored | process->caught) & SIGNAL_BIT(SIGQUIT) &&
+           stat_descriptor(&input, &is_writable, process->pid, STDIN_FILENO) && S_ISCHR(input.st_mode) &&
+           !is_writable;
+}
+
+bool process_reads_pipe(pid_t pid) {
+    struct stat input;
+    bool is_writable;
+    return stat_descriptor(&input, &is_writable, pid, STDIN_FILENO) && S_ISFIFO(input.st_mode);
+}
+
+bool process_feeds(pid_t writer, pid_t reader) {
+    struct stat input, file;
+    bool is_writable;
+    if (!stat_descriptor(&input, &is_writable, reader, STDIN_FILENO))
+        return false;
+    autofree char *path = text_format("/proc/%d/fd", writer);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool is_found = false;
+    for (const struct dirent *entry; !is_found && (entry = readdir(folder));) {
+        int64_t descriptor;
+        is_found = text_to_integer(entry->d_name, &descriptor) &&
+                   stat_descriptor(&file, &is_writable, writer, descriptor) && is_writable &&
+                   is_same_file(&file, &input);
+    }
+    closedir(folder);
+    return is_found;
+}
+
+// Whether by a pipe, a socket or a terminal, it is then not where the ancestor's own output goes.
+bool process_captures(pid_t ancestor, pid_t writer) {
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        struct stat own, written;
+        bool is_writable;
+        if (stat_descriptor(&own, &is_writable, ancestor, descriptor) &&
+            stat_descriptor(&written, &is_writable, writer, descriptor) && !S_ISREG(written.st_mode) &&
+            !is_same_file(&own, &written))
+            return true;
+    }
+    return false;
 }

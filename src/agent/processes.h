@@ -3,6 +3,8 @@
 
 #include <ffdl/agent_link.h>
 
+#define SIGNAL_BIT(number) (1U << ((number)-1))
+
 struct process {
     pid_t pid;
     pid_t parent;
@@ -11,8 +13,10 @@ struct process {
     char name[16];
     bool has_ended;  // and is yet to be reaped
     int wait_status; // then
-    bool catches_term;
-    bool ignores_term;
+    bool is_asleep;
+    int64_t cpu_ticks;
+    uint32_t caught; // sets of SIGNAL_BIT
+    uint32_t ignored;
 };
 
 struct processes {
@@ -22,3 +26,9 @@ struct processes {
 
 bool process_read(struct process *process, pid_t pid);
 struct processes list_descendants(void); // each after its parent; the caller frees the items
+
+bool process_runs_shell(const struct process *process);
+bool process_is_background(const struct process *process); // as after a shell's `&`
+bool process_reads_pipe(pid_t pid);
+bool process_feeds(pid_t writer, pid_t reader);      // has the pipe open that is the other's input
+bool process_captures(pid_t ancestor, pid_t writer); // may be reading the other's output

@@ -1,5 +1,6 @@
 // The agent's loop: runs each attempt once, and sees all of it gone before it says that it has ended.
 #include "agent.h"
+#include "tree.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -15,7 +17,6 @@
 
 #define DEFAULT_GRACE_SECONDS 30
 #define LEFTOVER_GRACE SECONDS(2) // for what a command leaves behind when it ends by itself
-#define SWEEP_INTERVAL 50         // an orphan's arrival sends no signal, so it is looked for
 #define NEWS_INTERVAL SECONDS(1)
 
 struct supervisor {
@@ -34,7 +35,8 @@ struct supervisor {
     // Of the latest attempt.
     struct tree tree;
     bool has_processes;
-    int64_t kill_at; // 0 until the tree is being ended
+    int64_t kill_at;         // 0 until the tree is being ended
+    int64_t leader_end_time; // if it ended by itself
     int64_t oom_kills_before;
     struct relay *relay;
     int64_t next_news;
@@ -80,7 +82,7 @@ static void fail_to_start(struct supervisor *self, int exit_code, const char *wh
 }
 
 // Gives the process whose exit is the attempt's, as command_start does.
-static pid_t start_processes(const struct supervisor *self, int output, struct error *error) {
+static pid_t start_processes(struct supervisor *self, int output, struct error *error) {
     if (self->order.mpi_part == MPI_PART_NONE)
         return command_start(self->command, output, error);
     const char *run_dir = self->command->run_dir;
@@ -95,6 +97,7 @@ static pid_t start_processes(const struct supervisor *self, int output, struct e
     autofree char *agent = text_format("%s/bin/ffdl-agent", run_dir);
     pid_t server =
         command_start(&(struct command){run_dir, (char *[]){agent, "shell-server", NULL}}, output, error);
+    self->tree.shell_server = server;
     return is_worker ? server : leader;
 }
 
@@ -102,7 +105,7 @@ static void start_attempt(struct supervisor *self) {
     if (self->status.attempt > 0)
         shared_memory_empty();
     begin_status(self, AGENT_RUNNING);
-    tree_clear(&self->tree);
+    tree_begin(&self->tree);
     self->kill_at = self->next_news = 0;
     self->has_unshared_output = true;
     self->oom_kills_before = oom_kill_count();
@@ -128,29 +131,34 @@ static void stop_attempt(struct supervisor *self) {
     self->status.after_stop = true;
     self->kill_at = time_monotonic() + self->grace;
     publish(self);
-    tree_terminate(&self->tree);
+    tree_stop(&self->tree);
+}
+
+static void finish_processes(struct supervisor *self) {
+    struct agent_status *status = &self->status;
+    self->has_processes = false;
+    note_exit(status, tree_wait_status(&self->tree));
+    if (!status->after_stop)
+        status->end_time = self->leader_end_time;
+    status->out_of_memory = status->exit_code != 0 && oom_kill_count() > self->oom_kills_before;
+    status->process_killed = status->out_of_memory || tree_has_killed_process(&self->tree);
+    finish_output(self);
 }
 
 static void watch_processes(struct supervisor *self) {
-    bool is_any_left = tree_reap(&self->tree);
+    bool is_any_left = tree_watch(&self->tree);
     if (!self->has_processes)
         return;
-    struct agent_status *status = &self->status;
-    if (self->tree.has_leader_ended && !status->end_time) {
-        note_exit(status, self->tree.wait_status);
-        status->out_of_memory = status->exit_code != 0 && oom_kill_count() > self->oom_kills_before;
-        // After a stop, what a shell had started keeps the rest of its time to save a checkpoint.
-        if (!self->kill_at)
-            self->kill_at = time_monotonic() + LESSER(self->grace, LEFTOVER_GRACE);
+    if (self->tree.has_leader_ended && !self->kill_at) {
+        self->leader_end_time = time_now();
+        self->kill_at = time_monotonic() + LESSER(self->grace, LEFTOVER_GRACE);
+        if (is_any_left)
+            tree_stop(&self->tree);
     }
-    if (!is_any_left) {
-        self->has_processes = false;
-        finish_output(self);
-    } else if (self->kill_at && time_monotonic() >= self->kill_at) {
+    if (!is_any_left)
+        finish_processes(self);
+    else if (self->kill_at && time_monotonic() >= self->kill_at)
         tree_kill(&self->tree);
-    } else if (self->kill_at) {
-        tree_terminate(&self->tree);
-    }
 }
 
 static void watch_output(struct supervisor *self) {
@@ -232,8 +240,8 @@ static bool has_output_to_hand_over(const struct supervisor *self) {
 static int next_timeout(const struct supervisor *self) {
     int64_t now = time_monotonic();
     int64_t timeout = self->link.socket < 0 ? link_retry_delay(&self->link) : INT_MAX;
-    if (self->has_processes && self->kill_at)
-        timeout = LESSER(timeout, SWEEP_INTERVAL);
+    if (self->has_processes)
+        timeout = LESSER(timeout, GREATER(self->tree.next_scan - now, 0));
     if (self->relay)
         timeout = LESSER(timeout, GREATER(self->next_news - now, 0));
     return timeout == INT_MAX ? -1 : (int)timeout;
@@ -243,6 +251,7 @@ static void wait_for_events(const struct supervisor *self) {
     struct pollfd waits[] = {
         {self->signals, POLLIN},
         {self->wake, POLLIN},
+        {self->tree.exits, POLLIN},
         {self->link.socket, self->link.is_status_owed ? POLLIN | POLLOUT : POLLIN},
     };
     poll(waits, COUNT_OF(waits), next_timeout(self));
@@ -259,7 +268,9 @@ static bool take_over_signals(struct supervisor *self, struct error *error) {
     sigprocmask(SIG_SETMASK, &signals, NULL);
     self->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     self->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    return (self->signals >= 0 && self->wake >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0) ||
+    self->tree.exits = epoll_create1(EPOLL_CLOEXEC);
+    return (self->signals >= 0 && self->wake >= 0 && self->tree.exits >= 0 &&
+            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0) ||
            error_from_errno(error, "cannot take charge of signals and orphans");
 }
 
@@ -279,7 +290,7 @@ static void account_for_earlier_agent(struct supervisor *self) {
         return;
     note_exit(status, W_EXITCODE(0, SIGKILL));
     status->phase = AGENT_ENDED;
-    status->container_died = true;
+    status->container_died = status->process_killed = true;
     publish(self);
     relay_announce_death(status->attempt);
 }

@@ -78,6 +78,7 @@ static struct ending death(const struct agent_status *last_status) {
         .signal = SIGKILL,
         .after_stop = last_status->after_stop,
         .container_died = true,
+        .process_killed = true,
         .log_tail = printable_tail(last_status),
     };
 }

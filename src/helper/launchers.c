@@ -186,6 +186,9 @@ static void set_own_variables(const struct launch *launch) {
     set(launch, "FFDL_PEERS", buffer_text(&addresses));
     set(launch, "FFDL_METRICS_FILE", metrics_file);
     set(launch, "LOG_DIR", launch->pod->log_dir);
+    // torchrun is used under any launcher. Open MPI's odls_base_sigkill_timeout is left alone: it would also
+    // delay the ranks' SIGTERM, and every restart. The agent signals ranks itself.
+    set_number(launch, "TORCH_ELASTIC_SHUTDOWN_TIMEOUT", launch->pod->setup.grace_seconds);
 }
 
 bool launch_variables(struct texts *variables, const struct own_pod *pod, const struct order *order,
