@@ -97,7 +97,7 @@ class Run:
     def __init__(self, kube, tools, folder, variant, store, steps):
         self.kube, self.tools, self.folder = kube, tools, folder
         self.variant, self.store, self.steps = variant, store, steps
-        self.job = self.learners = None
+        self.job = self.learners = self.frozen = None
         folder.mkdir()
         folder.chmod(0o777)
         self.hurry()
@@ -178,9 +178,14 @@ class Run:
             if path := process.file_being_saved():
                 seen.add(path)
                 if len(seen) > skipped and (path := process.freeze_in_mid_save()):
+                    self.frozen = process
                     return path
             time.sleep(0.002)
         return None
+
+    def thaw(self):
+        with contextlib.suppress(ProcessLookupError):
+            self.frozen.send(signal.SIGCONT)
 
     def finish(self):
         """Returns the final status, the digest of the stored weights, and learner 1's stored log."""

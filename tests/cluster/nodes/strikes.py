@@ -91,19 +91,22 @@ class Striker:
         self.run.pace(2 * SAVE_STEPS + 3)
         self.run.submit(backoff_limit=self.kinds.count("kill"))
         attempt = self.run.wait_until_training(after=0)
-        if not self.is_early:
-            self.wait_for_a_generation()
         for number, kind in enumerate(self.kinds):
+            if number == (1 if self.is_early else 0):
+                self.wait_for_a_generation(attempt)
             self.run.pace(self.limit)
             # Each kind takes the ranks in turn.
             strike = Strike(kind, attempt, (self.first_rank + self.kinds[:number].count(kind)) % self.run.learners)
             getattr(self, kind)(strike)
+            if strike.open_file and self.writer(strike) != strike.rank:
+                self.run.thaw()
             self.strikes.append(strike)
             attempt = self.run.wait_until_training(after=attempt)
             if kind == "cut":
                 self.wait_for_the_node(attempt)
 
-    def wait_for_a_generation(self):
+    def wait_for_a_generation(self, attempt):
+        self.run.pace(self.run.steps_of(attempt)[0] + 2 * SAVE_STEPS + 2)
         try:
             self.run.wait("a generation", lambda status: self.note(status) > 0, timeout=60)
         except AssertionError:
@@ -114,13 +117,17 @@ class Striker:
         self.restored |= {each["number"]: each.get("restoredGeneration") for each in status.get("attempts", [])}
         return status.get("checkpoint", {}).get("generation", 0)
 
+    def writer(self, strike):
+        """The rank whose save is watched. Trainer's other ranks write only a few kilobytes, too briefly to be seen."""
+        return 0 if self.run.variant == "huggingface" else strike.rank
+
     def take_aim(self, strike, in_mid_save):
-        """Waits for the moment. In mid-save, the rank is then frozen, so that the strike cannot come too late."""
+        """Waits for the moment. In mid-save, the writer is then frozen, so that the strike cannot come too late."""
         skipped = self.random.randrange(2)
         time.sleep(self.random.uniform(0, (1.2 if in_mid_save else 2) * SAVE_SECONDS))
         strike.generation = self.note(self.run.job.status())
         if in_mid_save:
-            strike.open_file = self.run.catch_saving(strike.attempt, strike.rank, skipped, self.limit)
+            strike.open_file = self.run.catch_saving(strike.attempt, self.writer(strike), skipped, self.limit)
             strike.generation = self.note(self.run.job.status())
         strike.step = self.run.steps_of(strike.attempt)[-1]
 
