@@ -30,12 +30,22 @@ enum file_operation {
     // that is missing, or is no folder, is empty.
     FILES_LIST,
 
-    // On a volume. Each can be repeated after it was cut short at any point.
-    FILES_LINK, // makes the snapshot `number` afresh, of hard links; of copies where there are none
-    FILES_COPY, // gives it its own copies of what has changed since the snapshot `earlier`, and finishes it
-    FILES_SET_ASIDE,  // moves all beneath the roots into the snapshot `number`, and finishes it
-    FILES_BRING_BACK, // makes the roots what that finished snapshot holds; a negative number: empty
-    FILES_DISCARD,    // removes every snapshot but `number` and `earlier`
+    // On a volume. Each can be repeated after it was cut short at any point, or after it was done.
+
+    // Begins the snapshot `number` afresh, of hard links. Where there are none it copies, or fails with
+    // ENOSPC.
+    FILES_LINK,
+    // Gives it its own copies of what has changed since the snapshot `earlier`, and finishes it. ENOSPC: it
+    // is finished, but with no new copies. After any other failure it is not. ESTALE: a file was rewritten
+    // since FILES_LINK.
+    FILES_COPY,
+    // Moves all beneath the roots into the snapshot `number`, and finishes it. Files that are as in `earlier`
+    // also stay where they are. Once that number has been set aside, it does nothing.
+    FILES_SET_ASIDE,
+    // Makes the roots what that finished snapshot holds; a negative number: empty. It touches nothing if
+    // there is no such snapshot (ENOENT), or a file of it has been rewritten (ESTALE).
+    FILES_BRING_BACK,
+    FILES_DISCARD, // removes every snapshot but `number` and `earlier`, finished or not
 };
 
 struct file_request {
@@ -52,7 +62,7 @@ struct file_request {
 // reply is one entry with `is_last`, whose text says what went wrong, if anything did.
 struct file_entry {
     int64_t is_last;
-    int64_t failure; // of the last: 0, or an errno value. ENOSPC: no room. ESTALE: a file changed meanwhile
+    int64_t failure; // of the last: 0, or an errno value
     int64_t mode;    // st_mode
     int64_t size;    // 0 for a folder
     int64_t inode;

@@ -38,6 +38,8 @@ struct walk {
     bool (*enter)(struct walk *walk, const struct node *node); // may remove the node
     bool (*leave)(struct walk *walk, const struct node *node); // a folder, after all that it holds
     void *context;
+    bool is_fresh; // asks a network file system's server about each node, whatever the client has cached
+    bool sees_nfs_leftovers;
 };
 
 // Either function may be NULL. It passes over what vanishes meanwhile, and a top that is no folder.
@@ -45,8 +47,28 @@ bool walk_beneath(struct walk *walk, const char *top);
 bool is_kept_kind(mode_t mode);         // a file, a folder or a symlink
 bool is_nfs_leftover(const char *name); // what an NFS client makes of a file that is deleted while open
 int64_t modified_time(const struct stat *found); // nanoseconds
+int64_t changed_time(const struct stat *found);
+void refresh_attributes(int parent, const char *name); // as `is_fresh` does
+
+// ---- nodes.c: making and removing one file, link or folder
+
+// Each gives the new node the owner that `found` has, if this user may. A file and a link also get its mode
+// and times.
+bool copy_file(struct file_call *call, const char *from, const char *to, const struct stat *found);
+bool copy_symlink(struct file_call *call, const char *from, const char *to, const struct stat *found);
+bool make_folder_like(struct file_call *call, const char *path, const struct stat *found); // which may exist
+bool set_mode_and_time(struct file_call *call, const char *folder, mode_t mode, int64_t modified);
+void make_writable(const struct node *node);                // if it is a folder
+bool remove_tree(struct file_call *call, const char *path); // a node of any kind, or none
+bool has_room(const char *folder, int64_t bytes);
+bool is_out_of_room(const struct error *error);
 
 // ---- The operations
 
 bool files_perform(struct file_call *call); // whichever the request names
 bool files_find_writers(struct file_call *call);
+bool files_link(struct file_call *call);
+bool files_copy(struct file_call *call);
+bool files_set_aside(struct file_call *call);
+bool files_bring_back(struct file_call *call);
+bool files_discard(struct file_call *call);

@@ -3,6 +3,7 @@
 #include "files.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -32,6 +33,16 @@ bool files_perform(struct file_call *call) {
         return files_find_writers(call);
     case FILES_LIST:
         return list(call);
+    case FILES_LINK:
+        return files_link(call);
+    case FILES_COPY:
+        return files_copy(call);
+    case FILES_SET_ASIDE:
+        return files_set_aside(call);
+    case FILES_BRING_BACK:
+        return files_bring_back(call);
+    case FILES_DISCARD:
+        return files_discard(call);
     default:
         return call_fail(call, ENOSYS, "the agent knows no operation %lld",
                          (long long)call->request->operation);
@@ -63,6 +74,7 @@ static void *serve(void *argument) {
         struct file_request request;
         struct file_call call = {&request, connection};
         call_finish(&call, receive_request(&call, &request) && files_perform(&call));
+        malloc_trim(0); // the memory is the learner's
     }
     return NULL;
 }

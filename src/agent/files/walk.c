@@ -20,9 +20,21 @@ bool is_nfs_leftover(const char *name) {
     return text_starts_with(name, ".nfs0");
 }
 
-int64_t modified_time(const struct stat *found) {
+static int64_t in_nanoseconds(struct timespec time) {
     int64_t limit = INT64_MAX / 1000000000 - 1; // a program can set any time
-    return GREATER(-limit, LESSER(found->st_mtim.tv_sec, limit)) * 1000000000 + found->st_mtim.tv_nsec;
+    return GREATER(-limit, LESSER(time.tv_sec, limit)) * 1000000000 + time.tv_nsec;
+}
+
+int64_t modified_time(const struct stat *found) {
+    return in_nanoseconds(found->st_mtim);
+}
+
+int64_t changed_time(const struct stat *found) {
+    return in_nanoseconds(found->st_ctim);
+}
+
+void refresh_attributes(int parent, const char *name) {
+    statx(parent, name, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &(struct statx){0});
 }
 
 static void close_folder(DIR **folder) {
@@ -34,6 +46,8 @@ static bool walk_folder(struct walk *walk, struct position *at, int parent, cons
 
 static bool visit(struct walk *walk, struct position *at, int parent, const char *name) {
     struct node node = {parent, name, at->path, at->path + at->top_length};
+    if (walk->is_fresh)
+        refresh_attributes(parent, name);
     if (fstatat(parent, name, &node.found, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT || error_from_errno(&walk->call->error, "cannot look at %s", at->path);
     if (walk->enter && !walk->enter(walk, &node))
@@ -63,7 +77,8 @@ static bool walk_folder(struct walk *walk, struct position *at, int parent, cons
     size_t length = strlen(at->path);
     for (const struct dirent *entry; errno = 0, (entry = readdir(folder));) {
         const char *child = entry->d_name;
-        if (text_equal(child, ".") || text_equal(child, "..") || is_nfs_leftover(child))
+        if (text_equal(child, ".") || text_equal(child, "..") ||
+            (is_nfs_leftover(child) && !walk->sees_nfs_leftovers))
             continue;
         size_t size = strlen(child) + 1;
         if (length + 1 + size > sizeof at->path)
