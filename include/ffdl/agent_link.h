@@ -10,6 +10,8 @@
 #define AGENT_LINK_VERSION 0x66666404 // changes with the layout of either struct
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
+#define CHECKPOINT_PATH_LIMIT 16
+#define LINKED_PATHS_FOLDER "learner-1/workdir"
 
 // These lie in RUN_DIR itself: a mount point is the one folder that training code cannot swap for a symlink.
 #define AGENT_SOCKET_NAME "helper.sock"
@@ -36,6 +38,11 @@ struct share_request {
     char log_dir[AGENT_PATH_SIZE];
     char job_dir[AGENT_PATH_SIZE]; // if given, the helper reads it once the command has ended
     bool has_ended;                // the agent fills this in
+
+    // With `link_paths`, each <work_dir>/<path> becomes a symlink to <result_dir>/LINKED_PATHS_FOLDER/<path>.
+    bool link_paths;
+    char work_dir[AGENT_PATH_SIZE];
+    char paths[CHECKPOINT_PATH_LIMIT][AGENT_PATH_SIZE]; // "" ends them
 };
 
 struct agent_order {

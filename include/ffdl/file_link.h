@@ -7,8 +7,8 @@
 
 #include <ffdl/agent_link.h>
 
-#define FILE_SOCKET_NAME "files.sock" // in RUN_DIR
-#define FILE_ROOT_LIMIT 17            // $CHECKPOINT_DIR, and each of checkpoint.paths
+#define FILE_SOCKET_NAME "files.sock"               // in RUN_DIR
+#define FILE_ROOT_LIMIT (1 + CHECKPOINT_PATH_LIMIT) // $CHECKPOINT_DIR, and each of checkpoint.paths
 #define FILE_REPLY_SIZE (32 * KIB)
 #define FILE_PATH_SIZE 4096      // of an entry, with its NUL
 #define FILE_DEPTH_LIMIT 128     // folders below a root

@@ -116,7 +116,7 @@ static void serve_request(const struct share_request *request, struct error *fau
     if (request->make_folders &&
         !(make_writable_folder(request->result_dir, fault) && make_writable_folder(checkpoints, fault) &&
           make_writable_folder(request->log_dir, fault) && folder_create(receipts, 0777, fault) &&
-          try_writing(request->log_dir, fault)))
+          try_writing(request->log_dir, fault) && link_checkpoint_paths(request, fault)))
         error_wrap(fault, "user %u, group %u", geteuid(), getegid());
     if (request->helper_uid == geteuid())
         return;

@@ -118,6 +118,13 @@ void schedule_init(struct helper *helper) {
     snprintf(helper->share.log_dir, sizeof helper->share.log_dir, "%s", pod->log_dir);
     if (place_is_set(&pod->setup.results))
         snprintf(helper->share.job_dir, sizeof helper->share.job_dir, "%s", pod->job_dir);
+    const struct helper_setup *setup = &pod->setup;
+    if (helper->share.is_uploaded || !(setup->results.path || setup->has_workspace))
+        return;
+    snprintf(helper->share.work_dir, sizeof helper->share.work_dir, "%s", text_or(setup->code.to, ""));
+    for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
+        snprintf(helper->share.paths[i], sizeof helper->share.paths[i], "%s",
+                 setup->checkpoint_paths.items[i]);
 }
 
 static void ask_to_share(struct helper *helper, enum task_kind kind) {
@@ -125,6 +132,7 @@ static void ask_to_share(struct helper *helper, enum task_kind kind) {
     int64_t clock = (int64_t)uv_hrtime();
     helper->share.serial = GREATER(helper->share.serial + 1, clock);
     helper->share.make_folders = kind == TASK_LOAD || kind == TASK_PREPARE;
+    helper->share.link_paths = kind == TASK_PREPARE; // the code is loaded by then
     helper->share_time = time_monotonic();
 }
 

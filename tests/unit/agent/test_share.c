@@ -2,8 +2,12 @@
 
 #include "agent/agent.h"
 
+#include <ffdl/file_link.h>
+
+#include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static void share_with(uid_t helper, bool is_uploaded, bool is_seeded) {
@@ -59,6 +63,34 @@ static void a_helper_of_the_same_user_needs_nothing(void **state) {
     assert_int_equal(mode_of("results/deep/model"), 0600);
 }
 
+static void assert_recorded(const char *path, const char *modes) {
+    char text[16] = "";
+    if (getxattr(path, MODE_ATTRIBUTE, text, sizeof text - 1) < 0 && errno == ENOTSUP)
+        skip();
+    assert_string_equal(text, modes);
+}
+
+static void the_commands_own_mode_is_recorded_and_nothing_is_changed_twice(void **state) {
+    assert_int_equal(chmod("results/deep/model", 0400), 0);
+    share_tree("results", geteuid() + 1);
+    struct stat before, after;
+    assert_int_equal(stat("results/deep/model", &before), 0);
+    share_tree("results", geteuid() + 1);
+    assert_int_equal(stat("results/deep/model", &after), 0);
+    assert_memory_equal(&before.st_ctim, &after.st_ctim, sizeof after.st_ctim);
+    assert_int_equal(mode_of("results/deep/model"), 0444);
+    assert_recorded("results/deep/model", "400 444");
+    assert_recorded("results/deep", "700 777");
+}
+
+static void what_the_helper_owns_is_left_alone_but_not_what_it_holds(void **state) {
+    if (chown("results/deep", 4321, (gid_t)-1) != 0)
+        skip();
+    share_tree("results", 4321);
+    assert_int_equal(mode_of("results/deep"), 0700);
+    assert_int_equal(mode_of("results/deep/model"), 0644);
+}
+
 #define IN_RESULTS(test) cmocka_unit_test_setup_teardown(test, enter_private_results, remove_results)
 
 int main(void) {
@@ -66,6 +98,8 @@ int main(void) {
         IN_RESULTS(results_that_are_uploaded_are_opened_but_not_what_they_link_to),
         IN_RESULTS(on_a_volume_the_helper_gets_only_what_it_needs),
         IN_RESULTS(a_helper_of_the_same_user_needs_nothing),
+        IN_RESULTS(the_commands_own_mode_is_recorded_and_nothing_is_changed_twice),
+        IN_RESULTS(what_the_helper_owns_is_left_alone_but_not_what_it_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
