@@ -24,11 +24,21 @@ static void only_the_last_slashes_are_trimmed(void **state) {
     assert_string_equal(path_trim_slashes((char[]){"/"}), "");
 }
 
+static void a_log_is_known_by_its_last_component(void **state) {
+    static const char *const logs[] = {"a/train.log", "slurm.out", "x.err", "/metrics.csv", "rows.jsonl", "log.txt", "stdout.txt", "events.out.tfevents.1.host"};
+    static const char *const others[] = {"a.log/model.pt", "logs/latest.txt", "logits.pt", "state.json", ""};
+    for (size_t i = 0; i < COUNT_OF(logs); i++)
+        assert_true(is_log_name(logs[i]));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_false(is_log_name(others[i]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_join_with_one_slash),
         cmocka_unit_test(a_path_is_within_a_folder_however_either_is_spelt),
         cmocka_unit_test(only_the_last_slashes_are_trimmed),
+        cmocka_unit_test(a_log_is_known_by_its_last_component),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
