@@ -5,11 +5,23 @@
 #include "files.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+// PROCMAP_QUERY of Linux 6.11, which older headers lack.
+struct mapping_query {
+    uint64_t size, flags, address, start, end, unused[5];
+    uint32_t path_size, build_id_size;
+    uint64_t path, build_id;
+};
+
+#define MAPPING_QUERY _IOWR('f', 17, struct mapping_query)
+#define NEXT_SHARED_WRITABLE_FILE (0x10 | 0x08 | 0x02 | 0x20)
 
 struct search {
     struct file_call *call;
@@ -25,15 +37,19 @@ static bool is_regular(const char *path) {
            statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &found) == 0 && S_ISREG(found.stx_mode);
 }
 
-static bool report_if_below_a_root(const struct search *search, const char *real_path) {
+// As the helper spells it; NULL unless it is below a root.
+static char *path_below_a_root(const struct search *search, const char *real_path) {
     for (size_t i = 0; i < search->roots.count; i++) {
         size_t length = strlen(search->real_roots.items[i]);
-        if (!text_starts_with(real_path, search->real_roots.items[i]) || real_path[length] != '/')
-            continue;
-        autofree char *path = text_join(search->roots.items[i], '/', real_path + length + 1);
-        return !is_regular(path) || call_send(search->call, &(struct file_entry){.mode = S_IFREG}, path);
+        if (text_starts_with(real_path, search->real_roots.items[i]) && real_path[length] == '/')
+            return text_join(search->roots.items[i], '/', real_path + length + 1);
     }
-    return true;
+    return NULL;
+}
+
+static bool report_if_below_a_root(const struct search *search, const char *real_path) {
+    autofree char *path = path_below_a_root(search, real_path);
+    return !path || !is_regular(path) || call_send(search->call, &(struct file_entry){.mode = S_IFREG}, path);
 }
 
 // The mode of a descriptor's link says how it was opened.
@@ -71,6 +87,23 @@ static char *path_if_mapped_for_writing(char *line) {
     return path;
 }
 
+// Printing the thousands of mappings of a PyTorch process is most of the cost, so a kernel that can say that
+// none of them matters is asked first.
+static bool may_map_a_root(const struct search *search, int maps) {
+    char path[FILE_PATH_SIZE];
+    for (uint64_t address = 0;;) {
+        struct mapping_query query = {sizeof query, NEXT_SHARED_WRITABLE_FILE, address,
+                                      .path_size = sizeof path, .path = (uintptr_t)path};
+        *path = '\0';
+        if (ioctl(maps, MAPPING_QUERY, &query) != 0)
+            return errno != ENOENT;
+        autofree char *below_a_root = path_below_a_root(search, path);
+        if (below_a_root)
+            return true;
+        address = query.end;
+    }
+}
+
 static bool search_mappings(const struct search *search, pid_t pid) {
     autofree char *name = text_format("/proc/%d/maps", pid);
     FILE *maps = fopen(name, "re");
@@ -80,7 +113,8 @@ static bool search_mappings(const struct search *search, pid_t pid) {
     setvbuf(maps, page, _IOFBF, sizeof page);
     bool is_sent = true;
     autofree char *line = NULL;
-    for (size_t size = 0; is_sent && getline(&line, &size, maps) > 0;) {
+    bool is_worth_reading = may_map_a_root(search, fileno(maps));
+    for (size_t size = 0; is_worth_reading && is_sent && getline(&line, &size, maps) > 0;) {
         const char *path = path_if_mapped_for_writing(line);
         is_sent = !path || report_if_below_a_root(search, path);
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import wait_for
 from pod import PREPARE, TRAINING_ID, open_folder, peer, skip_unless_root
 
 LEARNER, HELPER = 1000, 65532
@@ -141,7 +142,7 @@ def test_a_long_listing_takes_no_memory_and_delays_no_stop(new_pod, count):
         if "libasan" not in Path(f"/proc/{pod.agent.pid}/maps").read_text():
             assert private_kib(pod) - before < 512
         pod.terminate()
-        pod.agent.wait_until("the agent to exit", lambda: not pod.agent.running())
+        wait_for("the agent to exit", lambda: not pod.agent.running())
 
 
 def pod_with_paths(new_pod, scratch, script, paths, **options):

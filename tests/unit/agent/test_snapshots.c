@@ -92,7 +92,8 @@ static void rewrite_keeping_the_time(const char *path, const char *text) {
     struct stat before = stat_of(path), after;
     do {
         put(path, text);
-        assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){before.st_atim, before.st_mtim}, 0), 0);
+        assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){before.st_atim, before.st_mtim}, 0),
+                         0);
         after = stat_of(path);
     } while (changed_time(&after) == changed_time(&before));
 }
@@ -179,7 +180,8 @@ static void nothing_is_removed_through_a_symlink_or_outside_the_results(void **s
 
 static void a_file_that_cannot_be_linked_is_copied_once(void **state) {
     autobuffer protection = {0};
-    if (getuid() != 0 || !file_read(&protection, "/proc/sys/fs/protected_hardlinks", KIB, &last_error) || *protection.data != '1')
+    if (getuid() != 0 || !file_read(&protection, "/proc/sys/fs/protected_hardlinks", KIB, &last_error) ||
+        *protection.data != '1')
         skip();
     put("checkpoints/own", "");
     uid_t learner = geteuid();

@@ -1,12 +1,31 @@
-// Kills each operation before every one of its system calls in turn, and then asks for it again.
+// Kills each operation before each of its system calls that could change a file, and then asks for it again.
 #include "volume.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static bool is_about_to_write(pid_t child) {
+    static const long harmless[] = {
+        SYS_newfstatat, SYS_fstat, SYS_statx, SYS_getdents64, SYS_close, SYS_fcntl, SYS_ppoll, SYS_mmap,
+#ifdef SYS_poll
+        SYS_poll,       SYS_lstat,
+#endif
+    };
+    struct __ptrace_syscall_info call;
+    assert_true(ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call) > 0);
+    if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if ((long)call.entry.nr == harmless[i])
+            return false;
+    return call.entry.nr != SYS_openat || (call.entry.args[2] & O_CREAT);
+}
 
 // Returns whether it was killed before it was done.
 static bool cut_short(int calls, enum file_operation operation, int64_t number, int64_t earlier) {
@@ -20,11 +39,11 @@ static bool cut_short(int calls, enum file_operation operation, int64_t number, 
     assert_int_equal(waitpid(child, &status, 0), child);
     if (!WIFSTOPPED(status))
         skip();
-    // A call stops it twice: on the way in, and on the way out.
-    for (int stops = 0; stops < 2 * calls && WIFSTOPPED(status); stops++) {
+    assert_int_equal(ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL), 0);
+    do {
         assert_int_equal(ptrace(PTRACE_SYSCALL, child, NULL, NULL), 0);
         assert_int_equal(waitpid(child, &status, 0), child);
-    }
+    } while (WIFSTOPPED(status) && !(is_about_to_write(child) && calls-- == 0));
     if (!WIFSTOPPED(status)) {
         assert_int_equal(status, 0);
         return false;
@@ -66,7 +85,7 @@ static void at_every_call(bool (*try)(int calls, const struct states *states)) {
         free(states.first);
         free(states.second);
     }
-    assert_true(calls > 20);
+    assert_true(calls > 10);
 }
 
 static void assert_both_are_kept(const struct states *states) {
@@ -140,7 +159,7 @@ static void a_half_discarded_snapshot_never_comes_back(void **state) {
 }
 
 int main(void) {
-    setenv("TMPDIR", "/dev/shm", 1); // a disk would be flushed a thousand times
+    setenv("TMPDIR", "/dev/shm", 1); // a disk would be flushed hundreds of times
     const struct CMUnitTest tests[] = {
         ON_VOLUME(linking_can_be_repeated),
         ON_VOLUME(copying_can_be_repeated),

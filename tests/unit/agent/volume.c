@@ -140,8 +140,9 @@ char *describe_roots(const char *top) {
             continue;
         const struct stat *found = node->fts_statp;
         char target[64] = "";
-        buffer_printf(&text, "\n%s %u %o %ld.%09ld %s", node->fts_path + strlen(top), found->st_uid, found->st_mode,
-                      found->st_mtim.tv_sec, found->st_mtim.tv_nsec, readlink(node->fts_path, target, sizeof target - 1) > 0 ? target : "");
+        buffer_printf(&text, "\n%s %u %o %ld.%09ld %s", node->fts_path + strlen(top), found->st_uid,
+                      found->st_mode, found->st_mtim.tv_sec, found->st_mtim.tv_nsec,
+                      readlink(node->fts_path, target, sizeof target - 1) > 0 ? target : "");
         if (S_ISREG(found->st_mode))
             assert_true(file_read(&text, node->fts_path, MIB, &last_error));
     }

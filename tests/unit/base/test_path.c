@@ -25,7 +25,9 @@ static void only_the_last_slashes_are_trimmed(void **state) {
 }
 
 static void a_log_is_known_by_its_last_component(void **state) {
-    static const char *const logs[] = {"a/train.log", "slurm.out", "x.err", "/metrics.csv", "rows.jsonl", "log.txt", "stdout.txt", "events.out.tfevents.1.host"};
+    static const char *const logs[] = {
+        "a/train.log", "slurm.out", "x.err",      "/metrics.csv",
+        "rows.jsonl",  "log.txt",   "stdout.txt", "events.out.tfevents.1.host"};
     static const char *const others[] = {"a.log/model.pt", "logs/latest.txt", "logits.pt", "state.json", ""};
     for (size_t i = 0; i < COUNT_OF(logs); i++)
         assert_true(is_log_name(logs[i]));

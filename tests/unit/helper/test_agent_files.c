@@ -50,7 +50,8 @@ static void assert_outcome(mode_t mode, const char *path, int64_t failure, int c
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, answer, &agent), 0);
     autobuffer paths = {0};
-    bool is_done = agent_files_call(run_dir, &request, &(struct agent_files_listener){note_path, NULL, &paths}, &error);
+    bool is_done =
+        agent_files_call(run_dir, &request, &(struct agent_files_listener){note_path, NULL, &paths}, &error);
     pthread_join(thread, NULL);
     close(agent.listener);
     buffer_free(&agent.reply);
@@ -66,7 +67,8 @@ static void a_call_ends_as_the_agent_says_or_with_its_death(void **state) {
 }
 
 static void a_forged_reply_is_refused(void **state) {
-    static const char *const paths[] = {"/root", "/root/", "/rooted/a", "/root/../a", "/root/a//b", "/root/."};
+    static const char *const paths[] = {"/root",      "/root/",     "/rooted/a",
+                                        "/root/../a", "/root/a//b", "/root/."};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         assert_outcome(S_IFREG, paths[i], 0, EPROTO, "");
     assert_outcome(S_IFCHR, "/root/a", 0, EPROTO, "");
