@@ -116,6 +116,7 @@ static void a_restart_copies_only_what_is_wrong_and_loses_nothing(void **state) 
     autofree char *torn = describe_roots(".");
     ino_t torn_inode = stat_of("checkpoints/model").st_ino;
     autoclose int best = open(OUTPUTS "/best", O_PATH); // so that no other file gets its number
+    assert_true(best >= 0);
     ino_t best_inode = stat_of(OUTPUTS "/best").st_ino;
 
     assert_int_equal(perform(FILES_SET_ASIDE, 2, 1), 0);

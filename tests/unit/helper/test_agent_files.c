@@ -85,6 +85,7 @@ static void a_silent_agent_can_be_given_up_and_a_symlink_is_no_agent(void **stat
     struct agent_files_listener listener = {.goes_on = give_up};
     struct error error;
     autoclose int silent = listen_in_folder(run_dir, FILE_SOCKET_NAME, 0, &error);
+    assert_true(silent >= 0);
     assert_false(agent_files_call(run_dir, &request, &listener, &error));
     assert_int_equal(error.code, ECANCELED);
     assert_int_equal(chdir(run_dir), 0);
