@@ -18,14 +18,17 @@
 struct generation {
     int64_t number; // 0 is what the job started from
     int64_t attempt;
-    int64_t cut; // within that attempt
     int64_t time;
     int64_t step;
+    int64_t total_steps;
     int64_t files;
     int64_t bytes;
     int64_t saved_bytes; // those that changed for it
     char *confirmed_by;
     bool is_cut_short; // a process was killed before it was confirmed, so it is restored only on request
+    bool is_doubted;   // confirmed by a quiet that a killed process may have caused
+    char *listing;     // the key of its listing. On a volume: the digest of its folder
+    int64_t listing_size;
 };
 
 // The record that commits generations.
@@ -34,11 +37,14 @@ struct commit {
     int64_t attempt;
     int64_t sequence; // within that attempt
     char *roster;
-    int64_t pods;
-    int64_t restored;                       // the generation that the attempt began from
-    int64_t head;                           // the one that the job would resume from
-    int64_t cut;                            // the attempt's changes up to this one are in the head
-    bool is_sealed;                         // the attempt has ended, and what it left is accounted for
+    int64_t pods;      // that have folders of their own. On a volume: that share this one
+    int64_t deciders;  // how many of those, from rank 0, must succeed for the job to
+    int64_t restored;  // the generation that the attempt began from
+    int64_t rejected;  // one that it went back from, or 0
+    int64_t head;      // the one that the job would resume from
+    int64_t cut;       // the attempt's changes up to this one are in the head
+    bool is_sealed;    // the attempt has ended, and what it left is accounted for
+    int64_t set_aside; // on a volume: the generation that is making way for the head, until it has; or 0
     LIST_OF(struct generation) generations; // those that are kept, oldest first
 };
 

@@ -7,6 +7,8 @@
 #define SYNC_PORT 7707
 #define SHELL_PORT 7708 // between the helpers of an MPI job
 #define SYNC_PATH "/v1/sync"
+#define CUT_PATH \
+    "/v1/cut" // from rank 0's helper, with its own key: the roster, the callee's rank and its directive
 #define SYNC_SIGNATURE_HEADER "Ffdl-Signature" // base64 of the Ed25519 signature of the body
 #define SYNC_CALL_LIMIT (1 * MIB)
 #define SYNC_REPLY_LIMIT (32 * KIB)
@@ -35,6 +37,7 @@ struct peer {
     char *role;
     char *host; // "<pod>.<service>"
     char *address;
+    char *node;
     char *public_key; // from that pod's report
 };
 
@@ -196,8 +199,8 @@ struct report {
     struct metrics metrics;
 };
 
-extern const struct record_type pin_type, job_warning_type, order_type, sync_call_type, ending_type,
-    report_type;
+extern const struct record_type pin_type, job_warning_type, checkpoint_report_type, order_type,
+    sync_call_type, ending_type, report_type;
 
 // A call is a POST of sync_call_type's JSON. The reply is 200 with report_type's; or 401 for a bad
 // signature, 421 for another pod's UID, 400 for an unknown version, or 409 with {"sequence": N}, the
@@ -238,8 +241,9 @@ bool signature_is_valid(const char *public_key, const char *signature, const voi
 // Where files come from or go to, as the helper's container sees it. One of path, bucket, url, git_url and
 // hub_repo is set.
 struct place {
-    char *label; // for messages: "s3://datasets/fashion/", "claim models"
-    char *path;  // a mounted volume
+    char *label;      // for messages: "s3://datasets/fashion/", "claim models"
+    char *path;       // a mounted volume
+    bool is_per_node; // a hostPath
 
     char *bucket;
     char *prefix;

@@ -26,6 +26,19 @@ static bool must_stop(const struct state *state) {
     return state->order.attempt > state->progress.attempt || state->order.step == STEP_STOP;
 }
 
+static bool has_failed(const struct ending *ending) {
+    return ending->time && (ending->exit_code != 0 || ending->after_stop || ending->container_died);
+}
+
+bool attempt_has_finished(const struct progress *progress) {
+    return progress->started && progress->stored && !has_failed(&progress->ending);
+}
+
+bool attempt_is_broken(const struct helper *helper) {
+    return must_stop(&helper->state) || helper->is_terminating ||
+           has_failed(&helper->state.progress.ending) || attempt_is_interrupted(helper);
+}
+
 bool attempt_is_interrupted(const struct helper *helper) {
     const struct progress *progress = &helper->state.progress;
     const struct agent_status *status = &helper->agent.status;

@@ -17,10 +17,11 @@ struct gauge {
     const struct own_pod *pod;
     uv_async_t *news;
 
-    pthread_mutex_t reading; // of the next three; held while files are read
+    pthread_mutex_t reading; // of the next four; held while files are read
     struct metrics_reader *reader;
     int64_t reader_attempt;
     bool is_finished;
+    bool is_behind;
 
     pthread_mutex_t lock; // of the rest; never held for long
     pthread_cond_t has_changed;
@@ -94,7 +95,7 @@ static int64_t read_once(struct gauge *gauge, int64_t attempt, bool is_running) 
     bool has_more = false;
     pthread_mutex_lock(&gauge->reading);
     if (take_up(gauge, attempt, is_running)) {
-        has_more = metrics_read(gauge->reader, time_now());
+        has_more = gauge->is_behind = metrics_read(gauge->reader, time_now());
         share_summary(gauge);
     }
     pthread_mutex_unlock(&gauge->reading);
@@ -148,6 +149,21 @@ void gauge_describe(struct gauge *gauge, struct report *report) {
     report->milestones = summary.milestones;
     int64_t since_metric = time_now() - summary.last_time;
     report->quiet_for = LESSER(report->quiet_for, GREATER(since_metric, 0));
+}
+
+void gauge_steps(struct gauge *gauge, int64_t attempt, bool at_once, int64_t *step, int64_t *total_steps) {
+    if (at_once) {
+        pthread_mutex_lock(&gauge->reading);
+        if (!gauge->is_behind && take_up(gauge, attempt, true)) {
+            gauge->is_behind = metrics_read(gauge->reader, time_now());
+            share_summary(gauge);
+        }
+        pthread_mutex_unlock(&gauge->reading);
+    }
+    pthread_mutex_lock(&gauge->lock);
+    *step = gauge->summary_attempt == attempt ? gauge->summary.step : 0;
+    *total_steps = gauge->summary_attempt == attempt ? gauge->summary.total_steps : 0;
+    pthread_mutex_unlock(&gauge->lock);
 }
 
 void gauge_begin(struct gauge *gauge, int64_t attempt) {

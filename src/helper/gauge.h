@@ -17,6 +17,11 @@ void gauge_follow(struct gauge *gauge, int64_t attempt, bool is_running);
 // Adds what is known of the report's attempt, and shortens quiet_for to the time since the last metric.
 void gauge_describe(struct gauge *gauge, struct report *report);
 
+// ---- On any other thread
+
+// With `at_once`, first reads what the command has written, if that is little.
+void gauge_steps(struct gauge *gauge, int64_t attempt, bool at_once, int64_t *step, int64_t *total_steps);
+
 // ---- On the worker's thread. Both block.
 
 void gauge_begin(struct gauge *gauge, int64_t attempt); // before the command starts

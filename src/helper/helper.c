@@ -69,7 +69,7 @@ static void publish(struct helper *helper) {
         .version = SYNC_VERSION,
         .pod_uid = text_copy(helper->pod->uid),
         .loaded = progress->has_loaded && !helper->agent.absent_since,
-        .public_key = helper->shell ? text_copy(shell_public_key(helper->shell)) : NULL,
+        .public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL,
         .receipt = progress->receipt,
         .prepared = progress->prepared_attempt ? text_copy(helper->state.order.roster) : NULL,
         .attempt = progress->attempt,
@@ -78,10 +78,13 @@ static void publish(struct helper *helper) {
         .stored = progress->stored,
         .quiet_for = attempt_is_running(progress) ? quiet_for(&helper->agent) : 0,
         .checkpoint_time = progress->checkpoint_time,
+        .checkpoint = progress->checkpoint,
     };
     record_copy(&ending_type, &report.ending, &progress->ending);
     FOR_EACH (warning, progress->warnings)
         warnings_set(&report.warnings, warning->reason, warning->message);
+    if (helper->checkpoint_delay)
+        warnings_set(&report.warnings, REASON_CHECKPOINT_BEHIND, helper->checkpoint_delay);
     worker_describe(helper->worker, &report);
     gauge_describe(worker_gauge(helper->worker), &report);
     choose_trouble(helper, &report.trouble);
@@ -112,6 +115,24 @@ static void leave_if_done(struct helper *helper) {
     uv_stop(helper->loop);
 }
 
+static void follow_checkpoints(struct helper *helper) {
+    struct progress *progress = &helper->state.progress;
+    struct watcher *watcher = worker_watcher(helper->worker);
+    bool is_running = attempt_is_running(progress), has_finished = attempt_has_finished(progress);
+    watcher_follow(watcher, progress->attempt, is_running, has_finished, attempt_is_broken(helper));
+    struct checkpoints_news news;
+    watcher_describe(watcher, &news);
+    autofree char *delay = news.delay;
+    if (news.attempt)
+        progress->checkpoint = news.report;
+    if (news.attempt == progress->attempt)
+        progress->checkpoint_time = GREATER(progress->checkpoint_time, news.changed_time);
+    free(helper->checkpoint_delay);
+    helper->checkpoint_delay =
+        delay && is_running ? text_format("Saves are not reaching the store: %s.", delay) : NULL;
+    cut_calls_advance(&helper->cuts, (is_running || has_finished) && news.pods > 1);
+}
+
 static void advance(void *context) {
     struct helper *helper = context;
     bool has_agent = helper->pod->mode == MODE_LEARNER;
@@ -123,6 +144,7 @@ static void advance(void *context) {
     schedule_start(helper);
     gauge_follow(worker_gauge(helper->worker), helper->state.progress.attempt,
                  attempt_is_running(&helper->state.progress));
+    follow_checkpoints(helper);
     state_save_progress(&helper->state); // before anyone is told
     if (has_agent)
         agent_link_order(&helper->agent,
@@ -152,6 +174,10 @@ static void on_call(void *context) {
         wakeup_set(helper->timer, 0); // to look again once the call is answered
 }
 
+static void on_cut(void *context, struct http_exchange *exchange) {
+    cut_calls_serve(&((struct helper *)context)->cuts, exchange);
+}
+
 static void on_signal(uv_signal_t *handle, int number) {
     struct helper *helper = handle->data;
     log_info("stopping once the results are stored", "signal", strsignal(number));
@@ -178,7 +204,7 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
     helper->loop = uv_default_loop();
     helper->timer = wakeup_create(helper->loop, advance, helper);
     helper->agent = (struct agent_link){.run_dir = pod->run_dir, .on_news = advance, .context = helper};
-    helper->server = (struct sync_server){pod, &helper->state, on_order, on_call, helper};
+    helper->server = (struct sync_server){pod, &helper->state, on_order, on_call, on_cut, helper};
     catch_signals(helper);
     if (!state_open(&helper->state, pod->state_dir, error) ||
         !sync_server_start(&helper->server, helper->loop, error) ||
@@ -192,12 +218,17 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
     helper->worker = worker_create(helper->loop, pod, advance, helper, error);
     if (!helper->worker)
         return false;
-    if (pod->mode == MODE_LEARNER)
+    helper->cuts =
+        (struct cut_calls){helper->loop, pod, &helper->state, .watcher = worker_watcher(helper->worker)};
+    if (pod->mode == MODE_LEARNER) {
+        if (!(helper->cuts.signer = pod_load_key(pod, error)))
+            return false;
         schedule_init(helper);
+    }
     advance(helper);
     uv_run(helper->loop, UV_RUN_DEFAULT);
     sync_server_answer(&helper->server); // a short reply is written before this returns
-    if (helper->shell || worker_task(helper->worker)->kind != TASK_NONE)
+    if (pod->mode == MODE_LEARNER || worker_task(helper->worker)->kind != TASK_NONE)
         _Exit(0); // libraries' exit handlers would pull their state from under a thread
     return true;
 }

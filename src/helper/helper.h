@@ -2,6 +2,7 @@
 // next. So no event has to arrive exactly once, and a restart is only one more event.
 #pragma once
 
+#include "checkpoints/calls.h"
 #include "link.h"
 #include "server.h"
 #include "shell.h"
@@ -15,6 +16,8 @@ struct helper {
     struct sync_server server;
     struct agent_link agent; // in the mode "learner" alone
     struct worker *worker;
+    struct cut_calls cuts; // likewise
+    char *checkpoint_delay;
     struct shell *shell; // in a learner of an MPI job alone
 
     enum task_kind next_task; // waits for the agent to serve `share`
@@ -43,8 +46,10 @@ bool helper_is_due(struct helper *helper, int64_t time);
 void attempt_advance(struct helper *helper);
 enum agent_action attempt_action(const struct helper *helper);
 bool attempt_is_running(const struct progress *progress);
-bool attempt_is_interrupted(const struct helper *helper); // as is_stopping in the report
-bool attempt_is_unsettled(const struct helper *helper);   // it may be running, or has yet to be stored
+bool attempt_has_finished(const struct progress *progress); // it has succeeded, and is stored
+bool attempt_is_broken(const struct helper *helper);        // it has failed, or is being stopped
+bool attempt_is_interrupted(const struct helper *helper);   // as is_stopping in the report
+bool attempt_is_unsettled(const struct helper *helper);     // it may be running, or has yet to be stored
 
 // ---- schedule.c: what the worker does
 

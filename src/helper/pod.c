@@ -64,3 +64,12 @@ enum mpi_part pod_mpi_part(const struct own_pod *pod) {
         return MPI_PART_NONE;
     return pod->ordinal == 0 ? MPI_PART_LEADER : MPI_PART_WORKER;
 }
+
+struct signer *pod_load_key(const struct own_pod *pod, struct error *error) {
+    autofree char *path = text_format("%s/pod.key", pod->state_dir);
+    autobuffer saved = {0};
+    if (file_read(&saved, path, KIB, error))
+        return signer_create(saved.data, error);
+    autofree char *key = signing_key_generate();
+    return file_replace(path, key, strlen(key), 0600, error) ? signer_create(key, error) : NULL;
+}

@@ -26,3 +26,5 @@ struct own_pod {
 bool pod_read_variables(struct own_pod *pod, struct error *error);
 enum mpi_part pod_mpi_part(const struct own_pod *pod);
 bool pod_is_leader(const struct own_pod *pod); // learner 1
+// With which it signs its calls to the job's other pods. Makes it, unless an earlier helper has.
+struct signer *pod_load_key(const struct own_pod *pod, struct error *error);

@@ -93,9 +93,6 @@ void schedule_collect(struct helper *helper) {
     struct task task;
     if (!worker_collect(helper->worker, &task))
         return;
-    struct progress *progress = &helper->state.progress;
-    if (task.attempt == progress->attempt)
-        progress->checkpoint_time = GREATER(progress->checkpoint_time, task.checkpoint_time);
     bool still_matters = is_wanted(helper, &task);
     if (still_matters && task.has_succeeded)
         note_success(helper, &task);
@@ -161,9 +158,11 @@ static struct task new_task(const struct helper *helper, enum task_kind kind) {
     if (kind == TASK_PREPARE) {
         record_copy(&order_type, &task.order, &state->order);
         task.has_our_hosts = helper->agent.status.has_our_hosts;
+        task.overrides_modes = helper->agent.status.overrides_modes;
     }
     if (kind == TASK_FLUSH) {
         record_copy(&ending_type, &task.ending, &state->progress.ending);
+        task.is_leaving = helper->is_terminating;
         task.lacks_log = lacks_promised_log(helper);
     }
     return task;

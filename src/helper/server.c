@@ -131,10 +131,13 @@ static void take_signed_call(struct sync_server *server, struct http_exchange *e
 // Nothing that is unsigned reaches the JSON parser.
 static void on_request(void *context, struct http_exchange *exchange) {
     struct sync_server *server = context;
-    if (!text_equal(exchange->path, SYNC_PATH))
-        refuse(exchange, 404, "only " SYNC_PATH " is served");
+    bool is_cut = text_equal(exchange->path, CUT_PATH);
+    if (!is_cut && !text_equal(exchange->path, SYNC_PATH))
+        refuse(exchange, 404, "only " SYNC_PATH " and " CUT_PATH " are served");
     else if (!text_equal(exchange->method, "POST"))
         refuse(exchange, 405, "a call is a POST");
+    else if (is_cut)
+        server->on_cut(server->context, exchange);
     else if (!signature_is_valid(server->pod->setup.public_key, http_header(exchange, SYNC_SIGNATURE_HEADER),
                                  exchange->body, exchange->length))
         refuse(exchange, 401, "the call is not signed with the key that this pod was given");

@@ -12,6 +12,7 @@ struct sync_server {
     struct state *state;
     void (*on_order)(void *context, const struct order *order); // of each call that is accepted
     void (*on_call)(void *context); // after the order is taken; it must end with sync_server_publish
+    void (*on_cut)(void *context, struct http_exchange *exchange); // a POST of CUT_PATH
     void *context;
 
     struct http_server *http;

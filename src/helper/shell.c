@@ -222,30 +222,17 @@ static int listen_for_peers(const struct own_pod *pod, struct error *error) {
     return listener;
 }
 
-static struct signer *load_key(const struct own_pod *pod, struct error *error) {
-    autofree char *path = text_format("%s/shell.key", pod->state_dir);
-    autobuffer saved = {0};
-    if (file_read(&saved, path, KIB, error))
-        return signer_create(saved.data, error);
-    autofree char *key = signing_key_generate();
-    return file_replace(path, key, strlen(key), 0600, error) ? signer_create(key, error) : NULL;
-}
-
 struct shell *shell_start(const struct own_pod *pod, const struct order *order, struct error *error) {
     static struct shell the_shell = {
         .lock = PTHREAD_MUTEX_INITIALIZER}; // its threads last as long as the process
     struct shell *shell = &the_shell;
     shell->pod = pod;
     shell_follow(shell, order);
-    shell->signer = load_key(pod, error);
+    shell->signer = pod_load_key(pod, error);
     if (!shell->signer)
         return NULL;
     shell->for_own_learner =
         (struct door){shell, listen_in_folder(pod->run_dir, SHELL_CALLS_NAME, 0, error), serve_own_learner};
     shell->for_peers = (struct door){shell, listen_for_peers(pod, error), serve_peer};
     return open_door(&shell->for_own_learner, error) && open_door(&shell->for_peers, error) ? shell : NULL;
-}
-
-const char *shell_public_key(const struct shell *shell) {
-    return signer_public_key(shell->signer);
 }

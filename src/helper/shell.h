@@ -5,7 +5,6 @@
 
 struct shell;
 
-// Makes the pod's key, unless an earlier helper has. Call it before any thread starts: it changes the umask.
+// Call it before any thread starts: it changes the umask.
 struct shell *shell_start(const struct own_pod *pod, const struct order *order, struct error *error);
-const char *shell_public_key(const struct shell *shell);
 void shell_follow(struct shell *shell, const struct order *order); // sessions are for its attempt, until STOP

@@ -20,6 +20,7 @@ static const struct field progress_fields[] = {
     {"started", FIELD_FLAG, offsetof(struct progress, started)},
     {"ending", FIELD_RECORD, offsetof(struct progress, ending), &ending_type},
     {"stored", FIELD_FLAG, offsetof(struct progress, stored)},
+    {"checkpoint", FIELD_RECORD, offsetof(struct progress, checkpoint), &checkpoint_report_type},
     {"checkpointTime", FIELD_INTEGER, offsetof(struct progress, checkpoint_time)},
 };
 static const struct record_type progress_type = RECORD_TYPE(struct progress, progress_fields);

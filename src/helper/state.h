@@ -17,6 +17,7 @@ struct progress {
     struct ending ending;
     bool stored;
     int64_t checkpoint_time;
+    struct checkpoint_report checkpoint;
 };
 
 struct state {

@@ -1,5 +1,5 @@
 // The calls of storage.h, each as its steps in order.
-#include "storage_private.h"
+#include "checkpoints/host.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #define SYNC_PATIENCE SECONDS(30)
 #define DEFAULT_REFUSAL_SECONDS 3600
 #define DEFAULT_OUTAGE_SECONDS (24 * 3600)
+#define TRIES_WHILE_CHANGING 3
 #define GREETED_NOTE "greeted"
 
 struct storage *storage_open(const struct storage_options *options) {
@@ -85,14 +86,37 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
     return watch_finish(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
 }
 
-bool storage_prepare(struct storage *storage, int64_t attempt, struct trouble *trouble) {
+// The agent made this pod's log folder, as the command's user.
+static bool is_commands_user(struct storage *storage) {
+    struct error ignored;
+    struct stat status;
+    autoclose int results = open_results_folder(storage, &ignored);
+    return tree_stat(results, storage->member, &status, &ignored) && status.st_uid == geteuid();
+}
+
+static bool restore_checkpoints(struct storage *storage, struct checkpoints *checkpoints,
+                                const struct order *order, bool overrides_modes, struct error *error) {
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    storage->is_explained = false;
+    while (
+        !checkpoints_prepare(checkpoints, &host, order, overrides_modes || is_commands_user(storage), error))
+        if (!watch_may_retry(storage, error))
+            return !storage->is_explained &&
+                   place_explain(&storage->setup->results, "restore checkpoints from", error);
+    return true;
+}
+
+bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, const struct order *order,
+                     bool overrides_modes, struct trouble *trouble) {
+    int64_t attempt = order->attempt;
     struct error error = {0};
     watch_start(storage, 0);
     if (!attempt_mark(storage, attempt, &error)) {
         place_explain(&storage->setup->results, "write results to", &error);
         return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
-    bool is_prepared = checkpoints_prepare(storage, &error) && results_prepare(storage, attempt, &error);
+    bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
+                       results_prepare(storage, attempt, &error);
     return watch_finish(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
 }
 
@@ -100,11 +124,9 @@ static bool uploads(const struct storage *storage) {
     return has_private_results(storage) || (has_results_bucket(storage) && is_first_learner(storage));
 }
 
-bool storage_sync(struct storage *storage, int64_t attempt, int64_t *checkpoint_time,
-                  struct trouble *trouble) {
+bool storage_sync(struct storage *storage, int64_t attempt, struct trouble *trouble) {
     struct error error = {0};
     watch_start(storage, SYNC_PATIENCE);
-    *checkpoint_time = 0;
     bool is_synced = !uploads(storage) || results_upload(storage, attempt, UPLOAD_PERIODIC, NULL, &error);
     watch_finish(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
     trouble->is_final = false;
@@ -128,8 +150,30 @@ static bool flush_stopped(struct storage *storage, int64_t attempt, const struct
     return is_left;
 }
 
-static bool flush(struct storage *storage, int64_t attempt, const struct ending *ending,
-                  struct error *error) {
+static bool flush_checkpoints(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                              const struct ending *ending, const struct command_state *command,
+                              struct error *error) {
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    for (int tries = 1; !checkpoints_finish(checkpoints, &host, attempt, ending, command, error); tries++) {
+        if (storage->setup->has_workspace && may_be_mended(error)) {
+            log_warning("leaving the checkpoints in the workspace", "cause", error->message);
+            break;
+        }
+        if (tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
+            return place_explain(&storage->setup->results, "store the checkpoints in", error);
+    }
+    return true;
+}
+
+// Checkpoints go first, because a pod that is being deleted has little time. One of them that cannot be
+// stored does not keep the results back.
+static bool flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                  const struct ending *ending, const struct command_state *command, struct error *error) {
+    if (!flush_checkpoints(storage, checkpoints, attempt, ending, command, error)) {
+        if (!may_be_mended(error) && error->code != STORE_CANCELLED)
+            flush_stopped(storage, attempt, ending, &(struct error){0});
+        return false;
+    }
     if (ending->exit_code != 0 || ending->after_stop || ending->container_died)
         return flush_stopped(storage, attempt, ending, error);
     if (has_private_results(storage) && !results_upload(storage, attempt, UPLOAD_SUCCEEDED, ending, error))
@@ -170,22 +214,26 @@ static bool finish_last_upload(struct storage *storage, bool is_stored, const st
     return false;
 }
 
-bool storage_flush(struct storage *storage, int64_t attempt, const struct ending *ending,
-                   int64_t *checkpoint_time, struct trouble *trouble) {
+bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                   const struct ending *ending, const struct command_state *command,
+                   struct trouble *trouble) {
     struct error error = {0};
     // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
     int64_t outage = GREATER(
         duration_in("FFDL_OUTAGE_SECONDS", storage->setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS), 1);
     watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
-    *checkpoint_time = 0;
-    // A command that never started left nothing, and $CHECKPOINT_DIR may be only half restored.
-    bool is_flushed = !ending || flush(storage, attempt, ending, &error);
+    bool is_flushed = flush(storage, checkpoints, attempt, ending, command, &error);
     storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;
     return finish_last_upload(storage, is_flushed, &error, trouble);
 }
 
-bool storage_store_workspace(struct storage *storage, struct trouble *trouble) {
+bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,
+                             struct trouble *trouble) {
     struct error error = {0};
     watch_start(storage, 0);
-    return finish_last_upload(storage, workspace_store(storage, &error), &error, trouble);
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    bool is_stored = (checkpoints_store_workspace(checkpoints, &host, &error) ||
+                      place_explain(&storage->setup->results, "store the checkpoints in", &error)) &&
+                     workspace_store(storage, &error);
+    return finish_last_upload(storage, is_stored, &error, trouble);
 }

@@ -2,6 +2,8 @@
 // `struct storage` come from one thread. Each is safe to repeat, also after the helper restarts.
 #pragma once
 
+#include "checkpoints/checkpoints.h"
+
 #include <ffdl/protocol.h>
 
 // How a call keeps in touch. Each member may be NULL, and is called only during a call, on its thread.
@@ -52,25 +54,25 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
 // Call it after storage_load and after the flush of any earlier attempt, while no command runs in any pod,
 // and just after the agent has made its folders writable. The agent must open the log, for appending, only
 // after this returns. Call it again for a new roster.
-bool storage_prepare(struct storage *storage, int64_t attempt, struct trouble *trouble);
+bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, const struct order *order,
+                     bool overrides_modes, struct trouble *trouble);
 
-// Call it every storage_sync_interval() milliseconds while the command runs, on every kind of store, best
-// just after the agent has made its output readable. It uploads what changed, and gives the time when
-// $CHECKPOINT_DIR last changed in this attempt, or 0. Cancel it when the command ends. It tries once, and
-// its trouble is never final: show it until a later sync or flush succeeds.
-bool storage_sync(struct storage *storage, int64_t attempt, int64_t *checkpoint_time,
-                  struct trouble *trouble);
+// Call it every storage_sync_interval() milliseconds while the command runs, best just after the agent has
+// made its output readable. It uploads the results that changed. Cancel it when the command ends. It tries
+// once, and its trouble is never final: show it until a later sync or flush succeeds.
+bool storage_sync(struct storage *storage, int64_t attempt, struct trouble *trouble);
 int64_t storage_sync_interval(const struct storage *storage);
 
 // The last upload of an attempt, and then the receipt if the command succeeded: exit code 0, and no stop
-// signal before it. `ending` is NULL if the command never started. Call it after the command has ended, the
-// log is complete and the agent has made its output readable. Gives checkpoint_time as storage_sync does.
-// A refusal that the user can mend is not final at first, here and in storage_store_workspace: call again.
-bool storage_flush(struct storage *storage, int64_t attempt, const struct ending *ending,
-                   int64_t *checkpoint_time, struct trouble *trouble);
+// signal before it. Call it after the command has ended, the log is complete and the agent has made its
+// output readable. A refusal that the user can mend is not final at first, here and in
+// storage_store_workspace: call again.
+bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                   const struct ending *ending, const struct command_state *command, struct trouble *trouble);
 
 // Mode "store". Uploads what the learners left in the workspace, then empties the job's folder there.
-bool storage_store_workspace(struct storage *storage, struct trouble *trouble);
+bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,
+                             struct trouble *trouble);
 
 // Mode "mount": the whole program, with its own signal handling. Holds the mounts until SIGTERM, and then
 // until `is_command_running` (may be NULL) says no. Returns the exit code.

@@ -35,9 +35,14 @@ struct s3_bucket *place_open_bucket(struct storage *storage, const struct place 
     return s3_open(&options, error);
 }
 
+struct object_store *place_open_store(struct storage *storage, const struct place *place, const char *prefix,
+                                      struct error *error) {
+    struct s3_options options = options_of(storage, place);
+    return s3_store_open(&options, prefix, error);
+}
+
 struct object_store *open_results_store(struct storage *storage, struct error *error) {
-    struct s3_options options = options_of(storage, &storage->setup->results);
-    return s3_store_open(&options, storage->setup->results.prefix, error);
+    return place_open_store(storage, &storage->setup->results, storage->setup->results.prefix, error);
 }
 
 static char *describe_repository_remedy(const struct place *place, enum store_failure failure) {

@@ -19,6 +19,7 @@ struct storage {
     int64_t earlier_bytes; // of the transfer, moved by store calls that have returned
     int64_t rate_time, rate_bytes;
     bool is_retrying;
+    bool is_explained; // the last failure names its source already
     bool has_warned_of_links;
     uint64_t restless_file; // the fingerprint of the path of a checkpoint that changes whenever it is read,
     int restless_rounds;    // and in how many rounds in a row
@@ -46,6 +47,8 @@ bool watch_may_retry(struct storage *storage, struct error *error);
 bool place_is_repository(const struct place *place);
 const char *place_name(const struct place *place);
 struct s3_bucket *place_open_bucket(struct storage *storage, const struct place *place, struct error *error);
+struct object_store *place_open_store(struct storage *storage, const struct place *place, const char *prefix,
+                                      struct error *error);
 // Says in which place a call failed, and what to do about it. Returns false.
 bool place_explain(const struct place *place, const char *activity, struct error *error);
 
@@ -54,7 +57,7 @@ bool has_private_results(const struct storage *storage); // a $RESULT_DIR of thi
 bool runs_command(const struct storage *storage);        // it is no load or store pod
 bool is_first_learner(const struct storage *storage);
 struct object_store *open_results_store(struct storage *storage, struct error *error); // a new handle
-struct s3_bucket *results_bucket(struct storage *storage, struct error *error); // stays open
+struct s3_bucket *results_bucket(struct storage *storage, struct error *error);        // stays open
 RETURNS_MEMORY char *results_key(const struct storage *storage, const char *path);
 int open_results_folder(const struct storage *storage, struct error *error);
 int open_state_folder(const struct storage *storage, struct error *error);
@@ -144,10 +147,6 @@ bool cache_has_file(struct storage *storage, int folder, const char *name, const
 
 bool mount_check_settings(const struct place *from, struct error *error);
 bool mount_await(struct storage *storage, const struct input *input, struct error *error);
-
-// ---- storage_restore.c
-
-bool checkpoints_prepare(struct storage *storage, struct error *error);
 
 // ---- storage_upload.c: from $RESULT_DIR to the bucket
 

@@ -75,7 +75,10 @@ static bool prepare(struct task *task, struct workshop *workshop) {
         trouble_set(&task->trouble, REASON_HELPER_FAILED, error.message, true);
         return false;
     }
-    if (!storage_prepare(workshop->storage, task->attempt, &task->trouble))
+    bool is_prepared = storage_prepare(workshop->storage, watcher_lend(workshop->watcher), &task->order,
+                                       task->overrides_modes, &task->trouble);
+    watcher_take_back(workshop->watcher);
+    if (!is_prepared)
         return false;
     gauge_begin(workshop->gauge, task->attempt);
     // Names come last, which gives DNS the longest time to learn them.
@@ -88,7 +91,19 @@ static bool flush(struct task *task, struct workshop *workshop) {
     gauge_finish(workshop->gauge, task->attempt,
                  has_failed ? METRICS_PATIENCE_AFTER_FAILURE : METRICS_PATIENCE);
     ending.after_stop |= task->lacks_log;
-    return storage_flush(workshop->storage, task->attempt, &ending, &task->checkpoint_time, &task->trouble);
+    struct command_state command = {.is_leaving = task->is_leaving};
+    gauge_steps(workshop->gauge, task->attempt, false, &command.step, &command.total_steps);
+    bool is_flushed = storage_flush(workshop->storage, watcher_lend(workshop->watcher), task->attempt,
+                                    &ending, &command, &task->trouble);
+    watcher_take_back(workshop->watcher);
+    return is_flushed;
+}
+
+static bool store_workspace(struct task *task, struct workshop *workshop) {
+    bool is_stored =
+        storage_store_workspace(workshop->storage, watcher_lend(workshop->watcher), &task->trouble);
+    watcher_take_back(workshop->watcher);
+    return is_stored;
 }
 
 static bool perform(struct task *task, struct workshop *workshop) {
@@ -99,11 +114,11 @@ static bool perform(struct task *task, struct workshop *workshop) {
     case TASK_PREPARE:
         return prepare(task, workshop);
     case TASK_SYNC:
-        return storage_sync(storage, task->attempt, &task->checkpoint_time, &task->trouble);
+        return storage_sync(storage, task->attempt, &task->trouble);
     case TASK_FLUSH:
         return flush(task, workshop);
     case TASK_STORE_WORKSPACE:
-        return storage_store_workspace(storage, &task->trouble);
+        return store_workspace(task, workshop);
     case TASK_NONE:
         break;
     }

@@ -152,7 +152,10 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
     uv_async_init(loop, &worker->news, deliver_news);
     worker->news.data = worker;
     worker->workshop.gauge = gauge_start(pod, &worker->news, error);
-    return worker->workshop.gauge && thread_start(work, worker, error) ? worker : NULL;
+    if (!worker->workshop.gauge)
+        return NULL;
+    worker->workshop.watcher = watcher_start(pod, &options, worker->workshop.gauge, &worker->news, error);
+    return worker->workshop.watcher && thread_start(work, worker, error) ? worker : NULL;
 }
 
 int64_t worker_sync_interval(const struct worker *worker) {
@@ -161,6 +164,10 @@ int64_t worker_sync_interval(const struct worker *worker) {
 
 struct gauge *worker_gauge(const struct worker *worker) {
     return worker->workshop.gauge;
+}
+
+struct watcher *worker_watcher(const struct worker *worker) {
+    return worker->workshop.watcher;
 }
 
 void worker_start(struct worker *worker, struct task task) {

@@ -1,7 +1,7 @@
 // The one thread on which everything that blocks is done, a task at a time.
 #pragma once
 
-#include "gauge.h"
+#include "checkpoints/watcher.h"
 #include "peers.h"
 
 #include <uv.h>
@@ -13,14 +13,15 @@ struct task {
     int64_t attempt;
     struct order order;   // of a preparation
     bool has_our_hosts;   // of a preparation; as in the agent's status
+    bool overrides_modes; // likewise
     struct ending ending; // of a flush
+    bool is_leaving;      // the pod is being deleted
     bool lacks_log;       // then the flush saves the files, but leaves no receipt
 
     // The outcome. A task that did not succeed and has no trouble was cancelled.
     bool has_succeeded;
     struct trouble trouble;
     int64_t receipt;
-    int64_t checkpoint_time;
 };
 
 // What tasks work with, on the worker's thread.
@@ -30,6 +31,7 @@ struct workshop {
     struct storage_observer observer;
     struct resolver resolver;
     struct gauge *gauge;
+    struct watcher *watcher;
 };
 
 void task_run(struct task *task, struct workshop *workshop);
@@ -47,6 +49,7 @@ worker_task(const struct worker *worker); // until it is collected; read only wh
 void worker_cancel(struct worker *worker);
 bool worker_collect(struct worker *worker, struct task *done); // false while it runs, or if there is none
 struct gauge *worker_gauge(const struct worker *worker);
+struct watcher *worker_watcher(const struct worker *worker);
 void worker_take_warnings(struct worker *worker, struct job_warnings *warnings); // those that are new
 void worker_take_pins(struct worker *worker, const struct pins *pins);
 // Gives the report the running task's transfer and trouble, and the commits that have been resolved.

@@ -259,6 +259,7 @@ static void add_results_folder(struct draft *draft) {
     mount_for_both(draft, "ffdl-results", RESULTS_MOUNT, json_text_at(store, "pvc.subPath"));
     setup->results.label = text_copy(draft->job->results_location);
     setup->results.path = text_copy(setup->result_dir);
+    setup->results.is_per_node = json_member(store, "hostPath") != NULL;
 }
 
 static void add_results_bucket(struct draft *draft) {

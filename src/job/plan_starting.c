@@ -216,6 +216,7 @@ static void order_preparation(struct planner *planner) {
             .role = text_copy(member->group->role),
             .host = text_format("%s.%s", member->name, planner->job->groups.items->name),
             .address = text_copy(member->pod->address),
+            .node = text_copy(member->pod->node),
             .public_key = text_copy(key),
         };
         buffer_printf(&identity, " %s %s %s", member->pod->meta.uid, member->pod->address, text_or(key, "-"));

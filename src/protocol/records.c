@@ -5,6 +5,7 @@ static const struct field peer_fields[] = {
     {"role", FIELD_TEXT, offsetof(struct peer, role)},
     {"host", FIELD_TEXT, offsetof(struct peer, host)},
     {"address", FIELD_TEXT, offsetof(struct peer, address)},
+    {"node", FIELD_TEXT, offsetof(struct peer, node)},
     {"publicKey", FIELD_TEXT, offsetof(struct peer, public_key)},
 };
 static const struct record_type peer_type = RECORD_TYPE(struct peer, peer_fields);
@@ -73,7 +74,7 @@ static const struct field checkpoint_fields[] = {
     {"hasProgressed", FIELD_FLAG, offsetof(struct checkpoint_report, has_progressed)},
     {"isPending", FIELD_FLAG, offsetof(struct checkpoint_report, is_pending)},
 };
-static const struct record_type checkpoint_type = RECORD_TYPE(struct checkpoint_report, checkpoint_fields);
+const struct record_type checkpoint_report_type = RECORD_TYPE(struct checkpoint_report, checkpoint_fields);
 
 static const struct field report_fields[] = {
     {"version", FIELD_INTEGER, offsetof(struct report, version)},
@@ -88,7 +89,7 @@ static const struct field report_fields[] = {
     {"isStopping", FIELD_FLAG, offsetof(struct report, is_stopping)},
     {"ending", FIELD_RECORD, offsetof(struct report, ending), &ending_type},
     {"stored", FIELD_FLAG, offsetof(struct report, stored)},
-    {"checkpoint", FIELD_RECORD, offsetof(struct report, checkpoint), &checkpoint_type},
+    {"checkpoint", FIELD_RECORD, offsetof(struct report, checkpoint), &checkpoint_report_type},
     {"warnings", FIELD_RECORDS, offsetof(struct report, warnings), &job_warning_type},
     {"trouble.reason", FIELD_TEXT, offsetof(struct report, trouble.reason)},
     {"trouble.message", FIELD_TEXT, offsetof(struct report, trouble.message)},
@@ -111,6 +112,7 @@ const struct record_type report_type = RECORD_TYPE(struct report, report_fields)
 static const struct field place_fields[] = {
     {"label", FIELD_TEXT, offsetof(struct place, label)},
     {"path", FIELD_TEXT, offsetof(struct place, path)},
+    {"isPerNode", FIELD_FLAG, offsetof(struct place, is_per_node)},
     {"bucket", FIELD_TEXT, offsetof(struct place, bucket)},
     {"prefix", FIELD_TEXT, offsetof(struct place, prefix)},
     {"endpoint", FIELD_TEXT, offsetof(struct place, endpoint)},

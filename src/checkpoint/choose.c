@@ -1,0 +1,82 @@
+// Which generation an attempt begins from, and which are kept.
+#include <ffdl/generations.h>
+
+#define NEWEST_KEPT 3
+
+static struct generation *newest_of(const struct commit *commit) {
+    return commit->generations.count ? &commit->generations.items[commit->generations.count - 1] : NULL;
+}
+
+struct generation *commit_add(struct commit *commit, struct generation generation) {
+    generation.number = newest_of(commit) ? newest_of(commit)->number + 1 : 0;
+    if (!generation.is_cut_short)
+        commit->head = generation.number;
+    *LIST_APPEND(commit->generations) = generation;
+    return newest_of(commit);
+}
+
+struct generation *commit_head(const struct commit *commit) {
+    return (struct generation *)commit_find(commit, commit->head);
+}
+
+const struct generation *commit_fallback(const struct commit *commit, int64_t number) {
+    const struct generation *found = NULL;
+    FOR_EACH (generation, commit->generations)
+        if (generation->number < number && generation->confirmed_by)
+            found = generation;
+    return found;
+}
+
+// The hints may be behind: a pod can be lost between a commit and its report of that.
+void commit_choose(struct commit *commit, int64_t rejected, int64_t reinstated) {
+    const struct generation *head = commit_head(commit);
+    bool is_outdated = head->confirmed_by && head->number > GREATER(rejected, reinstated);
+    if (rejected && !is_outdated) {
+        const struct generation *fallback = commit_fallback(commit, rejected);
+        commit->rejected = commit->rejected ? commit->rejected : commit->head;
+        commit->head = fallback ? fallback->number : commit->head;
+    } else if (reinstated && !is_outdated) {
+        commit->head =
+            commit->rejected && commit_find(commit, commit->rejected) ? commit->rejected : commit->head;
+    } else {
+        commit->rejected = 0;
+    }
+    commit->restored = commit->head;
+}
+
+bool commit_is_on_trial(const struct commit *commit) {
+    const struct generation *restored = commit_find(commit, commit->restored);
+    return restored && (!restored->confirmed_by || restored->is_doubted) &&
+           commit_fallback(commit, restored->number);
+}
+
+int64_t commit_least_save(const struct commit *commit) {
+    int64_t largest = 0;
+    FOR_EACH (generation, commit->generations)
+        largest = GREATER(largest, generation->saved_bytes);
+    return largest / 10;
+}
+
+static bool is_needed(const struct commit *commit, const struct generation *generation) {
+    const struct generation *head = commit_head(commit);
+    bool head_may_fail = !head->confirmed_by || head->is_doubted;
+    return newest_of(commit) - generation < NEWEST_KEPT || generation == head ||
+           generation->number == commit->restored ||
+           (commit->rejected && generation->number == commit->rejected) ||
+           generation == commit_fallback(commit, INT64_MAX) ||
+           (head_may_fail && generation == commit_fallback(commit, head->number));
+}
+
+void commit_keep(struct commit *commit) {
+    autofree bool *needed = allocate(commit->generations.count + 1);
+    FOR_EACH (generation, commit->generations)
+        needed[generation - commit->generations.items] = is_needed(commit, generation);
+    size_t kept = 0;
+    FOR_EACH (generation, commit->generations) {
+        if (needed[generation - commit->generations.items])
+            commit->generations.items[kept++] = *generation;
+        else
+            record_clear(&generation_type, generation);
+    }
+    commit->generations.count = kept;
+}

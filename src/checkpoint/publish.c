@@ -1,0 +1,132 @@
+// Gives the head's files their plain names, by copies within the store, for people and other tools.
+#include "keys.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A file that lacks its plain name.
+struct copy {
+    const struct entry *entry;
+    char *etag; // of what the name holds
+    bool is_needed;
+};
+
+struct publication {
+    struct history *history;
+    struct listing files;
+    struct copy *copies; // one for each of the files
+    size_t count;
+    size_t next;
+    char *source;
+    struct texts stale;
+    struct texts in_the_way; // stale keys that are now folders, or lie in what is now a file
+};
+
+static void publication_free(struct publication *self) {
+    for (size_t i = 0; self->copies && i < self->count; i++)
+        free(self->copies[i].etag);
+    free(self->copies);
+    listing_free(&self->files);
+    free(self->source);
+    texts_free(&self->stale);
+    texts_free(&self->in_the_way);
+}
+
+static bool lies_in_a_file(const struct listing *files, const char *key) {
+    size_t at = listing_seek(files, key);
+    return at > 0 && !S_ISDIR(files->items[at - 1].mode) && path_is_within(key, files->items[at - 1].path);
+}
+
+static bool note_object(void *context, const struct object *object, struct error *error) {
+    (void)error;
+    struct publication *self = context;
+    const struct entry *entry = listing_find(&self->files, object->key);
+    if (entry && S_ISREG(entry->mode)) {
+        struct copy *copy = &self->copies[entry - self->files.items];
+        copy->is_needed = !text_equal(object->etag, entry->checksum);
+        copy->etag = copy->is_needed ? text_copy(object->etag) : NULL;
+    } else {
+        bool is_in_the_way = entry || lies_in_a_file(&self->files, object->key);
+        texts_append(is_in_the_way ? &self->in_the_way : &self->stale, object->key);
+    }
+    return true;
+}
+
+// The folders whose files are all ours: $CHECKPOINT_DIR, and each of checkpoint.paths that holds any.
+static bool list_plain_names(struct publication *self, struct error *error) {
+    struct object_store *store = self->history->store;
+    if (!STORE_CALL(store, list, CHECKPOINTS_FOLDER "/", note_object, self, error))
+        return false;
+    FOR_EACH (root, *self->history->paths) {
+        autofree char *folder = text_format("%s/", *root);
+        if (!STORE_CALL(store, list, folder, note_object, self, error))
+            return false;
+    }
+    return true;
+}
+
+static bool compare_checksum(void *context, const struct object *object, struct error *error) {
+    (void)error;
+    struct copy *copy = context;
+    copy->is_needed = !text_equal(object->checksum, copy->entry->checksum);
+    return true;
+}
+
+// Encryption, or a copy in other parts than the upload, makes an ETag differ from the checksum.
+static bool check_doubtful(struct publication *self, struct error *error) {
+    for (struct copy *copy = self->copies; copy < self->copies + self->count; copy++)
+        if (copy->etag &&
+            !STORE_CALL(self->history->store, describe, copy->entry->path, compare_checksum, copy, error) &&
+            error->code != STORE_NOT_FOUND)
+            return false;
+    return true;
+}
+
+static int compare_times(const void *first, const void *second) {
+    const struct entry *a = ((const struct copy *)first)->entry, *b = ((const struct copy *)second)->entry;
+    return a->modified < b->modified ? -1 : a->modified > b->modified;
+}
+
+static bool next_copy(void *context, struct object_item *item, struct error *error) {
+    (void)error;
+    struct publication *self = context;
+    while (self->next < self->count && !self->copies[self->next].is_needed)
+        self->next++;
+    if (self->next == self->count)
+        return true;
+    const struct copy *copy = &self->copies[self->next++];
+    free(self->source);
+    self->source = entry_key(copy->entry);
+    *item = (struct object_item){copy->entry->path, copy->entry->size,
+                                 .if_etag = text_or(copy->etag, IF_ABSENT), .source = self->source};
+    return true;
+}
+
+// A name that another pod has written meanwhile is that pod's business. The generation itself is whole.
+static bool on_failed(void *context, size_t tag, const char *key, struct error *error) {
+    (void)tag, (void)key;
+    struct publication *self = context;
+    if (error->code != STORE_CONDITION_FAILED && error->code != STORE_NOT_FOUND &&
+        !self->history->unpublished)
+        self->history->unpublished = text_copy(error->message);
+    return true;
+}
+
+// In the order of their writing, and before any deletion, so that a whole checkpoint is there at all times.
+bool publish_head(struct history *history, bool may_remove, struct error *error) {
+    CLEANUP(publication_free) struct publication self = {history};
+    if (!history_load(history, commit_head(&history->commit), &self.files, error))
+        return false;
+    listing_select(&self.files, 0, false);
+    self.count = self.files.count;
+    self.copies = allocate((self.count + 1) * sizeof *self.copies);
+    for (size_t i = 0; i < self.count; i++)
+        self.copies[i] = (struct copy){&self.files.items[i], .is_needed = S_ISREG(self.files.items[i].mode)};
+    if (!list_plain_names(&self, error) || !check_doubtful(&self, error) ||
+        (may_remove && !remove_if_allowed(history->store, &self.in_the_way, error)))
+        return false;
+    qsort(self.copies, self.count, sizeof *self.copies, compare_times);
+    struct object_batch batch = {.next = next_copy, .failed = on_failed, .context = &self};
+    return STORE_CALL(history->store, copy, &batch, error) &&
+           (!may_remove || remove_if_allowed(history->store, &self.stale, error));
+}

@@ -1,0 +1,88 @@
+// One pod's checkpoint folders: watching, storing and restoring them by the rules of <ffdl/generations.h>.
+// Calls block, and come from one thread at a time.
+#pragma once
+
+#include "../agent_files.h"
+
+#include <ffdl/generations.h>
+#include <ffdl/protocol.h>
+
+struct checkpoints;
+
+// What the calling thread lends. Each call keeps it until it returns.
+struct checkpoints_host {
+    void *context;
+    const struct store_observer *observer; // its `progress` also paces and cancels work on the disk
+    struct object_store *(*open_bucket)(void *context, struct error *error);
+    bool (*ask_agent)(const char *run_dir, const struct file_request *request,
+                      const struct agent_files_listener *listener, struct error *error);
+    void (*warn)(void *context, const char *reason, const char *message);
+    void (*announce)(void *context, bool is_upload, int64_t bytes); // a transfer that is awaited
+    // Fills the folders with what the job starts from, if they do not hold it yet. `left_out` gets those of
+    // the paths that are not to be restored.
+    bool (*seed)(void *context, struct checkpoints *checkpoints, int64_t attempt, struct texts *left_out,
+                 struct error *error);
+};
+
+struct checkpoints_options {
+    const struct helper_setup *setup; // outlives them, as do the paths
+    int64_t ordinal;
+    const char *run_dir;
+    const char *state_dir;
+    const char *job_dir;
+};
+
+struct checkpoints *checkpoints_open(const struct checkpoints_options *options); // does no I/O
+void checkpoints_close(struct checkpoints *checkpoints);
+
+// Puts the generation that the order asks for in place. `keeps_modes`: the command can use files whatever
+// modes they get.
+bool checkpoints_prepare(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+                         const struct order *order, bool keeps_modes, struct error *error);
+// Goes on with an attempt that an earlier helper of this pod prepared. False if it left nothing to go on
+// with.
+bool checkpoints_resume(struct checkpoints *checkpoints, int64_t attempt);
+
+// ---- While the command runs
+
+struct command_state {
+    int64_t now; // by the monotonic clock
+    int64_t step;
+    int64_t total_steps;
+    bool is_broken;  // as in a standing
+    bool is_leaving; // the pod is being deleted, and has little time
+};
+
+// Looks at the folders, and answers the directive. It sends nothing to the store, so that the observer can
+// call it during checkpoints_work.
+const struct standing *checkpoints_look(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+                                        const struct directive *directive,
+                                        const struct command_state *command);
+// Rank 0: takes in all pods' standings, by rank. Each pod's directive is the coordinator's, with its own
+// epoch.
+const struct coordinator *checkpoints_lead(struct checkpoints *checkpoints, const struct standing *standings,
+                                           int64_t now);
+// Stores, commits or tidies. False if nothing was due.
+bool checkpoints_work(struct checkpoints *checkpoints, const struct checkpoints_host *host, int64_t now);
+bool checkpoints_wants_work(const struct checkpoints *checkpoints); // false: the observer should cancel it
+
+// ---- Afterwards
+
+// Stores what the command left. The last pod to do so commits it.
+bool checkpoints_finish(struct checkpoints *checkpoints, const struct checkpoints_host *host, int64_t attempt,
+                        const struct ending *ending, const struct command_state *command,
+                        struct error *error);
+bool checkpoints_store_workspace(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+                                 struct error *error);
+
+struct checkpoints_news {
+    int64_t attempt; // that is prepared, or 0
+    int64_t rank;
+    int64_t pods; // that take part in cuts; 0 if checkpoints are kept nowhere
+    bool is_over; // every pod's command has ended
+    struct checkpoint_report report;
+    int64_t changed_time; // as checkpoint_time in a report
+    char *delay;          // why saves are not reaching the store
+};
+
+const struct checkpoints_news *checkpoints_news(const struct checkpoints *checkpoints);

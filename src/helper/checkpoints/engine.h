@@ -1,0 +1,136 @@
+// What the files of this folder share.
+#pragma once
+
+#include "checkpoints.h"
+#include "folders.h"
+
+// A cut's bytes, kept from whatever the command does next.
+struct hold {
+    int32_t cut; // 0: none
+    int64_t epoch;
+    uint64_t digest;
+    struct part part;
+    struct listing changes;
+    LIST_OF(int) descriptors; // one for each of the changes; -1: by its path
+    bool is_busy;             // being stored
+};
+
+// What the latest look saw.
+struct sight {
+    uint64_t digest; // of all but logs and restless files
+    int64_t newest;  // the latest change of any file, in nanoseconds by the disk's clock
+    int64_t changed_bytes;
+    bool has_changes; // since the restore
+};
+
+// The last cut that the pod took part in to confirm a save.
+struct acceptance {
+    int64_t cut;
+    uint64_t digest;
+    char *confirmed_by;
+    bool is_agreed; // all pods did
+};
+
+struct checkpoints {
+    struct checkpoints_options options;
+    const struct helper_setup *setup;
+    const struct home *home;
+    const struct checkpoints_host *host;
+    struct folders folders;
+    struct history history;
+    struct checkpoints_news news;
+
+    // Of the attempt.
+    char *roster;
+    bool is_keeper;   // of the pods that share these folders, this one looks after them
+    int64_t sharers;  // how many those are,
+    int64_t deciders; // and how many of them must succeed
+    int64_t share;    // this pod's number among them
+    struct tracker tracker;
+    struct restless restless;
+    struct sight sight;
+    int64_t next_look;
+    struct directive directive;
+    struct standing standing;
+    struct acceptance acceptance;
+    struct hold hold;
+    int64_t stored_epoch;
+    int64_t committed_epoch;
+    int64_t followed_cut; // the last commit that this pod has acted on
+    int64_t pruned_cut;
+    struct generation snapshot; // on a volume: what is held
+    bool is_leaving;
+    bool has_stepped;  // past the restored step
+    struct texts logs; // pairs of a log's path and its last key
+
+    // Of rank 0.
+    struct coordinator coordinator;
+    bool may_commit;
+    bool is_untidy;
+};
+
+// Where generations are kept. All but `prepare` and `finish` are called on keepers alone.
+struct home {
+    bool (*prepare)(struct checkpoints *self, const struct order *order, struct error *error);
+    bool (*scan)(struct checkpoints *self, folders_visit *visit, void *context, struct error *error);
+    bool (*hold)(struct checkpoints *self, struct error *error);  // quickly; STORE_CHANGED if it is too late
+    bool (*store)(struct checkpoints *self, struct error *error); // what is held
+    bool (*commit)(struct checkpoints *self, int32_t cut, struct error *error); // rank 0, once all have
+    bool (*follow)(struct checkpoints *self, struct error *error);              // every keeper, after that
+    bool (*finish)(struct checkpoints *self, const struct part *ending, struct error *error);
+};
+
+extern const struct home in_bucket, on_volume, nowhere;
+
+// ---- engine.c
+
+bool is_shared(const struct checkpoints *self); // the folders outlive the pod, and others may see them
+bool goes_on(const struct checkpoints *self, struct error *error);
+bool pause_for(const struct checkpoints *self, int64_t duration, struct error *error);
+PRINTF_LIKE(3) void warn(const struct checkpoints *self, const char *reason, const char *format, ...);
+// error->code is errno, as from agent_files_call.
+bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
+               bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
+               struct error *error);
+void note_head(struct checkpoints *self); // for the report
+void warn_of_fresh_start(const struct checkpoints *self);
+
+// ---- watch.c
+
+// `found` is optional.
+bool survey(struct checkpoints *self, int64_t now, struct sight *sight, struct listing *found,
+            struct error *error);
+bool scan_directly(struct checkpoints *self, folders_visit *visit, void *context, struct error *error);
+bool take_baseline(struct checkpoints *self, const struct listing *restored, struct error *error);
+// Makes what the folders hold now the final cut, and says in the part whether that is confirmed.
+bool take_final_cut(struct checkpoints *self, struct part *part, struct error *error);
+
+// ---- hold.c
+
+bool hold_files(struct checkpoints *self, struct error *error);
+bool hold_upload(struct checkpoints *self, struct error *error);
+void hold_release(struct hold *hold);
+
+// ---- restore.c
+
+bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
+                   struct error *error);
+bool prune_files(struct checkpoints *self, const struct generation *generation, int32_t cut,
+                 struct error *error);
+
+// ---- bucket.c
+
+bool store_workspace(struct checkpoints *self, struct error *error);
+
+// ---- memory.c: what outlasts the helper, and on shared folders the pod
+
+bool memory_save(struct checkpoints *self, struct error *error);
+bool memory_load(struct checkpoints *self); // false if there is none
+// Takes over what the keeper of shared folders wrote down, and how that attempt's sharers ended.
+bool memory_inherit(struct checkpoints *self, struct part *ending, bool *have_all_ended);
+void memory_forget(struct checkpoints *self); // that attempt, but not what the folders hold
+bool ending_save(struct checkpoints *self, const struct part *ending, struct error *error);
+bool have_sharers_ended(const struct checkpoints *self, struct part *joined);
+// How the sharers ended, as if they were one pod. One that has not told counts as killed. Returns whether all
+// have.
+bool endings_join(int results, const char *roster, int64_t sharers, int64_t deciders, struct part *joined);

@@ -1,0 +1,13 @@
+// Joins the checkpoints to the rest of the helper's storage.
+#pragma once
+
+#include "../storage_private.h"
+#include "checkpoints.h"
+
+struct checkpoints_host checkpoints_host_of(struct storage *storage);
+// As `seed` in a host, whose context is the storage.
+bool seed_checkpoints(void *storage, struct checkpoints *checkpoints, int64_t attempt, struct texts *left_out,
+                      struct error *error);
+// legacy.c: the subfolders that `Latest` of format version 1 would not have restored, as paths below the
+// results.
+bool find_unfinished_folders(struct object_store *results, struct texts *folders, struct error *error);

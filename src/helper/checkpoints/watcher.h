@@ -1,0 +1,33 @@
+// The thread that looks after the checkpoints while the command runs, so that they never wait behind other
+// files.
+#pragma once
+
+#include "../gauge.h"
+#include "../storage.h"
+#include "checkpoints.h"
+
+struct watcher;
+
+// Wakes `news` when it has any. Of the options' observer, only on_warning is used.
+struct watcher *watcher_start(const struct own_pod *pod, const struct storage_options *options,
+                              struct gauge *gauge, uv_async_t *news, struct error *error);
+
+// ---- On the loop
+
+// `has_finished`: the command has succeeded, and what it left is stored.
+void watcher_follow(struct watcher *watcher, int64_t attempt, bool is_running, bool has_finished,
+                    bool is_broken);
+void watcher_describe(struct watcher *watcher,
+                      struct checkpoints_news *empty_news); // the caller frees its delay
+
+// Between pods. Each `empty` is the caller's to clear.
+void watcher_take_directive(struct watcher *watcher, const struct directive *directive);
+void watcher_tell_standing(struct watcher *watcher, struct standing *empty);
+bool watcher_tell_directive(struct watcher *watcher, size_t rank,
+                            struct directive *empty); // false: it leads none
+void watcher_take_standing(struct watcher *watcher, size_t rank, const struct standing *standing);
+
+// ---- On the worker's thread, while no command runs
+
+struct checkpoints *watcher_lend(struct watcher *watcher); // waits until the thread has let go of them
+void watcher_take_back(struct watcher *watcher);
