@@ -100,6 +100,7 @@ class Pod:
         wrap_helper=(),
         job_dir=None,
         address="127.0.0.1",
+        port=None,
         shell_port=None,
     ):
         self.folder = open_folder(Path(folder))
@@ -108,7 +109,7 @@ class Pod:
         )
         self.job_dir = open_folder(job_dir or self.folder / "job")
         self.uid = str(uuid.uuid4())
-        self.address, self.port = address, free_port()
+        self.address, self.port = address, port or free_port()
         self.sequences = itertools.count(1)
         self.setup = {
             "mode": "learner",
@@ -180,10 +181,10 @@ class Pod:
         call = {"version": 1, "podUID": self.uid, "sequence": next(self.sequences), "order": order or {}}
         return json.dumps(call | fields).encode()
 
-    def send(self, body, signer=SIGNER):
+    def send(self, body, signer=SIGNER, path="/v1/sync"):
         """Sends a call, and returns a function that waits for its status and JSON."""
         connection = http.client.HTTPConnection(self.address, self.port, timeout=70)
-        connection.request("POST", "/v1/sync", body, {"Ffdl-Signature": signer.sign(body)} if signer else {})
+        connection.request("POST", path, body, {"Ffdl-Signature": signer.sign(body)} if signer else {})
 
         def receive():
             try:
@@ -194,8 +195,8 @@ class Pod:
 
         return receive
 
-    def post(self, body, signer=SIGNER):
-        return self.send(body, signer)()
+    def post(self, body, signer=SIGNER, path="/v1/sync"):
+        return self.send(body, signer, path)()
 
     def sync(self, order=None, **fields):
         """One call. A report leaves out what is zero, false or empty."""

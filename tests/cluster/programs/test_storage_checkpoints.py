@@ -1,265 +1,341 @@
-"""Checkpoints in a bucket survive lost pods, and `Latest` gives no half of one."""
+"""A restart gets a state that the job really had: never half of a save, never a mixture, and never silently nothing."""
 
-import shutil
+import os
+import stat
 
 import pytest
 
+from checkpoint_kit import OTHER_USERS, everywhere, folder_of, save, shares, warnings_of
 from harness import wait_for
-from pod import TRAINING_ID, open_folder
-from storage_kit import files_in, final_trouble, prepare_order, write_files
+from pod import TRAINING_ID
+from storage_kit import files_in
 
-pytest_plugins = ["s3", "storage_kit"]
-
-
-def save(step, rank=0, marker=True):
-    words = f"mkdir -p {step}; echo -n {step} > {step}/rank{rank}"
-    return f"{words}; touch {step}/.complete" if marker else words
+pytest_plugins = ["s3", "storage_kit", "checkpoint_kit"]
 
 
-def shares(step, *ranks):
-    return {f"{step}/rank{rank}": step.encode() for rank in ranks} | {f"{step}/.complete": b""}
+@everywhere
+def test_a_save_that_was_killed_halfway_gives_way_to_the_one_before(team):
+    team.start(2, users=OTHER_USERS)
+    team.tell(0, "umask 077")
+    team.all_save("a", then="echo -n a > last")
+    team.await_generation(1)
+    team.tell(1, f"exec 9> busy; {save('b', 1)}")
+    team.kill_command(0, after="rm -r a; : > last")
+    team.stop()
+    report = team.restart(wasCutShort=True)
+    assert team.files() == shares("a", 0, 1) | {"last": b"a"}
+    assert report["checkpoint"]["restored"] == 1 and "isOnTrial" not in report["checkpoint"]
+    team.tell(0, "echo -n c > last && rm -r a")
+    assert [generation.get("cutShort") for generation in team.commit()["generations"]][-2:] == [None, True]
 
 
-def restored(pods, attempt):
-    """What the pods have once they are prepared, which must be the same for all."""
-    found = []
-    for pod in pods:
-        pod.prepare(attempt)
-        found.append(files_in(pod.result_dir / "checkpoints"))
-    assert all(files == found[0] for files in found)
-    return found[0]
+@everywhere
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_share_that_was_lost_with_its_pod_rules_the_save_out(team, lost):
+    team.start(2)
+    team.all_save("a")
+    team.await_generation(1)
+    team.tell(lost, "exec 9> busy")
+    team.replace(lost)
+    team.end(1 - lost, f"{save('b', 1 - lost)}; rm -r a; exit 1")
+    team.prepare(wasCutShort=True)
+    assert team.files() == shares("a", 0, 1)
 
 
-@pytest.fixture
-def pair(job):
-    """Two running learners of a job that restores the latest checkpoint."""
-    job.setup |= {"restoreLatest": True, "learners": 2}
-    pods = [job.shell(ordinal=rank) for rank in range(2)]
-    job.begin(pods)
-    return pods
+@everywhere
+def test_what_a_command_left_is_on_trial_and_nothing_is_deleted_for_going_back(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    team.end(0, f"{save('b')}; exit 1")
+    checkpoint = team.restart()["checkpoint"]
+    assert (checkpoint["restored"], checkpoint["isOnTrial"]) == (2, True)
+    assert team.files() == shares("a", 0) | shares("b", 0)
+    assert "hasProgressed" not in team.end(0, "exit 1")["checkpoint"]
+    assert team.restart(rejected=2)["checkpoint"]["restored"] == 1
+    assert team.files() == shares("a", 0)
+    team.end(0, "exit 1")
+    assert team.restart(reinstated=2)["checkpoint"]["restored"] == 2
+    assert team.files() == shares("a", 0) | shares("b", 0)
+    assert team.end(0, f"{save('c')}; exit 1")["checkpoint"]["hasProgressed"]
 
 
-def test_all_pods_get_all_shares_and_deletions_propagate(job, store):
-    job.setup["learners"] = 2
-    first, second = (job.shell(ordinal=rank, users=(1000, 65532)) for rank in range(2))
-    job.begin([first, second])
-    job.tell(first, f"{save('a', 0)}; touch old stale")
-    job.tell(second, save("a", 1))
-    job.await_stored("checkpoints/old", "checkpoints/a/rank1", "checkpoints/a/.complete")
-    assert first.until("checkpointTime")["checkpointTime"] > 0
-    job.tell(first, "rm old")
-    second.kill()
-    first.stop()
-    store.delete(f"{TRAINING_ID}/checkpoints/stale")
-    inode = (first.result_dir / "checkpoints/a/rank0").stat().st_ino
-
-    second = job.shell(ordinal=1, users=(1000, 65532))
-    assert restored([first, second], 2) == shares("a", 0, 1)
-    assert (first.result_dir / "checkpoints/a/rank0").stat().st_ino == inode
-    job.begin([first, second], 2)
-    job.tell(second, "echo -n new > a/rank1; rm a/rank0 a/.complete")
-    job.finish(second)
-    assert "checkpointTime" not in job.finish(first)
-    assert job.stored_checkpoints() == {"a/rank1": b"new"}
+@everywhere
+def test_starting_over_is_never_silent(team):
+    team.start()
+    team.kill_command(0, after="mkdir a; echo -n half > a/model")
+    report = team.prepare(wasCutShort=True)
+    assert team.files() == {} and "restored" not in report["checkpoint"]
+    assert "generation 1" in warnings_of(report)["CheckpointLost"]
 
 
-def test_a_deleted_pod_flushes_what_its_command_saves_on_sigterm(job):
-    job.setup |= {"restoreLatest": True, "syncSeconds": 600}
-    saving = save("a", marker=False)
-    pod = job.pod(f"cd $CHECKPOINT_DIR; trap '{saving}; exit 0' TERM; echo go; sleep 60 & wait")
-    pod.begin()
-    pod.await_output("go")
-    pod.terminate()
-    pod.until("stored")
-    replacement = job.shell()
-    assert "receipt" not in replacement.until("loaded")
-    assert restored([replacement], 2) == {"a/rank0": b"a"}
+@everywhere
+def test_a_marker_on_every_pod_confirms_even_as_they_are_killed(team):
+    team.start(2)
+    team.tell(0, f"exec 9> ../busy; {save('a', 0, marker=True)}")
+    team.kill_command(1, after=save("a", 1, marker=True))
+    team.kill_command(0)
+    team.prepare(wasCutShort=True)
+    assert team.files() == shares("a", 0, 1) | {"a/.complete": b""}
 
 
-def test_a_share_that_was_lost_with_its_pod_rules_the_subfolder_out(job, pair):
-    for rank, pod in enumerate(pair):
-        job.tell(pod, save("a", rank))
-    job.await_finished("a", 2)
-    pair[1].kill()
-    job.tell(pair[0], f"{save('b', 0)}; rm -r a")
-    pair[0].stop()
-    assert "b/rank0" in job.stored_checkpoints()
-    pods = [pair[0], job.shell(ordinal=1)]
-    assert restored(pods, 2) == shares("a", 0, 1)
-
-    # The first learner's share of b is of the attempt before, and must not be joined to a new one.
-    job.begin(pods, 2)
-    job.tell(pods[1], save("b", 1))
-    for pod in pods:
-        pod.stop(2)
-    assert restored(pods, 3) == shares("a", 0, 1)
+@everywhere
+def test_links_modes_times_and_empty_folders_come_back_in_a_new_pod(team):
+    team.start()
+    team.all_save("a", then="ln -s a/rank0 last; mkdir -m 750 empty; chmod 640 a/rank0; touch -d @1000 a/rank0 a")
+    team.await_generation(1)
+    team.tell(0, "exec 9> busy; rm -r a last empty")
+    team.replace(0)
+    team.prepare(wasCutShort=True)
+    folder = folder_of(team[0])
+    assert os.readlink(folder / "last") == "a/rank0"
+    assert [stat.S_IMODE((folder / name).stat().st_mode) for name in ("empty", "a/rank0")] == [0o750, 0o640]
+    assert [(folder / name).stat().st_mtime for name in ("a", "a/rank0")] == [1000, 1000]
 
 
-def test_a_pod_lost_in_mid_upload_leaves_the_subfolder_unfinished(job, store, proxy):
-    job.setup["restoreLatest"] = True
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    proxy.fault = lambda request: "503" if request.path.endswith("/b/rank1") else None
-    pod = job.shell()
-    pod.begin()
-    job.tell(pod, save("a"))
-    job.await_finished("a", 1)
-    job.tell(pod, f"{save('b', 1, marker=False)}; {save('b', 0)}; rm -r a")
-    job.await_stored("checkpoints/b/.complete", "checkpoints/b/rank0")
-    pod.kill()
-    assert restored([job.shell()], 2) == shares("a", 0)
+@everywhere
+def test_a_restarted_helper_goes_on_with_the_attempt(team):
+    team.start(2)
+    team.all_save("a")
+    team.await_generation(1)
+    for pod in team.pods:
+        pod.helper.kill()
+        pod.start_helper()
+    team.all_save("b", then="rm -r a")
+    team.await_generation(2)
+    for rank in range(2):
+        team.replace(rank)
+    team.prepare(wasCutShort=True)
+    assert team.files() == shares("b", 0, 1)
 
 
-def test_a_deletion_goes_through_once_all_have_finished_a_newer_subfolder(job, pair):
-    for step, then in [("a", "true"), ("b", "rm -r a")]:
-        for rank, pod in enumerate(pair):
-            job.tell(pod, f"{save(step, rank)}; {then}")
-        job.await_finished(step, 2)
-    wait_for("the deletion", job.stored_checkpoints, lambda found: found == shares("b", 0, 1))
+def test_a_restart_in_place_fetches_only_what_a_pod_lacks(team, proxy):
+    team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    team.start(2)
+    team.all_save("a")
+    team.await_generation(1)
+    team.stop()
+    inodes = [(folder_of(team[rank]) / f"a/rank{rank}").stat().st_ino for rank in range(2)]
+    team.restart()
+    assert team.files() == shares("a", 0, 1)
+    assert inodes == [(folder_of(team[rank]) / f"a/rank{rank}").stat().st_ino for rank in range(2)]
 
 
-def test_a_learner_that_writes_nothing_holds_nothing_up(job, pair):
-    job.tell(pair[0], save("a"))
-    job.await_finished("a", 1)
-    written = job.manifests()[0]["checkpoints"][0]["time"]
-    wait_for("it to settle", job.manifests, lambda found: found[1].get("observed", 0) > written + found[1]["settle"])
-    pair[1].kill()
-    job.tell(pair[0], save("b"))
-    pair[0].stop()
-    assert restored([pair[0], job.shell(ordinal=1)], 2) == shares("b", 0)
+def test_when_rank_0_rotates_the_other_shards_go_too(team):
+    team.start(2, users=OTHER_USERS)
+    for number, (step, then) in enumerate([("a", "true"), ("b", "rm -r a"), ("c", "rm -r b"), ("d", "rm -r c")]):
+        team.all_save(step, then=then)
+        team.await_generation(number + 1)
+    wait_for("rank 1 to follow", lambda: os.listdir(folder_of(team[1])), lambda found: found == ["d"])
+    team.await_plain_names(shares("d", 0, 1))
+    team.all_save("e", then="rm -r d")
+    team.end(0)
+    team.end(1)
+    assert team.job.stored_checkpoints() == shares("e", 0, 1)
+    assert [generation["generation"] for generation in team.commit()["generations"]] == [0, 3, 4, 5]
+    objects = team.job.store.read(f"{TRAINING_ID}/.ffdl/objects").values()
+    assert sorted(content for content in objects if len(content) == 1) == [b"c", b"c", b"d", b"d", b"e", b"e"]
 
 
-@pytest.mark.parametrize("end", ["pod lost", "command killed"])
-def test_a_subfolder_that_was_being_written_is_passed_over(job, end):
-    job.setup["restoreLatest"] = True
-    pod = job.shell()
-    pod.begin()
-    job.tell(pod, "mkdir a; echo -n 1 | tee a/model > a/optimizer; sleep 0.02; mkdir b; echo -n 2 > b/model")
-    job.await_stored("checkpoints/b/model")
-    job.await_finished("a", 1)
-    if end == "pod lost":
-        pod.kill()
-        pod = job.shell()
-    else:
-        job.tell(pod, "touch b/optimizer; kill -KILL $$", wait=False)
-        pod.until("stored")
-    assert restored([pod], 2) == {"a/model": b"1", "a/optimizer": b"1"}
+def test_each_pod_gets_its_own_back_where_they_save_different_bytes_under_one_name(team):
+    team.start(2)
+    team.tell(1, "exec 9> busy; echo -n one > state")
+    team.tell(0, "echo -n zero > state")
+    team.tell(1, "rm busy; exec 9>&-")
+    assert "checkpoints/state" in warnings_of(team[0].until("warnings"))["ResultsConflict"]
+    team.await_plain_names({"state": b"zero"})
+    for rank in range(2):
+        team.replace(rank)
+    team.prepare()
+    assert [files_in(folder_of(pod)) for pod in team.pods] == [{"state": b"zero"}, {"state": b"one"}]
 
 
-def test_a_finished_subfolder_is_not_overwritten_by_half_of_one(job):
-    job.setup["restoreLatest"] = True
-    pod = job.shell()
-    pod.begin()
-    job.tell(pod, save("last"))
-    job.await_finished("last", 1)
-    job.tell(pod, ": > last/rank0")
-    pod.stop()
-    assert restored([pod], 2) == shares("last", 0)
+def test_own_restores_what_a_rank_and_rank_0_wrote(team):
+    team.job.setup["restoreOwn"] = True
+    team.start(3)
+    team.all_save("a")
+    team.await_generation(1)
+    for rank in range(3):
+        team.replace(rank)
+    team.prepare()
+    assert [files_in(folder_of(pod)) for pod in team.pods] == [shares("a", 0, rank) for rank in range(3)]
 
 
-def test_a_subfolder_that_is_gone_from_the_bucket_gives_way_to_the_one_before(job, store):
-    job.setup["restoreLatest"] = True
-    job.pod(f"cd $CHECKPOINT_DIR; {save('a')}; sleep 0.02; {save('b')}; exit 1").run()
-    store.delete(f"{TRAINING_ID}/checkpoints/b/rank0")
-    assert restored([job.shell()], 2) == shares("a", 0)
+@everywhere
+def test_an_open_file_holds_up_the_whole_cut_and_is_named_but_a_log_does_not(team):
+    team.start(2)
+    team.tell(1, "exec 8> train.log 9> model.bin")
+    team.tell(0, save("a"))
+    report = team[0].until(lambda report: "CheckpointBehind" in warnings_of(report), timeout=60)
+    assert "rank 1, checkpoints/model.bin stays open" in warnings_of(report)["CheckpointBehind"]
+    assert "generation" not in report["checkpoint"]
+    team.tell(1, "echo row >&8; exec 9>&-")
+    team.await_generation(1)
+    team[0].until(lambda report: "warnings" not in report)
 
 
-@pytest.mark.parametrize("latest", [False, True])
-def test_a_seed_reaches_every_pod_once_and_becomes_the_jobs_own(job, store, latest):
-    store.put({f"old/{name}": content for name, content in shares("a", 0, 1).items()})
-    job.setup |= {"learners": 3, "restoreLatest": latest, "checkpointFrom": store.place("old")}
-    pods = [job.shell(ordinal=rank) for rank in (1, 0, 2)]
-    assert restored(pods, 1) == job.stored_checkpoints() == shares("a", 0, 1)
-    store.delete("old/a/rank0")
-    assert restored([job.shell()], 2) == shares("a", 0, 1)
+def test_a_file_that_keeps_changing_across_saves_is_stored_as_well_as_can_be(team):
+    team.start()
+    team.tell(0, "(while :; do echo beat >> heartbeat; sleep 0.05; done) & true")
+    team.tell(0, "(for step in $(seq 99); do sleep 3; echo -n $step > step-$step; done) & true")
+    team.await_generation(1)
+    stored = wait_for("the plain names", team.job.stored_checkpoints, lambda found: len(found) > 2)
+    assert stored["heartbeat"].startswith(b"beat\n") and stored["step-1"] == b"1"
 
 
-def test_a_seed_from_a_failed_job_is_its_latest_whole_checkpoint(job, store):
-    job.setup["restoreLatest"] = True
-    job.pod(f"cd $CHECKPOINT_DIR; {save('a')}; sleep 0.02; mkdir b; touch b/half; exit 1").run()
-    job.setup["checkpointFrom"] = store.place(f"{TRAINING_ID}/checkpoints")
-    job.results = store.place("second-job")
-    assert restored([job.shell()], 1) == shares("a", 0)
+def test_where_there_are_steps_a_pause_within_a_save_confirms_nothing(team):
+    team.start()
+    step = 'echo "{\\"step\\": $n}" >> "$FFDL_METRICS_FILE"'
+    team.tell(0, f"for n in 1 2 3 4; do {step}; sleep 1.1; done; {save('a')}")
+    report = team[0].until(lambda report: "CheckpointBehind" in warnings_of(report), timeout=90)
+    assert "no step has followed" in warnings_of(report)["CheckpointBehind"]
+    assert "generation" not in report["checkpoint"]
+    team.tell(0, f"echo -n 2 > a/optimizer; (for n in $(seq 5 99); do sleep 0.5; {step}; done) & true")
+    assert team.await_generation(1)["checkpoint"]["bytes"] == 2
+    assert team.commit()["generations"][-1]["confirmedBy"] == "Step"
 
 
-def test_learners_seed_one_volume_at_once(new_pod, store, scratch):
-    files = {f"a/{i}": b"x" for i in range(30)} | {"pointer": b"a"}
-    store.put({f"old/{name}": content for name, content in files.items()})
-    volume = open_folder(scratch / "volume")
-    setup = {"results": {"path": str(volume)}, "resultDir": str(volume / "job"), "checkpointFrom": store.place("old")}
-    pods = [new_pod('rm -rf "$CHECKPOINT_DIR/a"', setup=setup, ordinal=i, users=(1000, 65532)) for i in range(3)]
-    for pod in pods:
-        pod.sync(prepare_order(3))
-    for pod in pods:
-        pod.until("prepared")
-        assert files_in(volume / "job/checkpoints") == files
-    assert "exitCode" not in pods[0].run()["ending"]
-    assert restored(pods[:1], 2) == {"pointer": b"a"}
+class Gate:
+    """Refuses the uploads of checkpoints while it is shut."""
 
+    def __init__(self, team, proxy):
+        team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+        self.is_shut, self.refused = False, set()
+        proxy.fault = self.fault
 
-def test_an_empty_seed_is_named(job, store):
-    job.setup["checkpointFrom"] = store.place("misspelt")
-    trouble = final_trouble(job.shell(), prepare_order())
-    assert trouble["reason"] == "LoadFailed"
-    assert "checkpoint.from" in trouble["message"] and "misspelt" in trouble["message"]
-
-
-def test_an_old_checkpoint_stays_while_its_successor_vanishes_in_mid_upload(job, store, proxy):
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    pod = job.shell()
-    pod.begin()
-    job.tell(pod, save("a"))
-    job.await_stored("checkpoints/a/rank0", "checkpoints/a/.complete")
-    folder, ready = pod.result_dir / "checkpoints", pod.result_dir.with_name("ready")
-    write_files(ready, {f"b/{number}": b"b" for number in range(400)})  # more than are opened at once
-
-    def save_the_next(request):
-        if "/checkpoints/b/" in request.path and (folder / "b").exists():
-            write_files(folder, {"c/rank0": b"c"})
-            shutil.rmtree(folder / "b")
-        return "503" if "/checkpoints/c/" in request.path else None
-
-    proxy.fault = save_the_next
-    (ready / "b").rename(folder / "b")
-    shutil.rmtree(folder / "a")
-    wait_for("the next round", lambda: any(request.fault for request in proxy.requests))
-    assert shares("a", 0).items() <= job.stored_checkpoints().items()
-
-
-@pytest.mark.parametrize(
-    "pointer, old, new, ahead, mended",
-    [
-        ("latest", "global_step90", "global_step100", "global_step100", b"global_step90"),
-        ("latest_checkpointed_iteration.txt", "iter_0000090", "iter_0000100", "100", b"90"),
-    ],
-)
-def test_a_pointer_names_the_subfolder_that_is_restored(job, pointer, old, new, ahead, mended):
-    job.setup["restoreLatest"] = True
-    script = f"{save(old)}; sleep 0.02; mkdir {new}; touch {new}/half; echo {ahead} | tee {pointer} > note"
-    job.pod(f"cd $CHECKPOINT_DIR; {script}; exit 1").run()
-    assert restored([job.shell()], 2) == shares(old, 0) | {pointer: mended, "note": f"{ahead}\n".encode()}
-
-
-def test_a_pointer_goes_if_no_subfolder_is_restored(job):
-    job.setup["restoreLatest"] = True
-    job.pod("cd $CHECKPOINT_DIR; mkdir step1; touch step1/half; echo step1 > latest; exit 1").run()
-    assert restored([job.shell()], 2) == {}
-
-
-@pytest.mark.slow
-def test_a_checkpoint_that_never_gets_through_is_named_and_so_is_a_link(job, store, proxy):
-    def rewrite(request):
-        if request.path.endswith("/last.ckpt"):
-            with (pod.result_dir / "checkpoints/last.ckpt").open("ab") as file:
-                file.write(b"more")
+    def fault(self, request):
+        if self.is_shut and request.method == "PUT" and "/.ffdl/objects/" in request.path:
+            self.refused.add(request.path)
             return "503"
 
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    pod = job.shell()
-    pod.begin()
-    proxy.fault = rewrite
-    job.tell(pod, "echo 1 > last.ckpt; ln -s last.ckpt best")
-    trouble = pod.until(lambda report: report.get("trouble", {}).get("reason") == "StoreFailed")["trouble"]
-    assert "checkpoints/last.ckpt changes faster" in trouble["message"] and not trouble.get("isFinal")
-    proxy.fault = lambda request: None
-    pod.until(lambda report: "trouble" not in report)
-    assert pod.helper.output().count("checkpoints/best") == 1
+    def await_upload(self):
+        known = len(self.refused)
+        wait_for("an upload", lambda: len(self.refused) > known)
+
+
+def test_a_save_outlasts_its_deletion_while_it_is_uploaded(team, proxy):
+    gate = Gate(team, proxy)
+    team.start()
+    gate.is_shut = True
+    team.tell(0, "exec 9> busy; mkdir a; for n in $(seq 400); do echo -n $n > a/$n; done; rm busy; exec 9>&-")
+    gate.await_upload()
+    team.tell(0, "exec 9> busy; rm -r a")
+    gate.is_shut = False
+    team.await_plain_names({f"a/{n}": b"%d" % n for n in range(1, 401)})
+
+
+def test_a_file_that_is_written_over_faster_than_it_is_uploaded_gets_through_whole(team, proxy):
+    gate = Gate(team, proxy)
+    team.start()
+    gate.is_shut = True
+    for text in "first", "second":
+        team.tell(0, f"echo -n {text} > model")
+        gate.await_upload()
+    team.tell(0, "exec 9> model; echo -n thi >&9")
+    gate.is_shut = False
+    team.await_plain_names({"model": b"second"})
+
+
+def test_a_confirmed_save_that_is_still_uploading_survives_a_kill_in_the_next(team, proxy):
+    gate = Gate(team, proxy)
+    team.start()
+    gate.is_shut = True
+    team.all_save("a")
+    gate.await_upload()
+    team.tell(0, "rm -r a; touch half; kill -KILL $$", wait=False)
+    team[0].until("ending")
+    gate.is_shut = False
+    team[0].until("stored")
+    team.prepare(wasCutShort=True)
+    assert team.files() == shares("a", 0)
+
+
+def test_a_deleted_pod_stores_what_its_command_saves_on_sigterm(team):
+    team.start(2)
+    for rank in range(2):
+        team.tell(rank, f"trap '{save('a', rank)}; exit 3' TERM; echo armed; sleep 60 & wait", wait=False)
+        team[rank].await_output("armed")
+    team[0].terminate()
+    team[0].helper.wait_until("the helper to leave", lambda: not team[0].helper.running())
+    team.stop(1)
+    team.replace(0)
+    team.prepare()
+    assert team.files() == shares("a", 0, 1)
+
+
+def test_a_leader_that_completes_commits_its_save_though_a_worker_is_lost(team):
+    team.job.setup["leaderCompletes"] = True
+    team.start(2)
+    team[1].kill()
+    assert team.end(0, f"{save('final')}; exit")["checkpoint"]["generation"] == 1
+    assert team.job.stored_checkpoints() == shares("final", 0)
+
+
+def test_a_learner_that_has_finished_does_not_hold_up_the_others_saves(team):
+    team.start(2)
+    team.end(0, f"{save('a')}; exit")
+    team.tell(1, save("b", 1))
+    team.await_plain_names(shares("a", 0) | shares("b", 1))
+
+
+def test_a_pod_of_an_earlier_attempt_changes_nothing(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    team.await_plain_names(shares("a", 0))
+    cut_off = team[0]
+    team.pods[0] = team.job.shell()
+    team.restart()
+    team.end(0, f"{save('b')}; exit")
+    team.job.tell(cut_off, f"rm -r a; {save('late')}; exit", wait=False)
+    cut_off.until(lambda report: report.get("trouble", {}).get("isFinal"))
+    assert team.job.stored_checkpoints() == shares("a", 0) | shares("b", 0)
+    team.replace(0)
+    team.prepare()
+    assert team.files() == shares("a", 0) | shares("b", 0)
+
+
+@everywhere
+def test_checkpoint_paths_are_saved_and_restored_with_the_folder(team):
+    working = team.job.scratch / "working"
+    team.job.setup |= {"checkpointPaths": ["outputs"], "code": {"to": str(working)}}
+    team.start(env={"MODEL_DIR": str(working)})
+    team.all_save("a", then='mkdir -p "$MODEL_DIR/outputs"; echo -n whole > "$MODEL_DIR/outputs/model"')
+    team.await_generation(1)
+    team.kill_command(0, after=': > "$MODEL_DIR/outputs/model"')
+    team.prepare(wasCutShort=True)
+    assert files_in(working / "outputs") == {"model": b"whole"}
+    if team.home != "volume":
+        assert team.job.stored()["learner-1/workdir/outputs/model"] == b"whole"
+
+
+def test_a_link_into_the_scratch_is_saved_with_its_content_and_any_other_stays_a_link(team):
+    team.start()
+    keys = team.job.results["secretDir"]
+    made = 'mkdir "$JOB_STATE_DIR/out"; echo -n 1 > "$JOB_STATE_DIR/out/model"; ln -s "$JOB_STATE_DIR/out" saved'
+    team.end(0, f"{made}; ln -s {keys} keys; exit 1")
+    team.replace(0)
+    team.prepare()
+    assert team.job.stored_checkpoints() == {"saved/model": b"1"}
+    assert (folder_of(team[0]) / "saved/model").read_bytes() == b"1"
+    assert os.readlink(folder_of(team[0]) / "keys") == keys
+
+
+def test_keys_that_may_not_delete_only_leave_garbage(team, proxy):
+    team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    denial = b"<Error><Code>AccessDenied</Code></Error>"
+    proxy.fault = lambda request: (403, denial) if request.method == "DELETE" else None
+    team.start()
+    team.all_save("a")
+    team.await_plain_names(shares("a", 0))
+    team.end(0, f"{save('b')}; rm -r a; exit 1")
+    team.replace(0)
+    team.prepare()
+    assert team.files() == shares("b", 0)
+    assert team.job.stored_checkpoints() == shares("a", 0) | shares("b", 0)
+
+
+def test_only_rank_0_can_lead_a_cut(team):
+    team.start(2)
+    status, _ = team[1].post(b'{"roster": "roster-1", "rank": 1, "directive": {"serial": 1}}', path="/v1/cut")
+    assert status == 401

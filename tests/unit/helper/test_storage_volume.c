@@ -150,15 +150,21 @@ static int64_t receipt_of(struct world *world, int64_t ordinal) {
     return receipt;
 }
 
+static bool flush(struct world *world, const struct pod *pod, int64_t attempt, const struct ending *ending) {
+    struct checkpoints *checkpoints =
+        checkpoints_open(&(struct checkpoints_options){&world->setup, 1, "", pod->state_dir, ""});
+    bool is_flushed = storage_flush(pod->storage, checkpoints, attempt, ending, &(struct command_state){0}, &trouble);
+    checkpoints_close(checkpoints);
+    return is_flushed;
+}
+
 static void test_only_a_success_leaves_a_receipt(void **state) {
     autopod pod = start_pod(*state, "state", 1);
     const struct ending others[] = {{.exit_code = 1}, {.after_stop = true}, {.container_died = true}};
-    int64_t time;
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        assert_true(storage_flush(pod.storage, 2, &others[i], &time, &trouble));
-    assert_true(storage_flush(pod.storage, 2, NULL, &time, &trouble));
+        assert_true(flush(*state, &pod, 2, &others[i]));
     assert_int_equal(receipt_of(*state, 1), 0);
-    assert_true(storage_flush(pod.storage, 3, &(struct ending){.time = 1}, &time, &trouble));
+    assert_true(flush(*state, &pod, 3, &(struct ending){.time = 1}));
     assert_int_equal(receipt_of(*state, 1), 3);
     assert_int_equal(receipt_of(*state, 0), 0);
 }
@@ -168,47 +174,6 @@ static void test_a_note_of_a_later_format_is_refused(void **state) {
     autopod pod = start_pod(*state, "state", 0);
     assert_false(storage_load(pod.storage, &(int64_t){0}, &trouble));
     assert_contains(trouble.message, "format version 2");
-}
-
-static void test_a_seed_comes_once_and_is_no_progress(void **state) {
-    struct world *world = *state;
-    put(world, "old/step-5/weights", "5");
-    world->setup.checkpoint_from.path = below(world, "old");
-    autopod first = start_pod(world, "first", 0);
-    autopod second = start_pod(world, "second", 1);
-    assert_true(storage_prepare(second.storage, 1, &trouble));
-    assert_true(storage_prepare(first.storage, 1, &trouble));
-    assert_true(holds(world, "results/checkpoints/step-5/weights", "5"));
-    int64_t changed = -1;
-    assert_true(storage_sync(first.storage, 1, &changed, &trouble));
-    assert_int_equal(changed, 0);
-
-    assert_true(tree_remove(world->root, "results/checkpoints/step-5", &error));
-    assert_true(storage_sync(first.storage, 1, &changed, &trouble));
-    assert_in_range(changed, time_now() - SECONDS(60), time_now());
-    assert_true(storage_prepare(first.storage, 2, &trouble));
-    assert_false(exists(world, "results/checkpoints/step-5"));
-}
-
-static void test_a_seed_that_a_lost_pod_left_half_moved_is_completed(void **state) {
-    struct world *world = *state;
-    put(world, "results/checkpoints/moved", "1");
-    put(world, "results/.ffdl/seed/waiting/weights", "2");
-    world->setup.checkpoint_from.path = below(world, "old");
-    autopod pod = start_pod(world, "state", 0);
-    assert_true(storage_prepare(pod.storage, 1, &trouble));
-    assert_true(holds(world, "results/checkpoints/moved", "1"));
-    assert_true(holds(world, "results/checkpoints/waiting/weights", "2"));
-}
-
-static void test_checkpoints_that_are_there_are_not_seeded_over(void **state) {
-    struct world *world = *state;
-    put(world, "old/weights", "seed");
-    put(world, "results/checkpoints/weights", "own");
-    world->setup.checkpoint_from.path = below(world, "old");
-    autopod pod = start_pod(world, "state", 0);
-    assert_true(storage_prepare(pod.storage, 1, &trouble));
-    assert_true(holds(world, "results/checkpoints/weights", "own"));
 }
 
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, create_world, remove_world)
@@ -222,9 +187,6 @@ int main(void) {
         IN_WORLD(test_no_symlink_in_a_source_is_followed),
         IN_WORLD(test_only_a_success_leaves_a_receipt),
         IN_WORLD(test_a_note_of_a_later_format_is_refused),
-        IN_WORLD(test_a_seed_comes_once_and_is_no_progress),
-        IN_WORLD(test_a_seed_that_a_lost_pod_left_half_moved_is_completed),
-        IN_WORLD(test_checkpoints_that_are_there_are_not_seeded_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

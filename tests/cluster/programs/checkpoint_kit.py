@@ -1,0 +1,134 @@
+"""The pods of one job, whose helpers reach each other, with their results in a bucket, a workspace or a volume.
+
+PYTEST_DONT_REWRITE, as it is both imported and a plugin.
+"""
+
+import json
+
+import pytest
+
+from harness import free_port, wait_for
+from pod import PREPARE, RUN, STOP, TRAINING_ID, open_folder
+from storage_kit import files_in
+
+HOMES = ["bucket", "workspace", "volume"]
+OTHER_USERS = (1000, 65532)
+
+
+def save(step, rank=0, marker=False):
+    words = f"mkdir -p {step}; echo -n {step} > {step}/rank{rank}"
+    return f"{words}; touch {step}/.complete" if marker else words
+
+
+def shares(step, *ranks):
+    return {f"{step}/rank{rank}": step.encode() for rank in ranks}
+
+
+def folder_of(pod):
+    return pod.result_dir / "checkpoints"
+
+
+def warnings_of(report):
+    return {warning["reason"]: warning["message"] for warning in report.get("warnings", [])}
+
+
+class Team:
+    """Each pod's command does as it is told, in $CHECKPOINT_DIR. The test is their operator."""
+
+    def __init__(self, job, home):
+        self.job, self.home = job, home
+        self.port = free_port()
+        self.pods, self.options, self.nodes = [], {}, {}
+        self.attempt = 0
+        self.volume = open_folder(job.scratch / "claim") / TRAINING_ID
+        if home == "workspace":
+            job.setup |= {"hasWorkspace": True, "resultDir": str(self.volume)}
+        elif home == "volume":
+            job.setup |= {"results": {"label": "claim", "path": str(self.volume)}, "resultDir": str(self.volume)}
+
+    def __getitem__(self, rank):
+        return self.pods[rank]
+
+    def new_pod(self, rank):
+        return self.job.shell(ordinal=rank, address=f"127.0.0.{rank + 1}", port=self.port, **self.options)
+
+    def start(self, learners=1, **options):
+        self.job.setup["learners"] = learners
+        self.options = options
+        self.pods = [self.new_pod(rank) for rank in range(learners)]
+        return self.restart()
+
+    def replace(self, rank):
+        self.pods[rank].kill()
+        self.pods[rank] = self.new_pod(rank)
+
+    def prepare(self, **hints):
+        """Prepares the next attempt, and gives rank 0's report."""
+        self.attempt += 1
+        peers = [
+            {"role": "learner", "host": pod.address, "address": pod.address, "node": self.nodes.get(rank, "node")}
+            | {"publicKey": pod.until("loaded")["publicKey"]}
+            for rank, pod in enumerate(self.pods)
+        ]
+        roster = f"roster-{self.attempt}"
+        order = {"attempt": self.attempt, "step": PREPARE, "roster": roster, "peers": peers, "restore": hints}
+        for pod in self.pods:
+            pod.sync(order)
+        return [pod.until(lambda report: report.get("prepared") == roster, timeout=120) for pod in self.pods][0]
+
+    def restart(self, **hints):
+        report = self.prepare(**hints)
+        for pod in self.pods:
+            pod.until(pod.about(self.attempt, "started"), {"attempt": self.attempt, "step": RUN})
+        return report
+
+    def tell(self, rank, line, wait=True):
+        self.job.tell(self.pods[rank], line, wait)
+
+    def all_save(self, step, then="true", **options):
+        """As one save, which ends on all pods together."""
+        for rank in range(len(self.pods)):
+            self.tell(rank, f"exec 9>> busy{rank}; {save(step, rank, **options)}; {then if rank == 0 else 'true'}")
+        for rank in range(len(self.pods)):
+            self.tell(rank, f"rm busy{rank}; exec 9>&-")
+
+    def end(self, rank, line="exit"):
+        self.tell(rank, line, wait=False)
+        return self.pods[rank].until(self.pods[rank].about(self.attempt, "stored"), timeout=120)
+
+    def kill_command(self, rank, after="true"):
+        return self.end(rank, f"{after}; kill -KILL $$")
+
+    def stop(self, *ranks):
+        order = {"attempt": self.attempt, "step": STOP}
+        pods = [self.pods[rank] for rank in ranks or range(len(self.pods))]
+        return [pod.until(pod.about(self.attempt, "stored"), order, timeout=120) for pod in pods]
+
+    def await_generation(self, number, timeout=60):
+        """Returns rank 0's report on it."""
+        return self.pods[0].until(lambda seen: seen["checkpoint"].get("generation", 0) >= number, timeout=timeout)
+
+    def files(self):
+        """What the pods have, which must be the same for all."""
+        found = [files_in(folder_of(pod)) for pod in self.pods]
+        assert all(files == found[0] for files in found), found
+        return found[0]
+
+    def commit(self):
+        if self.home == "volume":
+            records = files_in(self.volume / ".ffdl/commits")
+        else:
+            records = self.job.store.read(f"{TRAINING_ID}/.ffdl/commits")
+        return json.loads(records[max(name for name in records if name.endswith(".json"))])
+
+    def await_plain_names(self, files):
+        wait_for("the plain names", self.job.stored_checkpoints, lambda found: found == files, interval=0.2)
+
+
+@pytest.fixture
+def team(job, request):
+    """In a bucket, unless it is parametrized with one of HOMES."""
+    return Team(job, getattr(request, "param", "bucket"))
+
+
+everywhere = pytest.mark.parametrize("team", HOMES, indirect=True)
