@@ -290,7 +290,6 @@ struct plan {
 // first.
 extern const char *const attempt_failure_reasons[], *const job_failure_reasons[], *const disruption_reasons[];
 
-bool job_is_in_attempt(const struct job *job); // its bound pods run, or are being stopped
 void plan_job(struct plan *empty_plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now);
 // For what a job that is gone has left. `gone_job` has its UID, and as deletion_time when it was first

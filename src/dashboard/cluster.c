@@ -25,6 +25,7 @@ static const struct column job_columns[] = {
     {"phase", "status.phase"},
     {"reason", "status.reason"},
     {"message", "status.message"},
+    {"warningSummary", "status.warningSummary"},
     {"learnersUp", "status.learners"},
     {"attempt", "status.attempt"},
     {"restarts", "status.restarts"},

@@ -171,6 +171,8 @@ void settle_attempt(struct planner *planner) {
     note_reinstatement(planner);
     if (ledger->owes_failure && !ledger->outcome && !reject_generation(planner))
         charge_failure(planner);
+    if (ledger->outcome)
+        note_last_head(planner);
     ledger->owes_failure = false;
     ledger->trial_generation = 0;
 }

@@ -14,6 +14,22 @@ static void note_head(struct job_status *status, const struct checkpoint_report 
             (struct checkpoint_status){report->generation, report->time, report->step, report->bytes};
 }
 
+static void replace_head(struct planner *planner) {
+    planner->status->checkpoint = (struct checkpoint_status){0};
+    FOR_EACH (member, planner->members)
+        note_head(planner->status, &member->link->report.checkpoint);
+}
+
+// The head falls back when a kill turns out to have cut its save short.
+void note_last_head(struct planner *planner) {
+    FOR_EACH (member, planner->members) {
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->link) : NULL;
+        if (!report || !report->stored || !report->checkpoint.has_restored)
+            return;
+    }
+    replace_head(planner);
+}
+
 void note_checkpoint(struct planner *planner, const struct report *report) {
     struct ledger *ledger = planner->ledger;
     note_head(planner->status, &report->checkpoint);
@@ -66,9 +82,7 @@ void note_restoration(struct planner *planner) {
     if (oldest) {
         warn_of_loss(planner, oldest, newest);
         current_attempt(planner)->restored_generation = text_format("%" PRId64, restored_by(oldest));
-        planner->status->checkpoint = (struct checkpoint_status){0};
-        FOR_EACH (member, planner->members)
-            note_head(planner->status, &member->link->report.checkpoint);
+        replace_head(planner);
     }
     ledger->restore.was_cut_short = false;
 }

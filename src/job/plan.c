@@ -72,11 +72,6 @@ static void plan_stage(struct planner *planner) {
         plan_starting(planner);
 }
 
-bool job_is_in_attempt(const struct job *job) {
-    const char *stage = job->status.ledger.stage;
-    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
-}
-
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);

@@ -122,6 +122,7 @@ void note_checkpoint(struct planner *planner, const struct report *report); // o
 bool defer_failure(struct planner *planner);     // true if the generation may be to blame
 bool reject_generation(struct planner *planner); // true if it is
 void note_reinstatement(struct planner *planner);
+void note_last_head(struct planner *planner); // when no attempt follows
 
 // departures.c
 void note_departures(struct planner *planner);

@@ -1,8 +1,13 @@
 // The JSON form of a job's status. Stored jobs hold it, so names here never change.
-#include <ffdl/job.h>
+#include "plan.h"
 
 bool phase_is_verdict(const char *phase) {
     return text_equal(phase, PHASE_COMPLETED) || text_equal(phase, PHASE_FAILED);
+}
+
+bool job_is_in_attempt(const struct job *job) {
+    const char *stage = job->status.ledger.stage;
+    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
 }
 
 #define AT(member) offsetof(struct object_meta, member)

@@ -54,6 +54,8 @@ void job_from_object(struct job *job, json_object *object); // replaces what it 
 bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error);
 bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error);      // that there is one
 bool job_explain_failure(struct cluster *cluster, const char *name, struct error *error); // returns false
+// Prints those that are not in `told` yet, and adds them. CheckpointBehind is told only once.
+void job_tell_warnings(const struct job *job, struct job_warnings *told);
 
 // One of a job's pods, whether or not it exists.
 struct member {

@@ -26,7 +26,7 @@ const struct flag job_flags[] = {
     {"backoff-limit", 0, FLAG_NUMBER, "N", "Restarts after the job's own failures", 0, INT32_MAX},
     {"queue", 0, FLAG_TEXT, "NAME", "The queue to wait in"},
     {"after", 0, FLAG_TEXT, "JOB", "A job that must complete first; may be repeated"},
-    {"set", 0, FLAG_TEXT, "FIELD=YAML", "Any other field of the spec, such as checkpoint.restore=Latest"},
+    {"set", 0, FLAG_TEXT, "FIELD=YAML", "Any other field of the spec, such as checkpoint.paths=[outputs]"},
     {0},
 };
 

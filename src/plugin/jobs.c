@@ -1,5 +1,6 @@
 // Finds a job, and the pods of it that the user means.
 #include "cluster.h"
+#include "output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -55,6 +56,16 @@ bool job_check_attempt(const struct job *job, int64_t attempt, struct error *err
     return attempt <= GREATER(job->status.attempt, 1) ||
            error_set(error, "%s has had no attempt %" PRId64 "; give --attempt from 1 to %" PRId64,
                      job->meta.name, attempt, GREATER(job->status.attempt, 1));
+}
+
+void job_tell_warnings(const struct job *job, struct job_warnings *told) {
+    FOR_EACH (warning, job->status.warnings) {
+        const char *message = text_or(warning->message, "");
+        const struct job_warning *known = warnings_find(told, warning->reason);
+        bool is_old_news = known && text_equal(warning->reason, REASON_CHECKPOINT_BEHIND);
+        if (warnings_set(told, warning->reason, message) && !is_old_news)
+            notice("%s: warning (%s): %s", job->meta.name, text_or(warning->reason, ""), message);
+    }
 }
 
 static void add_member(struct members *members, const struct group *group, int64_t index) {

@@ -28,6 +28,7 @@ struct job_watch {
     bool has_changed;
     char *last_seen; // JSON
     char *trouble;
+    struct job_warnings told_warnings;
 };
 
 static void keep_object(void *context, void *record, json_object *object) {
@@ -48,10 +49,12 @@ static void job_watch_clear(struct job_watch *watch) {
     free(watch->message);
     free(watch->trouble);
     free(watch->last_seen);
+    warnings_clear(&watch->told_warnings);
 }
 
 static void tell_state(struct job_watch *watch, const struct job *job) {
     const struct job_status *status = &job->status;
+    job_tell_warnings(job, &watch->told_warnings);
     autofree char *state = text_format("%s%s%s%s", text_or(status->phase, ""), status->reason ? " (" : "",
                                        text_or(status->reason, ""), status->reason ? ")" : "");
     if (!*state && !watch->told_time && time_monotonic() > watch->start_time + MESSAGE_INTERVAL)

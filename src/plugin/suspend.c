@@ -2,32 +2,70 @@
 #include "commands.h"
 #include "output.h"
 
+#define POLL_INTERVAL 250
+
 static const struct flag flags[] = {
-    {"wait", 0, FLAG_SWITCH, NULL, "Return only once the job's phase has followed"},
+    {"wait", 0, FLAG_SWITCH, NULL,
+     "Return once the phase has followed; for suspend, once all is stored and the pods are gone"},
     {"timeout", 0, FLAG_NUMBER, "SECONDS", "Wait at most this long in all, then fail; implies --wait", 1,
      INT32_MAX},
     {"output", 'o', FLAG_CHOICE, "json|yaml|name", "Print the jobs in this form"},
     {0},
 };
 
+// The phase is Suspended from the moment that the commands are told to stop.
 static bool has_followed(const struct job *job) {
-    return job_is_finished(job) || (job->status.observed_generation >= job->generation &&
-                                    text_equal(job->status.phase, PHASE_SUSPENDED) == job->suspend);
+    bool is_suspended = text_equal(job->status.phase, PHASE_SUSPENDED);
+    return job->status.observed_generation >= job->generation &&
+           (job->suspend ? is_suspended && !job_is_in_attempt(job) : !is_suspended);
+}
+
+static bool may_wait(const struct job *job, const char *state, int64_t deadline, struct error *error) {
+    return time_monotonic() < deadline ||
+           error_set(error,
+                     "%s is not yet %s after --timeout, and the request stands; `kubectl get "
+                     "trainingjob %s` shows what it waits for",
+                     job->meta.name, state, job->meta.name);
 }
 
 static bool await_phase(struct cluster *cluster, struct job *job, int64_t deadline, struct error *error) {
     autofree char *name = text_copy(job->meta.name);
-    while (!has_followed(job)) {
-        if (time_monotonic() >= deadline)
-            return error_set(error,
-                             "%s is not yet %s after --timeout, and the request stands; `kubectl get "
-                             "trainingjob %s` shows what it waits for",
-                             name, job->suspend ? "suspended" : "resumed", name);
-        if (!cluster_pause(cluster, 250, error) || !job_fetch(job, cluster, name, error))
+    CLEANUP(warnings_clear) struct job_warnings told = {0};
+    FOR_EACH (warning, job->status.warnings)
+        warnings_set(&told, warning->reason, text_or(warning->message, ""));
+    while (!job_is_finished(job) && !has_followed(job)) {
+        if (!may_wait(job, job->suspend ? "suspended" : "resumed", deadline, error) ||
+            !cluster_pause(cluster, POLL_INTERVAL, error) || !job_fetch(job, cluster, name, error))
             return false;
+        job_tell_warnings(job, &told);
     }
     return !job->suspend || !job_is_finished(job) ||
            error_set(error, "%s ended as %s before it was suspended", name, job->status.phase);
+}
+
+// A pod that has ended holds no GPU.
+static bool await_release(struct cluster *cluster, struct job *job, int64_t deadline, struct error *error) {
+    autofree char *name = text_copy(job->meta.name);
+    autofree char *all = kube_path(&pods, cluster->namespace, NULL);
+    autofree char *labels = text_format(LABEL_JOB_UID "=%s", job->meta.uid);
+    autofree char *selector = text_url_encode(labels, "");
+    autofree char *path = text_format(
+        "%s?labelSelector=%s&fieldSelector=status.phase!%%3DSucceeded,status.phase!%%3DFailed&limit=1", all,
+        selector);
+    while (job->suspend) { // unless someone resumes it meanwhile
+        autojson *list = cluster_call(cluster, &(struct kube_request){.path = path}, error);
+        if (!list && error->code != 403)
+            return false;
+        if (!list)
+            notice("warning: %s has stored its files, but its pods may still be there: %s", name,
+                   error->message);
+        if (json_count(json_member(list, "items")) == 0)
+            return true;
+        if (!may_wait(job, "rid of its pods", deadline, error) ||
+            !cluster_pause(cluster, POLL_INTERVAL, error) || !job_fetch(job, cluster, name, error))
+            return false;
+    }
+    return true;
 }
 
 static json_object *set_suspend(struct cluster *cluster, const struct invocation *invocation,
@@ -48,7 +86,7 @@ static json_object *set_suspend(struct cluster *cluster, const struct invocation
     job_from_object(&job, object);
     if (flag_is_set(invocation, "wait") || flag_is_set(invocation, "timeout")) {
         json_release(&object);
-        if (!await_phase(cluster, &job, deadline, error) ||
+        if (!await_phase(cluster, &job, deadline, error) || !await_release(cluster, &job, deadline, error) ||
             !(object = cluster_get(cluster, &training_jobs, job.meta.name, error)))
             return NULL;
     }

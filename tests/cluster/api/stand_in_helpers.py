@@ -18,13 +18,15 @@ PREPARE, RUN, STOP = 1, 2, 3
 class StandInHelper(ThreadingHTTPServer):
     """Obeys each order at once, unless `mischief(handler)` answers for it. Its command ends when the test says so."""
 
-    def __init__(self, pod_uid, mischief=None):
+    def __init__(self, pod_uid, mischief=None, restored=None):
         super().__init__((f"127.{'.'.join(str(random.randrange(1, 255)) for _ in range(3))}", SYNC_PORT), _Handler)
         self.changed = threading.Condition()
         self.report = {"version": 1, "podUID": pod_uid, "revision": "0", "loaded": True}
         self.mischief = mischief
         self.calls = 0
         self.starts = []
+        self.hints = None  # of the latest preparation
+        self.restored = restored or (lambda hints: {})  # what it then reports
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def update(self, **fields):
@@ -38,7 +40,8 @@ class StandInHelper(ThreadingHTTPServer):
 
     def obey(self, order):
         if order.get("step") == PREPARE:
-            self.update(prepared=order["roster"])
+            self.hints = order.get("restore", {})
+            self.update(prepared=order["roster"], **self.restored(self.hints))
         elif order.get("step") == RUN and order["attempt"] > self.report.get("attempt", 0):
             self.starts.append(order["attempt"])
             self.update(attempt=order["attempt"], started=True, ending={}, stored=False)
@@ -79,9 +82,9 @@ def run_pods(kube):
     """Plays scheduler and kubelet for a job's pods, and returns their helpers."""
     helpers = []
 
-    def run_pod(pod, mischief):
+    def run_pod(pod, mischief, restored):
         name = pod["metadata"]["name"]
-        helpers.append(helper := StandInHelper(pod["metadata"]["uid"], mischief))
+        helpers.append(helper := StandInHelper(pod["metadata"]["uid"], mischief, restored))
         kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": "n"}})
         running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
         containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
@@ -89,9 +92,9 @@ def run_pods(kube):
         kube.patch("Pod", name, {"status": status}, "status")
         return helper
 
-    def run(job, count, mischief=None, role="learner"):
+    def run(job, count, mischief=None, role="learner", restored=None):
         return [
-            run_pod(pod, mischief)
+            run_pod(pod, mischief, restored)
             for pod in wait_for("the pods", lambda: job.pods(role), lambda pods: len(pods) == count)
         ]
 

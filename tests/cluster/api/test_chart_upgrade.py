@@ -6,7 +6,7 @@ import yaml
 
 from harness import CHECKOUT, ApiError, wait_for
 from harness.chart import CHART, render_chart
-from harness.earlier import OLDEST_COMMIT, check_out_earlier
+from harness.earlier import check_out_earlier
 from harness.jobs import training_job
 from manual import Shell, block_lines, code_spans
 from nodes.releases import VERSION
@@ -43,25 +43,25 @@ def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare, tmp
     def helm(command, *arguments):
         subprocess.run(["helm", command, "ffdl", *arguments, f"--kubeconfig={bare.kubeconfig}"], check=True)
 
-    def knows_queues():
+    def knows_checkpoint_paths():
         try:
-            return bool(bare.create(training_job("new", script="true", queueName="a"), dryRun="All"))
+            return bool(bare.create(training_job("new", script="true", checkpoint={"paths": ["a"]}), dryRun="All"))
         except ApiError as refusal:
-            assert 'unknown field "spec.queueName"' in refusal.message
+            assert 'unknown field "spec.checkpoint.paths"' in refusal.message
             return False
 
-    helm("install", check_out_earlier(tmp_path, OLDEST_COMMIT) / CHART.relative_to(CHECKOUT))
+    helm("install", check_out_earlier(tmp_path) / CHART.relative_to(CHECKOUT))
     wait_for("the kind", lambda: bare.create(training_job(script="true", learners=2)), tolerate=ApiError)
     stored = bare.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1}}, "status")
-    assert not knows_queues()
+    assert not knows_checkpoint_paths()
 
     helm("upgrade", CHART)
-    wait_for("the new schema", knows_queues)
+    wait_for("the new schema", knows_checkpoint_paths)
     assert bare.get("CustomResourceDefinition", "trainingsweeps.ffdl.dev")
     assert bare.get("TrainingJob", "job") == stored
 
     helm("rollback")
-    wait_for("the earlier schema", lambda: not knows_queues())
+    wait_for("the earlier schema", lambda: not knows_checkpoint_paths())
     helm("uninstall")
     assert bare.get("Deployment", "ffdl-operator") is None
     assert bare.get("CustomResourceDefinition", "trainingsweeps.ffdl.dev")

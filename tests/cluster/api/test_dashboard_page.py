@@ -81,6 +81,26 @@ def test_a_thousand_jobs_by_keyboard(page, dashboard, kube):
     assert page.locator("main img").count() == 0
 
 
+def test_a_completed_job_shows_its_warnings_and_its_checkpoint(page, dashboard, kube, submit):
+    submit(script="true")
+    set_status(
+        kube,
+        "job",
+        phase="Completed",
+        metrics={"loss": "0.5"},
+        warningSummary="ResultsIncomplete",
+        warnings=[{"reason": "ResultsIncomplete", "message": MARKUP}],
+        checkpoint={"generation": 4, "step": 1200, "time": "2026-01-01T00:00:00Z"},
+        attempts=[{"number": 2, "restoredGeneration": 3}],
+    )
+    page.goto(dashboard.address)
+    expect(rows(page)).to_contain_text("ResultsIncomplete loss")
+    page.get_by_role("link", name="job", exact=True).click()
+    expect(page.locator(".notice").first).to_have_text(f"ResultsIncomplete {MARKUP}")
+    expect(card(page, "Details")).to_contain_text("Generation 4 · step 1,200")
+    expect(card(page, "Attempts")).to_contain_text("from generation 3")
+
+
 def test_gpus_are_held_by_pods_on_nodes_and_queued_by_jobs_that_wait(page, dashboard, kube, submit):
     def add(name, phase, placed, **spec):
         job = submit(name, script="true", **spec)

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import signal
+import uuid
 
 import pytest
 import yaml
@@ -101,6 +102,33 @@ def test_suspend_waits_for_the_phase_and_tells_of_an_end_that_came_first(plugin,
     assert "ended as Completed before it was suspended" in waiting.messages()
 
 
+def test_suspend_waits_until_the_checkpoint_is_stored_and_the_pods_are_gone(plugin, kube, submit):
+    job = submit(script="true", suspend=True)
+    status = {"phase": "Suspended", "observedGeneration": 1, "controller": {"stage": "Stopping"}}
+    kube.patch("TrainingJob", "job", {"status": status | {"warnings": [{"reason": "Old", "message": "a"}]}}, "status")
+    assert "not yet suspended" in plugin.refusal("suspend", "job", "--timeout=1")
+
+    labels = {"ffdl.dev/job-uid": job.uid, "ffdl.dev/role": "learner"}
+    pod = {"metadata": {"name": "pod", "labels": labels}, "spec": {"containers": [{"name": "c", "image": "i"}]}}
+    kube.create({"apiVersion": "v1", "kind": "Pod"} | pod)
+    waiting = plugin.start("suspend", "job", "--wait")
+
+    def warns_anew():
+        warnings = [{"reason": "Old", "message": "a"}, {"reason": "CheckpointLost", "message": str(uuid.uuid4())}]
+        kube.patch("TrainingJob", "job", {"status": {"warnings": warnings}}, "status")
+        return "job: warning (CheckpointLost)" in waiting.messages()
+
+    wait_for("a warning that came after the request", warns_anew)
+    kube.patch("TrainingJob", "job", {"status": {"controller": None}}, "status")
+    assert "not yet rid of its pods" in plugin.refusal("suspend", "job", "--timeout=1")
+    grant(kube, "patcher", "trainingjobs get,patch")
+    assert "pods may still be there" in plugin("suspend", "job", "--wait", "--as=patcher").stderr
+    assert waiting.child.poll() is None
+    kube.delete("Pod", "pod")
+    waiting.finish()
+    assert "Old" not in waiting.messages()
+
+
 def test_suspend_fails_after_its_timeout_and_the_requests_stand(plugin, submit):
     jobs = [submit(name, script="true") for name in ("one", "two")]
     refusal = plugin.refusal("suspend", "one", "two", "--timeout=1")
@@ -138,8 +166,13 @@ def test_following_tells_each_wait_and_ends_when_the_job_is_deleted(plugin, kube
     status = {"phase": "Pending", "reason": "Unschedulable", "message": "no GPU\x1b[2J"}
     kube.patch("TrainingJob", "job", {"status": status}, "status")
     following.wait_for("job: Pending (Unschedulable): no GPU\ufffd[2J\n", following.messages)
+    warnings = [{"reason": "CheckpointBehind", "message": "a.pt\x1b"}, {"reason": "ResultsConflict", "message": "b"}]
+    for count in (1, 2):
+        kube.patch("TrainingJob", "job", {"status": {"warnings": warnings[:count]}}, "status")
+        following.wait_for(f"job: warning ({warnings[count - 1]['reason']}): ", following.messages)
     kube.delete("TrainingJob", "job")
     assert following.finish(code=1) == ""
+    assert following.messages().count("(CheckpointBehind): a.pt\ufffd\n") == 1
     assert "deleted before it ended" in following.messages()
 
 
@@ -165,6 +198,41 @@ def stored(kube, submit, minio):
     kube.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1}}, "status")
     folder = f"{bucket}/job-{hashlib.sha256(job.uid.encode()).hexdigest()[:10]}"
     return lambda path, content: minio.put(f"{folder}/{path}", content)
+
+
+def test_checkpoints_are_listed_from_the_last_record(plugin, submit, stored):
+    submit("storeless", script="true")
+    submit("new", script="true", results={"pvc": {"claimName": "models"}})
+    assert "no spec.results" in plugin.refusal("checkpoints", "storeless")
+    assert "has not run yet" in plugin.refusal("checkpoints", "new", code=0)
+    stored("checkpoints/model", b"of an earlier release")
+    assert "kubectl ffdl download job checkpoints" in plugin.refusal("checkpoints", "job", code=0)
+    assert plugin.json("checkpoints", "job") == {"job": "job", "generations": []}
+
+    saved = {"attempt": 1, "time": "2026-01-01T00:00:00Z", "step": 50, "files": 2, "bytes": 2048}
+    generations = [
+        {"generation": 0, "confirmedBy": "Start"},
+        saved | {"generation": 1, "confirmedBy": "Step"},
+        saved | {"generation": 2},
+        saved | {"generation": 3, "cutShort": True},
+    ]
+    record = json.dumps({"version": 1, "head": 2, "generations": generations}).encode()
+    for name, content in {"01-01.json": b"earlier", "01-02.json": record, "02.fence": b""}.items():
+        stored(f".ffdl/commits/{name}", content)
+    assert plugin("checkpoints", "job").stdout.splitlines() == [
+        "GENERATION   ATTEMPT   TIME                   STEP   FILES   SIZE      CONFIRMED     RESUMES",
+        "0            0         -                      -      0       0 B       Start         -",
+        "1            1         2026-01-01T00:00:00Z   50     2       2.0 KiB   Step          -",
+        "2            1         2026-01-01T00:00:00Z   50     2       2.0 KiB   unconfirmed   yes",
+        "3            1         2026-01-01T00:00:00Z   50     2       2.0 KiB   cut short     -",
+    ]
+    listed = plugin.json("checkpoints", "job")
+    assert (listed["resumesFrom"], listed["generations"][1]) == (2, generations[1] | {"cutShort": False})
+    assert yaml.safe_load(plugin("checkpoints", "job", "-o", "yaml").stdout) == listed
+
+    for content, words in ((b"{", "damaged"), (b" " * 70000, "more than 64 KiB"), (b'{"version": 2}', "a newer one")):
+        stored(".ffdl/commits/03-01.json", content)
+        assert words in plugin.refusal("checkpoints", "job")
 
 
 def test_what_a_series_lacks_is_told_and_the_status_stands_in_for_a_store_that_fails(plugin, kube, stored):

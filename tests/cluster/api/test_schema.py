@@ -39,6 +39,8 @@ def try_create(kube, spec):
         {"metrics": {"file": {"paths": ["a.jsonl", "$RESULT_DIR/b"]}, "tensorboard": {"paths": ["${JOB_STATE_DIR}"]}}},
         {"metrics": {"regex": [{"pattern": "%{FLOAT:a}", "lines": 2, "values": {"loss": "$a"}}], "show": ["loss"]}},
         {"checkpoint": {"from": {"job": {"name": "earlier"}}}},
+        {"checkpoint": {"from": {"job": {"name": "earlier", "generation": 1}}, "restore": "Own"}},
+        {"checkpoint": {"paths": ["./outputs/", ".cache", "..a", "a/./b"]}, "results": CLAIM | {"exclude": []}},
         {"podTemplate": {"spec": {"containers": [{"name": "learner", "workingDir": "/"}], "hostNetwork": True}}},
     ],
     ids=lambda spec: str(spec)[:60],
@@ -101,6 +103,14 @@ def test_a_good_spec_is_accepted(admin, spec):
         ({"data": [MOUNTED | {"name": "a", "readOnly": False}]}, "spec.data[0].readOnly"),
         ({"results": MOUNTED}, "spec.results.s3.mode"),
         ({"results": CLAIM | {"syncSeconds": 5}}, "spec.results.syncSeconds"),
+        *(
+            ({"checkpoint": {"paths": ["a", path]}}, "spec.checkpoint.paths[1]")
+            for path in ("/a", "$RESULT_DIR/a", "~/a", "..", "b/../..", "", ".", "./", ".//.")
+        ),
+        ({"checkpoint": {"paths": [f"p{i}" for i in range(17)]}}, "spec.checkpoint.paths"),
+        ({"checkpoint": {"from": {"job": {"name": "a", "generation": 0}}}}, "spec.checkpoint.from.job.generation"),
+        ({"checkpoint": {"from": {"job": {"name": "a", "generation": 1, "subPath": "b"}}}}, "not both"),
+        ({"code": {"job": {"name": "a", "generation": 1}}}, "spec.code.job.generation"),
         ({"workspace": {}}, "spec.workspace"),
         ({"workspace": {"claimName": "c", "size": "1Gi"}}, "spec.workspace"),
         ({"fatalExitCodes": [0]}, "spec.fatalExitCodes[0]"),
@@ -135,5 +145,5 @@ def test_kubectl_shows_the_columns(kube, submit):
     kube.patch("TrainingJob", job.name, {"status": status | {"reason": "Why", "message": "Words"}}, "status")
     header, row = (line.split() for line in kube.kubectl("get", "tj", "-o", "wide").stdout.splitlines())
     assert header == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "WARNINGS", "AGE", "MESSAGE"]
-    assert row[:6] + row[7:] == ["job", "Running", "3/4", "62%", "0", "Why", "Words"]
+    assert row[:7] + row[8:] == ["job", "Running", "3/4", "62%", "0", "Why", "This,That", "Words"]
     assert "MESSAGE" not in kube.kubectl("get", "tj").stdout

@@ -72,6 +72,48 @@ def test_a_job_restarts_once_and_completes_beside_helpers_that_flood_drip_flap_a
     assert sum(value for name, value in counted.items() if name.startswith('ffdl_jobs{phase="Pending"')) == 4
 
 
+def test_a_job_goes_back_a_generation_and_tells_what_a_vanished_pod_took(operator, kube, submit, run_pods):
+    def restored(hints):
+        number = 0 if hints.get("rejected") else 2
+        head = {"generation": number, "time": number and 2**62, "step": 10 * number, "bytes": 5}
+        return {"checkpoint": head | {"hasRestored": True, "restored": number, "isOnTrial": number == 2}}
+
+    def started(attempt):
+        wait_for(f"attempt {attempt}", lambda: all(attempt in helper.starts for helper in helpers))
+        return job.status()
+
+    job = submit(script="true", learners=2, results={"s3": {"bucket": "b"}}, completeOn="Leader")
+    helpers = run_pods(job, 2, restored=restored)
+    assert started(1)["checkpoint"] == {"generation": 2, "time": "9999-12-31T23:59:59Z", "step": 20, "bytes": 5}
+    helpers[1].end(137, processKilled=True)
+    status = started(2)
+    assert helpers[0].hints == {"rejected": 2, "wasCutShort": True}
+    assert [attempt["restoredGeneration"] for attempt in status["attempts"]] == [2, 0]
+    assert (status["restarts"], status["attempts"][0]["reason"], "checkpoint" in status) == (
+        0,
+        "CheckpointRejected",
+        False,
+    )
+
+    # The worker never answers the order to stop, and its pod goes between two plans.
+    helpers[1].obey = lambda order: None
+    helpers[1].update(checkpoint={"isPending": True}, warnings=[{"reason": "ResultsConflict", "message": "a.txt"}])
+    helpers[0].end(0)
+    job.wait_for("Storing", warningSummary="CheckpointRejected,ResultsConflict")
+    worker = job.pods()[1]["metadata"]["name"]
+    kube.kubectl("delete", "pod", worker, "--force")
+    status = job.wait_for("Completed")
+    reasons = ["CheckpointRejected", "ResultsConflict", "CheckpointLost", "ResultsIncomplete"]
+    assert [warning["reason"] for warning in status["warnings"]] == reasons
+    assert worker in status["warnings"][-1]["message"] and ",".join(reasons) in status["message"]
+
+    def told():
+        return Counter(event["reason"] for event in kube.list("Event", fields="type=Warning"))
+
+    events = wait_for("the Events", told, lambda events: all(events[reason] for reason in reasons))
+    assert [events[reason] for reason in reasons] == [1] * 4
+
+
 def test_a_job_costs_few_writes_and_shows_its_training_in_the_metrics(prepare_operator, proxy, submit, run_pods):
     operator = prepare_operator(proxy, metrics={"perJob": True}).start().wait_until_ready()
     proxy.requests.clear()

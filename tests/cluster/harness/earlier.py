@@ -1,14 +1,13 @@
-"""Earlier versions whose jobs and results must keep working."""
+"""The released version, whose jobs and results must keep working."""
 
 import subprocess
 
 from .process import CHECKOUT
 
-OLDEST_COMMIT = "67b83ce"  # moving it forward drops that promise for the versions between
-COMMIT_WITH_SWEEPS = "08d11b0"  # and with the plugin
+RELEASED_COMMIT = "5b41e4b"  # moving it forward drops that promise for the versions between
 
 
-def check_out_earlier(folder, commit):
+def check_out_earlier(folder):
     subprocess.run(["git", "clone", "--quiet", CHECKOUT, folder], check=True)
-    subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "--quiet", RELEASED_COMMIT], check=True)
     return folder

@@ -8,7 +8,7 @@ import pytest
 
 from harness import CHECKOUT, wait_for
 from harness.chart import CHART
-from harness.earlier import COMMIT_WITH_SWEEPS, OLDEST_COMMIT, check_out_earlier
+from harness.earlier import check_out_earlier
 from harness.process import program
 from harness.sweeps import Sweep, training_sweep
 from releases import VERSION, Release, clone, only, own_build, run
@@ -87,8 +87,8 @@ def load_image_of(source, cluster):
 
 @pytest.fixture
 def install_earlier(cluster, release, tmp_path):
-    def install(commit):
-        source = check_out_earlier(tmp_path / "earlier", commit)
+    def install():
+        source = check_out_earlier(tmp_path / "earlier")
         release.install(source / CHART.relative_to(CHECKOUT), load_image_of(source, cluster))
 
     return install
@@ -99,7 +99,7 @@ def install_earlier(cluster, release, tmp_path):
 def test_jobs_of_an_earlier_version_finish_and_open(
     kube, release, install_earlier, image, submit, steering, bucket, tmp_path
 ):
-    install_earlier(OLDEST_COMMIT)
+    install_earlier()
     store = {"results": bucket.source("runs"), "checkpoint": {"restore": "Latest"}}
     save = """
         mkdir -p "$CHECKPOINT_DIR/1"
@@ -144,7 +144,7 @@ def test_jobs_of_an_earlier_version_finish_and_open(
 def test_a_sweep_and_a_workspace_outlast_an_upgrade_and_a_rollback(
     kube, release, install_earlier, image, submit, steering, bucket
 ):
-    install_earlier(COMMIT_WITH_SWEEPS)
+    install_earlier()
     bucket.put("set/part", b"data")
     spec = steering.spec(
         before="""

@@ -207,8 +207,7 @@ def test_follow_loses_and_repeats_nothing_over_lost_pods_dead_containers_and_sus
     wait_for("the live series", steps, lambda found: found == [1, 2, 3])
 
     assert plugin("suspend", "job", "--wait").stdout == "trainingjob.ffdl.dev/job suspended\n"
-    assert job.status()["phase"] == "Suspended"
-    wait_for("the pods to go", lambda: not job.pods())
+    assert job.status()["phase"] == "Suspended" and not job.pods()
     steering.end(attempt=4)
     plugin("resume", "job")
     assert counted(early.finish()) == counted(late.finish()) == count_of(1, 2, 3, 4)

@@ -20,7 +20,7 @@ def test_the_smallest_job_completes_and_leaves_nothing(kube, submit):
     job = submit("hello", script="echo hello from $LEARNER_ID")
     kube.kubectl("wait", "--for=condition=Complete", "--timeout=60s", "tj/hello")
     header, row = (line.split() for line in kube.kubectl("get", "trainingjobs").stdout.splitlines())
-    assert header == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "AGE"]
+    assert header == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "WARNINGS", "AGE"]
     assert row[:4] == ["hello", "Completed", "1/1", "0"]
     job.wait_until_cleared()
 

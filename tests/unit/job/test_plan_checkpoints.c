@@ -63,6 +63,17 @@ static void the_status_has_the_highest_generation_of_any_pod(void **state) {
     assert_int_equal(shown->generation, 3);
 }
 
+static void a_verdict_has_the_head_that_the_pods_ended_with(void **state) {
+    automodel *model = keeping_generations(BUCKET);
+    model_save(model, 1, true);
+    model_save(model, 0, false);
+    model_run(model, 20);
+    model->processes[0].report.checkpoint = model->processes[1].report.checkpoint;
+    fail_attempt(model);
+    assert_shows(model, "Failed", "CommandFailed", "");
+    assert_int_equal(model->job.status.checkpoint.generation, 1);
+}
+
 static void helpers_without_generations_are_driven_as_ever(void **state) {
     automodel *model = model_running(BUCKET "backoffLimit: 1");
     fail_attempt(model);
@@ -269,6 +280,7 @@ static void changed_data_fails_the_job(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_status_has_the_highest_generation_of_any_pod),
+        cmocka_unit_test(a_verdict_has_the_head_that_the_pods_ended_with),
         cmocka_unit_test(helpers_without_generations_are_driven_as_ever),
         cmocka_unit_test(a_lost_pod_or_a_killed_process_cuts_an_attempt_short),
         cmocka_unit_test(a_pod_that_reported_before_it_went_is_not_lost),

@@ -33,6 +33,8 @@ export interface Job extends Row {
   phase?: string;
   reason?: string;
   message?: string;
+  /** The reasons of its warnings, joined by commas. */
+  warningSummary?: string;
   learnersUp?: string;
   attempt?: number;
   restarts?: number;
@@ -61,7 +63,9 @@ export interface JobObject {
   status?: {
     disruptions?: number;
     failure?: Cause & { exitCode?: number; logTail?: string };
-    attempts?: (Cause & { number: number; startTime?: string; endTime?: string })[];
+    attempts?: (Cause & { number: number; startTime?: string; endTime?: string; restoredGeneration?: number })[];
+    checkpoint?: { generation: number; time?: string; step?: number };
+    warnings?: Cause[];
     resultsLocation?: string;
   };
 }

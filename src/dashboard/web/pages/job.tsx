@@ -158,6 +158,11 @@ export function JobPage({ cluster, job, query }: { cluster: Cluster; job: Job; q
         </Notice>
       )}
       <Cause job={job} object={object} />
+      {object?.status?.warnings?.map(({ reason, message }) => (
+        <Notice key={reason} tone="waiting" title={reason}>
+          {message}
+        </Notice>
+      ))}
       <Figures job={job} object={object} />
       <div class="columns">
         <div class="stack">

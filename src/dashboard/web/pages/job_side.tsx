@@ -1,6 +1,6 @@
 // The side column of a job's page.
 import type { Cluster } from "../data/cluster";
-import { between, counted, moment } from "../data/format";
+import { between, count, counted, moment } from "../data/format";
 import { type Job, type JobObject, type Pod, roleOf, type Tone } from "../data/model";
 import { Card, Facts, Phase } from "../parts/basics";
 
@@ -46,9 +46,10 @@ export function Attempts({ object }: { object?: JobObject }) {
     <Card title="Attempts">
       {attempts.length === 0 && <p class="padded muted">{object ? "The command has not started." : "Loading…"}</p>}
       <ul class="entries">
-        {attempts.toReversed().map(({ number, startTime, endTime, reason, message, pod, node }) => {
+        {attempts.toReversed().map(({ number, startTime, endTime, reason, message, pod, node, restoredGeneration }) => {
           const { tone, text } = outcomeOf(reason, endTime);
-          const facts = [moment(startTime), startTime && between(startTime, endTime), pod, node];
+          const origin = restoredGeneration && `from generation ${restoredGeneration}`;
+          const facts = [moment(startTime), startTime && between(startTime, endTime), origin, pod, node];
           return (
             <li key={number}>
               <b>Attempt {number}</b> <span class={`phase ${tone}`}>{text}</span>
@@ -60,6 +61,12 @@ export function Attempts({ object }: { object?: JobObject }) {
       </ul>
     </Card>
   );
+}
+
+function checkpointOf(object?: JobObject): string | undefined {
+  const { generation, step, time } = object?.status?.checkpoint ?? {};
+  if (!generation) return undefined;
+  return [`Generation ${generation}`, step && `step ${count(step)}`, moment(time)].filter(Boolean).join(" · ");
 }
 
 export function Details({ job, object }: { job: Job; object?: JobObject }) {
@@ -78,6 +85,7 @@ export function Details({ job, object }: { job: Job; object?: JobObject }) {
           ["Image", image],
           ["Each learner", resources.filter(Boolean).join(", ")],
           ["Results", object?.status?.resultsLocation],
+          ["Checkpoint", checkpointOf(object)],
           ["Labels", labels.join("\n")],
           ["Submitted", moment(job.created)],
           ["Ended", moment(job.completed)],

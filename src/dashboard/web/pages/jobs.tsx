@@ -19,8 +19,8 @@ import {
 
 function searchedText(job: Job): string {
   const labels = Object.entries(job.labels ?? {}).map(([key, value]) => `${key}=${value}`);
-  const { name, namespace, description, reason, queue } = job;
-  return [name, namespace, description, phaseOf(job), reason, queue, sweepNameOf(job), ...labels]
+  const { name, namespace, description, reason, warningSummary, queue } = job;
+  return [name, namespace, description, phaseOf(job), reason, warningSummary, queue, sweepNameOf(job), ...labels]
     .join(" ")
     .toLowerCase();
 }

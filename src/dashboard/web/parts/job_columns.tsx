@@ -58,7 +58,12 @@ function CauseOrMetrics({ job }: { job: Job }) {
 
 export const causeColumn: Column<Job> = {
   title: "Cause or latest metrics",
-  cell: (job) => <CauseOrMetrics job={job} />,
+  cell: (job) => (
+    <>
+      {job.warningSummary && <b class="reason waiting">{job.warningSummary.replaceAll(",", ", ")} </b>}
+      <CauseOrMetrics job={job} />
+    </>
+  ),
 };
 
 export const sizeColumns: Column<Job>[] = [
