@@ -148,7 +148,7 @@ struct job {
 void job_read(struct job *empty_job, const struct config *config, json_object *object);
 void job_clear(struct job *job);
 bool job_is_finished(const struct job *job);
-bool job_is_in_attempt(const struct job *job); // its bound pods run, or are being stopped
+bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped
 char *job_label(const struct job *job, const char *key); // NULL if it is missing or empty
 
 // ---- Manifests. Those that mount `job` sources take them from status.ledger.sources.
