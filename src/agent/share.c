@@ -110,6 +110,19 @@ static bool try_writing(const char *folder, struct error *error) {
     return is_written;
 }
 
+// The helper puts the files of checkpoint.from there too.
+static void grant_linked_paths(const struct share_request *request) {
+    for (size_t i = 0; i < CHECKPOINT_PATH_LIMIT && *request->paths[i]; i++) {
+        autofree char *path =
+            text_format("%s/" LINKED_PATHS_FOLDER "/%s", request->result_dir, request->paths[i]);
+        grant_folder(path, WRITABLE, request->helper_uid);
+        for (char *slash; (slash = strrchr(path, '/')) > path + strlen(request->result_dir);) {
+            *slash = '\0';
+            grant_folder(path, SEARCHABLE, request->helper_uid);
+        }
+    }
+}
+
 static void serve_request(const struct share_request *request, struct error *fault) {
     autofree char *checkpoints = text_format("%s/checkpoints", request->result_dir);
     autofree char *receipts = text_format("%s/.ffdl", request->result_dir);
@@ -130,6 +143,8 @@ static void serve_request(const struct share_request *request, struct error *fau
     grant_folder(request->log_dir, EXTENDABLE, request->helper_uid); // for the series of metrics
     grant_folder(checkpoints, request->is_seeded ? WRITABLE : SEARCHABLE, request->helper_uid);
     grant_folder(receipts, WRITABLE, request->helper_uid);
+    if (request->is_seeded)
+        grant_linked_paths(request);
 }
 
 static void *run_share(void *argument) {

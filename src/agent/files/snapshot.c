@@ -124,12 +124,21 @@ static bool take_root(struct walk *walk, const char *root) {
            (folder_create(to, 0777, &walk->call->error) && take_node(walk, &top) && walk_beneath(walk, root));
 }
 
+// Whatever the umask, the helper can see which snapshots there are.
+static void show_to_helper(const struct file_call *call) {
+    autofree char *path = live_path(call, "/" SNAPSHOTS_FOLDER);
+    struct stat found;
+    if (lstat(path, &found) == 0 && (found.st_mode & 0555) != 0555)
+        chmod(path, (found.st_mode & ALLPERMS) | 0555);
+}
+
 bool snapshot_take(struct file_call *call, struct taking *taking) {
     struct snapshot *snapshot = taking->snapshot;
     autosnapshot finished = snapshot_named(call, call->request->number, FINISHED);
     if (!snapshot_remove(call, finished.folder) || !snapshot_remove(call, snapshot->folder) ||
         !folder_create(snapshot->folder, 0777, &call->error))
         return false;
+    show_to_helper(call);
     struct walk walk = {call, take_node, .context = taking, .is_fresh = true};
     FOR_EACH_ROOT (root, call->request)
         if (!take_root(&walk, root))

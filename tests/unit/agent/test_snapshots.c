@@ -157,8 +157,10 @@ static void a_snapshot_that_has_lost_a_file_is_refused(void **state) {
 
 static void discarding_spares_two_snapshots_and_what_is_none(void **state) {
     put_a_bit_of_everything();
+    umask(077);
     for (int number = 0; number <= 2; number++)
         keep(number, number - 1);
+    assert_int_equal(stat_of(SNAPSHOTS_FOLDER).st_mode & ALLPERMS, 0755);
     assert_int_equal(perform(FILES_LINK, 3, 2), 0);
     put(SNAPSHOTS_FOLDER "/1.json", "");
     assert_int_equal(perform(FILES_DISCARD, 2, 0), 0);
