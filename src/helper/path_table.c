@@ -27,9 +27,12 @@ struct path_slot *path_table_find(const struct path_table *table, const char *pa
 }
 
 struct path_slot *path_table_add(struct path_table *table, const char *path) {
+    return path_table_add_key(table, fingerprint_text(path));
+}
+
+struct path_slot *path_table_add_key(struct path_table *table, uint64_t key) {
     if (table->count >= table->capacity * 4 / 5)
         grow(table);
-    uint64_t key = fingerprint_text(path);
     struct path_slot *slot = slot_for(table, key);
     table->count += !slot->key;
     slot->key = key;

@@ -18,5 +18,6 @@ struct path_table {
 
 struct path_slot *path_table_find(const struct path_table *table, const char *path);
 struct path_slot *path_table_add(struct path_table *table, const char *path); // moves the other slots
+struct path_slot *path_table_add_key(struct path_table *table, uint64_t key); // a path's fingerprint_text
 void path_table_free(struct path_table *table);
 #define autopaths CLEANUP(path_table_free) struct path_table

@@ -1,5 +1,6 @@
 // The calls of storage.h, each as its steps in order.
 #include "checkpoints/host.h"
+#include "results/results.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ void storage_close(struct storage *storage) {
     FOR_EACH (folder, storage->held_copies)
         close_descriptor(folder);
     free(storage->held_copies.items);
-    s3_close(&storage->results);
+    object_store_close(&storage->results);
     free(storage->member);
     free(storage);
 }
@@ -120,14 +121,10 @@ bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, c
     return watch_finish(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
 }
 
-static bool uploads(const struct storage *storage) {
-    return has_private_results(storage) || (has_results_bucket(storage) && is_first_learner(storage));
-}
-
 bool storage_sync(struct storage *storage, int64_t attempt, struct trouble *trouble) {
     struct error error = {0};
     watch_start(storage, SYNC_PATIENCE);
-    bool is_synced = !uploads(storage) || results_upload(storage, attempt, UPLOAD_PERIODIC, NULL, &error);
+    bool is_synced = results_upload(storage, attempt, UPLOAD_PERIODIC, &error);
     watch_finish(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
     trouble->is_final = false;
     return is_synced;
@@ -140,9 +137,8 @@ static bool may_be_mended(const struct error *error) {
 }
 
 // A workspace keeps what is refused now for the store pod, which waits for a remedy with no GPUs.
-static bool flush_stopped(struct storage *storage, int64_t attempt, const struct ending *ending,
-                          struct error *error) {
-    if (!uploads(storage) || results_upload(storage, attempt, UPLOAD_STOPPED, ending, error))
+static bool flush_stopped(struct storage *storage, int64_t attempt, struct error *error) {
+    if (results_upload(storage, attempt, UPLOAD_STOPPED, error))
         return true;
     bool is_left = storage->setup->has_workspace && may_be_mended(error);
     if (is_left)
@@ -171,12 +167,12 @@ static bool flush(struct storage *storage, struct checkpoints *checkpoints, int6
                   const struct ending *ending, const struct command_state *command, struct error *error) {
     if (!flush_checkpoints(storage, checkpoints, attempt, ending, command, error)) {
         if (!may_be_mended(error) && error->code != STORE_CANCELLED)
-            flush_stopped(storage, attempt, ending, &(struct error){0});
+            flush_stopped(storage, attempt, &(struct error){0});
         return false;
     }
     if (ending->exit_code != 0 || ending->after_stop || ending->container_died)
-        return flush_stopped(storage, attempt, ending, error);
-    if (has_private_results(storage) && !results_upload(storage, attempt, UPLOAD_SUCCEEDED, ending, error))
+        return flush_stopped(storage, attempt, error);
+    if (!results_upload(storage, attempt, UPLOAD_SUCCEEDED, error))
         return false;
     return (attempt_is_latest(storage, attempt, error) && receipt_write(storage, attempt, error)) ||
            place_explain(&storage->setup->results, "leave a receipt in", error);

@@ -98,11 +98,6 @@ static bool is_current(const struct fetch *fetch, const struct s3_object *object
         return false;
     if (object->is_folder || !S_ISREG(status.st_mode))
         return object->is_folder && S_ISDIR(status.st_mode);
-    if (fetch->ledger) {
-        struct ledger_entry entry;
-        return ledger_is_stored(fetch->ledger, path, &status) && ledger_find(fetch->ledger, path, &entry) &&
-               entry.etag == fingerprint_text(object->etag);
-    }
     bool keeps_whole_seconds = status.st_mtim.tv_nsec == 0;
     return status.st_size == object->size &&
            (keeps_whole_seconds ? status.st_mtim.tv_sec == object->modified / 1000
@@ -139,16 +134,6 @@ static bool next_download(void *context, struct s3_object *object, struct error 
     return true;
 }
 
-static bool on_downloaded(void *context, const struct s3_object *object, struct error *error) {
-    const struct fetch *fetch = ((struct download *)context)->fetch;
-    struct stat status;
-    if (!fetch->ledger || object->is_folder)
-        return true;
-    return tree_stat(fetch->root, object->path, &status, error) &&
-           ledger_put(fetch->ledger, object->path, LEDGER_STORED, fingerprint_file(&status),
-                      fingerprint_text(object->etag), error);
-}
-
 bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
                    struct error *error) {
     struct download download = {.catalog = catalog, .fetch = fetch};
@@ -159,8 +144,7 @@ bool fetch_objects(struct storage *storage, struct catalog *catalog, const struc
     rewind(catalog->file);
     if (files > 0)
         watch_transfer(storage, fetch->what, bytes);
-    struct s3_batch batch = {
-        .root = fetch->root, .next = next_download, .done = on_downloaded, .context = &download};
+    struct s3_batch batch = {.root = fetch->root, .next = next_download, .context = &download};
     bool is_done = files == 0 || s3_download(catalog->bucket, &batch, error);
     free(download.path);
     return is_done;
@@ -191,22 +175,10 @@ static bool is_kept(const struct path_table *wanted, const struct tree_entry *en
     return arrived > (is_draft(entry->name) ? listed_at - ABANDONED_AFTER : listed_at);
 }
 
-static bool forget_others(const struct fetch *fetch, const struct path_table *wanted, struct error *error) {
-    struct ledger_entry entry;
-    for (int64_t cursor = 0; ledger_next(fetch->ledger, &cursor, &entry);)
-        if (text_starts_with(entry.path, fetch->under) && !path_table_find(wanted, entry.path) &&
-            !ledger_put(fetch->ledger, entry.path, LEDGER_FORGOTTEN, 0, 0, error))
-            return false;
-    return true;
-}
-
 bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
                        struct error *error) {
     autopaths wanted = {0};
     collect_wanted(catalog, fetch, &wanted);
-    // First, or the next upload would take what is removed here for the learner's deletions.
-    if (fetch->ledger && !forget_others(fetch, &wanted, error))
-        return false;
     autofree char *top = local_path(fetch, &(struct s3_object){.path = ""});
     autowalk *walk = tree_walk_open(fetch->root, top, error);
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {

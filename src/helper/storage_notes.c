@@ -2,6 +2,7 @@
 #include "storage_private.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define NOTE_VERSION 1
@@ -35,11 +36,10 @@ bool note_read(struct storage *storage, enum note_home home, const char *name, j
     autobuffer text = {0};
     bool found;
     if (home == NOTE_IN_BUCKET) {
-        autofree char *key = results_key(storage, path);
-        struct s3_bucket *bucket = results_bucket(storage, error);
-        if (!bucket)
+        struct object_store *store = results_store(storage, error);
+        if (!store)
             return false;
-        found = s3_get(bucket, key, &text, NOTE_SIZE_LIMIT, error);
+        found = STORE_CALL(store, get, path, &text, NOTE_SIZE_LIMIT, error);
     } else {
         autoclose int folder = open_home(storage, home, error);
         found = folder >= 0 && tree_read(folder, path, &text, NOTE_SIZE_LIMIT, error);
@@ -55,9 +55,8 @@ bool note_write(struct storage *storage, enum note_home home, const char *name, 
     const char *text = json_render(owned);
     autofree char *path = note_path(home, name);
     if (home == NOTE_IN_BUCKET) {
-        autofree char *key = results_key(storage, path);
-        struct s3_bucket *bucket = results_bucket(storage, error);
-        return bucket && s3_put(bucket, key, text, strlen(text), error);
+        struct object_store *store = results_store(storage, error);
+        return store && STORE_CALL(store, put, path, text, strlen(text), NULL, error);
     }
     autoclose int folder = open_home(storage, home, error);
     return folder >= 0 && tree_write(folder, path, text, strlen(text), error);
@@ -80,49 +79,100 @@ static enum note_home shared_home(const struct storage *storage) {
     return has_private_results(storage) ? NOTE_IN_BUCKET : NOTE_ON_VOLUME;
 }
 
-static bool read_attempt(struct storage *storage, const char *name, int64_t *attempt, struct error *error) {
+// ---- Counters. Each value is a note of its own, "<name>/<attempt>", and the highest holds. So a write that
+// comes late cannot lower one, in any store. The note "<name>" is what earlier versions read and write.
+
+static bool take_value(void *context, const struct object *object, struct error *error) {
+    (void)error;
+    int64_t *highest = context;
+    int64_t value = strtoll(strrchr(object->key, '/') + 1, NULL, 10);
+    if (value <= INT32_MAX)
+        *highest = GREATER(*highest, value);
+    return true;
+}
+
+static bool find_highest(struct storage *storage, enum note_home home, const char *name, int64_t *highest,
+                         struct error *error) {
+    autofree char *folder = text_format(NOTES_FOLDER "/%s/", name);
+    if (home == NOTE_IN_BUCKET) {
+        struct object_store *store = results_store(storage, error);
+        return store && STORE_CALL(store, list, folder, take_value, highest, error);
+    }
+    autoclose int results = open_results_folder(storage, error);
+    autowalk *walk = results < 0 ? NULL : tree_walk_open(results, folder, error);
+    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
+        if (!entry)
+            return true;
+        take_value(highest, &(struct object){entry->path}, error);
+    }
+    return error->code == STORE_NOT_FOUND;
+}
+
+static bool counter_read(struct storage *storage, enum note_home home, const char *name, int64_t *attempt,
+                         struct error *error) {
     autojson *note = NULL;
-    bool is_read = !outlives_pod(storage) || note_read(storage, shared_home(storage), name, &note, error);
+    bool is_read = note_read(storage, home, name, &note, error);
     *attempt = json_integer_at(note, "attempt");
-    return is_read || is_bearable(storage, error);
+    return is_read && find_highest(storage, home, name, attempt, error);
 }
 
-static bool write_attempt(struct storage *storage, const char *name, int64_t attempt, struct error *error) {
-    if (!outlives_pod(storage))
-        return true;
-    json_object *note =
+static bool counter_raise(struct storage *storage, enum note_home home, const char *name, int64_t attempt,
+                          struct error *error) {
+    autofree char *own = text_format("%s/%" PRId64, name, attempt);
+    autojson *note =
         JSON_OBJECT({"attempt", json_integer(attempt)}, {"time", json_text(time_format(time_now()).text)});
-    return note_write(storage, shared_home(storage), name, note, error) || is_bearable(storage, error);
+    return note_write(storage, home, own, json_clone(note), error) &&
+           note_write(storage, home, name, json_clone(note), error);
 }
 
-static bool check_mark(struct storage *storage, int64_t attempt, int64_t *marked, struct error *error) {
-    if (!read_attempt(storage, ATTEMPT_NOTE, marked, error))
-        return false;
-    return *marked <= attempt ||
+static bool is_not_behind(int64_t attempt, int64_t marked, struct error *error) {
+    return marked <= attempt ||
            store_fail(error, STORE_INVALID,
                       "attempt %" PRId64 " has begun, so this pod of attempt %" PRId64 " writes no more",
-                      *marked, attempt);
+                      marked, attempt);
+}
+
+bool mark_read(struct storage *storage, enum note_home home, int64_t *attempt, struct error *error) {
+    return counter_read(storage, home, ATTEMPT_NOTE, attempt, error);
+}
+
+bool mark_raise(struct storage *storage, enum note_home home, int64_t attempt, struct error *error) {
+    int64_t marked;
+    return mark_read(storage, home, &marked, error) && is_not_behind(attempt, marked, error) &&
+           (marked == attempt || counter_raise(storage, home, ATTEMPT_NOTE, attempt, error));
+}
+
+bool mark_is_latest(struct storage *storage, enum note_home home, int64_t attempt, struct error *error) {
+    int64_t marked = 0;
+    return find_highest(storage, home, ATTEMPT_NOTE, &marked, error) && is_not_behind(attempt, marked, error);
+}
+
+bool mark_remove(int results, struct error *error) {
+    return tree_remove(results, NOTES_FOLDER "/" ATTEMPT_NOTE ".json", error) &&
+           tree_remove(results, NOTES_FOLDER "/" ATTEMPT_NOTE, error);
 }
 
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error) {
-    int64_t marked;
-    return check_mark(storage, attempt, &marked, error);
+    return !outlives_pod(storage) || mark_is_latest(storage, shared_home(storage), attempt, error) ||
+           is_bearable(storage, error);
 }
 
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error) {
-    int64_t marked;
-    return check_mark(storage, attempt, &marked, error) &&
-           (marked == attempt || write_attempt(storage, ATTEMPT_NOTE, attempt, error));
+    return !outlives_pod(storage) || mark_raise(storage, shared_home(storage), attempt, error) ||
+           is_bearable(storage, error);
 }
 
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
-    return read_attempt(storage, name, attempt, error);
+    *attempt = 0;
+    return !outlives_pod(storage) || counter_read(storage, shared_home(storage), name, attempt, error) ||
+           is_bearable(storage, error);
 }
 
 bool receipt_write(struct storage *storage, int64_t attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
-    return write_attempt(storage, name, attempt, error);
+    return !outlives_pod(storage) || counter_raise(storage, shared_home(storage), name, attempt, error) ||
+           is_bearable(storage, error);
 }
 
 bool results_check(struct storage *storage, struct error *error) {

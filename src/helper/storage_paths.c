@@ -1,12 +1,8 @@
 #include "storage_paths.h"
 
-#include <ffdl/file_link.h>
-
 #include <fcntl.h>
 #include <openssl/sha.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 int open_folder_safely(const char *path, bool create, struct error *error) {
@@ -16,18 +12,6 @@ int open_folder_safely(const char *path, bool create, struct error *error) {
 
 bool is_readable(const struct tree_entry *entry) {
     return faccessat(entry->folder, entry->name, S_ISDIR(entry->status.st_mode) ? R_OK | X_OK : R_OK, 0) == 0;
-}
-
-mode_t own_mode(int folder, const char *name, const struct stat *status) {
-    mode_t mode = status->st_mode & ALLPERMS;
-    if ((mode & 0444) != 0444 || S_ISLNK(status->st_mode)) // so it was not widened
-        return mode;
-    autofree char *path = text_format("/proc/self/fd/%d/%s", folder, name);
-    char value[32] = "", *rest;
-    if (lgetxattr(*name == '/' ? name : path, MODE_ATTRIBUTE, value, sizeof value - 1) <= 0)
-        return mode;
-    unsigned long own = strtoul(value, &rest, 8);
-    return strtoul(rest, NULL, 8) == mode ? (mode_t)own & ALLPERMS : mode;
 }
 
 bool is_draft(const char *name) {
@@ -54,10 +38,4 @@ static uint64_t fingerprint(const void *bytes, size_t length) {
 uint64_t fingerprint_text(const char *text) {
     text = text_or(text, "");
     return fingerprint(text, strlen(text));
-}
-
-uint64_t fingerprint_file(const struct stat *status) {
-    int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
-                       (int64_t)status->st_ino};
-    return fingerprint(facts, sizeof facts);
 }

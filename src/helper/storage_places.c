@@ -102,15 +102,10 @@ bool is_first_learner(const struct storage *storage) {
     return text_equal(storage->member, "learner-1");
 }
 
-struct s3_bucket *results_bucket(struct storage *storage, struct error *error) {
+struct object_store *results_store(struct storage *storage, struct error *error) {
     if (!storage->results)
-        storage->results = place_open_bucket(storage, &storage->setup->results, error);
+        storage->results = open_results_store(storage, error);
     return storage->results;
-}
-
-char *results_key(const struct storage *storage, const char *path) {
-    autofree char *prefix = s3_folder_prefix(storage->setup->results.prefix);
-    return text_format("%s%s", prefix, path);
 }
 
 int open_results_folder(const struct storage *storage, struct error *error) {
@@ -119,12 +114,4 @@ int open_results_folder(const struct storage *storage, struct error *error) {
 
 int open_state_folder(const struct storage *storage, struct error *error) {
     return tree_open_root(storage->options.state_dir, true, error);
-}
-
-// In a workspace the ledger lies beside the results, where the store pod finds it.
-struct ledger *open_results_ledger(const struct storage *storage, int results, struct error *error) {
-    bool is_shared = storage->setup->has_workspace;
-    autoclose int folder =
-        is_shared ? tree_open_folder(results, NOTES_FOLDER, true, error) : open_state_folder(storage, error);
-    return folder < 0 ? NULL : ledger_open(folder, is_shared ? "uploads" : "storage-uploads", error);
 }

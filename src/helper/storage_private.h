@@ -2,9 +2,18 @@
 #pragma once
 
 #include "storage.h"
-#include "storage_ledger.h"
+#include "storage_paths.h"
 
 #include <stdio.h>
+
+// What storing results remembers from one round to the next. A helper that restarts can do without.
+struct results_memory {
+    int64_t begun_attempt;  // for which earlier ones have been fenced
+    int64_t warned_attempt; // of checkpoints in the working folder
+    bool knows_peers, has_peers;
+    bool has_list, is_list_current; // in the bucket
+    bool has_warned_of_refusal;
+};
 
 struct storage {
     struct storage_options options;
@@ -12,19 +21,17 @@ struct storage {
     char *member; // "learner-1": names this pod's log folder and notes
 
     struct store_observer watch;
-    struct s3_bucket *results; // see results_bucket
-    LIST_OF(int) held_copies;  // the locks of shared copies of data that this pod uses
+    struct object_store *results; // see results_store
+    LIST_OF(int) held_copies;     // the locks of shared copies of data that this pod uses
 
     struct transfer transfer;
     int64_t earlier_bytes; // of the transfer, moved by store calls that have returned
     int64_t rate_time, rate_bytes;
     bool is_retrying;
     bool is_explained; // the last failure names its source already
-    bool has_warned_of_links;
-    uint64_t restless_file; // the fingerprint of the path of a checkpoint that changes whenever it is read,
-    int restless_rounds;    // and in how many rounds in a row
-    int64_t refused_until;  // when the last upload is given up, once the bucket has refused it
-    bool is_store_down;     // the last flush waited for it in vain
+    struct results_memory results_memory;
+    int64_t refused_until; // when the last upload is given up, once the bucket has refused it
+    bool is_store_down;    // the last flush waited for it in vain
 };
 
 // ---- storage_watch.c: progress, retries and cancellation
@@ -57,11 +64,9 @@ bool has_private_results(const struct storage *storage); // a $RESULT_DIR of thi
 bool runs_command(const struct storage *storage);        // it is no load or store pod
 bool is_first_learner(const struct storage *storage);
 struct object_store *open_results_store(struct storage *storage, struct error *error); // a new handle
-struct s3_bucket *results_bucket(struct storage *storage, struct error *error);        // stays open
-RETURNS_MEMORY char *results_key(const struct storage *storage, const char *path);
+struct object_store *results_store(struct storage *storage, struct error *error);      // stays open
 int open_results_folder(const struct storage *storage, struct error *error);
 int open_state_folder(const struct storage *storage, struct error *error);
-struct ledger *open_results_ledger(const struct storage *storage, int results, struct error *error);
 
 // ---- storage_notes.c: small JSON objects with a version. One that is missing is read as NULL.
 
@@ -80,6 +85,12 @@ bool note_read(struct storage *storage, enum note_home home, const char *name, j
 bool note_write(struct storage *storage, enum note_home home, const char *name, json_object *note,
                 struct error *error);
 
+// The latest attempt that has begun. It never goes back.
+bool mark_read(struct storage *storage, enum note_home home, int64_t *attempt, struct error *error);
+bool mark_raise(struct storage *storage, enum note_home home, int64_t attempt, struct error *error);
+bool mark_is_latest(struct storage *storage, enum note_home home, int64_t attempt, struct error *error);
+bool mark_remove(int results, struct error *error);
+// The same, in the home that the job's pods share.
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error); // fails if it is not
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error);
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error);
@@ -111,7 +122,6 @@ struct fetch {
     const char *under;                 // "", or a folder below the root with its slash
     bool (*accepts)(const char *path); // if given, other objects are left out
     const struct texts *folders;       // if given, other subfolders are left out
-    struct ledger *ledger;             // if given, it tells which files are current, and learns of new ones
 };
 
 // Downloads what is missing or out of date.
@@ -147,42 +157,3 @@ bool cache_has_file(struct storage *storage, int folder, const char *name, const
 
 bool mount_check_settings(const struct place *from, struct error *error);
 bool mount_await(struct storage *storage, const struct input *input, struct error *error);
-
-// ---- storage_upload.c: from $RESULT_DIR to the bucket
-
-struct upload {
-    struct storage *storage;
-    const char *what; // NULL for a periodic one
-    struct s3_bucket *bucket;
-    int root;
-    struct ledger *ledger;
-    bool is_partly_hidden; // a folder could not be read
-    char *restless;        // a checkpoint file that changed while it was read
-    struct error left_out; // the first file that is not stored, though the rest is
-};
-
-typedef bool path_filter(void *context, const char *path);
-
-bool upload_open(struct upload *upload, struct storage *storage, const char *what, struct error *error);
-void upload_close(struct upload *upload);
-#define autoupload CLEANUP(upload_close) struct upload
-// Enters new and changed files below `folder` in the ledger, in the given state.
-bool upload_scan(struct upload *upload, const char *folder, enum ledger_state state, struct error *error);
-bool upload_send(struct upload *upload, path_filter *filter, void *context, struct error *error);
-bool upload_is_whole(const struct upload *upload, struct error *error); // fails with `left_out`
-// Deletes the checkpoint files that the scan did not find. The filter is asked only about those.
-bool upload_deletions(struct upload *upload, path_filter *filter, void *context, struct error *error);
-bool is_checkpoint_path(void *unused, const char *path);
-
-// ---- storage_results.c
-
-enum upload_occasion {
-    UPLOAD_PERIODIC,
-    UPLOAD_STOPPED,   // the command has failed or was stopped
-    UPLOAD_SUCCEEDED, // or the job is over
-};
-
-bool results_prepare(struct storage *storage, int64_t attempt, struct error *error);
-bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
-                    const struct ending *ending, struct error *error);
-bool workspace_store(struct storage *storage, struct error *error);

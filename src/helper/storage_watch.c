@@ -76,7 +76,7 @@ void watch_start(struct storage *storage, int64_t patience) {
                                              .patience = patience,
                                              .stall = SECONDS(storage->setup->store_silence_seconds)};
     if (storage->results)
-        s3_observe(storage->results, &storage->watch);
+        STORE_CALL(storage->results, observe, &storage->watch);
 }
 
 void watch_transfer(struct storage *storage, const char *what, int64_t total_bytes) {

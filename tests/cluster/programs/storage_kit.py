@@ -115,6 +115,10 @@ class Job:
     def stored(self):
         return self.store.read(TRAINING_ID, "--exclude=/.ffdl/**")
 
+    def results_only(self):
+        """Less checkpoints and the pods' logs."""
+        return self.store.read(TRAINING_ID, "--exclude=/{.ffdl,checkpoints}/**", "--exclude=training-log.txt")
+
     def stored_checkpoints(self):
         return self.store.read(f"{TRAINING_ID}/checkpoints")
 

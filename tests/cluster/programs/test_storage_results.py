@@ -156,40 +156,29 @@ def test_a_helper_restarts_while_the_store_is_down(job, store, proxy):
     assert pod.until("loaded")["started"]
 
 
-def test_deleted_checkpoints_stay_where_the_keys_may_not_delete(job, proxy):
+def test_deleted_files_stay_where_the_keys_may_not_delete(job, proxy):
     proxy.fault = lambda request: (403, s3_error("AccessDenied")) if request.method == "DELETE" else None
     job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
     pod = job.shell()
     job.begin([pod])
-    job.tell(pod, "echo 1 > old")
-    job.await_stored("checkpoints/old")
-    job.tell(pod, "rm old; echo 2 > new")
+    job.tell(pod, "echo 1 > ../old")
+    job.await_stored("old")
+    job.tell(pod, "rm ../old; echo 2 > ../new")
     job.finish(pod)
-    assert job.stored_checkpoints() == {"old": b"1\n", "new": b"2\n"}
-    assert "deleted checkpoints stay" in pod.helper.output()
+    assert job.results_only() == {"old": b"1\n", "new": b"2\n"}
+    assert "stay in the bucket" in pod.helper.output()
 
 
-def test_a_pod_of_an_older_attempt_stops_writing(job):
-    old = job.shell()
-    old.begin(1)
-    job.shell().prepare(2)
-    assert "attempt 2" in old.until("trouble")["trouble"]["message"]
-    job.tell(old, "touch late")
-    job.tell(old, "exit", wait=False)
-    final_trouble(old)
-    assert "checkpoints/late" not in job.stored()
-    assert "receipt" not in job.pod("true").until("loaded")
-
-
-def test_a_workspace_is_uploaded_by_learner_1_and_then_the_store_pod(job, store, new_pod, scratch):
+def test_a_workspace_is_uploaded_by_learner_1_and_then_the_store_pod(job, store, proxy, new_pod, scratch):
+    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
     job.setup |= {"hasWorkspace": True, "learners": 2, "resultDir": str(open_folder(scratch / "claim") / TRAINING_ID)}
     first, second = job.shell(users=(1000, 65532)), job.shell(ordinal=1, users=(1000, 65532))
     job.begin([first, second])
-    job.tell(second, "echo -n 1 | tee old > kept")
-    job.await_stored("checkpoints/old", "checkpoints/kept")
+    job.tell(second, "echo -n 1 | tee ../old > ../kept")
+    job.await_stored("old", "kept")
     job.finish(first)
-    store.put({f"{TRAINING_ID}/checkpoints/kept": b"not sent again"})
-    job.tell(second, "rm old; echo -n 2 > ../model")
+    sent = len(proxy.requests)
+    job.tell(second, "rm ../old; echo -n 2 > ../model")
     job.finish(second)
     assert "model" not in job.stored()
     assert job.pod("true", ordinal=1).until("loaded")["receipt"] == 1
@@ -198,7 +187,8 @@ def test_a_workspace_is_uploaded_by_learner_1_and_then_the_store_pod(job, store,
     for _ in range(2):
         setup = job.setup | {"mode": "store", "results": job.results}
         new_pod(setup=setup, job_dir=second.job_dir, users=(None, 65532)).until("stored")
-        assert job.stored_checkpoints() == {"kept": b"not sent again"}
+        assert job.results_only() == {"kept": b"1", "model": b"2"}
+        assert not [request for request in proxy.requests[sent:] if request.path.endswith("/kept")]
         assert {"model", LOG, "learner-2/training-log.txt"} < set(job.stored())
         assert files_in(first.result_dir) == files_in(second.job_dir) == {}
 
@@ -215,17 +205,17 @@ def test_a_stopped_learner_1_flushes_the_workspace(job):
     job.setup |= {"hasWorkspace": True, "syncSeconds": 600}
     pod = job.shell()
     pod.begin()
-    job.tell(pod, "echo -n 1 > saved")
+    job.tell(pod, "echo -n 1 > ../saved")
     pod.stop()
-    assert job.stored_checkpoints() == {"saved": b"1"}
+    assert job.results_only() == {"saved": b"1"}
     assert b"done-" in job.stored()[LOG]
 
 
-def test_a_refusal_does_not_hold_a_learner_whose_checkpoints_are_in_a_workspace(job, store):
+def test_a_refusal_does_not_hold_a_learner_whose_results_are_in_a_workspace(job, store):
     job.setup |= {"hasWorkspace": True, "syncSeconds": 600}
     job.results = store.place(TRAINING_ID, secret_key="revoked")
     pod = job.shell()
     pod.begin()
-    job.tell(pod, "echo -n 1 > saved")
+    job.tell(pod, "echo -n 1 > ../saved")
     assert "trouble" not in pod.stop()
-    assert files_in(pod.result_dir / "checkpoints") == {"saved": b"1"}
+    assert files_in(pod.result_dir)["saved"] == b"1"

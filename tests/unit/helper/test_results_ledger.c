@@ -1,7 +1,8 @@
 #include "testing.h"
 
-#include "helper/storage_ledger.h"
+#include "helper/results/ledger.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define PATHS 3000
@@ -14,6 +15,14 @@ static int64_t size_of_ledger(int root) {
     return status.st_size;
 }
 
+static void put(struct ledger *ledger, const char *path, uint64_t version, const char *text) {
+    struct result_entry entry = {version ? RESULT_STORED : RESULT_FORGOTTEN, FROM_RESULTS, PLACE_PLAIN,
+                                 .version = version};
+    snprintf(entry.path, sizeof entry.path, "%s", path);
+    snprintf(entry.text, sizeof entry.text, "%s", text);
+    assert_true(ledger_put(ledger, &entry, &error));
+}
+
 static void test_it_agrees_with_an_array_across_restarts(void **state) {
     autofolder *folder = create_test_folder();
     autoclose int root = tree_open_root(folder, false, &error);
@@ -21,14 +30,13 @@ static void test_it_agrees_with_an_array_across_restarts(void **state) {
     uint64_t seed = 7;
     for (int restart = 0; restart < 6; restart++) {
         autoledger *ledger = ledger_open(root, "ledger", &error);
-        struct ledger_entry entry;
+        struct result_entry entry;
         int expected = 0, visited = 0;
         for (int i = 0; i < PATHS; i++) {
             autofree char *path = text_format("a b/%d\n\xc3\xa9", i);
             assert_int_equal(ledger_find(ledger, path, &entry) ? entry.version : 0, versions[i]);
             versions[i] = random_below(&seed, 4) ? 0 : 1 + random_below(&seed, UINT64_MAX);
-            assert_true(ledger_put(ledger, path, versions[i] ? LEDGER_STORED : LEDGER_FORGOTTEN, versions[i],
-                                   0, &error));
+            put(ledger, path, versions[i], versions[i] % 2 ? "a link's target" : "");
             expected += versions[i] != 0;
         }
         for (int64_t cursor = 0; ledger_next(ledger, &cursor, &entry);)
@@ -45,21 +53,21 @@ static void test_a_torn_record_is_dropped_and_the_rest_kept(void **state) {
     autofolder *folder = create_test_folder();
     autoclose int root = tree_open_root(folder, false, &error);
     struct ledger *ledger = ledger_open(root, "ledger", &error);
-    assert_true(ledger_put(ledger, "whole", LEDGER_STORED, 1, 2, &error));
-    assert_true(ledger_put(ledger, "torn-by-a-crash", LEDGER_STORED, 3, 4, &error));
+    put(ledger, "whole", 2, "");
+    put(ledger, "torn-by-a-crash", 3, "");
     ledger_close(&ledger);
     autofree char *path = text_format("%s/ledger", folder);
     assert_int_equal(truncate(path, size_of_ledger(root) - 3), 0);
 
     ledger = ledger_open(root, "ledger", &error);
-    assert_true(ledger_put(ledger, "new", LEDGER_PENDING, 5, 0, &error));
+    put(ledger, "new", 5, "");
     ledger_close(&ledger);
     autoledger *reopened = ledger_open(root, "ledger", &error);
-    struct ledger_entry entry;
+    struct result_entry entry;
     int64_t cursor = 0;
     assert_true(ledger_next(reopened, &cursor, &entry));
     assert_string_equal(entry.path, "whole");
-    assert_int_equal(entry.etag, 2);
+    assert_int_equal(entry.version, 2);
     assert_true(ledger_next(reopened, &cursor, &entry));
     assert_string_equal(entry.path, "new");
     assert_false(ledger_next(reopened, &cursor, &entry));
@@ -69,14 +77,24 @@ static void test_a_torn_record_is_dropped_and_the_rest_kept(void **state) {
 static void test_a_path_that_leads_out_is_not_read_and_a_link_not_followed(void **state) {
     autofolder *folder = create_test_folder();
     autoclose int root = tree_open_root(folder, false, &error);
-    static const char text[] = "ffdl-uploads 1\nS 0000000000000001 0000000000000000 checkpoints/../../other";
-    assert_true(tree_write(root, "ledger", text, sizeof text, &error));
+    char record[RESULT_RECORD_LIMIT];
+    struct result_entry entry = {RESULT_STORED, FROM_RESULTS, PLACE_PLAIN, .path = "a/../../other"};
+    autobuffer text = {0};
+    buffer_append_text(&text, RESULT_LIST_HEADER);
+    buffer_append(&text, record, result_entry_format(record, &entry));
+    assert_true(tree_write(root, "ledger", text.data, text.length, &error));
     assert_true(tree_link(root, "link", "ledger", &error));
     assert_null(ledger_open(root, "link", &error));
 
     autoledger *ledger = ledger_open(root, "ledger", &error);
-    struct ledger_entry entry;
     assert_false(ledger_next(ledger, &(int64_t){0}, &entry));
+}
+
+static void test_learners_rank_by_number_and_before_other_roles(void **state) {
+    static const char *const members[] = {"learner-1", "learner-2", "learner-10", "chief-1", "learner-aid-1"};
+    for (size_t i = 1; i < COUNT_OF(members); i++)
+        assert_true(member_compare_ranks(members[i - 1], members[i]) < 0 &&
+                    member_compare_ranks(members[i], members[i - 1]) > 0);
 }
 
 int main(void) {
@@ -84,6 +102,7 @@ int main(void) {
         cmocka_unit_test(test_it_agrees_with_an_array_across_restarts),
         cmocka_unit_test(test_a_torn_record_is_dropped_and_the_rest_kept),
         cmocka_unit_test(test_a_path_that_leads_out_is_not_read_and_a_link_not_followed),
+        cmocka_unit_test(test_learners_rank_by_number_and_before_other_roles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,182 @@
+// What is stored when: while the command runs, after it, and by the store pod.
+#include "round.h"
+
+#include <string.h>
+
+#define TRIES_WHILE_CHANGING 3
+#define CLOCK_TICK 20 // two writes this close can leave a file with one time
+#define STORED_NOTE "stored"
+
+static bool is_on_volume(const struct storage *storage) {
+    return !text_is_empty(storage->setup->results.path);
+}
+
+// One pod speaks for a workspace.
+static bool has_own_folders(const struct storage *storage) {
+    return !storage->setup->has_workspace || is_first_learner(storage);
+}
+
+static bool prepare_once(struct storage *storage, int64_t attempt, struct error *error) {
+    autoround round = {0};
+    if (!round_open(&round, storage, attempt, false, error))
+        return is_on_volume(storage) && error->code == STORE_FILE_ERROR;
+    if (has_own_folders(storage) && !code_record(&round, error))
+        log_warning("the loaded code will be stored with the working folder", "cause", error->message);
+    if (is_on_volume(storage))
+        return volume_prepare(&round, error);
+    if (!has_own_folders(storage))
+        return true;
+    if (!round_open_ledger(&round, error) || !restore_results(&round, error))
+        return false;
+    // A workspace holds the results whatever the bucket says. Other pods' lists tell that there are peers.
+    if (storage->setup->has_workspace)
+        return view_record(&round, error);
+    return fence_begin(&round, error) && list_publish(&round, error);
+}
+
+bool results_prepare(struct storage *storage, int64_t attempt, struct error *error) {
+    while (place_is_set(&storage->setup->results) && !prepare_once(storage, attempt, error))
+        if (!watch_may_retry(storage, error))
+            return place_explain(&storage->setup->results, "load earlier results from", error);
+    return true;
+}
+
+// Every pod has been prepared before any command starts.
+static bool find_peers(struct round *round, struct error *error) {
+    const struct helper_setup *setup = round->storage->setup;
+    struct results_memory *memory = &round->storage->results_memory;
+    if (memory->knows_peers || setup->has_workspace)
+        return true;
+    autolists lists = {0};
+    if (setup->learners <= 1 && !result_lists_find(round->store, &lists, error))
+        return false;
+    memory->has_peers = setup->learners > 1 || lists.count > 1;
+    return memory->knows_peers = true;
+}
+
+// The list goes ahead of its files, so that a later pod knows of every object that this one may have made.
+// Deletions come last, so that a file which was renamed is never in neither place.
+static bool send_results(struct round *round, struct error *error) {
+    bool has_rivals = round->storage->results_memory.has_peers || round->attempt > 1;
+    if (!scan_results(round, error) || (round->is_last && !scan_workdir(round, error)) ||
+        (round->is_last && has_rivals && !find_overwritten(round, error)) ||
+        (!round->is_last && round->has_pending && !watch_pause(round->storage, CLOCK_TICK, error)))
+        return false;
+    return list_publish(round, error) && pass_on_deletions(round, true, error) &&
+           send_files(round, false, error) &&
+           ((!round->is_last && round->left_out.code == STORE_CHANGED) ||
+            pass_on_deletions(round, false, error));
+}
+
+static bool finish(struct round *round, struct error *error) {
+    return send_files(round, true, error) && list_publish(round, error) &&
+           (round->storage->results_memory.has_peers
+                ? settle_with_peers(round, error)
+                : purge_staging(round, round->owner, round->attempt, error));
+}
+
+static bool upload(struct round *round, struct error *error) {
+    if (!fence_begin(round, error) || !find_peers(round, error) || !round_open_ledger(round, error) ||
+        !send_results(round, error))
+        return false;
+    if (!round->is_last)
+        return list_publish(round, error);
+    if (finish(round, error))
+        return true;
+    // The results are stored by now. A store that the working folder has filled fails no job.
+    if (error->code != STORE_DISK_FULL)
+        return false;
+    leave_out(round, FROM_WORKDIR, STORE_DISK_FULL, "", "cannot be stored: %s", error->message);
+    return true;
+}
+
+static bool run_round(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
+                      struct error *error) {
+    autoround round = {0};
+    if (!round_open(&round, storage, attempt, occasion != UPLOAD_PERIODIC, error))
+        return is_on_volume(storage) && error->code == STORE_FILE_ERROR;
+    if (!round.is_last)
+        warn_of_stray_checkpoints(&round);
+    if (is_on_volume(storage) ? round.is_last && !volume_store(&round, error) : !upload(&round, error))
+        return false;
+    // The other learners may still be writing, and the store pod will see to what was left out.
+    if (round.store && storage->setup->has_workspace && occasion == UPLOAD_STOPPED)
+        return true;
+    if (round.workdir_left_out.code)
+        watch_warn(storage, REASON_RESULTS_INCOMPLETE,
+                   "Not all of the working folder is stored: %s. To leave files out, list them in "
+                   "results.exclude.",
+                   round.workdir_left_out.message);
+    *error = round.left_out;
+    return !error->code || (!round.is_last && error->code == STORE_CHANGED);
+}
+
+static bool store(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
+                  struct error *error) {
+    for (int tries = 1; !run_round(storage, attempt, occasion, error); tries++)
+        if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
+            return place_explain(&storage->setup->results, "store the results in", error);
+    return true;
+}
+
+bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
+                    struct error *error) {
+    bool is_left_to_store_pod = storage->setup->has_workspace && occasion == UPLOAD_SUCCEEDED;
+    bool uploads = has_results_bucket(storage) && has_own_folders(storage) && !is_left_to_store_pod;
+    return (!uploads && !is_on_volume(storage)) || store(storage, attempt, occasion, error);
+}
+
+// ---- The store pod
+
+// The results are stored by now, so what cannot be removed is only left behind.
+static void empty_folder(const char *path) {
+    struct error error;
+    autoclose int folder = open_folder_safely(path, false, &error);
+    autowalk *walk = folder < 0 ? NULL : tree_walk_open(folder, "", &error);
+    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &error) && entry;) {
+        tree_walk_skip(walk);
+        if (!tree_remove(folder, entry->path, &error))
+            log_warning("leaving files in the workspace", "cause", error.message);
+    }
+}
+
+// The store pod counts as the next attempt, which fences the learners. Once the workspace has no mark, it is
+// being emptied, and what is left there says nothing.
+static bool store_workspace(struct storage *storage, struct error *error) {
+    int64_t attempt;
+    autojson *stored = NULL;
+    if (!mark_read(storage, NOTE_ON_VOLUME, &attempt, error) ||
+        (attempt == 0 && (!note_read(storage, NOTE_IN_BUCKET, STORED_NOTE, &stored, error) ||
+                          !mark_read(storage, NOTE_IN_BUCKET, &attempt, error))))
+        return place_explain(&storage->setup->results, "store the results in", error);
+    if (stored)
+        return true;
+    return store(storage, attempt + 1, UPLOAD_SUCCEEDED, error) &&
+           (note_write(storage, NOTE_IN_BUCKET, STORED_NOTE, JSON_OBJECT({"attempt", json_integer(attempt)}),
+                       error) ||
+            place_explain(&storage->setup->results, "store the results in", error));
+}
+
+bool workspace_store(struct storage *storage, struct error *error) {
+    if (!has_results_bucket(storage))
+        return true;
+    autoclose int results = open_results_folder(storage, error);
+    // A store pod runs only after learners have, and leaves their folder when it has emptied it.
+    if (results < 0 && error->code == STORE_NOT_FOUND)
+        return store_fail(
+            error, STORE_NOT_FOUND,
+            "the workspace no longer has the folder %s, so the last results are lost. Do not delete or "
+            "clean its claim before the job has ended",
+            storage->setup->result_dir);
+    if (results < 0)
+        return place_explain(&storage->setup->results, "store the results in", error);
+    if (!store_workspace(storage, error))
+        return false;
+    if (!mark_remove(results, error)) {
+        log_warning("leaving files in the workspace", "cause", error->message);
+        return true;
+    }
+    empty_folder(storage->setup->result_dir);
+    empty_folder(storage->options.job_dir);
+    return true;
+}

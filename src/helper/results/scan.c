@@ -1,0 +1,254 @@
+// Brings the ledger up to date with what is on the disk. Each folder is opened by itself, so that one which
+// cannot be read ends nothing.
+#include "round.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NESTED_LINK_LIMIT 4
+#define HIDDEN_LIMIT 100
+#define DEPTH_LIMIT (TREE_DEPTH_LIMIT - 2) // leaves room for a pod's folder of conflicts
+
+// A folder on the disk that stands for one in the results.
+struct tree {
+    enum result_origin origin;
+    const char *path;
+    const char *source; // in the scratch; NULL for $RESULT_DIR
+    const struct tree *outer;
+    int nesting;
+};
+
+static bool scan_entry(struct round *round, const struct tree *tree, const char *path, const char *source,
+                       const struct tree_entry *found, struct error *error);
+
+static void hide(struct round *round, const char *path) {
+    if (round->hidden.count <= HIDDEN_LIMIT)
+        texts_append(&round->hidden, round->hidden.count < HIDDEN_LIMIT ? path : "");
+}
+
+// Where times are whole seconds, as on Lustre, a new file can change again unseen. 0 has it sent once more.
+static uint64_t version_to_record(const struct round *round, const struct stat *status) {
+    bool may_change_unseen =
+        status->st_ctim.tv_nsec == 0 && llabs(time_now() - SECONDS(status->st_ctim.tv_sec)) < SECONDS(2);
+    return !round->is_last && may_change_unseen ? 0 : file_version(status);
+}
+
+// NFS answers a stat from its cache for up to a minute, but asks the server when a file is opened.
+static struct stat current_status(const struct round *round, const struct tree_entry *found) {
+    if (!round->is_last || !round->storage->setup->has_workspace || !S_ISREG(found->status.st_mode))
+        return found->status;
+    struct stat status;
+    struct error ignored;
+    autoclose int file = tree_open_file(found->folder, found->name, &status, &ignored);
+    return file >= 0 ? status : found->status;
+}
+
+// Not inlined, to keep its entry off the stack of the recursion.
+__attribute__((noinline)) static bool record(struct round *round, enum result_origin origin, const char *path,
+                                             const char *text, const struct tree_entry *found,
+                                             struct error *error) {
+    if (ledger_is_marked(round->ledger, path))
+        return true;
+    struct result_entry entry;
+    if (!ledger_find(round->ledger, path, &entry))
+        entry = (struct result_entry){.place = PLACE_NONE};
+    struct stat status = current_status(round, found);
+    bool is_file = S_ISREG(status.st_mode);
+    bool is_same = entry.origin == origin && text_equal(entry.text, text);
+    if (!is_same || entry.version != file_version(&status)) {
+        int64_t mode = (status.st_mode & S_IFMT) | own_mode(found->folder, found->name, &status);
+        // While the command runs, a new size or time is not worth a new list.
+        round->storage->results_memory.is_list_current &= is_same && mode == entry.mode && !round->is_last;
+        entry.state = is_file ? RESULT_PENDING : RESULT_STORED;
+        entry.origin = origin;
+        entry.place = is_file && entry.place == PLACE_NONE ? PLACE_PLAIN : entry.place;
+        entry.mode = mode;
+        entry.size = is_file ? status.st_size : 0;
+        entry.modified = GREATER(tree_modified(&status), 0);
+        entry.version = version_to_record(round, &status);
+        snprintf(entry.path, sizeof entry.path, "%s", path);
+        snprintf(entry.text, sizeof entry.text, "%s", text_or(text, ""));
+        if (!ledger_put(round->ledger, &entry, error))
+            return false;
+    }
+    round->has_pending |= entry.state != RESULT_STORED;
+    ledger_mark(round->ledger, path);
+    return true;
+}
+
+int path_depth(const char *path) {
+    int depth = 1;
+    for (; (path = strchr(path, '/')); path++)
+        depth++;
+    return depth;
+}
+
+static bool scan_folder(struct round *round, const struct tree *tree, const char *path, const char *source,
+                        int parent, const char *name, struct error *error) {
+    struct error cause;
+    autowalk *walk = tree_walk_open(parent, name, &cause);
+    for (const struct tree_entry *found; walk && tree_walk_next(walk, &found, &cause);) {
+        if (!found)
+            return true;
+        tree_walk_skip(walk);
+        autofree char *inner = path_join(path, found->name);
+        autofree char *inner_source = source ? path_join(source, found->name) : NULL;
+        // An NFS client renames a file that is deleted while it is open.
+        if (is_draft(found->name) || text_starts_with(found->name, ".nfs0") ||
+            is_excluded(round, tree->origin, inner, found) ||
+            (source && !is_private_scratch(round, inner_source)))
+            continue;
+        if (!scan_entry(round, tree, inner, inner_source, found, error) ||
+            !watch_goes_on(round->storage, error))
+            return false;
+    }
+    if (cause.code != STORE_NOT_FOUND) {
+        leave_out_unreadable(round, tree->origin, path);
+        hide(round, path);
+    }
+    return true;
+}
+
+char *relative_target(const char *link, const char *end) {
+    for (size_t length; link[length = strcspn(link, "/")] && strncmp(link, end, length + 1) == 0;) {
+        link += length + 1;
+        end += length + 1;
+    }
+    autobuffer target = {0};
+    for (int up = path_depth(link); up > 1; up--)
+        buffer_append_text(&target, "../");
+    buffer_append_text(&target, target.length ? end : text_or(end, "."));
+    return buffer_take(&target);
+}
+
+// What is stored anyway needs no second copy, and a link to a folder above itself would have no end.
+static char *find_stored_path(const struct round *round, const struct tree *tree, const char *end,
+                              const struct tree_entry *found) {
+    for (; tree && tree->source; tree = tree->outer) {
+        if (!path_is_within(end, tree->source))
+            continue;
+        autofree char *path = path_join(tree->path, end + strlen(tree->source));
+        bool is_workdir = tree->origin == FROM_WORKDIR && !tree->outer;
+        if (!is_workdir || S_ISDIR(found->status.st_mode) || !is_excluded(round, FROM_WORKDIR, path, found))
+            return STEAL(path);
+    }
+    return NULL;
+}
+
+static int open_in_scratch(const struct round *round, const char *source, struct tree_entry *found,
+                           struct error *error) {
+    const char *slash = strrchr(source, '/');
+    autofree char *above = text_copy_bytes(source, slash ? (size_t)(slash - source) : 0);
+    *found = (struct tree_entry){source, slash ? slash + 1 : text_or(source, ".")};
+    bool exists = tree_stat(round->scratch, source, &found->status, error);
+    return found->folder = exists ? tree_open_folder(round->scratch, above, false, error) : -1;
+}
+
+// In the helper's container, a volume that only the learner mounts is an empty folder.
+static bool has_content(const struct tree_entry *found) {
+    return S_ISREG(found->status.st_mode) ||
+           (S_ISDIR(found->status.st_mode) &&
+            (!is_readable(found) || !tree_is_empty(found->folder, found->name)));
+}
+
+static bool scan_link(struct round *round, const struct tree *tree, const char *path, const char *source,
+                      const struct tree_entry *link, struct error *error) {
+    autofree char *target = allocate(PATH_MAX);
+    autofree char *end = allocate(PATH_MAX);
+    struct error cause = {0};
+    if (!tree_read_link(link->folder, link->name, target, PATH_MAX, &cause))
+        return true;
+    autofree char *seen =
+        source ? path_join(round->view.job_dir, source) : path_join(round->view.result_dir, path);
+    bool crosses_scratch;
+    enum link_end kind = link_resolve(round, seen, target, end, &crosses_scratch);
+    struct tree_entry found;
+    autoclose int folder = kind == LINK_IN_SCRATCH ? open_in_scratch(round, end, &found, &cause) : -1;
+    if (kind == LINK_IN_SCRATCH && folder < 0 && cause.code != STORE_NOT_FOUND) {
+        leave_out_unreadable(round, source ? tree->origin : FROM_LINK, path);
+        hide(round, path);
+        return true;
+    }
+    autofree char *stored = folder >= 0 ? find_stored_path(round, tree, end, &found)
+                            : kind == LINK_IN_RESULTS && (source || crosses_scratch) ? text_copy(end)
+                                                                                     : NULL;
+    if (folder >= 0 && !stored && has_content(&found) && tree->nesting < NESTED_LINK_LIMIT) {
+        struct tree inner = {source ? tree->origin : FROM_LINK, path, end, tree, tree->nesting + 1};
+        return scan_entry(round, &inner, path, end, &found, error);
+    }
+    autofree char *rewritten = stored ? relative_target(path, stored) : NULL;
+    return record(round, tree->origin, path, rewritten ?: target, link, error);
+}
+
+static bool scan_entry(struct round *round, const struct tree *tree, const char *path, const char *source,
+                       const struct tree_entry *found, struct error *error) {
+    mode_t mode = found->status.st_mode;
+    if (GREATER(path_depth(path), path_depth(text_or(source, ""))) > DEPTH_LIMIT ||
+        GREATER(strlen(path), strlen(text_or(source, ""))) >= PATH_MAX) {
+        leave_out(round, tree->origin, STORE_INVALID, path, "lies too deep: at most %d folders can be nested",
+                  DEPTH_LIMIT);
+        return true;
+    }
+    bool is_code =
+        tree->origin == FROM_WORKDIR && !tree->outer && is_loaded_code(round, source, &found->status);
+    if (S_ISLNK(mode))
+        return is_code || scan_link(round, tree, path, source, found, error);
+    if (S_ISREG(mode))
+        return is_code || record(round, tree->origin, path, source, found, error);
+    return !S_ISDIR(mode) || ((is_code || record(round, tree->origin, path, NULL, found, error)) &&
+                              scan_folder(round, tree, path, source, found->folder, found->name, error));
+}
+
+bool scan_results(struct round *round, struct error *error) {
+    return scan_folder(round, &(struct tree){FROM_RESULTS, ""}, "", NULL, round->results, "", error);
+}
+
+bool scan_workdir(struct round *round, struct error *error) {
+    const char *source = round->view.work_dir;
+    if (!source)
+        return true;
+    code_load(round);
+    struct tree tree = {FROM_WORKDIR, round->workdir, source};
+    return scan_folder(round, &tree, round->workdir, source, round->scratch, source, error);
+}
+
+bool scan_linked(struct round *round, const char *path, const char *source, struct error *error) {
+    struct tree_entry found;
+    struct error cause;
+    autoclose int folder = open_in_scratch(round, source, &found, &cause);
+    if (folder < 0 && cause.code != STORE_NOT_FOUND)
+        leave_out_unreadable(round, FROM_LINK, path);
+    struct tree tree = {FROM_LINK, path, source, .nesting = 1};
+    return folder < 0 || scan_entry(round, &tree, path, source, &found, error);
+}
+
+// ---- What the scan did not find
+
+bool is_in_the_way(struct round *round, const struct result_entry *entry) {
+    if (ledger_is_marked(round->ledger, entry->path))
+        return !S_ISREG(entry->mode) && entry->place != PLACE_NONE;
+    autofree char *above = text_copy(entry->path);
+    struct result_entry other;
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        if (ledger_is_marked(round->ledger, above) && ledger_find(round->ledger, above, &other))
+            return !S_ISDIR(other.mode);
+    }
+    return false;
+}
+
+bool is_deleted(struct round *round, const struct result_entry *entry) {
+    if (ledger_is_marked(round->ledger, entry->path) || entry->origin == FROM_LOST_SCRATCH ||
+        (entry->origin == FROM_WORKDIR && !round->is_last))
+        return false;
+    FOR_EACH (folder, round->hidden)
+        if (!**folder || path_is_within(entry->path, *folder))
+            return false;
+    // A listing can miss a name that is being replaced.
+    struct stat status;
+    struct error ignored;
+    return entry->origin != FROM_RESULTS || round->is_last ||
+           !tree_stat(round->results, entry->path, &status, &ignored);
+}

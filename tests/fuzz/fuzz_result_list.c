@@ -1,0 +1,51 @@
+// A pod's list of results, which in a workspace the learner can write to.
+// NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no helper
+#include "helper/path_table.c"
+#include "helper/results/ledger.c"
+#include "helper/storage_paths.c"
+// NOLINTEND(bugprone-suspicious-include)
+
+#include "require.h"
+
+static char folder[] = "/tmp/ffdl-fuzz-XXXXXX";
+
+static void remove_folder(void) {
+    rmdir(folder);
+}
+
+static bool check_entry(void *context, struct result_entry *entry, struct error *error) {
+    (void)context, (void)error;
+    char record[RESULT_RECORD_LIMIT];
+    struct result_entry again;
+    size_t length = result_entry_format(record, entry);
+    REQUIRE(result_entry_parse(&again, record, length) == length && text_equal(again.path, entry->path) &&
+            again.etag == entry->etag && *entry->path != '/' && !text_contains(entry->path, "/../"));
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static int root = -1;
+    struct error error;
+    if (root < 0 && mkdtemp(folder)) {
+        root = tree_open_root(folder, false, &error);
+        atexit(remove_folder);
+    }
+    autobuffer text = {0};
+    buffer_append_text(&text, RESULT_LIST_HEADER);
+    buffer_append(&text, data, size);
+    REQUIRE(tree_write(root, RESULT_LISTS_FOLDER "learner-1/1", text.data, text.length, &error));
+    autostore *store = folder_store_open(root);
+    result_list_read(store, &(struct result_list){"learner-1", 1, (int64_t)text.length}, check_entry, NULL,
+                     &error);
+
+    autoclose int lists = tree_open_folder(root, RESULT_LISTS_FOLDER "learner-1", false, &error);
+    autoledger *ledger = ledger_open(lists, "1", &error);
+    REQUIRE(tree_remove(root, "", &error));
+    struct result_entry entry, found;
+    for (int64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
+        entry.version = 1;
+        REQUIRE(ledger_put(ledger, &entry, &error) && ledger_find(ledger, entry.path, &found) &&
+                found.version == 1);
+    }
+    return 0;
+}
