@@ -186,6 +186,8 @@ bool tree_watch(struct tree *tree) {
 void tree_stop(struct tree *tree) {
     tree->stopped_at = time_monotonic();
     tree->next_scan = 0;
+    FOR_EACH (member, tree->members)
+        member->predates_stop = true;
 }
 
 void member_signal(const struct member *member, int number) {

@@ -28,6 +28,7 @@ struct member {
     int64_t cpu_samples[2]; // its ticks one to two seconds ago, and since
 
     // What a stop has found and done.
+    bool predates_stop;
     bool is_handler;   // it handles SIGTERM, so the signal goes no further
     bool is_reader;    // of a handler's output; it ends with its input
     bool is_capturing; // the same, but above the handler, as `conda run` is

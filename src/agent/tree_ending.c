@@ -44,6 +44,9 @@ static void note_status(struct tree *tree, const struct member *member, int wait
         tree->handler_status = is_better ? wait_status : tree->handler_status;
         tree->has_foreground_status = member->is_foreground;
     }
+    bool has_relayed = member->is_capturing || member->kind == KIND_WRAPPER || member->kind == KIND_MPI;
+    if (has_relayed && tree->stopped_at && !member->is_signalled && tree->handler_status == STATUS_UNKNOWN)
+        tree->handler_status = wait_status;
     if (member->process.pid != tree->leader || tree->has_leader_ended)
         return;
     tree->has_leader_ended = true;
@@ -52,10 +55,20 @@ static void note_status(struct tree *tree, const struct member *member, int wait
     tree->is_leader_waiting = is_passed_on ? member->is_bystander : tree->is_leader_waiting && !has_handled;
 }
 
+// Before Linux 6.15, a parent that reaps at once leaves no status to read.
+static void note_unknown_end(struct tree *tree, struct member *member) {
+    if (!may_have_torn_save(tree, member, SIGTERM))
+        return;
+    if (member->parent)
+        member->parent->lost_child_at = time_monotonic();
+    bool was_exposed = member->is_signalled || (member->predates_stop && !member->is_sheltered);
+    if (was_exposed && !member->is_handler && member->kind == KIND_PROGRAM)
+        tree->terminated_at = time_monotonic();
+}
+
 void tree_note_end(struct tree *tree, struct member *member, int wait_status) {
     if (wait_status == STATUS_UNKNOWN) {
-        if (member->parent && may_have_torn_save(tree, member, SIGKILL))
-            member->parent->lost_child_at = time_monotonic();
+        note_unknown_end(tree, member);
         return;
     }
     int number = fatal_signal(tree, member, wait_status);

@@ -3,12 +3,14 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import CHECKOUT, wait_for
 from pod import descendants, kill_container
 
 # Its worker has no handler. The pause gives a wrong signal the time to arrive.
@@ -41,8 +43,12 @@ PARENT = "import subprocess, sys; subprocess.run(sys.argv[1:]); print('not reach
 
 @pytest.fixture(params=["bash", "dash", "busybox"])
 def shell(request):
-    path = shutil.which(request.param) or pytest.skip(f"needs {request.param}")
-    return f"{path} sh" if request.param == "busybox" else path
+    if request.param != "busybox":
+        return shutil.which(request.param)
+    script = 'source "$0" && use_tools busybox && find "$tools_dir/busybox-debs" -path "*/bin/busybox"'
+    return (
+        subprocess.check_output(["bash", "-c", script, CHECKOUT / "deploy/local/lib/common.sh"], text=True)[:-1] + " sh"
+    )
 
 
 def start(new_pod, script, shell="/bin/bash", files=None, grace=60, **options):
@@ -129,6 +135,7 @@ def test_ranks_are_signalled_in_place_of_their_mpi_launcher(new_pod):
         "echo ready; sleep 600; true",
         "trap 'exit 0' TERM; $PY plain.py",
         "trap 'exit 0' TERM; $PY plain.py & wait",
+        "trap 'kill $!; wait $!' TERM; $PY plain.py & wait",
         "$PY train.py >log & until [ -s log ]; do sleep 0.01; done; $PY plain.py; true",
     ],
 )
@@ -164,8 +171,7 @@ def test_a_command_that_ends_by_itself(new_pod, script, is_killed):
 
 def kill_when_watched(pod, pid):
     def is_watched():
-        folder = f"/proc/{pod.agent.pid}/fdinfo"
-        return any(f"Pid:\t{pid}\n" in open(f"{folder}/{name}").read() for name in os.listdir(folder))
+        return any(f"Pid:\t{pid}\n" in file.read_text() for file in Path(f"/proc/{pod.agent.pid}/fdinfo").iterdir())
 
     wait_for("the agent to find the process", is_watched, tolerate=OSError)
     os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,3 @@
+# Open MPI, to see that its ranks get their grace period.
+tiers=(slow)
+conda=(openmpi)
