@@ -2,7 +2,7 @@
 // output is a stream that the plugin decodes.
 #pragma once
 
-#include <ffdl/store.h>
+#include <ffdl/object_store.h>
 
 #define EXPORT_VERSION 1
 
@@ -23,6 +23,7 @@ struct export_request {
     struct texts paths; // files and folders; none: everything but .ffdl/
     char *name_prefix; // if set: only the files directly in `paths` whose names begin so, and none need exist
     bool follows;      // the first file is read as it grows, until standard input ends
+    bool folders;      // they are told of too. An earlier plugin would take them for files
     char *lock_file;   // held meanwhile, to keep `export wait` from ending
 };
 
@@ -32,8 +33,12 @@ struct export_file {
     const char *path;
     int64_t size;
     int64_t modified;
-    bool is_executable;
+    mode_t mode;      // with the kind; 0 if it is not known
     const char *link; // a symlink's target, or NULL
+
+    // Of a file in a bucket.
+    const char *key;
+    int64_t stored;
 };
 
 // A file is on_begin, any number of on_data, and on_end. on_skip tells of one that cannot be read, in place
@@ -51,25 +56,24 @@ struct export_sink {
 
 // Failures are those of store.h. A path that does not exist is skipped with EXPORT_ABSENT.
 #define EXPORT_ABSENT "there is no such file or folder"
+#define EXPORT_CHANGED "it changed while it was read"
 bool export_folder(const struct export_request *request, const struct export_sink *sink, struct error *error);
-bool export_bucket(struct s3_bucket *bucket, const struct export_request *request,
+bool export_bucket(struct object_store *store, const struct export_request *request,
                    const struct export_sink *sink, struct error *error);
-// The objects that export_bucket would read, with their paths below the prefix. Only on_skip is called.
-struct export_listing {
-    struct s3_bucket *bucket;
-    const struct export_request *request;
-    const struct export_sink *sink;
 
-    size_t paths_begun;
-    struct s3_listing *listing;
-    char *folder; // the request's prefix
-};
+// What a bucket holds, as the command left it: with the modes, times, links and folders of the pods' lists,
+// and with the head generation in place of the checkpoints' plain copies.
+struct export_index;
 
-bool export_listing_next(struct export_listing *listing, struct s3_object *object, struct error *error);
-void export_listing_close(struct export_listing *listing);
-// Counts them, and calls on_total.
-bool export_bucket_total(struct s3_bucket *bucket, const struct export_request *request,
-                         const struct export_sink *sink, struct error *error);
+struct export_index *export_index_open(struct object_store *store, const struct export_request *request,
+                                       struct error *error);
+void export_index_close(struct export_index **index);
+#define autoindex CLEANUP(export_index_close) struct export_index
+// Visits what export_bucket would send. Of the sink, only on_skip is called.
+typedef bool export_visit(void *context, const struct export_file *file, struct error *error);
+bool export_index_visit(struct export_index *index, const struct export_request *request,
+                        const struct export_sink *sink, export_visit *visit, void *context,
+                        struct error *error);
 
 // ---- The stream: lines of JSON, some of which announce raw bytes.
 

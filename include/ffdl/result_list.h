@@ -81,5 +81,7 @@ typedef bool result_visit(void *context, struct result_entry *entry, struct erro
 bool result_list_read(struct object_store *store, const struct result_list *list, result_visit *visit,
                       void *context, struct error *error);
 
+int path_depth(const char *path);                                        // in components
+RETURNS_MEMORY char *relative_target(const char *link, const char *end); // both below one folder
 // The permission bits that the command gave `name` in `folder`, before they were widened for another user.
 mode_t own_mode(int folder, const char *name, const struct stat *status);

@@ -18,6 +18,7 @@ static const struct field request_fields[] = {
     {"caFile", FIELD_TEXT, AT(ca_file)},     {"anonymous", FIELD_FLAG, AT(anonymous)},
     {"paths", FIELD_TEXTS, AT(paths)},       {"namePrefix", FIELD_TEXT, AT(name_prefix)},
     {"follows", FIELD_FLAG, AT(follows)},    {"lockFile", FIELD_TEXT, AT(lock_file)},
+    {"folders", FIELD_FLAG, AT(folders)},
 };
 const struct record_type export_request_type = RECORD_TYPE(struct export_request, request_fields);
 
@@ -42,8 +43,8 @@ static bool serve(const struct export_request *request, struct error *error) {
                                  .anonymous = request->anonymous,
                                  .secret_folder = request->secret_folder,
                                  .observer = &(struct store_observer){.patience = PATIENCE}};
-    autobucket *bucket = s3_open(&options, error);
-    return bucket && export_bucket(bucket, request, &sink, error);
+    autostore *store = s3_store_open(&options, request->prefix, error);
+    return store && export_bucket(store, request, &sink, error);
 }
 
 static int read_results(const char *text) {

@@ -1,6 +1,8 @@
 // Exports from a volume. Training code wrote it, so no symlink is followed.
 #include <ffdl/export.h>
 
+#include <ffdl/result_list.h>
+
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
@@ -30,13 +32,17 @@ static bool waits_for_more(void) {
     return poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, FOLLOW_INTERVAL) == 0;
 }
 
+static mode_t mode_of(const struct survey *survey, const char *path, const struct stat *status) {
+    return (status->st_mode & S_IFMT) | own_mode(survey->root, path, status);
+}
+
 // A file that grows meanwhile, as a log does, is sent as far as it had been written.
 static bool send_file(const struct survey *survey, const char *path, struct error *error) {
     struct stat status;
     autoclose int descriptor = tree_open_file(survey->root, path, &status, error);
     if (descriptor < 0)
         return skip(survey, path, error);
-    struct export_file file = {path, status.st_size, tree_modified(&status), status.st_mode & 0111};
+    struct export_file file = {path, status.st_size, tree_modified(&status), mode_of(survey, path, &status)};
     if (!EXPORT_TELL(survey->sink, on_begin, &file, error))
         return false;
     autofree char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
@@ -57,7 +63,16 @@ static bool send_link(const struct survey *survey, const char *path, const struc
     char target[PATH_MAX];
     if (!tree_read_link(survey->root, path, target, sizeof target, error))
         return skip(survey, path, error);
-    struct export_file file = {.path = path, .modified = tree_modified(status), .link = target};
+    struct export_file file = {
+        .path = path, .modified = tree_modified(status), .mode = status->st_mode, .link = target};
+    return EXPORT_TELL(survey->sink, on_begin, &file, error) && EXPORT_TELL(survey->sink, on_end, error);
+}
+
+static bool send_folder(const struct survey *survey, const char *path, const struct stat *status,
+                        struct error *error) {
+    if (survey->only_counts || !survey->request->folders || !*path)
+        return true;
+    struct export_file file = {path, 0, tree_modified(status), mode_of(survey, path, status)};
     return EXPORT_TELL(survey->sink, on_begin, &file, error) && EXPORT_TELL(survey->sink, on_end, error);
 }
 
@@ -86,6 +101,8 @@ static bool visit_path(struct survey *survey, const char *path, struct error *er
     autowalk *walk = tree_walk_open(survey->root, path, error);
     if (!walk)
         return skip(survey, path, error);
+    if (!send_folder(survey, path, &status, error))
+        return false;
     for (const struct tree_entry *entry; tree_walk_next(walk, &entry, error);) {
         if (!entry)
             return true;

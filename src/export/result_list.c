@@ -1,14 +1,11 @@
 // A record is three letters, eight hexadecimal numbers of fixed widths, "<path>\0" and "<text>\0".
 #include <ffdl/result_list.h>
 
-#include <ffdl/file_link.h>
-
 #include <inttypes.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #define FLAGS_SIZE 4
 #define AT(member) offsetof(struct result_entry, member)
@@ -185,16 +182,4 @@ bool result_list_read(struct object_store *store, const struct result_list *list
     else if (!is_read && error->code == STORE_NOT_FOUND)
         error->code = STORE_CHANGED;
     return is_read;
-}
-
-mode_t own_mode(int folder, const char *name, const struct stat *status) {
-    mode_t mode = status->st_mode & ALLPERMS;
-    if ((mode & 0444) != 0444 || S_ISLNK(status->st_mode)) // so it was not widened
-        return mode;
-    autofree char *path = text_format("/proc/self/fd/%d/%s", folder, name);
-    char value[32] = "", *rest;
-    if (lgetxattr(*name == '/' ? name : path, MODE_ATTRIBUTE, value, sizeof value - 1) <= 0)
-        return mode;
-    unsigned long own = strtoul(value, &rest, 8);
-    return strtoul(rest, NULL, 8) == mode ? (mode_t)own & ALLPERMS : mode;
 }

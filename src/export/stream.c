@@ -27,8 +27,8 @@ static bool encode_begin(void *context, const struct export_file *file, struct e
     return send_event(*(int *)context, "begin",
                       JSON_OBJECT({"path", json_text(file->path)}, {"size", json_integer(file->size)},
                                   {"modified", json_integer(file->modified)},
-                                  {"executable", json_flag(file->is_executable)},
-                                  {"link", json_text(file->link)}),
+                                  {"executable", json_flag(S_ISREG(file->mode) && (file->mode & 0111))},
+                                  {"mode", json_integer(file->mode)}, {"link", json_text(file->link)}),
                       error);
 }
 
@@ -73,8 +73,12 @@ static bool decode_line(struct export_decoder *decoder, struct error *error) {
     if (text_equal(name, "total") && !was_in_file)
         return EXPORT_TELL(sink, on_total, count_at(event, "files"), count_at(event, "bytes"), error);
     if (text_equal(name, "begin") && !was_in_file && path) {
-        struct export_file file = {path, count_at(event, "size"), count_at(event, "modified"),
-                                   json_flag_at(event, "executable"), json_text_at(event, "link")};
+        // An earlier helper sends no mode.
+        mode_t mode = (mode_t)count_at(event, "mode")
+                          ?: json_flag_at(event, "executable") ? S_IFREG | 0777
+                                                               : 0;
+        struct export_file file = {path, count_at(event, "size"), count_at(event, "modified"), mode,
+                                   json_text_at(event, "link")};
         return EXPORT_TELL(sink, on_begin, &file, error);
     }
     if (text_equal(name, "data") && was_in_file) {

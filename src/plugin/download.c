@@ -114,6 +114,7 @@ static bool run(struct invocation *invocation, struct error *error) {
     bool is_in_pod =
         !job.results_source || flag_is_set(invocation, "learner") || flag_is_set(invocation, "role");
     size_t places = is_in_pod ? 1 : job.status.ledger.nodes.count; // a hostPath has a part on each node
+    autofree char *result_dir = path_join(RESULTS_MOUNT, job.training_id);
     CLEANUP(download_clear)
     struct download download = {
         .name = text_or(flag_text(invocation, "dir"), job.training_id),
@@ -121,9 +122,10 @@ static bool run(struct invocation *invocation, struct error *error) {
         .bar.is_shown = isatty(STDERR_FILENO) && !flag_is_set(invocation, "quiet"),
         .seen = places > 1 ? JSON_OBJECT({NULL, NULL}) : NULL,
         .root = -1,
+        .result_dir = result_dir,
     };
     struct export_sink sink = download_sink(&download);
-    struct results_query query = {paths, NULL, &sink, is_tar ? NULL : download_bucket};
+    struct results_query query = {paths, NULL, &sink, is_tar ? NULL : download_bucket, .folders = true};
     if (!(is_in_pod ? read_from_pod : results_read)(cluster, invocation, &job, &query, error) ||
         !download_finish(&download, error))
         return false;

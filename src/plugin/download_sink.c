@@ -3,6 +3,8 @@
 #include "cluster.h"
 #include "output.h"
 
+#include <ffdl/result_list.h>
+
 #include <archive.h>
 #include <archive_entry.h>
 #include <stdlib.h>
@@ -20,7 +22,7 @@ static bool fail_tar(struct download *download, struct error *error) {
     return false;
 }
 
-static bool open_target(struct download *download, struct error *error) {
+bool download_open(struct download *download, struct error *error) {
     if (download->tar_descriptor < 0)
         return download->root >= 0 || (download->root = tree_open_root(download->name, true, error)) >= 0;
     if (download->tar)
@@ -69,9 +71,9 @@ static bool begin_member(struct download *download, const struct export_file *fi
     autofree char *path = text_format("%s/%s", download->name, file->path);
     struct archive_entry *entry = archive_entry_new();
     archive_entry_set_pathname(entry, path);
-    archive_entry_set_filetype(entry, file->link ? AE_IFLNK : AE_IFREG);
+    archive_entry_set_filetype(entry, file->link ? AE_IFLNK : S_ISDIR(file->mode) ? AE_IFDIR : AE_IFREG);
     archive_entry_set_symlink(entry, file->link);
-    archive_entry_set_perm(entry, file->is_executable || file->link ? 0755 : 0644);
+    archive_entry_set_perm(entry, file->link ? 0755 : file->mode ? file->mode & 0777 : 0644);
     archive_entry_set_size(entry, download->size);
     archive_entry_set_mtime(entry, file->modified / 1000, 0);
     int outcome = archive_write_header(download->tar, entry);
@@ -79,8 +81,29 @@ static bool begin_member(struct download *download, const struct export_file *fi
     return outcome >= ARCHIVE_WARN || fail_tar(download, error); // it warns of names that are not UTF-8
 }
 
-static bool on_begin(void *context, const struct export_file *file, struct error *error) {
+// A link to $RESULT_DIR/x would lead nowhere on this machine.
+static char *local_target(const struct download *download, const struct export_file *file) {
+    if (!file->link || !download->result_dir || *file->link != '/' ||
+        !path_is_within(file->link, download->result_dir))
+        return text_copy(file->link);
+    autofree char *clean = path_join(file->link, NULL);
+    const char *inner = clean + strlen(download->result_dir);
+    return relative_target(file->path, inner + (*inner == '/'));
+}
+
+static bool begin_folder(struct download *download, const struct export_file *file, struct error *error) {
+    autoclose int folder = tree_open_folder(download->root, file->path, true, error);
+    if (folder >= 0)
+        *LIST_APPEND(download->folders) =
+            (struct download_folder){text_copy(file->path), file->mode, file->modified};
+    return folder >= 0;
+}
+
+static bool on_begin(void *context, const struct export_file *sent, struct error *error) {
     struct download *download = context;
+    autofree char *target = local_target(download, sent);
+    struct export_file local = *sent, *file = &local;
+    local.link = target;
     download->is_dropped = true;
     if (!path_stays_beneath(file->path))
         return on_skip(download, file->path, "it is no path within a folder", error);
@@ -91,17 +114,20 @@ static bool on_begin(void *context, const struct export_file *file, struct error
     }
     if (is_superseded(download, file))
         return true;
-    download->is_dropped = false;
+    bool is_folder = !file->link && S_ISDIR(file->mode);
+    download->is_dropped = is_folder; // it is not counted, and has no bytes
     download->modified = file->modified;
-    download->size = download->awaited = file->link ? 0 : file->size;
-    if (!open_target(download, error))
+    download->size = download->awaited = file->link || is_folder ? 0 : file->size;
+    if (!download_open(download, error))
         return false;
     if (download->tar)
         return begin_member(download, file, error);
+    if (is_folder)
+        return begin_folder(download, file, error);
     if (file->link)
         return tree_link(download->root, file->path, file->link, error);
-    return tree_draft_open(&download->draft, download->root, file->path, file->is_executable ? 0777 : 0666,
-                           error);
+    return tree_draft_open(&download->draft, download->root, file->path,
+                           file->mode ? file->mode & 0777 : 0666, error);
 }
 
 static bool on_data(void *context, const void *data, size_t length, struct error *error) {
@@ -134,73 +160,23 @@ struct export_sink download_sink(struct download *download) {
     return (struct export_sink){on_total, on_begin, on_data, on_end, on_skip, download};
 }
 
-// ---- A bucket, straight into the folder
-
-struct batch {
-    struct download *download;
-    struct export_listing listing;
-};
-
-static bool is_present(const struct download *download, const struct s3_object *object) {
-    struct stat status;
-    struct error ignored;
-    return tree_stat(download->root, object->path, &status, &ignored) && S_ISREG(status.st_mode) &&
-           status.st_size == object->size && status.st_mtim.tv_sec == object->modified / 1000 &&
-           status.st_mtim.tv_nsec / 1000000 == object->modified % 1000;
+// As tar does for a user, this obeys the umask and gives no special bits.
+void download_apply(int descriptor, mode_t mode, int64_t modified) {
+    mode_t mask = umask(0);
+    umask(mask);
+    if (mode)
+        fchmod(descriptor, mode & ~mask & 0777);
+    if (modified > 0)
+        futimens(descriptor,
+                 (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {modified / 1000, modified % 1000 * 1000000}});
 }
 
-static bool on_arrived(void *context, const struct s3_object *object, struct error *error) {
-    (void)error;
-    struct download *download = ((struct batch *)context)->download;
-    download->files++;
-    download->bytes += object->size;
-    return true;
-}
-
-static bool next_object(void *context, struct s3_object *object, struct error *error) {
-    struct batch *batch = context;
-    struct download *download = batch->download;
-    while (export_listing_next(&batch->listing, object, error)) {
-        if (!object->key)
-            return true;
-        if (!path_stays_beneath(object->path)) {
-            on_skip(download, object->path, "it is no path within a folder", error);
-        } else if (is_present(download, object)) {
-            on_arrived(batch, object, error);
-            download->unchanged++;
-        } else {
-            return true;
-        }
-        download->bar.total_bytes -= object->size;
-    }
-    return false;
-}
-
-static bool on_changed(void *context, const struct s3_object *object, struct error *error) {
-    return on_skip(((struct batch *)context)->download, object->path, "it changed while it was read", error);
-}
-
-static bool on_progress(void *context, int64_t bytes) {
-    struct download *download = context;
-    progress_bar_set(&download->bar, GREATER(bytes, download->bar.done_bytes));
-    return !interrupting_signal();
-}
-
-bool download_bucket(struct s3_bucket *bucket, const struct export_request *request,
-                     const struct export_sink *sink, struct error *error) {
-    struct download *download = sink->context;
-    if (!export_bucket_total(bucket, request, sink, error) || !open_target(download, error))
-        return false;
-    s3_observe(bucket, &(struct store_observer){
-                           .progress = on_progress, .context = download, .patience = SECONDS(60)});
-    struct batch batch = {download, {bucket, request, sink}};
-    bool is_done = s3_download(
-        bucket, &(struct s3_batch){download->root, next_object, on_arrived, on_changed, &batch}, error);
-    export_listing_close(&batch.listing);
-    return is_done;
-}
-
+// A folder stays open to its owner, for the next download into it.
 bool download_finish(struct download *download, struct error *error) {
+    FOR_EACH (folder, download->folders) {
+        autoclose int descriptor = tree_open_folder(download->root, folder->path, false, error);
+        download_apply(descriptor, folder->mode | S_IRWXU, folder->modified);
+    }
     return !download->tar || archive_write_close(download->tar) == ARCHIVE_OK || fail_tar(download, error);
 }
 
@@ -212,6 +188,9 @@ void download_clear(struct download *download) {
         archive_write_fail(download->tar); // a stream that was cut must not look whole
         archive_write_free(download->tar);
     }
+    FOR_EACH (folder, download->folders)
+        free(folder->path);
+    free(download->folders.items);
     texts_free(&download->absent);
     json_release(&download->seen);
 }

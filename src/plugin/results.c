@@ -2,6 +2,8 @@
 
 #include "output.h"
 
+#include <ffdl/result_list.h>
+
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +24,8 @@ struct export_request results_request_in_pod(const struct job *job, const struct
     return (struct export_request){.volume = RESULTS_MOUNT,
                                    .folder = job->training_id,
                                    .paths = query->paths,
-                                   .name_prefix = (char *)query->name_prefix};
+                                   .name_prefix = (char *)query->name_prefix,
+                                   .folders = query->folders};
 }
 
 void request_set_bucket(struct export_request *request, json_object *s3) {
@@ -37,6 +40,7 @@ void request_set_query(struct export_request *request, const struct results_quer
     FOR_EACH (path, query->paths)
         texts_append(&request->paths, *path);
     request->name_prefix = text_copy(query->name_prefix);
+    request->folders = query->folders;
 }
 
 void request_clear(struct export_request *request) {
@@ -100,15 +104,14 @@ static bool goes_on(void *context, int64_t bytes) {
     return !interrupting_signal();
 }
 
-static bool answers(struct s3_bucket *bucket, const char *prefix, struct error *error) {
-    const struct s3_object *first;
-    autolisting *listing = s3_listing_open(bucket, prefix, S3_LIST_CHILDREN);
-    return s3_listing_next(listing, &first, error);
+static bool answers(struct object_store *store, struct error *error) {
+    autolists lists = {0};
+    return result_lists_find(store, &lists, error);
 }
 
 // With no Secret, the keys are those of this machine's environment.
-static struct s3_bucket *open_bucket(struct cluster *cluster, const struct export_request *request,
-                                     const char *secret_name, struct error *error) {
+static struct object_store *open_bucket(struct cluster *cluster, const struct export_request *request,
+                                        const char *secret_name, struct error *error) {
     autojson *secret = secret_name ? cluster_get(cluster, &secrets, secret_name, error) : NULL;
     autofree char *access_key = secret_value(secret, "AWS_ACCESS_KEY_ID");
     autofree char *secret_key = secret_value(secret, "AWS_SECRET_ACCESS_KEY");
@@ -129,10 +132,10 @@ static struct s3_bucket *open_bucket(struct cluster *cluster, const struct expor
         .observer =
             &(struct store_observer){.progress = goes_on, .patience = FIRST_PATIENCE, .stall = FIRST_STALL},
     };
-    autobucket *bucket = s3_open(&options, error);
-    if (!bucket || !answers(bucket, request->prefix, error))
+    autostore *bucket = s3_store_open(&options, request->prefix, error);
+    if (!bucket || !answers(bucket, error))
         return NULL;
-    s3_observe(bucket, &(struct store_observer){.progress = goes_on, .patience = PATIENCE});
+    STORE_CALL(bucket, observe, &(struct store_observer){.progress = goes_on, .patience = PATIENCE});
     return STEAL(bucket);
 }
 
@@ -162,7 +165,7 @@ static bool read_s3(struct cluster *cluster, const struct invocation *invocation
     autoclose int ca_bundle = open_ca_bundle(cluster, job);
     request.ca_file = ca_bundle < 0 ? NULL : text_format("/proc/self/fd/%d", ca_bundle);
     const char *secret_name = json_text_at(s3, "secretName");
-    autobucket *bucket = open_bucket(cluster, &request, secret_name, error);
+    autostore *bucket = open_bucket(cluster, &request, secret_name, error);
     if (!bucket && must_be_direct && secret_name && error->code >= 400 &&
         !text_is_empty(getenv("AWS_ACCESS_KEY_ID")))
         bucket = open_bucket(cluster, &request, NULL, error);

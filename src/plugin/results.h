@@ -10,8 +10,9 @@ struct results_query {
     const char *name_prefix;
     const struct export_sink *sink;
     // Optional: used in place of export_bucket for a bucket that this machine reaches.
-    bool (*read_bucket)(struct s3_bucket *bucket, const struct export_request *request,
+    bool (*read_bucket)(struct object_store *store, const struct export_request *request,
                         const struct export_sink *sink, struct error *error);
+    bool folders;
 };
 
 // The job must have a store. A hostPath is read on each of its nodes, so the sink may see a path again.

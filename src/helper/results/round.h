@@ -77,8 +77,6 @@ bool scan_results(struct round *round, struct error *error);
 bool scan_workdir(struct round *round, struct error *error);
 // What the link at `path` leads to in the scratch.
 bool scan_linked(struct round *round, const char *path, const char *source, struct error *error);
-int path_depth(const char *path);
-RETURNS_MEMORY char *relative_target(const char *link, const char *end); // both below one folder
 bool is_deleted(struct round *round, const struct result_entry *entry);
 bool is_in_the_way(struct round *round, const struct result_entry *entry); // of what is there now
 

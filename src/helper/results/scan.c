@@ -78,13 +78,6 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
     return true;
 }
 
-int path_depth(const char *path) {
-    int depth = 1;
-    for (; (path = strchr(path, '/')); path++)
-        depth++;
-    return depth;
-}
-
 static bool scan_folder(struct round *round, const struct tree *tree, const char *path, const char *source,
                         int parent, const char *name, struct error *error) {
     struct error cause;
@@ -109,18 +102,6 @@ static bool scan_folder(struct round *round, const struct tree *tree, const char
         hide(round, path);
     }
     return true;
-}
-
-char *relative_target(const char *link, const char *end) {
-    for (size_t length; link[length = strcspn(link, "/")] && strncmp(link, end, length + 1) == 0;) {
-        link += length + 1;
-        end += length + 1;
-    }
-    autobuffer target = {0};
-    for (int up = path_depth(link); up > 1; up--)
-        buffer_append_text(&target, "../");
-    buffer_append_text(&target, target.length ? end : text_or(end, "."));
-    return buffer_take(&target);
 }
 
 // What is stored anyway needs no second copy, and a link to a folder above itself would have no end.
