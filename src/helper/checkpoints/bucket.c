@@ -164,12 +164,12 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
 }
 
 static bool await_leader(struct checkpoints *self, struct error *error) {
-    for (int64_t pause = FIRST_POLL; pause_for(self, pause, error);
-         pause = LESSER(pause * 3 / 2, LONGEST_POLL)) {
-        if (!history_join(&self->history, self->roster, error))
-            return false;
+    for (int64_t pause = FIRST_POLL; history_join(&self->history, self->roster, error);) {
         if (self->history.commit.version)
             return true;
+        if (!pause_for(self, pause, error))
+            break;
+        pause = LESSER(pause * 3 / 2, LONGEST_POLL);
     }
     return false;
 }

@@ -50,6 +50,7 @@ struct command_state {
     int64_t step;
     int64_t total_steps;
     bool is_broken;  // as in a standing
+    bool is_resting; // the folders are looked at only for a cut
     bool is_leaving; // the pod is being deleted, and has little time
 };
 

@@ -32,7 +32,7 @@ static void forget_attempt(struct checkpoints *self) {
     texts_free(&self->logs);
     free(STEAL(self->news.delay));
     self->news = (struct checkpoints_news){0};
-    self->next_look = self->stored_epoch = self->committed_epoch = self->followed_cut = self->pruned_cut = 0;
+    self->stored_epoch = self->committed_epoch = self->followed_cut = self->pruned_cut = 0;
     record_clear(&generation_type, &self->snapshot);
     self->has_stepped = self->may_commit = self->is_untidy = false;
 }

@@ -49,7 +49,6 @@ struct checkpoints {
     struct tracker tracker;
     struct restless restless;
     struct sight sight;
-    int64_t next_look;
     struct directive directive;
     struct standing standing;
     struct acceptance acceptance;

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define WRITERS_LIMIT 4096
-#define REST_PER_WORK 9 // looking takes at most a tenth of the time
 #define DEFAULT_QUIET SECONDS(1)
 
 struct survey {
@@ -226,10 +225,8 @@ const struct standing *checkpoints_look(struct checkpoints *self, const struct c
     bool awaits_release = self->hold.is_busy && directive->storing == directive->cut;
     if (directive->cut > standing->asked && !awaits_release) {
         answer(self, command->now);
-    } else if (command->now >= self->next_look) {
-        int64_t before = time_monotonic();
+    } else if (!command->is_resting) {
         look(self, command->now, self->news.pods > 0 && (directive->is_urgent || standing->blocker), NULL);
-        self->next_look = command->now + REST_PER_WORK * (time_monotonic() - before);
     }
     if (directive->storing && directive->storing <= standing->asked && self->hold.cut != directive->storing &&
         standing->stored != directive->storing)

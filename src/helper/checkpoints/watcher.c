@@ -13,6 +13,7 @@
 #define URGENT_ROUND 100
 #define LONE_ROUND SECONDS(2) // of a pod that rank 0 does not call
 #define ROUND_PER_POD 4       // rank 0 signs a call to each
+#define REST_PER_WORK 9       // looking at the folders takes at most a tenth of the time
 #define STORE_PATIENCE SECONDS(30)
 
 struct watcher {
@@ -20,12 +21,13 @@ struct watcher {
     uv_async_t *has_news;
     struct storage_observer observer;
 
-    pthread_mutex_t using; // of the next six; held while a command runs
+    pthread_mutex_t using; // of the next seven; held while a command runs
     struct checkpoints *checkpoints;
     struct storage *storage;
     struct checkpoints_host host;
     int64_t own_attempt;
     int64_t next_round;
+    int64_t next_look;
     bool is_in_round;
 
     pthread_mutex_t lock; // of the rest; never held for long
@@ -77,12 +79,16 @@ static void run_round(struct watcher *self) {
     pthread_mutex_lock(&self->lock);
     record_copy(&directive_type, &directive, &self->directive);
     struct command_state command = {time_monotonic(), .is_broken = self->is_broken};
-    bool is_running = self->is_running;
+    bool is_running = self->is_running, is_asked = directive.cut > self->standing.asked;
     self->is_called = false;
     pthread_mutex_unlock(&self->lock);
     if (is_running)
         gauge_steps(self->gauge, self->own_attempt, directive.is_urgent, &command.step, &command.total_steps);
+    int64_t before = time_monotonic();
+    command.is_resting = before < self->next_look;
     const struct standing *standing = checkpoints_look(self->checkpoints, &self->host, &directive, &command);
+    if (!command.is_resting && !is_asked)
+        self->next_look = before + (REST_PER_WORK + 1) * (time_monotonic() - before);
     record_clear(&directive_type, &directive);
 
     const struct checkpoints_news *news = checkpoints_news(self->checkpoints);

@@ -153,7 +153,8 @@ static int64_t receipt_of(struct world *world, int64_t ordinal) {
 static bool flush(struct world *world, const struct pod *pod, int64_t attempt, const struct ending *ending) {
     struct checkpoints *checkpoints =
         checkpoints_open(&(struct checkpoints_options){&world->setup, 1, "", pod->state_dir, ""});
-    bool is_flushed = storage_flush(pod->storage, checkpoints, attempt, ending, &(struct command_state){0}, &trouble);
+    bool is_flushed =
+        storage_flush(pod->storage, checkpoints, attempt, ending, &(struct command_state){0}, &trouble);
     checkpoints_close(checkpoints);
     return is_flushed;
 }
