@@ -30,7 +30,7 @@ def train(rank):
     if rank == 0:
         time.sleep(float(os.environ.get("SAVE", 1)))
         torch.save(step, "last.pt")
-        print("saved after", len(asked))
+        print(f"saved after {len(asked)}")
     sys.exit(int(os.environ.get("CODE", 0)))
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ print("ready")
 while not got:
     time.sleep(0.01)
 time.sleep(0.3)
-print("saved after", len(got), "with worker", worker.poll())
+print(f"saved after {len(got)} with worker {worker.poll()}")
 sys.exit(int(os.environ.get("CODE", 7)))
 """
 SAVED = "saved after 1 with worker None"
