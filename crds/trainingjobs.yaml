@@ -996,13 +996,13 @@ spec:
                     attempt: {description: The attempt's number., type: integer}
                     text: {description: The last lines of its output., type: string}
               sources:
-                description: The commits that `git` and `huggingFace` sources are pinned to.
+                description: What each source is pinned to, so that every pod and attempt loads the same files.
                 type: array
                 items:
                   type: object
                   properties:
                     name: {description: "`code`, `checkpoint`, or `data` and the entry's name.", type: string}
-                    commit: {description: The commit., type: string}
+                    commit: {description: "The commit. For `http`, the file's SHA-256; for `s3`, a digest of the listing.", type: string}
               controller:
                 description: The operator's own notes, which are not for other programs to read or write.
                 type: object

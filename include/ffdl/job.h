@@ -120,7 +120,7 @@ struct job {
     struct texts source_jobs;   // named by `after` and by `job` sources
     struct texts must_complete; // those of them that may not have failed: all but checkpoint.from
     struct texts read_jobs;     // those of them whose results are read: all but `after`
-    struct texts pinned_inputs; // "code", "data <name>", "checkpoint": those from git or huggingFace
+    struct texts pinned_inputs; // "code", "data <name>", "checkpoint": those that a helper may pin
     char *results_source;       // JSON, as in pinned_source; NULL without results
     char *results_location;     // "s3://bucket/prefix/<id>", "pvc://claim/path/<id>"
     bool shares_results;        // they outlive a pod and its node: on a claim, NFS or in the workspace

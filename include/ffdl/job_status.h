@@ -165,3 +165,5 @@ struct job_status {
 
 extern const struct record_type job_status_type, condition_type, failure_type, attempt_record_type,
     log_tail_type, ledger_type;
+
+bool status_has_pin(const struct job_status *status, const char *input);

@@ -41,7 +41,7 @@ struct peer {
     char *public_key; // from that pod's report
 };
 
-// The commit of a git or Hub source.
+// The commit of a git or Hub source, or a digest in that form of what an S3 or HTTP source held.
 struct pin {
     char *input; // "code", "data <name>" or "checkpoint"
     char *commit;
@@ -66,6 +66,7 @@ struct order {
     LIST_OF(struct peer) peers; // with PREPARE; a helper keeps them across its own restarts
     struct restoration restore; // with PREPARE
     struct pins pins;           // with every step, and taken even from an order that is behind
+    bool pins_content;          // the same: this operator pins S3 and HTTP sources too
 };
 
 struct sync_call {
@@ -269,6 +270,8 @@ struct input {
     char *name; // "code", "data train"
     struct place from;
     char *to; // a folder that the learner sees too
+    // Where `to` is shared with other jobs: the job's own folder, which learners mount once it is pinned.
+    char *snapshot;
 };
 
 // The JSON in HELPER_SETUP_VARIABLE.

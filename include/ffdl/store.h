@@ -24,6 +24,7 @@ enum store_failure {
     STORE_CHANGED,          // passing: the source changed or vanished while it was read
     STORE_OUTAGE,           // the store was down for longer than the observer's patience
     STORE_CONDITION_FAILED, // the key holds something else than a write was made to depend on
+    STORE_DATA_CHANGED,     // a source no longer has what a job is pinned to
 };
 
 PRINTF_LIKE(3)
@@ -148,7 +149,9 @@ struct s3_object {
     const char *etag; // without quotes
     int64_t size;
     int64_t modified;
-    bool is_folder; // a folder marker, or a common prefix of S3_LIST_CHILDREN; key and path end with "/"
+    bool is_folder;      // a folder marker, or a common prefix of S3_LIST_CHILDREN; key and path end with "/"
+    const char *version; // of S3_LIST_VERSIONS. A download then fetches that one
+    bool is_deleted;     // that version is a delete marker
 };
 
 enum s3_list_mode {
@@ -156,6 +159,7 @@ enum s3_list_mode {
     S3_LIST_CHILDREN, // one level of it: objects and folders
     S3_LIST_SOURCE, // as ALL; if that is empty, the one object that the prefix names, with its last component
                     // as the path; if there is none, STORE_NOT_FOUND
+    S3_LIST_VERSIONS, // every version of what SOURCE could give, in key order and then newest first
 };
 
 struct s3_listing;

@@ -161,7 +161,7 @@ static void advance(void *context) {
 
 static void on_order(void *context, const struct order *order) {
     struct helper *helper = context;
-    worker_take_pins(helper->worker, &order->pins);
+    worker_take_pins(helper->worker, order);
     state_take_order(&helper->state, order);
     if (helper->shell)
         shell_follow(helper->shell, &helper->state.order);

@@ -17,11 +17,12 @@ struct storage_observer {
     void (*on_warning)(void *context, const char *reason, const char *message);
     // Asked several times a second. True ends the call soon.
     bool (*is_cancelled)(void *context);
-    // The commit to which the operator has pinned a git or Hub input, or "". False until the operator has
+    // The commit to which the operator has pinned an input, or "". False until the operator has
     // called. Without this member, the commit that is resolved here is loaded.
     bool (*find_pin)(void *context, const char *input, char commit[COMMIT_SIZE]);
     // An input with no pin has been resolved. The call waits for a pin, which may be another pod's commit.
     void (*on_resolved)(void *context, const char *input, const char *commit);
+    bool (*pins_content)(void *context); // as the operator's latest order says
 };
 
 struct storage_options {

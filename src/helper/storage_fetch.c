@@ -9,66 +9,7 @@
 
 // A draft this old was left by a helper that died.
 #define ABANDONED_AFTER SECONDS(3600)
-
-static bool catalog_failed(struct error *error) {
-    error_from_errno(error, "cannot keep a listing in the helper's state folder");
-    error->code = STORE_DISK_FULL;
-    return false;
-}
-
-static bool add_to_catalog(void *context, const struct s3_object *object, struct error *error) {
-    struct catalog *catalog = context;
-    // The results of another job are a source too.
-    if (path_is_within(object->path, NOTES_FOLDER))
-        return true;
-    catalog->files += !object->is_folder;
-    int64_t numbers[] = {object->size, object->modified, object->is_folder};
-    return (fwrite(numbers, sizeof numbers, 1, catalog->file) == 1 &&
-            fprintf(catalog->file, "%s%c%s%c%s%c", object->key, 0, object->path, 0, text_or(object->etag, ""),
-                    0) > 0) ||
-           catalog_failed(error);
-}
-
-bool catalog_take(struct storage *storage, struct catalog *catalog, struct s3_bucket *bucket,
-                  const char *prefix, enum s3_list_mode mode, struct error *error) {
-    autofree char *path = text_format("%s/storage-listing", storage->options.state_dir);
-    *catalog = (struct catalog){.bucket = bucket, .file = fopen(path, "w+e")};
-    if (!catalog->file || unlink(path) != 0)
-        return catalog_failed(error);
-    return s3_list(bucket, prefix, mode, add_to_catalog, catalog, error) &&
-           (fflush(catalog->file) == 0 || catalog_failed(error));
-}
-
-const struct s3_object *catalog_next(struct catalog *catalog) {
-    int64_t numbers[3];
-    if (fread(numbers, sizeof numbers, 1, catalog->file) != 1)
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(catalog->texts); i++)
-        if (getdelim(&catalog->texts[i], &catalog->capacities[i], '\0', catalog->file) < 0)
-            return NULL;
-    catalog->current = (struct s3_object){
-        .key = catalog->texts[0],
-        .path = catalog->texts[1],
-        .etag = catalog->texts[2],
-        .size = numbers[0],
-        .modified = numbers[1],
-        .is_folder = numbers[2],
-    };
-    return &catalog->current;
-}
-
-const struct s3_object *catalog_first(struct catalog *catalog) {
-    rewind(catalog->file);
-    return catalog_next(catalog);
-}
-
-void catalog_free(struct catalog *catalog) {
-    if (catalog->file)
-        fclose(catalog->file);
-    for (size_t i = 0; i < COUNT_OF(catalog->texts); i++)
-        free(catalog->texts[i]);
-    *catalog = (struct catalog){0};
-}
+#define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
 
 static bool fetch_wants(const struct fetch *fetch, const struct s3_object *object) {
     if (fetch->accepts && !fetch->accepts(object->path))
@@ -108,7 +49,16 @@ struct download {
     struct catalog *catalog;
     const struct fetch *fetch;
     char *path;
+    struct path_table changed; // by key and ETag; marked once that version is being fetched
+    size_t recovered;
+    struct s3_listing *versions;
 };
+
+static void free_download(struct download *download) {
+    free(download->path);
+    path_table_free(&download->changed);
+    s3_listing_close(&download->versions);
+}
 
 static const struct s3_object *next_missing(struct download *download) {
     for (const struct s3_object *object; (object = catalog_next(download->catalog));) {
@@ -123,31 +73,111 @@ static const struct s3_object *next_missing(struct download *download) {
 }
 
 static bool next_download(void *context, struct s3_object *object, struct error *error) {
-    (void)error;
     struct download *download = context;
-    const struct s3_object *missing = next_missing(download);
+    const struct s3_object *missing = download->changed.count < CHANGED_LIMIT ? next_missing(download) : NULL;
     if (missing) {
         *object = *missing;
         object->path = download->path;
         object->modified = stamp(missing);
     }
+    return catalog_was_read(download->catalog, error);
+}
+
+static bool on_changed(void *context, const struct s3_object *object, struct error *error) {
+    (void)error;
+    autofree char *name = text_join(object->etag, '/', object->key);
+    path_table_add(&((struct download *)context)->changed, name)->value =
+        (uint64_t)GREATER(object->modified, 0);
     return true;
+}
+
+static struct path_slot *find_changed(const struct download *download, const struct s3_object *object) {
+    autofree char *name = text_join(object->etag, '/', object->key);
+    struct path_slot *slot = path_table_find(&download->changed, name);
+    return slot && !slot->is_marked ? slot : NULL;
+}
+
+static bool next_old_version(void *context, struct s3_object *object, struct error *error) {
+    struct download *download = context;
+    const struct s3_object *version = NULL;
+    while (download->recovered < download->changed.count) {
+        if (!s3_listing_next(download->versions, &version, error))
+            return false;
+        if (!version)
+            break;
+        struct path_slot *slot = version->is_deleted ? NULL : find_changed(download, version);
+        if (!slot)
+            continue;
+        slot->is_marked = true;
+        download->recovered++;
+        free(download->path);
+        *object = *version;
+        object->path = download->path = local_path(download->fetch, version);
+        object->modified = (int64_t)slot->value;
+        break;
+    }
+    return true;
+}
+
+static bool fetch_old_versions(struct download *download, struct error *error) {
+    struct catalog *catalog = download->catalog;
+    download->versions = s3_listing_open(catalog->bucket, catalog->prefix, S3_LIST_VERSIONS);
+    struct s3_batch batch = {download->fetch->root, next_old_version, .context = download};
+    bool has_ended = s3_download(catalog->bucket, &batch, error);
+    if (has_ended && download->recovered == download->changed.count)
+        return true;
+    if (!has_ended && error->code != STORE_DENIED && error->code != STORE_INVALID &&
+        error->code != STORE_CHANGED)
+        return false;
+    if (!has_ended)
+        log_warning("cannot fetch old versions", "cause", error->message);
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *name = text_join(object->etag, '/', object->key),
+                      *path = local_path(download->fetch, object);
+        if (path_table_find(&download->changed, name) && !is_current(download->fetch, object, path))
+            return store_fail(error, STORE_DATA_CHANGED,
+                              "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
+                              object->key);
+    }
+    return catalog_was_read(catalog, error);
+}
+
+// Goes on through the catalog until its end, or until too many objects have changed to keep in mind.
+static bool fetch_some(struct catalog *catalog, const struct fetch *fetch, struct error *error) {
+    CLEANUP(free_download) struct download download = {catalog, fetch};
+    struct s3_batch batch = {fetch->root, next_download, NULL,
+                             catalog->is_pinned ? on_changed : NULL, &download};
+    return s3_download(catalog->bucket, &batch, error) &&
+           (download.changed.count == 0 || fetch_old_versions(&download, error));
 }
 
 bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
                    struct error *error) {
-    struct download download = {.catalog = catalog, .fetch = fetch};
+    CLEANUP(free_download) struct download survey = {catalog, fetch};
     int64_t files = 0, bytes = 0;
-    rewind(catalog->file);
-    for (const struct s3_object *object; (object = next_missing(&download)); files++)
+    catalog_rewind(catalog);
+    for (const struct s3_object *object; (object = next_missing(&survey)); files++)
         bytes += object->size;
-    rewind(catalog->file);
-    if (files > 0)
-        watch_transfer(storage, fetch->what, bytes);
-    struct s3_batch batch = {.root = fetch->root, .next = next_download, .context = &download};
-    bool is_done = files == 0 || s3_download(catalog->bucket, &batch, error);
-    free(download.path);
-    return is_done;
+    if (files == 0)
+        return catalog_was_read(catalog, error);
+    watch_transfer(storage, fetch->what, bytes);
+    for (catalog_rewind(catalog); catalog->position < catalog->objects;)
+        if (!fetch_some(catalog, fetch, error))
+            return false;
+    return true;
+}
+
+bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+                 struct error *error) {
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *path = local_path(from, object);
+        bool is_there = !object->is_folder && is_current(from, object, path);
+        // What another job has just dropped is downloaded instead.
+        if (!watch_goes_on(storage, error) ||
+            (is_there && !cache_link(storage, from->root, to, path, error) && error->code != STORE_NOT_FOUND))
+            return false;
+    }
+    return catalog_was_read(catalog, error);
 }
 
 #define WANTED_FILE 0
@@ -179,6 +209,8 @@ bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64
                        struct error *error) {
     autopaths wanted = {0};
     collect_wanted(catalog, fetch, &wanted);
+    if (!catalog_was_read(catalog, error))
+        return false;
     autofree char *top = local_path(fetch, &(struct s3_object){.path = ""});
     autowalk *walk = tree_walk_open(fetch->root, top, error);
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {

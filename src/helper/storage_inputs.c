@@ -3,9 +3,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
-
-#define ARCHIVE_FOLDER "storage-archive" // in the state folder, for a download that is to be unpacked
 
 bool place_archive(struct storage *storage, const struct placing *placing, int folder, const char *name,
                    struct error *error) {
@@ -20,69 +17,33 @@ static bool fetch_archive(struct storage *storage, const struct placing *placing
     autoclose int state = open_state_folder(storage, error);
     struct fetch fetch = {.what = placing->what, .root = state, .under = ARCHIVE_FOLDER "/"};
     autoclose int folder = state < 0 ? -1 : tree_open_folder(state, ARCHIVE_FOLDER, true, error);
-    return folder >= 0 && fetch_objects(storage, catalog, &fetch, error) &&
-           place_archive(storage, placing, folder, catalog_first(catalog)->path, error) &&
+    if (folder < 0 || !fetch_objects(storage, catalog, &fetch, error))
+        return false;
+    const struct s3_object *archive = catalog_first(catalog);
+    return catalog_was_read(catalog, error) &&
+           place_archive(storage, placing, folder, archive->path, error) &&
            tree_remove(state, ARCHIVE_FOLDER, error);
 }
 
 static bool is_lone_archive(struct catalog *catalog) {
     const struct s3_object *first = catalog_first(catalog);
-    return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && !catalog_next(catalog);
+    return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && catalog->objects == 1;
 }
 
 static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
     int64_t listed_at = time_now();
     autobucket *bucket = place_open_bucket(storage, placing->from, error);
-    autocatalog catalog = {0};
-    if (!bucket || !catalog_take(storage, &catalog, bucket, placing->from->prefix, S3_LIST_SOURCE, error))
+    autocatalog catalog = {bucket, placing->from->prefix};
+    if (!bucket || !list_input(storage, placing, &catalog, error))
         return false;
-    if (catalog.files == 0)
-        return store_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");
+    if (catalog.is_pinned && placing->snapshot)
+        return cache_fetch_snapshot(storage, placing, &catalog, listed_at, error);
     if (placing->unpacks && is_lone_archive(&catalog))
         return fetch_archive(storage, placing, &catalog, error);
     struct fetch fetch = {.what = placing->what, .root = placing->to};
     if (placing->shared)
         cache_tidy(placing->shared, &catalog, &fetch, listed_at);
     return fetch_objects(storage, &catalog, &fetch, error);
-}
-
-// Forges serve archives at addresses such as /zip/main.
-static bool is_unnamed_archive(int folder, const char *name) {
-    struct error ignored;
-    autoclose int file = tree_open_file(folder, name, NULL, &ignored);
-    char start[4];
-    const char *dot = strrchr(name, '.');
-    bool has_extension = dot && strspn(dot + 1, "0123456789") == 0;
-    return !has_extension && file >= 0 && read(file, start, sizeof start) == sizeof start &&
-           (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "\x1f\x8b", 2) == 0);
-}
-
-static bool download(struct storage *storage, const struct place *from, int folder, const char *name,
-                     struct error *error) {
-    struct web_download request = {
-        .url = from->url,
-        .sha256 = from->sha256,
-        .ca_file = storage->setup->ca_file,
-        .root = folder,
-        .path = name,
-        .total = &storage->transfer.total_bytes,
-        .observer = &storage->watch,
-    };
-    return cache_has_file(storage, folder, name, from->sha256) || web_download(&request, error);
-}
-
-static bool copy_from_web(struct storage *storage, const struct placing *placing, struct error *error) {
-    autofree char *name = web_file_name(placing->from->url);
-    if (!placing->unpacks)
-        return download(storage, placing->from, placing->to, name, error);
-    autoclose int state = open_state_folder(storage, error);
-    autoclose int folder = state < 0 ? -1 : tree_open_folder(state, ARCHIVE_FOLDER, true, error);
-    if (folder < 0 || !download(storage, placing->from, folder, name, error))
-        return false;
-    bool is_placed = unpack_recognizes(name) || is_unnamed_archive(folder, name)
-                         ? place_archive(storage, placing, folder, name, error)
-                         : tree_copy_file(folder, name, placing->to, name, &storage->watch, error);
-    return is_placed && tree_remove(state, ARCHIVE_FOLDER, error);
 }
 
 // Those of a helper that died in mid-download.
@@ -139,6 +100,8 @@ static bool copy_input(struct storage *storage, const struct input *input, struc
         .to = to,
         .unpacks = is_code,
         .shared = !is_code && storage->setup->has_workspace ? input->to : NULL,
+        .snapshot = input->snapshot,
+        .is_pinned = true,
     };
     return to >= 0 && place_files(storage, &placing, error) &&
            note_write(storage, NOTE_IN_POD, note_name, JSON_OBJECT({"to", json_text(input->to)}), error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "storage.h"
+#include "storage_catalog.h"
 #include "storage_paths.h"
 
 #include <stdio.h>
@@ -99,22 +100,10 @@ bool results_check(struct storage *storage, struct error *error);
 
 // ---- storage_fetch.c: from a bucket to a folder
 
-// A listing, kept in a file: it is asked for once, and gone through several times.
-struct catalog {
-    struct s3_bucket *bucket;
-    FILE *file;
-    int64_t files;
-    struct s3_object current;
-    char *texts[3];
-    size_t capacities[3];
-};
-
-bool catalog_take(struct storage *storage, struct catalog *catalog, struct s3_bucket *bucket,
-                  const char *prefix, enum s3_list_mode mode, struct error *error);
-const struct s3_object *catalog_first(struct catalog *catalog);
-const struct s3_object *catalog_next(struct catalog *catalog);
-void catalog_free(struct catalog *catalog);
-#define autocatalog CLEANUP(catalog_free) struct catalog
+#define DATA_CHANGED_REMEDY \
+    "Put back what was there, or submit a new job for the new data. A job can go on with old versions if " \
+    "the " \
+    "bucket keeps them, and its keys have s3:ListBucketVersions and s3:GetObjectVersion"
 
 struct fetch {
     const char *what;
@@ -127,6 +116,9 @@ struct fetch {
 // Downloads what is missing or out of date.
 bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
                    struct error *error);
+// Gives the folder what is current in another, by hard links where the volume has them.
+bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+                 struct error *error);
 // Removes what the catalog lacks, unless it came after `listed_at`: then another job knows better.
 bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
                        struct error *error);
@@ -138,8 +130,10 @@ struct placing {
     const char *what;
     const struct place *from;
     int to;
-    bool unpacks;       // a lone archive
-    const char *shared; // the path of `to`, if other jobs use it too
+    bool unpacks;         // a lone archive
+    const char *shared;   // the path of `to`, if other jobs use it too
+    const char *snapshot; // as in struct input
+    bool is_pinned;       // though it is no repository
 };
 
 bool place_files(struct storage *storage, const struct placing *placing, struct error *error);
@@ -147,10 +141,32 @@ bool place_archive(struct storage *storage, const struct placing *placing, int f
                    struct error *error);
 bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error);
 bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error);
+bool copy_from_web(struct storage *storage, const struct placing *placing, struct error *error);
 bool inputs_load(struct storage *storage, struct error *error);
+
+#define ARCHIVE_FOLDER "storage-archive" // in the state folder, for a download that is to be unpacked
+
+// Waits for the operator's first call. Gives "" if the input has no pin yet.
+bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE], struct error *error);
+// Waits for the operator's choice, which may be another pod's; or "", if it pins no such source.
+bool pin_propose(struct storage *storage, const struct placing *placing, char pin[COMMIT_SIZE],
+                 struct error *error);
+bool operator_pins_content(const struct storage *storage);
+// Fills a catalog, which has its bucket and prefix, with the objects that the job is to get.
+bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                struct error *error);
 
 void cache_hold(struct storage *storage, const char *folder);
 void cache_tidy(const char *folder, struct catalog *catalog, const struct fetch *fetch, int64_t listed_at);
+// Fills the job's snapshot, by way of the shared copy.
+bool cache_fetch_snapshot(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                          int64_t listed_at, struct error *error);
+// Makes one file serve both the snapshot, which has it, and the shared copy.
+bool cache_share_file(struct storage *storage, const struct placing *placing, int snapshot, const char *name,
+                      const char *sha256, struct error *error);
+bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error);
+bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],
+              struct error *error);
 bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256);
 
 // ---- storage_mount.c

@@ -2,40 +2,23 @@
 // attempts of a job get the same files.
 #include "storage_private.h"
 
-#include <string.h>
-
-#define PIN_POLL 10
-
 _Static_assert(COMMIT_SIZE == REPOSITORY_COMMIT_SIZE, "commits pass between the two");
 
 struct pinning {
     struct storage *storage;
-    const char *input;
+    const struct placing *placing;
 };
-
-static bool await_operator(const struct pinning *pinning, bool needs_pin, char commit[COMMIT_SIZE],
-                           struct error *error) {
-    const struct storage_observer *observer = &pinning->storage->options.observer;
-    while (observer->find_pin &&
-           (!observer->find_pin(observer->context, pinning->input, commit) || (needs_pin && !*commit)))
-        if (!watch_pause(pinning->storage, PIN_POLL, error))
-            return false;
-    return true;
-}
 
 static bool agree(void *context, char commit[COMMIT_SIZE], struct error *error) {
     const struct pinning *pinning = context;
-    const struct storage_observer *observer = &pinning->storage->options.observer;
-    if (observer->on_resolved)
-        observer->on_resolved(observer->context, pinning->input, commit);
-    return await_operator(pinning, true, commit, error);
+    return pin_propose(pinning->storage, pinning->placing, commit, error);
 }
 
 bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error) {
     const struct place *from = placing->from;
-    struct pinning pinning = {storage, placing->input};
-    char pinned[COMMIT_SIZE] = "";
-    if (!await_operator(&pinning, false, pinned, error))
+    struct pinning pinning = {storage, placing};
+    char pinned[COMMIT_SIZE];
+    if (!pin_find(storage, placing->input, pinned, error))
         return false;
     autofree char *scratch = text_format("%s/storage-repository", storage->options.state_dir);
     bool is_git = !text_is_empty(from->git_url);

@@ -97,6 +97,8 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
     if (succeeded || error->code == STORE_CANCELLED)
         return succeeded;
     bool is_unavailable = error->code == STORE_UNAVAILABLE || error->code == STORE_OUTAGE;
+    if (error->code == STORE_DATA_CHANGED)
+        reason = REASON_DATA_CHANGED;
     trouble->reason = text_copy(is_unavailable ? REASON_STORE_UNAVAILABLE : reason);
     trouble->message = text_copy(error->message);
     trouble->is_final = true;

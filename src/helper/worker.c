@@ -24,7 +24,7 @@ struct worker {
     struct transfer transfer;
     struct trouble trouble;
     struct job_warnings warnings; // until the loop takes them
-    bool has_heard_pins;
+    bool has_heard_pins, pins_content;
     struct pins pinned;   // by the operator
     struct pins resolved; // here
 };
@@ -109,10 +109,19 @@ static void on_resolved(void *context, const char *input, const char *commit) {
     uv_async_send(&worker->news);
 }
 
-void worker_take_pins(struct worker *worker, const struct pins *pins) {
+static bool pins_content(void *context) {
+    struct worker *worker = context;
+    pthread_mutex_lock(&worker->lock);
+    bool pins = worker->pins_content;
+    pthread_mutex_unlock(&worker->lock);
+    return pins;
+}
+
+void worker_take_pins(struct worker *worker, const struct order *order) {
     pthread_mutex_lock(&worker->lock);
     worker->has_heard_pins = true;
-    FOR_EACH (pin, *pins)
+    worker->pins_content = order->pins_content;
+    FOR_EACH (pin, order->pins)
         add_pin(&worker->pinned, pin->input, pin->commit);
     pthread_mutex_unlock(&worker->lock);
 }
@@ -145,7 +154,7 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
         pod->ordinal,
         pod->state_dir,
         pod->job_dir,
-        {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved}};
+        {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved, pins_content}};
     worker->workshop = (struct workshop){pod, storage_open(&options), options.observer};
     worker->sync_interval = storage_sync_interval(worker->workshop.storage);
     uv_sem_init(&worker->has_task, 0);

@@ -51,7 +51,7 @@ bool worker_collect(struct worker *worker, struct task *done); // false while it
 struct gauge *worker_gauge(const struct worker *worker);
 struct watcher *worker_watcher(const struct worker *worker);
 void worker_take_warnings(struct worker *worker, struct job_warnings *warnings); // those that are new
-void worker_take_pins(struct worker *worker, const struct pins *pins);
+void worker_take_pins(struct worker *worker, const struct order *order);
 // Gives the report the running task's transfer and trouble, and the commits that have been resolved.
 void worker_describe(struct worker *worker, struct report *report);
 

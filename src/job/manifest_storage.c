@@ -192,6 +192,21 @@ static bool is_same_for_every_job(const struct place *from) {
     return !from->git_url && (!from->hub_repo || is_commit);
 }
 
+// A shared copy follows its source, so the load pod links what it has pinned into a folder of the job's own.
+// A job that an earlier release loaded has no pin, and no such folder.
+static char *choose_workspace_folder(const struct draft *draft, struct input *input, const char *name,
+                                     bool read_only) {
+    autofree char *part = text_format("data/%s", name);
+    const struct place *from = &input->from;
+    bool may_change = from->bucket || (from->url && text_is_empty(from->sha256));
+    if (!read_only || !is_same_for_every_job(from) ||
+        (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
+        return own_workspace_folder(draft, part);
+    if (may_change && !draft->runs_learner)
+        input->snapshot = workspace_path(draft, part);
+    return shared_workspace_folder(from);
+}
+
 static void add_propagated_mount(json_object *mounts, const char *volume, const char *path, const char *way,
                                  bool read_only) {
     json_object *mount = volume_mount(volume, path, NULL, read_only);
@@ -207,10 +222,7 @@ static void add_remote_data(struct draft *draft, json_object *data, json_object 
     input->name = data_input_name(data);
     describe_remote(draft, &input->from, source);
     if (draft->setup.has_workspace && !input->from.mount) {
-        autofree char *part = text_format("data/%s", name);
-        autofree char *folder = read_only && is_same_for_every_job(&input->from)
-                                    ? shared_workspace_folder(&input->from)
-                                    : own_workspace_folder(draft, part);
+        autofree char *folder = choose_workspace_folder(draft, input, name, read_only);
         input->to = path_join(WORKSPACE_MOUNT, folder);
         add_mount(draft->helper_mounts, WORKSPACE_VOLUME, WORKSPACE_MOUNT, NULL, false);
         add_mount(draft->learner_mounts, WORKSPACE_VOLUME, path, folder, read_only);

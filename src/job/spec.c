@@ -118,7 +118,9 @@ static void note_awaited_job(struct job *job, const char *name, const char *fiel
 }
 
 static void note_input(struct job *job, const char *input, json_object *source, bool must_complete) {
-    if (source_has_commits(source))
+    bool may_be_copied =
+        json_member(source, "s3") || json_member(source, "http") || json_member(source, "job");
+    if (source_has_commits(source) || (may_be_copied && !text_equal(input, "checkpoint")))
         texts_append(&job->pinned_inputs, input);
     const char *name = json_text_at(source, "job.name");
     note_awaited_job(job, name, "a `job` source", must_complete);

@@ -141,3 +141,10 @@ static const struct field status_fields[] = {
     {"controller", FIELD_RECORD, AT(ledger), &ledger_type},
 };
 const struct record_type job_status_type = RECORD_TYPE(struct job_status, status_fields);
+
+bool status_has_pin(const struct job_status *status, const char *input) {
+    FOR_EACH (commit, status->commits)
+        if (text_equal(commit->name, input))
+            return true;
+    return false;
+}

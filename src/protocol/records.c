@@ -25,6 +25,7 @@ static const struct field order_fields[] = {
     {"restore.reinstated", FIELD_INTEGER, offsetof(struct order, restore.reinstated)},
     {"restore.wasCutShort", FIELD_FLAG, offsetof(struct order, restore.was_cut_short)},
     {"pins", FIELD_RECORDS, offsetof(struct order, pins), &pin_type},
+    {"pinsContent", FIELD_FLAG, offsetof(struct order, pins_content)},
 };
 const struct record_type order_type = RECORD_TYPE(struct order, order_fields);
 
@@ -136,6 +137,7 @@ static const struct field input_fields[] = {
     {"name", FIELD_TEXT, offsetof(struct input, name)},
     {"from", FIELD_RECORD, offsetof(struct input, from), &place_type},
     {"to", FIELD_TEXT, offsetof(struct input, to)},
+    {"snapshot", FIELD_TEXT, offsetof(struct input, snapshot)},
 };
 static const struct record_type input_type = RECORD_TYPE(struct input, input_fields);
 

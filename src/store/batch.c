@@ -38,6 +38,7 @@ static void free_file(struct batch_file *file) {
     free(file->etag);
     free(file->if_etag);
     free(file->label);
+    free(file->version_query);
     free(file->source);
     free(file);
 }
@@ -120,6 +121,8 @@ static bool next_listed(void *context, struct batch_file *file, struct error *er
     file->modified = object.modified;
     file->is_folder = object.is_folder;
     file->is_listed = true;
+    autofree char *version = object.version ? text_url_encode(object.version, "") : NULL;
+    file->version_query = version ? text_format("versionId=%s", version) : NULL;
     return true;
 }
 

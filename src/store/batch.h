@@ -20,6 +20,7 @@ struct batch_file {
     char *key, *path, *etag;
     int64_t size, modified;
     bool is_folder, is_listed;
+    char *version_query;
     size_t tag;
     char *if_etag, *label, *source; // `source` is also what an upload extends
     char checksum[ETAG_SIZE];

@@ -41,7 +41,8 @@ static void plan(struct copy *copy) {
         copy->metadata = text_format("%s/%lld", file->checksum, (long long)source->checksum.part_size);
     int64_t part_size = etag_part_size(file->size);
     // MinIO heeds no condition on a copy of the whole, though it does on a PUT and on a multipart upload.
-    if (file->size == 0 || (part_size == 0 && !file->if_etag)) {
+    // SeaweedFS misjudges the condition on a source that was made from parts.
+    if (file->size == 0 || (part_size == 0 && !file->if_etag && etag_parts(source->etag) <= 0)) {
         copy->whole = (struct s3_write){whole_call(copy), file->if_etag, file->checksum, file->label};
         return;
     }

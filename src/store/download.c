@@ -29,6 +29,7 @@ struct download {
     bool has_claim;
     struct etag_claim claim;
     struct s3_call *part_query;
+    char *first_part; // its query
     struct s3_head head;
     struct etag_sum sum;
     struct sum_thread *thread;
@@ -128,12 +129,13 @@ static struct range *start_range(struct download *download) {
     if (start == end || !batch_take_room(file->run, end - start))
         return NULL;
     struct range *range = allocate(sizeof *range);
-    *range = (struct range){{file->run->bucket, "download", .key = file->key, .before_try = ask_for_rest,
-                             .accept = accept_range, .exchange = {receive, range}},
-                            download,
-                            start,
-                            end,
-                            start};
+    *range =
+        (struct range){{file->run->bucket, "download", .key = file->key, .query = file->version_query,
+                        .before_try = ask_for_rest, .accept = accept_range, .exchange = {receive, range}},
+                       download,
+                       start,
+                       end,
+                       start};
     download->requested = end;
     return range;
 }
@@ -169,16 +171,19 @@ static void end_part_query(struct download *download) {
     if (download->part_query)
         s3_call_clear(download->part_query);
     free(STEAL(download->part_query));
+    free(STEAL(download->first_part));
 }
 
 // Other clients' multipart objects: all parts but the last are nearly always as long as the first.
 // Only the headers are wanted, but SeaweedFS answers HEAD with the length of the whole object.
 static bool learn_part_size(struct download *download, struct error *error) {
     if (!download->part_query) {
+        const char *version = download->file.version_query;
+        download->first_part = text_format("partNumber=1%s%s", version ? "&" : "", text_or(version, ""));
         download->part_query = allocate(sizeof *download->part_query);
         *download->part_query =
             (struct s3_call){download->file.run->bucket, "download",
-                             .key = download->file.key,  .query = "partNumber=1",
+                             .key = download->file.key,  .query = download->first_part,
                              .accept = s3_accept_object, .exchange.receive = exchange_hang_up};
     }
     enum s3_progress progress = s3_call_advance(download->part_query, error);

@@ -27,12 +27,13 @@ void s3_description_free(struct s3_description *description) {
     *description = (struct s3_description){0};
 }
 
-// SeaweedFS describes its folders as objects.
 static bool accept_description(struct s3_call *call, struct error *error) {
     const struct exchange *exchange = &call->exchange;
-    return (exchange_header(exchange, "ETag") && exchange_length(exchange) >= 0 &&
-            !text_contains(exchange_header(exchange, "Content-Type"), "directory")) ||
-           store_fail(error, STORE_NOT_FOUND, "it is not an object");
+    // SeaweedFS describes its folders as objects.
+    if (text_contains(exchange_header(exchange, "Content-Type"), "directory"))
+        return store_fail(error, STORE_NOT_FOUND, "it is not an object");
+    return s3_accept_object(call, error) && (exchange_length(exchange) >= 0 ||
+                                             store_fail(error, STORE_UNAVAILABLE, "the reply has no length"));
 }
 
 enum s3_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,

@@ -32,16 +32,35 @@ static bool accept_page(struct s3_call *call, struct error *error) {
     return s3_page_parse(call->exchange.owner, &call->exchange.reply, error);
 }
 
+static void ask_for_objects(const struct s3_listing *listing, struct buffer *query) {
+    autofree char *token = text_url_encode(listing->page.next_token, "");
+    autofree char *prefix = text_url_encode(listing->prefix, "");
+    if (*token)
+        buffer_printf(query, "continuation-token=%s&", token);
+    if (listing->mode == S3_LIST_CHILDREN)
+        buffer_append_text(query, "delimiter=%2F&");
+    buffer_printf(query, "encoding-type=url&list-type=2&max-keys=1000&prefix=%s", prefix);
+}
+
+// With no slash after the prefix, so that the object which it names is among them.
+static void ask_for_versions(const struct s3_listing *listing, struct buffer *query) {
+    autofree char *key = text_url_encode(listing->page.next_token, "");
+    autofree char *version = text_url_encode(listing->page.next_version, "");
+    autofree char *name = path_trim_slashes(text_copy(listing->prefix));
+    autofree char *prefix = text_url_encode(name, "");
+    buffer_append_text(query, "encoding-type=url&");
+    if (*key)
+        buffer_printf(query, "key-marker=%s&", key);
+    buffer_printf(query, "max-keys=1000&prefix=%s&", prefix);
+    if (*version)
+        buffer_printf(query, "version-id-marker=%s&", version);
+    buffer_append_text(query, "versions=");
+}
+
 static bool fetch_page(struct s3_listing *listing, struct error *error) {
     const char *token = listing->page.next_token;
     autobuffer query = {0};
-    autofree char *encoded_token = text_url_encode(token, "");
-    autofree char *encoded_prefix = text_url_encode(listing->prefix, "");
-    if (token)
-        buffer_printf(&query, "continuation-token=%s&", encoded_token);
-    if (listing->mode == S3_LIST_CHILDREN)
-        buffer_append_text(&query, "delimiter=%2F&");
-    buffer_printf(&query, "encoding-type=url&list-type=2&max-keys=1000&prefix=%s", encoded_prefix);
+    (listing->mode == S3_LIST_VERSIONS ? ask_for_versions : ask_for_objects)(listing, &query);
     CLEANUP(s3_page_free) struct s3_page page = {0};
     autocall call = {listing->bucket,
                      "list",
@@ -51,7 +70,8 @@ static bool fetch_page(struct s3_listing *listing, struct error *error) {
                      .exchange.owner = &page};
     if (!s3_call_finish(&call, error))
         return false;
-    if (token && text_equal(token, page.next_token))
+    if (token && text_equal(token, page.next_token) &&
+        text_equal(listing->page.next_version, page.next_version))
         return store_fail(error, STORE_INVALID, "cannot list s3://%s/%s: the store repeats a page",
                           listing->bucket->address.bucket, listing->prefix);
     s3_page_free(&listing->page);
@@ -62,8 +82,19 @@ static bool fetch_page(struct s3_listing *listing, struct error *error) {
     return true;
 }
 
+// NULL for a key that does not belong in the listing.
+static const char *path_of(const struct s3_listing *listing, const char *key) {
+    size_t length = strlen(listing->prefix);
+    if (text_starts_with(key, listing->prefix))
+        return text_or(key + length, NULL);
+    if (listing->mode != S3_LIST_VERSIONS || strlen(key) + 1 != length ||
+        !text_starts_with(listing->prefix, key))
+        return NULL;
+    const char *slash = strrchr(key, '/');
+    return slash ? slash + 1 : key;
+}
+
 static bool next_listed(struct s3_listing *listing, const struct s3_object **object, struct error *error) {
-    size_t prefix_length = strlen(listing->prefix);
     while (!*object) {
         if (listing->position == listing->page.entries.count) {
             if (listing->started && !listing->page.next_token)
@@ -73,11 +104,17 @@ static bool next_listed(struct s3_listing *listing, const struct s3_object **obj
             continue;
         }
         const struct s3_entry *entry = &listing->page.entries.items[listing->position++];
-        if (!text_starts_with(entry->key, listing->prefix) || !entry->key[prefix_length])
+        const char *path = path_of(listing, entry->key);
+        if (!path)
             continue;
-        listing->object = (struct s3_object){
-            entry->key,      entry->key + prefix_length,     text_or(entry->etag, ""), entry->size,
-            entry->modified, text_ends_with(entry->key, "/")};
+        listing->object = (struct s3_object){entry->key,
+                                             path,
+                                             text_or(entry->etag, ""),
+                                             entry->size,
+                                             entry->modified,
+                                             text_ends_with(entry->key, "/"),
+                                             entry->version,
+                                             entry->is_deleted};
         listing->found_file |= !listing->object.is_folder;
         *object = &listing->object;
     }

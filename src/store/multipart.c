@@ -20,11 +20,11 @@ void multipart_add(struct multipart *multipart, int64_t length, const unsigned c
         multipart->upload = allocate(sizeof *multipart->upload);
         *multipart->upload =
             (struct multipart_upload){text_copy(multipart->file->key), text_copy(multipart->metadata),
-                                      text_copy(multipart->file->label)};
+                                      text_copy(multipart->file->label), text_copy(multipart->source_etag)};
     }
     struct multipart_upload *upload = multipart->upload;
     struct part *part = LIST_APPEND(upload->parts);
-    *part = (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, md5};
+    *part = (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, md5, !md5};
 }
 
 // The store took the checksum and the label as the upload began, so only the same bytes can finish it.
@@ -35,9 +35,11 @@ static void resume(struct multipart *multipart) {
                             text_equal(earlier->label, upload->label);
     if (multipart->is_resumed) {
         upload->id_query = STEAL(earlier->id_query);
+        bool has_same_source = text_equal(earlier->source_etag, upload->source_etag);
         for (size_t i = 0; i < LESSER(upload->parts.count, earlier->parts.count); i++) {
             struct part *part = &upload->parts.items[i], *sent = &earlier->parts.items[i];
-            if (part->offset == sent->offset && part->length == sent->length)
+            if (part->offset == sent->offset && part->length == sent->length &&
+                (!sent->is_copied || has_same_source))
                 part->etag = STEAL(sent->etag);
         }
     }
@@ -103,14 +105,13 @@ static struct part_request *start_request(struct multipart *multipart) {
     *call = (struct s3_call){
         file->run->bucket,     "upload", "PUT", file->key, .query = request->query, .offset = part->offset,
         .length = part->length};
-    if (part->md5) {
+    if (!part->is_copied) {
         call->file = file->descriptor;
         call->file_status = multipart->file_status;
         call->md5 = part->md5;
         call->accept = s3_accept_upload;
     } else {
         call->source = file->source;
-        call->source_etag = multipart->source_etag;
         call->copies_range = part->length < multipart->source_size; // S3 takes no range of a small source
         call->document = "ETag";
     }
@@ -134,7 +135,8 @@ static void end_requests(struct multipart *multipart) {
 static bool classify_failure(const struct s3_call *call, struct error *error) {
     if (text_equal(call->code, "NoSuchUpload"))
         return store_classify(error, STORE_UNAVAILABLE); // the store dropped the parts
-    if (call->source && (error->code == STORE_CONDITION_FAILED || error->code == STORE_NOT_FOUND))
+    if (call->source && (error->code == STORE_NOT_FOUND || text_equal(call->code, "InvalidRange") ||
+                         text_equal(call->code, "InvalidArgument")))
         return store_classify(error, STORE_CHANGED);
     return false;
 }
@@ -188,6 +190,24 @@ static enum s3_progress send_parts(struct multipart *multipart, struct error *er
         s3_explain(bucket_of(multipart), "upload", file->key, error);
         return S3_FAILED;
     }
+    s3_write_clear(&multipart->control);
+    multipart->stage = MULTIPART_VERIFYING;
+    return S3_DONE;
+}
+
+// A condition on each part's source would do, but SeaweedFS compares that with another ETag than it gives.
+static enum s3_progress verify_source(struct multipart *multipart, struct error *error) {
+    struct s3_head *head = &multipart->control.head;
+    const struct batch_file *file = multipart->file;
+    enum s3_progress progress =
+        multipart->source_etag ? s3_head_advance(head, bucket_of(multipart), file->source, error) : S3_DONE;
+    if (progress == S3_WAITING || (progress == S3_FAILED && error->code != STORE_NOT_FOUND))
+        return progress;
+    if (!text_equal(head->found.etag, multipart->source_etag)) {
+        (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
+        s3_explain(bucket_of(multipart), "copy to", file->key, error);
+        return S3_FAILED;
+    }
     begin_completion(multipart);
     return S3_DONE;
 }
@@ -219,9 +239,8 @@ static enum s3_progress start_over(struct multipart *multipart) {
 
 enum s3_progress multipart_advance(struct multipart *multipart, struct error *error) {
     static enum s3_progress (*const stages[])(struct multipart *, struct error *) = {
-        [MULTIPART_CHECKING] = check,
-        [MULTIPART_CREATING] = create,
-        [MULTIPART_SENDING] = send_parts,
+        [MULTIPART_CHECKING] = check,      [MULTIPART_CREATING] = create,
+        [MULTIPART_SENDING] = send_parts,  [MULTIPART_VERIFYING] = verify_source,
         [MULTIPART_COMPLETING] = complete,
     };
     enum s3_progress progress = S3_DONE;

@@ -7,13 +7,14 @@
 
 struct part {
     int64_t offset, length;
-    const unsigned char *md5; // NULL: it is copied, from the same offset of the file's source
+    const unsigned char *md5; // the owner's
+    bool is_copied;           // from the same offset of the file's source
     char *etag;               // once the store has it
 };
 
 // What the store holds of an upload. The bucket remembers one that was interrupted.
 struct multipart_upload {
-    char *key, *metadata, *label;
+    char *key, *metadata, *label, *source_etag;
     char *id_query;
     LIST_OF(struct part) parts;
     struct multipart_upload *prev, *next;
@@ -27,7 +28,13 @@ struct multipart {
     const char *source_etag;
     int64_t source_size;
 
-    enum { MULTIPART_CHECKING, MULTIPART_CREATING, MULTIPART_SENDING, MULTIPART_COMPLETING } stage;
+    enum {
+        MULTIPART_CHECKING,
+        MULTIPART_CREATING,
+        MULTIPART_SENDING,
+        MULTIPART_VERIFYING,
+        MULTIPART_COMPLETING
+    } stage;
     struct multipart_upload *upload;
     struct part_request *requests[PARALLEL_PARTS];
     size_t started;
@@ -36,6 +43,7 @@ struct multipart {
     bool is_resumed;
 };
 
+// With no MD5, the part is copied.
 void multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5);
 // Sets the file's ETag when done.
 enum s3_progress multipart_advance(struct multipart *multipart, struct error *error);

@@ -13,6 +13,7 @@ void multipart_free(struct multipart_upload *upload) {
     free(upload->key);
     free(upload->metadata);
     free(upload->label);
+    free(upload->source_etag);
     free(upload->id_query);
     free(upload);
 }

@@ -11,7 +11,7 @@ ABSENT = ""
 WRITES = ["put", "small upload", "large upload", "small copy", "large copy"]
 
 
-@pytest.fixture(params=["minio", "seaweedfs"])
+@pytest.fixture(params=["minio", pytest.param("seaweedfs", marks=pytest.mark.slow)])
 def any_bucket(request):
     return Bucket(request.getfixturevalue(request.param))
 
@@ -78,6 +78,7 @@ def test_a_write_that_another_overtakes_changes_nothing(any_bucket, tmp_path, ki
         session.ends()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", WRITES)
 def test_a_write_that_a_deletion_overtakes_changes_nothing(seaweedfs, tmp_path, kind):
     """Not on MinIO, which takes any If-Match for a key that is absent."""
@@ -142,11 +143,11 @@ def test_a_conflict_passes(bucket, proxy, tmp_path, kind, result):
     session.ends()
 
 
-@pytest.mark.parametrize("kind", ["small copy", "large copy"])
-def test_a_source_that_is_replaced_is_not_copied(any_bucket, tmp_path, kind):
+@pytest.mark.parametrize(("kind", "size"), [("small copy", 100), ("large copy", 17 * MIB), ("large copy", 100)])
+def test_a_source_that_is_replaced_is_not_copied(any_bucket, tmp_path, kind, size):
     def replace(request):
         if "x-amz-copy-source" in request.headers:
-            any_bucket.put("source", b"x" * (17 * MIB if "large" in kind else 100))
+            any_bucket.put("source", b"x" * size)
 
     with FaultProxy(any_bucket.server, replace) as proxy:
         session = any_bucket("session", "", endpoint=proxy.endpoint)

@@ -88,13 +88,15 @@ static void after_waits_for_a_job_and_reads_nothing(void **state) {
     assert_string_equal(job->read_jobs.items[0], "b");
 }
 
-static void sources_with_commits_are_named_as_helpers_name_them(void **state) {
+static void sources_to_pin_are_named_as_helpers_name_them(void **state) {
     READ(job, "{code: {git: {url: u}}, checkpoint: {from: {huggingFace: {repo: r}}},"
-              " data: [{name: a, s3: {bucket: b}}, {name: B, huggingFace: {repo: r}}]}");
-    assert_int_equal(job->pinned_inputs.count, 3);
+              " data: [{name: a, s3: {bucket: b}}, {name: B, huggingFace: {repo: r}},"
+              " {name: c, pvc: {claimName: c}}]}");
+    assert_int_equal(job->pinned_inputs.count, 4);
     assert_string_equal(job->pinned_inputs.items[0], "code");
-    assert_string_equal(job->pinned_inputs.items[1], "data B");
-    assert_string_equal(job->pinned_inputs.items[2], "checkpoint");
+    assert_string_equal(job->pinned_inputs.items[1], "data a");
+    assert_string_equal(job->pinned_inputs.items[2], "data B");
+    assert_string_equal(job->pinned_inputs.items[3], "checkpoint");
 }
 
 static void a_job_is_in_at_most_one_queue(void **state) {
@@ -288,7 +290,7 @@ int main(void) {
         cmocka_unit_test(results_lie_in_the_jobs_own_folder),
         cmocka_unit_test(only_a_checkpoint_may_come_from_a_failed_job),
         cmocka_unit_test(after_waits_for_a_job_and_reads_nothing),
-        cmocka_unit_test(sources_with_commits_are_named_as_helpers_name_them),
+        cmocka_unit_test(sources_to_pin_are_named_as_helpers_name_them),
         cmocka_unit_test(a_job_is_in_at_most_one_queue),
         cmocka_unit_test(the_learners_decide_priority_scheduler_and_completion),
         cmocka_unit_test(gpus_are_counted_however_they_are_asked_for),

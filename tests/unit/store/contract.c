@@ -201,7 +201,8 @@ static bool check_extension(struct trial *trial, struct error *error) {
                    {"whole", size, .descriptor = open_pattern(trial, size)}));
         last = outcomes[0];
         EXPECT(!last.failure && text_equal(last.checksum, outcomes[1].checksum));
-        EXPECT(holds_pattern(trial, "log", size, error));
+        EXPECT(RUN(copy, {"log copy", size, .source = "log"}, {"whole copy", size, .source = "whole"}));
+        EXPECT(!outcomes[0].failure && !outcomes[1].failure && holds_pattern(trial, "log copy", size, error));
     }
     return true;
 }
