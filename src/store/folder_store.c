@@ -43,12 +43,24 @@ static bool sum_file(struct folder_store *folder, struct file_object *file, int 
     return etag_checksum(file->checksum, descriptor, NULL, file->object.size, &folder->observer, error);
 }
 
+static bool is_below_a_file(int root, const char *key) {
+    autofree char *path = text_copy(key);
+    struct stat status;
+    struct error ignored;
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (tree_stat(root, path, &status, &ignored))
+            return S_ISREG(status.st_mode);
+    }
+    return false;
+}
+
 // A folder at the key, or a file on the way to it, is no object.
 static int open_object(struct folder_store *folder, const char *key, struct stat *status,
                        struct error *error) {
     *status = (struct stat){0};
     int file = tree_open_file(folder->root, key, status, error);
-    if (file < 0 && (S_ISDIR(status->st_mode) || text_ends_with(error->message, strerror(ENOTDIR))))
+    if (file < 0 && (S_ISDIR(status->st_mode) || is_below_a_file(folder->root, key)))
         error->code = STORE_NOT_FOUND;
     return file;
 }
@@ -191,7 +203,7 @@ static bool remove_key(int root, const char *key, struct error *error) {
         char name[NAME_MAX + 1], *slash = strrchr(path, '/');
         autoclose int parent = tree_open_parent(root, path, false, name, error);
         if (parent < 0)
-            return flags || error->code == STORE_NOT_FOUND;
+            return flags || error->code == STORE_NOT_FOUND || is_below_a_file(root, key);
         if (unlinkat(parent, name, flags) != 0)
             return flags || errno == ENOENT || errno == EISDIR ||
                    store_fail_errno(error, "cannot delete %s", key);

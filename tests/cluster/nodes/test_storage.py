@@ -130,6 +130,42 @@ def test_jobs_of_one_name_fill_one_claim_at_once_and_a_later_one_reuses_it(
 
 
 @pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
+def test_a_job_keeps_its_data_while_a_later_one_loads_the_changed_source(submit, claim, bucket, host_folder):
+    folder, source = claim
+
+    def start(who):
+        script = f'touch "$DATA_DIR_SIGNALS/{who}"; {UNTIL_TOLD}; cat "$DATA_DIR"/* >"$RESULT_DIR/data"'
+        data = [{"name": "set"} | bucket.source("set"), signals(host_folder)]
+        job = submit(name=who, script=script, data=data, results=source, workspace=source["pvc"])
+        wait_for(f"{who} to run", (host_folder / who).exists, timeout=90)
+        return job
+
+    bucket.put("set/a", b"old")
+    first = start("first")
+    bucket.put("set/a", b"new")
+    bucket.put("set/b", b" and more")
+    second = start("second")
+    (host_folder / "go").touch()
+    seen = [(folder / training_id(job.wait_for("Completed")) / "data").read_text() for job in (first, second)]
+    assert seen == ["old", "new and more"]
+
+
+def test_a_new_pod_gets_the_first_objects_or_the_job_stops(kube, submit, bucket, steering):
+    def replace_pod():
+        (pod,) = job.children("Pod")
+        kube.delete("Pod", pod["metadata"]["name"])
+
+    bucket.put("code/note", b"first")
+    job = submit(**steering.spec("[ ! -e added ] || exit 9", code=bucket.source("code"), backoffLimit=0))
+    steering.wait_for_attempt(1)
+    bucket.put("code/added", b"later")
+    replace_pod()
+    steering.wait_for_attempt(2)
+    bucket.put("code/note", b"other")
+    replace_pod()
+    job.wait_for("Failed", reason="DataChanged")
+
+
 def test_a_job_takes_code_and_data_from_the_results_of_another(submit, store):
     second = submit(
         "second",

@@ -147,6 +147,22 @@ static void shared_copies_have_the_same_folders_in_every_version(void **state) {
     }
 }
 
+static void learners_read_a_snapshot_of_a_shared_copy_that_is_pinned(void **state) {
+    autosample *sample = sample_learners("{workspace: {claimName: w}, data: [{name: a, s3: {bucket: b}},"
+                                         " {name: hub, " AT_COMMIT "}}]}",
+                                         NULL);
+    assert_contains(sub_path_at(sample->learner, "/mnt/data/a"), "ffdl-datasets/");
+    *LIST_APPEND(sample->job.status.commits) = (struct pinned_commit){text_copy("data a"), text_copy("1")};
+    *LIST_APPEND(sample->job.status.commits) = (struct pinned_commit){text_copy("data hub"), text_copy("2")};
+    sample_build(sample, &sample->job.groups.items[0]);
+    assert_string_equal(sub_path_at(sample->learner, "/mnt/data/a"), "ffdl-jobs/" SAMPLE_ID "/data/a");
+    assert_contains(sub_path_at(sample->learner, "/mnt/data/hub"), "ffdl-datasets/");
+    sample_build(sample, &sample->job.load_group);
+    assert_contains(sample->setup.data.items[0].to, "/ffdl-datasets/");
+    assert_string_equal(sample->setup.data.items[0].snapshot, OWN_FOLDER "/data/a");
+    assert_null(sample->setup.data.items[1].snapshot);
+}
+
 static void jobs_share_a_repository_only_at_a_commit(void **state) {
     autosample *sample = sample_learners(
         "{workspace: {claimName: w}, data: [{name: a, " AT_COMMIT "}}, {name: same, " AT_COMMIT
@@ -273,6 +289,7 @@ int main(void) {
         cmocka_unit_test(jobs_share_a_dataset_in_a_workspace),
         cmocka_unit_test(repositories_reach_the_helper_whole),
         cmocka_unit_test(shared_copies_have_the_same_folders_in_every_version),
+        cmocka_unit_test(learners_read_a_snapshot_of_a_shared_copy_that_is_pinned),
         cmocka_unit_test(jobs_share_a_repository_only_at_a_commit),
         cmocka_unit_test(helper_pods_are_placed_like_learners_and_hold_no_gpus),
         cmocka_unit_test(job_sources_come_from_the_status),

@@ -129,7 +129,7 @@ static bool check_small_objects(struct trial *trial, struct error *error) {
     EXPECT(text_equal(content.data, "onethree"));
     EXPECT(FAILS(STORE_CALL(store, get, "ab", &content, 4, error), STORE_INVALID));
     EXPECT(FAILS(STORE_CALL(store, stream, "ab", 4, append, &content, error), STORE_CHANGED));
-    struct texts keys = {(char *[]){"a/b", "a/c d+%/e", "absent"}, 3};
+    struct texts keys = {(char *[]){"a/b", "a/c d+%/e", "absent", "ab/c"}, 4};
     EXPECT(STORE_CALL(store, remove, &keys, error) && lists(trial, "", "ab=5 ", error));
     return true;
 }
