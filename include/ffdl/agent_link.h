@@ -75,6 +75,7 @@ struct agent_status {
     int64_t container_died;
     int64_t out_of_memory;
     int64_t process_killed;
+    int64_t only_by_stop;
     char log_tail[LOG_TAIL_LIMIT + 1];
 
     int64_t is_output_stuck; // then log_fault says where; otherwise it says why the log lacks output

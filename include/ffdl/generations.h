@@ -215,12 +215,17 @@ struct part {
     // Of FINAL_CUT.
     bool has_succeeded;
     bool was_killed;
+    bool was_evicted; // it has never saved, and died of a stop that came before the others'
+    bool has_handled; // a stop, so that what it left is what it meant to
     int64_t accepted; // the confirming cut since which nothing has changed, or 0
     int64_t stored;   // the last earlier cut whose part it stored
     int64_t marker;
 };
 
 extern const struct record_type part_type;
+
+void part_join_ending(struct part *joined, const struct part *part); // as if the pods had been one
+bool part_is_cut_short(const struct part *joined);
 
 // Zero but for the first three to begin with.
 struct history {

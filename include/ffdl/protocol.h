@@ -154,6 +154,7 @@ struct ending {
     bool container_died; // the agent died with it, and only the pod's status tells why
     bool out_of_memory;  // it failed, and the kernel killed a process of its container for memory meanwhile
     bool process_killed; // it, or a process below it, died of a signal as the attempt broke down
+    bool only_by_stop;   // those that did had no handler for the stop signal
     char *log_tail;      // printable, and at most LOG_TAIL_LIMIT bytes
 };
 

@@ -142,6 +142,8 @@ static void finish_processes(struct supervisor *self) {
         status->end_time = self->leader_end_time;
     status->out_of_memory = status->exit_code != 0 && oom_kill_count() > self->oom_kills_before;
     status->process_killed = status->out_of_memory || tree_has_killed_process(&self->tree);
+    status->only_by_stop = status->process_killed && status->after_stop && !status->out_of_memory &&
+                           !tree_has_struck_process(&self->tree);
     finish_output(self);
 }
 

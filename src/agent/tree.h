@@ -88,3 +88,4 @@ bool tree_sweep(struct tree *tree); // returns whether it sent any signal
 void tree_note_end(struct tree *tree, struct member *member, int wait_status);
 int tree_wait_status(const struct tree *tree);
 bool tree_has_killed_process(const struct tree *tree);
+bool tree_has_struck_process(const struct tree *tree); // one that died of anything but SIGTERM

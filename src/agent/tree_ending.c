@@ -82,8 +82,16 @@ int tree_wait_status(const struct tree *tree) {
     return is_known ? tree->handler_status : tree->leader_status;
 }
 
+static int64_t end_of(const struct tree *tree) {
+    return tree->stopped_at ? tree->stopped_at : time_monotonic();
+}
+
+bool tree_has_struck_process(const struct tree *tree) {
+    return is_recent(tree->killed_at, end_of(tree));
+}
+
 // A pipeline hides a kill behind exit code 0. SIGTERM, though, is how a program that succeeds ends its pool.
 bool tree_has_killed_process(const struct tree *tree) {
-    int64_t end = tree->stopped_at ? tree->stopped_at : time_monotonic();
-    return is_recent(tree->killed_at, end) || (is_recent(tree->terminated_at, end) && !tree->has_succeeded);
+    return tree_has_struck_process(tree) ||
+           (is_recent(tree->terminated_at, end_of(tree)) && !tree->has_succeeded);
 }

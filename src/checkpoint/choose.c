@@ -2,6 +2,7 @@
 #include <ffdl/generations.h>
 
 #define NEWEST_KEPT 3
+#define STEP_BOUND ((int64_t)1 << 50)
 
 static struct generation *newest_of(const struct commit *commit) {
     return commit->generations.count ? &commit->generations.items[commit->generations.count - 1] : NULL;
@@ -79,4 +80,21 @@ void commit_keep(struct commit *commit) {
             record_clear(&generation_type, generation);
     }
     commit->generations.count = kept;
+}
+
+void part_join_ending(struct part *joined, const struct part *part) {
+    joined->was_killed |= part->was_killed;
+    joined->was_evicted |= part->was_evicted;
+    joined->has_handled |= part->has_handled;
+    joined->stored = GREATER(joined->stored, LESSER(part->stored, FINAL_CUT - 1));
+    if (joined->step == 0 && part->step > 0) {
+        joined->step = LESSER(part->step, STEP_BOUND);
+        joined->total_steps = LESSER(GREATER(part->total_steps, 0), STEP_BOUND);
+    }
+}
+
+// Often rank 0 alone saves on SIGTERM. But with no such save, the evicted pod may have been about to write
+// its share.
+bool part_is_cut_short(const struct part *joined) {
+    return joined->was_killed || (joined->was_evicted && !joined->has_handled);
 }

@@ -61,14 +61,15 @@ static bool apply(struct history *history, int32_t cut, struct listing *changes,
     return true;
 }
 
-static struct generation describe(const struct parts *parts, int64_t now) {
+static struct part join(const struct parts *parts) {
+    struct part joined = {0};
     FOR_EACH (part, *parts)
-        if (part->step > 0)
-            return (struct generation){.time = now,
-                                       .step = LESSER(part->step, INT32_MAX * 1024L),
-                                       .total_steps =
-                                           LESSER(GREATER(part->total_steps, 0), INT32_MAX * 1024L)};
-    return (struct generation){.time = now};
+        part_join_ending(&joined, part);
+    return joined;
+}
+
+static struct generation describe(const struct part *joined, int64_t now) {
+    return (struct generation){.time = now, .step = joined->step, .total_steps = joined->total_steps};
 }
 
 // A pod stores a part only of a cut that was to confirm, so one that all have a part of is confirmed.
@@ -81,7 +82,8 @@ static bool apply_cut(struct history *history, int32_t cut, int64_t now, bool *i
     *is_whole = parts.count > 0 && (int64_t)parts.count == history->commit.pods;
     if (!*is_whole)
         return true;
-    struct generation next = describe(&parts, now);
+    struct part joined = join(&parts);
+    struct generation next = describe(&joined, now);
     next.confirmed_by = parts.items->confirmed_by;
     if (!apply(history, cut, &changes, next, error))
         return false;
@@ -122,18 +124,14 @@ static bool apply_endings(struct history *history, int64_t now, struct error *er
     autolist changes = {0};
     if (!parts_fetch(history, FINAL_CUT, &parts, &changes, error))
         return false;
-    int64_t stored = 0;
-    bool was_killed = false, is_whole;
-    FOR_EACH (part, parts) {
-        stored = GREATER(stored, LESSER(part->stored, FINAL_CUT - 1));
-        was_killed |= part->was_killed;
-    }
-    if (stored > commit->cut && !apply_cut(history, (int32_t)stored, now, &is_whole, error))
+    struct part joined = join(&parts);
+    bool was_killed = part_is_cut_short(&joined), is_whole;
+    if (joined.stored > commit->cut && !apply_cut(history, (int32_t)joined.stored, now, &is_whole, error))
         return false;
     bool has_succeeded = parts.count > 0 && have_succeeded(commit, &parts);
     if (!has_succeeded && (parts.count == 0 || (int64_t)parts.count < commit->pods))
         return true;
-    struct generation next = describe(&parts, now);
+    struct generation next = describe(&joined, now);
     next.confirmed_by = (char *)(has_succeeded ? CONFIRMED_BY_END : find_confirmation(&parts));
     next.is_cut_short = was_killed && !next.confirmed_by;
     if (!apply(history, FINAL_CUT, &changes, next, error))

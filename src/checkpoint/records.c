@@ -49,6 +49,8 @@ static const struct field part_fields[] = {
     {"confirmedBy", FIELD_TEXT, AT(confirmed_by)},
     {"succeeded", FIELD_FLAG, AT(has_succeeded)},
     {"killed", FIELD_FLAG, AT(was_killed)},
+    {"evicted", FIELD_FLAG, AT(was_evicted)},
+    {"handled", FIELD_FLAG, AT(has_handled)},
     {"accepted", FIELD_INTEGER, AT(accepted)},
     {"stored", FIELD_INTEGER, AT(stored)},
     {"marker", FIELD_INTEGER, AT(marker)},

@@ -79,6 +79,7 @@ static struct ending reported_ending(const struct agent_status *status) {
         .container_died = status->container_died,
         .out_of_memory = status->out_of_memory,
         .process_killed = status->process_killed,
+        .only_by_stop = status->only_by_stop,
         .log_tail = printable_tail(status),
     };
 }

@@ -54,6 +54,7 @@ static const struct field ending_fields[] = {
     {"containerDied", FIELD_FLAG, offsetof(struct ending, container_died)},
     {"outOfMemory", FIELD_FLAG, offsetof(struct ending, out_of_memory)},
     {"processKilled", FIELD_FLAG, offsetof(struct ending, process_killed)},
+    {"onlyByStop", FIELD_FLAG, offsetof(struct ending, only_by_stop)},
     {"logTail", FIELD_TEXT, offsetof(struct ending, log_tail)},
 };
 const struct record_type ending_type = RECORD_TYPE(struct ending, ending_fields);

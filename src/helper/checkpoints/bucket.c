@@ -61,6 +61,7 @@ static bool store_final_part(struct checkpoints *self, struct part part, struct 
     struct hold *hold = &self->hold;
     if (!take_final_cut(self, &part, error) || !store_held_save(self, &part, error))
         return false;
+    part = is_shared(self) || self->folders.obstacle ? part : excuse_stop(self, part);
     part.roster = self->history.commit.roster;
     part.stored = self->standing.stored;
     tracker_changes(&self->tracker, (int32_t)GREATER(self->directive.committed, self->history.commit.cut),
@@ -186,6 +187,9 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
     autolist wanted = {0};
     if (!history_load(&self->history, commit_find(commit, commit->restored), &wanted, error))
         return false;
+    self->has_saved = false;
+    FOR_EACH (entry, wanted)
+        self->has_saved |= entry->rank == self->news.rank && S_ISREG(entry->mode) && !entry_is_log(entry);
     listing_select(&wanted, is_shared(self) ? 0 : (int32_t)self->news.rank,
                    self->setup->restore_own && !is_shared(self));
     return (restore_files(self, self->history.store, &wanted, error) &&

@@ -107,6 +107,14 @@ bool ask_agent(const struct checkpoints *self, enum file_operation operation, in
                                  error);
 }
 
+struct part excuse_stop(const struct checkpoints *self, struct part ending) {
+    if (self->was_only_stopped && !(is_shared(self) ? self->is_keeper : self->has_saved)) {
+        ending.was_killed = false;
+        ending.was_evicted = self->is_leaving;
+    }
+    return ending;
+}
+
 void note_head(struct checkpoints *self) {
     struct history *history = &self->history;
     const struct generation *head = commit_head(&history->commit);
@@ -316,14 +324,17 @@ bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host 
     self->is_leaving = command->is_leaving;
     self->news.is_over = self->news.pods <= 1;
     bool has_succeeded = ending->exit_code == 0 && !ending->after_stop && !ending->container_died;
+    bool was_killed = !has_succeeded && (ending->process_killed || ending->container_died || ending->signal);
     struct part part = {
         .roster = self->roster,
         .rank = self->news.rank,
-        .step = self->standing.step,
-        .total_steps = self->standing.total_steps,
+        .step = command->step,
+        .total_steps = command->total_steps,
         .has_succeeded = has_succeeded,
-        .was_killed = !has_succeeded && (ending->process_killed || ending->container_died || ending->signal),
+        .was_killed = was_killed,
+        .has_handled = ending->after_stop && !was_killed,
     };
+    self->was_only_stopped = was_killed && ending->only_by_stop;
     return open_history(self, host, error) && self->home->finish(self, &part, error);
 }
 

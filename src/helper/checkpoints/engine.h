@@ -59,8 +59,10 @@ struct checkpoints {
     int64_t pruned_cut;
     struct generation snapshot; // on a volume: what is held
     bool is_leaving;
-    bool has_stepped;  // past the restored step
-    struct texts logs; // pairs of a log's path and its last key
+    bool was_only_stopped; // as only_by_stop in its ending
+    bool has_saved;        // this rank has ever written a checkpoint file
+    bool has_stepped;      // past the restored step
+    struct texts logs;     // pairs of a log's path and its last key
 
     // Of rank 0.
     struct coordinator coordinator;
@@ -91,6 +93,9 @@ PRINTF_LIKE(3) void warn(const struct checkpoints *self, const char *reason, con
 bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
                bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
                struct error *error);
+// A pod that saves nothing tears no save by dying of a stop. On shared folders, only the keeper is known to
+// save.
+struct part excuse_stop(const struct checkpoints *self, struct part ending);
 void note_head(struct checkpoints *self); // for the report
 void warn_of_fresh_start(const struct checkpoints *self);
 

@@ -46,6 +46,7 @@ bool memory_save(struct checkpoints *self, struct error *error) {
     json_object *own = describe_folders(self);
     json_set(own, "rank", json_integer(self->news.rank));
     json_set(own, "pods", json_integer(self->news.pods));
+    json_set(own, "hasSaved", json_flag(self->has_saved));
     json_set(own, "share", json_integer(self->share));
     json_set(own, "commit", record_write(&commit_type, &self->history.commit));
     bool keeps_shared = is_shared(self) && self->is_keeper && self->history.commit.version;
@@ -92,6 +93,7 @@ bool memory_load(struct checkpoints *self) {
     self->deciders = json_integer_at(own, "deciders");
     self->share = json_integer_at(own, "share");
     self->is_keeper = self->share == 0;
+    self->has_saved = json_flag_at(own, "hasSaved");
     self->news.rank = json_integer_at(own, "rank");
     self->news.pods = json_integer_at(own, "pods");
     commit_clear(&self->history.commit);
@@ -130,7 +132,8 @@ static char *ending_path(const char *roster, int64_t share) {
 bool ending_save(struct checkpoints *self, const struct part *ending, struct error *error) {
     autoclose int results = open_home(self, true, error);
     autofree char *path = ending_path(self->roster, self->share);
-    autojson *json = record_write(&part_type, ending);
+    struct part excused = excuse_stop(self, *ending);
+    autojson *json = record_write(&part_type, &excused);
     const char *text = json_render(json);
     return results >= 0 && tree_write(results, path, text, strlen(text), error);
 }
@@ -149,12 +152,12 @@ bool endings_join(int results, const char *roster, int64_t sharers, int64_t deci
         record_read(&part_type, &part, json);
         is_whole = json != NULL;
         joined->has_succeeded &= part.has_succeeded || share >= deciders;
-        joined->was_killed |= part.was_killed || !json;
-        joined->total_steps = joined->step ? joined->total_steps : part.total_steps;
-        joined->step = joined->step ? joined->step : part.step;
+        part.was_killed |= !json;
+        part_join_ending(joined, &part);
         record_clear(&part_type, &part);
     }
     joined->has_succeeded &= sharers > 0;
+    joined->was_killed = part_is_cut_short(joined);
     return is_whole;
 }
 

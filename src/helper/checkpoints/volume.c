@@ -125,7 +125,7 @@ static bool write_commit(struct checkpoints *self, struct error *error) {
 
 static bool hold(struct checkpoints *self, struct error *error) {
     struct sight sight;
-    if (!tell_agent(self, FILES_LINK, next_number(&self->history.commit), -1, error) ||
+    if (!tell_agent(self, FILES_LINK, next_number(&self->history.commit), head_snapshot(self), error) ||
         !survey(self, 0, &sight, NULL, error))
         return false;
     record_clear(&generation_type, &self->snapshot);
@@ -190,8 +190,15 @@ static struct generation *add_what_is_left(struct checkpoints *self, struct part
 static bool bring_back_head(struct checkpoints *self, struct error *error) {
     struct commit *commit = &self->history.commit;
     int64_t head = head_snapshot(self), aside = commit->set_aside;
-    if (!has_snapshot(self, aside) && !tell_agent(self, FILES_SET_ASIDE, aside, head, error))
-        return false;
+    if (!has_snapshot(self, aside) && !tell_agent(self, FILES_SET_ASIDE, aside, head, error)) {
+        if (error->code != STORE_DISK_FULL)
+            return false;
+        // A save that filled the volume must not keep the job from going back to the one before.
+        warn(self, REASON_CHECKPOINT_LOST,
+             "The volume has no room to keep generation %" PRId64
+             " aside. Free some space, or use a larger volume.",
+             aside);
+    }
     bool is_gone = head < 0 && commit_head(commit)->listing;
     if (is_gone || !tell_agent(self, FILES_BRING_BACK, head, -1, error)) {
         if (!is_gone && error->code != STORE_CHANGED)
@@ -211,7 +218,7 @@ static bool bring_back_head(struct checkpoints *self, struct error *error) {
 static bool snapshot_in_place(struct checkpoints *self, int64_t earlier, struct error *error) {
     const struct generation *head = commit_head(&self->history.commit);
     if (!head->listing || has_snapshot(self, head->number) ||
-        (tell_agent(self, FILES_LINK, head->number, -1, error) &&
+        (tell_agent(self, FILES_LINK, head->number, earlier, error) &&
          copy_snapshot(self, head->number, earlier, error)))
         return true;
     log_warning("cannot keep a snapshot of the checkpoints", "cause", error->message);

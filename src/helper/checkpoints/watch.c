@@ -85,6 +85,7 @@ static void note_sight(struct checkpoints *self, const struct sight *sight) {
     self->standing.epoch += sight->digest != self->sight.digest;
     if (sight->digest != self->sight.digest && sight->has_changes)
         self->news.changed_time = time_now();
+    self->has_saved |= sight->has_changes;
     self->sight = *sight;
 }
 

@@ -101,7 +101,8 @@ def test_a_seed_can_be_an_earlier_generation(team):
 @pytest.mark.parametrize("team", ["workspace"], indirect=True)
 def test_a_workspace_that_was_deleted_is_filled_from_the_bucket(team):
     team.start(2)
-    team.all_save("a")
+    team.tell(1, save("a", 1))
+    team.end(0, f"{save('a', 0)}; exit 1")
     team.stop()
     assert team.job.stored_checkpoints() == shares("a", 0, 1)
     for pod in team.pods:

@@ -263,6 +263,23 @@ def test_a_deleted_pod_stores_what_its_command_saves_on_sigterm(team):
     assert team.files() == shares("a", 0, 1)
 
 
+@everywhere
+@pytest.mark.parametrize("saver", [True, False])
+def test_rank_0_alone_may_save_on_sigterm(team, saver):
+    team.start(2)
+    team.tell(0, f"exec 9> busy; {save('a')}")
+    if saver:
+        team.tell(0, "trap 'rm busy; exit 3' TERM; echo armed; sleep 60 & wait", wait=False)
+        team[0].await_output("armed")
+    team[1].terminate()
+    wait_for("the evicted pod to go", lambda: not team[1].helper.running())
+    team.stop(0) if saver else team.end(0, "rm busy; exit 1")
+    team.replace(1)
+    team.prepare(wasCutShort=True)
+    # With no handler, rank 0's save may lack the share that rank 1 was about to write.
+    assert team.files() == (shares("a", 0) if saver else {})
+
+
 def test_a_leader_that_completes_commits_its_save_though_a_worker_is_lost(team):
     team.job.setup["leaderCompletes"] = True
     team.start(2)

@@ -69,8 +69,8 @@ struct pod {
 static struct pod start_pod(struct world *world, const char *name, int64_t ordinal) {
     char *state_dir = below(world, name);
     assert_true(folder_create(state_dir, 0700, &error));
-    return (struct pod){state_dir,
-                        storage_open(&(struct storage_options){&world->setup, ordinal, state_dir})};
+    return (struct pod){
+        state_dir, storage_open(&(struct storage_options){&world->setup, ordinal, state_dir, state_dir})};
 }
 
 static void end_pod(struct pod *pod) {
