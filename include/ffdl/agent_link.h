@@ -22,7 +22,7 @@
 #define AGENT_SHM_DIR_VARIABLE "FFDL_SHM_DIR" // emptied between attempts
 #define AGENT_RUN_DIR_VARIABLE "FFDL_RUN_DIR" // in place of RUN_DIR, for an agent outside a pod
 
-enum agent_action { AGENT_WAIT, AGENT_RUN, AGENT_STOP };
+enum agent_action { AGENT_WAIT, AGENT_RUN, AGENT_STOP, AGENT_KILL }; // the last: with no time to save
 
 // Every learner of an MPI job serves the remote shell, and only the leader also runs the command.
 enum mpi_part { MPI_PART_NONE, MPI_PART_LEADER, MPI_PART_WORKER };

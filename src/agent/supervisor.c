@@ -208,8 +208,14 @@ static void watch_share(struct supervisor *self) {
 static void obey(struct supervisor *self) {
     const struct agent_order *order = &self->order;
     bool is_newer = order->attempt > self->status.attempt;
-    if (is_newer || (order->attempt == self->status.attempt && order->action == AGENT_STOP))
+    bool is_current = order->attempt == self->status.attempt;
+    if (is_current && order->action == AGENT_KILL && self->has_processes) {
+        self->status.after_stop = true;
+        self->kill_at = time_monotonic();
+        tree_kill(&self->tree);
+    } else if (is_newer || (is_current && order->action == AGENT_STOP)) {
         stop_attempt(self);
+    }
     if (!is_newer || self->relay)
         return;
     if (order->action == AGENT_STOP) {

@@ -48,6 +48,8 @@ bool attempt_is_interrupted(const struct helper *helper) {
 
 enum agent_action attempt_action(const struct helper *helper) {
     const struct progress *progress = &helper->state.progress;
+    if (helper->is_superseded && attempt_is_running(progress))
+        return AGENT_KILL;
     if (progress->attempt > 0 && (must_stop(&helper->state) || progress->ending.time))
         return AGENT_STOP;
     return progress->is_released && !progress->started ? AGENT_RUN : AGENT_WAIT;

@@ -123,6 +123,7 @@ static void follow_checkpoints(struct helper *helper) {
     struct checkpoints_news news;
     watcher_describe(watcher, &news);
     autofree char *delay = news.delay;
+    helper->is_superseded = watcher_is_superseded(watcher);
     if (news.attempt)
         progress->checkpoint = news.report;
     if (news.attempt == progress->attempt)

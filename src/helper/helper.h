@@ -18,6 +18,7 @@ struct helper {
     struct worker *worker;
     struct cut_calls cuts; // likewise
     char *checkpoint_delay;
+    bool is_superseded;  // as in the watcher's news
     struct shell *shell; // in a learner of an MPI job alone
 
     enum task_kind next_task; // waits for the agent to serve `share`

@@ -165,6 +165,8 @@ static bool flush_checkpoints(struct storage *storage, struct checkpoints *check
 // stored does not keep the results back.
 static bool flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
                   const struct ending *ending, const struct command_state *command, struct error *error) {
+    if (is_superseded_on_volume(storage, attempt))
+        return attempt_is_latest(storage, attempt, error);
     if (!flush_checkpoints(storage, checkpoints, attempt, ending, command, error)) {
         if (!may_be_mended(error) && error->code != STORE_CANCELLED)
             flush_stopped(storage, attempt, &(struct error){0});

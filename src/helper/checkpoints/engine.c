@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define PAUSE_STEP 50
+#define SUPERSEDING_PAUSE 2500 // well above a round of the watcher
 #define DEFAULT_SYNC_SECONDS 60
 #define SYNCS_TO_WAIT 3 // before saves are called behind
 
@@ -201,13 +202,24 @@ static void describe_start(struct checkpoints *self) {
     report->is_on_trial = commit_is_on_trial(commit);
 }
 
+// A pod that never told how it ended may only be cut off. It kills its command once it sees this attempt's
+// mark.
+static bool await_predecessors(struct checkpoints *self, int64_t attempt, struct error *error) {
+    struct part ending;
+    bool have_all_ended;
+    return !is_shared(self) || !self->is_keeper || !memory_inherit(self, &ending, &have_all_ended) ||
+           have_all_ended || self->tracker.attempt == 0 || self->tracker.attempt == attempt ||
+           pause_for(self, SUPERSEDING_PAUSE, error);
+}
+
 bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
                          const struct order *order, bool keeps_modes, struct error *error) {
     forget_attempt(self);
     history_clear(&self->history);
     find_role(self, order);
     self->folders.keeps_modes = keeps_modes;
-    if (!open_history(self, host, error) || !self->home->prepare(self, order, error))
+    if (!open_history(self, host, error) || !await_predecessors(self, order->attempt, error) ||
+        !self->home->prepare(self, order, error))
         return false;
     // What was seen so far was left by the attempt before.
     record_clear(&standing_type, &self->standing);

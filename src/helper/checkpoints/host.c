@@ -20,3 +20,9 @@ struct checkpoints_host checkpoints_host_of(struct storage *storage) {
     return (struct checkpoints_host){storage, &storage->watch, open_bucket,     agent_files_call,
                                      warn,    announce,        seed_checkpoints};
 }
+
+bool is_superseded_on_volume(struct storage *storage, int64_t attempt) {
+    struct error error = {0};
+    return (storage->setup->has_workspace || storage->setup->results.path) &&
+           !mark_is_latest(storage, NOTE_ON_VOLUME, attempt, &error) && error.code == STORE_INVALID;
+}

@@ -5,6 +5,7 @@
 #include "checkpoints.h"
 
 struct checkpoints_host checkpoints_host_of(struct storage *storage);
+bool is_superseded_on_volume(struct storage *storage, int64_t attempt); // where the pods share one
 // As `seed` in a host, whose context is the storage.
 bool seed_checkpoints(void *storage, struct checkpoints *checkpoints, int64_t attempt, struct texts *left_out,
                       struct error *error);

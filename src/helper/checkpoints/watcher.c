@@ -11,7 +11,7 @@
 
 #define IDLE_ROUND 400
 #define URGENT_ROUND 100
-#define LONE_ROUND SECONDS(2) // of a pod that rank 0 does not call
+#define LONE_ROUND SECONDS(1) // of a pod that rank 0 does not call
 #define ROUND_PER_POD 4       // rank 0 signs a call to each
 #define REST_PER_WORK 9       // looking at the folders takes at most a tenth of the time
 #define STORE_PATIENCE SECONDS(30)
@@ -36,6 +36,7 @@ struct watcher {
     bool is_running;
     bool has_finished;
     bool is_broken;
+    bool is_superseded;
     bool is_needed; // by the worker
     struct checkpoints_news news;
     struct directive directive; // for this pod
@@ -74,7 +75,20 @@ static void lead(struct watcher *self, int64_t now) {
     self->directive.epoch = self->epochs[0];
 }
 
+static bool finds_successor(struct watcher *self) {
+    if (!is_superseded_on_volume(self->storage, self->own_attempt))
+        return false;
+    log_warning("killing the command, since a later attempt has begun on its volume");
+    pthread_mutex_lock(&self->lock);
+    self->is_superseded = true;
+    pthread_mutex_unlock(&self->lock);
+    uv_async_send(self->has_news);
+    return true;
+}
+
 static void run_round(struct watcher *self) {
+    if (finds_successor(self))
+        return;
     struct directive directive = {0};
     pthread_mutex_lock(&self->lock);
     record_copy(&directive_type, &directive, &self->directive);
@@ -110,7 +124,7 @@ static void run_round(struct watcher *self) {
 
 // Under the lock. A pod whose command has succeeded still answers, since the others' saves need its part.
 static bool is_wanted(const struct watcher *self) {
-    return self->attempt == self->own_attempt && !self->is_needed &&
+    return self->attempt == self->own_attempt && !self->is_needed && !self->is_superseded &&
            (self->is_running || (self->has_finished && !self->news.is_over && !self->is_broken));
 }
 
@@ -199,6 +213,7 @@ void watcher_follow(struct watcher *self, int64_t attempt, bool is_running, bool
                     bool is_broken) {
     pthread_mutex_lock(&self->lock);
     if (attempt != self->attempt) {
+        self->is_superseded = false;
         record_clear(&directive_type, &self->directive);
         record_clear(&standing_type, &self->standing);
         while (self->standings.count > 0)
@@ -220,6 +235,13 @@ void watcher_describe(struct watcher *self, struct checkpoints_news *empty_news)
     *empty_news = self->news;
     empty_news->delay = text_copy(self->news.delay);
     pthread_mutex_unlock(&self->lock);
+}
+
+bool watcher_is_superseded(struct watcher *self) {
+    pthread_mutex_lock(&self->lock);
+    bool is_superseded = self->is_superseded;
+    pthread_mutex_unlock(&self->lock);
+    return is_superseded;
 }
 
 void watcher_take_directive(struct watcher *self, const struct directive *directive) {

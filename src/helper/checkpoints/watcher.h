@@ -19,6 +19,8 @@ void watcher_follow(struct watcher *watcher, int64_t attempt, bool is_running, b
                     bool is_broken);
 void watcher_describe(struct watcher *watcher,
                       struct checkpoints_news *empty_news); // the caller frees its delay
+// A later attempt has begun on a volume that the command still writes to, as when its node was cut off.
+bool watcher_is_superseded(struct watcher *watcher);
 
 // Between pods. Each `empty` is the caller's to clear.
 void watcher_take_directive(struct watcher *watcher, const struct directive *directive);

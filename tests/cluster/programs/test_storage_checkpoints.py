@@ -313,6 +313,18 @@ def test_a_pod_of_an_earlier_attempt_changes_nothing(team):
     assert team.files() == shares("a", 0) | shares("b", 0)
 
 
+@pytest.mark.parametrize("team", ["workspace", "volume"], indirect=True)
+def test_a_pod_that_was_cut_off_stops_writing_to_the_volume_of_its_successor(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    team.tell(0, "trap 'touch saved-late' TERM; exec 9> busy; while :; do date > late; sleep 0.01; done", wait=False)
+    cut_off, team.pods[0] = team[0], team.job.shell()
+    team.prepare(wasCutShort=True)
+    assert cut_off.until("ending")["ending"]["signal"] == 9
+    assert team.files() == shares("a", 0)
+
+
 @everywhere
 def test_checkpoint_paths_are_saved_and_restored_with_the_folder(team):
     working = team.job.scratch / "working"
