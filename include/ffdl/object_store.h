@@ -48,7 +48,8 @@ struct object_item {
 };
 
 // Many objects at once, each verified. An upload that is cancelled, or outlasts the observer's patience, goes
-// on where it stopped when the same bytes are next sent to that key.
+// on where it stopped when the same bytes are next sent to that key. If they have grown since, and the
+// write has no condition, the key holds the earlier bytes for a while.
 struct object_batch {
     // Fills in the next item, or leaves its key NULL at the end.
     bool (*next)(void *context, struct object_item *item, struct error *error);

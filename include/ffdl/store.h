@@ -176,10 +176,9 @@ typedef bool s3_visit(void *context, const struct s3_object *object, struct erro
 bool s3_list(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
              void *context, struct error *error);
 
-// Small objects, in memory. s3_get appends to `content`.
+// A small object, in memory. Appends to `content`.
 bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
             struct error *error);
-bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, struct error *error);
 // In parallel. Absent is fine.
 bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error);
 
@@ -193,10 +192,9 @@ bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, s3_writ
 struct s3_batch {
     int root;
     // Fills in the next file, whose texts are copied before the next call, or leaves object->key NULL at the
-    // end. A download needs a listed object, whose path may be replaced. An upload needs only key and path.
+    // end. It is a listed object, whose path may be replaced.
     bool (*next)(void *context, struct s3_object *object, struct error *error);
-    // Optional: a file has arrived. After an upload, etag is the store's, and size and modified are the
-    // file's.
+    // Optional: a file has arrived.
     s3_visit *done;
     // Optional: the source changed or vanished while it was read, so the target is as it was. The batch goes
     // on. Without this callback it fails, with STORE_CHANGED.
@@ -206,7 +204,6 @@ struct s3_batch {
 
 // Files land through drafts, with the object's time as their own. Folder markers become folders.
 bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error);
-bool s3_upload(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error);
 
 // ---- HTTP and HTTPS
 

@@ -2,24 +2,12 @@
 #include "path_table.h"
 #include "storage_private.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // A draft this old was left by a helper that died.
 #define ABANDONED_AFTER SECONDS(3600)
 #define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
-
-static bool fetch_wants(const struct fetch *fetch, const struct s3_object *object) {
-    if (fetch->accepts && !fetch->accepts(object->path))
-        return false;
-    const char *slash = strchr(object->path, '/');
-    if (!fetch->folders || !slash)
-        return true;
-    autofree char *folder = text_copy_bytes(object->path, (size_t)(slash - object->path));
-    return texts_contain(fetch->folders, folder);
-}
 
 // As the store writes it: keys may have doubled slashes and "." in them.
 static char *local_path(const struct fetch *fetch, const struct s3_object *object) {
@@ -62,8 +50,6 @@ static void free_download(struct download *download) {
 
 static const struct s3_object *next_missing(struct download *download) {
     for (const struct s3_object *object; (object = catalog_next(download->catalog));) {
-        if (!fetch_wants(download->fetch, object))
-            continue;
         free(download->path);
         download->path = local_path(download->fetch, object);
         if (!is_current(download->fetch, object, download->path))
@@ -132,8 +118,8 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
     if (!has_ended)
         log_warning("cannot fetch old versions", "cause", error->message);
     for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
-        autofree char *name = text_join(object->etag, '/', object->key),
-                      *path = local_path(download->fetch, object);
+        autofree char *name = text_join(object->etag, '/', object->key);
+        autofree char *path = local_path(download->fetch, object);
         if (path_table_find(&download->changed, name) && !is_current(download->fetch, object, path))
             return store_fail(error, STORE_DATA_CHANGED,
                               "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
@@ -145,8 +131,8 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
 // Goes on through the catalog until its end, or until too many objects have changed to keep in mind.
 static bool fetch_some(struct catalog *catalog, const struct fetch *fetch, struct error *error) {
     CLEANUP(free_download) struct download download = {catalog, fetch};
-    struct s3_batch batch = {fetch->root, next_download, NULL,
-                             catalog->is_pinned ? on_changed : NULL, &download};
+    struct s3_batch batch = {fetch->root, next_download, NULL, catalog->is_pinned ? on_changed : NULL,
+                             &download};
     return s3_download(catalog->bucket, &batch, error) &&
            (download.changed.count == 0 || fetch_old_versions(&download, error));
 }
@@ -185,8 +171,6 @@ bool fetch_links(struct storage *storage, struct catalog *catalog, const struct 
 
 static void collect_wanted(struct catalog *catalog, const struct fetch *fetch, struct path_table *wanted) {
     for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
-        if (!fetch_wants(fetch, object))
-            continue;
         autofree char *path = local_path(fetch, object);
         path_table_add(wanted, path)->value = object->is_folder ? WANTED_FOLDER : WANTED_FILE;
         for (char *slash; (slash = strrchr(path, '/'));) {

@@ -108,9 +108,7 @@ bool results_check(struct storage *storage, struct error *error);
 struct fetch {
     const char *what;
     int root;
-    const char *under;                 // "", or a folder below the root with its slash
-    bool (*accepts)(const char *path); // if given, other objects are left out
-    const struct texts *folders;       // if given, other subfolders are left out
+    const char *under; // "", or a folder below the root with its slash
 };
 
 // Downloads what is missing or out of date.

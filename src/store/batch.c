@@ -140,18 +140,3 @@ bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct 
     struct batch_feed feed = {next_listed, end_listed, (void *)batch, batch->root};
     return batch_transfer(bucket, &feed, &batch_download, error);
 }
-
-static bool next_path(void *context, struct batch_file *file, struct error *error) {
-    struct stat status = {0};
-    if (!next_listed(context, file, error))
-        return false;
-    if (file->key)
-        file->descriptor = tree_open_file(file->run->root, file->path, &status, error);
-    file->size = status.st_size;
-    return true;
-}
-
-bool s3_upload(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
-    struct batch_feed feed = {next_path, end_listed, (void *)batch, batch->root};
-    return batch_transfer(bucket, &feed, &batch_upload, error);
-}

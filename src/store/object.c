@@ -39,8 +39,8 @@ bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, s
     return true;
 }
 
-bool s3_put_if(struct s3_bucket *bucket, const char *key, const void *data, size_t length,
-               const char *if_etag, struct error *error) {
+bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
+            struct error *error) {
     unsigned char md5[MD5_SIZE];
     char checksum[ETAG_SIZE];
     data = length > 0 ? data : "";
@@ -58,10 +58,6 @@ bool s3_put_if(struct s3_bucket *bucket, const char *key, const void *data, size
         if (!wire_run(&bucket->wire, true, error))
             return false;
     return progress == S3_DONE;
-}
-
-bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, struct error *error) {
-    return s3_put_if(bucket, key, data, length, NULL, error);
 }
 
 // Keeps one slot busy, for as long as there are keys.

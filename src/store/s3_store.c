@@ -59,7 +59,7 @@ static bool get(struct object_store *store, const char *key, struct buffer *cont
 static bool put(struct object_store *store, const char *key, const void *data, size_t length,
                 const char *if_etag, struct error *error) {
     autofree char *full = full_key(store, key);
-    return s3_put_if(bucket_of(store), full, data, length, if_etag, error);
+    return s3_put(bucket_of(store), full, data, length, if_etag, error);
 }
 
 static bool stream(struct object_store *store, const char *key, int64_t size, s3_writer *write, void *context,

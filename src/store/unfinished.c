@@ -40,11 +40,21 @@ static struct multipart_upload *forget(struct s3_bucket *bucket, struct multipar
     return upload;
 }
 
-struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key) {
+static struct multipart_upload *find(const struct s3_bucket *bucket, const char *key) {
     struct multipart_upload *upload = bucket->unfinished;
     while (upload && !text_equal(upload->key, key))
         upload = upload->next;
-    return forget(bucket, upload);
+    return upload;
+}
+
+struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key) {
+    return forget(bucket, find(bucket, key));
+}
+
+int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key) {
+    const struct multipart_upload *upload = find(bucket, key);
+    const struct part *last = upload ? &upload->parts.items[upload->parts.count - 1] : NULL;
+    return last ? last->offset + last->length : 0;
 }
 
 void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *upload) {

@@ -14,6 +14,7 @@ struct upload {
     // whole. So the checksum is of the bytes that are stored, even if a file that may grow is rewritten.
     enum { OPENING, FINDING_BASE, SUMMING_TAIL, SUMMING, SUMMING_START, PUTTING, ASSEMBLING } stage;
     struct stat status;
+    int64_t full_size;   // above the file's, while an earlier upload of its start is being finished
     struct s3_head base; // the object to extend; cleared if there is none
     struct etag_sum sum, start, tail;
     char *metadata;
@@ -45,15 +46,15 @@ static enum s3_progress begin_sum(struct upload *upload) {
 
 static enum s3_progress open_file(struct upload *upload, struct error *error) {
     struct batch_file *file = &upload->file;
-    if (file->descriptor < 0) {
-        (void)store_fail(error, STORE_CHANGED, "the file is not open");
-        return fail_locally(file, error);
-    }
     if (!store_check_label(file->label, error) ||
         !tree_has_size(file->descriptor, file->size, file->may_grow, &upload->status, error))
         return fail_locally(file, error);
-    file->modified = tree_modified(&upload->status);
-    text_replace(&file->etag, "");
+    // An unfinished upload has its checksum already, so it cannot take the bytes that have come since.
+    int64_t unfinished =
+        file->may_grow && !file->if_etag ? multipart_unfinished_size(file->run->bucket, file->key) : 0;
+    upload->full_size = file->size;
+    if (unfinished > 0 && unfinished < file->size)
+        file->size = unfinished;
     if (!file->source || file->size < S3_SMALLEST_PART || file->run->bucket->refuses_extension)
         return begin_sum(upload);
     upload->stage = FINDING_BASE;
@@ -182,22 +183,6 @@ static enum s3_progress assemble(struct upload *upload, struct error *error) {
     return begin_sending(upload);
 }
 
-static enum s3_progress advance(struct batch_file *file, struct error *error) {
-    static enum s3_progress (*const stages[])(struct upload *, struct error *) = {
-        [OPENING] = open_file, [FINDING_BASE] = find_base,  [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
-        [PUTTING] = put,       [SUMMING_START] = sum_start, [ASSEMBLING] = assemble,
-    };
-    struct upload *upload = (struct upload *)file;
-    enum s3_progress progress;
-    do
-        progress = stages[upload->stage](upload, error);
-    while (progress == S3_DONE && !*file->etag);
-    // Only the store's check shows that such a file was rewritten since it was summed.
-    if (progress == S3_FAILED && error->code == STORE_WRONG_CHECKSUM && file->may_grow)
-        error->code = STORE_CHANGED;
-    return progress;
-}
-
 static void release(struct batch_file *file) {
     struct upload *upload = (struct upload *)file;
     if (upload->put.call.bucket)
@@ -209,6 +194,33 @@ static void release(struct batch_file *file) {
     etag_sum_free(&upload->start);
     etag_sum_free(&upload->tail);
     free(upload->metadata);
+}
+
+static void go_on_to_full_size(struct upload *upload) {
+    struct batch_file *file = &upload->file;
+    release(file);
+    file->size = upload->full_size;
+    text_replace(&file->source, file->key);
+    text_replace(&file->etag, "");
+    *upload = (struct upload){*file};
+}
+
+static enum s3_progress advance(struct batch_file *file, struct error *error) {
+    static enum s3_progress (*const stages[])(struct upload *, struct error *) = {
+        [OPENING] = open_file, [FINDING_BASE] = find_base,  [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
+        [PUTTING] = put,       [SUMMING_START] = sum_start, [ASSEMBLING] = assemble,
+    };
+    struct upload *upload = (struct upload *)file;
+    enum s3_progress progress;
+    do {
+        progress = stages[upload->stage](upload, error);
+        if (*file->etag && file->size < upload->full_size)
+            go_on_to_full_size(upload);
+    } while (progress == S3_DONE && !*file->etag);
+    // Only the store's check shows that such a file was rewritten since it was summed.
+    if (progress == S3_FAILED && error->code == STORE_WRONG_CHECKSUM && file->may_grow)
+        error->code = STORE_CHANGED;
+    return progress;
 }
 
 const struct batch_direction batch_upload = {sizeof(struct upload), advance, release};

@@ -21,5 +21,5 @@ void s3_write_clear(struct s3_write *write);
 // Fails with STORE_CONDITION_FAILED if the key is seen to hold something else.
 enum s3_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                       const char *if_etag, struct error *error);
-bool s3_put_if(struct s3_bucket *bucket, const char *key, const void *data, size_t length,
-               const char *if_etag, struct error *error);
+bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
+            struct error *error);

@@ -178,7 +178,9 @@ static bool delete_all(struct driver *driver, struct error *error) {
 }
 
 static bool put(struct driver *driver, struct error *error) {
-    return s3_put(driver->bucket, driver->subject, driver->argument, strlen(driver->argument), error);
+    driver->store = s3_store_open(&driver->options, "", error);
+    return driver->store && STORE_CALL(driver->store, put, driver->subject, driver->argument,
+                                       strlen(driver->argument), NULL, error);
 }
 
 static bool get(struct driver *driver, struct error *error) {
@@ -226,7 +228,7 @@ static const struct command {
     {"list", list, true},
     {"children", list_children, true},
     {"delete", delete_all, true},
-    {"put", put, true},
+    {"put", put},
     {"get", get, true},
     {"fetch", fetch, false, true},
     {"unpack", unpack, false, true},

@@ -152,7 +152,7 @@ def test_a_job_keeps_its_data_while_a_later_one_loads_the_changed_source(submit,
 
 def test_a_new_pod_gets_the_first_objects_or_the_job_stops(kube, submit, bucket, steering):
     def replace_pod():
-        (pod,) = job.children("Pod")
+        (pod,) = job.pods()
         kube.delete("Pod", pod["metadata"]["name"])
 
     bucket.put("code/note", b"first")

@@ -197,6 +197,15 @@ def test_an_upload_goes_on_where_it_stopped(bucket, proxy, tmp_path, file):
     session.ends()
 
 
+def test_an_upload_goes_on_though_its_file_has_grown(bucket, proxy, tmp_path, file):
+    session, _ = interrupt(bucket, proxy, file)
+    file.write_bytes(file.read_bytes() + b"one more line")
+    upload(session, "target", file, grows=True)
+    assert bytes_sent(proxy) == MIB + len(b"one more line")
+    assert_stored(bucket, file, tmp_path)
+    session.ends()
+
+
 @pytest.mark.parametrize("obstacle", ["other bytes", "dropped parts"])
 def test_an_upload_that_cannot_go_on_starts_over(bucket, proxy, tmp_path, file, obstacle):
     session, upload_id = interrupt(bucket, proxy, file)
