@@ -129,7 +129,6 @@ def test_jobs_of_one_name_fill_one_claim_at_once_and_a_later_one_reuses_it(
     assert [path.name for path in copy.iterdir() if path.stat().st_ino != before[path.name]] == ["07"]
 
 
-@pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
 def test_a_job_keeps_its_data_while_a_later_one_loads_the_changed_source(submit, claim, bucket, host_folder):
     folder, source = claim
 
@@ -166,6 +165,7 @@ def test_a_new_pod_gets_the_first_objects_or_the_job_stops(kube, submit, bucket,
     job.wait_for("Failed", reason="DataChanged")
 
 
+@pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
 def test_a_job_takes_code_and_data_from_the_results_of_another(submit, store):
     second = submit(
         "second",
