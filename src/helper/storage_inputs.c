@@ -1,4 +1,5 @@
 // Puts code, data and seeds in place, from any kind of source.
+#include "results/results.h"
 #include "storage_private.h"
 
 #include <inttypes.h>
@@ -66,7 +67,7 @@ static bool place_once(struct storage *storage, const struct placing *placing, s
     if (!placing->shared && !remove_drafts(placing->to, error))
         return false;
     if (!text_is_empty(placing->from->bucket))
-        return copy_from_bucket(storage, placing, error);
+        return copy_from_bucket(storage, placing, error) && results_dress_source(storage, placing, error);
     if (place_is_repository(placing->from))
         return copy_from_repository(storage, placing, error);
     if (!text_is_empty(placing->from->url))

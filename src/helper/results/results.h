@@ -15,3 +15,7 @@ bool results_prepare(struct storage *storage, int64_t attempt, struct error *err
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                     struct error *error);
 bool workspace_store(struct storage *storage, struct error *error);
+
+// If a source lies in a job's results, gives its copy their links, empty folders, execute bits and times.
+struct placing;
+bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error);

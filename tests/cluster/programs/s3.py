@@ -247,6 +247,9 @@ class _Relay(QuietHandler):
         body = self.read_body()
         if len(body) < length:
             return self.hang_up()
+        if fault == "hold":
+            self.server.held.append(request)
+            self.server.released.wait()
         if fault == "503":
             return self.answer(503, s3_error("SlowDown"))
         if fault == "error in 200":
@@ -291,6 +294,7 @@ class FaultProxy(LoopbackServer):
 
     "503", "error in 200", (status, body[, headers])   answered without asking the server
     "cut request", "flip request"                      the request is dropped halfway, or has one bit changed
+    "hold"                                             it is in `held`, and reaches the server only after release()
     "cut", "stall", "flip"                             the server acts; its reply ends or stops halfway, or is changed
     """
 
@@ -300,6 +304,14 @@ class FaultProxy(LoopbackServer):
         self.fault = fault
         self.requests = []
         self.lock = threading.Lock()
+        self.held, self.released = [], threading.Event()
+
+    def release(self):
+        self.released.set()
+
+    def __exit__(self, *failure):
+        self.release()
+        super().__exit__(*failure)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ PYTEST_DONT_REWRITE, as it is both imported and a plugin.
 """
 
 import itertools
-import json
 import os
 import shlex
 import tempfile
@@ -125,17 +124,6 @@ class Job:
     def await_stored(self, *paths):
         for path in paths:
             wait_for(path, lambda path=path: self.store.get(f"{TRAINING_ID}/{path}") is not None, interval=0.1)
-
-    def manifests(self):
-        """Those of attempt 1."""
-        folder = f"{TRAINING_ID}/.ffdl/checkpoints/1"
-        return [json.loads(self.store.get(f"{folder}/learner-{n + 1}.json")) for n in range(self.setup["learners"])]
-
-    def await_finished(self, name, learners):
-        def count(manifests):
-            return sum(c["name"] == name and "finished" in c for m in manifests for c in m.get("checkpoints", []))
-
-        wait_for(f"{name} to be finished", self.manifests, lambda found: count(found) == learners, interval=0.1)
 
 
 @pytest.fixture

@@ -1,34 +1,19 @@
 """`ffdl-helper export`, by which the plugin reads results inside a pod."""
 
-import io
-import json
 import shutil
-import subprocess
 
 from harness import program
 from pod import as_user
-from s3 import clean_environment, s3_error
+from results_kit import export_all
+from s3 import s3_error
 from storage_kit import write_files
 
 pytest_plugins = ["s3", "storage_kit"]
 
 
 def export(helper=None, **request):
-    """Gives the files, the causes of what was skipped, and the last event."""
-    command = [*(helper or [program("ffdl-helper")]), "export", "read", json.dumps({"version": 1} | request)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=clean_environment())
-    stream, files, skipped = io.BytesIO(done.stdout), {}, {}
-    for event in map(json.loads, stream):
-        if event["event"] == "begin":
-            path, content = event["path"], b""
-        elif event["event"] == "data":
-            content += stream.read(event["bytes"])
-        elif event["event"] == "end":
-            files[path] = content
-        elif event["event"] == "skip":
-            skipped[event["path"]] = event["cause"]
-    assert done.returncode == (event["event"] != "done")
-    return files, skipped, event
+    files, skipped, last = export_all(helper, **request)
+    return {path: file.content for path, file in files.items()}, skipped, last
 
 
 def test_what_cannot_be_read_is_named_and_the_rest_is_sent(scratch):
