@@ -88,6 +88,8 @@ struct object_store_operations {
     void (*observe)(struct object_store *store,
                     const struct store_observer *observer); // replaces the observer
     void (*close)(struct object_store *store);              // and gives up its unfinished uploads
+    // Gives up everyone's unfinished uploads and copies to the key. NULL where a store has none.
+    bool (*abandon)(struct object_store *store, const char *key, struct error *error);
 };
 
 #define STORE_CALL(store, operation, ...) ((store)->operations->operation(store, __VA_ARGS__))

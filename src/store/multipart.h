@@ -57,4 +57,5 @@ void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *uploa
 bool multipart_abort(struct s3_bucket *bucket, struct multipart_upload *upload); // false if the store is down
 struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key); // and forgets; or NULL
 int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key);   // 0 if there is none
+bool multipart_abandon(struct s3_bucket *bucket, const char *key, struct error *error);
 void multipart_abort_all(struct s3_bucket *bucket);

@@ -1,5 +1,5 @@
 // An object store beneath a prefix of a bucket.
-#include "batch.h"
+#include "multipart.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,6 +139,11 @@ static bool download(struct object_store *store, const struct object_batch *batc
     return run((struct transfer){store, batch, &batch_download}, error);
 }
 
+static bool abandon(struct object_store *store, const char *key, struct error *error) {
+    autofree char *full = full_key(store, key);
+    return multipart_abandon(bucket_of(store), full, error);
+}
+
 static void observe(struct object_store *store, const struct store_observer *observer) {
     s3_observe(bucket_of(store), observer);
 }
@@ -152,7 +157,7 @@ static void close_store(struct object_store *store) {
 struct object_store *s3_store_open(const struct s3_options *options, const char *prefix,
                                    struct error *error) {
     static const struct object_store_operations operations = {
-        list, describe, get, put, stream, remove_keys, upload, copy, download, observe, close_store};
+        list, describe, get, put, stream, remove_keys, upload, copy, download, observe, close_store, abandon};
     struct s3_bucket *bucket = s3_open(options, error);
     if (!bucket)
         return NULL;

@@ -2,7 +2,8 @@
 //
 // A file is uploaded to a key of this pod and attempt, and is copied from there to its name only if the
 // attempt's mark is then still ours. A later attempt sets its mark and then deletes those keys. So a copy
-// that was on its way, however long, finds no source. That takes no conditional writes.
+// that was on its way, however long, finds no source. A copy in parts needs none for its last step, and is
+// aborted. That takes no conditional writes.
 #include "round.h"
 
 #include <fcntl.h>
@@ -90,6 +91,62 @@ bool purge_staging(struct round *round, const char *member, int64_t up_to_attemp
     return purge_folder(round, STAGING_FOLDER, member, up_to_attempt, error);
 }
 
+struct leftovers {
+    struct round *round;
+    struct path_table names; // of this pod's staged objects, from earlier attempts
+    struct texts paths;
+};
+
+static bool note_leftover(void *context, const struct object *object, struct error *error) {
+    (void)error;
+    struct leftovers *leftovers = context;
+    const char *attempt = object->key + strlen(STAGING_FOLDER) + strlen(leftovers->round->owner) + 1;
+    if (strtoll(attempt, NULL, 10) < leftovers->round->attempt)
+        path_table_add(&leftovers->names, basename(object->key));
+    return true;
+}
+
+static bool note_if_left_over(void *context, struct result_entry *entry, struct error *error) {
+    (void)error;
+    struct leftovers *leftovers = context;
+    autofree char *key = staging_key("", 0, entry->path);
+    if (path_table_find(&leftovers->names, basename(key)))
+        texts_append(&leftovers->paths, entry->path);
+    return true;
+}
+
+static bool find_copies_under_way(struct leftovers *leftovers, struct error *error) {
+    struct round *round = leftovers->round;
+    autolists lists = {0};
+    if (!result_lists_find(round->store, &lists, error))
+        return false;
+    FOR_EACH (list, lists)
+        if (text_equal(list->member, round->owner) && !list->is_finished)
+            return result_list_read(round->store, list, note_if_left_over, leftovers, error);
+    return true;
+}
+
+// Keys that may not list uploads, and stores that cannot, leave those copies to their conditions.
+static bool abandon_copies(struct round *round, const struct texts *paths, struct error *error) {
+    for (size_t i = 0; round->store->operations->abandon && i < paths->count; i++)
+        if (!STORE_CALL(round->store, abandon, paths->items[i], error))
+            return error->code != STORE_CANCELLED && error->code != STORE_OUTAGE;
+    return true;
+}
+
+static bool fence_earlier_attempts(struct round *round, struct error *error) {
+    autofree char *folder = text_format(STAGING_FOLDER "%s/", round->owner);
+    struct leftovers leftovers = {round};
+    bool is_fenced =
+        STORE_CALL(round->store, list, folder, note_leftover, &leftovers, error) &&
+        (leftovers.names.count == 0 || (find_copies_under_way(&leftovers, error) &&
+                                        purge_staging(round, round->owner, round->attempt - 1, error) &&
+                                        abandon_copies(round, &leftovers.paths, error)));
+    path_table_free(&leftovers.names);
+    texts_free(&leftovers.paths);
+    return is_fenced;
+}
+
 bool fence_begin(struct round *round, struct error *error) {
     struct results_memory *memory = &round->storage->results_memory;
     if (memory->begun_attempt == round->attempt)
@@ -98,7 +155,7 @@ bool fence_begin(struct round *round, struct error *error) {
     if (!(round->storage->setup->has_workspace
               ? mark_raise(round->storage, NOTE_IN_BUCKET, round->attempt, error)
               : fence_holds(round, error)) ||
-        !purge_staging(round, NULL, round->attempt - 1, error))
+        (round->attempt > 1 && !fence_earlier_attempts(round, error)))
         return false;
     *memory =
         (struct results_memory){.begun_attempt = round->attempt, .warned_attempt = memory->warned_attempt};

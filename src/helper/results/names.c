@@ -95,9 +95,10 @@ static bool choose_name(struct round *round, struct staged *file, bool is_first_
     struct result_entry entry;
     if (!ledger_find(round->ledger, file->path, &entry))
         return file->is_done = true;
-    // A copy in parts no longer needs its source when it is completed, so it takes a condition too.
+    // The store makes an empty file without a source, and a large one in parts.
     bool may_be_contested = round->storage->results_memory.has_peers && entry.origin != FROM_WORKDIR;
-    bool is_conditional = may_be_contested || entry.sent_size >= (int64_t)COPIED_IN_PARTS;
+    bool is_conditional =
+        may_be_contested || entry.sent_size == 0 || entry.sent_size >= (int64_t)COPIED_IN_PARTS;
     struct holder holder = {0};
     if (is_conditional && (!is_first_try || entry.etag) && !find_holder(round, file->path, &holder, error))
         return false;
@@ -117,6 +118,7 @@ struct naming {
     struct staged *files;
     size_t count, next;
     char *source;
+    bool has_failed;
 };
 
 static bool next_name(void *context, struct object_item *item, struct error *error) {
@@ -154,7 +156,7 @@ static bool on_not_named(void *context, size_t tag, const char *key, struct erro
     struct result_entry entry;
     if (error->code == STORE_CONDITION_FAILED || !ledger_find(naming->round->ledger, file->path, &entry))
         return true;
-    file->is_done = true;
+    file->is_done = naming->has_failed = true;
     leave_out(naming->round, entry.origin, error->code == STORE_NOT_FOUND ? STORE_CHANGED : error->code,
               entry.path, "cannot be stored: %s", error->message);
     entry.state = RESULT_PENDING;
@@ -177,7 +179,7 @@ bool publish_staged(struct round *round, struct staged *files, size_t count, str
         struct object_batch batch = {next_name, on_named, on_not_named, &naming};
         bool is_copied = fence_holds(round, error) && STORE_CALL(round->store, copy, &batch, error);
         free(naming.source);
-        if (!is_copied)
+        if (!is_copied || (naming.has_failed && !fence_holds(round, error))) // which is then the likely cause
             return false;
     }
 }

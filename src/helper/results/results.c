@@ -50,6 +50,10 @@ static bool find_peers(struct round *round, struct error *error) {
     autolists lists = {0};
     if (setup->learners <= 1 && !result_lists_find(round->store, &lists, error))
         return false;
+    // The job may have had more pods before.
+    if (round->attempt > 1 && is_first_learner(round->storage) &&
+        !purge_staging(round, NULL, round->attempt - 1, error))
+        return false;
     memory->has_peers = setup->learners > 1 || lists.count > 1;
     return memory->knows_peers = true;
 }

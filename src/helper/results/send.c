@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define FILES_AT_ONCE 500
+#define KEPT_STAGED_LIMIT 1000
 #define BYTES_AT_ONCE ((int64_t)(1024 * MIB))
 #define SMALLEST_PART ((int64_t)(5 * MIB))
 #define RESENT_BYTES_PER_SECOND ((int64_t)(16 * KIB))
@@ -17,6 +18,7 @@ struct sending {
     char *label;
     int64_t cursor;
     bool is_at_end;
+    size_t count; // of all files so far
 
     LIST_OF(struct staged) files;
     int64_t bytes;
@@ -158,7 +160,10 @@ static bool send_some(struct sending *sending, struct error *error) {
     bool is_published = publish_staged(round, sending->files.items, sending->files.count, error);
     round->storage->earlier_bytes += sending->bytes;
     // Where a store ignores conditions, the last pod to finish may need these.
-    if (!is_published || (round->is_last && round->storage->results_memory.has_peers && !sending->of_workdir))
+    sending->count += sending->files.count;
+    bool keeps_staged = round->is_last && round->storage->results_memory.has_peers && !sending->of_workdir &&
+                        sending->count <= KEPT_STAGED_LIMIT;
+    if (!is_published || keeps_staged)
         return is_published;
     autotexts staged = {0};
     FOR_EACH (file, sending->files)

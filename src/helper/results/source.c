@@ -61,6 +61,7 @@ bool results_dress_source(struct storage *storage, const struct placing *placing
     autoindex *index = store ? export_index_open(store, &request, error) : NULL;
     if (!index) // keys may be good for only one folder of the results
         return error->code == STORE_DENIED;
-    return export_index_visit(index, &request, &(struct export_sink){0}, dress,
-                              &(struct dressing){placing->to, folder, !placing->shared}, error);
+    autoclose int snapshot = placing->snapshot ? open_folder_safely(placing->snapshot, false, error) : -1;
+    struct dressing dressing = {snapshot >= 0 ? snapshot : placing->to, folder, !placing->shared};
+    return export_index_visit(index, &request, &(struct export_sink){0}, dress, &dressing, error);
 }

@@ -1,5 +1,7 @@
 """Several pods write one job's results: those of one attempt, and one that was cut off."""
 
+import re
+
 import pytest
 
 from harness import wait_for
@@ -9,6 +11,12 @@ from s3 import FaultProxy, s3_error
 from storage_kit import Job, Store, final_trouble
 
 pytest_plugins = ["s3", "storage_kit", "results_kit"]
+
+
+def is_naming(request, names="changed|untouched|only-then"):
+    """The request that makes a copy appear: the whole of it, or its completion."""
+    ending = {"PUT": "", "POST": r"\?uploadId=.*"}.get(request.method)
+    return ending is not None and re.search(f"/({names}){ending}$", request.path)
 
 
 def notes_of(job, folder):
@@ -62,7 +70,7 @@ def test_both_versions_are_kept_where_two_pods_find_a_name_free(crew, job, store
     crew.start(2)
 
     def without_conditions(request):
-        if request.method != "PUT" or not request.path.endswith("/model"):
+        if not is_naming(request, "model"):
             return None
         if "If-None-Match" in request.headers or "If-Match" in request.headers:
             return (501, s3_error("NotImplemented"))
@@ -79,23 +87,21 @@ def test_both_versions_are_kept_where_two_pods_find_a_name_free(crew, job, store
     assert job.results_only() == {"model": b"0", "learner-2/conflicts/model": b"1"}
 
 
-def is_naming(request):
-    return request.method == "PUT" and request.path.endswith(("/changed", "/untouched", "/only-then"))
-
-
 def is_staging(request):
     return request.method == "PUT" and "/staging/" in request.path
 
 
-@pytest.mark.parametrize("server", ["minio", "seaweedfs"])
-@pytest.mark.parametrize("is_cut_off", [is_naming, is_staging])
-def test_requests_that_sat_in_a_cut_off_socket_change_nothing(request, server, is_cut_off, new_pod, scratch):
+@pytest.mark.parametrize("server", ["minio", pytest.param("seaweedfs", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("is_cut_off", "learners"), [(is_naming, 1), (is_naming, 2), (is_staging, 1)])
+def test_requests_that_sat_in_a_cut_off_socket_change_nothing(request, server, is_cut_off, learners, new_pod, scratch):
     store = Store(request.getfixturevalue(server), scratch)
     job = Job(store, new_pod, scratch)
     crew = Crew(job, "bucket")
     with FaultProxy(store.server) as proxy:
         direct, job.results = job.results, store.place(TRAINING_ID, endpoint=proxy.endpoint)
-        crew.start()
+        job.setup["learners"] = learners  # with peers, copies are conditional and go in parts
+        crew.pods = [job.shell()]
+        crew.restart()
         crew.tell(0, "echo -n early | tee changed untouched")
         job.await_stored("changed", "untouched")
         wait_for("the round to end", lambda: not notes_of(job, "staging"))
