@@ -46,6 +46,9 @@ enum file_operation {
     // there is no such snapshot (ENOENT), or a file of it has been rewritten (ESTALE).
     FILES_BRING_BACK,
     FILES_DISCARD, // removes every snapshot but `number` and `earlier`, finished or not
+
+    // Makes what `helper_uid` owns in result_dir the command's own, but for the checkpoints. It has no roots.
+    FILES_ADOPT,
 };
 
 struct file_request {

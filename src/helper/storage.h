@@ -31,6 +31,7 @@ struct storage_options {
     const char *state_dir;            // HELPER_STATE_DIR; files whose names start with "storage" are ours
     const char *job_dir;              // JOB_DIR
     struct storage_observer observer;
+    const char *run_dir; // RUN_DIR; NULL where there is no agent
 };
 
 struct storage;

@@ -154,7 +154,8 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
         pod->ordinal,
         pod->state_dir,
         pod->job_dir,
-        {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved, pins_content}};
+        {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved, pins_content},
+        pod->run_dir};
     worker->workshop = (struct workshop){pod, storage_open(&options), options.observer};
     worker->sync_interval = storage_sync_interval(worker->workshop.storage);
     uv_sem_init(&worker->has_task, 0);

@@ -72,3 +72,4 @@ bool files_copy(struct file_call *call);
 bool files_set_aside(struct file_call *call);
 bool files_bring_back(struct file_call *call);
 bool files_discard(struct file_call *call);
+bool files_adopt(struct file_call *call);

@@ -43,6 +43,8 @@ bool files_perform(struct file_call *call) {
         return files_bring_back(call);
     case FILES_DISCARD:
         return files_discard(call);
+    case FILES_ADOPT:
+        return files_adopt(call);
     default:
         return call_fail(call, ENOSYS, "the agent knows no operation %lld",
                          (long long)call->request->operation);

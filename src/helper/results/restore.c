@@ -1,9 +1,11 @@
 // Gives a new pod or workspace the $RESULT_DIR that the one before it stored. The command then finds what a
 // restart in place would leave it: a file that it appends to has its rows, and one that it deletes is known.
+#include "../agent_files.h"
 #include "round.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define RESTORED_NOTE "restored"
 #define EARLIER_LEDGER NOTES_FOLDER "/uploads" // a workspace that has one was not lost
@@ -108,6 +110,18 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
     return ledger_put(round->ledger, &entry, error);
 }
 
+// An old object may be in the way of a newer one. It stays in the bucket, and does not count as deleted.
+static bool on_not_downloaded(void *context, size_t tag, const char *key, struct error *error) {
+    struct restoring *restoring = context;
+    struct result_entry entry;
+    if ((error->code != STORE_FILE_ERROR && error->code != STORE_INVALID) ||
+        !ledger_find(restoring->round->ledger, restoring->paths.items[tag], &entry))
+        return false;
+    log_warning("an earlier result cannot be put back", "key", key, "cause", error->message);
+    entry.origin = FROM_LOST_SCRATCH;
+    return ledger_put(restoring->round->ledger, &entry, error);
+}
+
 static bool fetch_files(struct restoring *restoring, struct error *error) {
     struct round *round = restoring->round;
     struct result_entry entry;
@@ -118,7 +132,7 @@ static bool fetch_files(struct restoring *restoring, struct error *error) {
     autofree char *what = text_format("earlier results from %s", place_name(&round->storage->setup->results));
     if (bytes > 0)
         watch_transfer(round->storage, what, bytes);
-    struct object_batch batch = {next_download, on_downloaded, NULL, restoring, round->results};
+    struct object_batch batch = {next_download, on_downloaded, on_not_downloaded, restoring, round->results};
     return STORE_CALL(round->store, download, &batch, error);
 }
 
@@ -130,13 +144,45 @@ static bool make_the_rest(struct round *round, struct error *error) {
             continue;
         autoclose int folder =
             S_ISDIR(entry.mode) ? tree_open_folder(round->results, entry.path, true, error) : -1;
-        if (folder < 0 && (S_ISDIR(entry.mode) || !tree_link(round->results, entry.path, entry.text, error)))
+        bool is_made =
+            S_ISDIR(entry.mode) ? folder >= 0 : tree_link(round->results, entry.path, entry.text, error);
+        if (!is_made && error->code == STORE_DISK_FULL)
             return false;
     }
     for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
         if (S_ISDIR(entry.mode) && entry.origin == FROM_RESULTS)
             entry_apply(round, &entry);
     return true;
+}
+
+static bool goes_on(void *storage) {
+    return watch_goes_on(storage, &(struct error){0});
+}
+
+// That changes each file's version, and no command runs meanwhile.
+static bool hand_over(struct round *round, struct error *error) {
+    struct storage *storage = round->storage;
+    struct stat status;
+    if (!storage->options.run_dir || (fstat(round->results, &status) == 0 && status.st_uid == geteuid()))
+        return true;
+    autofree struct file_request *request = allocate(sizeof *request);
+    request->operation = FILES_ADOPT;
+    request->helper_uid = geteuid();
+    snprintf(request->result_dir, sizeof request->result_dir, "%s", storage->setup->result_dir);
+    struct agent_files_listener listener = {NULL, goes_on, storage};
+    if (!agent_files_call(storage->options.run_dir, request, &listener, error))
+        log_warning("earlier results stay the helper's, though the command can write them", "cause",
+                    error->message);
+    struct result_entry entry;
+    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
+        if (entry.origin != FROM_RESULTS || entry.state != RESULT_STORED ||
+            !tree_stat(round->results, entry.path, &status, error))
+            continue;
+        entry.version = file_version(&status);
+        if (!ledger_put(round->ledger, &entry, error))
+            return false;
+    }
+    return watch_goes_on(storage, error);
 }
 
 static bool restore(struct round *round, struct error *error) {
@@ -152,7 +198,8 @@ static bool restore(struct round *round, struct error *error) {
             return false;
     }
     bool is_restored = STORE_CALL(round->store, list, "", note_object, &restoring, error) &&
-                       fetch_files(&restoring, error) && make_the_rest(round, error);
+                       fetch_files(&restoring, error) && make_the_rest(round, error) &&
+                       hand_over(round, error);
     path_table_free(&restoring.sizes);
     texts_free(&restoring.paths);
     free(restoring.key);

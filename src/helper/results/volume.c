@@ -183,6 +183,8 @@ static bool copy_entries(struct round *round, bool of_workdir, struct error *err
     for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
         if (!ledger_is_marked(round->ledger, entry.path) || (entry.origin == FROM_WORKDIR) != of_workdir)
             continue;
+        if (entry.state != RESULT_STORED && !attempt_is_latest(round->storage, round->attempt, error))
+            return false;
         if (copy_entry(round, &entry, error)) {
             entry.state = RESULT_STORED;
             if (!ledger_put(round->ledger, &entry, error))
@@ -224,7 +226,7 @@ static bool remove_deleted(struct round *round, struct error *error) {
 
 bool volume_store(struct round *round, struct error *error) {
     autoclose int lock = take_turn(round, error);
-    if (!find_links(round, error))
+    if (!attempt_is_latest(round->storage, round->attempt, error) || !find_links(round, error))
         return false;
     if (!round_open_ledger(round, error)) { // some volumes let only the learner's user write
         leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);

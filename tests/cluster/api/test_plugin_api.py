@@ -5,6 +5,8 @@ import hashlib
 import io
 import json
 import signal
+import stat
+import tarfile
 import uuid
 
 import pytest
@@ -247,6 +249,39 @@ def test_what_a_series_lacks_is_told_and_the_status_stands_in_for_a_store_that_f
     kube.patch("TrainingJob", "job", {"status": {"metrics": {"loss": "0.5"}}}, "status")
     latest = plugin.json("metrics", "job", "--via=direct")
     assert (latest["complete"], latest["series"][0]["points"]) == (False, [{"attempt": 1, "value": 0.5}])
+
+
+def result_list(*entries):
+    """Of (path, mode, content or a link's target). It pins the stored format."""
+    records = [b"ffdl-results 1\n"]
+    for path, mode, content in entries:
+        is_file = stat.S_ISREG(mode)
+        etag = hashlib.sha256(hashlib.md5(content).hexdigest().encode()).hexdigest()[:16] if is_file else "0" * 16
+        numbers = f"{mode:04x} {len(content):012x} {1500000000000:012x} {0:016x} {1:08x} {0:012x} {0:012x} {etag}"
+        records.append(f"Srp {numbers} {path}\0".encode() + (b"" if is_file else content) + b"\0")
+    return b"".join(records)
+
+
+def test_a_download_has_the_links_modes_times_and_folders_of_the_lists(plugin, kube, stored, tmp_path):
+    training_id = f"job-{hashlib.sha256(kube.get('TrainingJob', 'job')['metadata']['uid'].encode()).hexdigest()[:10]}"
+    others = [("empty", 0o40700, b""), ("run/last", 0o120777, f"/mnt/results/{training_id}/run/tool".encode())]
+
+    def store(content):
+        stored("run/tool", content)
+        stored(".ffdl/results/learner-1/1", result_list(("run/tool", 0o100700, content), *others))
+
+    for content in (b"AAAA", b"BBBB"):
+        store(content)
+        plugin("download", "job", "--dir=out")
+        assert (tmp_path / "out/run/last").read_bytes() == content
+    assert plugin.json("download", "job", "run/tool", "--dir=out")["unchanged"] == 1
+    with tarfile.open(fileobj=io.BytesIO(plugin("download", "job", "--tar", text=False).stdout)) as tar:
+        members = {member.name.partition("/")[2]: member for member in tar}
+    assert members["empty"].isdir() and members["run/last"].linkname == "tool" and (tmp_path / "out/empty").is_dir()
+    for path in ("run/tool", "empty"):
+        found = (tmp_path / "out" / path).stat()
+        assert (stat.S_IMODE(found.st_mode), found.st_mtime) == (0o700, 1500000000)
+        assert (members[path].mode, members[path].mtime) == (0o700, 1500000000)
 
 
 def test_s3_that_this_machine_reaches_takes_no_pod(plugin, kube, stored, tmp_path):

@@ -60,7 +60,8 @@ def test_a_change_that_keeps_the_size_and_the_time_is_noticed(crew, job):
 
 
 @uploaded
-def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job):
+def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job, proxy):
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
     crew.start(users=OTHER_USERS)
     crew.tell(0, f'{MAKE_ALL_KINDS}; echo 1 | tee -a run/rows.tsv stale; echo -n made > "$MODEL_DIR/out"')
     crew.finish("exit 1")
@@ -69,6 +70,7 @@ def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job):
     crew.replace(0)
     crew.restart()
     crew.tell(0, "echo 2 >> run/rows.tsv; rm stale; test -x latest -a -d empty || echo lacking > complaint")
+    crew.tell(0, "chmod 640 run/rows.tsv && chmod 750 run || echo not ours > complaint")
     crew.finish()
     assert crew.results() == {
         "run/rows.tsv": b"1\n2\n",
@@ -78,6 +80,7 @@ def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job):
     }
     tool = crew.exported()["run/tool"]
     assert (tool.mode, tool.modified) == (0o700, 1500000000)
+    assert len([request for request in proxy.requests if request.method == "PUT" and "/run/tool" in request.path]) == 1
 
 
 def test_the_log_that_an_earlier_version_stored_is_continued(job):
