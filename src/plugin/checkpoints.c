@@ -3,7 +3,7 @@
 #include "output.h"
 #include "results.h"
 
-#include <ffdl/checkpoint.h>
+#include <ffdl/generations.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -165,6 +165,10 @@ static bool run(struct invocation *invocation, struct error *error) {
     autocommit commit = {0};
     if (job.status.attempt > 0 && !read_commit(&commit, cluster, invocation, &job, error))
         return false;
+    // The store learns of a rejection only as the next attempt is prepared.
+    const struct restoration *hints = &job.status.ledger.restore;
+    if (commit.version && !job_is_finished(&job) && !job_is_in_attempt(&job))
+        commit_choose(&commit, hints->rejected, hints->reinstated);
     const char *format = flag_text(invocation, "output");
     if (!commit.version)
         explain_absence(&job);

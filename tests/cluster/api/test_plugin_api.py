@@ -202,7 +202,7 @@ def stored(kube, submit, minio):
     return lambda path, content: minio.put(f"{folder}/{path}", content)
 
 
-def test_checkpoints_are_listed_from_the_last_record(plugin, submit, stored):
+def test_checkpoints_are_listed_from_the_last_record(plugin, kube, submit, stored):
     submit("storeless", script="true")
     submit("new", script="true", results={"pvc": {"claimName": "models"}})
     assert "no spec.results" in plugin.refusal("checkpoints", "storeless")
@@ -231,6 +231,9 @@ def test_checkpoints_are_listed_from_the_last_record(plugin, submit, stored):
     listed = plugin.json("checkpoints", "job")
     assert (listed["resumesFrom"], listed["generations"][1]) == (2, generations[1] | {"cutShort": False})
     assert yaml.safe_load(plugin("checkpoints", "job", "-o", "yaml").stdout) == listed
+    rejected = {"phase": "Suspended", "controller": {"rejectedGeneration": 2}}
+    kube.patch("TrainingJob", "job", {"status": rejected}, "status")
+    assert plugin.json("checkpoints", "job")["resumesFrom"] == 1
 
     for content, words in ((b"{", "damaged"), (b" " * 70000, "more than 64 KiB"), (b'{"version": 2}', "a newer one")):
         stored(".ffdl/commits/03-01.json", content)

@@ -218,6 +218,33 @@ def test_follow_loses_and_repeats_nothing_over_lost_pods_dead_containers_and_sus
 
 
 @slow
+@pytest.mark.parametrize("store", KINDS, indirect=True)
+def test_a_bad_checkpoint_is_rejected_and_the_good_one_is_listed(plugin, kube, store):
+    script = """
+        cd "$CHECKPOINT_DIR"
+        case "$FFDL_ATTEMPT $(cat */model)" in
+        "1 ") mkdir 1; echo whole >1/model; touch 1/.complete
+              trap 'mkdir 2; echo half >2/model; exit' TERM
+              while :; do sleep 0.1; done ;;
+        "3 whole") ;;
+        *) exit 7 ;;
+        esac
+    """
+    plugin("submit", "--name=job", "--image", BUSYBOX, "--script", script, *store)
+    job = job_of(kube, "job")
+    wait_for("a generation", job.status, lambda status: "checkpoint" in status, timeout=90)
+    plugin("suspend", "job", "--wait")
+    # On a volume, an unconfirmed save stays where it is, and gets its number as the next attempt begins.
+    assert job.status()["checkpoint"]["generation"] == (2 if store[1].startswith("s3:") else 1) and not job.pods()
+    plugin("resume", "job")
+    status = job.wait_for("Completed")
+    assert [attempt["restoredGeneration"] for attempt in status["attempts"]] == [0, 2, 1]
+    assert (status["restarts"], status["warningSummary"]) == (0, "CheckpointRejected")
+    listed = plugin.json("checkpoints", "job")
+    assert listed["resumesFrom"] == status["checkpoint"]["generation"]
+    assert {each["generation"]: each.get("confirmedBy") for each in listed["generations"]}[1] == "Marker"
+
+
 def test_a_viewer_follows_live_logs_and_is_told_what_the_store_takes(plugin, kube, submit, steering):
     grant(kube, "viewer", "trainingjobs,pods,pods/log get,list,watch")
     job = submit(**steering.spec(COUNTING))

@@ -32,6 +32,26 @@ def test_a_deleted_workspace_is_named_and_filled_again(kube, submit, bucket, ste
     assert job.children("PersistentVolumeClaim")[0]["metadata"]["uid"] != claim["metadata"]["uid"]
 
 
+@slow
+def test_a_new_workspace_gets_the_checkpoints_and_logs_from_the_bucket(kube, submit, bucket, steering):
+    before = """
+        echo "found $(cat "$CHECKPOINT_DIR/1/model")"
+        mkdir -p "$CHECKPOINT_DIR/1"; echo weights >"$CHECKPOINT_DIR/1/model"; touch "$CHECKPOINT_DIR/1/.complete"
+    """
+    spec = steering.spec(before, learners=1, results=bucket.source("runs"), workspace={"size": "1Gi"})
+    job = submit(**spec)
+    wait_for("a generation", job.status, lambda status: "checkpoint" in status, timeout=90)
+    (claim,) = job.children("PersistentVolumeClaim")
+    kube.delete("PersistentVolumeClaim", claim["metadata"]["name"])
+    job.wait_for("Running", reason="WorkspaceDeleted")
+    steering.end(attempt=2)
+    kube.delete("Pod", job.pods("learner")[0]["metadata"]["name"])
+    status = job.wait_for("Completed")
+    assert (status["attempts"][-1]["restoredGeneration"], status.get("warnings")) == (1, None)
+    log = bucket.get(f"runs/{training_id(status)}/learner-1/training-log.txt").decode().splitlines()
+    assert [line for line in log if line.startswith("found")] == ["found ", "found weights"]
+
+
 def test_a_workspace_is_filled_before_the_learners_and_stored_after_them(kube, submit, bucket, host_folder):
     bucket.put(f"set/{ODD_KEY}", b"data ")
     bucket.put("set-old/stale", b"stale")
