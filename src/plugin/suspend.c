@@ -43,15 +43,12 @@ static bool await_phase(struct cluster *cluster, struct job *job, int64_t deadli
            error_set(error, "%s ended as %s before it was suspended", name, job->status.phase);
 }
 
-// A pod that has ended holds no GPU.
 static bool await_release(struct cluster *cluster, struct job *job, int64_t deadline, struct error *error) {
     autofree char *name = text_copy(job->meta.name);
     autofree char *all = kube_path(&pods, cluster->namespace, NULL);
     autofree char *labels = text_format(LABEL_JOB_UID "=%s", job->meta.uid);
     autofree char *selector = text_url_encode(labels, "");
-    autofree char *path = text_format(
-        "%s?labelSelector=%s&fieldSelector=status.phase!%%3DSucceeded,status.phase!%%3DFailed&limit=1", all,
-        selector);
+    autofree char *path = text_format("%s?labelSelector=%s&limit=1", all, selector);
     while (job->suspend) { // unless someone resumes it meanwhile
         autojson *list = cluster_call(cluster, &(struct kube_request){.path = path}, error);
         if (!list && error->code != 403)
