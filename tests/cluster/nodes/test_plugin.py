@@ -245,6 +245,7 @@ def test_a_bad_checkpoint_is_rejected_and_the_good_one_is_listed(plugin, kube, s
     assert {each["generation"]: each.get("confirmedBy") for each in listed["generations"]}[1] == "Marker"
 
 
+@slow
 def test_a_viewer_follows_live_logs_and_is_told_what_the_store_takes(plugin, kube, submit, steering):
     grant(kube, "viewer", "trainingjobs,pods,pods/log get,list,watch")
     job = submit(**steering.spec(COUNTING))
