@@ -171,8 +171,7 @@ def test_a_job_keeps_its_data_while_a_later_one_loads_the_changed_source(submit,
 
 def test_a_new_pod_gets_the_first_objects_or_the_job_stops(kube, submit, bucket, steering):
     def replace_pod():
-        (pod,) = job.pods()
-        kube.delete("Pod", pod["metadata"]["name"])
+        kube.delete("Pod", job.pods()[0]["metadata"]["name"])
 
     bucket.put("code/note", b"first")
     job = submit(**steering.spec("[ ! -e added ] || exit 9", code=bucket.source("code"), backoffLimit=0))

@@ -124,7 +124,10 @@ def test_an_object_that_changes_during_the_first_load_stops_the_job(new_pod, sto
     assert "set/a " in job.refusal(pod)
 
 
-@pytest.mark.parametrize(("server", "home"), [("minio", "bucket"), ("minio", "none"), pytest.param("seaweedfs", "bucket", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("server", "home"),
+    [("minio", "bucket"), ("minio", "none"), pytest.param("seaweedfs", "bucket", marks=pytest.mark.slow)],
+)
 def test_old_versions_are_fetched(request, new_pod, scratch, server, home):
     store = Store(request.getfixturevalue(server), scratch)
     keep_versions(store)
@@ -162,7 +165,9 @@ def test_the_old_version_of_a_lone_object_is_fetched(new_pod, store):
 def test_keys_that_may_not_read_old_versions_stop_the_job(new_pod, store, minio, refused):
     keep_versions(store)
     fill(store, FIRST)
-    with FaultProxy(minio, lambda request: (403, s3_error("AccessDenied")) if refused in request.path else None) as proxy:
+    with FaultProxy(
+        minio, lambda request: (403, s3_error("AccessDenied")) if refused in request.path else None
+    ) as proxy:
         job = PinnedJob(new_pod, store, "bucket", store.place("set", proxy.endpoint))
         job.load()
         fill(store, {"a": b"9"})
