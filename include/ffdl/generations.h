@@ -160,9 +160,10 @@ struct coordinator {
     struct recent_peak pause; // between changes with no step
     int64_t changed_serial;
     int64_t step;
-    bool has_base_step; // one that was read after the last change
-    int64_t steps;      // since then
-    bool shows_steps;
+    bool has_base_step;           // one that was read after the last change
+    int64_t steps;                // since then
+    int64_t stepped_gap;          // the last gap that had steps; 0 if the job shows none
+    int64_t bare_gaps, bare_time; // since then
 };
 
 // Works out the next directive. True once every pod has stored its part of directive.storing.

@@ -7,6 +7,7 @@
 #define MOST_QUIET SECONDS(60)
 #define ORDERING_QUIET 200 // before a cut that confirms nothing
 #define RETRY_DELAY SECONDS(5)
+#define GAPS_WITHOUT_STEPS 3  // before a job counts as one that has stopped showing them
 #define STEPS_BETWEEN_SAVES 2 // fewer cannot tell a save from the training around it
 
 // What all pods say together.
@@ -51,12 +52,27 @@ static void note_steps(struct coordinator *self, const struct view *view) {
     self->has_base_step |= view->serial > self->changed_serial;
 }
 
+// A bar may have been that of a preparation, with none in the training after it. But one long pause in a save
+// must not look like that.
+static void judge_steps(struct coordinator *self, int64_t gap) {
+    if (self->steps >= STEPS_BETWEEN_SAVES) {
+        self->stepped_gap = GREATER(gap, 1);
+        self->bare_gaps = self->bare_time = 0;
+        return;
+    }
+    self->bare_gaps += gap >= LEAST_QUIET;
+    self->bare_time += gap;
+    if (self->bare_gaps >= GAPS_WITHOUT_STEPS && self->bare_time >= GAPS_WITHOUT_STEPS * self->stepped_gap)
+        self->stepped_gap = 0;
+}
+
 static void note_change(struct coordinator *self, int64_t state, int64_t now) {
     int64_t gap = now - self->changed_time;
-    if (peak_note(&self->gap, gap, 2 * gap, now))
-        self->shows_steps = self->steps >= STEPS_BETWEEN_SAVES;
-    else if (self->steps == 0)
+    judge_steps(self, gap);
+    if (self->stepped_gap && self->steps == 0)
         peak_note(&self->pause, gap, 2 * self->gap.value, now);
+    else
+        peak_note(&self->gap, gap, 2 * gap, now);
     self->state = state;
     self->changed_time = now;
     self->changed_serial = self->directive.serial;
@@ -67,7 +83,7 @@ static void note_change(struct coordinator *self, int64_t state, int64_t now) {
 }
 
 static bool goes_by_steps(const struct coordinator *self, const struct view *view) {
-    return view->stepper && (self->shows_steps || self->steps >= STEPS_BETWEEN_SAVES);
+    return view->stepper && (self->stepped_gap || self->steps >= STEPS_BETWEEN_SAVES);
 }
 
 // A later step ends any save but one in the background, whose pauses are short.

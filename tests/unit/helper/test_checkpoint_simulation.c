@@ -14,8 +14,7 @@
 #define HISTORIES 40
 #define ATTEMPTS 4
 #define TICK 150
-#define STEPS_A_SAVE 5
-#define TICKS_A_STEP 4
+#define TICKS_A_STEP 2
 
 struct pod {
     struct crew *crew;
@@ -35,7 +34,9 @@ struct crew {
     struct standing standings[MODEL_PODS];
     struct training training;
     int64_t ticks;
-    int64_t pause; // ticks for which a save stands still
+    int64_t next_save;           // in ticks
+    uint64_t stalls[MODEL_PODS]; // ticks for which a pod gets nothing done in the store
+    int64_t pause;               // ticks for which a save stands still
 };
 
 struct world {
@@ -156,13 +157,19 @@ static void lose_crew(struct crew *crew) {
     clear_commands(crew);
 }
 
+static int64_t ticks_to_next_save(struct world *world) {
+    return 12 + (int64_t)random_below(&world->seed, 14);
+}
+
 // Where steps show, a save may stand still for far longer than any quiet time.
 static void train(struct crew *crew) {
     struct world *world = crew->world;
     struct training *training = &crew->training;
     if (!training->is_saving) {
         training->step += ++crew->ticks % TICKS_A_STEP == 0;
-        training->is_saving = crew->ticks % (TICKS_A_STEP * STEPS_A_SAVE) == 0;
+        training->is_saving = crew->ticks >= crew->next_save;
+        if (training->is_saving)
+            crew->next_save = crew->ticks + ticks_to_next_save(world);
     } else if (crew->pause > 0) {
         crew->pause--;
     } else {
@@ -218,9 +225,13 @@ static void pass_time(struct world *world) {
 }
 
 static void work(struct crew *crew) {
-    for (int rank = 0; rank < crew->training.pods; rank++)
-        if (!one_in(crew->world, 3))
-            checkpoints_work(crew->pods[rank]->checkpoints, &crew->pods[rank]->host, crew->world->now);
+    for (int rank = 0; rank < crew->training.pods; rank++) {
+        uint64_t *stall = &crew->stalls[rank];
+        if (*stall > 0)
+            --*stall;
+        else if (checkpoints_work(crew->pods[rank]->checkpoints, &crew->pods[rank]->host, crew->world->now))
+            *stall = one_in(crew->world, 4) ? random_below(&crew->world->seed, 40) : 0;
+    }
 }
 
 static void run_for(struct world *world, uint64_t ticks) {
@@ -251,6 +262,8 @@ static void resume(struct world *world, int64_t attempt, int pods, enum layout l
     struct crew *crew = &world->crew;
     clear_commands(crew);
     prepare(world, attempt, pods);
+    if (world->cut_off.training.pods && one_in(world, 2))
+        run_for(world, 200); // while the new commands have yet to start
     struct training training = {layout, pods, .attempt = attempt};
     int64_t first_writer = 0;
     for (int rank = 0; rank < pods; rank++) {
@@ -265,6 +278,7 @@ static void resume(struct world *world, int64_t attempt, int pods, enum layout l
     world->committed_step = training.step;
     crew->training = training;
     crew->ticks = crew->pause = 0;
+    crew->next_save = ticks_to_next_save(world);
 }
 
 struct meta_reader {
@@ -362,7 +376,7 @@ static int64_t run_history(uint64_t number) {
     enum layout layout = one_in(world, 2) ? LAYOUT_FOLDERS : LAYOUT_IN_PLACE;
     for (int64_t attempt = 1; attempt < ATTEMPTS; attempt++) {
         resume(world, attempt, pods, layout);
-        run_for(world, random_below(&world->seed, 130));
+        run_for(world, random_below(&world->seed, 200));
         strike(world);
     }
 
