@@ -43,6 +43,11 @@ def pod(options):
     run_script("pod_overhead.py", options, options.pod)
 
 
+def checkpoints(options):
+    """what generations cost a training loop, and the helper's memory with many files"""
+    run_script("checkpoint_cost.py", options, options.checkpoints)
+
+
 def image(_options):
     """the size of the operator's image"""
     with tempfile.TemporaryDirectory() as folder:
@@ -54,7 +59,7 @@ def image(_options):
 
 ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion)
 ON_A_CONTROL_PLANE = (rows_creating.jobs, rows_creating.scale, rows_running.running, rows_running.writes)
-ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, pod, image)}
+ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, pod, checkpoints, image)}
 
 
 def positive(text):
@@ -88,6 +93,7 @@ def parse_options():
     parser.add_argument("--recovering", type=positive, nargs="+", default=[4, 32], metavar="N", help="default 4 32")
     parser.add_argument("--s3", default="", metavar="OPTIONS", help="for s3_speed.py, as in --s3='--large-mib 256'")
     parser.add_argument("--pod", default="", metavar="OPTIONS", help="for pod_overhead.py")
+    parser.add_argument("--checkpoints", default="", metavar="OPTIONS", help="for checkpoint_cost.py")
     parser.add_argument("--under", default="", metavar="COMMAND", help="a profiler that becomes the operator's process")
     other = parser.add_argument_group("another controller, as a further peer in `jobs`")
     other.add_argument("--other", type=Path, metavar="BINARY", help="it gets $KUBECONFIG")
