@@ -229,6 +229,7 @@ class Request:
     path: str
     headers: http.client.HTTPMessage
     fault: object = None
+    is_answered: bool = False  # by the server
 
 
 class _Relay(QuietHandler):
@@ -260,6 +261,7 @@ class _Relay(QuietHandler):
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
         self.upstream.request(self.command, request.path, flip(body) if fault == "flip request" else body, headers)
         self.send_reply(self.upstream.getresponse(), fault)
+        request.is_answered = True
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 

@@ -259,7 +259,8 @@ def test_another_job_gets_the_links_execute_bits_and_times(crew, job, new_pod, s
 
 @pytest.mark.slow
 @pytest.mark.timeout(3000)
-def test_the_helper_stays_small_with_100_000_files(crew, job):
+@pytest.mark.parametrize("files", [100_000, 1000], ids=["files", "mostly_links"])
+def test_the_helper_stays_small_with_100_000_results(crew, files):
     def peak():
         status = Path(f"/proc/{crew[0].helper.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
@@ -268,7 +269,10 @@ def test_the_helper_stays_small_with_100_000_files(crew, job):
     for number in range(100_000):
         folder = crew[0].result_dir / f"samples/batch-{number // 1000}"
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"sample-{number}.json").write_bytes(b"{}")
+        if number < files:
+            (folder / f"sample-{number}.json").write_bytes(b"{}")
+        else:
+            (folder / f"sample-{number}.json").symlink_to("../batch-0/sample-0.json")
     crew.tell(0, "exit 1", wait=False)
     wait_for("the upload", lambda: crew[0].sync().get("stored"), timeout=2000, interval=1)
     uploading = peak()

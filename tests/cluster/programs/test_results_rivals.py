@@ -186,7 +186,15 @@ def test_an_upload_goes_on_where_the_commands_end_stopped_it(crew, job, store, p
 
     proxy.fault = lambda request: "503" if "partNumber=3" in request.path else None
     crew.tell(0, f"head -c {size} /dev/urandom > $JOB_STATE_DIR/model; mv $JOB_STATE_DIR/model .")
-    wait_for("a run of refusals", lambda: sum(each.fault == "503" for each in parts()) >= 4, timeout=60)
+
+    def refusals_after_the_other_parts():
+        others = [each for each in parts() if not each.fault]
+        if sum(int(each.headers["Content-Length"]) for each in others if each.is_answered) < 0.7 * size:
+            return 0
+        return len(parts()) - len(others)
+
+    refusals = wait_for("the other parts", refusals_after_the_other_parts, timeout=120)
+    wait_for("one more refusal", lambda: refusals_after_the_other_parts() > refusals, timeout=60)
     crew.tell(0, "exit", wait=False)
     crew[0].until(lambda report: "ending" in report and report.get("transfer", {}).get("what"))
     proxy.fault = lambda request: None
