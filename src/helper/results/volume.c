@@ -87,7 +87,7 @@ static bool give_link_back(struct round *round, struct slot *slot, struct error 
 bool volume_prepare(struct round *round, struct error *error) {
     if (tree_is_empty(round->results, SLOTS_FOLDER))
         return true;
-    autoclose int lock = take_turn(round, error);
+    __attribute__((unused)) autoclose int lock = take_turn(round, error);
     return watch_goes_on(round->storage, error) && each_slot(round, give_link_back, error);
 }
 
@@ -225,7 +225,7 @@ static bool remove_deleted(struct round *round, struct error *error) {
 }
 
 bool volume_store(struct round *round, struct error *error) {
-    autoclose int lock = take_turn(round, error);
+    __attribute__((unused)) autoclose int lock = take_turn(round, error);
     if (!attempt_is_latest(round->storage, round->attempt, error) || !find_links(round, error))
         return false;
     if (!round_open_ledger(round, error)) { // some volumes let only the learner's user write
