@@ -211,11 +211,12 @@ def test_a_stopped_learner_1_flushes_the_workspace(job):
     assert b"done-" in job.stored()[LOG]
 
 
-def test_a_refusal_does_not_hold_a_learner_whose_results_are_in_a_workspace(job, store):
+def test_a_refusal_does_not_hold_a_learner_whose_results_are_in_a_workspace(job, store, proxy):
     job.setup |= {"hasWorkspace": True, "syncSeconds": 600}
-    job.results = store.place(TRAINING_ID, secret_key="revoked")
+    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
     pod = job.shell()
     pod.begin()
+    proxy.fault = lambda request: (403, s3_error("AccessDenied"))
     job.tell(pod, "echo -n 1 > ../saved")
     assert "trouble" not in pod.stop()
     assert files_in(pod.result_dir)["saved"] == b"1"
