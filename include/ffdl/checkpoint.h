@@ -43,6 +43,7 @@ struct commit {
     int64_t rejected;  // one that it went back from, or 0
     int64_t head;      // the one that the job would resume from
     int64_t cut;       // the attempt's changes up to this one are in the head
+    int64_t save_gap;  // milliseconds between saves, once several have been seen
     bool is_sealed;    // the attempt has ended, and what it left is accounted for
     int64_t set_aside; // on a volume: the generation that is making way for the head, until it has; or 0
     LIST_OF(struct generation) generations; // those that are kept, oldest first

@@ -138,13 +138,15 @@ struct recent_peak {
     int64_t until;
 };
 
-// Zero but for the first four to begin with. Times are by rank 0's monotonic clock alone.
+// Zero but for the first five to begin with. Times are by rank 0's monotonic clock alone.
 struct coordinator {
     size_t pods;
     bool is_on_trial;
     int64_t patience;     // for a save to be committed, before it is called behind
     int64_t changed_time; // at first, the attempt's start
+    int64_t save_gap;     // as in a commit. Without it, the time until the first change stands in
     struct directive directive;
+    int64_t commits;
     int64_t *epochs; // by rank, as of the cut that is asked for
 
     // Sums of the pods' epochs, each of which stands for one state of all folders.
@@ -258,7 +260,7 @@ bool history_begin(struct history *history, int64_t attempt, const char *roster,
                    int64_t deciders, struct error *error);
 bool history_join(struct history *history, const char *roster, struct error *error); // no version: not yet
 
-bool history_commit(struct history *history, int32_t cut, int64_t now, struct error *error);
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int64_t now, struct error *error);
 // Any pod, after its final part. The last one to come commits what the attempt left.
 bool history_seal(struct history *history, int64_t now, struct error *error);
 // After a commit, unless a later one is there: renews the plain names, and deletes what nothing refers to.

@@ -35,6 +35,7 @@ static const struct field commit_fields[] = {
     {"pods", FIELD_INTEGER, AT(pods)},
     {"deciders", FIELD_INTEGER, AT(deciders)},
     {"rejected", FIELD_INTEGER, AT(rejected)},
+    {"saveGap", FIELD_INTEGER, AT(save_gap)},
     {"setAside", FIELD_INTEGER, AT(set_aside)},
     {"restored", FIELD_INTEGER, AT(restored)},
     {"head", FIELD_INTEGER, AT(head)},

@@ -8,6 +8,7 @@
 #define ORDERING_QUIET 200 // before a cut that confirms nothing
 #define RETRY_DELAY SECONDS(5)
 #define GAPS_WITHOUT_STEPS 3  // before a job counts as one that has stopped showing them
+#define SAVES_TO_LEARN 3      // the first commits may be of what a program writes as it starts
 #define STEPS_BETWEEN_SAVES 2 // fewer cannot tell a save from the training around it
 
 // What all pods say together.
@@ -68,6 +69,9 @@ static void judge_steps(struct coordinator *self, int64_t gap) {
 
 static void note_change(struct coordinator *self, int64_t state, int64_t now) {
     int64_t gap = now - self->changed_time;
+    // A start can take far longer than the time between saves, and would then hold up the first of them.
+    if (self->state == 0 && self->save_gap)
+        gap = LESSER(gap, self->save_gap);
     judge_steps(self, gap);
     if (self->stepped_gap && self->steps == 0)
         peak_note(&self->pause, gap, 2 * self->gap.value, now);
@@ -198,6 +202,7 @@ void coordinator_finish(struct coordinator *self, const char *failure, int64_t n
         self->directive.committed = self->directive.storing;
         self->committed_state = self->storing_state;
         self->behind_time = self->next_behind_time;
+        self->save_gap = ++self->commits >= SAVES_TO_LEARN ? self->gap.value : self->save_gap;
     }
     self->retry_time = text_is_empty(failure) ? 0 : now + RETRY_DELAY;
     text_replace(&self->failure, text_or(failure, NULL));

@@ -197,7 +197,8 @@ static bool catch_up(struct history *history, struct error *error) {
     return true;
 }
 
-bool history_commit(struct history *history, int32_t cut, int64_t now, struct error *error) {
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int64_t now,
+                    struct error *error) {
     struct commit *commit = &history->commit;
     bool is_whole;
     if (!catch_up(history, error))
@@ -209,6 +210,7 @@ bool history_commit(struct history *history, int32_t cut, int64_t now, struct er
     if (!is_whole)
         return store_fail(error, STORE_NOT_FOUND, "a pod's part of the checkpoint is gone from the store");
     commit->sequence = SEQUENCE_OF_CUTS + cut;
+    commit->save_gap = GREATER(save_gap, 0);
     commit_keep(commit);
     return commit_write(history->store, commit, NULL, error);
 }

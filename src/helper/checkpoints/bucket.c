@@ -16,7 +16,7 @@ static bool store_cut(struct checkpoints *self, struct error *error) {
 static bool commit_cut(struct checkpoints *self, int32_t cut, struct error *error) {
     struct history *history = &self->history;
     struct directive *directive = &self->coordinator.directive;
-    if (!history_commit(history, cut, time_now(), error))
+    if (!history_commit(history, cut, self->coordinator.save_gap, time_now(), error))
         return false;
     note_head(self);
     if (history->has_removed && history->commit.pods > 1) {

@@ -254,9 +254,10 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
     struct coordinator *coordinator = &self->coordinator;
     if (!coordinator->pods) {
         int64_t sync = self->setup->sync_seconds > 0 ? self->setup->sync_seconds : DEFAULT_SYNC_SECONDS;
-        *coordinator = (struct coordinator){(size_t)self->news.pods, self->news.report.is_on_trial,
-                                            SYNCS_TO_WAIT * SECONDS(sync), now,
-                                            .directive = {time_now(), .committed = self->history.commit.cut}};
+        *coordinator = (struct coordinator){
+            (size_t)self->news.pods,       self->news.report.is_on_trial,
+            SYNCS_TO_WAIT * SECONDS(sync), now,
+            self->history.commit.save_gap, .directive = {time_now(), .committed = self->history.commit.cut}};
     }
     self->may_commit = coordinator_step(coordinator, standings, now);
     free(self->news.delay);

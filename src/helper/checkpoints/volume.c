@@ -148,6 +148,7 @@ static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *
     self->snapshot = (struct generation){0};
     keep_only(commit, commit->head, commit->head);
     commit->cut = cut;
+    commit->save_gap = self->coordinator.save_gap;
     if (self->news.rank == 0)
         note_head(self);
     return write_commit(self, error) && memory_save(self, error);
