@@ -173,6 +173,7 @@ static void begin_completion(struct multipart *multipart) {
     write->if_etag = multipart->file->if_etag;
     write->checksum = multipart->file->checksum;
     write->label = multipart->file->label;
+    write->is_repeat = multipart->is_resumed;
     multipart->stage = MULTIPART_COMPLETING;
 }
 
@@ -225,13 +226,16 @@ static enum s3_progress complete(struct multipart *multipart, struct error *erro
     return S3_DONE;
 }
 
-// The store has dropped the parts of an upload that waited for long.
+// The store has dropped the parts of an upload that waited for long, or an earlier completion has taken them.
 static enum s3_progress start_over(struct multipart *multipart) {
     end_requests(multipart);
     FOR_EACH (part, multipart->upload->parts)
         free(STEAL(part->etag));
     begin_creation(multipart);
-    free(STEAL(multipart->upload->id_query));
+    struct multipart_upload *earlier = allocate(sizeof *earlier);
+    *earlier = (struct multipart_upload){text_copy(multipart->upload->key),
+                                         .id_query = STEAL(multipart->upload->id_query)};
+    multipart_abort(bucket_of(multipart), earlier);
     multipart->started = 0;
     multipart->is_resumed = false;
     return S3_DONE;

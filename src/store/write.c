@@ -80,13 +80,19 @@ static void take_etag(struct s3_write *write) {
     write->fate = WRITE_DROPPED; // unless a look shows it
 }
 
+// A completion that is still running has used up some parts. To a first try, that answer means what it says.
+static bool has_lost_parts(const struct s3_write *write) {
+    return text_equal(write->call.code, "NoSuchUpload") ||
+           (write->is_repeat && text_starts_with(write->call.code, "InvalidPart"));
+}
+
 static enum s3_progress judge_failure(struct s3_write *write, const struct error *error) {
     struct s3_call *call = &write->call;
     int status = call->exchange.handle ? exchange_status(&call->exchange) : 0;
     if (call->if_etag && (status == 501 || text_equal(call->code, "NotImplemented"))) {
         call->bucket->refused_conditions |= condition_bit(write);
         exchange_clear(&call->exchange);
-    } else if (text_equal(call->code, "NoSuchUpload")) {
+    } else if (has_lost_parts(write)) {
         write->fate = WRITE_DROPPED;
     } else if (status == 412 || error->code == STORE_CONDITION_FAILED ||
                (error->code == STORE_NOT_FOUND && (call->if_etag || call->source))) {
@@ -106,6 +112,7 @@ static enum s3_progress send_request(struct s3_write *write, struct error *error
     write->is_checked = call->exchange.state == EXCHANGE_RUNNING;
     if (progress == S3_FAILED)
         return judge_failure(write, error);
+    write->is_repeat |= !write->is_checked;
     if (progress == S3_DONE)
         take_etag(write);
     // After this, S3 wants the whole upload anew.

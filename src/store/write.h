@@ -7,6 +7,7 @@ struct s3_write {
     struct s3_call call;
     const char *if_etag;
     const char *checksum, *label; // of the content, by which a write that lost its reply is known
+    bool is_repeat;               // an earlier try may still be running in the store
 
     char *etag; // once done
     struct s3_head head;

@@ -218,6 +218,31 @@ def test_an_upload_that_cannot_go_on_starts_over(bucket, proxy, tmp_path, file, 
     session.ends()
 
 
+@pytest.mark.parametrize("has_landed", [False, True])
+@pytest.mark.parametrize("code", ["InvalidPart", "InvalidPartOrder"])
+def test_a_completion_that_an_earlier_one_has_robbed_of_its_parts(bucket, proxy, tmp_path, file, code, has_landed):
+    session, _ = interrupt(bucket, proxy, file)
+    if has_landed:
+        other = bucket("session", "")
+        upload(other, "target", file)
+        other.ends()
+    proxy.fault = once(is_final_write, (400, s3_error(code)))
+    upload(session, "target", file)
+    assert bytes_sent(proxy) == (MIB if has_landed else 18 * MIB)
+    assert_stored(bucket, file, tmp_path)
+    session.ends()
+
+
+@pytest.mark.parametrize(("earlier", "result"), [([], "invalid"), (["503"], "unavailable")])
+def test_invalid_parts_are_a_passing_failure_only_after_an_earlier_completion(bucket, proxy, file, earlier, result):
+    faults = iter([*earlier, (400, s3_error("InvalidPart"))])
+    proxy.fault = lambda request: next(faults) if is_final_write(request) else None
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    upload(session, "target", file, result=result)
+    assert not bucket.has_unfinished_upload("target")
+    session.ends()
+
+
 def test_closing_gives_up_an_unfinished_upload(bucket, proxy, file):
     interrupt(bucket, proxy, file)[0].ends()
     assert not bucket.has_unfinished_upload("target")
