@@ -8,7 +8,7 @@ foreach(source ${targets})
   target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(${name} PRIVATE ffdl-kube ffdl-job ffdl-store ffdl-metrics ffdl-import ffdl-sweep
-                                        kubectl-ffdl-parts)
+                                        ffdl-checkpoint kubectl-ffdl-parts)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(fuzzers ${name})
 endforeach()
