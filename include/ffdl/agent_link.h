@@ -27,6 +27,8 @@ enum agent_action { AGENT_WAIT, AGENT_RUN, AGENT_STOP, AGENT_KILL }; // the last
 // Every learner of an MPI job serves the remote shell, and only the leader also runs the command.
 enum mpi_part { MPI_PART_NONE, MPI_PART_LEADER, MPI_PART_WORKER };
 
+#define REPLACED_PREFIX ".ffdl-replaced-" // a folder that has made way for a link of checkpoint.paths
+
 // The learner's user owns the results, so only the agent can open them to a helper of another user.
 struct share_request {
     int64_t serial; // a new value asks again; 0 asks nothing

@@ -27,6 +27,7 @@ enum result_origin {
     FROM_LINK = 'l', // the scratch, through a link in the results
     FROM_WORKDIR = 'w',
     FROM_LOST_SCRATCH = 'x', // one of those two, in an earlier pod or workspace
+    FROM_LOST_RESULTS = 'e', // $RESULT_DIR in an earlier one, and not put back on this disk
 };
 
 // Where a file's object was last put. Another pod may have moved it since.

@@ -59,7 +59,7 @@ static const char *parse_text(char text[PATH_MAX], const char *at, const char *e
 
 size_t result_entry_parse(struct result_entry *entry, const char *bytes, size_t length) {
     if (length <= RESULT_HEAD_SIZE || memchr(bytes, '\0', RESULT_HEAD_SIZE) || !strchr("PTSF", bytes[0]) ||
-        !strchr("rlwx", bytes[1]) || !strchr("-pc", bytes[2]))
+        !strchr("rlwxe", bytes[1]) || !strchr("-pc", bytes[2]))
         return 0;
     entry->state = (enum result_state)bytes[0];
     entry->origin = (enum result_origin)bytes[1];

@@ -56,7 +56,7 @@ static bool leads_to(const char *path, const char *target) {
 // It is not deleted: it may be no copy of the code, but a user's own folder on a volume of theirs.
 static bool move_out_of_the_way(const char *folder) {
     autofree char *parent = parent_of(folder);
-    autofree char *aside = text_format("%s/.ffdl-replaced-XXXXXX", parent);
+    autofree char *aside = text_format("%s/" REPLACED_PREFIX "XXXXXX", parent);
     if (!mkdtemp(aside))
         return false;
     if (rename(folder, aside) == 0)

@@ -81,6 +81,7 @@ static bool finish(struct round *round, struct error *error) {
 
 static bool upload(struct round *round, struct error *error) {
     if (!fence_begin(round, error) || !find_peers(round, error) || !round_open_ledger(round, error) ||
+        (!runs_command(round->storage) && !inherit_unless_restored(round, error)) ||
         !send_results(round, error))
         return false;
     if (!round->is_last)

@@ -127,6 +127,10 @@ void leave_out_unreadable(struct round *round, enum result_origin origin, const 
               "cannot be read by the helper. Make it readable to all, or set runAsUser in podTemplate");
 }
 
+bool is_appended_to(const char *path) {
+    return is_text_log(path) || text_contains(path, "tfevents");
+}
+
 uint64_t file_version(const struct stat *status) {
     char facts[160];
     snprintf(facts, sizeof facts, "%jd %ju %jd.%ld %jd.%ld", (intmax_t)status->st_size,

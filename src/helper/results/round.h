@@ -50,6 +50,7 @@ PRINTF_LIKE(5)
 void leave_out(struct round *round, enum result_origin origin, enum store_failure failure, const char *path,
                const char *format, ...);
 void leave_out_unreadable(struct round *round, enum result_origin origin, const char *path);
+bool is_appended_to(const char *path);            // by its name
 uint64_t file_version(const struct stat *status); // changes with every write, whatever time is then set
 int entry_open(const struct round *round, const struct result_entry *entry, struct stat *status,
                struct error *error);
@@ -117,11 +118,20 @@ bool remove_own(struct round *round, const struct texts *keys, struct error *err
 bool purge_staging(struct round *round, const char *member, int64_t up_to_attempt, struct error *error);
 bool list_publish(struct round *round, struct error *error); // if it has changed
 
+// ---- restore.c, and earlier.c for what it does not bring back
+
+bool restore_results(struct round *round, struct error *error);
+bool inherit_unless_restored(struct round *round, struct error *error); // for the store pod
+bool is_inherited(const struct result_entry *entry); // so that its absence from the disk says nothing
+bool has_inherited_files(struct round *round, const char *path); // there, or beneath it
+// Copies the object aside, before a file of `size` bytes that began without its content takes the name.
+bool keep_earlier_version(struct round *round, const struct result_entry *entry, int64_t size,
+                          struct error *error);
+
 // ---- The other files, with one step each
 
 bool send_files(struct round *round, bool of_workdir, struct error *error);
 bool pass_on_deletions(struct round *round, bool only_in_the_way, struct error *error);
-bool restore_results(struct round *round, struct error *error);
 bool find_overwritten(struct round *round, struct error *error); // and makes them pending
 bool settle_with_peers(struct round *round, struct error *error);
 bool volume_prepare(struct round *round, struct error *error);

@@ -56,6 +56,13 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
         entry = (struct result_entry){.place = PLACE_NONE};
     struct stat status = current_status(round, found);
     bool is_file = S_ISREG(status.st_mode);
+    if (is_file && !keep_earlier_version(round, &entry, status.st_size, error)) {
+        if (error->code == STORE_CANCELLED || error->code == STORE_OUTAGE)
+            return false;
+        leave_out(round, origin, error->code == STORE_CONDITION_FAILED ? STORE_CHANGED : error->code, path,
+                  "would replace an earlier version that cannot be kept: %s", error->message);
+        return true;
+    }
     bool is_same = entry.origin == origin && text_equal(entry.text, text);
     if (!is_same || entry.version != file_version(&status)) {
         int64_t mode = (status.st_mode & S_IFMT) | own_mode(found->folder, found->name, &status);
@@ -88,9 +95,7 @@ static bool scan_folder(struct round *round, const struct tree *tree, const char
         tree_walk_skip(walk);
         autofree char *inner = path_join(path, found->name);
         autofree char *inner_source = source ? path_join(source, found->name) : NULL;
-        // An NFS client renames a file that is deleted while it is open.
-        if (is_draft(found->name) || text_starts_with(found->name, ".nfs0") ||
-            is_excluded(round, tree->origin, inner, found) ||
+        if (is_excluded(round, tree->origin, inner, found) ||
             (source && !is_private_scratch(round, inner_source)))
             continue;
         if (!scan_entry(round, tree, inner, inner_source, found, error) ||
@@ -134,6 +139,12 @@ static bool has_content(const struct tree_entry *found) {
             (!is_readable(found) || !tree_is_empty(found->folder, found->name)));
 }
 
+__attribute__((noinline)) static void keep_folder(struct round *round, const char *path) {
+    struct result_entry entry;
+    if (ledger_find(round->ledger, path, &entry) && S_ISDIR(entry.mode))
+        ledger_mark(round->ledger, path);
+}
+
 static bool scan_link(struct round *round, const struct tree *tree, const char *path, const char *source,
                       const struct tree_entry *link, struct error *error) {
     autofree char *target = allocate(PATH_MAX);
@@ -158,6 +169,11 @@ static bool scan_link(struct round *round, const struct tree *tree, const char *
     if (folder >= 0 && !stored && has_content(&found) && tree->nesting < NESTED_LINK_LIMIT) {
         struct tree inner = {source ? tree->origin : FROM_LINK, path, end, tree, tree->nesting + 1};
         return scan_entry(round, &inner, path, end, &found, error);
+    }
+    // The scratch of a new pod is empty, which is no deletion of what was stored through this link.
+    if (kind == LINK_IN_SCRATCH && !stored && has_inherited_files(round, path)) {
+        keep_folder(round, path);
+        return true;
     }
     autofree char *rewritten = stored ? relative_target(path, stored) : NULL;
     return record(round, tree->origin, path, rewritten ?: target, link, error);
@@ -221,7 +237,7 @@ bool is_in_the_way(struct round *round, const struct result_entry *entry) {
 }
 
 bool is_deleted(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path) || entry->origin == FROM_LOST_SCRATCH ||
+    if (ledger_is_marked(round->ledger, entry->path) || is_inherited(entry) ||
         (entry->origin == FROM_WORKDIR && !round->is_last))
         return false;
     FOR_EACH (folder, round->hidden)

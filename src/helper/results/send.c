@@ -100,14 +100,13 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
         sending->extends =
             entry.place == PLACE_CONFLICTS ? conflict_key(round->owner, entry.path) : text_copy(entry.path);
         bool may_extend = entry.etag && entry.sent_size >= SMALLEST_PART && status.st_size >= entry.sent_size;
-        *item =
-            (struct object_item){.key = sending->key,
-                                 .size = status.st_size,
-                                 .tag = sending->files.count - 1,
-                                 .label = sending->label,
-                                 .descriptor = file,
-                                 .may_grow = is_text_log(entry.path) || text_contains(entry.path, "tfevents"),
-                                 .extends = may_extend ? sending->extends : NULL};
+        *item = (struct object_item){.key = sending->key,
+                                     .size = status.st_size,
+                                     .tag = sending->files.count - 1,
+                                     .label = sending->label,
+                                     .descriptor = file,
+                                     .may_grow = is_appended_to(entry.path),
+                                     .extends = may_extend ? sending->extends : NULL};
         break;
     }
     return true;

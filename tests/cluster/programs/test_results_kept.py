@@ -1,13 +1,14 @@
 """Results are what the command left."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import TRAINING_ID, open_folder
+from pod import PREPARE, TRAINING_ID, in_own_mounts, open_folder, peer
 from results_kit import everywhere, uploaded
 from storage_kit import files_in, final_trouble
 
@@ -81,6 +82,83 @@ def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job, proxy):
     tool = crew.exported()["run/tool"]
     assert (tool.mode, tool.modified) == (0o700, 1500000000)
     assert len([request for request in proxy.requests if request.method == "PUT" and "/run/tool" in request.path]) == 1
+
+
+def lose_the_disks(crew):
+    crew[0].kill()
+    for folder in (crew.shared_scratch, *([] if crew.home == "volume" else [crew.volume])):
+        shutil.rmtree(folder, ignore_errors=True)
+    crew.replace(0)
+
+
+@pytest.mark.parametrize("crew", ["workspace"], indirect=True)
+@pytest.mark.parametrize("awaited", ["/model", "/.ffdl/results/learner-1/1"])
+def test_a_restore_that_is_cut_short_deletes_nothing(crew, job, proxy, awaited):
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    crew.start()
+    crew.tell(0, "echo -n weights > model; ln -s model latest")
+    crew.finish("exit 1")
+    lose_the_disks(crew)
+    proxy.fault = lambda request: "503" if request.method == "GET" and request.path.endswith(awaited) else None
+    crew[0].until("loaded")
+    crew[0].sync({"attempt": 2, "step": PREPARE, "roster": "roster-2", "peers": [peer()]})
+    wait_for("the download to be tried", lambda: any(request.fault for request in proxy.requests))
+    crew[0].kill()
+    proxy.fault = lambda request: None
+    crew.store_pod().until("stored")
+    assert crew.results() == {"model": b"weights", "latest": "model"}
+
+
+@everywhere
+def test_a_link_into_a_new_pods_empty_scratch_deletes_nothing(crew):
+    links = "J=$JOB_STATE_DIR; mkdir $J/empty; ln -sfn $J/empty $J/dangling $J/file ."
+    crew.start()
+    crew.tell(0, f"{links}; mkdir $J/dangling; echo -n 1 | tee empty/a dangling/a file")
+    crew.finish("exit 1")
+    lose_the_disks(crew)
+    crew.restart()
+    crew.tell(0, f"{links}; touch empty/passing")
+    crew.finish("exit 1")
+    crew.restart()
+    crew.tell(0, "rm empty/passing")
+    crew.finish()
+    assert crew.results() == {"empty/a": b"1", "dangling/a": b"1", "file": b"1"}
+
+
+def test_what_a_new_pod_has_no_room_for_stays_stored_and_is_not_overwritten(crew, job):
+    crew.start()
+    crew.tell(0, "head -c 3000000 /dev/zero | tee model > rows.bin; echo 1 > small.csv")
+    crew.finish("exit 1")
+    crew[0].kill()
+    small = open_folder(job.scratch / "small")
+    job.setup["resultDir"] = str(small / TRAINING_ID)
+    with subprocess.Popen(
+        [*in_own_mounts(f"mount -t tmpfs -o size=2m none {small}"), "sh", "-c", "echo; exec cat"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as disk:
+        disk.stdout.readline()
+        enter = ["nsenter", f"--mount=/proc/{disk.pid}/ns/mnt"]
+        crew.options = {"wrap_agent": enter, "wrap_helper": enter}
+        crew.replace(0)
+        crew.restart()
+        warnings = crew.finish("echo 2 >> small.csv; echo -n more >> rows.bin; exit")
+    assert "learner-1/earlier/2/rows.bin" in warnings["ResultsIncomplete"]
+    assert crew.results() == {
+        "model": bytes(3000000),
+        "small.csv": b"1\n2\n",
+        "rows.bin": b"more",
+        "learner-1/earlier/2/rows.bin": bytes(3000000),
+    }
+
+
+def test_a_folder_that_made_way_for_a_link_is_no_result(crew):
+    crew.start()
+    crew.tell(
+        0, 'cd "$MODEL_DIR"; mkdir .ffdl-replaced-abcdef; touch .ffdl-replaced-abcdef/a; cp -r .ffdl-r* "$RESULT_DIR"'
+    )
+    crew.finish()
+    assert crew.results() == {}
 
 
 def test_the_log_that_an_earlier_version_stored_is_continued(job):
@@ -280,6 +358,6 @@ def test_the_helper_stays_small_with_100_000_results(crew, files):
     crew[0].until("loaded")
     order = {"attempt": 2, "step": 1, "roster": "roster-2", "peers": [{"role": "learner", "host": "127.0.0.1"}]}
     wait_for("the download", lambda: crew[0].sync(order).get("prepared"), timeout=900, interval=1)
-    assert sum(1 for _ in crew[0].result_dir.glob("samples/*/*")) == 100_000
+    assert sum(1 for _ in crew[0].result_dir.glob("samples/*/*")) == 100_000 - files + min(files, 16_383)
     print(f"peak memory in MiB: {uploading:.1f} to store, {peak():.1f} to restore")
     assert max(uploading, peak()) < 64

@@ -1,0 +1,53 @@
+// What an earlier pod or workspace stored and this disk has never held. The store has the only copy.
+#include "round.h"
+
+#include <inttypes.h>
+
+#define EARLIER_FOLDER "earlier" // below a pod's own; then "<the attempt that replaced the file>/"
+
+bool is_inherited(const struct result_entry *entry) {
+    return entry->origin == FROM_LOST_SCRATCH || entry->origin == FROM_LOST_RESULTS;
+}
+
+bool has_inherited_files(struct round *round, const char *path) {
+    struct result_entry entry;
+    struct stat status;
+    struct error ignored;
+    // On a volume, a new pod's ledger starts empty.
+    if (!ledger_find(round->ledger, path, &entry))
+        return !round->store && tree_stat(round->results, path, &status, &ignored) &&
+               !S_ISLNK(status.st_mode);
+    if (S_ISLNK(entry.mode))
+        return false;
+    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
+        if (is_inherited(&entry) && path_is_within(entry.path, path))
+            return true;
+    return false;
+}
+
+bool keep_earlier_version(struct round *round, const struct result_entry *entry, int64_t size,
+                          struct error *error) {
+    if (entry->origin != FROM_LOST_RESULTS || !S_ISREG(entry->mode) || entry->version) // it was fetched
+        return true;
+    autofree char *key = conflict_key(round->owner, entry->path);
+    struct holder holder = {0};
+    if (entry->place == PLACE_CONFLICTS && !find_holder(round, key, &holder, error))
+        return false;
+    if (!holder.exists) {
+        text_replace(&key, entry->path);
+        if (!find_holder(round, key, &holder, error))
+            return false;
+    }
+    if (!holder.exists || (holder.attempt && !text_equal(holder.member, round->owner)))
+        return true;
+    autofree char *copy =
+        text_format("%s/" EARLIER_FOLDER "/%" PRId64 "/%s", round->owner, round->attempt, entry->path);
+    if (!copy_fenced(round, key, &holder, copy, NULL, error))
+        return false;
+    if (size < entry->size || is_appended_to(entry->path))
+        watch_warn(round->storage, REASON_RESULTS_INCOMPLETE,
+                   "A new pod did not get %.300s back, and the command has begun it afresh. What it held "
+                   "before is in %.400s. Keep large files that a restart needs in $CHECKPOINT_DIR.",
+                   entry->path, copy);
+    return true;
+}
