@@ -9,11 +9,12 @@
 #define COMMIT_SIZE_LIMIT (64 * KIB)
 
 // Why a generation is taken for a whole save. One with none is unconfirmed.
-#define CONFIRMED_BY_STEP "Step"     // training made a later step, and nothing was added
-#define CONFIRMED_BY_QUIET "Quiet"   // nothing was added for a good while, in a job that shows no steps
-#define CONFIRMED_BY_MARKER "Marker" // every pod wrote .complete last
-#define CONFIRMED_BY_END "End"       // every command succeeded
-#define CONFIRMED_AS_START "Start"   // generation 0
+#define CONFIRMED_BY_STEP "Step"        // training made a later step, and nothing was added
+#define CONFIRMED_BY_QUIET "Quiet"      // nothing was added for a good while, in a job that shows no steps
+#define CONFIRMED_BY_MARKER "Marker"    // every pod wrote .complete last
+#define CONFIRMED_BY_END "End"          // every command succeeded
+#define CONFIRMED_BY_RESUMING "Resumed" // a later attempt began from it, and saved again
+#define CONFIRMED_AS_START "Start"      // generation 0
 
 struct generation {
     int64_t number; // 0 is what the job started from
@@ -37,15 +38,16 @@ struct commit {
     int64_t attempt;
     int64_t sequence; // within that attempt
     char *roster;
-    int64_t pods;      // that have folders of their own. On a volume: that share this one
-    int64_t deciders;  // how many of those, from rank 0, must succeed for the job to
-    int64_t restored;  // the generation that the attempt began from
-    int64_t rejected;  // one that it went back from, or 0
-    int64_t head;      // the one that the job would resume from
-    int64_t cut;       // the attempt's changes up to this one are in the head
-    int64_t save_gap;  // milliseconds between saves, once several have been seen
-    bool is_sealed;    // the attempt has ended, and what it left is accounted for
-    int64_t set_aside; // on a volume: the generation that is making way for the head, until it has; or 0
+    int64_t pods;       // that have folders of their own. On a volume: that share this one
+    int64_t deciders;   // how many of those, from rank 0, must succeed for the job to
+    int64_t restored;   // the generation that the attempt began from
+    int64_t rejected;   // one that it went back from, or 0
+    int64_t head;       // the one that the job would resume from
+    int64_t cut;        // the attempt's changes up to this one are in the head
+    int64_t save_gap;   // milliseconds between saves, once several have been seen
+    bool is_sealed;     // the attempt has ended, and what it left is accounted for
+    bool is_going_back; // on a volume: until the head is in place of
+    int64_t set_aside;  // this generation
     LIST_OF(struct generation) generations; // those that are kept, oldest first
 };
 

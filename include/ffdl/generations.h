@@ -78,16 +78,23 @@ struct restless {
     struct suspect {
         char *path;
         int64_t moved_time;
-        int saves;       // that have begun while it never came to rest
-        bool was_closed; // then it is whole only while it is closed
+        int64_t size;
+        int saves; // that have begun while it never came to rest
+        int saves_before_opening;
+        int64_t opened_time; // 0 once it has been seen closed
+        int64_t seen_open_time;
     } suspects[RESTLESS_LIMIT];
     int64_t others_time; // when a file that is no suspect last moved
 };
 
-// A file has changed since the last look, or is open for writing. `quiet` is as in a directive.
-void restless_note(struct restless *restless, const char *path, bool is_open, int64_t now, int64_t quiet);
-void restless_expire(struct restless *restless, int64_t now, int64_t quiet);            // before each look
-const struct suspect *restless_find(const struct restless *restless, const char *path); // NULL: not exempt
+// `quiet` is as in a directive.
+void restless_note_change(struct restless *restless, const struct entry *file, int64_t now, int64_t quiet);
+// True for a file that is kept open to record in, and so cannot be waited for even at a cut.
+bool restless_note_open(struct restless *restless, const char *path, int64_t now, int64_t quiet);
+bool restless_close_the_rest(struct restless *restless,
+                             int64_t now); // after all that are open; true if any is
+void restless_expire(struct restless *restless, int64_t now, int64_t quiet); // after each look
+bool restless_is_exempt(const struct restless *restless, const char *path);
 void restless_free(struct restless *restless);
 
 // ---- Cutting and confirming. Rank 0 tells every pod a directive again and again, and each answers with its
@@ -119,6 +126,7 @@ struct standing {
     char *blocker;  // what keeps it from a cut
     bool is_broken; // its command has failed or is being stopped, so quiet proves nothing
     bool has_progressed;
+    bool has_new_logs;
     int64_t step;
     int64_t total_steps;
 
@@ -138,16 +146,18 @@ struct recent_peak {
     int64_t until;
 };
 
-// Zero but for the first five to begin with. Times are by rank 0's monotonic clock alone.
+// Zero but for the first six to begin with. Times are by rank 0's monotonic clock alone.
 struct coordinator {
     size_t pods;
     bool is_on_trial;
     int64_t patience;     // for a save to be committed, before it is called behind
     int64_t changed_time; // at first, the attempt's start
     int64_t save_gap;     // as in a commit. Without it, the time until the first change stands in
+    int64_t log_interval; // between cuts that are for the sake of logs alone
     struct directive directive;
     int64_t commits;
-    int64_t *epochs; // by rank, as of the cut that is asked for
+    int64_t finished_time; // of the last cut that was to be stored
+    int64_t *epochs;       // by rank, as of the cut that is asked for
 
     // Sums of the pods' epochs, each of which stands for one state of all folders.
     int64_t state, asked_state, ordered_state, confirmed_state, storing_state, committed_state;
@@ -185,8 +195,8 @@ struct merge_outcome {
     char *conflict; // a path to which pods wrote different bytes
 };
 
-// Applies all pods' changes after the cut `since` to a generation's files, and empties `changes`.
-void listing_merge(struct listing *files, struct listing *changes, int32_t attempt, int32_t since,
+// Applies all pods' changes after the commit's cut to a generation's files, and empties `changes`.
+void listing_merge(struct listing *files, struct listing *changes, const struct commit *commit,
                    struct merge_outcome *outcome);
 // Leaves one entry a path: what that rank gets. With `own`, only what it and rank 0 wrote.
 void listing_select(struct listing *files, int32_t rank, bool own);
@@ -198,12 +208,15 @@ struct generation *commit_add(struct commit *commit, struct generation generatio
 struct generation *commit_head(const struct commit *commit);
 // Sets the head and `restored`, by the operator's hints.
 void commit_choose(struct commit *commit, int64_t rejected, int64_t reinstated);
-const struct generation *commit_fallback(const struct commit *commit,
-                                         int64_t number); // the confirmed one before
-bool commit_is_on_trial(const struct commit *commit);     // what the attempt began from
-int64_t
-commit_least_save(const struct commit *commit); // in bytes; less is what a program writes as it starts
-void commit_keep(struct commit *commit);        // drops the generations that are no longer needed
+void commit_doubt_quiet(struct commit *commit); // once a process of its attempt has been killed
+// The confirmed one before that number.
+const struct generation *commit_fallback(const struct commit *commit, int64_t number);
+const struct generation *
+commit_reserve(const struct commit *commit);          // the head, or its fallback if it may fail
+bool commit_is_on_trial(const struct commit *commit); // what the attempt began from
+// In bytes. Less is what a program writes as it starts.
+int64_t commit_least_save(const struct commit *commit);
+void commit_keep(struct commit *commit); // drops the generations that are no longer needed
 
 // ---- The store
 

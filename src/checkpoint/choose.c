@@ -8,7 +8,21 @@ static struct generation *newest_of(const struct commit *commit) {
     return commit->generations.count ? &commit->generations.items[commit->generations.count - 1] : NULL;
 }
 
+static bool may_fail(const struct generation *generation) {
+    return !generation->confirmed_by || generation->is_doubted;
+}
+
+// A script that saves only when it is stopped has no other generations to go back to.
+static void confirm_restored(struct commit *commit, const struct generation *next) {
+    struct generation *restored = (struct generation *)commit_find(commit, commit->restored);
+    if (restored && may_fail(restored) && next->saved_bytes > commit_least_save(commit)) {
+        text_replace(&restored->confirmed_by, CONFIRMED_BY_RESUMING);
+        restored->is_doubted = false;
+    }
+}
+
 struct generation *commit_add(struct commit *commit, struct generation generation) {
+    confirm_restored(commit, &generation);
     generation.number = newest_of(commit) ? newest_of(commit)->number + 1 : 0;
     if (!generation.is_cut_short)
         commit->head = generation.number;
@@ -26,6 +40,15 @@ const struct generation *commit_fallback(const struct commit *commit, int64_t nu
         if (generation->number < number && generation->confirmed_by)
             found = generation;
     return found;
+}
+
+// A launcher can outlive its killed worker for longer than the quiet that confirms.
+void commit_doubt_quiet(struct commit *commit) {
+    struct generation *head = commit_head(commit);
+    const struct generation *fallback = commit_fallback(commit, head->number);
+    bool is_last = head == newest_of(commit);
+    head->is_doubted |= is_last && head->attempt == commit->attempt && fallback && fallback->number > 0 &&
+                        text_equal(head->confirmed_by, CONFIRMED_BY_QUIET);
 }
 
 // The hints may be behind: a pod can be lost between a commit and its report of that.
@@ -47,8 +70,11 @@ void commit_choose(struct commit *commit, int64_t rejected, int64_t reinstated) 
 
 bool commit_is_on_trial(const struct commit *commit) {
     const struct generation *restored = commit_find(commit, commit->restored);
-    return restored && (!restored->confirmed_by || restored->is_doubted) &&
-           commit_fallback(commit, restored->number);
+    return restored && may_fail(restored) && commit_fallback(commit, restored->number);
+}
+
+const struct generation *commit_reserve(const struct commit *commit) {
+    return commit_fallback(commit, commit->head + !may_fail(commit_head(commit)));
 }
 
 int64_t commit_least_save(const struct commit *commit) {
@@ -60,12 +86,10 @@ int64_t commit_least_save(const struct commit *commit) {
 
 static bool is_needed(const struct commit *commit, const struct generation *generation) {
     const struct generation *head = commit_head(commit);
-    bool head_may_fail = !head->confirmed_by || head->is_doubted;
     return newest_of(commit) - generation < NEWEST_KEPT || generation == head ||
            generation->number == commit->restored ||
            (commit->rejected && generation->number == commit->rejected) ||
-           generation == commit_fallback(commit, INT64_MAX) ||
-           (head_may_fail && generation == commit_fallback(commit, head->number));
+           generation == commit_fallback(commit, INT64_MAX) || generation == commit_reserve(commit);
 }
 
 void commit_keep(struct commit *commit) {

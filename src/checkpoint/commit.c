@@ -36,6 +36,7 @@ static const struct field commit_fields[] = {
     {"deciders", FIELD_INTEGER, AT(deciders)},
     {"rejected", FIELD_INTEGER, AT(rejected)},
     {"saveGap", FIELD_INTEGER, AT(save_gap)},
+    {"goingBack", FIELD_FLAG, AT(is_going_back)},
     {"setAside", FIELD_INTEGER, AT(set_aside)},
     {"restored", FIELD_INTEGER, AT(restored)},
     {"head", FIELD_INTEGER, AT(head)},

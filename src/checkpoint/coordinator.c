@@ -17,6 +17,7 @@ struct view {
     int64_t serial; // the oldest
     bool is_blocked;
     bool has_progressed;
+    bool has_new_logs;
     const struct standing *stepper; // the first that shows steps
 };
 
@@ -27,6 +28,7 @@ static struct view view_of(const struct coordinator *self, const struct standing
         view.serial = LESSER(view.serial, pod->serial);
         view.is_blocked |= !text_is_empty(pod->blocker) || pod->is_broken || pod->serial == 0;
         view.has_progressed |= pod->has_progressed;
+        view.has_new_logs |= pod->has_new_logs;
         view.stepper = view.stepper || pod->step == 0 ? view.stepper : pod;
     }
     return view;
@@ -97,13 +99,17 @@ static int64_t quiet_needed(const struct coordinator *self, const struct view *v
     return LESSER(GREATER(quiet, LEAST_QUIET), MOST_QUIET);
 }
 
+static bool is_unproven(const struct coordinator *self, const struct view *view) {
+    return self->is_on_trial && !view->has_progressed;
+}
+
 static const char *find_confirmation(const struct coordinator *self, const struct view *view, int64_t now) {
     if (self->confirmed_state == self->state)
-        return self->directive.confirmed_by;
+        return text_or(self->directive.confirmed_by, CONFIRMED_BY_QUIET);
     if (self->is_marked && self->ordered_state == self->state)
         return CONFIRMED_BY_MARKER;
     // What a program writes as it starts must not vouch for the half of a save that it is about to fail on.
-    if ((self->is_on_trial && !view->has_progressed) || now - self->changed_time < self->directive.quiet)
+    if (is_unproven(self, view) || now - self->changed_time < self->directive.quiet)
         return NULL;
     if (!goes_by_steps(self, view))
         return CONFIRMED_BY_QUIET;
@@ -171,6 +177,12 @@ static void seek_cut(struct coordinator *self, const struct standing *standings,
         ask(self, standings, NULL);
 }
 
+// Some jobs keep all their progress in a file with a log's name.
+static bool are_logs_due(const struct coordinator *self, const struct view *view, int64_t now) {
+    return view->has_new_logs && !is_unproven(self, view) &&
+           now - GREATER(self->finished_time, self->changed_time) >= self->log_interval;
+}
+
 bool coordinator_step(struct coordinator *self, const struct standing *standings, int64_t now) {
     struct directive *directive = &self->directive;
     if (!self->epochs)
@@ -191,7 +203,8 @@ bool coordinator_step(struct coordinator *self, const struct standing *standings
     if (self->is_asking)
         take_answers(self, standings);
     bool is_ready = is_stored(self, standings, now);
-    if (!self->is_asking && !view.is_blocked && self->state != self->committed_state)
+    if (!self->is_asking && !view.is_blocked &&
+        (self->state != self->committed_state || are_logs_due(self, &view, now)))
         seek_cut(self, standings, &view, now);
     directive->is_urgent = self->state != self->confirmed_state || self->is_asking;
     return is_ready;
@@ -200,10 +213,12 @@ bool coordinator_step(struct coordinator *self, const struct standing *standings
 void coordinator_finish(struct coordinator *self, const char *failure, int64_t now) {
     if (!failure) {
         self->directive.committed = self->directive.storing;
+        if (self->committed_state != self->storing_state && ++self->commits >= SAVES_TO_LEARN)
+            self->save_gap = self->gap.value;
         self->committed_state = self->storing_state;
         self->behind_time = self->next_behind_time;
-        self->save_gap = ++self->commits >= SAVES_TO_LEARN ? self->gap.value : self->save_gap;
     }
+    self->finished_time = now;
     self->retry_time = text_is_empty(failure) ? 0 : now + RETRY_DELAY;
     text_replace(&self->failure, text_or(failure, NULL));
     self->directive.storing = 0;
@@ -223,8 +238,7 @@ char *coordinator_explain_delay(const struct coordinator *self, const struct sta
     struct view view = view_of(self, standings);
     // A pod that was never heard may be the one that saves.
     int64_t since = self->behind_time || view.serial > 0 ? self->behind_time : self->changed_time;
-    if (!since || now - since < GREATER(self->patience, 3 * self->gap.value) ||
-        (self->is_on_trial && !view.has_progressed))
+    if (!since || now - since < GREATER(self->patience, 3 * self->gap.value) || is_unproven(self, &view))
         return NULL;
     for (size_t rank = 0; rank < self->pods; rank++) {
         char *cause = explain_pod(self, &standings[rank], rank);

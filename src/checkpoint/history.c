@@ -40,7 +40,7 @@ static bool apply(struct history *history, int32_t cut, struct listing *changes,
     bool has_changes = changes->count > 0;
     if (has_changes && !history_load(history, head, &files, error))
         return false;
-    listing_merge(&files, changes, (int32_t)commit->attempt, (int32_t)commit->cut, &outcome);
+    listing_merge(&files, changes, commit, &outcome);
     history->has_removed |= outcome.has_removed;
     if (outcome.conflict)
         text_replace(&history->conflict, outcome.conflict);
@@ -107,15 +107,6 @@ static const char *find_confirmation(const struct parts *parts) {
     return is_cut ? parts->items->confirmed_by : is_marked ? CONFIRMED_BY_MARKER : NULL;
 }
 
-// A launcher can outlive its killed worker for longer than the quiet that confirms.
-static void doubt_quiet(struct commit *commit) {
-    struct generation *head = commit_head(commit);
-    const struct generation *fallback = commit_fallback(commit, head->number);
-    bool is_last = head == &commit->generations.items[commit->generations.count - 1];
-    head->is_doubted |= is_last && head->attempt == commit->attempt && fallback && fallback->number > 0 &&
-                        text_equal(head->confirmed_by, CONFIRMED_BY_QUIET);
-}
-
 // What a lost pod had saved is not known, so without its part the others' count only if the job has
 // succeeded.
 static bool apply_endings(struct history *history, int64_t now, struct error *error) {
@@ -137,7 +128,7 @@ static bool apply_endings(struct history *history, int64_t now, struct error *er
     if (!apply(history, FINAL_CUT, &changes, next, error))
         return false;
     if (was_killed && !has_succeeded)
-        doubt_quiet(commit);
+        commit_doubt_quiet(commit);
     return true;
 }
 
@@ -203,8 +194,12 @@ bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int6
     bool is_whole;
     if (!catch_up(history, error))
         return false;
-    if (commit->cut >= cut || commit->sequence >= SEQUENCE_DECIDED)
+    int64_t committed = commit->cut;
+    if (committed >= cut)
         return true;
+    if (commit->sequence >= SEQUENCE_DECIDED)
+        return store_fail(error, STORE_INVALID,
+                          "the learners have ended, so the rest is stored as the other pods end");
     if (!apply_cut(history, cut, now, &is_whole, error))
         return false;
     if (!is_whole)
@@ -212,7 +207,10 @@ bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int6
     commit->sequence = SEQUENCE_OF_CUTS + cut;
     commit->save_gap = GREATER(save_gap, 0);
     commit_keep(commit);
-    return commit_write(history->store, commit, NULL, error);
+    bool is_written = commit_write(history->store, commit, NULL, error);
+    // A final part leaves out what this says is committed.
+    commit->cut = is_written ? cut : committed;
+    return is_written;
 }
 
 static bool tidy(struct history *history, struct error *error) {

@@ -7,6 +7,7 @@
 struct merge {
     struct listing *files;
     int32_t attempt;
+    int64_t pods;
     int32_t *newest; // by rank: the last cut for which it wrote a file
     struct merge_outcome *outcome;
 };
@@ -86,7 +87,8 @@ static void merge_path(const struct merge *merge, struct entry *group, size_t co
     if (!merge->outcome->conflict && !entry_is_log(fresh) && differ_among(group, count, true))
         merge->outcome->conflict = text_copy(group->path);
     for (struct entry *entry = group; entry < group + count; entry++) {
-        bool is_replaced = entry > group && entry[-1].rank == entry->rank;
+        // A rank that has left the job must not come back to a file older than the others'.
+        bool is_replaced = (entry > group && entry[-1].rank == entry->rank) || entry->rank >= merge->pods;
         bool is_twin = entry->is_fresh && entry != fresh && have_same_content(fresh, entry);
         if (entry->is_fresh ? is_twin && S_ISDIR(entry->mode) : is_replaced || !is_per_rank) {
             entry_drop(entry);
@@ -104,12 +106,12 @@ static size_t count_with_path(const struct listing *files, size_t first) {
     return end - first;
 }
 
-void listing_merge(struct listing *files, struct listing *changes, int32_t attempt, int32_t since,
+void listing_merge(struct listing *files, struct listing *changes, const struct commit *commit,
                    struct merge_outcome *outcome) {
     autolist deletions = {0};
     FOR_EACH (change, *changes) {
         change->is_fresh = true;
-        if (change->cut <= since)
+        if (change->cut <= commit->cut)
             entry_drop(change);
         struct listing *target = change->mode ? files : &deletions;
         *LIST_APPEND(*target) = *change;
@@ -120,7 +122,7 @@ void listing_merge(struct listing *files, struct listing *changes, int32_t attem
     listing_compact(&deletions);
     listing_sort(files);
 
-    struct merge merge = {files, attempt, .outcome = outcome};
+    struct merge merge = {files, (int32_t)commit->attempt, commit->pods, .outcome = outcome};
     find_newest(&merge);
     FOR_EACH (deletion, deletions)
         apply_deletion(&merge, deletion);

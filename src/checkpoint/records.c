@@ -28,6 +28,7 @@ static const struct field standing_fields[] = {
     {"blocker", FIELD_TEXT, AT(blocker)},
     {"isBroken", FIELD_FLAG, AT(is_broken)},
     {"hasProgressed", FIELD_FLAG, AT(has_progressed)},
+    {"hasNewLogs", FIELD_FLAG, AT(has_new_logs)},
     {"step", FIELD_INTEGER, AT(step)},
     {"totalSteps", FIELD_INTEGER, AT(total_steps)},
     {"asked", FIELD_INTEGER, AT(asked)},

@@ -31,7 +31,7 @@ static void read_listing(const char *text, size_t size) {
             listing_add(&files, entry);
     }
     struct merge_outcome outcome = {0};
-    listing_merge(&files, &changes, 1, 0, &outcome);
+    listing_merge(&files, &changes, &(struct commit){.attempt = 1, .pods = 2}, &outcome);
     free(outcome.conflict);
     listing_select(&files, 1, false);
     // Nothing is restored twice, or through a link.

@@ -69,7 +69,7 @@ static bool store_final_part(struct checkpoints *self, struct part part, struct 
     bool is_stored =
         hold_upload(self, error) && history_put_part(&self->history, FINAL_CUT, &part, &hold->changes, error);
     hold_release(hold);
-    return is_stored && memory_save(self, error);
+    return is_stored;
 }
 
 static bool seal(struct checkpoints *self, struct error *error) {
@@ -101,7 +101,7 @@ static bool commit_held_save(struct checkpoints *self, const struct part *ending
 
 static bool finish(struct checkpoints *self, const struct part *ending, struct error *error) {
     if (!is_shared(self))
-        return store_final_part(self, *ending, error) && seal(self, error);
+        return store_final_part(self, *ending, error) && memory_save(self, error) && seal(self, error);
     // An ending that is missing would pass for a lost pod's, so the bucket's refusal must not hold it back.
     struct error refusal;
     if (!commit_held_save(self, ending, &refusal))
@@ -115,7 +115,8 @@ static bool finish(struct checkpoints *self, const struct part *ending, struct e
         return true;
     if (!history_join(&self->history, self->roster, error))
         return false;
-    return !self->history.commit.version || (store_what_sharers_left(self, error) && seal(self, error));
+    return !self->history.commit.version ||
+           (store_what_sharers_left(self, error) && memory_save(self, error) && seal(self, error));
 }
 
 // What the folders hold becomes generation 0. That less `left_out`, if anything is, becomes the next.
@@ -142,6 +143,13 @@ static bool found(struct checkpoints *self, int64_t attempt, const struct texts 
     return is_founded;
 }
 
+// An attempt that was prepared for other pods has never run, so it has left nothing.
+static bool settle(struct checkpoints *self, int64_t attempt, struct error *error) {
+    return self->history.commit.attempt == attempt ||
+           ((!is_shared(self) || store_what_sharers_left(self, error)) &&
+            history_settle(&self->history, time_now(), error));
+}
+
 static bool begin(struct checkpoints *self, const struct order *order, struct error *error) {
     struct history *history = &self->history;
     struct commit *commit = &history->commit;
@@ -154,8 +162,7 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     autotexts left_out = {0};
     if (!commit->version ? !self->host->seed(self->host->context, self, order->attempt, &left_out, error) ||
                                !found(self, order->attempt, &left_out, error)
-                         : (is_shared(self) && !store_what_sharers_left(self, error)) ||
-                               !history_settle(history, time_now(), error))
+                         : !settle(self, order->attempt, error))
         return false;
     commit_choose(commit, order->restore.rejected, order->restore.reinstated);
     warn_of_fresh_start(self);

@@ -12,7 +12,6 @@
 #define PAUSE_STEP 50
 #define SUPERSEDING_PAUSE 2500 // well above a round of the watcher
 #define DEFAULT_SYNC_SECONDS 60
-#define SYNCS_TO_WAIT 3 // before saves are called behind
 
 struct checkpoints *checkpoints_open(const struct checkpoints_options *options) {
     const struct helper_setup *setup = options->setup;
@@ -35,7 +34,7 @@ static void forget_attempt(struct checkpoints *self) {
     self->news = (struct checkpoints_news){0};
     self->stored_epoch = self->committed_epoch = self->followed_cut = self->pruned_cut = 0;
     record_clear(&generation_type, &self->snapshot);
-    self->has_stepped = self->may_commit = self->is_untidy = false;
+    self->has_stepped = self->has_writers = self->may_commit = self->is_untidy = false;
 }
 
 void checkpoints_close(struct checkpoints *self) {
@@ -50,6 +49,10 @@ void checkpoints_close(struct checkpoints *self) {
     free(self->acceptance.confirmed_by);
     free(self->roster);
     free(self);
+}
+
+int64_t sync_interval(const struct checkpoints *self) {
+    return SECONDS(self->setup->sync_seconds > 0 ? self->setup->sync_seconds : DEFAULT_SYNC_SECONDS);
 }
 
 bool is_shared(const struct checkpoints *self) {
@@ -225,6 +228,7 @@ bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host
     record_clear(&standing_type, &self->standing);
     self->news = (struct checkpoints_news){0, self->news.rank, self->news.pods};
     self->has_stepped = false;
+    self->busy_spells = self->spell_time = 0;
     self->tracker.attempt = (int32_t)order->attempt;
     self->tracker.rank = is_shared(self) ? 0 : (int32_t)self->news.rank;
     free(self->acceptance.confirmed_by);
@@ -253,11 +257,16 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
                                            int64_t now) {
     struct coordinator *coordinator = &self->coordinator;
     if (!coordinator->pods) {
-        int64_t sync = self->setup->sync_seconds > 0 ? self->setup->sync_seconds : DEFAULT_SYNC_SECONDS;
-        *coordinator = (struct coordinator){
-            (size_t)self->news.pods,       self->news.report.is_on_trial,
-            SYNCS_TO_WAIT * SECONDS(sync), now,
-            self->history.commit.save_gap, .directive = {time_now(), .committed = self->history.commit.cut}};
+        const struct commit *commit = &self->history.commit;
+        // An attempt that went back may fail for the same reason, and the newer generation is then
+        // reinstated.
+        *coordinator = (struct coordinator){.pods = (size_t)self->news.pods,
+                                            .is_on_trial = self->news.report.is_on_trial || commit->rejected,
+                                            .patience = SYNCS_TO_WAIT * sync_interval(self),
+                                            .changed_time = now,
+                                            .save_gap = commit->save_gap,
+                                            .log_interval = sync_interval(self),
+                                            .directive = {time_now(), .committed = commit->cut}};
     }
     self->may_commit = coordinator_step(coordinator, standings, now);
     free(self->news.delay);

@@ -4,6 +4,8 @@
 #include "checkpoints.h"
 #include "folders.h"
 
+#define SYNCS_TO_WAIT 3 // before saves are called behind
+
 // A cut's bytes, kept from whatever the command does next.
 struct hold {
     int32_t cut; // 0: none
@@ -20,7 +22,8 @@ struct sight {
     uint64_t digest; // of all but logs and restless files
     int64_t newest;  // the latest change of any file, in nanoseconds by the disk's clock
     int64_t changed_bytes;
-    bool has_changes; // since the restore
+    bool has_changes;  // since the restore
+    bool has_new_logs; // since the last commit
 };
 
 // The last cut that the pod took part in to confirm a save.
@@ -62,7 +65,11 @@ struct checkpoints {
     bool was_only_stopped; // as only_by_stop in its ending
     bool has_saved;        // this rank has ever written a checkpoint file
     bool has_stepped;      // past the restored step
-    struct texts logs;     // pairs of a log's path and its last key
+    bool has_writers;      // as the agent last said
+    bool lacks_room;       // on a volume, for a copy of the last save
+    int64_t busy_spells;   // of changes, each well after the one before
+    int64_t spell_time;
+    struct texts logs; // pairs of a log's path and its last key
 
     // Of rank 0.
     struct coordinator coordinator;
@@ -85,6 +92,7 @@ extern const struct home in_bucket, on_volume, nowhere;
 
 // ---- engine.c
 
+int64_t sync_interval(const struct checkpoints *self);
 bool is_shared(const struct checkpoints *self); // the folders outlive the pod, and others may see them
 bool goes_on(const struct checkpoints *self, struct error *error);
 bool pause_for(const struct checkpoints *self, int64_t duration, struct error *error);

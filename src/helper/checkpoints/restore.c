@@ -166,7 +166,7 @@ bool prune_files(struct checkpoints *self, const struct generation *generation, 
     struct listing *files = &self->tracker.files;
     for (struct entry *entry = files->items + files->count; files->items && entry-- > files->items;) {
         if (entry->cut > cut || listing_find(&kept, entry->path) || has_content(&kept, entry->path) ||
-            restless_find(&self->restless, entry->path) || !remove_version(self, entry))
+            restless_is_exempt(&self->restless, entry->path) || !remove_version(self, entry))
             continue;
         self->sight.digest -= entry_is_log(entry) ? 0 : entry->version;
         self->acceptance.digest -= entry_is_log(entry) ? 0 : entry->version;

@@ -74,7 +74,8 @@ static int64_t head_snapshot(const struct checkpoints *self) {
 
 // With no room for copies, the links still outlast all but a rewriting.
 static bool copy_snapshot(struct checkpoints *self, int64_t number, int64_t earlier, struct error *error) {
-    if (tell_agent(self, FILES_COPY, number, earlier, error))
+    self->lacks_room = !tell_agent(self, FILES_COPY, number, earlier, error);
+    if (!self->lacks_room)
         return true;
     if (error->code != STORE_DISK_FULL || !has_snapshot(self, number))
         return false;
@@ -123,9 +124,32 @@ static bool write_commit(struct checkpoints *self, struct error *error) {
            commit_supersede(history->store, &history->commit, &(bool){0}, error);
 }
 
+// A quiet may turn out to have been that of a killed process.
+static bool keeps_fallback(const struct checkpoints *self) {
+    return !self->lacks_room &&
+           text_equal(commit_head(&self->history.commit)->confirmed_by, CONFIRMED_BY_QUIET);
+}
+
+// Each keeper does so for its own folder, once all have their snapshots.
+static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *error) {
+    struct commit *commit = &self->history.commit;
+    if (!self->is_keeper || cut <= commit->cut || cut != self->standing.stored)
+        return true;
+    int64_t before = commit->head;
+    commit_add(commit, self->snapshot);
+    self->snapshot = (struct generation){0};
+    keep_only(commit, commit->head, keeps_fallback(self) ? before : commit->head);
+    commit->cut = cut;
+    commit->save_gap = self->coordinator.save_gap;
+    if (self->news.rank == 0)
+        note_head(self);
+    return write_commit(self, error) && memory_save(self, error);
+}
+
 static bool hold(struct checkpoints *self, struct error *error) {
     struct sight sight;
-    if (!tell_agent(self, FILES_LINK, next_number(&self->history.commit), head_snapshot(self), error) ||
+    if (!adopt_snapshot(self, (int32_t)self->directive.committed, error) ||
+        !tell_agent(self, FILES_LINK, next_number(&self->history.commit), head_snapshot(self), error) ||
         !survey(self, 0, &sight, NULL, error))
         return false;
     record_clear(&generation_type, &self->snapshot);
@@ -135,29 +159,19 @@ static bool hold(struct checkpoints *self, struct error *error) {
     return sight.digest == self->hold.digest || store_fail(error, STORE_CHANGED, "the next save has begun");
 }
 
-static bool store(struct checkpoints *self, struct error *error) {
-    return copy_snapshot(self, next_number(&self->history.commit), head_snapshot(self), error);
+static bool discard_older(const struct checkpoints *self, struct error *error) {
+    return tell_agent(self, FILES_DISCARD, self->history.commit.head, next_number(&self->history.commit),
+                      error);
 }
 
-// Each keeper does so for its own folder, once all have their snapshots.
-static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *error) {
-    struct commit *commit = &self->history.commit;
-    if (!self->is_keeper || cut <= commit->cut || cut != self->standing.stored)
-        return true;
-    commit_add(commit, self->snapshot);
-    self->snapshot = (struct generation){0};
-    keep_only(commit, commit->head, commit->head);
-    commit->cut = cut;
-    commit->save_gap = self->coordinator.save_gap;
-    if (self->news.rank == 0)
-        note_head(self);
-    return write_commit(self, error) && memory_save(self, error);
+static bool store(struct checkpoints *self, struct error *error) {
+    return discard_older(self, error) &&
+           copy_snapshot(self, next_number(&self->history.commit), head_snapshot(self), error);
 }
 
 static bool follow_commit(struct checkpoints *self, struct error *error) {
-    const struct commit *commit = &self->history.commit;
     return adopt_snapshot(self, (int32_t)self->directive.committed, error) &&
-           tell_agent(self, FILES_DISCARD, commit->head, next_number(commit), error);
+           (keeps_fallback(self) || discard_older(self, error));
 }
 
 // Adds what the folders hold as a generation, unless it is the head. Gives the one that they hold.
@@ -212,7 +226,7 @@ static bool bring_back_head(struct checkpoints *self, struct error *error) {
         if (!tell_agent(self, FILES_BRING_BACK, aside, -1, error))
             return false;
     }
-    commit->set_aside = 0;
+    commit->is_going_back = false;
     return write_commit(self, error);
 }
 
@@ -241,6 +255,8 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     if (!left)
         return false;
     int64_t in_place = left->number;
+    if (ending.was_killed && !ending.has_succeeded)
+        commit_doubt_quiet(commit);
     commit_choose(commit, order->restore.rejected, order->restore.reinstated);
     warn_of_fresh_start(self);
     commit->sequence = commit->attempt == order->attempt ? commit->sequence : 0;
@@ -250,11 +266,12 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     commit->deciders = self->deciders;
     commit->cut = 0;
     commit->is_sealed = false;
-    commit->set_aside = in_place == commit->head ? 0 : in_place;
-    if (!commit->set_aside && !snapshot_in_place(self, earlier, error))
+    commit->is_going_back = in_place != commit->head;
+    commit->set_aside = commit->is_going_back ? in_place : 0;
+    if (!commit->is_going_back && !snapshot_in_place(self, earlier, error))
         return false;
-    const struct generation *confirmed = commit_fallback(commit, INT64_MAX);
-    bool keeps_two = !commit->set_aside && !commit->rejected && confirmed;
+    const struct generation *confirmed = commit_reserve(commit);
+    bool keeps_two = !commit->is_going_back && !commit->rejected && confirmed;
     int64_t fallback = keeps_two ? confirmed->number : 0;
     if (keeps_two)
         keep_only(commit, commit->head, fallback);
@@ -276,10 +293,10 @@ static bool prepare_volume(struct checkpoints *self, const struct order *order, 
              "its nodes, or store its results in s3 or a pvc.",
              order->attempt - 1);
     if ((!commit->version && !self->host->seed(self->host->context, self, order->attempt, &none, error)) ||
-        (commit->set_aside && !bring_back_head(self, error)))
+        (commit->is_going_back && !bring_back_head(self, error)))
         return false;
     if (!text_equal(commit->roster, order->roster) &&
-        (!begin(self, order, error) || (commit->set_aside && !bring_back_head(self, error))))
+        (!begin(self, order, error) || (commit->is_going_back && !bring_back_head(self, error))))
         return false;
     memory_forget(self);
     return take_baseline(self, NULL, error);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define WRITERS_LIMIT 4096
+#define SPELLS_OF_TRAINING 3 // writes that go on for so long are saves, however small
 #define DEFAULT_QUIET SECONDS(1)
 
 struct survey {
@@ -29,17 +30,20 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
                           LISTING_LIMIT);
     if (survey->found)
         listing_add(survey->found, entry);
-    if (entry_is_log(entry))
+    const struct entry *known = listing_find(&self->tracker.files, entry->path);
+    if (entry_is_log(entry)) {
+        sight->has_new_logs |=
+            !known || known->version != entry->version || known->cut > self->directive.committed;
         return true;
+    }
     if (S_ISREG(entry->mode)) {
         if (survey->now && changed > self->sight.newest)
-            restless_note(&self->restless, entry->path, false, survey->now, quiet_of(self));
+            restless_note_change(&self->restless, entry, survey->now, quiet_of(self));
         sight->newest = GREATER(sight->newest, changed);
-        if (restless_find(&self->restless, entry->path))
+        if (restless_is_exempt(&self->restless, entry->path))
             return true;
     }
     sight->digest += entry->version;
-    const struct entry *known = listing_find(&self->tracker.files, entry->path);
     if (!S_ISDIR(entry->mode) && (!known || known->cut > 0 || known->version != entry->version)) {
         sight->has_changes = true;
         sight->changed_bytes += entry->size;
@@ -83,8 +87,13 @@ bool take_baseline(struct checkpoints *self, const struct listing *restored, str
 
 static void note_sight(struct checkpoints *self, const struct sight *sight) {
     self->standing.epoch += sight->digest != self->sight.digest;
+    self->standing.has_new_logs = sight->has_new_logs && self->home == &in_bucket;
     if (sight->digest != self->sight.digest && sight->has_changes)
         self->news.changed_time = time_now();
+    if (self->news.changed_time - self->spell_time >= SYNCS_TO_WAIT * sync_interval(self)) {
+        self->spell_time = self->news.changed_time;
+        self->busy_spells++;
+    }
     self->has_saved |= sight->has_changes;
     self->sight = *sight;
 }
@@ -99,7 +108,7 @@ static void note_progress(struct checkpoints *self) {
     int64_t writers = is_shared(self) ? 1 : GREATER(self->news.pods, 1);
     bool has_saved =
         self->sight.has_changes && self->sight.changed_bytes >= commit_least_save(commit) / writers;
-    standing->has_progressed |= self->has_stepped || has_saved;
+    standing->has_progressed |= self->has_stepped || has_saved || self->busy_spells >= SPELLS_OF_TRAINING;
     self->news.report.has_progressed = standing->has_progressed;
     self->news.report.is_pending = !is_shared(self) && has_saved && standing->epoch != self->committed_epoch;
 }
@@ -119,9 +128,9 @@ static bool note_writer(void *context, const struct file_entry *entry, const cha
     autofree char *name = folders_name(&self->folders, path);
     if (!name || is_log_name(name) || ++writers->count > WRITERS_LIMIT)
         return true;
-    restless_note(&self->restless, name, true, writers->now, quiet_of(self));
-    const struct suspect *exempt = restless_find(&self->restless, name);
-    if (!writers->blocker && (!exempt || (exempt->was_closed && writers->is_for_cut)))
+    bool is_record = restless_note_open(&self->restless, name, writers->now, quiet_of(self));
+    bool is_exempt = writers->is_for_cut ? is_record : restless_is_exempt(&self->restless, name);
+    if (!writers->blocker && !is_exempt)
         writers->blocker = text_format("%.300s stays open for writing. Close it, or keep it elsewhere", name);
     return true;
 }
@@ -129,7 +138,9 @@ static bool note_writer(void *context, const struct file_entry *entry, const cha
 static char *find_blocker(struct checkpoints *self, int64_t now, bool is_for_cut) {
     struct writers writers = {self, now, is_for_cut};
     struct error error;
-    if (!ask_agent(self, FILES_FIND_WRITERS, 0, -1, note_writer, &writers, &error) && !writers.blocker)
+    if (ask_agent(self, FILES_FIND_WRITERS, 0, -1, note_writer, &writers, &error))
+        self->has_writers = restless_close_the_rest(&self->restless, now);
+    else if (!writers.blocker)
         return text_format("the open files are not known: %s", error.message);
     return writers.blocker;
 }
@@ -227,7 +238,8 @@ const struct standing *checkpoints_look(struct checkpoints *self, const struct c
     if (directive->cut > standing->asked && !awaits_release) {
         answer(self, command->now);
     } else if (!command->is_resting) {
-        look(self, command->now, self->news.pods > 0 && (directive->is_urgent || standing->blocker), NULL);
+        bool asks_agent = directive->is_urgent || standing->blocker || self->has_writers;
+        look(self, command->now, self->news.pods > 0 && asks_agent, NULL);
     }
     if (directive->storing && directive->storing <= standing->asked && self->hold.cut != directive->storing &&
         standing->stored != directive->storing)

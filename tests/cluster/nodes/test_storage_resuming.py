@@ -62,28 +62,32 @@ def test_a_job_goes_on_from_the_checkpoints_of_one_that_failed(submit, store):
 
 
 @slow
-def test_latest_is_the_newest_subfolder_that_every_learner_finished(kube, submit, bucket, host_folder):
+def test_a_lost_pod_and_an_heir_get_the_saves_that_every_learner_finished(kube, submit, bucket, host_folder):
     report = 'cd "$CHECKPOINT_DIR"; echo */* >"$RESULT_DIR/found-$LEARNER_ID"'
     script = f"""
         {report}
         save() {{ mkdir -p "$1"; echo weights >"$1/rank-$FFDL_RANK"; }}
         if [ "$FFDL_ATTEMPT" = 2 ]; then exit; fi
         for step in step-1 step-2; do save $step; touch $step/.complete; sleep 0.1; done
-        save step-3
-        while [ "$LEARNER_ID" = 2 ]; do echo more >>step-3/rank-1; sleep 0.2; done
-        touch step-3/.complete
+        {UNTIL_TOLD}
+        if [ "$LEARNER_ID" = 2 ]; then mkdir step-3; exec 9>step-3/rank-1; touch "$DATA_DIR/saving"; sleep 300; fi
+        until [ -e "$DATA_DIR/saving" ]; do sleep 0.1; done
+        save step-3; touch step-3/.complete "$DATA_DIR/saved"
         sleep 300
     """
     latest = {"results": bucket.source() | {"syncSeconds": 1}, "learners": 2}
-    job = submit("first", script=script, checkpoint={"restore": "Latest"}, **latest)
+    job = submit("first", script=script, data=[signals(host_folder)], checkpoint={"restore": "Latest"}, **latest)
     results = training_id(job.wait_for("Running"))
-    for key in "step-3/.complete", "step-2/rank-1", "step-3/rank-1":
-        bucket.wait_for(f"{results}/checkpoints/{key}")
+    for rank in range(2):
+        bucket.wait_for(f"{results}/checkpoints/step-2/rank-{rank}")
+    (host_folder / "go").touch()
+    await_file(host_folder, "saved")
     kube.delete("Pod", job.pods()[1]["metadata"]["name"], gracePeriodSeconds=0)
     job.wait_for("Completed", attempt=2)
     heir = submit("heir", script=report, checkpoint={"restore": "Latest", "from": {"job": {"name": "first"}}}, **latest)
+    whole = b"step-1/rank-0 step-1/rank-1 step-2/rank-0 step-2/rank-1\n"
     for folder in results, training_id(heir.wait_for("Completed")):
-        assert {bucket.get(f"{folder}/found-{number}") for number in (1, 2)} == {b"step-2/rank-0 step-2/rank-1\n"}
+        assert {bucket.get(f"{folder}/found-{number}") for number in (1, 2)} == {whole}
 
 
 class StaticForge:

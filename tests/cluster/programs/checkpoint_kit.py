@@ -62,7 +62,7 @@ class Team:
         self.pods[rank].kill()
         self.pods[rank] = self.new_pod(rank)
 
-    def prepare(self, **hints):
+    def prepare(self, roster=None, **hints):
         """Prepares the next attempt, and gives rank 0's report."""
         self.attempt += 1
         peers = [
@@ -70,7 +70,7 @@ class Team:
             | {"publicKey": pod.until("loaded")["publicKey"]}
             for rank, pod in enumerate(self.pods)
         ]
-        roster = f"roster-{self.attempt}"
+        roster = roster or f"roster-{self.attempt}"
         order = {"attempt": self.attempt, "step": PREPARE, "roster": roster, "peers": peers, "restore": hints}
         for pod in self.pods:
             pod.sync(order)

@@ -43,24 +43,6 @@ def test_a_share_that_was_lost_with_its_pod_rules_the_save_out(team, lost):
 
 
 @everywhere
-def test_what_a_command_left_is_on_trial_and_nothing_is_deleted_for_going_back(team):
-    team.start()
-    team.all_save("a")
-    team.await_generation(1)
-    team.end(0, f"{save('b')}; exit 1")
-    checkpoint = team.restart()["checkpoint"]
-    assert (checkpoint["restored"], checkpoint["isOnTrial"]) == (2, True)
-    assert team.files() == shares("a", 0) | shares("b", 0)
-    assert "hasProgressed" not in team.end(0, "exit 1")["checkpoint"]
-    assert team.restart(rejected=2)["checkpoint"]["restored"] == 1
-    assert team.files() == shares("a", 0)
-    team.end(0, "exit 1")
-    assert team.restart(reinstated=2)["checkpoint"]["restored"] == 2
-    assert team.files() == shares("a", 0) | shares("b", 0)
-    assert team.end(0, f"{save('c')}; exit 1")["checkpoint"]["hasProgressed"]
-
-
-@everywhere
 def test_starting_over_is_never_silent(team):
     team.start()
     team.kill_command(0, after="mkdir a; echo -n half > a/model")
@@ -181,6 +163,24 @@ def test_a_file_that_keeps_changing_across_saves_is_stored_as_well_as_can_be(tea
     team.await_generation(1)
     stored = wait_for("the plain names", team.job.stored_checkpoints, lambda found: len(found) > 2)
     assert stored["heartbeat"].startswith(b"beat\n") and stored["step-1"] == b"1"
+
+
+@everywhere
+def test_a_file_that_stays_open_across_saves_holds_up_none_after_those(team):
+    team.start()
+    team.tell(0, "(exec 9> run.wandb; while :; do echo row >&9; sleep 0.3; done) & true")
+    team.tell(0, "(for step in $(seq 99); do sleep 3; echo -n $step > step-$step; done) & true")
+    team.await_generation(2)
+
+
+def test_progress_that_is_kept_in_a_log_alone_outlasts_its_pod(team):
+    team.start()
+    for rows in b"1\n", b"1\n2\n":
+        team.tell(0, f"echo {len(rows) // 2} >> done.jsonl")
+        team.await_plain_names({"done.jsonl": rows})
+    team.replace(0)
+    team.prepare(wasCutShort=True)
+    assert team.files() == {"done.jsonl": rows}
 
 
 def test_where_there_are_steps_a_pause_within_a_save_confirms_nothing(team):

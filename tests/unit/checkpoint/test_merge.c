@@ -37,7 +37,7 @@ static struct listing listing_of(const struct entry *entries) {
 
 static void assert_merged(struct listing files, struct listing changes, int32_t since, const char *expected) {
     struct merge_outcome outcome = {0};
-    listing_merge(&files, &changes, ATTEMPT, since, &outcome);
+    listing_merge(&files, &changes, &(struct commit){.attempt = ATTEMPT, .pods = 2, .cut = since}, &outcome);
     autobuffer text = {0};
     FOR_EACH (entry, files)
         buffer_printf(&text, "%s:%d=%s ", entry->path, entry->rank, entry->checksum);
@@ -58,6 +58,11 @@ static void test_both_of_two_writers_are_kept_and_stay_apart(void **state) {
                   3, "a:0=later a:1=one");
     assert_merged(LISTING({NULL}), LISTING(file("a", 1, 3, "same"), file("a", 0, 3, "same")), 0,
                   "a:0=same a:1=same");
+}
+
+static void test_a_rank_that_has_left_keeps_no_file_that_the_others_write_anew(void **state) {
+    assert_merged(LISTING(file("a", 0, 0, "zero"), file("a", 2, 0, "two"), file("b", 2, 0, "shard")),
+                  LISTING(file("a", 0, 5, "later")), 0, "a:0=later b:2=shard");
 }
 
 static void test_a_deletion_takes_only_what_came_before_it(void **state) {
@@ -133,6 +138,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_changed_beats_unchanged_whatever_the_ranks),
         cmocka_unit_test(test_both_of_two_writers_are_kept_and_stay_apart),
+        cmocka_unit_test(test_a_rank_that_has_left_keeps_no_file_that_the_others_write_anew),
         cmocka_unit_test(test_a_deletion_takes_only_what_came_before_it),
         cmocka_unit_test(test_a_deletion_leaves_a_slower_pods_latest_save),
         cmocka_unit_test(test_a_deletion_takes_what_was_restored_for_all),
