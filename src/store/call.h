@@ -15,9 +15,10 @@ struct s3_bucket {
     struct s3_credentials credentials;
     struct wire wire;
     int64_t clock_offset;
-    unsigned route;                      // grows when the store corrects our region, addressing or clock
-    unsigned refused_conditions;         // a bit for each kind of conditional write that the store lacks
-    bool refuses_extension;              // of an object by copied parts
+    unsigned route;              // grows when the store corrects our region, addressing or clock
+    unsigned refused_conditions; // a bit for each kind of conditional write that the store lacks
+    bool refuses_extension;      // of an object by copied parts
+    bool lacks_part_copy, lacks_whole_copy;
     struct multipart_upload *unfinished; // oldest first
 };
 
@@ -64,6 +65,7 @@ bool s3_explain(const struct s3_bucket *bucket, const char *activity, const char
 
 bool s3_request_start(struct s3_call *call, struct error *error);
 bool s3_reply_check(struct s3_call *call, struct error *error);
+bool s3_reply_is_not_implemented(const struct s3_call *call);
 // Learns from a refusal. True if the request would now be sent differently.
 bool s3_reply_corrects(struct s3_call *call, const struct error *refusal);
 RETURNS_MEMORY char *s3_reply_etag(const struct s3_call *call);

@@ -1,13 +1,18 @@
 // Has the store copy an object. A large one goes in the parts of its upload, and so gets the same ETag.
+// A way of copying that the store lacks is tried once.
 #include "multipart.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+enum way { COPY_WHOLE, COPY_IN_PARTS, COPY_BY_RELAY };
+
 struct copy {
     struct batch_file file;
     struct s3_head source;
     char *metadata;
+    enum way way;
+    bool is_refused_whole; // S3's limit for that is 5 GiB
     struct s3_write whole;
     struct multipart multipart;
 };
@@ -31,7 +36,7 @@ static struct s3_call whole_call(const struct copy *copy) {
                             .source_etag = copy->source.found.etag};
 }
 
-static void plan(struct copy *copy) {
+static void describe_copy(struct copy *copy) {
     struct batch_file *file = &copy->file;
     const struct s3_description *source = &copy->source.found;
     file->size = source->size;
@@ -39,18 +44,47 @@ static void plan(struct copy *copy) {
     memcpy(file->checksum, source->checksum.etag, ETAG_SIZE);
     if (*file->checksum)
         copy->metadata = text_format("%s/%lld", file->checksum, (long long)source->checksum.part_size);
-    int64_t part_size = etag_part_size(file->size);
+}
+
+static enum way choose_way(const struct copy *copy) {
+    const struct batch_file *file = &copy->file;
+    const struct s3_bucket *bucket = file->run->bucket;
     // MinIO heeds no condition on a copy of the whole, though it does on a PUT and on a multipart upload.
     // SeaweedFS misjudges the condition on a source that was made from parts.
-    if (file->size == 0 || (part_size == 0 && !file->if_etag && etag_parts(source->etag) <= 0)) {
+    bool prefers_parts =
+        etag_part_size(file->size) > 0 || file->if_etag || etag_parts(copy->source.found.etag) > 0;
+    bool may_be_whole = !bucket->lacks_whole_copy && !copy->is_refused_whole;
+    if (file->size == 0 || (may_be_whole && (!prefers_parts || bucket->lacks_part_copy)))
+        return COPY_WHOLE;
+    return bucket->lacks_part_copy ? COPY_BY_RELAY : COPY_IN_PARTS;
+}
+
+static void plan(struct copy *copy) {
+    struct batch_file *file = &copy->file;
+    s3_write_clear(&copy->whole);
+    multipart_clear(&copy->multipart);
+    copy->way = choose_way(copy);
+    if (copy->way == COPY_WHOLE) {
         copy->whole = (struct s3_write){whole_call(copy), file->if_etag, file->checksum, file->label};
         return;
     }
-    part_size = part_size > 0 ? part_size : file->size;
-    copy->multipart =
-        (struct multipart){file, copy->metadata, .source_etag = source->etag, .source_size = source->size};
+    int64_t part_size = etag_part_size(file->size) > 0 ? etag_part_size(file->size) : file->size;
+    copy->multipart = (struct multipart){file, copy->metadata, .source_etag = copy->source.found.etag,
+                                         .source_size = file->size, .is_relayed = copy->way == COPY_BY_RELAY};
     for (int64_t left = file->size; left > 0; left -= part_size)
         multipart_add(&copy->multipart, LESSER(left, part_size), NULL);
+}
+
+static enum s3_progress copy_whole(struct copy *copy, struct error *error) {
+    const struct s3_call *call = &copy->whole.call;
+    enum s3_progress progress = s3_write_advance(&copy->whole, error);
+    if (progress == S3_DONE)
+        text_replace(&copy->file.etag, copy->whole.etag);
+    if (progress == S3_FAILED && error->code == STORE_INVALID && call->source) {
+        copy->is_refused_whole = true;
+        call->bucket->lacks_whole_copy |= s3_reply_is_not_implemented(call);
+    }
+    return progress;
 }
 
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
@@ -60,14 +94,15 @@ static enum s3_progress advance(struct batch_file *file, struct error *error) {
             s3_head_advance(&copy->source, file->run->bucket, text_or(file->source, ""), error);
         if (progress != S3_DONE)
             return progress;
+        describe_copy(copy);
         plan(copy);
     }
-    if (copy->multipart.file)
-        return multipart_advance(&copy->multipart, error);
-    enum s3_progress progress = s3_write_advance(&copy->whole, error);
-    if (progress == S3_DONE)
-        text_replace(&file->etag, copy->whole.etag);
-    return progress;
+    for (;; plan(copy)) {
+        enum s3_progress progress =
+            copy->way == COPY_WHOLE ? copy_whole(copy, error) : multipart_advance(&copy->multipart, error);
+        if (progress != S3_FAILED || error->code != STORE_INVALID || choose_way(copy) == copy->way)
+            return progress;
+    }
 }
 
 static void release(struct batch_file *file) {

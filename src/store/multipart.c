@@ -132,10 +132,11 @@ static void end_requests(struct multipart *multipart) {
         end_request(multipart, &multipart->requests[i]);
 }
 
-static bool classify_failure(const struct s3_call *call, struct error *error) {
+bool multipart_classify_failure(const struct s3_call *call, bool reads_source, struct error *error) {
+    call->bucket->lacks_part_copy |= call->source && s3_reply_is_not_implemented(call);
     if (text_equal(call->code, "NoSuchUpload"))
         return store_classify(error, STORE_UNAVAILABLE); // the store dropped the parts
-    if (call->source && (error->code == STORE_NOT_FOUND || text_equal(call->code, "InvalidRange") ||
+    if (reads_source && (error->code == STORE_NOT_FOUND || text_equal(call->code, "InvalidRange") ||
                          text_equal(call->code, "InvalidArgument")))
         return store_classify(error, STORE_CHANGED);
     return false;
@@ -146,7 +147,7 @@ static bool advance_slot(struct multipart *multipart, struct part_request **slot
         struct s3_call *call = &(*slot)->call;
         enum s3_progress progress = s3_call_advance(call, error);
         if (progress != S3_DONE)
-            return progress == S3_WAITING || classify_failure(call, error);
+            return progress == S3_WAITING || multipart_classify_failure(call, call->source, error);
         autofree char *quoted = call->source ? xml_find(&call->exchange.reply, "ETag") : NULL;
         (*slot)->part->etag = call->source ? etag_unquote(quoted) : s3_reply_etag(call);
         end_request(multipart, slot);
@@ -178,6 +179,8 @@ static void begin_completion(struct multipart *multipart) {
 }
 
 static enum s3_progress send_parts(struct multipart *multipart, struct error *error) {
+    if (multipart->is_relayed && !multipart_relay(multipart, error))
+        return S3_FAILED;
     bool sending = false;
     for (size_t i = 0; i < PARALLEL_PARTS; i++) {
         if (!advance_slot(multipart, &multipart->requests[i], error))

@@ -27,6 +27,7 @@ struct multipart {
     const struct stat *file_status; // optional
     const char *source_etag;
     int64_t source_size;
+    bool is_relayed; // the copied parts pass through this process
 
     enum {
         MULTIPART_CHECKING,
@@ -48,6 +49,9 @@ void multipart_add(struct multipart *multipart, int64_t length, const unsigned c
 // Sets the file's ETag when done.
 enum s3_progress multipart_advance(struct multipart *multipart, struct error *error);
 void multipart_clear(struct multipart *multipart); // an upload that has not failed for good is remembered
+bool multipart_classify_failure(const struct s3_call *call, bool reads_source, struct error *error); // false
+// Blocks until the store has every part. They must be those of etag_part_size.
+bool multipart_relay(struct multipart *multipart, struct error *error);
 
 // Unfinished uploads, for which stores charge.
 #define UNFINISHED_LIMIT 64

@@ -88,6 +88,11 @@ bool s3_reply_check(struct s3_call *call, struct error *error) {
     return !call->accept || call->accept(call, error);
 }
 
+bool s3_reply_is_not_implemented(const struct s3_call *call) {
+    return (call->exchange.handle && exchange_status(&call->exchange) == 501) ||
+           text_equal(call->code, "NotImplemented");
+}
+
 static bool correct_region(struct s3_call *call) {
     autofree char *in_body = xml_find(&call->exchange.reply, "Region");
     const char *region = text_or(exchange_header(&call->exchange, "x-amz-bucket-region"), in_body);

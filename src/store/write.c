@@ -89,7 +89,7 @@ static bool has_lost_parts(const struct s3_write *write) {
 static enum s3_progress judge_failure(struct s3_write *write, const struct error *error) {
     struct s3_call *call = &write->call;
     int status = call->exchange.handle ? exchange_status(&call->exchange) : 0;
-    if (call->if_etag && (status == 501 || text_equal(call->code, "NotImplemented"))) {
+    if (call->if_etag && s3_reply_is_not_implemented(call)) {
         call->bucket->refused_conditions |= condition_bit(write);
         exchange_clear(&call->exchange);
     } else if (has_lost_parts(write)) {

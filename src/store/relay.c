@@ -1,0 +1,72 @@
+// Copies for a store that cannot: reads each part of the source into memory, and sends it back.
+#include "multipart.h"
+
+#include <stdlib.h>
+
+struct reading {
+    struct content_range range;
+    const char *etag;
+};
+
+static void ask_for_range(struct s3_call *call) {
+    const struct reading *reading = call->exchange.owner;
+    exchange_add_header(&call->exchange, "Range: bytes=%lld-%lld", (long long)reading->range.first,
+                        (long long)reading->range.last);
+}
+
+static bool accept_range(struct s3_call *call, struct error *error) {
+    const struct reading *reading = call->exchange.owner;
+    return s3_reply_is_range(call, reading->etag, &reading->range, error) &&
+           (call->exchange.reply.length == call->exchange.reply_limit ||
+            store_fail(error, STORE_UNAVAILABLE, "the reply ended early"));
+}
+
+static bool relay_part(struct multipart *multipart, size_t index, unsigned char md5[MD5_SIZE],
+                       struct error *error) {
+    const struct batch_file *file = multipart->file;
+    struct s3_bucket *bucket = file->run->bucket;
+    struct part *part = &multipart->upload->parts.items[index];
+    struct reading reading = {{part->offset, part->offset + part->length - 1, multipart->source_size},
+                              multipart->source_etag};
+    autocall get = {bucket,
+                    "copy from",
+                    .key = file->source,
+                    .before_try = ask_for_range,
+                    .accept = accept_range,
+                    .exchange = {.owner = &reading, .reply_limit = (size_t)part->length}};
+    if (!s3_call_finish(&get, error))
+        return multipart_classify_failure(&get, true, error);
+    etag_md5(md5, get.exchange.reply.data, get.exchange.reply.length);
+    if (part->etag)
+        return true;
+    autofree char *query = text_format("partNumber=%zu&%s", index + 1, multipart->upload->id_query);
+    autocall put = {bucket,
+                    "copy to",
+                    "PUT",
+                    file->key,
+                    .query = query,
+                    .data = get.exchange.reply.data,
+                    .length = part->length,
+                    .md5 = md5,
+                    .accept = s3_accept_upload};
+    if (!s3_call_finish(&put, error))
+        return multipart_classify_failure(&put, false, error);
+    part->etag = s3_reply_etag(&put);
+    bucket->wire.moved += part->length;
+    return true;
+}
+
+bool multipart_relay(struct multipart *multipart, struct error *error) {
+    const struct batch_file *file = multipart->file;
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, -1, file->size, etag_part_size(file->size));
+    for (size_t i = 0; i < sum.part_count; i++)
+        if (!relay_part(multipart, i, sum.parts[i], error))
+            return false;
+    char found[ETAG_SIZE];
+    etag_sum_text(&sum, found);
+    if (!*file->checksum || text_equal(found, file->checksum))
+        return true;
+    (void)store_fail(error, STORE_UNAVAILABLE, "its checksum is %s, not %s", found, file->checksum);
+    return s3_explain(file->run->bucket, "copy from", file->source, error);
+}
