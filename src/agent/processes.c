@@ -52,6 +52,7 @@ bool process_read(struct process *process, pid_t pid) {
         .has_ended = strchr("ZX", name_end[2]) && fields[STAT_THREADS] <= 1,
         .wait_status = (int)fields[STAT_EXIT_CODE],
         .is_asleep = name_end[2] == 'S',
+        .is_stopped = name_end[2] == 'T' || name_end[2] == 't',
         .cpu_ticks = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]),
         .caught = (uint32_t)fields[STAT_CAUGHT],
         .ignored = (uint32_t)fields[STAT_IGNORED],
@@ -139,6 +140,16 @@ bool process_is_background(const struct process *process) {
     return (process->ignored | process->caught) & SIGNAL_BIT(SIGQUIT) &&
            stat_descriptor(&input, &is_writable, process->pid, STDIN_FILENO) && S_ISCHR(input.st_mode) &&
            !is_writable;
+}
+
+// /proc/PID/stat shows only what was sent to the first thread.
+bool process_has_pending(pid_t pid, int number) {
+    autofree char *path = text_format("/proc/%d/status", pid);
+    char status[8 * KIB] = "";
+    autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
+    const char *line =
+        file >= 0 && read(file, status, sizeof status - 1) > 0 ? strstr(status, "\nShdPnd:") : NULL;
+    return line && strtoull(line + strlen("\nShdPnd:"), NULL, 16) & SIGNAL_BIT(number);
 }
 
 bool process_reads_pipe(pid_t pid) {

@@ -14,6 +14,7 @@ struct process {
     bool has_ended;  // and is yet to be reaped
     int wait_status; // then
     bool is_asleep;
+    bool is_stopped;
     int64_t cpu_ticks;
     uint32_t caught; // sets of SIGNAL_BIT
     uint32_t ignored;
@@ -29,6 +30,7 @@ struct processes list_descendants(void); // each after its parent; the caller fr
 
 bool process_runs_shell(const struct process *process);
 bool process_is_background(const struct process *process); // as after a shell's `&`
+bool process_has_pending(pid_t pid, int number);           // a signal that it has yet to take
 bool process_reads_pipe(pid_t pid);
 bool process_feeds(pid_t writer, pid_t reader);      // has the pipe open that is the other's input
 bool process_captures(pid_t ancestor, pid_t writer); // may be reading the other's output

@@ -37,11 +37,16 @@ struct member {
     bool is_paused;    // by SIGSTOP
     bool is_signalled;
     bool is_foreground;
+    bool predates_trap;  // its parent had it before that was signalled
+    bool is_released;    // it is no longer left to its parent's trap
+    int64_t acted_on_at; // when it was last paused or signalled
 
     // Of one sweep.
     bool is_reached;
     bool has_handler_below;
     bool has_work_below;
+    bool is_awaiting_job; // its trap must not run yet
+    struct member *job;   // the command, left to a trap, by way of which the signal would reach it
 };
 
 struct tree {

@@ -3,8 +3,9 @@
 // dead, a parent may take its children with it. Each sweep takes the tree as it then is.
 #include "tree.h"
 
-#define LINGER SECONDS(2) // for a launcher or a wrapper to end by itself, after the last handler
-#define IDLE_TICKS 10     // of 10 ms
+#define LINGER SECONDS(2)    // for a launcher or a wrapper to end by itself, after the last handler
+#define TRAP_TIME SECONDS(2) // for a trap to pass the signal on
+#define IDLE_TICKS 10        // of 10 ms
 
 static bool is_launcher(const struct member *member) {
     return member->kind == KIND_WRAPPER || member->kind == KIND_TORCHRUN || member->kind == KIND_MPI;
@@ -25,7 +26,7 @@ static void find_handlers(struct tree *tree) {
         // A handler may put the default back while it saves.
         member->is_handler =
             (member->is_handler && member->is_signalled) || (catches_sigterm(member) && !is_launcher(member));
-        member->has_handler_below = member->has_work_below = false;
+        member->has_handler_below = member->has_work_below = member->is_awaiting_job = false;
     }
 }
 
@@ -53,10 +54,12 @@ static void find_readers(struct tree *tree) {
 }
 
 // A shell runs its trap only once its foreground command has ended, so that command must be signalled. What
-// it runs in the background is the trap's to stop.
+// it runs in the background is at first the trap's to stop.
 static bool passes_signal(const struct member *parent, const struct member *child) {
     if (!parent->is_reached)
         return false;
+    if (child->is_released)
+        return true;
     if (has_trap(parent) && !parent->is_signalled)
         return !process_is_background(&child->process) || process_is_background(&parent->process);
     return !parent->is_handler;
@@ -126,31 +129,66 @@ static enum action choose_action(const struct tree *tree, const struct member *m
         return has_failed_child(tree, member) ? ACTION_PAUSE : ACTION_NONE;
     // The pause also keeps it from starting a command between this sweep's scan and the signal.
     if (has_trap(member))
-        return member->is_paused && !member->has_work_below ? ACTION_SIGNAL : ACTION_PAUSE;
+        return member->is_paused && !member->has_work_below && !member->is_awaiting_job ? ACTION_SIGNAL
+                                                                                        : ACTION_PAUSE;
     if (member->kind == KIND_WRAPPER || (member->is_capturing && !member->is_paused))
         return is_lingering ? ACTION_NONE : ACTION_SIGNAL;
     return member->has_handler_below ? ACTION_PAUSE : ACTION_SIGNAL;
 }
 
 static bool act(struct member *member, enum action action) {
+    if (action == ACTION_NONE || (action == ACTION_PAUSE && member->is_paused))
+        return false;
+    member->acted_on_at = time_monotonic();
     if (action == ACTION_SIGNAL) {
         member->is_signalled = true;
         member_signal(member, SIGTERM);
         member_signal(member, SIGCONT);
         return true;
     }
-    if (action == ACTION_NONE || member->is_paused)
-        return false;
     member->is_paused = true;
     member_signal(member, SIGSTOP);
     return true;
+}
+
+static void find_jobs(struct tree *tree) {
+    FOR_EACH (member, tree->members) {
+        struct member *parent = member->parent;
+        member->job = NULL;
+        member->predates_trap |= parent && !parent->is_signalled;
+        if (!parent || member->has_ended || member->is_reached || member->is_reader)
+            continue;
+        if (parent->is_reached && has_trap(parent))
+            member->job = member->predates_trap ? member : NULL;
+        else if (!parent->is_handler)
+            member->job = parent->job;
+    }
+}
+
+// A handler that is left to a trap is paused while that runs. A SIGTERM from the trap then stays pending,
+// where it can be seen, and ours merges with it. If none comes in time, ours is the only one.
+static bool tend_jobs(struct tree *tree) {
+    bool has_acted = false;
+    FOR_EACH (member, tree->members) {
+        struct member *shell = member->job && member->is_handler ? member->job->parent : NULL;
+        if (!shell || !shell->acted_on_at)
+            continue;
+        if (time_monotonic() >= shell->acted_on_at + TRAP_TIME ||
+            process_has_pending(member->process.pid, SIGTERM))
+            has_acted = member->job->is_released = shell->is_awaiting_job = true;
+        else if (shell->is_signalled || !shell->has_work_below)
+            has_acted |= act(member, ACTION_PAUSE);
+        shell->is_awaiting_job |= !member->process.is_stopped;
+    }
+    return has_acted;
 }
 
 bool tree_sweep(struct tree *tree) {
     find_handlers(tree);
     find_readers(tree);
     bool has_foreground_handler = find_reach(tree);
-    bool has_acted = false;
+    find_jobs(tree);
+    bool has_acted = tend_jobs(tree);
     FOR_EACH (member, tree->members) {
         if (!member->is_reached || member->is_signalled)
             continue;

@@ -76,7 +76,7 @@ def assert_saved(pod, code=7):
         "$SH -c '$SH -c \"$PY train.py; echo not reached\"; echo not reached'",
         "$PY train.py 2>&1 | tee log | cat | while read -r line; do /bin/echo $line; done",
         "/usr/bin/timeout 600 env A=b $PY train.py",
-        "$PY plain.py >/dev/null & sleep 600 & $PY train.py",
+        "$PY plain.py >log & sleep 600 & until [ -s log ]; do sleep 0.01; done; $PY train.py",
         "$PY train.py & wait",
     ],
 )
@@ -102,6 +102,38 @@ def test_substitutions_and_parents_without_a_handler_outlast_the_program(new_pod
 def test_a_trap_that_passes_the_signal_on_is_the_only_sender(new_pod, shell, catches):
     script = f"trap 'sleep 0.1; kill $!; wait $! || exit 3' TERM; $PY train.py {catches} & wait"
     assert_saved(start(new_pod, script, shell), 3)
+
+
+RANKS = "$PY train.py >other & until [ -s other ]; do sleep 0.01; done; $PY train.py"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"trap 'wait; exit 3' TERM; {RANKS} & wait",
+        f"trap 'kill $!; wait; exit 3' TERM; {RANKS} & wait",
+        f"trap 'kill $!; sleep 0.1; exit 3' TERM; {RANKS} & wait",
+        f"trap 'exit 3' TERM; {RANKS} & wait",
+        f"trap 'wait; exit 3' TERM; ({RANKS} | cat; echo not reached) & wait",
+    ],
+    ids=["waits", "tells one", "tells one and ends", "ends", "waits for a script"],
+)
+def test_each_rank_in_the_background_gets_one_signal_whatever_the_trap_does(new_pod, shell, script):
+    pod = start(new_pod, script, shell, grace=20)
+    assert_saved(pod, 3)
+    assert SAVED in (pod.model_dir / "other").read_text()
+
+
+def test_a_rank_in_the_background_is_signalled_though_the_one_in_the_foreground_waits_for_it(new_pod):
+    waits = "trap 'until grep saved other; do sleep 0.02; done; exit' TERM; sleep 600 & echo ready; wait"
+    script = "trap 'exit 3' TERM; " + RANKS.removesuffix("$PY train.py") + '$SH -c "$WAITS"'
+    assert_saved(start(new_pod, script, env={"WAITS": waits}, grace=20), 3)
+
+
+def test_a_trap_has_its_time_with_what_it_starts_and_with_what_has_no_handler(new_pod):
+    slow = "import signal, sys, time; signal.signal(15, lambda *_: sys.exit(9)); time.sleep(2.5)"
+    script = "trap '$PY slow.py & wait $!; kill -0 $plain; exit 3' TERM; $PY plain.py & plain=$!; wait"
+    assert start(new_pod, script, files={"slow.py": slow}).stop()["ending"]["exitCode"] == 3
 
 
 @pytest.mark.parametrize("catches", ["", "all"])
