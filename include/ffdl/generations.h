@@ -179,12 +179,12 @@ struct coordinator {
 };
 
 // Works out the next directive. True once every pod has stored its part of directive.storing.
-bool coordinator_step(struct coordinator *coordinator, const struct standing *standings, int64_t now);
+bool coordinator_step(struct coordinator *self, const struct standing *standings, int64_t now);
 // What became of that cut. `failure` is NULL if it is committed.
-void coordinator_finish(struct coordinator *coordinator, const char *failure, int64_t now);
-char *coordinator_explain_delay(const struct coordinator *coordinator, const struct standing *standings,
+void coordinator_finish(struct coordinator *self, const char *failure, int64_t now);
+char *coordinator_explain_delay(const struct coordinator *self, const struct standing *standings,
                                 int64_t now); // NULL unless saves are not reaching the store
-void coordinator_free(struct coordinator *coordinator);
+void coordinator_free(struct coordinator *self);
 
 // ---- Merging
 

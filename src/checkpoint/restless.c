@@ -8,8 +8,8 @@
 #define RECORDING_RATE 1024
 
 #define FOR_EACH_SUSPECT(each, restless) \
-    for (struct suspect *each = (struct suspect *)(restless)->suspects; \
-         each < (restless)->suspects + RESTLESS_LIMIT; each++)
+    for (struct suspect * (each) = (struct suspect *)(restless)->suspects; \
+         (each) < (restless)->suspects + RESTLESS_LIMIT; (each)++)
 
 static struct suspect *find(const struct restless *restless, const char *path) {
     FOR_EACH_SUSPECT (suspect, restless)

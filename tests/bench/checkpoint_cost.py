@@ -114,12 +114,13 @@ def measure_loop(what, rounds, mib_a_second, *shape):
 def measure_memory(files):
     """The files are in the checkpoint, where each costs the most. They are stored, and then compared for a restart."""
     fill = f"for n in range({files}): open(f'step-1/shard-{{n}}.bin', 'w').write(str(n))"
-    script = f'cd "$CHECKPOINT_DIR"; [ "$FFDL_ATTEMPT" = 2 ] || {{ mkdir step-1; {sys.executable} -c "{fill}"; }}; sleep 9999'
-    with running_pod(1000, script) as pod:
+    save = f'cd "$CHECKPOINT_DIR"; mkdir step-1 && {sys.executable} -c "{fill}"'
+    with running_pod(1000, f"{save}; sleep 9999") as pod:
         pod.until(lambda report: report["checkpoint"].get("generation"), timeout=3600)
         pod.until("stored", {"attempt": 1, "step": STOP}, timeout=3600)
         pod.begin(2)
-        show(f"most resident memory of the helper, {files:,} files", spread([memory_mib(pod.helper.pid, "VmHWM")], " MiB"))
+        peak = memory_mib(pod.helper.pid, "VmHWM")
+        show(f"most resident memory of the helper, {files:,} files", spread([peak], " MiB"))
 
 
 def main():

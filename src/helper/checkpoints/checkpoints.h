@@ -20,7 +20,7 @@ struct checkpoints_host {
     void (*announce)(void *context, bool is_upload, int64_t bytes); // a transfer that is awaited
     // Fills the folders with what the job starts from, if they do not hold it yet. `left_out` gets those of
     // the paths that are not to be restored.
-    bool (*seed)(void *context, struct checkpoints *checkpoints, int64_t attempt, struct texts *left_out,
+    bool (*seed)(void *context, struct checkpoints *self, int64_t attempt, struct texts *left_out,
                  struct error *error);
 };
 
@@ -33,15 +33,15 @@ struct checkpoints_options {
 };
 
 struct checkpoints *checkpoints_open(const struct checkpoints_options *options); // does no I/O
-void checkpoints_close(struct checkpoints *checkpoints);
+void checkpoints_close(struct checkpoints *self);
 
 // Puts the generation that the order asks for in place. `keeps_modes`: the command can use files whatever
 // modes they get.
-bool checkpoints_prepare(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
                          const struct order *order, bool keeps_modes, struct error *error);
 // Goes on with an attempt that an earlier helper of this pod prepared. False if it left nothing to go on
 // with.
-bool checkpoints_resume(struct checkpoints *checkpoints, int64_t attempt);
+bool checkpoints_resume(struct checkpoints *self, int64_t attempt);
 
 // ---- While the command runs
 
@@ -56,24 +56,24 @@ struct command_state {
 
 // Looks at the folders, and answers the directive. It sends nothing to the store, so that the observer can
 // call it during checkpoints_work.
-const struct standing *checkpoints_look(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+const struct standing *checkpoints_look(struct checkpoints *self, const struct checkpoints_host *host,
                                         const struct directive *directive,
                                         const struct command_state *command);
 // Rank 0: takes in all pods' standings, by rank. Each pod's directive is the coordinator's, with its own
 // epoch.
-const struct coordinator *checkpoints_lead(struct checkpoints *checkpoints, const struct standing *standings,
+const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct standing *standings,
                                            int64_t now);
 // Stores, commits or tidies. False if nothing was due.
-bool checkpoints_work(struct checkpoints *checkpoints, const struct checkpoints_host *host, int64_t now);
-bool checkpoints_wants_work(const struct checkpoints *checkpoints); // false: the observer should cancel it
+bool checkpoints_work(struct checkpoints *self, const struct checkpoints_host *host, int64_t now);
+bool checkpoints_wants_work(const struct checkpoints *self); // false: the observer should cancel it
 
 // ---- Afterwards
 
 // Stores what the command left. The last pod to do so commits it.
-bool checkpoints_finish(struct checkpoints *checkpoints, const struct checkpoints_host *host, int64_t attempt,
+bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host *host, int64_t attempt,
                         const struct ending *ending, const struct command_state *command,
                         struct error *error);
-bool checkpoints_store_workspace(struct checkpoints *checkpoints, const struct checkpoints_host *host,
+bool checkpoints_store_workspace(struct checkpoints *self, const struct checkpoints_host *host,
                                  struct error *error);
 
 struct checkpoints_news {
@@ -86,4 +86,4 @@ struct checkpoints_news {
     char *delay;          // why saves are not reaching the store
 };
 
-const struct checkpoints_news *checkpoints_news(const struct checkpoints *checkpoints);
+const struct checkpoints_news *checkpoints_news(const struct checkpoints *self);

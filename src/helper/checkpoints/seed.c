@@ -102,7 +102,8 @@ static bool load_from_volume(struct storage *storage, struct checkpoints *self, 
     for (const struct root *root = self->folders.roots.items + self->folders.fixed;
          root-- > self->folders.roots.items;) {
         struct place from = self->setup->checkpoint_from;
-        autofree char *path = from.path = path_join(base, root->name);
+        autofree char *path = path_join(base, root->name);
+        from.path = path;
         // If all are empty, the last one says so.
         if (tree_is_empty(folder, root->name) && (has_any || root > self->folders.roots.items))
             continue;
@@ -164,7 +165,8 @@ bool seed_checkpoints(void *context, struct checkpoints *self, int64_t attempt, 
     if (!has_plain_names)
         return !has_seed || load_seed(storage, self, error);
     struct place own = self->setup->results;
-    autofree char *prefix = own.prefix = path_join(own.prefix, CHECKPOINTS_FOLDER);
+    autofree char *prefix = path_join(own.prefix, CHECKPOINTS_FOLDER);
+    own.prefix = prefix;
     return place_in(storage, &own, self->folders.roots.items->path, error) &&
            find_unfinished_folders(self->history.store, left_out, error);
 }
