@@ -41,7 +41,10 @@ struct object_item {
     const char
         *extends; // optional: a key that may hold the start of these bytes, which is then not sent again
 
-    const char *source; // Copy: a key, whose bytes do not leave the store
+    // Copy: a key, whose bytes leave the store only if that cannot copy.
+    const char *source;
+    // Optional, and with `size` and `label` saves a look at the source: what its upload told of it.
+    const char *source_etag, *source_checksum;
 
     // Download: through a draft, to this path below the batch's root.
     const char *path;

@@ -40,6 +40,7 @@ static void free_file(struct batch_file *file) {
     free(file->label);
     free(file->version_query);
     free(file->source);
+    free(file->source_etag);
     free(file);
 }
 

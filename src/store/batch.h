@@ -23,6 +23,7 @@ struct batch_file {
     char *version_query;
     size_t tag;
     char *if_etag, *label, *source; // `source` is also what an upload extends
+    char *source_etag;              // if it is known, with the size, label and checksum
     char checksum[ETAG_SIZE];
     int descriptor;
     bool may_grow;

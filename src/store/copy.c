@@ -36,6 +36,18 @@ static struct s3_call whole_call(const struct copy *copy) {
                             .source_etag = copy->source.found.etag};
 }
 
+// An empty copy is made without its source, so only a look shows that to be still there.
+static enum s3_progress find_source(struct copy *copy, struct error *error) {
+    const struct batch_file *file = &copy->file;
+    struct s3_description *source = &copy->source.found;
+    if (!file->source_etag || file->size == 0 || etag_parts(file->source_etag) > 0)
+        return s3_head_advance(&copy->source, file->run->bucket, text_or(file->source, ""), error);
+    *source = (struct s3_description){text_copy(file->source_etag), text_copy(file->label), file->size,
+                                      .checksum.part_size = etag_part_size(file->size)};
+    memcpy(source->checksum.etag, file->checksum, ETAG_SIZE);
+    return S3_DONE;
+}
+
 static void describe_copy(struct copy *copy) {
     struct batch_file *file = &copy->file;
     const struct s3_description *source = &copy->source.found;
@@ -90,8 +102,7 @@ static enum s3_progress copy_whole(struct copy *copy, struct error *error) {
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
     struct copy *copy = (struct copy *)file;
     if (!copy->source.found.etag) {
-        enum s3_progress progress =
-            s3_head_advance(&copy->source, file->run->bucket, text_or(file->source, ""), error);
+        enum s3_progress progress = find_source(copy, error);
         if (progress != S3_DONE)
             return progress;
         describe_copy(copy);

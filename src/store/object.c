@@ -1,4 +1,4 @@
-// Small objects in memory, and deletion.
+// Small objects in memory.
 #include "write.h"
 
 #include <string.h>
@@ -58,40 +58,4 @@ bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t 
         if (!wire_run(&bucket->wire, true, error))
             return false;
     return progress == S3_DONE;
-}
-
-// Keeps one slot busy, for as long as there are keys.
-static bool advance_deletion(struct s3_bucket *bucket, struct s3_call *call, const struct texts *keys,
-                             size_t *next, struct error *error) {
-    while (call->key || *next < keys->count) {
-        if (!call->key)
-            *call = (struct s3_call){bucket, "delete", "DELETE", keys->items[(*next)++]};
-        enum s3_progress progress = s3_call_advance(call, error);
-        if (progress == S3_WAITING)
-            break;
-        if (progress == S3_FAILED && error->code != STORE_NOT_FOUND)
-            return false;
-        s3_call_clear(call);
-        call->key = NULL;
-    }
-    return true;
-}
-
-// One request for each key: not every store has DeleteObjects, and XML cannot carry every key.
-bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
-    size_t slots = LESSER(keys->count, WIRE_CONNECTIONS / 2), next = 0;
-    autofree struct s3_call *calls = allocate((slots + 1) * sizeof *calls);
-    bool working = true;
-    for (bool waiting = true; working && waiting;) {
-        waiting = false;
-        for (size_t i = 0; working && i < slots; i++) {
-            working = advance_deletion(bucket, &calls[i], keys, &next, error);
-            waiting |= calls[i].key != NULL;
-        }
-        if (working && waiting)
-            working = wire_run(&bucket->wire, true, error);
-    }
-    for (size_t i = 0; i < slots; i++)
-        s3_call_clear(&calls[i]);
-    return working;
 }

@@ -118,6 +118,7 @@ struct naming {
     struct staged *files;
     size_t count, next;
     char *source;
+    const char *label;
     bool has_failed;
 };
 
@@ -131,7 +132,14 @@ static bool next_name(void *context, struct object_item *item, struct error *err
     const struct staged *file = &naming->files[naming->next];
     free(naming->source);
     naming->source = staging_key(naming->round->owner, naming->round->attempt, file->path);
-    *item = (struct object_item){file->key, .tag = naming->next++, file->if_etag, .source = naming->source};
+    *item = (struct object_item){file->key,
+                                 file->size,
+                                 naming->next++,
+                                 file->if_etag,
+                                 naming->label,
+                                 .source = naming->source,
+                                 .source_etag = file->etag,
+                                 .source_checksum = file->checksum};
     return true;
 }
 
@@ -164,6 +172,7 @@ static bool on_not_named(void *context, size_t tag, const char *key, struct erro
 }
 
 bool publish_staged(struct round *round, struct staged *files, size_t count, struct error *error) {
+    autofree char *label = round_label(round);
     for (int tries = 0;; tries++) {
         const char *unnamed = NULL;
         for (struct staged *file = files; file < files + count; file++) {
@@ -175,7 +184,7 @@ bool publish_staged(struct round *round, struct staged *files, size_t count, str
             return true;
         if (tries == TRIES_FOR_A_NAME)
             return store_fail(error, STORE_CHANGED, "another writer keeps replacing %s", unnamed);
-        struct naming naming = {round, files, count};
+        struct naming naming = {round, files, count, .label = label};
         struct object_batch batch = {next_name, on_named, on_not_named, &naming};
         bool is_copied = fence_holds(round, error) && STORE_CALL(round->store, copy, &batch, error);
         free(naming.source);

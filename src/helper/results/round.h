@@ -97,6 +97,9 @@ struct staged {
     char *key;     // the name
     char *if_etag; // what that holds
     bool is_done;
+    // Of the staged object, if this round made it.
+    char *etag, *checksum;
+    int64_t size;
 };
 
 RETURNS_MEMORY char *staging_key(const char *member, int64_t attempt, const char *path);

@@ -120,6 +120,9 @@ static bool on_staged(void *context, size_t tag, const struct object *object, st
     if (!ledger_find(sending->round->ledger, file->path, &entry))
         return true;
     file->is_done = false;
+    file->etag = text_copy(object->etag);
+    file->checksum = text_copy(object->checksum);
+    file->size = object->size;
     entry.state = RESULT_STAGED;
     entry.attempt = sending->round->attempt;
     entry.sent_size = object->size;
@@ -145,6 +148,8 @@ static void forget_files(struct sending *sending) {
         free(file->path);
         free(file->key);
         free(file->if_etag);
+        free(file->etag);
+        free(file->checksum);
     }
     free(STEAL(sending->files.items));
     sending->files.count = 0;
