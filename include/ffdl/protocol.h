@@ -65,6 +65,7 @@ struct order {
     char *roster;               // a digest of the peers and their pods' UIDs
     LIST_OF(struct peer) peers; // with PREPARE; a helper keeps them across its own restarts
     struct restoration restore; // with PREPARE
+    bool is_last;               // with STOP: no attempt follows
     struct pins pins;           // with every step, and taken even from an order that is behind
     bool pins_content;          // the same: this operator pins S3 and HTTP sources too
 };

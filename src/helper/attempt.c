@@ -14,6 +14,12 @@ bool attempt_is_running(const struct progress *progress) {
     return progress->started && !progress->ending.time;
 }
 
+bool attempt_owes_workdir(const struct helper *helper) {
+    const struct progress *progress = &helper->state.progress;
+    return progress->keeps_workdir && progress->stored && !progress->failure.reason &&
+           (helper->is_terminating || helper->state.order.is_last);
+}
+
 bool attempt_is_unsettled(const struct helper *helper) {
     const struct progress *progress = &helper->state.progress;
     if (progress->stored || progress->failure.reason)

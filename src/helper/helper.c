@@ -99,7 +99,8 @@ static bool awaits_followers(struct helper *helper) {
 }
 
 static void leave_if_done(struct helper *helper) {
-    if (!helper->is_terminating || attempt_is_unsettled(helper) || awaits_followers(helper))
+    if (!helper->is_terminating || attempt_is_unsettled(helper) || attempt_owes_workdir(helper) ||
+        awaits_followers(helper))
         return;
     if (!helper->leaving_since)
         helper->leaving_since = time_monotonic();

@@ -51,6 +51,7 @@ bool attempt_has_finished(const struct progress *progress); // it has succeeded,
 bool attempt_is_broken(const struct helper *helper);        // it has failed, or is being stopped
 bool attempt_is_interrupted(const struct helper *helper);   // as is_stopping in the report
 bool attempt_is_unsettled(const struct helper *helper);     // it may be running, or has yet to be stored
+bool attempt_owes_workdir(const struct helper *helper);     // there will be no restart in place after all
 
 // ---- schedule.c: what the worker does
 

@@ -17,6 +17,8 @@ static enum task_kind wanted_task(struct helper *helper) {
         return helper_is_due(helper, helper->sync_time) ? TASK_SYNC : TASK_NONE;
     if (progress->started && !progress->stored)
         return TASK_FLUSH;
+    if (attempt_owes_workdir(helper))
+        return TASK_STORE_WORKDIR;
     if (helper->is_terminating || (progress->is_released && !progress->stored))
         return TASK_NONE;
     if (!progress->has_loaded)
@@ -54,6 +56,8 @@ static bool lacks_promised_log(const struct helper *helper) {
 static void note_flushed(struct helper *helper, const struct task *task) {
     if (!task->lacks_log) {
         helper->state.progress.stored = true;
+        helper->state.progress.keeps_workdir =
+            !task->is_last && !attempt_has_finished(&helper->state.progress);
         return;
     }
     autofree char *message =
@@ -72,6 +76,8 @@ static void note_success(struct helper *helper, const struct task *task) {
         progress->prepared_attempt = task->attempt;
     } else if (task->kind == TASK_FLUSH) {
         note_flushed(helper, task);
+    } else if (task->kind == TASK_STORE_WORKDIR) {
+        progress->keeps_workdir = false;
     } else if (task->kind == TASK_STORE_WORKSPACE) {
         progress->stored = true;
     }
@@ -163,6 +169,7 @@ static struct task new_task(const struct helper *helper, enum task_kind kind) {
     if (kind == TASK_FLUSH) {
         record_copy(&ending_type, &task.ending, &state->progress.ending);
         task.is_leaving = helper->is_terminating;
+        task.is_last = state->order.is_last || lacks_promised_log(helper);
         task.lacks_log = lacks_promised_log(helper);
     }
     return task;
@@ -181,7 +188,7 @@ void schedule_start(struct helper *helper) {
     if (kind == TASK_NONE && !attempt_is_running(&helper->state.progress))
         storage_trouble_clear(&helper->setback);
     if (kind == TASK_NONE || !helper_is_due(helper, helper->retry_time) ||
-        (helper->pod->mode == MODE_LEARNER && !has_shared(helper, kind)))
+        (helper->pod->mode == MODE_LEARNER && kind != TASK_STORE_WORKDIR && !has_shared(helper, kind)))
         return;
     helper->next_task = TASK_NONE;
     worker_start(helper->worker, new_task(helper, kind));

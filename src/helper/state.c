@@ -20,6 +20,7 @@ static const struct field progress_fields[] = {
     {"started", FIELD_FLAG, offsetof(struct progress, started)},
     {"ending", FIELD_RECORD, offsetof(struct progress, ending), &ending_type},
     {"stored", FIELD_FLAG, offsetof(struct progress, stored)},
+    {"keepsWorkdir", FIELD_FLAG, offsetof(struct progress, keeps_workdir)},
     {"checkpoint", FIELD_RECORD, offsetof(struct progress, checkpoint), &checkpoint_report_type},
     {"checkpointTime", FIELD_INTEGER, offsetof(struct progress, checkpoint_time)},
 };
@@ -85,7 +86,7 @@ static bool is_ahead(const struct order *order, const struct order *current) {
         return order->step != STEP_REPORT && order->attempt > current->attempt;
     if (order->step == STEP_PREPARE && current->step == STEP_PREPARE)
         return !text_equal(order->roster, current->roster);
-    return order->step > current->step;
+    return order->step > current->step || (order->step == STEP_STOP && order->is_last && !current->is_last);
 }
 
 void state_take_order(struct state *state, const struct order *order) {
@@ -93,6 +94,7 @@ void state_take_order(struct state *state, const struct order *order) {
         return;
     if (order->attempt == state->order.attempt && order->step != STEP_PREPARE) {
         state->order.step = order->step;
+        state->order.is_last = order->is_last;
     } else {
         record_clear(&order_type, &state->order);
         record_copy(&order_type, &state->order, order);

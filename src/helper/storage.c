@@ -137,8 +137,8 @@ static bool may_be_mended(const struct error *error) {
 }
 
 // A workspace keeps what is refused now for the store pod, which waits for a remedy with no GPUs.
-static bool flush_stopped(struct storage *storage, int64_t attempt, struct error *error) {
-    if (results_upload(storage, attempt, UPLOAD_STOPPED, error))
+static bool flush_stopped(struct storage *storage, int64_t attempt, bool is_last, struct error *error) {
+    if (results_upload(storage, attempt, is_last ? UPLOAD_STOPPED : UPLOAD_BEFORE_RESTART, error))
         return true;
     bool is_left = storage->setup->has_workspace && may_be_mended(error);
     if (is_left)
@@ -169,14 +169,14 @@ static bool flush(struct storage *storage, struct checkpoints *checkpoints, int6
         return attempt_is_latest(storage, attempt, error);
     if (!flush_checkpoints(storage, checkpoints, attempt, ending, command, error)) {
         if (!may_be_mended(error) && error->code != STORE_CANCELLED)
-            flush_stopped(storage, attempt, &(struct error){0});
+            flush_stopped(storage, attempt, true, &(struct error){0});
         return false;
     }
     if (ending->exit_code != 0 || ending->after_stop || ending->container_died)
-        return flush_stopped(storage, attempt, error);
+        return flush_stopped(storage, attempt, command->is_last, error);
     if (!results_upload(storage, attempt, UPLOAD_SUCCEEDED, error))
         return false;
-    return (attempt_is_latest(storage, attempt, error) && receipt_write(storage, attempt, error)) ||
+    return results_leave_receipt(storage, attempt, error) ||
            place_explain(&storage->setup->results, "leave a receipt in", error);
 }
 
@@ -223,6 +223,17 @@ bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int
     bool is_flushed = flush(storage, checkpoints, attempt, ending, command, &error);
     storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;
     return finish_last_upload(storage, is_flushed, &error, trouble);
+}
+
+bool storage_store_workdir(struct storage *storage, int64_t attempt) {
+    struct error error = {0};
+    watch_start(storage, SYNC_PATIENCE);
+    bool is_stored = results_upload(storage, attempt, UPLOAD_WORKDIR, &error);
+    if (!is_stored && error.code != STORE_CANCELLED)
+        watch_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",
+                   error.message);
+    watch_finish(storage, true, NULL, &error, &(struct trouble){0});
+    return is_stored || error.code != STORE_CANCELLED;
 }
 
 bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,

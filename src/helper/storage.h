@@ -72,6 +72,10 @@ int64_t storage_sync_interval(const struct storage *storage);
 bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
                    const struct ending *ending, const struct command_state *command, struct trouble *trouble);
 
+// A flush after a failure or a stop leaves the working folder to a restart in place, unless the attempt
+// `is_last`. This stores it after all. Trouble is a warning, so false means cancelled.
+bool storage_store_workdir(struct storage *storage, int64_t attempt);
+
 // Mode "store". Uploads what the learners left in the workspace, then empties the job's folder there.
 bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,
                              struct trouble *trouble);

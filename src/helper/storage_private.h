@@ -11,6 +11,7 @@
 struct results_memory {
     int64_t begun_attempt;  // for which earlier ones have been fenced
     int64_t warned_attempt; // of checkpoints in the working folder
+    int64_t receipt;        // the attempt for which one has been left
     bool knows_peers, has_peers;
     bool has_list, is_list_current; // in the bucket
     bool has_warned_of_refusal;

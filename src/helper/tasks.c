@@ -91,7 +91,7 @@ static bool flush(struct task *task, struct workshop *workshop) {
     gauge_finish(workshop->gauge, task->attempt,
                  has_failed ? METRICS_PATIENCE_AFTER_FAILURE : METRICS_PATIENCE);
     ending.after_stop |= task->lacks_log;
-    struct command_state command = {.is_leaving = task->is_leaving};
+    struct command_state command = {.is_leaving = task->is_leaving, .is_last = task->is_last};
     gauge_steps(workshop->gauge, task->attempt, false, &command.step, &command.total_steps);
     bool is_flushed = storage_flush(workshop->storage, watcher_lend(workshop->watcher), task->attempt,
                                     &ending, &command, &task->trouble);
@@ -117,6 +117,8 @@ static bool perform(struct task *task, struct workshop *workshop) {
         return storage_sync(storage, task->attempt, &task->trouble);
     case TASK_FLUSH:
         return flush(task, workshop);
+    case TASK_STORE_WORKDIR:
+        return storage_store_workdir(storage, task->attempt);
     case TASK_STORE_WORKSPACE:
         return store_workspace(task, workshop);
     case TASK_NONE:

@@ -6,7 +6,15 @@
 
 #include <uv.h>
 
-enum task_kind { TASK_NONE, TASK_LOAD, TASK_PREPARE, TASK_SYNC, TASK_FLUSH, TASK_STORE_WORKSPACE };
+enum task_kind {
+    TASK_NONE,
+    TASK_LOAD,
+    TASK_PREPARE,
+    TASK_SYNC,
+    TASK_FLUSH,
+    TASK_STORE_WORKDIR,
+    TASK_STORE_WORKSPACE
+};
 
 struct task {
     enum task_kind kind;
@@ -16,6 +24,7 @@ struct task {
     bool overrides_modes; // likewise
     struct ending ending; // of a flush
     bool is_leaving;      // the pod is being deleted
+    bool is_last;         // no attempt follows
     bool lacks_log;       // then the flush saves the files, but leaves no receipt
 
     // The outcome. A task that did not succeed and has no trouble was cancelled.

@@ -25,7 +25,8 @@ static bool is_settled(struct planner *planner, const struct sighting *sighting)
 
 // By UID rather than by member, since an edit may have changed the job's shape since the attempt began.
 static bool stop_pods(struct planner *planner) {
-    planner->plan->order = (struct order){.attempt = planner->status->attempt, .step = STEP_STOP};
+    planner->plan->order = (struct order){
+        .attempt = planner->status->attempt, .step = STEP_STOP, .is_last = planner->ledger->outcome != NULL};
     bool are_settled = true;
     FOR_EACH (sighting, planner->observed->pods) {
         if (!texts_contain(&planner->ledger->bound_pods, sighting->pod->meta.uid))

@@ -24,6 +24,7 @@ static const struct field order_fields[] = {
     {"restore.rejected", FIELD_INTEGER, offsetof(struct order, restore.rejected)},
     {"restore.reinstated", FIELD_INTEGER, offsetof(struct order, restore.reinstated)},
     {"restore.wasCutShort", FIELD_FLAG, offsetof(struct order, restore.was_cut_short)},
+    {"isLast", FIELD_FLAG, offsetof(struct order, is_last)},
     {"pins", FIELD_RECORDS, offsetof(struct order, pins), &pin_type},
     {"pinsContent", FIELD_FLAG, offsetof(struct order, pins_content)},
 };

@@ -52,6 +52,7 @@ struct command_state {
     bool is_broken;  // as in a standing
     bool is_resting; // the folders are looked at only for a cut
     bool is_leaving; // the pod is being deleted, and has little time
+    bool is_last;    // no attempt follows
 };
 
 // Looks at the folders, and answers the directive. It sends nothing to the store, so that the observer can

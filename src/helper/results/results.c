@@ -18,7 +18,7 @@ static bool has_own_folders(const struct storage *storage) {
 
 static bool prepare_once(struct storage *storage, int64_t attempt, struct error *error) {
     autoround round = {0};
-    if (!round_open(&round, storage, attempt, false, error))
+    if (!round_open(&round, storage, attempt, UPLOAD_PERIODIC, error))
         return is_on_volume(storage) && error->code == STORE_FILE_ERROR;
     if (has_own_folders(storage) && !code_record(&round, error))
         log_warning("the loaded code will be stored with the working folder", "cause", error->message);
@@ -58,55 +58,86 @@ static bool find_peers(struct round *round, struct error *error) {
     return memory->knows_peers = true;
 }
 
-// The list goes ahead of its files, so that a later pod knows of every object that this one may have made.
-// Deletions come last, so that a file which was renamed is never in neither place.
-static bool send_results(struct round *round, struct error *error) {
+// Of what the last scan found. The list goes ahead of its files, so that a later pod knows of every object
+// that this one may have made. Deletions come last, so that a file which was renamed is never in neither
+// place.
+static bool send_changes(struct round *round, struct error *error) {
     bool has_rivals = round->storage->results_memory.has_peers || round->attempt > 1;
-    if (!scan_results(round, error) || (round->is_last && !scan_workdir(round, error)) ||
-        (round->is_last && has_rivals && !find_overwritten(round, error)) ||
+    if ((round->is_last && has_rivals && !find_overwritten(round, error)) ||
         (!round->is_last && round->has_pending && !watch_pause(round->storage, CLOCK_TICK, error)))
         return false;
-    return list_publish(round, error) && pass_on_deletions(round, true, error) &&
-           send_files(round, false, error) &&
+    return list_publish(round, error) && pass_on_deletions(round, true, error) && send_files(round, error) &&
            ((!round->is_last && round->left_out.code == STORE_CHANGED) ||
-            pass_on_deletions(round, false, error));
+            pass_on_deletions(round, false, error)) &&
+           list_publish(round, error);
+}
+
+bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error) {
+    if (runs_command(storage) && !attempt_is_latest(storage, attempt, error))
+        return false;
+    if (storage->results_memory.receipt == attempt)
+        return true;
+    // The store pod counts as the next attempt.
+    if (!(runs_command(storage) ? receipt_write(storage, attempt, error)
+                                : note_write(storage, NOTE_IN_BUCKET, STORED_NOTE,
+                                             JSON_OBJECT({"attempt", json_integer(attempt - 1)}), error)))
+        return false;
+    storage->results_memory.receipt = attempt;
+    return true;
+}
+
+bool put_receipt_first(struct round *round, struct error *error) {
+    return round->occasion != UPLOAD_SUCCEEDED || !round->has_pending || round->left_out.code ||
+           results_leave_receipt(round->storage, round->attempt, error);
+}
+
+// The results are stored by now. Only a store that is down is worth another try.
+bool bear_with_workdir(struct round *round, const struct error *error) {
+    if (error->code == STORE_CANCELLED || error->code == STORE_OUTAGE || store_failure_passes(error))
+        return false;
+    leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);
+    return true;
+}
+
+static bool send_workdir(struct round *round, struct error *error) {
+    if (!scan_workdir(round, error))
+        return bear_with_workdir(round, error);
+    return put_receipt_first(round, error) && (send_changes(round, error) || bear_with_workdir(round, error));
 }
 
 static bool finish(struct round *round, struct error *error) {
-    return send_files(round, true, error) && list_publish(round, error) &&
-           (round->storage->results_memory.has_peers
+    return (round->storage->results_memory.has_peers
                 ? settle_with_peers(round, error)
-                : purge_staging(round, round->owner, round->attempt, error));
+                : purge_staging(round, round->owner, round->attempt, error)) ||
+           (error->code == STORE_DISK_FULL && bear_with_workdir(round, error));
 }
 
 static bool upload(struct round *round, struct error *error) {
     if (!fence_begin(round, error) || !find_peers(round, error) || !round_open_ledger(round, error) ||
         (!runs_command(round->storage) && !inherit_unless_restored(round, error)) ||
-        !send_results(round, error))
+        (round->occasion != UPLOAD_WORKDIR && (!scan_results(round, error) || !send_changes(round, error))))
         return false;
-    if (!round->is_last)
-        return list_publish(round, error);
-    if (finish(round, error))
-        return true;
-    // The results are stored by now. A store that the working folder has filled fails no job.
-    if (error->code != STORE_DISK_FULL)
-        return false;
-    leave_out(round, FROM_WORKDIR, STORE_DISK_FULL, "", "cannot be stored: %s", error->message);
-    return true;
+    return !round->is_last ||
+           ((round->occasion == UPLOAD_BEFORE_RESTART || send_workdir(round, error)) && finish(round, error));
 }
 
 static bool run_round(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                       struct error *error) {
     autoround round = {0};
-    if (!round_open(&round, storage, attempt, occasion != UPLOAD_PERIODIC, error))
+    if (!round_open(&round, storage, attempt, occasion, error))
         return is_on_volume(storage) && error->code == STORE_FILE_ERROR;
     if (!round.is_last)
         warn_of_stray_checkpoints(&round);
     if (is_on_volume(storage) ? round.is_last && !volume_store(&round, error) : !upload(&round, error))
         return false;
     // The other learners may still be writing, and the store pod will see to what was left out.
-    if (round.store && storage->setup->has_workspace && occasion == UPLOAD_STOPPED)
+    if (round.store && storage->setup->has_workspace && round.is_last && occasion != UPLOAD_SUCCEEDED)
         return true;
+    // A peer that finishes its results meanwhile takes away what is staged.
+    if (occasion == UPLOAD_WORKDIR && round.workdir_left_out.code == STORE_CHANGED) {
+        *error = round.workdir_left_out;
+        return false;
+    }
     if (round.workdir_left_out.code)
         watch_warn(storage, REASON_RESULTS_INCOMPLETE,
                    "Not all of the working folder is stored: %s. To leave files out, list them in "
@@ -157,8 +188,7 @@ static bool store_workspace(struct storage *storage, struct error *error) {
     if (stored)
         return true;
     return store(storage, attempt + 1, UPLOAD_SUCCEEDED, error) &&
-           (note_write(storage, NOTE_IN_BUCKET, STORED_NOTE, JSON_OBJECT({"attempt", json_integer(attempt)}),
-                       error) ||
+           (results_leave_receipt(storage, attempt + 1, error) ||
             place_explain(&storage->setup->results, "store the results in", error));
 }
 

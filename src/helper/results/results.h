@@ -6,7 +6,9 @@
 
 enum upload_occasion {
     UPLOAD_PERIODIC,
-    UPLOAD_STOPPED, // the command has failed or was stopped
+    UPLOAD_BEFORE_RESTART, // the command has failed or was stopped; the pod keeps the working folder
+    UPLOAD_WORKDIR,        // that alone, since there is no restart in place after all
+    UPLOAD_STOPPED,        // both at once
     UPLOAD_SUCCEEDED,
 };
 
@@ -14,6 +16,8 @@ enum upload_occasion {
 bool results_prepare(struct storage *storage, int64_t attempt, struct error *error);
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                     struct error *error);
+// Once for an attempt, and before the working folder, which may fill the store.
+bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error);
 bool workspace_store(struct storage *storage, struct error *error);
 
 // If a source lies in a job's results, gives its copy their links, empty folders, execute bits and times.

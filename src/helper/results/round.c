@@ -57,13 +57,14 @@ static bool read_patterns(struct round *round, struct error *error) {
     return error_wrap(error, "results.exclude");
 }
 
-bool round_open(struct round *round, struct storage *storage, int64_t attempt, bool is_last,
+bool round_open(struct round *round, struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                 struct error *error) {
     struct error ignored;
     *round = (struct round){
         .storage = storage,
         .attempt = attempt,
-        .is_last = is_last,
+        .is_last = occasion != UPLOAD_PERIODIC,
+        .occasion = occasion,
         .owner = storage->setup->has_workspace ? "learner-1" : storage->member,
         .scratch = open_folder_safely(storage->options.job_dir, false, &ignored),
         .results = open_results_folder(storage, error),
@@ -81,6 +82,10 @@ bool round_open_ledger(struct round *round, struct error *error) {
                                           : tree_open_folder(round->scratch, "", false, error);
     const char *name = !is_shared ? "storage-ledger" : round->store ? "ledger" : ".ffdl-ledger";
     return folder >= 0 && (round->ledger = ledger_open(folder, name, error));
+}
+
+bool is_in_turn(const struct round *round, const struct result_entry *entry) {
+    return (entry->origin == FROM_WORKDIR) == round->is_at_workdir;
 }
 
 void round_close(struct round *round) {

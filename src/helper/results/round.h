@@ -20,7 +20,8 @@ struct view {
 struct round {
     struct storage *storage;
     int64_t attempt;
-    bool is_last;      // the command has ended
+    bool is_last; // the command has ended
+    enum upload_occasion occasion;
     const char *owner; // this pod, or the first learner for all who share a workspace
     char *workdir;     // "<owner>/workdir"
 
@@ -32,6 +33,8 @@ struct round {
     struct ledger *ledger;
     struct object_store *store; // NULL on a volume
 
+    bool is_at_workdir; // it has been scanned, which comes after the results are stored
+    int64_t workdir_entries, workdir_bytes;
     bool has_pending;    // files
     struct texts hidden; // folders that could not be read, whose files therefore do not count as deleted
     // The first that is not stored, though the rest is: of the results, and of the working folder.
@@ -40,12 +43,13 @@ struct round {
 
 // ---- round.c
 
-bool round_open(struct round *round, struct storage *storage, int64_t attempt, bool is_last,
+bool round_open(struct round *round, struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                 struct error *error);
 bool round_open_ledger(struct round *round, struct error *error);
 void round_close(struct round *round);
 #define autoround CLEANUP(round_close) struct round
-bool view_record(const struct round *round, struct error *error); // for the store pod
+bool is_in_turn(const struct round *round, const struct result_entry *entry); // by is_at_workdir
+bool view_record(const struct round *round, struct error *error);             // for the store pod
 PRINTF_LIKE(5)
 void leave_out(struct round *round, enum result_origin origin, enum store_failure failure, const char *path,
                const char *format, ...);
@@ -133,7 +137,9 @@ bool keep_earlier_version(struct round *round, const struct result_entry *entry,
 
 // ---- The other files, with one step each
 
-bool send_files(struct round *round, bool of_workdir, struct error *error);
+bool put_receipt_first(struct round *round, struct error *error); // if the working folder has files to store
+bool bear_with_workdir(struct round *round, const struct error *error); // makes it a warning, if it may
+bool send_files(struct round *round, struct error *error);
 bool pass_on_deletions(struct round *round, bool only_in_the_way, struct error *error);
 bool find_overwritten(struct round *round, struct error *error); // and makes them pending
 bool settle_with_peers(struct round *round, struct error *error);

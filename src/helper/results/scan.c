@@ -9,6 +9,8 @@
 
 #define NESTED_LINK_LIMIT 4
 #define HIDDEN_LIMIT 100
+#define WORKDIR_ENTRY_LIMIT 100000
+#define WORKDIR_GIB_LIMIT 500
 #define DEPTH_LIMIT (TREE_DEPTH_LIMIT - 2) // leaves room for a pod's folder of conflicts
 
 // A folder on the disk that stands for one in the results.
@@ -45,11 +47,27 @@ static struct stat current_status(const struct round *round, const struct tree_e
     return file >= 0 ? status : found->status;
 }
 
+// A file that is too large leaves room for those after it.
+static bool fits_in_workdir(struct round *round, const char *path, const struct stat *status) {
+    int64_t size = S_ISREG(status->st_mode) ? status->st_size : 0;
+    if (round->workdir_entries < WORKDIR_ENTRY_LIMIT &&
+        size <= WORKDIR_GIB_LIMIT * 1024 * (int64_t)MIB - round->workdir_bytes) {
+        round->workdir_entries++;
+        round->workdir_bytes += size;
+        return true;
+    }
+    leave_out(round, FROM_WORKDIR, STORE_INVALID, path, "is beyond the limit of %d files and %d GiB",
+              WORKDIR_ENTRY_LIMIT, WORKDIR_GIB_LIMIT);
+    hide(round, path);
+    return false;
+}
+
 // Not inlined, to keep its entry off the stack of the recursion.
 __attribute__((noinline)) static bool record(struct round *round, enum result_origin origin, const char *path,
                                              const char *text, const struct tree_entry *found,
                                              struct error *error) {
-    if (ledger_is_marked(round->ledger, path))
+    if (ledger_is_marked(round->ledger, path) ||
+        (origin == FROM_WORKDIR && !fits_in_workdir(round, path, &found->status)))
         return true;
     struct result_entry entry;
     if (!ledger_find(round->ledger, path, &entry))
@@ -204,6 +222,8 @@ bool scan_results(struct round *round, struct error *error) {
 
 bool scan_workdir(struct round *round, struct error *error) {
     const char *source = round->view.work_dir;
+    round->is_at_workdir = true;
+    round->has_pending = false;
     if (!source)
         return true;
     code_load(round);
@@ -237,8 +257,7 @@ bool is_in_the_way(struct round *round, const struct result_entry *entry) {
 }
 
 bool is_deleted(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path) || is_inherited(entry) ||
-        (entry->origin == FROM_WORKDIR && !round->is_last))
+    if (ledger_is_marked(round->ledger, entry->path) || is_inherited(entry) || !is_in_turn(round, entry))
         return false;
     FOR_EACH (folder, round->hidden)
         if (!**folder || path_is_within(entry->path, *folder))

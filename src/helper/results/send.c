@@ -14,7 +14,6 @@
 
 struct sending {
     struct round *round;
-    bool of_workdir;
     char *label;
     int64_t cursor;
     bool is_at_end;
@@ -40,7 +39,7 @@ static bool is_staged(const struct round *round, const struct result_entry *entr
 static bool next_pending(struct sending *sending, struct result_entry *entry) {
     struct round *round = sending->round;
     while (ledger_next(round->ledger, &sending->cursor, entry))
-        if (entry->state != RESULT_STORED && (entry->origin == FROM_WORKDIR) == sending->of_workdir &&
+        if (entry->state != RESULT_STORED && is_in_turn(round, entry) &&
             ledger_is_marked(round->ledger, entry->path) && is_due(round, entry))
             return true;
     sending->is_at_end = true;
@@ -133,7 +132,7 @@ static bool on_staged(void *context, size_t tag, const struct object *object, st
 static bool on_not_staged(void *context, size_t tag, const char *key, struct error *error) {
     (void)key;
     struct sending *sending = context;
-    enum result_origin origin = sending->of_workdir ? FROM_WORKDIR : FROM_RESULTS;
+    enum result_origin origin = sending->round->is_at_workdir ? FROM_WORKDIR : FROM_RESULTS;
     const char *path = sending->files.items[tag].path;
     if (error->code == STORE_CHANGED)
         leave_out(sending->round, origin, STORE_CHANGED, path,
@@ -165,8 +164,8 @@ static bool send_some(struct sending *sending, struct error *error) {
     round->storage->earlier_bytes += sending->bytes;
     // Where a store ignores conditions, the last pod to finish may need these.
     sending->count += sending->files.count;
-    bool keeps_staged = round->is_last && round->storage->results_memory.has_peers && !sending->of_workdir &&
-                        sending->count <= KEPT_STAGED_LIMIT;
+    bool keeps_staged = round->is_last && round->storage->results_memory.has_peers &&
+                        !sending->round->is_at_workdir && sending->count <= KEPT_STAGED_LIMIT;
     if (!is_published || keeps_staged)
         return is_published;
     autotexts staged = {0};
@@ -183,14 +182,15 @@ static void announce(struct sending *sending) {
         bytes += is_staged(sending->round, &entry) ? 0 : entry.size;
     sending->cursor = 0;
     sending->is_at_end = false;
-    autofree char *what = text_format("%s to %s", sending->of_workdir ? "the working folder" : "results",
-                                      place_name(&storage->setup->results));
+    autofree char *what =
+        text_format("%s to %s", sending->round->is_at_workdir ? "the working folder" : "results",
+                    place_name(&storage->setup->results));
     if (bytes > 0)
         watch_transfer(storage, what, bytes);
 }
 
-bool send_files(struct round *round, bool of_workdir, struct error *error) {
-    struct sending sending = {round, of_workdir, round_label(round), .is_at_end = !round->has_pending};
+bool send_files(struct round *round, struct error *error) {
+    struct sending sending = {round, round_label(round), .is_at_end = !round->has_pending};
     if (round->is_last && round->has_pending)
         announce(&sending);
     bool is_sent = true;

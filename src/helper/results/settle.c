@@ -29,13 +29,14 @@ static bool holds_own_version(const struct path_table *keys, const struct result
 // file that this attempt has not touched gives way to a peer's, as it would on a shared disk.
 bool find_overwritten(struct round *round, struct error *error) {
     autopaths keys = {0};
-    if (!STORE_CALL(round->store, list, "", note_key, &keys, error))
+    autofree char *folder = s3_folder_prefix(round->is_at_workdir ? round->workdir : "");
+    if (!STORE_CALL(round->store, list, folder, note_key, &keys, error))
         return false;
     bool has_peers = round->storage->results_memory.has_peers;
     struct result_entry entry;
     for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
         if (!S_ISREG(entry.mode) || entry.state != RESULT_STORED || holds_own_version(&keys, &entry) ||
-            !ledger_is_marked(round->ledger, entry.path))
+            !ledger_is_marked(round->ledger, entry.path) || !is_in_turn(round, &entry))
             continue;
         autofree char *aside = conflict_key(round->owner, entry.path);
         bool may_be_tidied = has_peers && entry.attempt != round->attempt &&
@@ -216,9 +217,11 @@ bool settle_with_peers(struct round *round, struct error *error) {
         texts_free(&settling.needless);
         free(settling.first_conflict);
         free(settling.first_copy);
+        // Pods that had finished may be sending their working folders too.
         if (is_settled)
-            return purge_staging(round, NULL, round->attempt, error);
-        if (error->code != STORE_CONDITION_FAILED ||
+            return purge_staging(round, round->occasion == UPLOAD_WORKDIR ? round->owner : NULL,
+                                 round->attempt, error);
+        if ((error->code != STORE_CONDITION_FAILED && error->code != STORE_CHANGED) ||
             tries == TRIES_BESIDE_ANOTHER) // another pod is at the same work
             return false;
     }

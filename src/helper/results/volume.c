@@ -178,10 +178,10 @@ static bool copy_entry(struct round *round, const struct result_entry *entry, st
     return true;
 }
 
-static bool copy_entries(struct round *round, bool of_workdir, struct error *error) {
+static bool copy_entries(struct round *round, struct error *error) {
     struct result_entry entry;
     for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
-        if (!ledger_is_marked(round->ledger, entry.path) || (entry.origin == FROM_WORKDIR) != of_workdir)
+        if (!ledger_is_marked(round->ledger, entry.path) || !is_in_turn(round, &entry))
             continue;
         if (entry.state != RESULT_STORED && !attempt_is_latest(round->storage, round->attempt, error))
             return false;
@@ -224,25 +224,35 @@ static bool remove_deleted(struct round *round, struct error *error) {
     return true;
 }
 
+// What the last scan found.
+static bool copy_changes(struct round *round, struct error *error) {
+    autofree char *what = text_format("files of the pod to %s", place_name(&round->storage->setup->results));
+    if (round->has_pending)
+        watch_transfer(round->storage, what, 0);
+    if (!copy_entries(round, error) || !remove_deleted(round, error))
+        return false;
+    struct result_entry entry;
+    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
+        if (S_ISDIR(entry.mode) && ledger_is_marked(round->ledger, entry.path) && is_in_turn(round, &entry))
+            entry_apply(round, &entry);
+    return true;
+}
+
 bool volume_store(struct round *round, struct error *error) {
     __attribute__((unused)) autoclose int lock = take_turn(round, error);
-    if (!attempt_is_latest(round->storage, round->attempt, error) || !find_links(round, error))
+    bool takes_links = round->occasion != UPLOAD_WORKDIR;
+    if (!attempt_is_latest(round->storage, round->attempt, error) ||
+        (takes_links && !find_links(round, error)))
         return false;
     if (!round_open_ledger(round, error)) { // some volumes let only the learner's user write
         leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);
         return true;
     }
-    if (!each_slot(round, replace_link, error) || !scan_workdir(round, error))
+    if (takes_links && (!each_slot(round, replace_link, error) || !copy_changes(round, error)))
         return false;
-    autofree char *what = text_format("files of the pod to %s", place_name(&round->storage->setup->results));
-    if (round->has_pending)
-        watch_transfer(round->storage, what, 0);
-    if (!copy_entries(round, false, error) || !copy_entries(round, true, error) ||
-        !remove_deleted(round, error))
-        return false;
-    struct result_entry entry;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
-        if (S_ISDIR(entry.mode) && ledger_is_marked(round->ledger, entry.path))
-            entry_apply(round, &entry);
+    if (round->occasion == UPLOAD_BEFORE_RESTART)
+        return true;
+    if (!scan_workdir(round, error) || !put_receipt_first(round, error) || !copy_changes(round, error))
+        return bear_with_workdir(round, error);
     return round->storage->setup->has_workspace || volume_drop_duplicates(round, error);
 }

@@ -8,7 +8,7 @@ import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import PREPARE, TRAINING_ID, in_own_mounts, open_folder, peer
+from pod import PREPARE, STOP, TRAINING_ID, in_own_mounts, open_folder, peer
 from results_kit import everywhere, uploaded
 from storage_kit import files_in, final_trouble
 
@@ -23,6 +23,12 @@ def warned(pod, reason):
         return next((each["message"] for each in report.get("warnings", []) if each["reason"] == reason), None)
 
     return find(pod.until(find))
+
+
+def leave(crew):
+    for pod in crew.pods:
+        pod.terminate()
+    wait_for("the helpers to leave", lambda: not any(pod.helper.running() for pod in crew.pods))
 
 
 @everywhere
@@ -66,6 +72,7 @@ def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job, proxy):
     crew.start(users=OTHER_USERS)
     crew.tell(0, f'{MAKE_ALL_KINDS}; echo 1 | tee -a run/rows.tsv stale; echo -n made > "$MODEL_DIR/out"')
     crew.finish("exit 1")
+    leave(crew)
     for folder in (crew.volume, crew.shared_scratch):
         shutil.rmtree(folder, ignore_errors=True)
     crew.replace(0)
@@ -272,17 +279,52 @@ def test_what_the_commands_made_in_their_working_folders_is_stored_once(crew):
     assert crew.results() == expected
 
 
-def test_a_restart_in_place_does_not_send_the_working_folder_again(crew, job, store, proxy):
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    crew.start(2)
+@everywhere
+def test_the_working_folder_waits_for_a_restart_in_place_until_the_pod_leaves(crew):
+    crew.start(2, users=OTHER_USERS)
     for rank in (0, 1):
-        crew.tell(rank, 'head -c 1000000 /dev/zero > "$MODEL_DIR/model"')
+        crew.tell(rank, '(umask 077; echo -n made > "$MODEL_DIR/model")')
     crew.finish("exit 1")
-    sent = len(proxy.requests)
     crew.restart()
     crew.finish("exit 1")
-    assert max(int(request.headers.get("Content-Length", 0)) for request in proxy.requests[sent:]) < 1000000
-    assert list(crew.results()) == ["learner-1/workdir/model"]
+    assert crew.results() == {}
+    leave(crew)
+    assert crew.results() == {"learner-1/workdir/model": b"made"}
+
+
+def test_the_working_folder_is_stored_when_no_attempt_follows(crew):
+    crew.start(2)
+    for rank in (0, 1):
+        crew.tell(rank, f'echo -n {rank} > "$MODEL_DIR/model"')
+    crew.end(0, "exit 1")
+    last = {"attempt": 1, "step": STOP, "isLast": True}
+    crew[1].until("stored", last)
+    assert crew.results() == {"learner-2/workdir/model": b"1"}
+    crew[0].sync(last)
+    wait_for("the failed pod's", lambda: crew.job.store.get(f"{TRAINING_ID}/learner-1/workdir/model") == b"0")
+
+
+@uploaded
+def test_a_working_folder_that_fills_the_store_fails_no_job(crew, job, proxy):
+    def fill_up(request):
+        is_full = any(int(each.headers.get("Content-Length", 0)) == 1000000 for each in [*proxy.requests, request])
+        return (507, b"<Error><Code>XMinioStorageFull</Code></Error>") if is_full and request.method == "PUT" else None
+
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    proxy.fault = fill_up
+    crew.start()
+    crew.tell(0, 'echo -n 1 > model; head -c 1000000 /dev/zero > "$MODEL_DIR/dataset"')
+    assert "results.exclude" in crew.finish()["ResultsIncomplete"]
+    assert crew.results() == {"model": b"1"}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_the_working_folder_has_a_limit(crew):
+    crew.start()
+    crew.tell(0, 'cd "$MODEL_DIR"; truncate -s 501G dataset; echo -n 1 > model')
+    warning = crew.finish()["ResultsIncomplete"]
+    assert "$MODEL_DIR/dataset" in warning and "500 GiB" in warning and "results.exclude" in warning
+    assert crew.results() == {"learner-1/workdir/model": b"1"}
 
 
 def test_given_patterns_replace_the_default_and_apply_to_the_results_too(crew, job):
