@@ -88,7 +88,7 @@ program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-export ffdl-metrics ffdl-imp
 
 # The agent runs in users' images, so it is static and takes only the parts of base that need no library.
 add_library(ffdl-libc-only STATIC src/base/memory.c src/base/error.c src/base/buffer.c src/base/text.c
-            src/base/file.c src/base/path.c src/base/time.c)
+            src/base/file.c src/base/path.c src/base/time.c src/base/ignore.c src/base/utf16.c)
 target_include_directories(ffdl-libc-only PUBLIC include)
 program(agent ffdl-agent ffdl-libc-only)
 if(TARGET ffdl-agent AND NOT FFDL_SANITIZE AND NOT FFDL_FUZZ)

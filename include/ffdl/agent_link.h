@@ -38,7 +38,7 @@ struct share_request {
     bool is_seeded;    // the helper writes in the checkpoint folder
     char result_dir[AGENT_PATH_SIZE];
     char log_dir[AGENT_PATH_SIZE];
-    char job_dir[AGENT_PATH_SIZE]; // if given, the helper reads it once the command has ended
+    char job_dir[AGENT_PATH_SIZE]; // if given, the helper stores parts of it once the command has ended
     bool has_ended;                // the agent fills this in
 
     // With `link_paths`, each <work_dir>/<path> becomes a symlink to <result_dir>/LINKED_PATHS_FOLDER/<path>.

@@ -47,7 +47,8 @@ enum file_operation {
     FILES_BRING_BACK,
     FILES_DISCARD, // removes every snapshot but `number` and `earlier`, finished or not
 
-    // Makes what `helper_uid` owns in result_dir the command's own, but for the checkpoints. It has no roots.
+    // Makes what `helper_uid` owns beneath the roots the command's own. With no roots: in result_dir, but for
+    // the checkpoints.
     FILES_ADOPT,
 };
 

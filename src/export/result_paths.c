@@ -28,7 +28,7 @@ char *relative_target(const char *link, const char *end) {
 
 mode_t own_mode(int folder, const char *name, const struct stat *status) {
     mode_t mode = status->st_mode & ALLPERMS;
-    if ((mode & 0444) != 0444 || S_ISLNK(status->st_mode)) // so it was not widened
+    if (!(mode & S_IRGRP) || S_ISLNK(status->st_mode)) // so it was not widened
         return mode;
     autofree char *path = text_format("/proc/self/fd/%d/%s", folder, name);
     char value[32] = "", *rest;

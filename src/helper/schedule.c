@@ -122,9 +122,9 @@ void schedule_init(struct helper *helper) {
     if (place_is_set(&pod->setup.results))
         snprintf(helper->share.job_dir, sizeof helper->share.job_dir, "%s", pod->job_dir);
     const struct helper_setup *setup = &pod->setup;
+    snprintf(helper->share.work_dir, sizeof helper->share.work_dir, "%s", text_or(setup->code.to, ""));
     if (helper->share.is_uploaded || !(setup->results.path || setup->has_workspace))
         return;
-    snprintf(helper->share.work_dir, sizeof helper->share.work_dir, "%s", text_or(setup->code.to, ""));
     for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
         snprintf(helper->share.paths[i], sizeof helper->share.paths[i], "%s",
                  setup->checkpoint_paths.items[i]);

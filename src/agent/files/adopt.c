@@ -1,5 +1,5 @@
-// Makes the results that the helper has fetched the command's own. Only an owner can set a mode or a time, as
-// shutil.copy does to a file that is there already.
+// Makes the results and checkpoints that the helper has fetched the command's own. Only an owner can set a
+// mode or a time, as shutil.copy does to a file that is there already.
 #include "../agent.h"
 #include "files.h"
 
@@ -15,9 +15,10 @@
 #define DRAFT_NAME ".ffdl-part-adopted" // which is no result
 
 static bool is_the_helpers(const struct walk *walk, const struct node *node) {
-    return node->found.st_uid == walk->call->request->helper_uid &&
-           !text_starts_with(node->below, "/.ffdl") && !text_starts_with(node->below, "/checkpoints/") &&
-           !text_equal(node->below, "/checkpoints");
+    const struct file_request *request = walk->call->request;
+    return node->found.st_uid == request->helper_uid &&
+           (*request->roots[0] ||
+            (!text_starts_with(node->below, "/.ffdl") && !path_is_within(node->below, "/checkpoints")));
 }
 
 static mode_t recorded_mode(const struct node *node) {
@@ -72,6 +73,11 @@ static bool adopt_if_file(struct walk *walk, const struct node *node) {
 }
 
 bool files_adopt(struct file_call *call) {
-    return call->request->helper_uid == geteuid() ||
-           walk_beneath(&(struct walk){call, adopt_if_file, adopt}, call->request->result_dir);
+    struct walk walk = {call, adopt_if_file, adopt};
+    if (call->request->helper_uid == geteuid())
+        return true;
+    FOR_EACH_ROOT (root, call->request)
+        if (!walk_beneath(&walk, root))
+            return false;
+    return *call->request->roots[0] || walk_beneath(&walk, call->request->result_dir);
 }

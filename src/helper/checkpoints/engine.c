@@ -99,7 +99,7 @@ bool ask_agent(const struct checkpoints *self, enum file_operation operation, in
                struct error *error) {
     autofree struct file_request *request = allocate(sizeof *request);
     request->operation = operation;
-    request->helper_uid = self->home == &in_bucket ? (int64_t)geteuid() : -1;
+    request->helper_uid = self->home == &in_bucket || operation == FILES_ADOPT ? (int64_t)geteuid() : -1;
     request->number = number;
     request->earlier = earlier;
     snprintf(request->result_dir, sizeof request->result_dir, "%s", self->setup->result_dir);

@@ -127,6 +127,8 @@ void hold_release(struct hold *hold);
 
 bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
                    struct error *error);
+// Makes what the helper has put there the command's own, since only an owner can set a mode or a time.
+void hand_over_files(const struct checkpoints *self);
 bool prune_files(struct checkpoints *self, const struct generation *generation, int32_t cut,
                  struct error *error);
 

@@ -143,6 +143,13 @@ bool restore_files(struct checkpoints *self, struct object_store *store, struct 
     return true;
 }
 
+void hand_over_files(const struct checkpoints *self) {
+    struct error error;
+    if (!self->folders.keeps_modes && !ask_agent(self, FILES_ADOPT, -1, -1, NULL, NULL, &error))
+        log_warning("restored checkpoints stay the helper's, though the command can write them", "cause",
+                    error.message);
+}
+
 static bool remove_version(const struct checkpoints *self, const struct entry *entry) {
     autofree char *path = folders_locate(&self->folders, entry->path);
     char *name = path ? strrchr(path, '/') : NULL;

@@ -136,10 +136,12 @@ static bool seed_in_place(struct storage *storage, struct checkpoints *self, str
         return false;
     if (seeded || (!seeding && !tree_is_empty(results, CHECKPOINTS_FOLDER)))
         return true;
-    return note_write(storage, NOTE_ON_VOLUME, SEEDING_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
-                      error) &&
-           load_seed(storage, self, error) &&
-           note_write(storage, NOTE_ON_VOLUME, SEEDED_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
+    if (!note_write(storage, NOTE_ON_VOLUME, SEEDING_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
+                    error) ||
+        !load_seed(storage, self, error))
+        return false;
+    hand_over_files(self);
+    return note_write(storage, NOTE_ON_VOLUME, SEEDED_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
                       error);
 }
 

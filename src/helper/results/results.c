@@ -22,6 +22,8 @@ static bool prepare_once(struct storage *storage, int64_t attempt, struct error 
         return is_on_volume(storage) && error->code == STORE_FILE_ERROR;
     if (has_own_folders(storage) && !code_record(&round, error))
         log_warning("the loaded code will be stored with the working folder", "cause", error->message);
+    if (has_own_folders(storage) && !patterns_record(&round, error))
+        log_warning("the agent does not learn results.exclude", "cause", error->message);
     if (is_on_volume(storage))
         return volume_prepare(&round, error);
     if (!has_own_folders(storage))

@@ -12,10 +12,6 @@
 
 #define VIEW_NOTE "folders"
 
-static const char default_patterns[] =
-    ".*/\n__pycache__/\n*.pyc\n*.egg-info/\nnode_modules/\nsite-packages/\n"
-    "cache/\n*_cache/\n*-cache/\n";
-
 static bool read_view(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
     struct view *view = &round->view;
@@ -45,13 +41,24 @@ bool view_record(const struct round *round, struct error *error) {
                       error);
 }
 
-static bool read_patterns(struct round *round, struct error *error) {
-    const struct helper_setup *setup = round->storage->setup;
+static char *patterns_of(const struct helper_setup *setup) {
     autobuffer lines = {0};
-    buffer_append_text(&lines, setup->has_results_exclude ? "\n" : default_patterns);
+    buffer_append_text(&lines, setup->has_results_exclude ? "\n" : DEFAULT_EXCLUDE);
     FOR_EACH (pattern, setup->results_exclude)
         buffer_printf(&lines, "%s\n", *pattern);
-    if (ignore_rules_add(&round->excluded, "", lines.data, lines.length, error))
+    return buffer_take(&lines);
+}
+
+bool patterns_record(const struct round *round, struct error *error) {
+    autofree char *lines = patterns_of(round->storage->setup);
+    return round->storage->setup->has_results_exclude
+               ? tree_write(round->scratch, EXCLUDE_FILE_NAME, lines, strlen(lines), error)
+               : tree_remove(round->scratch, EXCLUDE_FILE_NAME, error);
+}
+
+static bool read_patterns(struct round *round, struct error *error) {
+    autofree char *lines = patterns_of(round->storage->setup);
+    if (ignore_rules_add(&round->excluded, "", lines, strlen(lines), error))
         return true;
     error->code = STORE_INVALID;
     return error_wrap(error, "results.exclude");
@@ -152,20 +159,33 @@ int entry_open(const struct round *round, const struct result_entry *entry, stru
 }
 
 // A learner of another user must be able to go on with the file, so its mode is widened as the agent would.
+static void set_restored_mode(int file, mode_t own, bool is_folder, uid_t learner) {
+    mode_t others = is_folder || (own & S_IXUSR) ? 0777 : 0666;
+    mode_t mode = own | (learner != geteuid() ? others : is_folder ? S_IRWXU : S_IRUSR);
+    char text[16];
+    if (mode != own)
+        fsetxattr(file, MODE_ATTRIBUTE, text, (size_t)snprintf(text, sizeof text, "%o %o", own, mode), 0);
+    fchmod(file, mode);
+}
+
+// On a volume others may see the copy. It is the helper's, so the learner's user is let in to read and
+// delete.
+static void set_copied_mode(int file, mode_t own, bool is_folder, uid_t learner) {
+    set_restored_mode(file, own, is_folder, geteuid());
+    if (learner != 0)
+        let_user_in(file, learner, is_folder ? S_IRWXO : S_IROTH | (own & S_IXUSR ? S_IXOTH : 0));
+}
+
 void entry_apply(const struct round *round, const struct result_entry *entry) {
     struct error ignored;
     bool is_folder = S_ISDIR(entry->mode);
     autoclose int file = is_folder ? tree_open_folder(round->results, entry->path, false, &ignored)
                                    : tree_open_file(round->results, entry->path, NULL, &ignored);
     struct stat top;
-    bool is_learners_user = fstat(round->results, &top) == 0 && top.st_uid == geteuid();
-    mode_t own = (mode_t)entry->mode & 0777;
-    mode_t others = is_folder ? 0777 : own & S_IXUSR ? 0777 : 0666;
-    mode_t mode = own | (!is_learners_user ? others : is_folder ? S_IRWXU : S_IRUSR);
-    char text[16];
-    if (mode != own)
-        fsetxattr(file, MODE_ATTRIBUTE, text, (size_t)snprintf(text, sizeof text, "%o %o", own, mode), 0);
-    fchmod(file, mode);
+    if (file < 0 || fstat(round->results, &top) != 0)
+        return;
+    (round->store ? set_restored_mode : set_copied_mode)(file, (mode_t)entry->mode & 0777, is_folder,
+                                                         top.st_uid);
     struct timespec modified = {entry->modified / 1000, entry->modified % 1000 * 1000000};
     futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
 }

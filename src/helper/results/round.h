@@ -7,6 +7,7 @@
 #include "results.h"
 
 #include <ffdl/ignore.h>
+#include <ffdl/sharing.h>
 
 #define STAGING_FOLDER NOTES_FOLDER "/staging/" // then "<member>/<attempt>/"
 
@@ -49,6 +50,7 @@ bool round_open_ledger(struct round *round, struct error *error);
 void round_close(struct round *round);
 #define autoround CLEANUP(round_close) struct round
 bool is_in_turn(const struct round *round, const struct result_entry *entry); // by is_at_workdir
+bool patterns_record(const struct round *round, struct error *error);         // for the agent
 bool view_record(const struct round *round, struct error *error);             // for the store pod
 PRINTF_LIKE(5)
 void leave_out(struct round *round, enum result_origin origin, enum store_failure failure, const char *path,

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NESTED_LINK_LIMIT 4
 #define HIDDEN_LIMIT 100
 #define WORKDIR_ENTRY_LIMIT 100000
 #define WORKDIR_GIB_LIMIT 500

@@ -108,16 +108,6 @@ enum link_end link_resolve(const struct round *round, const char *path, const ch
     return in_results ? LINK_IN_RESULTS : inner ? LINK_IN_SCRATCH : LINK_ELSEWHERE;
 }
 
-static bool is_environment_or_cache(const struct tree_entry *entry) {
-    static const char *const signs[] = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"};
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        autofree char *sign = text_join(entry->name, '/', signs[i]);
-        if (faccessat(entry->folder, sign, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-            return true;
-    }
-    return false;
-}
-
 // The plugin reads these.
 static bool is_our_log(const char *path) {
     const char *slash = strchr(path, '/');
@@ -143,7 +133,7 @@ bool is_excluded(const struct round *round, enum result_origin origin, const cha
                (setup->has_results_exclude && !is_our_log(path) && !text_equal(path, round->owner) &&
                 ignore_rules_judge(&round->excluded, path, is_folder) > 0);
     return ignore_rules_judge(&round->excluded, text_or(in_workdir, ""), is_folder) > 0 ||
-           (!setup->has_results_exclude && is_folder && is_environment_or_cache(entry));
+           (!setup->has_results_exclude && is_folder && is_environment_or_cache(entry->folder, entry->name));
 }
 
 // ---- The loaded code

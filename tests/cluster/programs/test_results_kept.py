@@ -8,7 +8,7 @@ import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import PREPARE, STOP, TRAINING_ID, in_own_mounts, open_folder, peer
+from pod import PREPARE, STOP, TRAINING_ID, as_user, in_own_mounts, open_folder, peer
 from results_kit import everywhere, uploaded
 from storage_kit import files_in, final_trouble
 
@@ -130,6 +130,19 @@ def test_a_link_into_a_new_pods_empty_scratch_deletes_nothing(crew):
     crew.tell(0, "rm empty/passing")
     crew.finish()
     assert crew.results() == {"empty/a": b"1", "dangling/a": b"1", "file": b"1"}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_nor_does_such_a_link_in_the_working_folder(crew):
+    link = 'mkdir $JOB_STATE_DIR/out; ln -s $JOB_STATE_DIR/out "$MODEL_DIR"'
+    crew.start()
+    crew.tell(0, f"{link}; echo -n 1 > $JOB_STATE_DIR/out/a")
+    crew.finish("exit 1")
+    leave(crew)
+    crew.replace(0)
+    crew.restart()
+    crew.finish(f"{link}; exit")
+    assert crew.results() == {"learner-1/workdir/out/a": b"1"}
 
 
 def test_what_a_new_pod_has_no_room_for_stays_stored_and_is_not_overwritten(crew, job):
@@ -325,6 +338,45 @@ def test_the_working_folder_has_a_limit(crew):
     warning = crew.finish()["ResultsIncomplete"]
     assert "$MODEL_DIR/dataset" in warning and "500 GiB" in warning and "results.exclude" in warning
     assert crew.results() == {"learner-1/workdir/model": b"1"}
+
+
+def can(user, how, path):
+    return subprocess.run([*as_user(user), "test", how, path]).returncode == 0
+
+
+@everywhere
+@pytest.mark.parametrize("patterns", [None, ["/.cache/"]])
+def test_only_what_is_stored_is_opened_and_only_to_the_helper(crew, job, patterns):
+    job.setup |= {"hasResultsExclude": True, "resultsExclude": patterns} if patterns else {}
+    crew.start(users=OTHER_USERS)
+    scratch = crew[0].job_dir
+    crew.tell(0, "J=$JOB_STATE_DIR; mkdir -m 755 runs; ln -s $J/way/hop runs/out; umask 077; cd $J; mkdir .ssh out way")
+    crew.tell(0, 'cd $J; ln -s ../out way/hop; touch .ssh/key way/other out/a; cd "$MODEL_DIR"; mkdir .cache')
+    crew.tell(0, 'cd "$MODEL_DIR"; touch .cache/token private; (umask 022; touch public)')
+    crew.end(0, "exit 1")
+    leave(crew)
+    for path in (".ssh", ".ssh/key", "way/other", "model-code/.cache", "model-code/.cache/token"):
+        assert (scratch / path).stat().st_mode & 0o77 == 0, path
+    assert can(4321, "-r", scratch / "model-code/public") and not can(4321, "-r", scratch / "model-code/private")
+    modes = {"runs/out/a": 0o600, "learner-1/workdir/private": 0o600, "learner-1/workdir/public": 0o644}
+    assert {path: file.mode for path, file in crew.exported().items()} == modes
+    if crew.home == "volume":
+        assert not any(can(4321, "-w", crew.volume / path) for path in ["runs", "runs/out", *modes])
+        assert not can(4321, "-r", crew.volume / "learner-1/workdir/private")
+        assert all(can(OTHER_USERS[0], "-r", crew.volume / path) for path in modes)
+
+
+@uploaded
+def test_a_script_of_another_user_can_copy_over_restored_checkpoints(crew):
+    crew.start(users=OTHER_USERS)
+    crew.tell(0, "mkdir checkpoints/last; echo -n 1 > checkpoints/last/model")
+    crew.await_generation(1)
+    crew.finish("exit 1")
+    lose_the_disks(crew)
+    crew.restart()
+    crew.tell(0, "echo -n 2 > new; cp -p new checkpoints/last/model && chmod 750 checkpoints/last && rm new")
+    crew.finish()
+    assert crew.results() == {"checkpoints/last/model": b"2"}
 
 
 def test_given_patterns_replace_the_default_and_apply_to_the_results_too(crew, job):
