@@ -249,6 +249,10 @@ struct history {
     int scratch;               // a private folder
     const struct texts *paths; // the plain names of checkpoint.paths
     struct commit commit;
+    struct etag_facts {
+        uint64_t *items; // in order, each of an ETag and the checksum that it is known to stand for
+        size_t count;
+    } published;
 
     // News for the caller, who clears it.
     bool has_removed;

@@ -12,6 +12,8 @@
 
 void history_clear(struct history *history) {
     commit_clear(&history->commit);
+    free(STEAL(history->published.items));
+    history->published.count = 0;
     free(STEAL(history->conflict));
     free(STEAL(history->unpublished));
 }

@@ -18,11 +18,28 @@ struct publication {
     size_t count;
     size_t next;
     char *source;
+    struct etag_facts facts;
     struct texts stale;
     struct texts in_the_way; // stale keys that are now folders, or lie in what is now a file
 };
 
+static int compare_facts(const void *first, const void *second) {
+    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return a < b ? -1 : a > b;
+}
+
+static uint64_t fact_of(const char *etag, const struct entry *entry) {
+    return hash_bytes(hash_bytes(0, etag, strlen(etag)), entry->checksum, strlen(entry->checksum));
+}
+
+// What was learned is kept even from a round that was cut short.
 static void publication_free(struct publication *self) {
+    struct etag_facts *known = &self->history->published;
+    if (self->facts.count > 0) {
+        qsort(self->facts.items, self->facts.count, sizeof *self->facts.items, compare_facts);
+        free(known->items);
+        *known = self->facts;
+    }
     for (size_t i = 0; self->copies && i < self->count; i++)
         free(self->copies[i].etag);
     free(self->copies);
@@ -37,13 +54,23 @@ static bool lies_in_a_file(const struct listing *files, const char *key) {
     return at > 0 && !S_ISDIR(files->items[at - 1].mode) && path_is_within(key, files->items[at - 1].path);
 }
 
+// Encryption, or a copy in other parts than the upload, makes an ETag differ from the checksum.
+static bool is_known_to_hold(struct publication *self, const char *etag, const struct entry *entry) {
+    const struct etag_facts *known = &self->history->published;
+    uint64_t fact = fact_of(etag, entry);
+    if (!known->count || !bsearch(&fact, known->items, known->count, sizeof fact, compare_facts))
+        return text_equal(etag, entry->checksum);
+    *LIST_APPEND(self->facts) = fact;
+    return true;
+}
+
 static bool note_object(void *context, const struct object *object, struct error *error) {
     (void)error;
     struct publication *self = context;
     const struct entry *entry = listing_find(&self->files, object->key);
     if (entry && S_ISREG(entry->mode)) {
         struct copy *copy = &self->copies[entry - self->files.items];
-        copy->is_needed = !text_equal(object->etag, entry->checksum);
+        copy->is_needed = !is_known_to_hold(self, text_or(object->etag, ""), entry);
         copy->etag = copy->is_needed ? text_copy(object->etag) : NULL;
     } else {
         bool is_in_the_way = entry || lies_in_a_file(&self->files, object->key);
@@ -65,20 +92,29 @@ static bool list_plain_names(struct publication *self, struct error *error) {
     return true;
 }
 
-static bool compare_checksum(void *context, const struct object *object, struct error *error) {
+static bool on_held(void *context, size_t index, const struct object *object, struct error *error) {
     (void)error;
-    struct copy *copy = context;
-    copy->is_needed = !text_equal(object->checksum, copy->entry->checksum);
+    struct publication *self = context;
+    self->copies[index].is_needed = false;
+    *LIST_APPEND(self->facts) = fact_of(text_or(object->etag, ""), self->copies[index].entry);
     return true;
 }
 
-// Encryption, or a copy in other parts than the upload, makes an ETag differ from the checksum.
+static bool compare_checksum(void *context, const struct object *object, struct error *error) {
+    struct publication *self = context;
+    return !text_equal(object->checksum, self->copies[self->next].entry->checksum) ||
+           on_held(self, self->next, object, error);
+}
+
 static bool check_doubtful(struct publication *self, struct error *error) {
-    for (struct copy *copy = self->copies; copy < self->copies + self->count; copy++)
+    for (; self->next < self->count; self->next++) {
+        const struct copy *copy = &self->copies[self->next];
         if (copy->etag &&
-            !STORE_CALL(self->history->store, describe, copy->entry->path, compare_checksum, copy, error) &&
+            !STORE_CALL(self->history->store, describe, copy->entry->path, compare_checksum, self, error) &&
             error->code != STORE_NOT_FOUND)
             return false;
+    }
+    self->next = 0;
     return true;
 }
 
@@ -97,7 +133,7 @@ static bool next_copy(void *context, struct object_item *item, struct error *err
     const struct copy *copy = &self->copies[self->next++];
     free(self->source);
     self->source = entry_key(copy->entry);
-    *item = (struct object_item){copy->entry->path, copy->entry->size,
+    *item = (struct object_item){copy->entry->path, copy->entry->size, self->next - 1,
                                  .if_etag = text_or(copy->etag, IF_ABSENT), .source = self->source};
     return true;
 }
@@ -126,7 +162,7 @@ bool publish_head(struct history *history, bool may_remove, struct error *error)
         (may_remove && !remove_if_allowed(history->store, &self.in_the_way, error)))
         return false;
     qsort(self.copies, self.count, sizeof *self.copies, compare_times);
-    struct object_batch batch = {.next = next_copy, .failed = on_failed, .context = &self};
+    struct object_batch batch = {.next = next_copy, .done = on_held, .failed = on_failed, .context = &self};
     return STORE_CALL(history->store, copy, &batch, error) &&
            (!may_remove || remove_if_allowed(history->store, &self.stale, error));
 }

@@ -218,7 +218,7 @@ static bool await_predecessors(struct checkpoints *self, int64_t attempt, struct
 bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
                          const struct order *order, bool keeps_modes, struct error *error) {
     forget_attempt(self);
-    history_clear(&self->history);
+    commit_clear(&self->history.commit);
     find_role(self, order);
     self->folders.keeps_modes = keeps_modes;
     if (!open_history(self, host, error) || !await_predecessors(self, order->attempt, error) ||

@@ -122,7 +122,7 @@ class Team:
         return json.loads(records[max(name for name in records if name.endswith(".json"))])
 
     def await_plain_names(self, files):
-        wait_for("the plain names", self.job.stored_checkpoints, lambda found: found == files, interval=0.2)
+        wait_for("the plain names", self.job.stored_checkpoints, files.__eq__, timeout=150, interval=0.5)
 
 
 @pytest.fixture

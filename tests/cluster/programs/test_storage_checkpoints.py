@@ -103,6 +103,22 @@ def test_a_restart_in_place_fetches_only_what_a_pod_lacks(team, proxy):
     assert inodes == [(folder_of(team[rank]) / f"a/rank{rank}").stat().st_ino for rank in range(2)]
 
 
+def test_a_save_costs_no_request_for_the_files_of_earlier_ones(team, proxy):
+    team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    team.start()
+    team.all_save("a")
+    team.await_plain_names(shares("a", 0))
+    team.all_save("b")
+    team.await_generation(2)
+    paths = []
+    proxy.fault = lambda request: paths.append(request.path)
+    team.end(0, f"{save('c')}; exit")
+    assert team.job.stored_checkpoints() == shares("a", 0) | shares("b", 0) | shares("c", 0)
+    assert [path for path in paths if "checkpoints/c/" in path] and not [
+        path for path in paths if "checkpoints/a/" in path
+    ]
+
+
 def test_when_rank_0_rotates_the_other_shards_go_too(team):
     team.start(2, users=OTHER_USERS)
     for number, (step, then) in enumerate([("a", "true"), ("b", "rm -r a"), ("c", "rm -r b"), ("d", "rm -r c")]):
