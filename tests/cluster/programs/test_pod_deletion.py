@@ -61,6 +61,7 @@ def test_a_helper_does_not_wait_for_a_start_whose_agent_has_died(new_pod):
 def test_a_load_from_a_silent_store_is_given_up(new_pod, scratch, silent_bucket):
     server, place = silent_bucket
     pod = new_pod("true", setup={"data": [{"name": "train", "from": place, "to": str(scratch / "data")}]})
+    pod.sync()  # the load waits to hear what its input is pinned to
     with server.accept()[0]:
         pod.terminate()
         assert pod.helper.child.wait(10) == pod.agent.child.wait(10) == 0
