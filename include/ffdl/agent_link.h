@@ -27,8 +27,6 @@ enum agent_action { AGENT_WAIT, AGENT_RUN, AGENT_STOP, AGENT_KILL }; // the last
 // Every learner of an MPI job serves the remote shell, and only the leader also runs the command.
 enum mpi_part { MPI_PART_NONE, MPI_PART_LEADER, MPI_PART_WORKER };
 
-#define REPLACED_PREFIX ".ffdl-replaced-" // a folder that has made way for a link of checkpoint.paths
-
 // The learner's user owns the results, so only the agent can open them to a helper of another user.
 struct share_request {
     int64_t serial; // a new value asks again; 0 asks nothing
@@ -41,10 +39,9 @@ struct share_request {
     char job_dir[AGENT_PATH_SIZE]; // if given, the helper stores parts of it once the command has ended
     bool has_ended;                // the agent fills this in
 
-    // With `link_paths`, each <work_dir>/<path> becomes a symlink to <result_dir>/LINKED_PATHS_FOLDER/<path>.
-    bool link_paths;
+    bool links_work_dir; // to <result_dir>/LINKED_PATHS_FOLDER, which begins as its copy
     char work_dir[AGENT_PATH_SIZE];
-    char paths[CHECKPOINT_PATH_LIMIT][AGENT_PATH_SIZE]; // "" ends them
+    char paths[CHECKPOINT_PATH_LIMIT][AGENT_PATH_SIZE]; // in it, for checkpoint.from; "" ends them
 };
 
 struct agent_order {

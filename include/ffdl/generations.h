@@ -168,8 +168,9 @@ struct coordinator {
     int64_t next_behind_time; // of the first change after `storing`
     char *failure;
 
-    struct recent_peak gap;   // between changes: about the time between saves
-    struct recent_peak pause; // between changes with no step
+    struct recent_peak gap; // between changes: about the time between saves
+    struct recent_peak
+        pause; // between changes with no step, or in a job without steps far shorter than the gap
     int64_t changed_serial;
     int64_t step;
     bool has_base_step;           // one that was read after the last change

@@ -90,7 +90,7 @@ bool can_override_modes(void);
 // ---- files/: what the helper asks about the checkpoint folders, on a thread
 
 bool files_serve(const char *run_dir, struct error *error); // call it before any other thread starts
-bool link_checkpoint_paths(const struct share_request *request, struct error *error);
+bool link_work_dir(const struct share_request *request, struct error *error);
 
 // ---- link.c: the socket to the helper, and the record that outlasts this process
 

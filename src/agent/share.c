@@ -115,11 +115,9 @@ static void grant_linked_paths(const struct share_request *request) {
     for (size_t i = 0; i < CHECKPOINT_PATH_LIMIT && *request->paths[i]; i++) {
         autofree char *path =
             text_format("%s/" LINKED_PATHS_FOLDER "/%s", request->result_dir, request->paths[i]);
-        grant_folder(path, WRITABLE, request->helper_uid);
-        for (char *slash; (slash = strrchr(path, '/')) > path + strlen(request->result_dir);) {
-            *slash = '\0';
-            grant_folder(path, SEARCHABLE, request->helper_uid);
-        }
+        for (size_t top = strlen(request->result_dir); strlen(path) > top; *strrchr(path, '/') = '\0')
+            grant_folder(path, strlen(path) > top + strlen(LINKED_PATHS_FOLDER) ? WRITABLE : SEARCHABLE,
+                         request->helper_uid);
     }
 }
 
@@ -129,7 +127,7 @@ static void serve_request(const struct share_request *request, struct error *fau
     if (request->make_folders &&
         !(make_writable_folder(request->result_dir, fault) && make_writable_folder(checkpoints, fault) &&
           make_writable_folder(request->log_dir, fault) && folder_create(receipts, 0777, fault) &&
-          try_writing(request->log_dir, fault) && link_checkpoint_paths(request, fault)))
+          try_writing(request->log_dir, fault) && link_work_dir(request, fault)))
         error_wrap(fault, "user %u, group %u", geteuid(), getegid());
     if (request->helper_uid == geteuid())
         return;

@@ -124,7 +124,7 @@ static bool follow(const struct sharing *sharing, const struct stored_tree *tree
 static bool is_left_out(const struct sharing *sharing, const struct stored_tree *tree, const char *path,
                         const char *name, const struct stat *found) {
     bool is_folder = S_ISDIR(found->st_mode);
-    if (is_mount_point(path) || text_contains(name, REPLACED_PREFIX))
+    if (is_mount_point(path))
         return true;
     if (!sharing->has_own_rules)
         return tree->is_of_workdir && ignore_rules_judge(&sharing->excluded, name, is_folder) > 0;

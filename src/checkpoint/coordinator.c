@@ -75,7 +75,7 @@ static void note_change(struct coordinator *self, int64_t state, int64_t now) {
     if (self->state == 0 && self->save_gap)
         gap = LESSER(gap, self->save_gap);
     judge_steps(self, gap);
-    if (self->stepped_gap && self->steps == 0)
+    if (self->stepped_gap ? self->steps == 0 : gap < self->gap.value / 2)
         peak_note(&self->pause, gap, 2 * self->gap.value, now);
     else
         peak_note(&self->gap, gap, 2 * gap, now);
@@ -94,8 +94,10 @@ static bool goes_by_steps(const struct coordinator *self, const struct view *vie
 
 // A later step ends any save but one in the background, whose pauses are short.
 static int64_t quiet_needed(const struct coordinator *self, const struct view *view) {
-    int64_t quiet = goes_by_steps(self, view) ? GREATER(self->gap.value / 20, 2 * self->pause.value)
-                                              : self->gap.value / 4;
+    int64_t quiet =
+        goes_by_steps(self, view)
+            ? GREATER(self->gap.value / 20, 2 * self->pause.value)
+            : GREATER(self->gap.value / 4, LESSER(self->pause.value * 3 / 2, self->gap.value * 3 / 4));
     return LESSER(GREATER(quiet, LEAST_QUIET), MOST_QUIET);
 }
 

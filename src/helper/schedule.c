@@ -123,7 +123,7 @@ void schedule_init(struct helper *helper) {
         snprintf(helper->share.job_dir, sizeof helper->share.job_dir, "%s", pod->job_dir);
     const struct helper_setup *setup = &pod->setup;
     snprintf(helper->share.work_dir, sizeof helper->share.work_dir, "%s", text_or(setup->code.to, ""));
-    if (helper->share.is_uploaded || !(setup->results.path || setup->has_workspace))
+    if (!is_work_dir_on_volume(setup))
         return;
     for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
         snprintf(helper->share.paths[i], sizeof helper->share.paths[i], "%s",
@@ -135,7 +135,9 @@ static void ask_to_share(struct helper *helper, enum task_kind kind) {
     int64_t clock = (int64_t)uv_hrtime();
     helper->share.serial = GREATER(helper->share.serial + 1, clock);
     helper->share.make_folders = kind == TASK_LOAD || kind == TASK_PREPARE;
-    helper->share.link_paths = kind == TASK_PREPARE; // the code is loaded by then
+    // The code is loaded by then.
+    helper->share.links_work_dir =
+        kind == TASK_PREPARE && *helper->share.work_dir && is_work_dir_on_volume(&helper->pod->setup);
     helper->share_time = time_monotonic();
 }
 

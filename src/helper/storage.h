@@ -45,6 +45,7 @@ void storage_close(struct storage *storage);
 void storage_trouble_clear(struct trouble *trouble);
 
 bool place_is_set(const struct place *place);
+bool is_work_dir_on_volume(const struct helper_setup *setup); // in the results, for checkpoint.paths
 
 // Modes "learner" and "load". Puts code and data in place, waits for mounts, and checks that results in a
 // bucket can be written. Gives the attempt for which an earlier pod in this place left a receipt, or 0.

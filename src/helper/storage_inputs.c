@@ -83,15 +83,22 @@ bool place_files(struct storage *storage, const struct placing *placing, struct 
     return true;
 }
 
+// A workspace keeps the link, and its load pod runs again after a suspension.
+static bool has_moved_to_volume(const struct storage *storage) {
+    struct stat status;
+    return is_work_dir_on_volume(storage->setup) && lstat(storage->setup->code.to, &status) == 0 &&
+           S_ISLNK(status.st_mode);
+}
+
 static bool copy_input(struct storage *storage, const struct input *input, struct error *error) {
     // Once a command may have run, the folder is the learner's.
     autofree char *note_name = text_format("loaded-%016" PRIx64, fingerprint_text(input->to));
     autojson *note = NULL;
     if (!note_read(storage, NOTE_IN_POD, note_name, &note, error))
         return false;
-    if (note)
-        return true;
     bool is_code = input == &storage->setup->code;
+    if (note || (is_code && has_moved_to_volume(storage)))
+        return true;
     autofree char *what = text_format("%s from %s", input->name, place_name(&input->from));
     autoclose int to = open_folder_safely(input->to, true, error);
     struct placing placing = {

@@ -7,6 +7,11 @@ bool place_is_repository(const struct place *place) {
     return !text_is_empty(place->git_url) || !text_is_empty(place->hub_repo);
 }
 
+bool is_work_dir_on_volume(const struct helper_setup *setup) {
+    return setup->checkpoint_paths.count > 0 && text_is_empty(setup->results.bucket) &&
+           (setup->results.path || setup->has_workspace);
+}
+
 bool place_is_set(const struct place *place) {
     return !text_is_empty(place->path) || !text_is_empty(place->bucket) || !text_is_empty(place->url) ||
            place_is_repository(place);

@@ -40,6 +40,7 @@ struct walk {
     void *context;
     bool is_fresh; // asks a network file system's server about each node, whatever the client has cached
     bool sees_nfs_leftovers;
+    bool skips_folder; // `enter` may set it for the node at hand
 };
 
 // Either function may be NULL. It passes over what vanishes meanwhile, and a top that is no folder.

@@ -126,8 +126,12 @@ static bool bring_root(struct file_call *call, struct snapshot *snapshot, const 
     const char *below = below_results(call, root);
     if (!walk_beneath(&(struct walk){call, remove_if_wrong, .context = snapshot, .is_fresh = true}, root))
         return false;
-    if (!index_find(&snapshot->index, below))
+    if (!index_find(&snapshot->index, below)) {
+        // The first root is ours to make. Any other is the command's, which may insist on making it.
+        if (root != call->request->roots[0])
+            rmdir(root);
         return true;
+    }
     autofree char *top = snapshot_path(snapshot, below);
     return is_folder_or_missing(call, below) && folder_create(root, 0777, &call->error) &&
            walk_beneath(&(struct walk){call, bring_node, finish_folder, snapshot}, top);

@@ -52,7 +52,7 @@ static bool visit(struct walk *walk, struct position *at, int parent, const char
         return errno == ENOENT || error_from_errno(&walk->call->error, "cannot look at %s", at->path);
     if (walk->enter && !walk->enter(walk, &node))
         return false;
-    if (!S_ISDIR(node.found.st_mode))
+    if (!S_ISDIR(node.found.st_mode) || walk->skips_folder)
         return true;
     if (at->depth == FILE_DEPTH_LIMIT)
         return call_fail(walk->call, ELOOP, "folders are nested more than %d deep at %s", FILE_DEPTH_LIMIT,

@@ -4,6 +4,7 @@
 #include "../storage_paths.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -357,7 +358,16 @@ bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host 
         .has_handled = ending->after_stop && !was_killed,
     };
     self->was_only_stopped = was_killed && ending->only_by_stop;
-    return open_history(self, host, error) && self->home->finish(self, &part, error);
+    if (!open_history(self, host, error) || !self->home->finish(self, &part, error))
+        return false;
+    if (ending->after_stop && ending->exit_code == 128 + SIGKILL && self->sight.has_changes &&
+        self->sight.digest != self->acceptance.digest)
+        warn(self, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64
+             " was killed as it stopped, so its last save may not be whole and is passed over. "
+             "Raise terminationGracePeriodSeconds.",
+             attempt);
+    return true;
 }
 
 bool checkpoints_store_workspace(struct checkpoints *self, const struct checkpoints_host *host,

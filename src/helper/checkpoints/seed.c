@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SEEDED_NOTE "seeded"
 #define SEEDING_NOTE "seeding"
@@ -51,6 +52,25 @@ static bool remove_all(struct checkpoints *self, const struct texts *names, stru
     return true;
 }
 
+// What that job kept in its checkpoint.paths has no place in a job that does not name them.
+static bool check_places(const struct checkpoints *self, const struct listing *files, struct error *error) {
+    const char *homeless = NULL;
+    bool has_any = false;
+    FOR_EACH (entry, *files) {
+        autofree char *path = folders_locate(&self->folders, entry->path);
+        has_any |= path && S_ISREG(entry->mode) && !entry_is_log(entry);
+        homeless = homeless || path || !path_is_within(entry->path, PATHS_FOLDER) ? homeless : entry->path;
+    }
+    if (!homeless)
+        return true;
+    (void)store_fail(error, STORE_INVALID,
+                     "that job saved .%.300s in its working folder; give this job the same checkpoint.paths",
+                     homeless + strlen(PATHS_FOLDER));
+    if (has_any)
+        warn(self, REASON_CHECKPOINT_LOST, "checkpoint.from is loaded in part: %s.", error->message);
+    return has_any;
+}
+
 static bool load_from_bucket(struct storage *storage, struct checkpoints *self, const char *results,
                              struct error *error) {
     const struct place *from = &self->setup->checkpoint_from;
@@ -70,7 +90,7 @@ static bool load_from_bucket(struct storage *storage, struct checkpoints *self, 
     if (!generation || !history_load(&history, generation, &files, error))
         return false;
     listing_select(&files, 0, false);
-    return restore_files(self, source, &files, error);
+    return check_places(self, &files, error) && restore_files(self, source, &files, error);
 }
 
 // The folder that has the generation: the results themselves, unless their last attempt was cut short.
@@ -83,7 +103,8 @@ static char *find_on_volume(const char *results, int64_t number, struct error *e
     struct part ending;
     bool is_sound =
         endings_join(folder, commit.roster, commit.pods, commit.deciders, &ending) && !ending.was_killed;
-    if (!number && (!commit.version || commit.is_sealed || is_sound || ending.has_succeeded))
+    if (number ? number == commit.head && is_sound
+               : !commit.version || commit.is_sealed || is_sound || ending.has_succeeded)
         return text_copy(results);
     const struct generation *generation = choose_generation(&commit, number, error);
     if (!generation)
@@ -114,6 +135,21 @@ static bool load_from_volume(struct storage *storage, struct checkpoints *self, 
     return true;
 }
 
+// A link by the full path of that job's $CHECKPOINT_DIR would lead nowhere, and pass for no checkpoint.
+static bool mend_link(void *context, const struct entry *entry, int64_t changed, struct error *error) {
+    (void)changed;
+    const struct checkpoints *self = context;
+    const char *results = self->setup->result_dir;
+    size_t above = (size_t)(strrchr(results, '/') + 1 - results);
+    const char *inner =
+        entry->link && strncmp(entry->link, results, above) == 0 ? strchr(entry->link + above, '/') : NULL;
+    if (!inner || !path_is_within(inner + 1, CHECKPOINTS_FOLDER) || access(entry->link, F_OK) == 0)
+        return true;
+    autofree char *path = folders_locate(&self->folders, entry->path), *target = path_join(results, inner);
+    autoclose int top = tree_open_root("/", false, error);
+    return top >= 0 && tree_link(top, path, target, error);
+}
+
 static bool load_seed(struct storage *storage, struct checkpoints *self, struct error *error) {
     const struct place *from = &self->setup->checkpoint_from;
     autofree char *results = results_above(text_or(from->path, text_or(from->prefix, "")));
@@ -123,6 +159,7 @@ static bool load_seed(struct storage *storage, struct checkpoints *self, struct 
         : !results   ? place_in(storage, from, self->folders.roots.items->path, error)
         : from->path ? load_from_volume(storage, self, results, error)
                      : load_from_bucket(storage, self, results, error);
+    is_loaded = is_loaded && folders_scan(&self->folders, false, mend_link, self, error);
     storage->is_explained = !is_loaded;
     return is_loaded || place_explain(from, "load checkpoint.from", error);
 }

@@ -72,6 +72,15 @@ static int64_t head_snapshot(const struct checkpoints *self) {
     return has_snapshot(self, self->history.commit.head) ? self->history.commit.head : -1;
 }
 
+// The one that a new snapshot can share files with.
+static int64_t latest_snapshot(const struct checkpoints *self) {
+    int64_t number = -1;
+    FOR_EACH (generation, self->history.commit.generations)
+        if (generation->number <= self->history.commit.head && has_snapshot(self, generation->number))
+            number = generation->number;
+    return number;
+}
+
 // With no room for copies, the links still outlast all but a rewriting.
 static bool copy_snapshot(struct checkpoints *self, int64_t number, int64_t earlier, struct error *error) {
     self->lacks_room = !tell_agent(self, FILES_COPY, number, earlier, error);
@@ -250,7 +259,7 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     ending.was_killed = (have_all_ended && !self->setup->results.is_per_node) ? ending.was_killed
                                                                               : order->restore.was_cut_short;
     ending.has_succeeded &= !self->setup->results.is_per_node;
-    int64_t earlier = commit->version ? head_snapshot(self) : -1;
+    int64_t earlier = latest_snapshot(self);
     const struct generation *left = add_what_is_left(self, ending, error);
     if (!left)
         return false;
@@ -323,29 +332,33 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
     return self->host->seed(self->host->context, self, order->attempt, &(struct texts){0}, error);
 }
 
-// The snapshots of a job that has succeeded would only take up room.
-static bool seal_success(struct checkpoints *self, struct error *error) {
+// The pod that comes last numbers what a sound ending left; the next attempt makes its snapshot. Those of a
+// job that has succeeded would only take up room.
+static bool seal(struct checkpoints *self, struct error *error) {
     struct commit *commit = &self->history.commit;
     struct part joined;
     self->news.is_over = self->sharers == self->news.pods && have_sharers_ended(self, &joined);
-    if (!self->news.is_over || !joined.has_succeeded || !memory_inherit(self, &joined, &self->news.is_over))
+    if (!self->news.is_over || (joined.was_killed && !joined.has_succeeded) ||
+        !memory_inherit(self, &joined, &self->news.is_over))
         return true;
     if (!history_join(&self->history, self->roster, error) || !commit->version ||
         !add_what_is_left(self, joined, error))
         return false;
-    keep_only(commit, commit->head, commit->head);
-    commit->is_sealed = true;
+    if ((commit->is_sealed = joined.has_succeeded))
+        keep_only(commit, commit->head, commit->head);
     note_head(self);
-    return write_commit(self, error) && tell_agent(self, FILES_DISCARD, -1, -1, error);
+    return write_commit(self, error) &&
+           (!commit->is_sealed || tell_agent(self, FILES_DISCARD, -1, -1, error));
 }
 
-// The files are on the volume whatever becomes of our record of them.
+// The files are on the volume whatever becomes of our record of them. The last pod may seal as soon as the
+// ending is there.
 static bool finish(struct checkpoints *self, const struct part *ending, struct error *error) {
     struct error cause = {0};
     hold_release(&self->hold);
-    if (!ending_save(self, ending, &cause) ||
-        !adopt_snapshot(self, (int32_t)self->directive.committed, &cause) ||
-        (self->is_keeper && !take_final_cut(self, &(struct part){0}, &cause)) || !seal_success(self, &cause))
+    bool is_adopted = adopt_snapshot(self, (int32_t)self->directive.committed, &cause);
+    if (!ending_save(self, ending, &cause) || !is_adopted ||
+        (self->is_keeper && !take_final_cut(self, &(struct part){0}, &cause)) || !seal(self, &cause))
         log_warning("cannot finish the record of the checkpoints", "cause", cause.message);
     return cause.code != STORE_CANCELLED || store_fail(error, STORE_CANCELLED, "cancelled");
 }

@@ -19,7 +19,8 @@ static bool read_view(struct round *round, struct error *error) {
         autofree char *code = path_join(text_or(storage->setup->code.to, ""), NULL);
         view->result_dir = path_join(storage->setup->result_dir, NULL);
         view->job_dir = path_join(storage->options.job_dir, NULL);
-        if (path_is_within(code, view->job_dir) && strlen(code) > strlen(view->job_dir))
+        if (path_is_within(code, view->job_dir) && strlen(code) > strlen(view->job_dir) &&
+            !is_work_dir_on_volume(storage->setup))
             view->work_dir = text_copy(code + strlen(view->job_dir) + 1);
         return true;
     }

@@ -125,6 +125,7 @@ static bool find_links(struct round *round, struct error *error) {
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &ignored) && entry;) {
         mode_t mode = entry->status.st_mode;
         if (is_excluded(round, FROM_RESULTS, entry->path, entry) || text_equal(entry->path, round->workdir) ||
+            text_equal(entry->path, LINKED_PATHS_FOLDER) ||
             (S_ISDIR(mode) && (!is_readable(entry) || path_depth(entry->path) >= TREE_DEPTH_LIMIT)))
             tree_walk_skip(walk);
         else if (S_ISLNK(mode))

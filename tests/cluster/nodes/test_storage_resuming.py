@@ -62,6 +62,28 @@ def test_a_job_goes_on_from_the_checkpoints_of_one_that_failed(submit, store):
 
 
 @slow
+@pytest.mark.parametrize("has_workspace", [False, True])
+def test_a_script_may_replace_its_checkpoint_path_on_a_claim(kube, submit, claim, host_folder, has_workspace):
+    folder, source = claim
+    script = """
+        cat train.py outputs/model >seen || true
+        mkdir next; mv seen next/model; rm -rf outputs; mv next outputs
+        [ "$FFDL_ATTEMPT" = 2 ] || { trap exit TERM; touch "$DATA_DIR/saved"; sleep 300 & wait; }
+    """
+    kube.kubectl("create", "configmap", "code", "--from-literal=train.py=x")
+    spec = {"code": {"configMap": {"name": "code"}}, "data": [signals(host_folder)], "results": source}
+    spec |= {"checkpoint": {"paths": ["outputs"]}} | ({"workspace": source["pvc"]} if has_workspace else {})
+    job = submit(script=script, **spec)
+    await_file(host_folder, "saved")
+    job.edit(suspend=True)
+    job.wait_for("Suspended")
+    wait_for("the pods to go", lambda: not job.pods())
+    job.edit(suspend=False)
+    status = job.wait_for("Completed")
+    assert (folder / training_id(status) / "learner-1/workdir/outputs/model").read_text() == "xx"
+    assert "warnings" not in status
+
+
 def test_a_lost_pod_and_an_heir_get_the_saves_that_every_learner_finished(kube, submit, bucket, host_folder):
     report = 'cd "$CHECKPOINT_DIR"; echo */* >"$RESULT_DIR/found-$LEARNER_ID"'
     script = f"""

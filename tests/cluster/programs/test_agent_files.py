@@ -1,8 +1,8 @@
-"""What the agent tells the helper about the checkpoint folders, and its links for checkpoint.paths."""
+"""What the agent tells the helper about the checkpoint folders, and its link for checkpoint.paths."""
 
 import errno
 import os
-import re
+import shutil
 import socket
 import stat
 import struct
@@ -161,18 +161,19 @@ def pod_with_paths(new_pod, scratch, script, paths, **options):
 def test_checkpoint_paths_lie_on_the_volume_and_begin_with_the_codes_files(new_pod, scratch):
     skip_unless_root()
     (open_folder(scratch / "code/outputs/deep") / "seed").write_text("seed\n")
-    script = "echo more >>outputs/deep/seed; echo saved >>runs/a/model"
+    script = "echo more >>outputs/deep/seed; mkdir -p runs/a; echo saved >>runs/a/model"
     for attempt in (1, 2):  # the second stands for a pod that replaces the first
         pod = pod_with_paths(new_pod, scratch, script, ["outputs", "runs/a"], users=(LEARNER, HELPER))
         assert not pod.run(attempt)["ending"].get("exitCode")
         pod.kill()
-        (scratch / "work0").rename(scratch / f"gone{attempt}")
+        (scratch / "work0").unlink()
+        shutil.rmtree(scratch / ".ffdl-replaced-work0")
     kept = pod.result_dir / "learner-1/workdir"
     assert (kept / "outputs/deep/seed").read_text() == "seed\nmore\nmore\n"
     assert (kept / "runs/a/model").read_text() == "saved\nsaved\n"
 
 
-def test_pods_that_share_a_working_folder_link_its_paths_at_once(new_pod, scratch):
+def test_pods_that_share_a_working_folder_move_it_at_once(new_pod, scratch):
     shared = open_folder(scratch / "shared")
     paths = [f"out{number}" for number in range(16)]
     for path in paths:
@@ -186,14 +187,18 @@ def test_pods_that_share_a_working_folder_link_its_paths_at_once(new_pod, scratc
         receive()
     for pod in pods:
         pod.until("prepared", order)
+    assert shared.readlink() == pods[0].result_dir / "learner-1/workdir"
     for path in paths:
-        assert (shared / path).readlink() == pods[0].result_dir / "learner-1/workdir" / path
         assert [file.read_text() for file in (shared / path).iterdir()] == [path] * 20
     assert not list(pods[0].result_dir.glob(".ffdl/seed-*"))
 
 
-def test_a_checkpoint_path_that_is_a_file_is_named(new_pod, scratch):
-    (open_folder(scratch / "code") / "train.py").touch()
-    pod = pod_with_paths(new_pod, scratch, "true", ["outputs", "train.py"])
-    trouble = pod.until("trouble", {"attempt": 1, "step": PREPARE, "roster": "r", "peers": [peer()]})["trouble"]
-    assert re.search(r"spec.checkpoint.paths\[1\]: .*/train.py is a file; name a folder", trouble["message"])
+def test_a_volume_that_is_mounted_in_the_working_folder_is_not_copied(new_pod, scratch):
+    skip_unless_root()
+    data = open_folder(scratch / "work/data")
+    mount = f'mount -t tmpfs none {data} && echo rows > {data}/set && exec "$@"'
+    wrap = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    pod = pod_with_paths(new_pod, scratch, "cp data/set seen", ["outputs"], work_dir=data.parent, wrap_agent=wrap)
+    assert not pod.run(1)["ending"].get("exitCode")
+    kept = pod.result_dir / "learner-1/workdir"
+    assert (kept / "seen").read_text() == "rows\n" and (kept / "data").is_symlink()

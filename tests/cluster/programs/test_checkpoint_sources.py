@@ -86,6 +86,36 @@ def test_a_seed_from_a_job_that_ended_by_itself_is_what_it_left(team, new_pod):
     assert not files_in(team.volume / ".ffdl/generations")
 
 
+@everywhere
+def test_a_seed_is_the_generation_that_a_failed_job_lists_as_its_head(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    assert team.end(0, f"{save('b')}; exit 1")["checkpoint"]["generation"] == team.commit()["head"] == 2
+    heir = heir_of(team, fromGeneration=2)
+    heir.start()
+    assert heir.files() == shares("a", 0) | shares("b", 0)
+
+
+def test_a_link_by_the_full_path_leads_into_the_heirs_folder(team):
+    team.start()
+    heir = heir_of(team)
+    results = heir.job.scratch / "results"
+    heir.job.setup["resultDir"] = str(results / "heir")
+    team.end(0, f"{save('a')}; ln -s {results}/{TRAINING_ID}/checkpoints/a last; exit")
+    heir.start()
+    assert (results / "heir/checkpoints/last/rank0").read_bytes() == b"a"
+
+
+def test_a_seed_that_lies_in_checkpoint_paths_needs_them_named(team):
+    working = team.job.scratch / "working"
+    team.job.setup |= {"checkpointPaths": ["outputs"], "code": {"to": str(working)}}
+    team.start(env={"MODEL_DIR": str(working)})
+    team.end(0, f'cd "$MODEL_DIR"; {save("outputs")}; exit')
+    message = final_trouble(heir_of(team).job.shell(), prepare_order())["message"]
+    assert "./outputs/rank0" in message and "same checkpoint.paths" in message
+
+
 def test_a_seed_can_be_an_earlier_generation(team):
     team.start()
     team.all_save("a")

@@ -172,15 +172,6 @@ def test_what_a_new_pod_has_no_room_for_stays_stored_and_is_not_overwritten(crew
     }
 
 
-def test_a_folder_that_made_way_for_a_link_is_no_result(crew):
-    crew.start()
-    crew.tell(
-        0, 'cd "$MODEL_DIR"; mkdir .ffdl-replaced-abcdef; touch .ffdl-replaced-abcdef/a; cp -r .ffdl-r* "$RESULT_DIR"'
-    )
-    crew.finish()
-    assert crew.results() == {}
-
-
 def test_the_log_that_an_earlier_version_stored_is_continued(job):
     earlier = {
         "learner-1/training-log.txt": b"earlier\n",

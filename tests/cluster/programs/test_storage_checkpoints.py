@@ -355,6 +355,30 @@ def test_checkpoint_paths_are_saved_and_restored_with_the_folder(team):
         assert team.job.stored()["learner-1/workdir/outputs/model"] == b"whole"
 
 
+@everywhere
+def test_a_script_may_remove_and_replace_a_checkpoint_path(team):
+    working = team.job.scratch / "working"
+    team.job.setup |= {"checkpointPaths": ["outputs"], "code": {"to": str(working)}}
+    team.start(env={"MODEL_DIR": str(working)})
+    team.tell(0, 'cd "$MODEL_DIR"; mkdir outputs next; echo -n new > next/model; rmdir outputs; mv next outputs')
+    team.await_generation(1)
+    team.tell(0, 'cd "$MODEL_DIR"; rm -r outputs; mkdir outputs; exec 9> outputs/model')
+    team.replace(0)
+    working.rename(working.with_name("lost"))
+    team.prepare(wasCutShort=True)
+    assert files_in(working / "outputs") == {"model": b"new"}
+
+
+@everywhere
+def test_a_save_that_outlasts_the_grace_period_is_told_of(team):
+    team.start(grace=1)
+    team.all_save("a")
+    team.await_generation(1)
+    team.tell(0, "trap 'exec 9> b; sleep 60' TERM; echo armed; sleep 60 & wait", wait=False)
+    team[0].await_output("armed")
+    assert "terminationGracePeriodSeconds" in warnings_of(team.stop()[0])["CheckpointLost"]
+
+
 def test_a_link_into_the_scratch_is_saved_with_its_content_and_any_other_stays_a_link(team):
     team.start()
     keys = team.job.results["secretDir"]

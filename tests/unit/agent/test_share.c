@@ -11,16 +11,9 @@
 #include <unistd.h>
 
 static void share_with(uid_t helper, bool is_uploaded, bool is_seeded) {
-    struct share_request request = {1,
-                                    helper,
-                                    true,
-                                    is_uploaded,
-                                    is_seeded,
-                                    "results",
-                                    "results/learner-1",
-                                    .link_paths = true,
-                                    .work_dir = ".",
-                                    .paths = {"runs/a"}};
+    struct share_request request = {
+        1, helper, true, is_uploaded, is_seeded, "results", "results/learner-1", .paths = {"runs/a"}};
+    assert_true(folder_create("results/learner-1/workdir/runs/a", 0700, &(struct error){0}));
     autoclose int wake = eventfd(0, 0);
     struct share *share = share_start(&request, wake);
     assert_int_equal(eventfd_read(wake, &(eventfd_t){0}), 0);
@@ -65,7 +58,7 @@ static void on_a_volume_the_helper_gets_only_what_it_needs(void **state) {
     assert_int_equal(mode_of("results/learner-1/workdir/runs/a"), 0700);
     share_with(geteuid() + 1, false, true);
     assert_int_equal(mode_of("results/learner-1/workdir/runs/a"), 0777);
-    assert_int_equal(mode_of("results/learner-1/workdir"), 0755);
+    assert_int_equal(mode_of("results/learner-1/workdir"), 0777);
     assert_int_equal(mode_of("results/checkpoints"), 0777);
 }
 

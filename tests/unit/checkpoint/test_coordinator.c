@@ -61,11 +61,22 @@ static void test_with_steps_no_pause_in_a_save_is_long_enough(void **state) {
 static void test_without_steps_a_quarter_of_the_time_between_saves_confirms(void **state) {
     autopair pair = {{2}};
     train_and_write(&pair, SECONDS(100), 0);
-    train_and_write(&pair, SECONDS(20), 0);
+    train_and_write(&pair, SECONDS(10), 0);
     pass(&pair, SECONDS(24));
     assert_int_equal(pair.commits, 0);
     pass(&pair, SECONDS(2));
     assert_int_equal(pair.commits, 1);
+}
+
+static void test_without_steps_a_pause_that_has_been_seen_confirms_nothing(void **state) {
+    autopair pair = {{2}};
+    for (int save = 0; save < 5; save++) {
+        train_and_write(&pair, SECONDS(8), 0);
+        int commits = pair.commits;
+        train_and_write(&pair, SECONDS(3), 0);
+        assert_true(save == 0 || pair.commits == commits);
+    }
+    assert_int_equal(pair.commits, 1 + 4);
 }
 
 static void test_a_bar_before_training_does_not_hold_up_its_saves_for_good(void **state) {
@@ -119,6 +130,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_with_steps_no_pause_in_a_save_is_long_enough),
         cmocka_unit_test(test_without_steps_a_quarter_of_the_time_between_saves_confirms),
+        cmocka_unit_test(test_without_steps_a_pause_that_has_been_seen_confirms_nothing),
         cmocka_unit_test(test_a_bar_before_training_does_not_hold_up_its_saves_for_good),
         cmocka_unit_test(test_a_slow_start_does_not_hold_up_saves_whose_pace_is_known),
         cmocka_unit_test(test_a_failed_command_or_an_open_file_confirms_nothing),
