@@ -61,7 +61,6 @@ def test_a_job_goes_on_from_the_checkpoints_of_one_that_failed(submit, store):
     assert store.read(first.wait_for("Failed"), "checkpoints/step") == "7\n"
 
 
-@slow
 @pytest.mark.parametrize("has_workspace", [False, True])
 def test_a_script_may_replace_its_checkpoint_path_on_a_claim(kube, submit, claim, host_folder, has_workspace):
     folder, source = claim
