@@ -45,6 +45,9 @@ struct object_item {
     const char *source;
     // Optional, and with `size` and `label` saves a look at the source: what its upload told of it.
     const char *source_etag, *source_checksum;
+    // A small source of `size` bytes may be read and sent back, which takes fewer requests. Such a copy can
+    // still land after its source was deleted.
+    bool may_resend;
 
     // Download: through a draft, to this path below the batch's root.
     const char *path;

@@ -26,7 +26,7 @@ struct batch_file {
     char *source_etag;              // if it is known, with the size, label and checksum
     char checksum[ETAG_SIZE];
     int descriptor;
-    bool may_grow;
+    bool may_grow, may_resend;
     struct batch_file *prev, *next;
 };
 

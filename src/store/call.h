@@ -63,6 +63,9 @@ void s3_call_clear(struct s3_call *call);
 #define autocall CLEANUP(s3_call_clear) struct s3_call
 bool s3_explain(const struct s3_bucket *bucket, const char *activity, const char *key, struct error *error);
 
+// Reads a whole object into the reply, and verifies it. `memory` must last as long as the call.
+struct s3_call s3_get_call(struct s3_bucket *bucket, const char *key, size_t limit, char memory[ETAG_SIZE]);
+
 bool s3_request_start(struct s3_call *call, struct error *error);
 bool s3_reply_check(struct s3_call *call, struct error *error);
 bool s3_reply_is_not_implemented(const struct s3_call *call);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RESEND_LIMIT ((int64_t)(256 * KIB))
+
 enum way { COPY_WHOLE, COPY_IN_PARTS, COPY_BY_RELAY };
 
 struct copy {
@@ -15,6 +17,12 @@ struct copy {
     bool is_refused_whole; // S3's limit for that is 5 GiB
     struct s3_write whole;
     struct multipart multipart;
+
+    // Of a source that is read and sent back.
+    struct s3_call get;
+    int64_t room;
+    char get_memory[ETAG_SIZE];
+    unsigned char md5[MD5_SIZE];
 };
 
 static struct s3_call whole_call(const struct copy *copy) {
@@ -99,8 +107,45 @@ static enum s3_progress copy_whole(struct copy *copy, struct error *error) {
     return progress;
 }
 
+static void plan_resending(struct copy *copy) {
+    struct batch_file *file = &copy->file;
+    const struct buffer *content = &copy->get.exchange.reply;
+    s3_description_read(&copy->source.found, &copy->get, (int64_t)content->length);
+    text_replace(&file->label, copy->source.found.label);
+    etag_md5(copy->md5, buffer_text(content), content->length);
+    hex_encode(file->checksum, copy->md5, MD5_SIZE);
+    copy->metadata = text_format("%s/0", file->checksum);
+    file->size = (int64_t)content->length;
+    copy->whole = (struct s3_write){
+        {file->run->bucket, "copy to", "PUT", file->key, .metadata = copy->metadata, .label = file->label,
+         .data = buffer_text(content), .length = file->size, .md5 = copy->md5, .accept = s3_accept_upload},
+        file->if_etag,
+        file->checksum,
+        file->label};
+}
+
+// Three requests, where a conditional copy in parts takes seven.
+static enum s3_progress resend(struct copy *copy, struct error *error) {
+    struct batch_file *file = &copy->file;
+    if (!copy->get.bucket) {
+        copy->room = 2 * file->size; // the bytes move twice
+        if (!batch_take_room(file->run, copy->room))
+            return S3_WAITING;
+        copy->get = s3_get_call(file->run->bucket, file->source, (size_t)file->size, copy->get_memory);
+    }
+    if (!copy->metadata) {
+        enum s3_progress progress = s3_call_advance(&copy->get, error);
+        if (progress != S3_DONE)
+            return progress;
+        plan_resending(copy);
+    }
+    return copy_whole(copy, error);
+}
+
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
     struct copy *copy = (struct copy *)file;
+    if (file->may_resend && file->size <= RESEND_LIMIT && !copy->source.call.bucket)
+        return resend(copy, error);
     if (!copy->source.found.etag) {
         enum s3_progress progress = find_source(copy, error);
         if (progress != S3_DONE)
@@ -122,6 +167,10 @@ static void release(struct batch_file *file) {
     multipart_clear(&copy->multipart);
     s3_head_clear(&copy->source);
     free(copy->metadata);
+    if (copy->get.bucket) {
+        batch_return_room(file->run, copy->room);
+        s3_call_clear(&copy->get);
+    }
 }
 
 const struct batch_direction batch_copy = {sizeof(struct copy), advance, release};

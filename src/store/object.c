@@ -28,11 +28,16 @@ static bool accept_content(struct s3_call *call, struct error *error) {
     return store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s", found, claim.etag);
 }
 
+struct s3_call s3_get_call(struct s3_bucket *bucket, const char *key, size_t limit, char memory[ETAG_SIZE]) {
+    *memory = '\0';
+    return (struct s3_call){bucket, "read", .key = text_or(key, ""), .accept = accept_content,
+                            .exchange = {.owner = memory, .reply_limit = GREATER(limit, 1)}};
+}
+
 bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
             struct error *error) {
-    char found_before[ETAG_SIZE] = "";
-    autocall call = {bucket, "read", .key = text_or(key, ""), .accept = accept_content,
-                     .exchange = {.owner = found_before, .reply_limit = GREATER(limit, 1)}};
+    char found_before[ETAG_SIZE];
+    autocall call = s3_get_call(bucket, key, limit, found_before);
     if (!s3_call_finish(&call, error))
         return false;
     buffer_append(content, call.exchange.reply.data, call.exchange.reply.length);

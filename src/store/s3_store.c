@@ -111,6 +111,7 @@ static bool next_item(void *context, struct batch_file *file, struct error *erro
     file->tag = item.tag;
     file->descriptor = is_upload ? item.descriptor : -1;
     file->may_grow = item.may_grow;
+    file->may_resend = item.may_resend;
     return true;
 }
 

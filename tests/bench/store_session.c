@@ -25,6 +25,7 @@ static bool next_item(void *context, struct object_item *item, struct error *err
                                  .label = json_text_at(request, "label"),
                                  .descriptor = file ? open(file, O_RDONLY | O_CLOEXEC) : -1,
                                  .may_grow = json_flag_at(request, "grows"),
+                                 .may_resend = json_flag_at(request, "resends"),
                                  .extends = json_text_at(request, "extends"),
                                  .source = json_text_at(request, "source")};
     return true;

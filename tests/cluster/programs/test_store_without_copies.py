@@ -68,3 +68,26 @@ def test_results_and_the_plain_names_of_checkpoints_arrive(crew, job, store, pro
     assert (stored["model"], stored["learner-2/conflicts/model"]) == (b"0", b"1")
     assert stored["large"] == (crew[0].result_dir / "large").read_bytes()
     assert stored["checkpoints/weights"] == b"w"
+
+
+@pytest.mark.parametrize("size", [0, 100, 256 * 1024, 256 * 1024 + 1])
+def test_a_small_source_is_sent_back_where_the_caller_allows(minio, proxy, tmp_path, size):
+    bucket, session = start_with_source(minio, proxy, tmp_path / "in", size)
+    copy = {"source": "source", "size": size, "resends": True}
+    proxy.requests.clear()
+    etag = session.call("copy", "target", condition="", **copy)
+    assert ([request.method for request in proxy.requests] == ["GET", "HEAD", "PUT"]) == (size <= 256 * 1024)
+    bucket("download", "target", tmp_path / "out").ends()
+    assert fingerprint(tmp_path / "out") == fingerprint(tmp_path / "in")
+    bucket.put("target", b"theirs")
+    session.call("copy", "target", condition=etag, result="condition failed", **copy)
+    session.call("copy", "other", condition="", result="not found", **copy | {"source": "absent"})
+    session.ends()
+
+
+def test_a_small_source_that_is_spoilt_on_its_way_is_not_sent_back(minio, proxy, tmp_path):
+    bucket, session = start_with_source(minio, proxy, tmp_path, 100)
+    proxy.fault = lambda request: "flip" if request.method == "GET" else None
+    session.call("copy", "target", source="source", size=100, resends=True, result="wrong checksum")
+    assert bucket.keys() == ["source"]
+    session.ends()
