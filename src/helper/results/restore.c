@@ -259,7 +259,7 @@ static bool restore(struct round *round, struct error *error) {
     struct restoring restoring = {round};
     bool is_restored = fence_begin(round, error) && inherit_list(round, &restoring.has_list, error) &&
                        STORE_CALL(round->store, list, "", note_object, &restoring, error) &&
-                       fetch_files(&restoring, error);
+                       fetch_files(&restoring, error) && restore_logs(round, error);
     if (is_restored)
         make_the_rest(round);
     is_restored = is_restored && hand_over(round, error) && note_arrivals(round, error);

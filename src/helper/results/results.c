@@ -132,6 +132,9 @@ static bool run_round(struct storage *storage, int64_t attempt, enum upload_occa
         warn_of_stray_checkpoints(&round);
     if (is_on_volume(storage) ? round.is_last && !volume_store(&round, error) : !upload(&round, error))
         return false;
+    // After the results, since a pod that is being deleted has little time.
+    if (occasion == UPLOAD_BEFORE_RESTART || occasion == UPLOAD_STOPPED)
+        warn_of_stray_checkpoints(&round);
     // The other learners may still be writing, and the store pod will see to what was left out.
     if (round.store && storage->setup->has_workspace && round.is_last && occasion != UPLOAD_SUCCEEDED)
         return true;

@@ -42,11 +42,18 @@ bool view_record(const struct round *round, struct error *error) {
                       error);
 }
 
+// To git, a pattern that starts with "./" matches nothing.
+static void append_pattern(struct buffer *lines, const char *pattern) {
+    bool is_negated = *pattern == '!';
+    const char *rest = pattern + is_negated;
+    buffer_printf(lines, "%s%s\n", is_negated ? "!" : "", rest + text_starts_with(rest, "./"));
+}
+
 static char *patterns_of(const struct helper_setup *setup) {
     autobuffer lines = {0};
     buffer_append_text(&lines, setup->has_results_exclude ? "\n" : DEFAULT_EXCLUDE);
     FOR_EACH (pattern, setup->results_exclude)
-        buffer_printf(&lines, "%s\n", *pattern);
+        append_pattern(&lines, *pattern);
     return buffer_take(&lines);
 }
 
@@ -177,16 +184,25 @@ static void set_copied_mode(int file, mode_t own, bool is_folder, uid_t learner)
         let_user_in(file, learner, is_folder ? S_IRWXO : S_IROTH | (own & S_IXUSR ? S_IXOTH : 0));
 }
 
-void entry_apply(const struct round *round, const struct result_entry *entry) {
+static void apply(const struct round *round, const struct result_entry *entry, int root, const char *path,
+                  bool is_restored) {
     struct error ignored;
     bool is_folder = S_ISDIR(entry->mode);
-    autoclose int file = is_folder ? tree_open_folder(round->results, entry->path, false, &ignored)
-                                   : tree_open_file(round->results, entry->path, NULL, &ignored);
+    autoclose int file = is_folder ? tree_open_folder(root, path, false, &ignored)
+                                   : tree_open_file(root, path, NULL, &ignored);
     struct stat top;
     if (file < 0 || fstat(round->results, &top) != 0)
         return;
-    (round->store ? set_restored_mode : set_copied_mode)(file, (mode_t)entry->mode & 0777, is_folder,
-                                                         top.st_uid);
+    (is_restored ? set_restored_mode : set_copied_mode)(file, (mode_t)entry->mode & 0777, is_folder,
+                                                        top.st_uid);
     struct timespec modified = {entry->modified / 1000, entry->modified % 1000 * 1000000};
     futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
+}
+
+void entry_apply(const struct round *round, const struct result_entry *entry) {
+    apply(round, entry, round->results, entry->path, round->store != NULL);
+}
+
+void entry_apply_in_scratch(const struct round *round, const struct result_entry *entry) {
+    apply(round, entry, round->scratch, entry->text, true);
 }

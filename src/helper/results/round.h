@@ -62,6 +62,7 @@ int entry_open(const struct round *round, const struct result_entry *entry, stru
                struct error *error);
 // Gives a file or folder that the helper made in the results the entry's mode and time.
 void entry_apply(const struct round *round, const struct result_entry *entry);
+void entry_apply_in_scratch(const struct round *round, const struct result_entry *entry);
 
 // ---- scratch.c: the job's scratch, and the working folder in it
 
@@ -127,9 +128,11 @@ bool remove_own(struct round *round, const struct texts *keys, struct error *err
 bool purge_staging(struct round *round, const char *member, int64_t up_to_attempt, struct error *error);
 bool list_publish(struct round *round, struct error *error); // if it has changed
 
-// ---- restore.c, and earlier.c for what it does not bring back
+// ---- restore.c and logs.c, and earlier.c for what they do not bring back
 
 bool restore_results(struct round *round, struct error *error);
+bool inherit_logs_on_volume(struct round *round, struct error *error);
+bool restore_logs(struct round *round, struct error *error);            // of the working folder
 bool inherit_unless_restored(struct round *round, struct error *error); // for the store pod
 bool is_inherited(const struct result_entry *entry); // so that its absence from the disk says nothing
 bool has_inherited_files(struct round *round, const char *path); // there, or beneath it

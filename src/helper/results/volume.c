@@ -85,10 +85,15 @@ static bool give_link_back(struct round *round, struct slot *slot, struct error 
 }
 
 bool volume_prepare(struct round *round, struct error *error) {
-    if (tree_is_empty(round->results, SLOTS_FOLDER))
+    bool has_workdir = round->attempt > 1 && !tree_is_empty(round->results, round->workdir);
+    if (!has_workdir && tree_is_empty(round->results, SLOTS_FOLDER))
         return true;
     __attribute__((unused)) autoclose int lock = take_turn(round, error);
-    return watch_goes_on(round->storage, error) && each_slot(round, give_link_back, error);
+    if (!watch_goes_on(round->storage, error) || !each_slot(round, give_link_back, error))
+        return false;
+    // With no ledger, the working folder is not stored either.
+    return !has_workdir || !round_open_ledger(round, error) ||
+           (inherit_logs_on_volume(round, error) && restore_logs(round, error));
 }
 
 static enum link_end resolve(const struct round *round, const char *path, const char *target,

@@ -145,6 +145,42 @@ def test_nor_does_such_a_link_in_the_working_folder(crew):
     assert crew.results() == {"learner-1/workdir/out/a": b"1"}
 
 
+def move_to_new_disks(crew):
+    crew.finish("exit 1")
+    leave(crew)
+    lose_the_disks(crew)
+    crew.restart()
+
+
+@everywhere
+def test_a_new_pod_goes_on_with_the_logs_of_the_working_folder(crew):
+    crew.start(users=OTHER_USERS)
+    crew.tell(0, 'cd "$MODEL_DIR"; echo 1 | tee -a loss.csv lib/run.log stale.log idle.log model')
+    for row in (2, 3):
+        move_to_new_disks(crew)
+        crew.tell(0, f'cd "$MODEL_DIR"; rm -f stale.log; test -e model || echo {row} | tee -a loss.csv lib/run.log')
+    assert crew.finish() == {}
+    expected = {"loss.csv": b"1\n2\n3\n", "lib/run.log": b"1\n2\n3\n", "idle.log": b"1\n", "model": b"1\n"}
+    assert crew.results() == {f"learner-1/workdir/{path}": content for path, content in expected.items()}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_a_log_of_the_working_folder_that_does_not_come_back_is_kept(crew):
+    (crew.code / "seed.csv").write_text("0\n")
+    append = 'cd "$MODEL_DIR"; mkdir runs && echo {} | tee -a runs/loss.csv seed.csv'
+    crew.start(users=OTHER_USERS)
+    crew.tell(0, append.format(1))
+    move_to_new_disks(crew)
+    crew.tell(0, append.format(2))
+    assert "learner-1/earlier/2/" in crew.finish()["ResultsIncomplete"]
+    assert crew.results() == {
+        "learner-1/workdir/runs/loss.csv": b"2\n",
+        "learner-1/workdir/seed.csv": b"0\n2\n",
+        "learner-1/earlier/2/learner-1/workdir/runs/loss.csv": b"1\n",
+        "learner-1/earlier/2/learner-1/workdir/seed.csv": b"0\n1\n",
+    }
+
+
 def test_what_a_new_pod_has_no_room_for_stays_stored_and_is_not_overwritten(crew, job):
     crew.start()
     crew.tell(0, "head -c 3000000 /dev/zero | tee model > rows.bin; echo 1 > small.csv")
@@ -378,6 +414,14 @@ def test_given_patterns_replace_the_default_and_apply_to_the_results_too(crew, j
     assert set(job.stored()) == {".hidden/a", "learner-1/workdir/.hidden/a", "learner-1/training-log.txt"}
 
 
+def test_a_pattern_may_start_with_a_dot_and_a_slash(crew, job):
+    job.setup |= {"hasResultsExclude": True, "resultsExclude": ["./data*", "!./data2"]}
+    crew.start()
+    crew.tell(0, 'cd "$MODEL_DIR"; touch data data2 lib/data')
+    crew.finish()
+    assert set(crew.results()) == {"learner-1/workdir/data2", "learner-1/workdir/lib/data"}
+
+
 @everywhere
 def test_trouble_with_the_working_folder_is_only_a_warning(crew):
     crew.start()
@@ -393,6 +437,14 @@ def test_checkpoints_in_the_working_folder_are_warned_of(crew, job):
     crew.tell(0, 'cd "$MODEL_DIR"; mkdir -p kept outputs/checkpoint-5; touch kept/a.ckpt outputs/checkpoint-5/state')
     message = warned(crew[0], "CheckpointElsewhere")
     assert "Add outputs to checkpoint.paths" in message
+
+
+@everywhere
+def test_they_are_also_warned_of_when_the_command_fails_before_the_first_upload(crew, job):
+    job.setup["syncSeconds"] = 3600
+    crew.start()
+    warnings = crew.finish('cd "$MODEL_DIR"; mkdir outputs; touch outputs/checkpoint.pt; exit 1')
+    assert "Add outputs to checkpoint.paths" in warnings["CheckpointElsewhere"]
 
 
 def test_a_reader_takes_checkpoints_from_the_head_and_not_from_the_plain_copies(crew, job):
