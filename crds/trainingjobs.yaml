@@ -624,7 +624,17 @@ spec:
                     description: >-
                       Patterns of files that are not stored. Without it, the caches, virtual environments and dot
                       folders of the working folder; an empty list leaves nothing out.
-                    <<: *globs
+                    type: array
+                    maxItems: 32
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 255
+                      x-kubernetes-validations:
+                      - rule: "!self.startsWith('$')"
+                        message: >-
+                          variables are not expanded; give a pattern that is relative to $RESULT_DIR or the working
+                          folder, such as /data
               checkpoint:
                 description: Which folders hold checkpoints, and how they are filled before an attempt.
                 type: object
@@ -675,6 +685,9 @@ spec:
                         message: give a path that is relative to the working folder, such as outputs
                       - rule: "!self.matches('^([.](/+|$))*$')"
                         message: name a folder within the working folder, such as outputs, and not all of it
+                      - rule: "!self.matches('[*?$]')"
+                        message: >-
+                          patterns and variables are not expanded; name each folder in full, or one that holds them all
                   restore:
                     description: >-
                       What a pod gets back from S3. All is the whole generation, and Latest means the same. Own is what

@@ -82,12 +82,27 @@ static bool check_checkpoint_paths(json_object *spec, struct error *error) {
                              "spec.checkpoint.paths[%zu] is \"%s\"; name a folder within the working folder, "
                              "such as outputs",
                              i, text_or(path, "."));
+        if (*path == '~' || strpbrk(path, "*?$"))
+            return error_set(error,
+                             "spec.checkpoint.paths[%zu] is \"%s\", but patterns, variables and ~ are not "
+                             "expanded; name each folder in full, or one that holds them all",
+                             i, path);
         for (size_t other = 0; other < paths.count; other++)
             if (other != i && *paths.items[other] && path_is_within(path, paths.items[other]))
                 return error_set(error,
                                  "spec.checkpoint.paths[%zu], \"%s\", is already part of \"%s\"; remove it",
                                  i, path, paths.items[other]);
     }
+    return true;
+}
+
+static bool check_results_exclude(json_object *spec, struct error *error) {
+    JSON_FOR_EACH (pattern, json_at(spec, "results.exclude"))
+        if (text_starts_with(json_text_at(pattern, ""), "$"))
+            return error_set(error,
+                             "spec.results.exclude[%zu] is \"%s\", but variables are not expanded; give a "
+                             "pattern that is relative to $RESULT_DIR or the working folder, such as /data",
+                             pattern_index, json_text_at(pattern, ""));
     return true;
 }
 
@@ -123,7 +138,7 @@ bool spec_check(const struct config *config, json_object *spec, struct error *er
            check_resources(json_member(spec, "helper"), "spec.helper", error) &&
            check_quantity(json_at(spec, "workspace.size"), "spec.workspace", "size", error) &&
            check_data(config, spec, error) && check_setup_size(spec, error) &&
-           check_checkpoint_paths(spec, error) &&
+           check_checkpoint_paths(spec, error) && check_results_exclude(spec, error) &&
            (!json_member(spec, "metrics") || metrics_check(json_render(json_member(spec, "metrics")), error));
 }
 

@@ -105,8 +105,9 @@ def test_a_good_spec_is_accepted(admin, spec):
         ({"results": CLAIM | {"syncSeconds": 5}}, "spec.results.syncSeconds"),
         *(
             ({"checkpoint": {"paths": ["a", path]}}, "spec.checkpoint.paths[1]")
-            for path in ("/a", "$RESULT_DIR/a", "~/a", "..", "b/../..", "", ".", "./", ".//.")
+            for path in ("/a", "$RESULT_DIR/a", "~/a", "..", "b/../..", "", ".", "./", ".//.", "b*", "b?", "b/$X")
         ),
+        ({"results": CLAIM | {"exclude": ["a", "$RESULT_DIR/a"]}}, "spec.results.exclude[1]"),
         ({"checkpoint": {"paths": [f"p{i}" for i in range(17)]}}, "spec.checkpoint.paths"),
         ({"checkpoint": {"from": {"job": {"name": "a", "generation": 0}}}}, "spec.checkpoint.from.job.generation"),
         ({"checkpoint": {"from": {"job": {"name": "a", "generation": 1, "subPath": "b"}}}}, "not both"),

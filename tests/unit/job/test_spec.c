@@ -271,15 +271,26 @@ static void names_are_the_same_in_every_version(void **state) {
 
 static void checkpoint_paths_lie_within_the_working_folder_and_apart(void **state) {
     static const char *const cases[][2] = {
-        {"[a, /b]", "paths[1] is \"/b\""},     {"[a/../../b]", "paths[0] is \"a/../../b\""},
-        {"[a, ./]", "paths[1] is \".\""},      {"[./out/a/, out]", "\"out/a\", is already part of \"out\""},
+        {"[a, /b]", "paths[1] is \"/b\""},
+        {"[a/../../b]", "paths[0] is \"a/../../b\""},
+        {"[a, ./]", "paths[1] is \".\""},
+        {"[./out/a/, out]", "\"out/a\", is already part of \"out\""},
         {"[out, out/]", "is already part of"},
+        {"['out*']", "paths[0] is \"out*\", but patterns"},
+        {"[a, 'run?']", "paths[1] is \"run?\", but patterns"},
+        {"['out/$RANK']", "are not expanded"},
+        {"['~/out']", "are not expanded"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         autofree char *spec = text_format("checkpoint: {paths: %s}", cases[i][0]);
         READ(job, spec);
         assert_contains(job->invalid, cases[i][1]);
     }
+}
+
+static void a_pattern_to_exclude_starts_with_no_variable(void **state) {
+    READ(job, "results: {pvc: {claimName: a}, exclude: ['a$', '$RESULT_DIR/data']}");
+    assert_contains(job->invalid, "spec.results.exclude[1]");
 }
 
 int main(void) {
@@ -300,6 +311,7 @@ int main(void) {
         cmocka_unit_test(what_the_schema_lets_through_is_named),
         cmocka_unit_test(any_legal_name_gives_legal_and_distinct_names),
         cmocka_unit_test(checkpoint_paths_lie_within_the_working_folder_and_apart),
+        cmocka_unit_test(a_pattern_to_exclude_starts_with_no_variable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
