@@ -86,9 +86,9 @@ def test_other_hosts_and_horovodrun_go_to_the_images_own_programs(new_pod, scrat
 
 
 def test_it_needs_no_root_and_keeps_the_key_from_training_code(new_pod):
-    pair = Pair(new_pod, f"ssh {SECOND} 'id -u; cat ../state/shell.key 2>&- || echo hidden'", users=(1000, 65532))
+    pair = Pair(new_pod, f"ssh {SECOND} 'id -u; cat ../state/pod.key 2>&- || echo hidden'", users=(1000, 65532))
     pair.begin()
-    assert pair.output() == ["1000", "hidden"] and (pair.worker.state_dir / "shell.key").exists()
+    assert pair.output() == ["1000", "hidden"] and (pair.worker.state_dir / "pod.key").exists()
 
 
 def call(pair, signer, command, *, rank=0, roster="roster-1", signed_command=None, replay=None):

@@ -432,9 +432,12 @@ def test_trouble_with_the_working_folder_is_only_a_warning(crew):
 
 @pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
 def test_checkpoints_in_the_working_folder_are_warned_of(crew, job):
-    job.setup["checkpointPaths"] = ["kept"]
+    # On a volume, any path would move the whole working folder there.
+    job.setup["checkpointPaths"] = paths = ["kept"] if crew.home == "bucket" else []
     crew.start()
-    crew.tell(0, 'cd "$MODEL_DIR"; mkdir -p kept outputs/checkpoint-5; touch kept/a.ckpt outputs/checkpoint-5/state')
+    for path in paths:
+        crew.tell(0, f'cd "$MODEL_DIR"; mkdir {path}; touch {path}/a.ckpt')
+    crew.tell(0, 'cd "$MODEL_DIR"; mkdir -p outputs/checkpoint-5; touch outputs/checkpoint-5/state')
     message = warned(crew[0], "CheckpointElsewhere")
     assert "Add outputs to checkpoint.paths" in message
 
