@@ -58,8 +58,7 @@ struct command_state {
 // Looks at the folders, and answers the directive. It sends nothing to the store, so that the observer can
 // call it during checkpoints_work.
 const struct standing *checkpoints_look(struct checkpoints *self, const struct checkpoints_host *host,
-                                        const struct directive *directive,
-                                        const struct command_state *command);
+                                        const struct directive *given, const struct command_state *command);
 // Rank 0: takes in all pods' standings, by rank. Each pod's directive is the coordinator's, with its own
 // epoch.
 const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct standing *standings,

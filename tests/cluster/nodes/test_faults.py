@@ -60,8 +60,11 @@ def test_with_no_operator_receipts_outlive_pods(kube, operator, submit, steering
     steering.wait_for_attempt()
     operator.stop()
     steering.end()
-    wait_for("both receipts", lambda: list(steering.folder.glob("*/.ffdl/receipts/*")), lambda found: len(found) >= 2)
-    kube.kubectl("delete", "pods", "--all")
+    wait_for("both receipts", lambda: len(list(steering.folder.glob("*/.ffdl/receipts/*.json"))) == 2)
+    # kubectl's own wait can take a successor of the same name for the pod that it deleted.
+    old = {pod["metadata"]["uid"] for pod in job.pods()}
+    kube.kubectl("delete", "pods", "--all", "--wait=false")
+    wait_for("the pods to go", lambda: not old & {pod["metadata"]["uid"] for pod in job.pods()})
 
     operator.start()
     job.wait_for("Completed", attempt=1)
