@@ -6,6 +6,7 @@ PYTEST_DONT_REWRITE, as it is both imported and a plugin.
 import io
 import json
 import os
+import shutil
 import stat
 import subprocess
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 import pytest
 
 from checkpoint_kit import HOMES, Team
-from harness import program
+from harness import program, wait_for
 from pod import TRAINING_ID, open_folder
 from s3 import clean_environment
 from storage_kit import write_files
@@ -115,3 +116,30 @@ def crew(job, request):
 
 everywhere = pytest.mark.parametrize("crew", HOMES, indirect=True)
 uploaded = pytest.mark.parametrize("crew", ["bucket", "workspace"], indirect=True)
+
+
+def warned(pod, reason):
+    def find(report):
+        return next((each["message"] for each in report.get("warnings", []) if each["reason"] == reason), None)
+
+    return find(pod.until(find))
+
+
+def leave(crew):
+    for pod in crew.pods:
+        pod.terminate()
+    wait_for("the helpers to leave", lambda: not any(pod.helper.running() for pod in crew.pods))
+
+
+def lose_the_disks(crew):
+    crew[0].kill()
+    for folder in (crew.shared_scratch, *([] if crew.home == "volume" else [crew.volume])):
+        shutil.rmtree(folder, ignore_errors=True)
+    crew.replace(0)
+
+
+def move_to_new_disks(crew):
+    crew.finish("exit 1")
+    leave(crew)
+    lose_the_disks(crew)
+    crew.restart()

@@ -8,27 +8,14 @@ import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import PREPARE, STOP, TRAINING_ID, as_user, in_own_mounts, open_folder, peer
-from results_kit import everywhere, uploaded
+from pod import PREPARE, TRAINING_ID, as_user, in_own_mounts, open_folder, peer
+from results_kit import everywhere, leave, lose_the_disks, uploaded
 from storage_kit import files_in, final_trouble
 
 pytest_plugins = ["s3", "storage_kit", "results_kit"]
 
 MAKE_ALL_KINDS = """mkdir -m 750 empty; mkdir run; echo -n w > run/tool; chmod 700 run/tool; ln -s run/tool latest
     touch -d @1500000000 run/tool""".replace("\n", ";")
-
-
-def warned(pod, reason):
-    def find(report):
-        return next((each["message"] for each in report.get("warnings", []) if each["reason"] == reason), None)
-
-    return find(pod.until(find))
-
-
-def leave(crew):
-    for pod in crew.pods:
-        pod.terminate()
-    wait_for("the helpers to leave", lambda: not any(pod.helper.running() for pod in crew.pods))
 
 
 @everywhere
@@ -91,13 +78,6 @@ def test_a_new_pod_or_workspace_goes_on_with_what_was_stored(crew, job, proxy):
     assert len([request for request in proxy.requests if request.method == "PUT" and "/run/tool" in request.path]) == 1
 
 
-def lose_the_disks(crew):
-    crew[0].kill()
-    for folder in (crew.shared_scratch, *([] if crew.home == "volume" else [crew.volume])):
-        shutil.rmtree(folder, ignore_errors=True)
-    crew.replace(0)
-
-
 @pytest.mark.parametrize("crew", ["workspace"], indirect=True)
 @pytest.mark.parametrize("awaited", ["/model", "/.ffdl/results/learner-1/1"])
 def test_a_restore_that_is_cut_short_deletes_nothing(crew, job, proxy, awaited):
@@ -130,55 +110,6 @@ def test_a_link_into_a_new_pods_empty_scratch_deletes_nothing(crew):
     crew.tell(0, "rm empty/passing")
     crew.finish()
     assert crew.results() == {"empty/a": b"1", "dangling/a": b"1", "file": b"1"}
-
-
-@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
-def test_nor_does_such_a_link_in_the_working_folder(crew):
-    link = 'mkdir $JOB_STATE_DIR/out; ln -s $JOB_STATE_DIR/out "$MODEL_DIR"'
-    crew.start()
-    crew.tell(0, f"{link}; echo -n 1 > $JOB_STATE_DIR/out/a")
-    crew.finish("exit 1")
-    leave(crew)
-    crew.replace(0)
-    crew.restart()
-    crew.finish(f"{link}; exit")
-    assert crew.results() == {"learner-1/workdir/out/a": b"1"}
-
-
-def move_to_new_disks(crew):
-    crew.finish("exit 1")
-    leave(crew)
-    lose_the_disks(crew)
-    crew.restart()
-
-
-@everywhere
-def test_a_new_pod_goes_on_with_the_logs_of_the_working_folder(crew):
-    crew.start(users=OTHER_USERS)
-    crew.tell(0, 'cd "$MODEL_DIR"; echo 1 | tee -a loss.csv lib/run.log stale.log idle.log model')
-    for row in (2, 3):
-        move_to_new_disks(crew)
-        crew.tell(0, f'cd "$MODEL_DIR"; rm -f stale.log; test -e model || echo {row} | tee -a loss.csv lib/run.log')
-    assert crew.finish() == {}
-    expected = {"loss.csv": b"1\n2\n3\n", "lib/run.log": b"1\n2\n3\n", "idle.log": b"1\n", "model": b"1\n"}
-    assert crew.results() == {f"learner-1/workdir/{path}": content for path, content in expected.items()}
-
-
-@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
-def test_a_log_of_the_working_folder_that_does_not_come_back_is_kept(crew):
-    (crew.code / "seed.csv").write_text("0\n")
-    append = 'cd "$MODEL_DIR"; mkdir runs && echo {} | tee -a runs/loss.csv seed.csv'
-    crew.start(users=OTHER_USERS)
-    crew.tell(0, append.format(1))
-    move_to_new_disks(crew)
-    crew.tell(0, append.format(2))
-    assert "learner-1/earlier/2/" in crew.finish()["ResultsIncomplete"]
-    assert crew.results() == {
-        "learner-1/workdir/runs/loss.csv": b"2\n",
-        "learner-1/workdir/seed.csv": b"0\n2\n",
-        "learner-1/earlier/2/learner-1/workdir/runs/loss.csv": b"1\n",
-        "learner-1/earlier/2/learner-1/workdir/seed.csv": b"0\n1\n",
-    }
 
 
 def test_what_a_new_pod_has_no_room_for_stays_stored_and_is_not_overwritten(crew, job):
@@ -302,71 +233,6 @@ def test_a_restart_in_place_finds_the_link_that_it_left(crew):
     assert crew.results() == {"model/b": b"2"}
 
 
-@everywhere
-def test_what_the_commands_made_in_their_working_folders_is_stored_once(crew):
-    crew.start(2, users=OTHER_USERS)
-    junk = "mkdir -p .cache __pycache__ env; touch .cache/a __pycache__/a env/pyvenv.cfg"
-    for rank in (0, 1):
-        made = f"mkdir -p outputs; echo -n same > outputs/model; echo -n {rank} > outputs/rank; {junk}"
-        crew.tell(rank, f'cd "$MODEL_DIR"; (umask 077; {made})')
-    crew.tell(0, 'echo -n edited > "$MODEL_DIR/lib/config.yaml"')
-    assert crew.finish() == {}
-    expected = {"learner-1/workdir/outputs/model": b"same", "learner-1/workdir/lib/config.yaml": b"edited"}
-    if crew.home == "workspace":
-        expected |= {"learner-1/workdir/outputs/rank": b"1"}
-    else:
-        expected |= {"learner-1/workdir/outputs/rank": b"0", "learner-2/workdir/outputs/rank": b"1"}
-    assert crew.results() == expected
-
-
-@everywhere
-def test_the_working_folder_waits_for_a_restart_in_place_until_the_pod_leaves(crew):
-    crew.start(2, users=OTHER_USERS)
-    for rank in (0, 1):
-        crew.tell(rank, '(umask 077; echo -n made > "$MODEL_DIR/model")')
-    crew.finish("exit 1")
-    crew.restart()
-    crew.finish("exit 1")
-    assert crew.results() == {}
-    leave(crew)
-    assert crew.results() == {"learner-1/workdir/model": b"made"}
-
-
-def test_the_working_folder_is_stored_when_no_attempt_follows(crew):
-    crew.start(2)
-    for rank in (0, 1):
-        crew.tell(rank, f'echo -n {rank} > "$MODEL_DIR/model"')
-    crew.end(0, "exit 1")
-    last = {"attempt": 1, "step": STOP, "isLast": True}
-    crew[1].until("stored", last)
-    assert crew.results() == {"learner-2/workdir/model": b"1"}
-    crew[0].sync(last)
-    wait_for("the failed pod's", lambda: crew.job.store.get(f"{TRAINING_ID}/learner-1/workdir/model") == b"0")
-
-
-@uploaded
-def test_a_working_folder_that_fills_the_store_fails_no_job(crew, job, proxy):
-    def fill_up(request):
-        is_full = any(int(each.headers.get("Content-Length", 0)) == 1000000 for each in [*proxy.requests, request])
-        return (507, b"<Error><Code>XMinioStorageFull</Code></Error>") if is_full and request.method == "PUT" else None
-
-    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    proxy.fault = fill_up
-    crew.start()
-    crew.tell(0, 'echo -n 1 > model; head -c 1000000 /dev/zero > "$MODEL_DIR/dataset"')
-    assert "results.exclude" in crew.finish()["ResultsIncomplete"]
-    assert crew.results() == {"model": b"1"}
-
-
-@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
-def test_the_working_folder_has_a_limit(crew):
-    crew.start()
-    crew.tell(0, 'cd "$MODEL_DIR"; truncate -s 501G dataset; echo -n 1 > model')
-    warning = crew.finish()["ResultsIncomplete"]
-    assert "$MODEL_DIR/dataset" in warning and "500 GiB" in warning and "results.exclude" in warning
-    assert crew.results() == {"learner-1/workdir/model": b"1"}
-
-
 def can(user, how, path):
     return subprocess.run([*as_user(user), "test", how, path]).returncode == 0
 
@@ -404,50 +270,6 @@ def test_a_script_of_another_user_can_copy_over_restored_checkpoints(crew):
     crew.tell(0, "echo -n 2 > new; cp -p new checkpoints/last/model && chmod 750 checkpoints/last && rm new")
     crew.finish()
     assert crew.results() == {"checkpoints/last/model": b"2"}
-
-
-def test_given_patterns_replace_the_default_and_apply_to_the_results_too(crew, job):
-    job.setup |= {"hasResultsExclude": True, "resultsExclude": ["*.txt", "/tmp/"]}
-    crew.start()
-    crew.tell(0, 'for top in . "$MODEL_DIR"; do (cd $top; mkdir tmp .hidden; touch a.txt tmp/a .hidden/a); done')
-    crew.finish()
-    assert set(job.stored()) == {".hidden/a", "learner-1/workdir/.hidden/a", "learner-1/training-log.txt"}
-
-
-def test_a_pattern_may_start_with_a_dot_and_a_slash(crew, job):
-    job.setup |= {"hasResultsExclude": True, "resultsExclude": ["./data*", "!./data2"]}
-    crew.start()
-    crew.tell(0, 'cd "$MODEL_DIR"; touch data data2 lib/data')
-    crew.finish()
-    assert set(crew.results()) == {"learner-1/workdir/data2", "learner-1/workdir/lib/data"}
-
-
-@everywhere
-def test_trouble_with_the_working_folder_is_only_a_warning(crew):
-    crew.start()
-    crew.tell(0, f'cd "$MODEL_DIR"; mkdir -p {"d/" * 105}; echo -n 1 > fine')
-    assert "$MODEL_DIR/d/d" in crew.finish()["ResultsIncomplete"]
-    assert crew.results() == {"learner-1/workdir/fine": b"1"}
-
-
-@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
-def test_checkpoints_in_the_working_folder_are_warned_of(crew, job):
-    # On a volume, any path would move the whole working folder there.
-    job.setup["checkpointPaths"] = paths = ["kept"] if crew.home == "bucket" else []
-    crew.start()
-    for path in paths:
-        crew.tell(0, f'cd "$MODEL_DIR"; mkdir {path}; touch {path}/a.ckpt')
-    crew.tell(0, 'cd "$MODEL_DIR"; mkdir -p outputs/checkpoint-5; touch outputs/checkpoint-5/state')
-    message = warned(crew[0], "CheckpointElsewhere")
-    assert "Add outputs to checkpoint.paths" in message
-
-
-@everywhere
-def test_they_are_also_warned_of_when_the_command_fails_before_the_first_upload(crew, job):
-    job.setup["syncSeconds"] = 3600
-    crew.start()
-    warnings = crew.finish('cd "$MODEL_DIR"; mkdir outputs; touch outputs/checkpoint.pt; exit 1')
-    assert "Add outputs to checkpoint.paths" in warnings["CheckpointElsewhere"]
 
 
 def test_a_reader_takes_checkpoints_from_the_head_and_not_from_the_plain_copies(crew, job):

@@ -1,0 +1,161 @@
+"""What the command made in its working folder is stored too, and fails no job."""
+
+import pytest
+
+from checkpoint_kit import OTHER_USERS
+from harness import wait_for
+from pod import STOP, TRAINING_ID
+from results_kit import everywhere, leave, move_to_new_disks, uploaded, warned
+
+pytest_plugins = ["s3", "storage_kit", "results_kit"]
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_nor_does_such_a_link_in_the_working_folder(crew):
+    link = 'mkdir $JOB_STATE_DIR/out; ln -s $JOB_STATE_DIR/out "$MODEL_DIR"'
+    crew.start()
+    crew.tell(0, f"{link}; echo -n 1 > $JOB_STATE_DIR/out/a")
+    crew.finish("exit 1")
+    leave(crew)
+    crew.replace(0)
+    crew.restart()
+    crew.finish(f"{link}; exit")
+    assert crew.results() == {"learner-1/workdir/out/a": b"1"}
+
+
+@everywhere
+def test_a_new_pod_goes_on_with_the_logs_of_the_working_folder(crew):
+    crew.start(users=OTHER_USERS)
+    crew.tell(0, 'cd "$MODEL_DIR"; echo 1 | tee -a loss.csv lib/run.log stale.log idle.log model')
+    for row in (2, 3):
+        move_to_new_disks(crew)
+        crew.tell(0, f'cd "$MODEL_DIR"; rm -f stale.log; test -e model || echo {row} | tee -a loss.csv lib/run.log')
+    assert crew.finish() == {}
+    expected = {"loss.csv": b"1\n2\n3\n", "lib/run.log": b"1\n2\n3\n", "idle.log": b"1\n", "model": b"1\n"}
+    assert crew.results() == {f"learner-1/workdir/{path}": content for path, content in expected.items()}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_a_log_of_the_working_folder_that_does_not_come_back_is_kept(crew):
+    (crew.code / "seed.csv").write_text("0\n")
+    append = 'cd "$MODEL_DIR"; mkdir runs && echo {} | tee -a runs/loss.csv seed.csv'
+    crew.start(users=OTHER_USERS)
+    crew.tell(0, append.format(1))
+    move_to_new_disks(crew)
+    crew.tell(0, append.format(2))
+    assert "learner-1/earlier/2/" in crew.finish()["ResultsIncomplete"]
+    assert crew.results() == {
+        "learner-1/workdir/runs/loss.csv": b"2\n",
+        "learner-1/workdir/seed.csv": b"0\n2\n",
+        "learner-1/earlier/2/learner-1/workdir/runs/loss.csv": b"1\n",
+        "learner-1/earlier/2/learner-1/workdir/seed.csv": b"0\n1\n",
+    }
+
+
+@everywhere
+def test_what_the_commands_made_in_their_working_folders_is_stored_once(crew):
+    crew.start(2, users=OTHER_USERS)
+    junk = "mkdir -p .cache __pycache__ env; touch .cache/a __pycache__/a env/pyvenv.cfg"
+    for rank in (0, 1):
+        made = f"mkdir -p outputs; echo -n same > outputs/model; echo -n {rank} > outputs/rank; {junk}"
+        crew.tell(rank, f'cd "$MODEL_DIR"; (umask 077; {made})')
+    crew.tell(0, 'echo -n edited > "$MODEL_DIR/lib/config.yaml"')
+    assert crew.finish() == {}
+    expected = {"learner-1/workdir/outputs/model": b"same", "learner-1/workdir/lib/config.yaml": b"edited"}
+    if crew.home == "workspace":
+        expected |= {"learner-1/workdir/outputs/rank": b"1"}
+    else:
+        expected |= {"learner-1/workdir/outputs/rank": b"0", "learner-2/workdir/outputs/rank": b"1"}
+    assert crew.results() == expected
+
+
+@everywhere
+def test_the_working_folder_waits_for_a_restart_in_place_until_the_pod_leaves(crew):
+    crew.start(2, users=OTHER_USERS)
+    for rank in (0, 1):
+        crew.tell(rank, '(umask 077; echo -n made > "$MODEL_DIR/model")')
+    crew.finish("exit 1")
+    crew.restart()
+    crew.finish("exit 1")
+    assert crew.results() == {}
+    leave(crew)
+    assert crew.results() == {"learner-1/workdir/model": b"made"}
+
+
+def test_the_working_folder_is_stored_when_no_attempt_follows(crew):
+    crew.start(2)
+    for rank in (0, 1):
+        crew.tell(rank, f'echo -n {rank} > "$MODEL_DIR/model"')
+    crew.end(0, "exit 1")
+    last = {"attempt": 1, "step": STOP, "isLast": True}
+    crew[1].until("stored", last)
+    assert crew.results() == {"learner-2/workdir/model": b"1"}
+    crew[0].sync(last)
+    wait_for("the failed pod's", lambda: crew.job.store.get(f"{TRAINING_ID}/learner-1/workdir/model") == b"0")
+
+
+@uploaded
+def test_a_working_folder_that_fills_the_store_fails_no_job(crew, job, proxy):
+    def fill_up(request):
+        is_full = any(int(each.headers.get("Content-Length", 0)) == 1000000 for each in [*proxy.requests, request])
+        return (507, b"<Error><Code>XMinioStorageFull</Code></Error>") if is_full and request.method == "PUT" else None
+
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    proxy.fault = fill_up
+    crew.start()
+    crew.tell(0, 'echo -n 1 > model; head -c 1000000 /dev/zero > "$MODEL_DIR/dataset"')
+    assert "results.exclude" in crew.finish()["ResultsIncomplete"]
+    assert crew.results() == {"model": b"1"}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_the_working_folder_has_a_limit(crew):
+    crew.start()
+    crew.tell(0, 'cd "$MODEL_DIR"; truncate -s 501G dataset; echo -n 1 > model')
+    warning = crew.finish()["ResultsIncomplete"]
+    assert "$MODEL_DIR/dataset" in warning and "500 GiB" in warning and "results.exclude" in warning
+    assert crew.results() == {"learner-1/workdir/model": b"1"}
+
+
+def test_given_patterns_replace_the_default_and_apply_to_the_results_too(crew, job):
+    job.setup |= {"hasResultsExclude": True, "resultsExclude": ["*.txt", "/tmp/"]}
+    crew.start()
+    crew.tell(0, 'for top in . "$MODEL_DIR"; do (cd $top; mkdir tmp .hidden; touch a.txt tmp/a .hidden/a); done')
+    crew.finish()
+    assert set(job.stored()) == {".hidden/a", "learner-1/workdir/.hidden/a", "learner-1/training-log.txt"}
+
+
+def test_a_pattern_may_start_with_a_dot_and_a_slash(crew, job):
+    job.setup |= {"hasResultsExclude": True, "resultsExclude": ["./data*", "!./data2"]}
+    crew.start()
+    crew.tell(0, 'cd "$MODEL_DIR"; touch data data2 lib/data')
+    crew.finish()
+    assert set(crew.results()) == {"learner-1/workdir/data2", "learner-1/workdir/lib/data"}
+
+
+@everywhere
+def test_trouble_with_the_working_folder_is_only_a_warning(crew):
+    crew.start()
+    crew.tell(0, f'cd "$MODEL_DIR"; mkdir -p {"d/" * 105}; echo -n 1 > fine')
+    assert "$MODEL_DIR/d/d" in crew.finish()["ResultsIncomplete"]
+    assert crew.results() == {"learner-1/workdir/fine": b"1"}
+
+
+@pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
+def test_checkpoints_in_the_working_folder_are_warned_of(crew, job):
+    # On a volume, any path would move the whole working folder there.
+    job.setup["checkpointPaths"] = paths = ["kept"] if crew.home == "bucket" else []
+    crew.start()
+    for path in paths:
+        crew.tell(0, f'cd "$MODEL_DIR"; mkdir {path}; touch {path}/a.ckpt')
+    crew.tell(0, 'cd "$MODEL_DIR"; mkdir -p outputs/checkpoint-5; touch outputs/checkpoint-5/state')
+    message = warned(crew[0], "CheckpointElsewhere")
+    assert "Add outputs to checkpoint.paths" in message
+
+
+@everywhere
+def test_they_are_also_warned_of_when_the_command_fails_before_the_first_upload(crew, job):
+    job.setup["syncSeconds"] = 3600
+    crew.start()
+    warnings = crew.finish('cd "$MODEL_DIR"; mkdir outputs; touch outputs/checkpoint.pt; exit 1')
+    assert "Add outputs to checkpoint.paths" in warnings["CheckpointElsewhere"]
