@@ -47,6 +47,13 @@ def running_pods(count, *arguments, **options):
 
 
 @contextlib.contextmanager
+def shared_volume():
+    """Pods of one job wait for word of how the others ended, which they leave there."""
+    with tempfile.TemporaryDirectory(prefix="ffdl-") as folder:
+        yield {"results": {"label": "claim", "path": folder}, "resultDir": f"{folder}/job"}
+
+
+@contextlib.contextmanager
 def container_log():
     """Gives the words to put before a command, so that its output goes through the stand-in for a runtime."""
     with tempfile.TemporaryDirectory(prefix="ffdl-") as folder:
@@ -112,7 +119,11 @@ def measure_restart(rounds, learners):
     """From the moment that one command is told to fail until every helper reports the next attempt started."""
     peers = [peer()] * learners
     script = 'read -r _ <"$JOB_STATE_DIR/fail"; exit 1'
-    with running_pods(learners, script, wrap_agent=OWN_PROCESSES) as pods, ThreadPoolExecutor(learners) as threads:
+    with (
+        shared_volume() as setup,
+        running_pods(learners, script, setup=setup, wrap_agent=OWN_PROCESSES) as pods,
+        ThreadPoolExecutor(learners) as threads,
+    ):
 
         def await_all(attempt, step, field):
             list(
