@@ -117,7 +117,7 @@ def measure_memory(rounds):
 
 def measure_restart(rounds, learners):
     """From the moment that one command is told to fail until every helper reports the next attempt started."""
-    peers = [peer()] * learners
+    peers = [peer(f"127.0.0.{n + 1}") for n in range(learners)]  # or rank 0 would call itself for each
     script = 'read -r _ <"$JOB_STATE_DIR/fail"; exit 1'
     with (
         shared_volume() as setup,
