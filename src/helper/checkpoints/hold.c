@@ -113,11 +113,16 @@ bool hold_files(struct checkpoints *self, struct error *error) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     tracker_changes(&self->tracker, (int32_t)self->directive.committed, &hold->changes);
-    rlim_t used = SPARE_DESCRIPTORS;
+    rlim_t wanted = SPARE_DESCRIPTORS;
+    FOR_EACH (entry, hold->changes)
+        wanted += needs_upload(entry);
+    // Those for which there is no descriptor are the first to be uploaded, so they are at risk the least
+    // long.
     FOR_EACH (entry, hold->changes) {
         int *file = LIST_APPEND(hold->descriptors);
         *file = -1;
-        if (needs_upload(entry) && ++used < limit.rlim_cur && (*file = open_version(self, entry, error)) < 0)
+        if (needs_upload(entry) && wanted-- < limit.rlim_cur &&
+            (*file = open_version(self, entry, error)) < 0)
             return false;
     }
     FOR_EACH (file, hold->descriptors) {

@@ -1,6 +1,8 @@
 """A restart gets a state that the job really had: never half of a save, never a mixture, and never silently nothing."""
 
+import itertools
 import os
+import resource
 import stat
 
 import pytest
@@ -238,6 +240,21 @@ def test_a_save_outlasts_its_deletion_while_it_is_uploaded(team, proxy):
     team.tell(0, "exec 9> busy; rm -r a")
     gate.is_shut = False
     team.await_plain_names({f"a/{n}": b"%d" % n for n in range(1, 401)})
+
+
+def test_files_beyond_the_descriptors_are_uploaded_first(team, proxy):
+    team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    uploads = itertools.count()
+
+    def rotate_halfway(request):
+        if request.method == "PUT" and "/.ffdl/objects/" in request.path and next(uploads) == 100:
+            team.tell(0, "exec 9> busy; rm -r a")
+
+    proxy.fault = rotate_halfway
+    team.start()
+    resource.prlimit(team[0].helper.pid, resource.RLIMIT_NOFILE, (950, 950))  # 768 are spared
+    team.tell(0, "exec 9> busy; mkdir a; for n in $(seq 200); do echo -n 1 > a/$n; done; rm busy; exec 9>&-")
+    assert team.await_generation(1, timeout=150)["checkpoint"]["bytes"] == 200
 
 
 def test_a_file_that_is_written_over_faster_than_it_is_uploaded_gets_through_whole(team, proxy):
