@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# Stand-in nodes: tests/cluster/stand_in runs pods as processes, on the control plane's loopback interface.
+# Stand-in nodes: deploy/local/stand_in runs pods as processes, on the control plane's loopback interface.
 
-stand_in=$checkout/tests/cluster/stand_in
+stand_in=$checkout/deploy/local/stand_in
 
 prepare_stand_in() {
   local compile=(gcc -O2 -D_GNU_SOURCE -Wall -Wextra -Werror)
