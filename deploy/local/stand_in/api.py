@@ -4,9 +4,15 @@ import asyncio
 import json
 import logging
 import ssl
+from collections.abc import Callable
 from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
 
 import aiohttp
+
+Json = dict[str, Any]
+OnChange = Callable[[str, Json | None], None]
 
 UNAVAILABLE = (aiohttp.ClientError, asyncio.TimeoutError, OSError)
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -15,28 +21,30 @@ STRATEGIC = "application/strategic-merge-patch+json"
 class Blocked(Exception):
     """Why a pod or container cannot start yet, in the kubelet's words."""
 
-    def __init__(self, reason, message):
+    def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
 
 
-def now(precise=False):
+def now(precise: bool = False) -> str:
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ" if precise else "%Y-%m-%dT%H:%M:%SZ")
 
 
-def path_of(plural, namespace, name=""):
+def path_of(plural: str, namespace: str, name: str = "") -> str:
     return f"/api/v1/namespaces/{namespace}/{plural}/{name}".rstrip("/")
 
 
 class Api:
-    def __init__(self, cluster, server, own_address):
+    def __init__(self, cluster: Path, server: str, own_address: str) -> None:
         tls = ssl.create_default_context(cafile=cluster / "ca.crt")
         tls.load_cert_chain(cluster / "admin.crt", cluster / "admin.key")
         connector = aiohttp.TCPConnector(ssl=tls, local_addr=(own_address, 0))
         self._session = aiohttp.ClientSession(server, connector=connector, read_bufsize=4 << 20)
 
-    async def call(self, method, path, body=None, content_type="application/json"):
+    async def call(
+        self, method: str, path: str, body: Json | None = None, content_type: str = "application/json"
+    ) -> Json | None:
         """Retries until the server answers. Returns None if it refuses."""
         options = {"data": body and json.dumps(body), "headers": {"Content-Type": content_type}}
         while True:
@@ -52,9 +60,9 @@ class Api:
                 logging.warning("%s %s: %r", method, path, error)
             await asyncio.sleep(0.5)
 
-    async def watch(self, path, on_change, selector=""):
+    async def watch(self, path: str, on_change: OnChange, selector: str = "") -> None:
         """Calls on_change(uid, object) for ever; the object is None once it is gone."""
-        known = set()
+        known: set[str] = set()
         while True:
             listed = await self.call("GET", f"{path}?fieldSelector={selector}")
             if listed:
@@ -68,7 +76,7 @@ class Api:
                     logging.warning("watching %s: %r", path, error)
             await asyncio.sleep(0.2)
 
-    async def _follow(self, path, selector, version, known, on_change):
+    async def _follow(self, path: str, selector: str, version: str, known: set[str], on_change: OnChange) -> None:
         # Short, so that a watch that died when the node was cut off is soon noticed.
         query = {"watch": "1", "fieldSelector": selector, "resourceVersion": version, "timeoutSeconds": "15"}
         while True:
@@ -83,7 +91,7 @@ class Api:
                     (known.discard if is_gone else known.add)(uid)
                     on_change(uid, None if is_gone else event["object"])
 
-    async def warn(self, pod, reason, message):
+    async def warn(self, pod: Json, reason: str, message: str) -> None:
         about = {key: pod["metadata"][key] for key in ("name", "namespace", "uid")}
         event = {"metadata": {"generateName": about["name"] + "-"}, "type": "Warning", "count": 1}
         event |= {"involvedObject": about | {"apiVersion": "v1", "kind": "Pod"}, "source": {"component": "kubelet"}}

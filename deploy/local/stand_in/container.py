@@ -1,5 +1,7 @@
 """One container of a pod: its runs, and their status."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import logging
@@ -7,12 +9,18 @@ import os
 import re
 import shutil
 import signal
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .api import UNAVAILABLE, Blocked, now
+from .api import UNAVAILABLE, Blocked, Json, now
 from .environment import CONFIG_ERROR, command_of, expand, variables_of
 from .limits import is_past_memory_limit
 from .logs import Log
+
+if TYPE_CHECKING:
+    from .pod import Pod
 
 USUAL_CAPABILITIES = 0xA80425FB
 CAPABILITY_BITS = {"CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "KILL": 5, "SETGID": 6, "SETUID": 7, "NET_RAW": 13}
@@ -21,37 +29,39 @@ PROPAGATION = {"HostToContainer": "s", "Bidirectional": "b"}
 
 
 class Container:
-    def __init__(self, pod, spec, earlier):
+    def __init__(self, pod: Pod, spec: Json, earlier: Json) -> None:
         """`earlier` is its status from before the node restarted, if it had one."""
         self.pod = pod
         self.spec = spec
         self.name = spec["name"]
-        self.state = {"waiting": {"reason": "PodInitializing"}}
-        self.last_state = {}
+        self.state: Json = {"waiting": {"reason": "PodInitializing"}}
+        self.last_state: Json = {}
         self.restarts = earlier.get("restartCount", 0)
         self.is_ready = False
-        self.log = self.previous_log = self.process = None
-        self.variables = {}
-        self._identity = []
-        self._death = None
+        self.log: Log | None = None
+        self.previous_log: Log | None = None
+        self.process: Process | None = None
+        self.variables: dict[str, str] = {}
+        self._identity: list[object] = []
+        self._death: str | None = None
         if "running" in earlier.get("state", {}):
             self.last_state = {"terminated": {"exitCode": 255, "reason": "Unknown", "finishedAt": now()}}
             self.restarts += 1
 
-    def status(self):
+    def status(self) -> Json:
         status = {"name": self.name, "image": self.spec["image"], "imageID": "", "restartCount": self.restarts}
         status |= {"ready": self.is_ready, "started": "running" in self.state}
         return status | {"state": self.state, "lastState": self.last_state}
 
-    def _become(self, **state):
+    def _become(self, **state: Json) -> None:
         self.state = state
         self.pod.changed.set()
 
     @property
-    def has_succeeded(self):
+    def has_succeeded(self) -> bool:
         return self.state.get("terminated", {}).get("exitCode") == 0
 
-    async def supervise(self, policy):
+    async def supervise(self, policy: str) -> None:
         """Returns when the policy, or the pod's end, says that it does not run again."""
         back_off = 0
         while not self.pod.stopping.is_set():
@@ -70,7 +80,7 @@ class Container:
             self.restarts += 1
             back_off = min(max(2 * back_off, 10), 300)
 
-    async def _run(self):
+    async def _run(self) -> None:
         files, image = self.pod.node.images.find(self.spec["image"])
         own = await variables_of(self.pod, self.spec)
         security = self.pod.body["spec"].get("securityContext", {}) | self.spec.get("securityContext", {})
@@ -83,11 +93,12 @@ class Container:
         options += ["--read-only"] * security.get("readOnlyRootFilesystem", False)
         if self.pod.stopping.is_set():
             return
-        self.process = await self._launch(options, command_of(self.spec, image, own), stderr=asyncio.subprocess.STDOUT)
+        self.process = await self._launch(options, command_of(self.spec, image, own), stderr=STDOUT)
         self.log, self._death, started = Log(), None, now()
         self.is_ready = "readinessProbe" not in self.spec
         self._become(running={"startedAt": started})
         watchers = [asyncio.create_task(work) for work in (self._watch(), self._terminate_when_told())]
+        assert self.process.stdout
         await self.log.collect(self.process.stdout)
         code = await self.process.wait()
         for watcher in watchers:
@@ -101,22 +112,25 @@ class Container:
             ending["message"] = self.log.tail(2048)
         self._become(terminated=ending | {"reason": self._death or ("Error" if code else "Completed")})
 
-    def _launch(self, options, command, stdin=asyncio.subprocess.DEVNULL, stderr=asyncio.subprocess.PIPE):
+    def _launch(
+        self, options: list[object], command: list[str], stdin: int = DEVNULL, stderr: int = PIPE
+    ) -> Awaitable[Process]:
         words = [self.pod.node.programs / "container", *options, *self._identity, "--", *command]
-        streams = {"stdin": stdin, "stdout": asyncio.subprocess.PIPE, "stderr": stderr}
-        return asyncio.create_subprocess_exec(*map(str, words), env=self.variables, **streams)
+        return asyncio.create_subprocess_exec(
+            *map(str, words), env=self.variables, stdin=stdin, stdout=PIPE, stderr=stderr
+        )
 
-    def execute(self, command):
-        return self._launch(["--enter", self.first_process()], command, stdin=asyncio.subprocess.PIPE)
+    def execute(self, command: list[str]) -> Awaitable[Process]:
+        return self._launch(["--enter", self.first_process()], command, stdin=PIPE)
 
-    def _identity_options(self, security, image):
+    def _identity_options(self, security: Json, image: Json) -> list[object]:
         image_user, _, image_group = image.get("User", "").partition(":")
         user = security.get("runAsUser", int(image_user or 0))
         if security.get("runAsNonRoot") and user == 0:
             raise Blocked(CONFIG_ERROR, "container has runAsNonRoot and image will run as root")
         groups = [security.get("runAsGroup", 0 if "runAsUser" in security else image_group or 0)]
         groups += security.get("supplementalGroups", []) + ([security["fsGroup"]] if "fsGroup" in security else [])
-        options = ["--user", user, "--in", self.spec.get("workingDir") or image.get("WorkingDir") or "/"]
+        options: list[object] = ["--user", user, "--in", self.spec.get("workingDir") or image.get("WorkingDir") or "/"]
         options += [word for group in groups for word in ("--group", group)]
         if not security.get("privileged"):
             added, dropped = (security.get("capabilities", {}).get(key, []) for key in ("add", "drop"))
@@ -126,7 +140,7 @@ class Container:
             options += ["--capabilities", mask]
         return options + ["--no-new-privileges"] * (security.get("allowPrivilegeEscalation") is False)
 
-    async def _copy_root(self, files):
+    async def _copy_root(self, files: Path) -> Path:
         """Hard links: a container may add and remove files, but must not rewrite those of its image."""
         root = self.pod.folder / "roots" / self.name
         shutil.rmtree(root, ignore_errors=True)
@@ -141,9 +155,9 @@ class Container:
         shutil.copy(self.pod.node.programs / "own_address.so", root / "etc")
         return root
 
-    def _binds(self, security, variables):
+    def _binds(self, security: Json, variables: dict[str, str]) -> list[object]:
         devices = DEVICES + ("fuse",) * (security.get("privileged", False) and Path("/dev/fuse").exists())
-        binds = {f"/dev/{name}": ("", f"/dev/{name}") for name in devices}
+        binds: dict[str, tuple[str, str | Path]] = {f"/dev/{name}": ("", f"/dev/{name}") for name in devices}
         binds |= {"/dev/shm": ("", self.pod.folder / "shm"), "/sys/devices/system": ("r", "/sys/devices/system")}
         flags = "r" * security.get("readOnlyRootFilesystem", False)
         binds |= {f"/etc/{name}": (flags, self.pod.folder / name) for name in ("hosts", "resolv.conf")}
@@ -154,26 +168,26 @@ class Container:
             binds[mount["mountPath"].rstrip("/")] = flags + PROPAGATION.get(mount.get("mountPropagation"), ""), source
         return [word for target in sorted(binds) for word in ("--bind", *binds[target], target)]
 
-    def first_process(self):
+    def first_process(self) -> int | None:
         with contextlib.suppress(OSError, ValueError):
             pid = self.process and self.process.pid
             return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
         return None
 
-    def send(self, number):
+    def send(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
             if pid := self.first_process():
                 os.kill(pid, number)
             elif self.process:
                 self.process.kill()
 
-    async def _terminate_when_told(self):
+    async def _terminate_when_told(self) -> None:
         # A first process drops a signal that comes before it has a handler, and no real runtime is that quick.
         await asyncio.sleep(0.5)
         await self.pod.stopping.wait()
         self.send(signal.SIGTERM)
 
-    async def _watch(self):
+    async def _watch(self) -> None:
         """The memory limit takes the whole container, as on cgroup v2."""
         limit = self.spec.get("resources", {}).get("limits", {}).get("memory")
         while limit or not self.is_ready:
@@ -185,9 +199,9 @@ class Container:
                 self.pod.changed.set()
             await asyncio.sleep(0.3)
 
-    async def _passes(self, probe):
+    async def _passes(self, probe: Json) -> bool:
         if "exec" in probe:
-            return self.first_process() and await (await self.execute(probe["exec"]["command"])).wait() == 0
+            return bool(self.first_process()) and await (await self.execute(probe["exec"]["command"])).wait() == 0
         target = probe.get("httpGet") or probe["tcpSocket"]
         named = {port.get("name"): port["containerPort"] for port in self.spec.get("ports", [])}
         try:

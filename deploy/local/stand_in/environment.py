@@ -1,14 +1,22 @@
 """A container's variables and command line."""
 
+from __future__ import annotations
+
 import base64
 import re
+from typing import TYPE_CHECKING
 
-from .api import Blocked, path_of
+from .api import Api, Blocked, Json, path_of
+
+if TYPE_CHECKING:
+    from .pod import Pod
 
 CONFIG_ERROR = "CreateContainerConfigError"
 
 
-async def read_keys(api, kind, namespace, name, optional, reason=CONFIG_ERROR):
+async def read_keys(
+    api: Api, kind: str, namespace: str, name: str, optional: bool | None, reason: str = CONFIG_ERROR
+) -> dict[str, bytes]:
     """The bytes of each key of a ConfigMap or Secret."""
     found = await api.call("GET", path_of(f"{kind.lower()}s", namespace, name))
     if not found and not optional:
@@ -19,7 +27,7 @@ async def read_keys(api, kind, namespace, name, optional, reason=CONFIG_ERROR):
     return {key: base64.b64decode(text) for key, text in encoded.items()} | {k: v.encode() for k, v in plain.items()}
 
 
-def field_of(pod, path):
+def field_of(pod: Pod, path: str) -> str:
     if keyed := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path):
         return pod.body["metadata"].get(keyed[1], {}).get(keyed[2], "")
     part, name = path.split(".")
@@ -28,11 +36,11 @@ def field_of(pod, path):
     return pod.body[part][name]
 
 
-def expand(text, variables):
+def expand(text: str, variables: dict[str, str]) -> str:
     return re.sub(r"\$\$|\$\(([^)]*)\)", lambda m: "$" if m[0] == "$$" else variables.get(m[1], m[0]), text)
 
 
-async def _value_from(pod, source):
+async def _value_from(pod: Pod, source: Json) -> str | None:
     if "fieldRef" in source:
         return field_of(pod, source["fieldRef"]["fieldPath"])
     for field, kind in (("secretKeyRef", "Secret"), ("configMapKeyRef", "ConfigMap")):
@@ -46,7 +54,7 @@ async def _value_from(pod, source):
     raise Blocked(CONFIG_ERROR, f"a stand-in node cannot read {source}")
 
 
-async def variables_of(pod, container):
+async def variables_of(pod: Pod, container: Json) -> dict[str, str]:
     variables = {"KUBERNETES_SERVICE_HOST": pod.node.gateway, "KUBERNETES_SERVICE_PORT": "6443"}
     for source in container.get("envFrom", []):
         kind, wanted = (
@@ -62,6 +70,6 @@ async def variables_of(pod, container):
     return variables
 
 
-def command_of(container, image, variables):
+def command_of(container: Json, image: Json, variables: dict[str, str]) -> list[str]:
     command, arguments = ([expand(word, variables) for word in container.get(key, [])] for key in ("command", "args"))
     return command + arguments if command else (image.get("Entrypoint") or []) + (arguments or image.get("Cmd") or [])

@@ -10,12 +10,14 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 @functools.cache
-def bytes_in(quantity):
-    number, prefix, binary = re.fullmatch(r"([\d.e]+)([kKMGTP]?)(i?)", quantity).groups()
+def bytes_in(quantity: str) -> float:
+    parts = re.fullmatch(r"([\d.e]+)([kKMGTP]?)(i?)", quantity)
+    assert parts, f"a stand-in node cannot read the quantity {quantity}"
+    number, prefix, binary = parts.groups()
     return float(number) * (1024 if binary else 1000) ** " KMGTP".index(prefix.upper() or " ")
 
 
-def _private_bytes(pid):
+def _private_bytes(pid: int | str) -> int:
     """Of a process and all below it."""
     total = 0
     with contextlib.suppress(OSError):
@@ -25,5 +27,5 @@ def _private_bytes(pid):
     return total
 
 
-def is_past_memory_limit(pid, limit):
-    return bool(pid) and _private_bytes(pid) > bytes_in(limit)
+def is_past_memory_limit(pid: int | None, limit: str) -> bool:
+    return pid is not None and _private_bytes(pid) > bytes_in(limit)

@@ -3,20 +3,21 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import AsyncIterator
 
 LONGEST_LINE = 16 << 10
 KEPT_BYTES = 32 << 20
 
 
 class Log:
-    def __init__(self):
-        self._chunks = deque()
+    def __init__(self) -> None:
+        self._chunks: deque[tuple[int, bytes]] = deque()
         self._dropped = 0
         self._bytes = 0
         self._grew = asyncio.Event()
         self._is_complete = False
 
-    async def collect(self, stream):
+    async def collect(self, stream: asyncio.StreamReader) -> None:
         """As with a real runtime, a line shows once it has ended or grown long."""
         partial = b""
         while data := await stream.read(1 << 20):
@@ -27,7 +28,7 @@ class Log:
         self._is_complete = True
         self._add(partial)
 
-    def _add(self, data):
+    def _add(self, data: bytes) -> None:
         if data:
             self._chunks.append((time.time_ns(), data))
             self._bytes += len(data)
@@ -37,10 +38,10 @@ class Log:
         self._grew.set()
         self._grew = asyncio.Event()
 
-    def tail(self, length):
+    def tail(self, length: int) -> str:
         return b"".join(data for _, data in self._chunks)[-length:].decode(errors="replace")
 
-    async def read(self, follow):
+    async def read(self, follow: bool) -> AsyncIterator[list[tuple[int, bytes]]]:
         """Yields lists of (nanoseconds, line): what there is, and then whatever is added."""
         position = 0
         while True:
@@ -53,6 +54,6 @@ class Log:
             await grew.wait()
 
 
-def _lines(data):
+def _lines(data: bytes) -> list[bytes]:
     *whole, rest = data.split(b"\n")
     return [line + b"\n" for line in whole] + ([rest] if rest else [])

@@ -1,33 +1,41 @@
 """What the API server calls on a node: logs, and exec over WebSocket."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import json
 import ssl
 import time
+from collections.abc import Mapping
 from datetime import datetime, timezone
+from typing import TYPE_CHECKING
 
 from aiohttp import WSMsgType, web
+
+if TYPE_CHECKING:
+    from .container import Container
+    from .node import Node
 
 STDIN, STDOUT, STDERR, VERDICT, CLOSE = 0, 1, 2, 3, 255
 
 
-def _stamp(nanoseconds):
+def _stamp(nanoseconds: int) -> bytes:
     second = datetime.fromtimestamp(nanoseconds // 10**9, timezone.utc)
     return f"{second:%Y-%m-%dT%H:%M:%S}.{nanoseconds % 10**9:09d}Z ".encode()
 
 
-def _since(query):
+def _since(query: Mapping[str, str]) -> float:
     if "sinceTime" in query:
         return datetime.fromisoformat(query["sinceTime"]).timestamp() * 1e9
     return (time.time() - int(query["sinceSeconds"])) * 1e9 if "sinceSeconds" in query else 0
 
 
 class Server:
-    def __init__(self, node):
+    def __init__(self, node: Node) -> None:
         self.node = node
 
-    async def start(self):
+    async def start(self) -> None:
         app = web.Application()
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
         app.router.add_route("*", "/exec/{namespace}/{pod}/{container}", self._exec)
@@ -38,14 +46,14 @@ class Server:
         await runner.setup()
         await web.TCPSite(runner, self.node.address, 10250, ssl_context=tls).start()
 
-    def _container(self, request):
+    def _container(self, request: web.Request) -> Container:
         names = request.match_info
         for pod in reversed(self.node.pods.values()):
             if (pod.namespace, pod.name) == (names["namespace"], names["pod"]):
                 return pod.containers[names["container"]]
         raise web.HTTPNotFound(text=f'pod "{names["pod"]}" does not exist')
 
-    async def _logs(self, request):
+    async def _logs(self, request: web.Request) -> web.StreamResponse:
         container, query = self._container(request), request.query
         log = container.previous_log if query.get("previous") == "true" else container.log
         if not log:
@@ -70,34 +78,36 @@ class Server:
                 break
         return reply
 
-    async def _exec(self, request):
+    async def _exec(self, request: web.Request) -> web.WebSocketResponse:
         container = self._container(request)
         if not container.first_process():
             raise web.HTTPInternalServerError(text=f'container not found ("{container.name}")')
         socket = web.WebSocketResponse(protocols=("v5.channel.k8s.io", "v4.channel.k8s.io"), max_msg_size=0)
         await socket.prepare(request)
         process = await container.execute(request.query.getall("command"))
+        stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
+        assert stdin and stdout and stderr
 
-        async def feed():
+        async def feed() -> None:
             async for message in socket:
                 if message.type == WSMsgType.BINARY and message.data[0] == STDIN:
-                    process.stdin.write(message.data[1:])
-                    await process.stdin.drain()
+                    stdin.write(message.data[1:])
+                    await stdin.drain()
                 elif message.data == bytes([CLOSE, STDIN]):
-                    process.stdin.close()
+                    stdin.close()
 
-        async def relay(channel, stream, is_wanted):
+        async def relay(channel: int, stream: asyncio.StreamReader, is_wanted: bool) -> None:
             while data := await stream.read(32 << 10):
                 if is_wanted:
                     await socket.send_bytes(bytes([channel]) + data)
 
         if "input" not in request.query:
-            process.stdin.close()
+            stdin.close()
         feeder = asyncio.create_task(feed())
         try:
             await asyncio.gather(
-                relay(STDOUT, process.stdout, "output" in request.query),
-                relay(STDERR, process.stderr, "error" in request.query),
+                relay(STDOUT, stdout, "output" in request.query),
+                relay(STDERR, stderr, "error" in request.query),
             )
             code = await process.wait()
             causes = [{"reason": "ExitCode", "message": str(code)}]

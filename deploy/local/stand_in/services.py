@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 
+from .api import Api, Json
 
-async def _relay(reader, writer):
+
+async def _relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.suppress(OSError):
         while data := await reader.read(1 << 18):
             writer.write(data)
@@ -13,32 +15,32 @@ async def _relay(reader, writer):
 
 
 class Services:
-    def __init__(self, api):
+    def __init__(self, api: Api) -> None:
         self._api = api
-        self._servers = {}
+        self._servers: dict[str, list[asyncio.Task[None]]] = {}
 
-    async def run(self):
+    async def run(self) -> None:
         await self._api.watch("/api/v1/services", self._on_change)
 
-    def _on_change(self, uid, service):
+    def _on_change(self, uid: str, service: Json | None) -> None:
         if service is None:
             for server in self._servers.pop(uid, []):
                 server.cancel()
         elif uid not in self._servers and service["spec"].get("clusterIP", "None") != "None":
             self._servers[uid] = [asyncio.create_task(self._serve(service, port)) for port in service["spec"]["ports"]]
 
-    async def _endpoint(self, metadata, port_name):
+    async def _endpoint(self, metadata: Json, port_name: str) -> tuple[str, int]:
         path = f"/apis/discovery.k8s.io/v1/namespaces/{metadata['namespace']}/endpointslices"
         found = await self._api.call("GET", f"{path}?labelSelector=kubernetes.io/service-name={metadata['name']}")
-        for part in found["items"]:
+        for part in found["items"] if found else []:
             ports = [port["port"] for port in part.get("ports") or [] if port.get("name", "") == port_name]
             for endpoint in part.get("endpoints") or []:
                 if ports and endpoint["conditions"].get("ready"):
                     return endpoint["addresses"][0], ports[0]
         raise ConnectionRefusedError
 
-    async def _serve(self, service, port):
-        async def on_connection(reader, writer):
+    async def _serve(self, service: Json, port: Json) -> None:
+        async def on_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.closing(writer), contextlib.suppress(OSError):
                 target = await self._endpoint(service["metadata"], port.get("name", ""))
                 their_reader, their_writer = await asyncio.open_connection(*target)

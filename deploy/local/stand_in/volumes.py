@@ -1,18 +1,25 @@
 """Each volume of a pod, as a folder."""
 
+from __future__ import annotations
+
 import os
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .api import Blocked, path_of
+from .api import Blocked, Json, path_of
 from .environment import field_of, read_keys
+
+if TYPE_CHECKING:
+    from .pod import Pod
+
+Files = dict[str, tuple[bytes, int | None]]  # each path's content and mode
 
 FAILED = "FailedMount"
 
 
-async def _files_of(pod, kind, source):
-    """Maps a path to its content and mode."""
-    api, items = pod.node.api, source.get("items")
+async def _files_of(pod: Pod, kind: str, source: Json) -> Files:
+    api, items = pod.node.api, source.get("items") or []
     if kind == "serviceAccountToken":
         request = {
             "spec": {"expirationSeconds": 86400, "audiences": [source["audience"]] if "audience" in source else []}
@@ -27,14 +34,14 @@ async def _files_of(pod, kind, source):
         }
     name, optional = source.get("secretName") or source["name"], source.get("optional")
     keys = await read_keys(api, kind[0].upper() + kind[1:], pod.namespace, name, optional, FAILED)
-    for item in items or []:
+    for item in items:
         if item["key"] not in keys and not optional:
             raise Blocked(FAILED, f"{kind.lower()} references non-existent key: {item['key']}")
     items = items or [{"key": key, "path": key} for key in keys]
     return {item["path"]: (keys[item["key"]], item.get("mode")) for item in items if item["key"] in keys}
 
 
-def _write_atomically(folder, files, default_mode, group):
+def _write_atomically(folder: Path, files: Files, default_mode: int, group: int | None) -> None:
     """In the kubelet's layout, where every name is a symlink through ..data."""
     version = folder / f"..{os.urandom(6).hex()}"
     version.mkdir(parents=True)
@@ -55,7 +62,7 @@ def _write_atomically(folder, files, default_mode, group):
             (folder / name).symlink_to(f"..data/{name}")
 
 
-def _host_path(source):
+def _host_path(source: Json) -> Path:
     path, kind = Path(source["path"]), source.get("type", "")
     if kind == "DirectoryOrCreate" or not (kind or path.exists()):
         path.mkdir(parents=True, exist_ok=True)
@@ -64,7 +71,7 @@ def _host_path(source):
     return path
 
 
-def _nfs_export(pod, source):
+def _nfs_export(pod: Pod, source: Json) -> Path:
     path = pod.node.cluster / "nfs" / source["path"].lstrip("/")
     if source["server"] != "nfs.local" or not path.is_dir():
         remote = f"{source['server']}:{source['path']}"
@@ -73,7 +80,7 @@ def _nfs_export(pod, source):
 
 
 class Volume:
-    def __init__(self, pod, spec):
+    def __init__(self, pod: Pod, spec: Json) -> None:
         self.pod = pod
         self.name = spec["name"]
         ((self.kind, self.source),) = (item for item in spec.items() if item[0] != "name")
@@ -81,16 +88,16 @@ class Volume:
         self.holds_objects = self.kind in ("configMap", "secret", "projected", "downwardAPI")
         self.is_read_only = self.holds_objects or self.source.get("readOnly", False)
         self._group = pod.body["spec"].get("securityContext", {}).get("fsGroup")
-        self._files = None
+        self._files: Files | None = None
 
-    async def set_up(self):
+    async def set_up(self) -> None:
         """Called again, it brings ConfigMaps and Secrets up to date."""
         try:
             await self._set_up(self.kind, self.source)
         except Blocked as error:
             raise Blocked(FAILED, f'MountVolume.SetUp failed for volume "{self.name}" : {error}') from None
 
-    async def _set_up(self, kind, source):
+    async def _set_up(self, kind: str, source: Json) -> None:
         if kind == "persistentVolumeClaim":
             await self._set_up_claim(source["claimName"])
         elif kind == "hostPath":
@@ -106,7 +113,7 @@ class Volume:
         else:
             raise Blocked(FAILED, f"a stand-in node has no volumes of the kind {kind}")
 
-    async def _set_up_claim(self, name):
+    async def _set_up_claim(self, name: str) -> None:
         api = self.pod.node.api
         claim = await api.call("GET", path_of("persistentvolumeclaims", self.pod.namespace, name))
         volume_name = claim and claim["spec"].get("volumeName")
@@ -116,8 +123,8 @@ class Volume:
         kind = next((kind for kind in ("hostPath", "nfs") if kind in volume["spec"]), "of this claim")
         await self._set_up(kind, volume["spec"].get(kind))
 
-    async def _project(self, sources, default_mode):
-        files = {}
+    async def _project(self, sources: list[Json], default_mode: int) -> None:
+        files: Files = {}
         for source in sources:
             if not self._files or "serviceAccountToken" not in source:
                 files |= await _files_of(self.pod, *next(iter(source.items())))
@@ -128,7 +135,7 @@ class Volume:
             _write_atomically(self.path, files, default_mode, self._group)
             self._files = files
 
-    def below(self, sub_path):
+    def below(self, sub_path: str) -> Path:
         """What is there may be a file; what is missing becomes a folder."""
         path = self.path / sub_path
         missing = [folder for folder in (*reversed(path.parents), path) if not folder.exists()]
