@@ -11,7 +11,7 @@
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
 #define CHECKPOINT_PATH_LIMIT 16
-#define LINKED_PATHS_FOLDER "learner-1/workdir"
+#define LINKED_PATHS_FOLDER "learner-1/workdir" // below the results, where checkpoint.paths lie
 
 // These lie in RUN_DIR itself: a mount point is the one folder that training code cannot swap for a symlink.
 #define AGENT_SOCKET_NAME "helper.sock"

@@ -234,6 +234,7 @@ bool signature_is_valid(const char *public_key, const char *signature, const voi
 #define HOSTS_FILE_NAME "hosts"
 #define HELPER_STATE_DIR "/var/lib/ffdl" // an emptyDir of the helper alone
 #define JOB_DIR "/job"                   // an emptyDir, or this job's folder in the workspace
+#define MODEL_FOLDER "model-code"        // in it, for the code
 #define HELPER_SETUP_VARIABLE "FFDL_SETUP"
 #define HELPER_SETUP_VERSION 1 // also that of a setup with no `version`
 // The helper also gets FFDL_POD_NAME, which ends with the pod's ordinal, and FFDL_POD_UID. The learner

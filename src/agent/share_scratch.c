@@ -47,26 +47,15 @@ static void open_to_helper(const struct sharing *sharing, const char *path, mode
         share_path(path, &found, access, sharing->request->helper_uid);
 }
 
-// A dataset may be mounted below the scratch, and is not ours to change.
-static bool is_mount_point(const char *path) {
-    struct statx found;
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
-           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
-static char *parent_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
-}
-
-// Opens the folders above a path that has no link in it. False unless that is in the scratch itself.
+// Opens the folders above a path that has no link in it. False unless that is in the scratch itself: a
+// dataset may be mounted below it, and is not ours to change.
 static bool open_way(const struct sharing *sharing, const char *path) {
     if (!path_is_within(path, sharing->scratch))
         return false;
     if (text_equal(path, sharing->scratch))
         return true;
-    autofree char *parent = parent_of(path);
-    if (is_mount_point(path) || !open_way(sharing, parent))
+    autofree char *parent = path_parent(path);
+    if (is_mount_point(AT_FDCWD, path) || !open_way(sharing, parent))
         return false;
     open_to_helper(sharing, parent, SEARCHABLE);
     return true;
@@ -75,7 +64,7 @@ static bool open_way(const struct sharing *sharing, const char *path) {
 // The helper reads each link on the way by itself.
 static void open_way_to_hops(const struct sharing *sharing, const char *link, int *hops) {
     char target[PATH_MAX] = "", real[PATH_MAX];
-    autofree char *parent = parent_of(link);
+    autofree char *parent = path_parent(link);
     if (readlink(link, target, sizeof target - 1) <= 0 || ++*hops > HOP_LIMIT || !realpath(parent, real))
         return;
     autofree char *own = text_join(real, '/', link + strlen(parent) + 1);
@@ -124,7 +113,7 @@ static bool follow(const struct sharing *sharing, const struct stored_tree *tree
 static bool is_left_out(const struct sharing *sharing, const struct stored_tree *tree, const char *path,
                         const char *name, const struct stat *found) {
     bool is_folder = S_ISDIR(found->st_mode);
-    if (is_mount_point(path))
+    if (is_mount_point(AT_FDCWD, path))
         return true;
     if (!sharing->has_own_rules)
         return tree->is_of_workdir && ignore_rules_judge(&sharing->excluded, name, is_folder) > 0;
@@ -147,7 +136,7 @@ static bool walk(const struct sharing *sharing, const struct stored_tree *tree, 
         return false;
     }
     if (S_ISLNK(found.st_mode)) {
-        autofree char *parent = follow(sharing, tree, path, name) ? parent_of(path) : NULL;
+        autofree char *parent = follow(sharing, tree, path, name) ? path_parent(path) : NULL;
         if (parent)
             open_to_helper(sharing, parent, WRITABLE);
         return parent != NULL;

@@ -76,6 +76,12 @@ bool folder_create(const char *path, mode_t mode, struct error *error) {
     }
 }
 
+bool is_mount_point(int parent, const char *name) {
+    struct statx found;
+    return statx(parent, name, AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
+           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 void raise_descriptor_limit(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)

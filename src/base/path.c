@@ -23,6 +23,11 @@ char *path_join(const char *head, const char *tail) {
     return buffer_take(&path);
 }
 
+char *path_parent(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
+}
+
 bool path_is_within(const char *path, const char *folder) {
     autofree char *inner = path_join("/", path);
     autofree char *outer = path_join("/", folder);
@@ -44,4 +49,8 @@ bool is_log_name(const char *path) {
             return true;
     return text_contains(name, "tfevents") ||
            (text_ends_with(name, ".txt") && (text_contains(name, "log") || text_contains(name, "out")));
+}
+
+bool is_nfs_leftover(const char *name) {
+    return text_starts_with(name, ".nfs0");
 }

@@ -25,6 +25,10 @@ int64_t time_monotonic(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t time_in_nanoseconds(struct timespec time) {
+    return LESSER(GREATER(time.tv_sec, INT32_MIN), (int64_t)UINT32_MAX) * 1000000000 + time.tv_nsec;
+}
+
 struct timestamp time_format(int64_t time) {
     struct timestamp stamp = {0};
     time_t seconds = writable_time(time) / 1000;

@@ -7,7 +7,6 @@
 #define RESERVED_PREFIX "ffdl-"
 #define DEFAULT_GPU_RESOURCE "nvidia.com/gpu"
 #define DATA_MOUNT "/mnt/data"
-#define MODEL_FOLDER "model-code"
 #define MODEL_DIR JOB_DIR "/" MODEL_FOLDER
 
 // ---- Names

@@ -45,8 +45,7 @@ struct walk {
 
 // Either function may be NULL. It passes over what vanishes meanwhile, and a top that is no folder.
 bool walk_beneath(struct walk *walk, const char *top);
-bool is_kept_kind(mode_t mode);         // a file, a folder or a symlink
-bool is_nfs_leftover(const char *name); // what an NFS client makes of a file that is deleted while open
+bool is_kept_kind(mode_t mode);                  // a file, a folder or a symlink
 int64_t modified_time(const struct stat *found); // nanoseconds
 int64_t changed_time(const struct stat *found);
 void refresh_attributes(int parent, const char *name); // as `is_fresh` does

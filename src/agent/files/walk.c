@@ -16,21 +16,12 @@ bool is_kept_kind(mode_t mode) {
     return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
 }
 
-bool is_nfs_leftover(const char *name) {
-    return text_starts_with(name, ".nfs0");
-}
-
-static int64_t in_nanoseconds(struct timespec time) {
-    int64_t limit = INT64_MAX / 1000000000 - 1; // a program can set any time
-    return GREATER(-limit, LESSER(time.tv_sec, limit)) * 1000000000 + time.tv_nsec;
-}
-
 int64_t modified_time(const struct stat *found) {
-    return in_nanoseconds(found->st_mtim);
+    return time_in_nanoseconds(found->st_mtim);
 }
 
 int64_t changed_time(const struct stat *found) {
-    return in_nanoseconds(found->st_ctim);
+    return time_in_nanoseconds(found->st_ctim);
 }
 
 void refresh_attributes(int parent, const char *name) {

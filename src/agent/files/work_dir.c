@@ -16,16 +16,10 @@ struct seeding {
     const char *aside; // where the pod's own folder goes
 };
 
-static bool is_mount(const struct node *node) {
-    struct statx found;
-    return statx(node->parent, node->name, AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
-           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
 static bool seed_node(struct walk *walk, const struct node *node) {
     const struct seeding *seeding = walk->context;
     autofree char *to = text_join(seeding->draft, '/', node->below + 1);
-    if ((walk->skips_folder = is_mount(node))) {
+    if ((walk->skips_folder = is_mount_point(node->parent, node->name))) {
         autofree char *moved = text_join(seeding->aside, '/', node->below + 1);
         return symlink(moved, to) == 0 || error_from_errno(&walk->call->error, "cannot create %s", to);
     }
@@ -45,15 +39,11 @@ static bool exists(const char *path) {
     return lstat(path, &(struct stat){0}) == 0;
 }
 
-static char *parent_of(const char *path) {
-    return text_copy_bytes(path, (size_t)(strrchr(path, '/') - path));
-}
-
 static bool make_target(struct file_call *call, const struct share_request *request, const char *target,
                         const char *aside) {
     if (exists(target))
         return true;
-    autofree char *parent = parent_of(target);
+    autofree char *parent = path_parent(target);
     autofree char *scratch = text_format("%s/.ffdl/seed-XXXXXX", request->result_dir);
     if (!folder_create(parent, 0777, &call->error))
         return false;
@@ -89,7 +79,7 @@ bool link_work_dir(const struct share_request *request, struct error *error) {
     if (!request->links_work_dir)
         return true;
     struct file_call call = {.socket = -1};
-    autofree char *parent = parent_of(request->work_dir);
+    autofree char *parent = path_parent(request->work_dir);
     autofree char *aside = text_format("%s/.ffdl-replaced-%s", parent, basename(request->work_dir));
     autofree char *target = text_format("%s/" LINKED_PATHS_FOLDER, request->result_dir);
     if (make_target(&call, request, target, aside) &&

@@ -12,18 +12,17 @@
 #include <unistd.h>
 
 #define DEPTH_LIMIT 80 // with the root's own path, within TREE_DEPTH_LIMIT
-#define WORKING_FOLDER "model-code"
 
 void folders_init(struct folders *folders, const struct helper_setup *setup, const char *job_dir,
                   bool paths_are_linked) {
     *folders = (struct folders){.job_dir = job_dir, .is_remote = setup->has_workspace};
     *LIST_APPEND(folders->roots) =
         (struct root){text_copy(CHECKPOINTS_FOLDER), path_join(setup->result_dir, CHECKPOINTS_FOLDER)};
-    autofree char *working = setup->code.to ? text_copy(setup->code.to) : path_join(job_dir, WORKING_FOLDER);
+    autofree char *working = setup->code.to ? text_copy(setup->code.to) : path_join(job_dir, MODEL_FOLDER);
     FOR_EACH (path, setup->checkpoint_paths) {
         if (folders->roots.count == FILE_ROOT_LIMIT)
             break;
-        char *name = path_join(PATHS_FOLDER, *path);
+        char *name = path_join(LINKED_PATHS_FOLDER, *path);
         *LIST_APPEND(folders->roots) = (struct root){
             name, paths_are_linked ? path_join(setup->result_dir, name) : path_join(working, *path)};
         texts_append(&folders->path_names, name);
@@ -69,14 +68,10 @@ int folders_open_file(const struct folders *folders, const char *name, struct st
     return top < 0 ? -1 : tree_open_file(top, text_or(path, ""), status, error);
 }
 
-int64_t nanoseconds(struct timespec time) {
-    return LESSER(GREATER(time.tv_sec, INT32_MIN), (int64_t)UINT32_MAX) * 1000000000 + time.tv_nsec;
-}
-
 // A program can set a file's modification time back, but not its time of change.
 uint64_t version_of(const char *name, const struct stat *status) {
-    int64_t facts[] = {status->st_mode & S_IFMT, status->st_size, nanoseconds(status->st_mtim),
-                       nanoseconds(status->st_ctim), (int64_t)status->st_ino};
+    int64_t facts[] = {status->st_mode & S_IFMT, status->st_size, time_in_nanoseconds(status->st_mtim),
+                       time_in_nanoseconds(status->st_ctim), (int64_t)status->st_ino};
     return hash_bytes(hash_bytes(0, name, strlen(name)), facts,
                       S_ISDIR(status->st_mode) ? sizeof *facts : sizeof facts);
 }
@@ -138,9 +133,7 @@ static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, str
     char link[PATH_MAX] = "";
     bool is_link =
         S_ISLNK(status->st_mode) && readlinkat(found.folder, found.name, link, sizeof link - 1) > 0;
-    // An NFS client renames a file that is deleted while it is open.
-    if (!(is_link || S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)) ||
-        text_starts_with(found.name, ".nfs0") ||
+    if (!(is_link || S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)) || is_nfs_leftover(found.name) ||
         (is_link && may_adopt && adopt_link(scan->folders, name, link)))
         return true;
     if (S_ISDIR(status->st_mode) && depth_of(name) >= DEPTH_LIMIT)
@@ -153,11 +146,11 @@ static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, str
     struct entry entry = {.path = (char *)name,
                           .link = is_link ? link : NULL,
                           .size = S_ISREG(status->st_mode) ? status->st_size : 0,
-                          .modified = nanoseconds(status->st_mtim),
+                          .modified = time_in_nanoseconds(status->st_mtim),
                           .version = version_of(name, status),
                           .mode = (uint16_t)((status->st_mode & S_IFMT) |
                                              (own_mode(found.folder, found.name, status) & ACCESSPERMS))};
-    return scan->visit(scan->context, &entry, nanoseconds(status->st_ctim), error);
+    return scan->visit(scan->context, &entry, time_in_nanoseconds(status->st_ctim), error);
 }
 
 static bool scan_root(struct scan *scan, size_t index, struct error *error) {

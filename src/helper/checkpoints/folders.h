@@ -2,10 +2,9 @@
 // that lead into the job's own scratch folder.
 #pragma once
 
+#include <ffdl/agent_link.h>
 #include <ffdl/generations.h>
 #include <ffdl/protocol.h>
-
-#define PATHS_FOLDER "learner-1/workdir" // the plain names of checkpoint.paths lie there
 
 struct root {
     char *name; // below the results
@@ -35,4 +34,3 @@ char *folders_name(const struct folders *folders, const char *path);   // the re
 int folders_open_file(const struct folders *folders, const char *name, struct stat *status,
                       struct error *error);
 uint64_t version_of(const char *name, const struct stat *status);
-int64_t nanoseconds(struct timespec time);

@@ -33,7 +33,7 @@ static bool is_intact(const struct checkpoints *self, const struct entry *entry,
     return fstat(file, &status) == 0 &&
            (may_move(self, entry)
                 ? status.st_size >= entry->size
-                : status.st_size == entry->size && nanoseconds(status.st_mtim) == entry->modified);
+                : status.st_size == entry->size && time_in_nanoseconds(status.st_mtim) == entry->modified);
 }
 
 static bool outrun(const struct entry *entry, struct error *error) {

@@ -59,13 +59,14 @@ static bool check_places(const struct checkpoints *self, const struct listing *f
     FOR_EACH (entry, *files) {
         autofree char *path = folders_locate(&self->folders, entry->path);
         has_any |= path && S_ISREG(entry->mode) && !entry_is_log(entry);
-        homeless = homeless || path || !path_is_within(entry->path, PATHS_FOLDER) ? homeless : entry->path;
+        homeless =
+            homeless || path || !path_is_within(entry->path, LINKED_PATHS_FOLDER) ? homeless : entry->path;
     }
     if (!homeless)
         return true;
     (void)store_fail(error, STORE_INVALID,
                      "that job saved .%.300s in its working folder; give this job the same checkpoint.paths",
-                     homeless + strlen(PATHS_FOLDER));
+                     homeless + strlen(LINKED_PATHS_FOLDER));
     if (has_any)
         warn(self, REASON_CHECKPOINT_LOST, "checkpoint.from is loaded in part: %s.", error->message);
     return has_any;

@@ -51,7 +51,7 @@ static bool find_place(const struct round *round, struct result_entry *entry) {
 static bool is_vacant(const struct round *round, const char *path) {
     struct stat status;
     struct error cause;
-    autofree char *folder = text_copy_bytes(path, (size_t)(strrchr(path, '/') - path));
+    autofree char *folder = path_parent(path);
     return tree_stat(round->scratch, folder, &status, &cause) && S_ISDIR(status.st_mode) &&
            is_private_scratch(round, folder) && !tree_stat(round->scratch, path, &status, &cause) &&
            cause.code == STORE_NOT_FOUND;

@@ -143,7 +143,7 @@ static char *find_stored_path(const struct round *round, const struct tree *tree
 static int open_in_scratch(const struct round *round, const char *source, struct tree_entry *found,
                            struct error *error) {
     const char *slash = strrchr(source, '/');
-    autofree char *above = text_copy_bytes(source, slash ? (size_t)(slash - source) : 0);
+    autofree char *above = path_parent(source);
     *found = (struct tree_entry){source, slash ? slash + 1 : text_or(source, ".")};
     bool exists = tree_stat(round->scratch, source, &found->status, error);
     return found->folder = exists ? tree_open_folder(round->scratch, above, false, error) : -1;

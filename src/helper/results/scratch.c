@@ -120,8 +120,7 @@ bool is_excluded(const struct round *round, enum result_origin origin, const cha
                  const struct tree_entry *entry) {
     const struct helper_setup *setup = round->storage->setup;
     bool is_folder = S_ISDIR(entry->status.st_mode);
-    // An NFS client renames a file that is deleted while it is open.
-    if (is_draft(entry->name) || text_starts_with(entry->name, ".nfs0"))
+    if (is_draft(entry->name) || is_nfs_leftover(entry->name))
         return true;
     const char *in_workdir = below(path, round->workdir);
     for (size_t i = 0; in_workdir && i < setup->checkpoint_paths.count; i++)

@@ -23,6 +23,13 @@ def await_file(folder, name):
     wait_for(name, (folder / name).exists, timeout=90)
 
 
+def suspend_and_resume(job):
+    job.edit(suspend=True)
+    job.wait_for("Suspended")
+    wait_for("the pods to go", lambda: not job.pods())
+    job.edit(suspend=False)
+
+
 @pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
 def test_checkpoints_survive_a_restart_a_lost_pod_and_suspension(kube, submit, store, host_folder):
     script = """
@@ -38,10 +45,7 @@ def test_checkpoints_survive_a_restart_a_lost_pod_and_suspension(kube, submit, s
     await_file(host_folder, "running-2")
     kube.delete("Pod", job.pods()[0]["metadata"]["name"])
     await_file(host_folder, "running-3")
-    job.edit(suspend=True)
-    job.wait_for("Suspended")
-    wait_for("the pods to go", lambda: not job.pods())
-    job.edit(suspend=False)
+    suspend_and_resume(job)
     status = job.wait_for("Completed")
     assert re.findall("^attempt .*", store.read(status, "learner-1/training-log.txt"), re.MULTILINE) == [
         "attempt 1 found:",
@@ -74,10 +78,7 @@ def test_a_script_may_replace_its_checkpoint_path_on_a_claim(kube, submit, claim
     spec |= {"checkpoint": {"paths": ["outputs"]}} | ({"workspace": source["pvc"]} if has_workspace else {})
     job = submit(script=script, **spec)
     await_file(host_folder, "saved")
-    job.edit(suspend=True)
-    job.wait_for("Suspended")
-    wait_for("the pods to go", lambda: not job.pods())
-    job.edit(suspend=False)
+    suspend_and_resume(job)
     status = job.wait_for("Completed")
     assert (folder / training_id(status) / "learner-1/workdir/outputs/model").read_text() == "xx"
     assert "warnings" not in status

@@ -11,7 +11,7 @@ pytest_plugins = ["s3", "storage_kit", "results_kit"]
 
 
 @pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)
-def test_nor_does_such_a_link_in_the_working_folder(crew):
+def test_a_link_from_the_working_folder_into_a_new_pods_empty_scratch_deletes_nothing(crew):
     link = 'mkdir $JOB_STATE_DIR/out; ln -s $JOB_STATE_DIR/out "$MODEL_DIR"'
     crew.start()
     crew.tell(0, f"{link}; echo -n 1 > $JOB_STATE_DIR/out/a")
