@@ -92,6 +92,8 @@ extern const struct home in_bucket, on_volume, nowhere;
 
 // ---- engine.c
 
+void forget_attempt(struct checkpoints *self);
+bool open_history(struct checkpoints *self, const struct checkpoints_host *host, struct error *error);
 int64_t sync_interval(const struct checkpoints *self);
 bool is_shared(const struct checkpoints *self); // the folders outlive the pod, and others may see them
 bool goes_on(const struct checkpoints *self, struct error *error);
@@ -101,11 +103,14 @@ PRINTF_LIKE(3) void warn(const struct checkpoints *self, const char *reason, con
 bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
                bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
                struct error *error);
+void note_head(struct checkpoints *self); // for the report
+
+// ---- attempt.c
+
+void warn_of_fresh_start(const struct checkpoints *self);
 // A pod that saves nothing tears no save by dying of a stop. On shared folders, only the keeper is known to
 // save.
 struct part excuse_stop(const struct checkpoints *self, struct part ending);
-void note_head(struct checkpoints *self); // for the report
-void warn_of_fresh_start(const struct checkpoints *self);
 
 // ---- watch.c
 

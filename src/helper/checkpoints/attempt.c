@@ -1,0 +1,145 @@
+// The beginning and the end of an attempt, as every home has them.
+#include "engine.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define SUPERSEDING_PAUSE 2500 // well above a round of the watcher
+
+void warn_of_fresh_start(const struct checkpoints *self) {
+    const struct commit *commit = &self->history.commit;
+    const struct generation *last = &commit->generations.items[commit->generations.count - 1];
+    if (commit->head == 0 && last->is_cut_short)
+        warn(self, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64
+             " was killed before any save was known to be whole, so training starts over. What it "
+             "left is generation %" PRId64 "; see `kubectl ffdl checkpoints`.",
+             last->attempt, last->number);
+}
+
+// Only a hostPath is a folder of its own on each node.
+static void find_role(struct checkpoints *self, const struct order *order) {
+    const struct helper_setup *setup = self->setup;
+    int64_t count = (int64_t)order->peers.count, rank = 0, learners = 0;
+    for (int64_t i = 0, ordinal = 0; i < count; i++) {
+        learners += text_equal(order->peers.items[i].role, "learner");
+        if (text_equal(order->peers.items[i].role, setup->role) && ordinal++ == self->options.ordinal)
+            rank = i;
+    }
+    self->sharers = self->share = 0;
+    for (int64_t i = 0; i < count; i++) {
+        bool shares = i == rank || (is_shared(self) &&
+                                    (!setup->results.is_per_node ||
+                                     text_equal(order->peers.items[i].node, order->peers.items[rank].node)));
+        self->sharers += shares;
+        self->share += shares && i < rank;
+    }
+    self->is_keeper = self->share == 0;
+    self->deciders = setup->leader_completes ? 1 : GREATER(learners, 1);
+    self->news.rank = rank;
+    self->news.pods = self->home == &nowhere ? 0 : count;
+    text_replace(&self->roster, order->roster);
+}
+
+// One answer speaks for pods whose folders differ by node.
+static void describe_start(struct checkpoints *self) {
+    const struct commit *commit = &self->history.commit;
+    struct checkpoint_report *report = &self->news.report;
+    if (!commit->version || !self->is_keeper || (is_shared(self) && self->news.rank > 0))
+        return;
+    note_head(self);
+    report->has_restored = true;
+    report->restored = commit->restored;
+    report->is_on_trial = commit_is_on_trial(commit);
+}
+
+// A pod that never told how it ended may only be cut off. It kills its command once it sees this attempt's
+// mark.
+static bool await_predecessors(struct checkpoints *self, int64_t attempt, struct error *error) {
+    struct part ending;
+    bool have_all_ended;
+    return !is_shared(self) || !self->is_keeper || !memory_inherit(self, &ending, &have_all_ended) ||
+           have_all_ended || self->tracker.attempt == 0 || self->tracker.attempt == attempt ||
+           pause_for(self, SUPERSEDING_PAUSE, error);
+}
+
+bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
+                         const struct order *order, bool keeps_modes, struct error *error) {
+    forget_attempt(self);
+    commit_clear(&self->history.commit);
+    find_role(self, order);
+    self->folders.keeps_modes = keeps_modes;
+    if (!open_history(self, host, error) || !await_predecessors(self, order->attempt, error) ||
+        !self->home->prepare(self, order, error))
+        return false;
+    // What was seen so far was left by the attempt before.
+    record_clear(&standing_type, &self->standing);
+    self->news = (struct checkpoints_news){0, self->news.rank, self->news.pods};
+    self->has_stepped = false;
+    self->busy_spells = self->spell_time = 0;
+    self->tracker.attempt = (int32_t)order->attempt;
+    self->tracker.rank = is_shared(self) ? 0 : (int32_t)self->news.rank;
+    free(self->acceptance.confirmed_by);
+    self->acceptance = (struct acceptance){0};
+    if (!memory_save(self, error))
+        return false;
+    self->news.attempt = order->attempt;
+    describe_start(self);
+    return true;
+}
+
+bool checkpoints_resume(struct checkpoints *self, int64_t attempt) {
+    if (self->news.attempt == attempt)
+        return true;
+    forget_attempt(self);
+    if (!memory_load(self) || self->tracker.attempt != attempt)
+        return false;
+    self->news.attempt = attempt;
+    self->standing.asked = self->tracker.cut;
+    self->standing.epoch = self->is_keeper ? time_now() : 0; // above any that the earlier helper has told
+    describe_start(self);
+    return true;
+}
+
+bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host *host, int64_t attempt,
+                        const struct ending *ending, const struct command_state *command,
+                        struct error *error) {
+    if (!checkpoints_resume(self, attempt))
+        return true;
+    free(STEAL(self->news.delay));
+    self->standing.step = command->step;
+    self->standing.total_steps = command->total_steps;
+    self->is_leaving = command->is_leaving;
+    self->news.is_over = self->news.pods <= 1;
+    bool has_succeeded = ending->exit_code == 0 && !ending->after_stop && !ending->container_died;
+    bool was_killed = !has_succeeded && (ending->process_killed || ending->container_died || ending->signal);
+    struct part part = {
+        .roster = self->roster,
+        .rank = self->news.rank,
+        .step = command->step,
+        .total_steps = command->total_steps,
+        .has_succeeded = has_succeeded,
+        .was_killed = was_killed,
+        .has_handled = ending->after_stop && !was_killed,
+    };
+    self->was_only_stopped = was_killed && ending->only_by_stop;
+    if (!open_history(self, host, error) || !self->home->finish(self, &part, error))
+        return false;
+    if (ending->after_stop && ending->exit_code == 128 + SIGKILL && self->sight.has_changes &&
+        self->sight.digest != self->acceptance.digest)
+        warn(self, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64
+             " was killed as it stopped, so its last save may not be whole and is passed over. "
+             "Raise terminationGracePeriodSeconds.",
+             attempt);
+    return true;
+}
+
+struct part excuse_stop(const struct checkpoints *self, struct part ending) {
+    if (self->was_only_stopped && !(is_shared(self) ? self->is_keeper : self->has_saved)) {
+        ending.was_killed = false;
+        ending.was_evicted = self->is_leaving;
+    }
+    return ending;
+}

@@ -1,0 +1,86 @@
+// While the command runs: leads the cuts on rank 0, and stores, commits or tidies as the directive says.
+#include "engine.h"
+
+#include <stdlib.h>
+
+const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct standing *standings,
+                                           int64_t now) {
+    struct coordinator *coordinator = &self->coordinator;
+    if (!coordinator->pods) {
+        const struct commit *commit = &self->history.commit;
+        // An attempt that went back may fail for the same reason, and the newer generation is then
+        // reinstated.
+        *coordinator = (struct coordinator){.pods = (size_t)self->news.pods,
+                                            .is_on_trial = self->news.report.is_on_trial || commit->rejected,
+                                            .patience = SYNCS_TO_WAIT * sync_interval(self),
+                                            .changed_time = now,
+                                            .save_gap = commit->save_gap,
+                                            .log_interval = sync_interval(self),
+                                            .directive = {time_now(), .committed = commit->cut}};
+    }
+    self->may_commit = coordinator_step(coordinator, standings, now);
+    free(self->news.delay);
+    self->news.delay = coordinator_explain_delay(coordinator, standings, now);
+    return coordinator;
+}
+
+static bool is_held_for_storing(const struct checkpoints *self) {
+    return self->hold.cut && self->hold.cut == self->directive.storing;
+}
+
+bool checkpoints_wants_work(const struct checkpoints *self) {
+    return !self->hold.is_busy || is_held_for_storing(self);
+}
+
+static void store_hold(struct checkpoints *self) {
+    struct hold *hold = &self->hold;
+    struct standing *standing = &self->standing;
+    struct error error = {0};
+    hold->is_busy = true;
+    bool is_stored = self->home->store(self, &error);
+    hold->is_busy = false;
+    // The command's end cancels it too, and then it is wanted more than ever.
+    if (!is_stored && error.code == STORE_CANCELLED && is_held_for_storing(self))
+        return;
+    *(is_stored ? &standing->stored : &standing->dropped) = hold->cut;
+    bool was_outrun = error.code == STORE_CHANGED || error.code == STORE_CANCELLED;
+    text_replace(&standing->failure, is_stored || was_outrun ? NULL : error.message);
+    if (is_stored)
+        self->stored_epoch = hold->epoch;
+    else
+        log_info("a checkpoint was not stored", "cause", error.message);
+    hold_release(hold);
+}
+
+static void commit_cut(struct checkpoints *self, int64_t now) {
+    struct error error = {0};
+    int32_t cut = (int32_t)self->coordinator.directive.storing;
+    bool is_committed = self->home->commit(self, cut, &error);
+    if (error.code != STORE_CANCELLED && self->coordinator.directive.storing == cut)
+        coordinator_finish(&self->coordinator, is_committed ? NULL : error.message, now);
+    self->may_commit = false;
+}
+
+bool checkpoints_work(struct checkpoints *self, const struct checkpoints_host *host, int64_t now) {
+    struct error error = {0};
+    bool may_store = is_held_for_storing(self) && self->directive.confirmed >= self->hold.cut;
+    bool must_follow = self->is_keeper && (self->followed_cut < self->directive.committed || self->is_untidy);
+    if (!(may_store || self->may_commit || must_follow))
+        return false;
+    if (!open_history(self, host, &error)) {
+        text_replace(&self->standing.failure, error.message);
+        self->standing.dropped = self->directive.storing;
+        return false;
+    }
+    if (must_follow) {
+        self->followed_cut = self->directive.committed;
+        if (!self->home->follow(self, &error) && error.code != STORE_CANCELLED)
+            log_warning("cannot tidy the checkpoints", "cause", error.message);
+        self->is_untidy = false;
+    } else if (may_store) {
+        store_hold(self);
+    } else {
+        commit_cut(self, now);
+    }
+    return true;
+}
