@@ -3,7 +3,7 @@
 
 idle_config='{"Cmd": ["sleep", "infinity"]}'
 
-archive_of() { echo "$dir/images/${1//[\/:]/_}.tar"; }
+archive_of() { echo "$dir/images/${1//[\/:]/+}.tar"; }
 
 # import_once NODE ARCHIVE [COMMAND_THAT_ENTERS_THE_NODE...]
 import_once() {
@@ -23,21 +23,6 @@ import_everywhere() {
     qemu) wait_for "$name to import $1" test "$dir/$name/imported/${1##*/}" -nt "$1" ;;
     esac
   done
-}
-
-load() {
-  local archive
-  if [[ $# == 1 && -f $1 ]]; then
-    archive=$(archive_of "$(sha256sum <"$1" | cut -c1-12)")
-    cp "$1" "$archive.part"
-    mv "$archive.part" "$archive"
-  elif [[ $# == 2 && -d $2 ]]; then
-    archive=$(archive_of "$1")
-    pack_image "$2" "$1" "$archive" "$idle_config"
-  else
-    die "load takes an image's name and a folder, or one archive"
-  fi
-  (import_everywhere "$archive") || { rm "$archive" && exit 1; }
 }
 
 # load_product_image IMAGE REPOSITORY prints its name, whose tag is a hash of its contents.

@@ -14,14 +14,16 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .accounts import Account, account_of
 from .api import UNAVAILABLE, Blocked, Json, now
-from .environment import CONFIG_ERROR, command_of, expand, variables_of
+from .environment import CREATE_ERROR, command_of, expand, variables_of
 from .limits import is_past_memory_limit
 from .logs import Log
 
 if TYPE_CHECKING:
     from .pod import Pod
 
+USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 USUAL_CAPABILITIES = 0xA80425FB
 CAPABILITY_BITS = {"CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "KILL": 5, "SETGID": 6, "SETUID": 7, "NET_RAW": 13}
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
@@ -81,19 +83,21 @@ class Container:
             back_off = min(max(2 * back_off, 10), 300)
 
     async def _run(self) -> None:
-        files, image = self.pod.node.images.find(self.spec["image"])
+        image = await self.pod.node.images.find(self.spec["image"])
         own = await variables_of(self.pod, self.spec)
         security = self.pod.body["spec"].get("securityContext", {}) | self.spec.get("securityContext", {})
-        self._identity = self._identity_options(security, image)
-        self.variables = {"HOME": "/", "HOSTNAME": self.pod.hostname}
+        account, command = account_of(security, image), command_of(self.spec, image.config, own)
+        self._identity = self._identity_options(security, account, image.config)
+        self.variables = {"HOME": account.home, "PATH": USUAL_PATH, "HOSTNAME": self.pod.hostname}
         if os.environ.get("ASAN_OPTIONS"):
             self.variables["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"]
-        self.variables |= dict(entry.split("=", 1) for entry in image.get("Env", [])) | own
-        options = ["--root", await self._copy_root(files), "--hostname", self.pod.hostname, *self._binds(security, own)]
-        options += ["--read-only"] * security.get("readOnlyRootFilesystem", False)
+        self.variables |= dict(entry.partition("=")[::2] for entry in image.config.get("Env") or []) | own
+        is_read_only = security.get("readOnlyRootFilesystem", False)
+        options = ["--root", await self._copy_root(image.files, is_read_only), "--hostname", self.pod.hostname]
+        options += self._binds(security, own) + ["--read-only"] * is_read_only
         if self.pod.stopping.is_set():
             return
-        self.process = await self._launch(options, command_of(self.spec, image, own), stderr=STDOUT)
+        self.process = await self._launch(options, command, stderr=STDOUT)
         self.log, self._death, started = Log(), None, now()
         self.is_ready = "readinessProbe" not in self.spec
         self._become(running={"startedAt": started})
@@ -123,15 +127,10 @@ class Container:
     def execute(self, command: list[str]) -> Awaitable[Process]:
         return self._launch(["--enter", self.first_process()], command, stdin=PIPE)
 
-    def _identity_options(self, security: Json, image: Json) -> list[object]:
-        image_user, _, image_group = image.get("User", "").partition(":")
-        user = security.get("runAsUser", int(image_user or 0))
-        if security.get("runAsNonRoot") and user == 0:
-            raise Blocked(CONFIG_ERROR, "container has runAsNonRoot and image will run as root")
-        groups = [security.get("runAsGroup", 0 if "runAsUser" in security else image_group or 0)]
-        groups += security.get("supplementalGroups", []) + ([security["fsGroup"]] if "fsGroup" in security else [])
-        options: list[object] = ["--user", user, "--in", self.spec.get("workingDir") or image.get("WorkingDir") or "/"]
-        options += [word for group in groups for word in ("--group", group)]
+    def _identity_options(self, security: Json, account: Account, config: Json) -> list[object]:
+        folder = self.spec.get("workingDir") or config.get("WorkingDir") or "/"
+        options: list[object] = ["--user", account.user, "--in", folder]
+        options += [word for group in account.groups for word in ("--group", group)]
         if not security.get("privileged"):
             added, dropped = (security.get("capabilities", {}).get(key, []) for key in ("add", "drop"))
             mask = 0 if "ALL" in dropped else USUAL_CAPABILITIES
@@ -140,19 +139,15 @@ class Container:
             options += ["--capabilities", mask]
         return options + ["--no-new-privileges"] * (security.get("allowPrivilegeEscalation") is False)
 
-    async def _copy_root(self, files: Path) -> Path:
-        """Hard links: a container may add and remove files, but must not rewrite those of its image."""
+    async def _copy_root(self, files: Path, is_read_only: bool) -> Path:
+        """A container that cannot write to its image's files shares them, by hard links."""
         root = self.pod.folder / "roots" / self.name
-        shutil.rmtree(root, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, root, ignore_errors=True)
         root.parent.mkdir(exist_ok=True)
-        await (await asyncio.create_subprocess_exec("cp", "-al", files, root)).wait()
-        for folder in ("dev", "etc"):
-            (root / folder).mkdir(exist_ok=True)
-        for name, target in {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}.items():
-            (root / "dev" / name).symlink_to(f"/proc/self/fd{target}")
-        (root / "etc/pod-address").write_text(self.pod.address)
-        (root / "etc/ld.so.preload").write_text("/etc/own_address.so\n")
-        shutil.copy(self.pod.node.programs / "own_address.so", root / "etc")
+        copy = await asyncio.create_subprocess_exec("cp", "-al" if is_read_only else "-a", files, root, stderr=PIPE)
+        _, errors = await copy.communicate()
+        if copy.returncode:
+            raise Blocked(CREATE_ERROR, errors.decode(errors="replace").partition("\n")[0])
         return root
 
     def _binds(self, security: Json, variables: dict[str, str]) -> list[object]:
@@ -161,6 +156,7 @@ class Container:
         binds |= {"/dev/shm": ("", self.pod.folder / "shm"), "/sys/devices/system": ("r", "/sys/devices/system")}
         flags = "r" * security.get("readOnlyRootFilesystem", False)
         binds |= {f"/etc/{name}": (flags, self.pod.folder / name) for name in ("hosts", "resolv.conf")}
+        binds["/etc/pod-address"] = "r", self.pod.folder / "pod-address"
         for mount in self.spec.get("volumeMounts", []):
             volume = self.pod.volumes[mount["name"]]
             flags = "r" * (volume.is_read_only or mount.get("readOnly", False))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .pod import Pod
 
 CONFIG_ERROR = "CreateContainerConfigError"
+CREATE_ERROR = "CreateContainerError"
 
 
 async def read_keys(
@@ -72,4 +73,10 @@ async def variables_of(pod: Pod, container: Json) -> dict[str, str]:
 
 def command_of(container: Json, image: Json, variables: dict[str, str]) -> list[str]:
     command, arguments = ([expand(word, variables) for word in container.get(key, [])] for key in ("command", "args"))
-    return command + arguments if command else (image.get("Entrypoint") or []) + (arguments or image.get("Cmd") or [])
+    if not command:
+        # A Dockerfile's ENTRYPOINT [""] clears that of its base.
+        command = [] if image.get("Entrypoint") in (None, [""]) else image["Entrypoint"]
+        arguments = arguments or image.get("Cmd") or []
+    if not command + arguments:
+        raise Blocked(CREATE_ERROR, "failed to generate spec: no command specified")
+    return command + arguments

@@ -1,30 +1,48 @@
 """The cluster's image archives, each unpacked when a pod first needs it."""
 
+import asyncio
 import json
 import os
 import re
 import shutil
-import subprocess
+import sys
 import tarfile
+from asyncio.subprocess import PIPE
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from .api import Blocked, Json
+from .layers import member_of
 
 
-def member_of(archive: tarfile.TarFile, name: str) -> IO[bytes]:
-    member = archive.extractfile(name)
-    assert member, f"{name} is not a file"
-    return member
+@dataclass
+class Image:
+    files: Path
+    config: Json
+    users: list[list[str]]  # the fields of each line of /etc/passwd
+    groups: list[list[str]]  # and of /etc/group
+
+
+def full_name(name: str) -> str:
+    """As a runtime completes it: busybox is docker.io/library/busybox:latest."""
+    host, slash, path = name.partition("/")
+    if not (slash and (host == "localhost" or "." in host or ":" in host)):
+        host, path = "docker.io", name
+    if host == "docker.io" and "/" not in path:
+        path = f"library/{path}"
+    return f"{host}/{path}" if ":" in path else f"{host}/{path}:latest"
 
 
 class Images:
-    def __init__(self, archives: Path, folder: Path) -> None:
+    """Each archive holds one image, in the form that `cluster load` writes."""
+
+    def __init__(self, archives: Path, folder: Path, library: Path) -> None:
         self._archives = archives
         self._folder = folder
+        self._library = library
         self._scanned: dict[Path, int] = {}
-        self._archive_of: dict[str, tuple[Path, Json]] = {}
-        self._unpacked: dict[str, tuple[Path, Json]] = {}
+        self._archive_of: dict[str, Path] = {}
+        self._unpacking: dict[str, asyncio.Task[Image]] = {}
         shutil.rmtree(folder, ignore_errors=True)
 
     def _scan(self) -> None:
@@ -34,26 +52,31 @@ class Images:
             self._scanned[archive] = archive.stat().st_mtime_ns
             with tarfile.open(archive) as contents:
                 (manifest,) = json.load(member_of(contents, "manifest.json"))
-            for name in manifest["RepoTags"]:
-                self._archive_of[name] = archive, manifest
-                self._unpacked.pop(name, None)
+            for name in map(full_name, manifest["RepoTags"]):
+                self._archive_of[name] = archive
+                self._unpacking.pop(name, None)
 
-    def find(self, name: str) -> tuple[Path, Json]:
-        """Returns the folder of the image's files, and its configuration."""
+    async def find(self, name: str) -> Image:
         if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9._/-]+(:[\w.-]+)?(@sha256:[0-9a-f]{64})?", name):
             raise Blocked("InvalidImageName", f'Failed to apply default image tag "{name}": invalid reference format')
         self._scan()
-        tagged = name if ":" in name.rpartition("/")[2] else f"{name}:latest"
-        if tagged not in self._archive_of:
+        full = full_name(name)
+        if full not in self._archive_of:
             raise Blocked("ErrImagePull", f'failed to pull and unpack image "{name}": a stand-in node has no registry')
-        if tagged not in self._unpacked:
-            self._unpacked[tagged] = self._unpack(*self._archive_of[tagged])
-        return self._unpacked[tagged]
+        if full not in self._unpacking:
+            self._unpacking[full] = asyncio.create_task(self._unpack(full))
+        # Other pods may be waiting for it too.
+        return await asyncio.shield(self._unpacking[full])
 
-    def _unpack(self, archive: Path, manifest: Json) -> tuple[Path, Json]:
+    async def _unpack(self, name: str) -> Image:
         root = self._folder / os.urandom(6).hex()
         root.mkdir(parents=True)
-        with tarfile.open(archive) as contents:
-            for layer in manifest["Layers"]:
-                subprocess.run(["tar", "-xC", root], input=member_of(contents, layer).read(), check=True)
-            return root, json.load(member_of(contents, manifest["Config"]))["config"]
+        command = [sys.executable, "-BSm", f"{__package__}.layers", self._archive_of[name], root, self._library]
+        process = await asyncio.create_subprocess_exec(*map(str, command), stdout=PIPE, stderr=PIPE)
+        output, errors = await process.communicate()
+        if process.returncode:
+            self._unpacking.pop(name, None)
+            await asyncio.to_thread(shutil.rmtree, root, ignore_errors=True)
+            cause = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            raise Blocked("ErrImagePull", f'failed to pull and unpack image "{name}": {cause}')
+        return Image(root, **json.loads(output))

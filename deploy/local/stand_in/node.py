@@ -25,7 +25,7 @@ class Node:
         self.labels = {"kubernetes.io/hostname": self.name, "kubernetes.io/os": "linux", "ffdl.dev/stand-in": "true"}
         self.labels["nvidia.com/gpu.product"] = gpu_type
         self.api = Api(self.cluster, f"https://{gateway}:6443", address)
-        self.images = Images(self.cluster / "images", self.folder / "images")
+        self.images = Images(self.cluster / "images", self.folder / "images", self.programs / "own_address.so")
         self.pods: dict[str, Pod] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._hosts = itertools.cycle(range(2, 255))

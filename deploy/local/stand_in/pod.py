@@ -102,6 +102,7 @@ class Pod:
         (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{self.address} {full_name}{self.hostname}\n{aliases}")
         search = f"search {domain} svc.cluster.local cluster.local"
         (self.folder / "resolv.conf").write_text(f"{search}\nnameserver {self.node.gateway}\noptions ndots:5\n")
+        (self.folder / "pod-address").write_text(self.address)
         (self.folder / "shm").mkdir(exist_ok=True)
         (self.folder / "shm").chmod(0o1777)
 

@@ -1,5 +1,6 @@
 """The nodes tier: jobs on the local cluster. Tests run several at once, unless they are marked `disruptive`."""
 
+import itertools
 import os
 import tempfile
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 import yaml
 
 from harness.chart import install_crds
+from harness.images import image_archive
+from harness.jobs import BUSYBOX
 from harness.local_cluster import Bucket, Disruptions, Installation, LocalCluster
 from harness.operator import reading_the_cluster
 from harness.process import is_sanitized
@@ -106,6 +109,23 @@ def claim(kube):
     bound = kube.wait_for("PersistentVolumeClaim", "shared", lambda claim: claim["status"]["phase"] == "Bound")
     volume = kube.get("PersistentVolume", bound["spec"]["volumeName"])
     return Path(volume["spec"]["hostPath"]["path"]), {"pvc": {"claimName": "shared"}}
+
+
+@pytest.fixture
+def load_image(cluster, kube, tmp_path):
+    """load_image({"/app/run": "#!/bin/sh ..."}, Entrypoint=["./run"], WorkingDir="/app") returns a new image's name.
+
+    Each argument is a layer above `base`, as harness.images.tar_of takes it, and the keywords are the whole config.
+    """
+    numbers = itertools.count(1)
+
+    def load(*layers, base=BUSYBOX, **config):
+        name = f"localhost/{kube.namespace}:{next(numbers)}"
+        (tmp_path / "image.tar").write_bytes(image_archive(cluster, [([name], config, *layers)], base))
+        cluster.command("load", tmp_path / "image.tar")
+        return name
+
+    return load
 
 
 @pytest.fixture
