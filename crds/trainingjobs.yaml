@@ -120,8 +120,8 @@ spec:
                 <<: &args {type: array, maxItems: 4096, items: {type: string, maxLength: 120000}}
               script:
                 description: >-
-                  A script, passed unchanged. It runs under `bash -e` if the image has bash, or else `sh -e`. A `#!`
-                  line picks another interpreter.
+                  A script. It runs under `bash -e` if the image has bash, or else `sh -e`, and a pipeline fails if any
+                  of its commands does. A `#!` line picks another interpreter.
                 <<: &script
                   type: string
                   minLength: 1

@@ -1,4 +1,5 @@
 #include "agent.h"
+#include "pipelines/pipelines.h"
 
 #include <ffdl/shell_link.h>
 
@@ -6,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -78,19 +80,29 @@ static bool choose_shell(struct texts *words, struct error *error) {
     return true;
 }
 
-static bool build_words(struct texts *words, const struct command *command, struct error *error) {
-    if (!command->script) {
-        for (char *const *word = command->words; *word; word++)
-            texts_append(words, *word);
-        return true;
-    }
-    autofree char *script = script_clean(command->script);
-    autofree char *path = text_format("%s/script", command->run_dir);
-    if (!file_replace(path, script, strlen(script), 0644, error))
-        return failed_with(EXIT_CANNOT_RUN, error);
-    script_interpreter(words, script);
+static char *check_pipelines(const char *script, const char *run_dir, int output, struct error *error) {
+    if (!pipelines_install(run_dir, error))
+        return NULL;
+    size_t unread_line;
+    char *checked = pipelines_rewrite(script, run_dir, &unread_line);
+    if (unread_line)
+        dprintf(output,
+                "ffdl-agent: cannot parse the script from line %zu on, so there a pipeline fails only by its "
+                "last command\n",
+                unread_line);
+    return checked;
+}
+
+static bool add_script(struct texts *words, const struct command *command, int output, struct error *error) {
+    autofree char *clean = script_clean(command->script);
+    script_interpreter(words, clean);
     if (words->count == 0 && !choose_shell(words, error))
         return failed_with(EXIT_NOT_FOUND, error);
+    autofree char *script =
+        is_shell_line(words) ? check_pipelines(clean, command->run_dir, output, error) : STEAL(clean);
+    autofree char *path = text_format("%s/script", command->run_dir);
+    if (!script || !file_replace(path, script, strlen(script), 0644, error))
+        return failed_with(EXIT_CANNOT_RUN, error);
     texts_append(words, path);
     return true;
 }
@@ -156,8 +168,10 @@ pid_t command_start(const struct command *command, int output, struct error *err
         error->code = EXIT_CANNOT_RUN;
         return -1;
     }
-    if (!build_words(&words, command, error))
+    if (command->script && !add_script(&words, command, output, error))
         return -1;
+    for (char *const *word = command->words; word && *word; word++)
+        texts_append(&words, *word);
     *LIST_APPEND(words) = NULL;
     *LIST_APPEND(environment) = NULL;
     pid_t pid = -1;

@@ -1,6 +1,7 @@
 // The first process of a learner's container. It runs in any image, so it is static, and must never look up a
 // host or a user: glibc would load libraries for that.
 #include "agent.h"
+#include "pipelines/pipelines.h"
 #include "shell.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ static const char usage[] =
     "  ffdl-agent script TEXT        run a script: by its #! line, bash -e or sh -e\n"
     "  ffdl-agent shell-server       run the commands of an MPI job's other learners\n"
     "  ffdl-agent exec PROGRAM...    become the helper, with SIGTERM held until it can be handled\n"
+    "  ffdl-agent cut-short CODE     whether a pipeline's stage ended so because its reader left\n"
     "  ffdl-agent --version\n"
     "\n"
     "Under the names ssh and horovodrun, it points those programs at the job's learners.\n"
@@ -53,6 +55,8 @@ int main(int count, char **arguments) {
         return horovodrun_main(command.run_dir, arguments);
     if (text_equal(verb, "shell-server"))
         return shell_server_main(command.run_dir);
+    if (text_equal(verb, "cut-short") && count == 3)
+        return !was_stage_cut_short(arguments[2]);
     if (text_equal(verb, "exec") && count > 2)
         return exec_holding_sigterm(arguments + 2);
     if (text_equal(verb, "--help") || text_equal(verb, "--version"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Process, free_port, program
+from harness import CHECKOUT, Process, free_port, program
 from signing import Signer
 
 REPORT, PREPARE, RUN, STOP = range(4)
@@ -45,6 +45,11 @@ def as_user(uid):
         return []
     skip_unless_root()
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--pdeathsig", "KILL"]
+
+
+def busybox():
+    script = 'source "$0" && use_tools busybox && find "$tools_dir/busybox-debs" -path "*/bin/busybox"'
+    return subprocess.check_output(["bash", "-c", script, CHECKOUT / "deploy/local/lib/common.sh"], text=True)[:-1]
 
 
 def peer(address="127.0.0.1", role="learner", host=None):

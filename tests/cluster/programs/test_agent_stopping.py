@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT, wait_for
-from pod import descendants, kill_container
+from harness import wait_for
+from pod import busybox, descendants, kill_container
 
 # Its worker has no handler. The pause gives a wrong signal the time to arrive.
 TRAINER = """
@@ -43,17 +43,12 @@ PARENT = "import subprocess, sys; subprocess.run(sys.argv[1:]); print('not reach
 
 @pytest.fixture(params=["bash", "dash", "busybox"])
 def shell(request):
-    if request.param != "busybox":
-        return shutil.which(request.param)
-    script = 'source "$0" && use_tools busybox && find "$tools_dir/busybox-debs" -path "*/bin/busybox"'
-    return (
-        subprocess.check_output(["bash", "-c", script, CHECKOUT / "deploy/local/lib/common.sh"], text=True)[:-1] + " sh"
-    )
+    return f"{busybox()} sh" if request.param == "busybox" else shutil.which(request.param)
 
 
 def start(new_pod, script, shell="/bin/bash", files=None, grace=60, **options):
     env = {"PY": sys.executable, "SH": shell} | options.pop("env", {})
-    pod = new_pod(command=[*shell.split(), "-ec", script], env=env, grace=grace, **options)
+    pod = new_pod(f"#!{shell}\nset -e\n{script}", env=env, grace=grace, **options)
     programs = {"train.py": TRAINER, "plain.py": PLAIN, "parent.py": PARENT, "relay.py": RELAY}
     for name, text in (programs | (files or {})).items():
         (pod.model_dir / name).write_text(text)

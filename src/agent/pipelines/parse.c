@@ -1,0 +1,316 @@
+// Finds a script's pipelines, and tells which of them `set -e` would look at. It is more lenient than a
+// shell, which still has the last word on the syntax.
+#include "parser.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// How much of the outline there was before a construct began.
+struct mark {
+    size_t pipelines, calls;
+};
+
+static void parse_list(struct parser *parser);
+static void parse_command(struct parser *parser);
+
+void parse_fail(struct parser *parser) {
+    parser->has_failed = true;
+    parser->at += strlen(parser->at);
+}
+
+bool parse_descend(struct parser *parser) {
+    if (++parser->depth > SCRIPT_NESTING_LIMIT)
+        parse_fail(parser);
+    return !parser->has_failed;
+}
+
+static struct mark mark_of(const struct parser *parser) {
+    return (struct mark){parser->outline.pipelines.count, parser->outline.calls.count};
+}
+
+static void uncheck_since(struct parser *parser, struct mark mark) {
+    for (size_t i = mark.pipelines; i < parser->outline.pipelines.count; i++)
+        parser->outline.pipelines.items[i].is_checked = false;
+    for (size_t i = mark.calls; i < parser->outline.calls.count; i++)
+        parser->outline.calls.items[i].is_checked = false;
+}
+
+void parse_captured(struct parser *parser) {
+    struct mark mark = mark_of(parser);
+    parse_list(parser);
+    uncheck_since(parser, mark);
+}
+
+static void expect(struct parser *parser, const char *keyword) {
+    if (!take_keyword(parser, keyword))
+        parse_fail(parser);
+}
+
+// The variable tells of the pipeline before, whose stages the script thus looks at by itself.
+static void heed_pipestatus(struct parser *parser, const char *start) {
+    size_t count = parser->outline.pipelines.count;
+    if (count > 0 && memmem(start, (size_t)(parser->at - start), "PIPESTATUS", strlen("PIPESTATUS")))
+        parser->outline.pipelines.items[count - 1].is_checked = false;
+}
+
+static bool skip_word(struct parser *parser) {
+    const char *start = parser->at;
+    autofree char *word = take_word(parser);
+    heed_pipestatus(parser, start);
+    return word != NULL;
+}
+
+static void parse_if(struct parser *parser) {
+    do {
+        parse_captured(parser);
+        expect(parser, "then");
+        parse_list(parser);
+    } while (take_keyword(parser, "elif"));
+    if (take_keyword(parser, "else"))
+        parse_list(parser);
+    expect(parser, "fi");
+}
+
+static void parse_loop_body(struct parser *parser) {
+    expect(parser, "do");
+    parse_list(parser);
+    expect(parser, "done");
+}
+
+static void parse_for(struct parser *parser) {
+    skip_blanks(parser);
+    if (*parser->at == '(') {
+        skip_parentheses(parser);
+    } else {
+        skip_word(parser);
+        skip_lines(parser);
+        if (take_keyword(parser, "in"))
+            while (skip_word(parser))
+                continue;
+    }
+    take_operator(parser, ";");
+    skip_lines(parser);
+    if (is_at_keyword(parser, "{"))
+        parse_command(parser);
+    else
+        parse_loop_body(parser);
+}
+
+static void parse_case(struct parser *parser) {
+    skip_word(parser);
+    skip_lines(parser);
+    expect(parser, "in");
+    for (skip_lines(parser); *parser->at && !is_at_keyword(parser, "esac"); skip_lines(parser)) {
+        take_operator(parser, "(");
+        while (skip_word(parser) && take_operator(parser, "|"))
+            continue;
+        if (!take_operator(parser, ")"))
+            parse_fail(parser);
+        parse_list(parser);
+        if (!take_operator(parser, ";;&") && !take_operator(parser, ";;") && !take_operator(parser, ";&"))
+            break;
+    }
+    expect(parser, "esac");
+}
+
+// Between [[ and ]], `|` is part of a regular expression or of `||`.
+static void skip_test(struct parser *parser) {
+    for (skip_lines(parser); *parser->at && !is_at_keyword(parser, "]]"); skip_lines(parser))
+        if (!skip_word(parser))
+            parser->at++;
+    expect(parser, "]]");
+}
+
+static void parse_function(struct parser *parser, const char *name) {
+    texts_append(&parser->outline.functions, name);
+    const char *outer = parser->function;
+    parser->function = name;
+    skip_lines(parser);
+    parse_command(parser);
+    parser->function = outer;
+}
+
+static bool take_empty_parentheses(struct parser *parser) {
+    const char *before = parser->at;
+    if (take_operator(parser, "(") && take_operator(parser, ")"))
+        return true;
+    parser->at = before;
+    return false;
+}
+
+static bool is_assignment(const char *word) {
+    size_t name = strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    return name > 0 && word[name] && strchr("=+[", word[name]) && strchr(word + name, '=');
+}
+
+static void note_call(struct parser *parser, const struct texts *words) {
+    struct outline *outline = &parser->outline;
+    const char *name = words->items[0];
+    *LIST_APPEND(outline->calls) = (struct call){text_copy(name), text_copy(parser->function), true};
+    bool declares = text_equal(name, "export") || text_equal(name, "declare") || text_equal(name, "typeset");
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i];
+        outline->waits_for_status |= text_equal(name, "wait");
+        outline->exports_functions |= declares && *word == '-' && strchr(word, 'f');
+        if (text_equal(name, "set") && text_equal(word, "pipefail"))
+            parser->is_opted_out = *words->items[i - 1] == '+';
+    }
+}
+
+static void parse_simple_command(struct parser *parser) {
+    autotexts words = {0};
+    const char *start = parser->at, *end = start;
+    for (;; end = parser->at) {
+        if (take_redirection(parser))
+            continue;
+        autofree char *word = take_word(parser);
+        if (!word)
+            break;
+        if (end == start && take_empty_parentheses(parser)) {
+            parse_function(parser, word);
+            return;
+        }
+        if (words.count > 0 || !is_assignment(word))
+            texts_append(&words, word);
+    }
+    if (end == start)
+        parse_fail(parser);
+    if (parser->has_failed)
+        return;
+    parser->at = end;
+    heed_pipestatus(parser, start);
+    if (words.count > 0)
+        note_call(parser, &words);
+}
+
+static bool parse_compound_command(struct parser *parser) {
+    const char *start = parser->at;
+    if (text_starts_with(start, "((")) {
+        skip_parentheses(parser);
+        heed_pipestatus(parser, start);
+    } else if (take_operator(parser, "(")) {
+        parse_list(parser);
+        if (!take_operator(parser, ")"))
+            parse_fail(parser);
+    } else if (take_keyword(parser, "{")) {
+        parse_list(parser);
+        expect(parser, "}");
+    } else if (take_keyword(parser, "if")) {
+        parse_if(parser);
+    } else if (take_keyword(parser, "while") || take_keyword(parser, "until")) {
+        parse_captured(parser);
+        parse_loop_body(parser);
+    } else if (take_keyword(parser, "for") || take_keyword(parser, "select")) {
+        parse_for(parser);
+    } else if (take_keyword(parser, "case")) {
+        parse_case(parser);
+    } else if (take_keyword(parser, "[[")) {
+        skip_test(parser);
+    } else if (take_keyword(parser, "function")) {
+        autofree char *name = take_word(parser);
+        take_empty_parentheses(parser);
+        parse_function(parser, text_or(name, ""));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Leaves the parser just after the command's last token.
+static void parse_command(struct parser *parser) {
+    if (parse_descend(parser) && take_keyword(parser, "time"))
+        take_keyword(parser, "-p");
+    skip_blanks(parser);
+    if (parse_compound_command(parser)) {
+        const char *end = parser->at;
+        while (take_redirection(parser))
+            end = parser->at;
+        parser->at = end;
+    } else {
+        parse_simple_command(parser);
+    }
+    parser->depth--;
+}
+
+static bool take_pipe(struct parser *parser) {
+    skip_blanks(parser);
+    return !text_starts_with(parser->at, "||") && (take_operator(parser, "|&") || take_operator(parser, "|"));
+}
+
+static void parse_pipeline(struct parser *parser) {
+    struct mark mark = mark_of(parser);
+    struct pipeline pipeline = {.is_checked = !parser->is_opted_out};
+    bool is_negated = take_keyword(parser, "!");
+    do {
+        skip_lines(parser);
+        size_t start = (size_t)(parser->at - parser->script);
+        parse_command(parser);
+        *LIST_APPEND(pipeline.stages) = (struct span){start, (size_t)(parser->at - parser->script)};
+    } while (take_pipe(parser));
+    if (pipeline.stages.count > 1) {
+        pipeline.function = text_copy(parser->function);
+        pipeline.is_background = parser->at[0] == '&' && parser->at[1] != '&';
+        *LIST_APPEND(parser->outline.pipelines) = pipeline;
+    } else {
+        free(pipeline.stages.items);
+    }
+    if (is_negated)
+        uncheck_since(parser, mark);
+}
+
+static void parse_and_or(struct parser *parser) {
+    for (;;) {
+        struct mark mark = mark_of(parser);
+        parse_pipeline(parser);
+        if (!take_operator(parser, "&&") && !take_operator(parser, "||"))
+            return;
+        uncheck_since(parser, mark);
+        skip_lines(parser);
+    }
+}
+
+static bool is_at_list_end(const struct parser *parser) {
+    static const char *const keywords[] = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (is_at_keyword(parser, keywords[i]))
+            return true;
+    return !*parser->at || *parser->at == ')' || text_starts_with(parser->at, ";;") ||
+           text_starts_with(parser->at, ";&");
+}
+
+static void parse_list(struct parser *parser) {
+    for (skip_lines(parser); !is_at_list_end(parser);) {
+        parse_and_or(parser);
+        if (!is_at_list_end(parser) && *parser->at != '\n' && !take_operator(parser, ";") &&
+            !take_operator(parser, "&"))
+            parse_fail(parser);
+        skip_lines(parser);
+        if (parser->depth == 0 && !parser->has_failed)
+            parser->outline.understood = (size_t)(parser->at - parser->script);
+    }
+}
+
+struct outline outline_of(const char *script) {
+    struct parser parser = {.script = script, .at = script};
+    skip_lines(&parser);
+    parser.outline.understood = (size_t)(parser.at - script);
+    parse_list(&parser);
+    FOR_EACH (document, parser.awaited)
+        free(document->delimiter);
+    free(parser.awaited.items);
+    return parser.outline;
+}
+
+void outline_free(struct outline *outline) {
+    FOR_EACH (pipeline, outline->pipelines) {
+        free(pipeline->stages.items);
+        free(pipeline->function);
+    }
+    FOR_EACH (call, outline->calls) {
+        free(call->name);
+        free(call->function);
+    }
+    free(outline->pipelines.items);
+    free(outline->calls.items);
+    texts_free(&outline->functions);
+}

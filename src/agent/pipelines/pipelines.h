@@ -1,0 +1,52 @@
+// A shell forgets that `python` failed in `python train.py | tee log`. Its pipefail is no cure: dash lacks
+// it, and it also fails `yes | head`, conditions and $(…). So a script is parsed, and each pipeline that
+// stands as a statement is wrapped in calls of a few shell functions. Nothing moves to another line.
+#pragma once
+
+#include <ffdl/base.h>
+
+#define SCRIPT_NESTING_LIMIT 100
+
+// ---- parse.c: POSIX's grammar, with bash's additions
+
+struct span {
+    size_t start, end;
+};
+
+struct pipeline {
+    LIST_OF(struct span) stages;
+    char *function; // whose body it is in, or NULL
+    bool is_checked;
+    bool is_background;
+};
+
+struct call {
+    char *name;
+    char *function;
+    bool is_checked; // it is no condition, and its output is not captured
+};
+
+struct outline {
+    LIST_OF(struct pipeline) pipelines; // of several stages, in the order of their ends
+    LIST_OF(struct call) calls;
+    struct texts functions;
+    bool exports_functions;
+    bool waits_for_status; // of a job in the background
+    size_t understood;     // the length of the whole commands before the first that could not be parsed
+};
+
+struct outline outline_of(const char *script);
+void outline_free(struct outline *outline);
+
+// ---- rewrite.c
+
+bool is_shell_line(const struct texts *interpreter);
+// Gives the script to run, which needs the file of pipelines_install. `unread_line` is 0, or the first line
+// that is left as it is since it could not be parsed.
+char *pipelines_rewrite(const char *script, const char *run_dir, size_t *unread_line);
+
+// ---- stage.c: what the rewritten script calls
+
+bool pipelines_install(const char *run_dir, struct error *error);
+char *pipelines_functions_path(const char *run_dir); // quoted for a shell
+bool was_stage_cut_short(const char *exit_code);     // for a child of the shell that ran the stage

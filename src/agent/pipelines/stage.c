@@ -1,0 +1,78 @@
+// How a failed stage tells the shell that runs its pipeline: by a file that is named after that shell's id.
+#include "pipelines.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FOLDER "pipelines"
+#define READER_PATIENCE SECONDS(1) // for a `head` that has its lines, but has not left yet
+
+static const char functions[] =
+    "ffdl_begin() {\n"
+    "  ffdl_status=$? ffdl_flags=$-\n"
+    "  IFS=' ' read -r ffdl_note ffdl_rest </proc/self/stat\n"
+    "  ffdl_note=$ffdl_dir/" FOLDER "/$ffdl_note\n"
+    "  [ ! -s \"$ffdl_note\" ] || : >|\"$ffdl_note\"\n"
+    "  return \"$ffdl_status\"\n"
+    "}\n"
+    "ffdl_enter() {\n"
+    "  case $ffdl_flags in *e*) set -e ;; esac\n"
+    "  return \"$ffdl_status\"\n"
+    "}\n"
+    "ffdl_leave() {\n"
+    "  ffdl_status=$?\n"
+    "  [ \"$ffdl_status\" = 0 ] || \"$ffdl_dir/bin/ffdl-agent\" cut-short \"$ffdl_status\" || {\n"
+    "    echo \"$ffdl_status\" >>\"$ffdl_note\"\n"
+    "    echo \"ffdl-agent: line $1: a command before a | failed with exit code $ffdl_status\" >&9\n"
+    "  }\n"
+    "  exit \"$ffdl_status\"\n"
+    "}\n"
+    "ffdl_end() {\n"
+    "  ffdl_status=$?\n"
+    "  [ ! -s \"$ffdl_note\" ] || IFS= read -r ffdl_status <\"$ffdl_note\"\n"
+    "  return \"$ffdl_status\"\n"
+    "}\n";
+
+static char *quoted(const char *text) {
+    struct buffer word = {0};
+    buffer_append_text(&word, "'");
+    for (; *text; text++)
+        buffer_append(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    buffer_append_text(&word, "'");
+    return buffer_take(&word);
+}
+
+char *pipelines_functions_path(const char *run_dir) {
+    autofree char *path = text_format("%s/" FOLDER "/functions", run_dir);
+    return quoted(path);
+}
+
+bool pipelines_install(const char *run_dir, struct error *error) {
+    autofree char *folder = text_format("%s/" FOLDER, run_dir);
+    autofree char *path = text_format("%s/functions", folder);
+    autofree char *dir = quoted(run_dir);
+    autofree char *text = text_format("ffdl_dir=%s\n%s", dir, functions);
+    return folder_create(folder, 0777, error) && file_replace(path, text, strlen(text), 0644, error);
+}
+
+// A process's counts include those of the children that it has waited for.
+static bool has_never_written(pid_t shell) {
+    autofree char *path = text_format("/proc/%d/io", shell);
+    autobuffer counts = {0};
+    struct error ignored;
+    return file_read(&counts, path, 4 * KIB, &ignored) && text_contains(buffer_text(&counts), "\nsyscw: 0\n");
+}
+
+// Python and others exit with 1 when their reader leaves, so the exit code cannot tell. The pipe can: we hold
+// it open, so a reader that leaves all the same did not want the rest.
+bool was_stage_cut_short(const char *exit_code) {
+    int64_t code = 0;
+    text_to_integer(exit_code, &code);
+    bool was_killed = code > 128 && code <= 128 + SIGSYS && code != 128 + SIGPIPE;
+    if (was_killed || (code != 128 + SIGPIPE && has_never_written(getppid())))
+        return false;
+    struct pollfd output = {STDOUT_FILENO, 0};
+    return poll(&output, 1, READER_PATIENCE) == 1;
+}

@@ -1,0 +1,142 @@
+"""A failed stage of a pipeline fails the script, in each shell, and all else goes as it would without us."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pod import busybox
+
+FAIL = "sh -c 'echo out of memory; exit 3'"
+ENDLESS = f"{sys.executable} -c 'while True: print(1)'"
+
+
+@pytest.fixture(params=["bash", "dash", "busybox"])
+def shell(request, scratch):
+    path = scratch / "shells" / ("bash" if request.param == "bash" else "sh")
+    path.parent.mkdir()
+    path.symlink_to(busybox() if request.param == "busybox" else shutil.which(request.param))
+    return path
+
+
+def endings(new_pod, shell, scripts, flags=" -e"):
+    pods = [new_pod(f"#!{shell}{flags}\n{script}") for script in scripts]
+    for pod in pods:
+        pod.begin()
+    return [pod.until("stored")["ending"] for pod in pods]
+
+
+def outcome(ending):
+    return ending.get("exitCode", 0), ending.get("logTail", "")
+
+
+def assert_as_in_a_plain_shell(new_pod, shell, scratch, script):
+    (scratch / "plain").write_text(f"\n{script}")
+    plain = subprocess.run([shell, "-e", "plain"], cwd=scratch, stdout=subprocess.PIPE, text=True, check=True)
+    assert plain.stdout.endswith("end\n")
+    pod = new_pod(f"#!{shell} -e\n{script}")
+    assert "exitCode" not in pod.run()["ending"]
+    assert pod.log_file.read_text().splitlines()[1:-1] == plain.stdout.splitlines()
+
+
+def test_a_failure_behind_tee_is_the_scripts(new_pod):
+    pod = new_pod(f'echo start\n{FAIL} 2>&1 | tee "$RESULT_DIR/train.log"\necho not reached')
+    assert outcome(pod.run()["ending"]) == (
+        3,
+        "start\nout of memory\nffdl-agent: line 2: a command before a | failed with exit code 3",
+    )
+    assert (pod.result_dir / "train.log").read_text() == "out of memory\n"
+
+
+FAILING = [
+    f"{FAIL} | cat | tee log  # a comment",
+    f"echo | {FAIL} |\n  cat",
+    f"cd . && exec {FAIL} | cat",
+    "(exit 3) | true",
+    f"for rate in 1 2; do\n  if true; then case a in a) {FAIL} | cat;; esac; fi\ndone",
+    f"{{ {FAIL} | cat; echo not reached; }} | cat",
+    f"train() {{ {FAIL} | cat; echo not reached; }}\nmain() {{ train; }}\nmain",
+    "sh <<'EOF' | cat\nexit 3\nEOF",
+    f"{FAIL} | cat &\nwait $!",
+    f"IFS=:; set -uC; {FAIL} | cat",
+]
+
+
+def test_a_failed_stage_ends_the_script(new_pod, shell):
+    found = endings(new_pod, shell, [f"{script}\necho not reached" for script in FAILING])
+    verdicts = [(ending.get("exitCode"), "not reached" in ending["logTail"]) for ending in found]
+    assert verdicts == [(3, False)] * len(FAILING)
+
+
+def test_without_errexit_the_failure_is_the_pipelines_status(new_pod, shell):
+    script = f'{FAIL} | cat\necho "status $?" | cat\necho "then $?"\nsh -c "kill -9 \\$$" | head -1'
+    (ending,) = endings(new_pod, shell, [script], flags="")
+    assert ending["exitCode"] == 137 and "status 3\nthen 0" in ending["logTail"]
+
+
+UNCHANGED = f"""
+yes | head -1
+{ENDLESS} 2>/dev/null | grep 1 | head -1
+{FAIL} | head -1
+if {FAIL} | cat; then echo if; fi
+until {FAIL} | cat; do echo not reached; done
+! {FAIL} | cat || echo negated
+{FAIL} | cat && echo and
+{FAIL} | cat || echo not reached
+count=$({FAIL} | wc -l); other=`{FAIL} | wc -l`; echo $count $other
+inner() {{ {FAIL} | cat; echo inner; }}
+outer() {{ inner; }}
+captured() {{ {FAIL} | cat; echo captured; }}
+if outer; then echo "$(captured)"; fi
+{FAIL} | cat >/dev/null &
+wait
+echo 'a | b' "c | $(echo d | cat) ${{unset:-e | f}}" g\\|h $((1 | 2)) # i | j
+case a in b | a) echo pattern;; esac
+cat <<EOF; cat <<-'END' | cat
+false | true
+EOF
+\ttrue | $(false
+\tEND
+x=1; x=2 | cat; echo $x
+printf '%s\\n' a b | while read -r line; do echo "$line" | tr a-z A-Z; done >|out; cat out
+set -- one two; echo $# "$@" | cat
+echo end
+"""
+
+UNCHANGED_IN_BASH = f"""
+{FAIL} | cat; echo "${{PIPESTATUS[@]}}"
+{FAIL} | cat
+if (( PIPESTATUS[0] )); then echo handled; fi
+[[ ab =~ ^(a|x)b|c$ || -z a ]] && echo $'regular\\' | x'
+list=(a # it's | here
+  'b | c'); echo "${{list[1]}}" |& cat
+cat <({FAIL} | cat) <<<"a | b"
+for ((i = 0; i < (1 | 2); i++)); do echo $LINENO | cat; done
+function exported {{ echo exported | cat; }}
+export -f exported; bash -c exported
+set +o pipefail; {FAIL} | cat
+echo end
+"""
+
+
+def test_conditions_substitutions_and_writers_that_are_cut_short_go_as_ever(new_pod, shell, scratch):
+    assert_as_in_a_plain_shell(new_pod, shell, scratch, UNCHANGED)
+
+
+def test_what_only_bash_has_goes_as_ever(new_pod, scratch):
+    assert_as_in_a_plain_shell(new_pod, shutil.which("bash"), scratch, UNCHANGED_IN_BASH)
+
+
+def test_a_trace_shows_the_scripts_own_commands(new_pod, shell):
+    (ending,) = endings(new_pod, shell, ["echo a | cat"], flags=" -ex")
+    assert sorted(ending["logTail"].translate(str.maketrans("", "", "+ \n"))) == sorted("echoa" + "cat" + "a")
+
+
+def test_what_cannot_be_parsed_is_named_and_the_lines_before_it_are_checked(new_pod):
+    code, tail = outcome(new_pod(f"{FAIL} | cat\necho 'unclosed | cat").run()["ending"])
+    assert code == 3 and "from line 2 on" in tail
+
+
+def test_another_language_is_left_alone(new_pod):
+    assert outcome(new_pod(f"#!{sys.executable}\nx = 1 | 2\nprint(x)").run()["ending"]) == (0, "3")

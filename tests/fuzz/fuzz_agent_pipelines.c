@@ -1,0 +1,24 @@
+// Any script is rewritten by insertions alone, and keeps its lines.
+// NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
+#include "agent/pipelines/parse.c"
+#include "agent/pipelines/rewrite.c"
+#include "agent/pipelines/scan.c"
+#include "agent/pipelines/stage.c"
+// NOLINTEND(bugprone-suspicious-include)
+
+#include "require.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
+    autofree char *script = text_copy_bytes(data, length);
+    size_t unread_line;
+    autofree char *rewritten = pipelines_rewrite(script, "/ffdl", &unread_line);
+    size_t line_ends = count_line_ends(script, script + strlen(script));
+    REQUIRE(count_line_ends(rewritten, rewritten + strlen(rewritten)) == line_ends);
+    REQUIRE(unread_line <= line_ends + 1 && (strchr(script, '|') || text_equal(script, rewritten)));
+    const char *rest = rewritten;
+    for (const char *at = script; *at; at++) {
+        rest = strchr(rest, *at);
+        REQUIRE(rest++);
+    }
+    return 0;
+}
