@@ -46,6 +46,7 @@ add_from_oci_archive() {
 # add_archive [NAME]
 add_archive() {
   local problem format images position name
+  rm -rf "$work"/{contents,plain,index.json}
   mkdir "$work/contents"
   problem=$(tar -C "$work/contents" --force-local -xf "$given" 2>&1) ||
     refuse "${problem%%$'\n'*}. Give a whole OCI archive, or what \`docker save\` writes"
@@ -70,26 +71,37 @@ add_archive() {
 
 add_folder() {
   local name
-  [[ ! -f $given/oci-layout ]] || refuse "it is an OCI layout; pack it with tar, and load that archive"
   name=$(pack_image "$given" "$1" "$work/folder" "$idle_config")
   add_image "docker-archive:$work/folder" "$name"
 }
 
-# load [NAME] ARCHIVE | load NAME FOLDER
-load() (
-  (($# == 1 || $# == 2)) || die "load takes an archive, or an image's name and an archive or a folder"
-  given=${!#}
-  work=$(mktemp -d "$dir/load.XXXXXX")
-  trap 'rm -rf "$work"' EXIT
-  mkdir "$work/checked"
+# add [NAME]
+add() {
   if [[ -f $given ]]; then
-    add_archive "${@:1:$#-1}"
+    add_archive "$@"
   elif [[ ! -d $given ]]; then
     refuse "it is neither a file nor a folder. No registry is reached, so first save the image to a file"
-  elif (($# == 2)); then
+  elif [[ -f $given/oci-layout ]]; then
+    refuse "it is an OCI layout; pack it with tar, and load that archive"
+  elif (($#)); then
     add_folder "$1"
   else
     refuse "a folder needs a name: load NAME FOLDER"
+  fi
+}
+
+# load ARCHIVE... | load NAME ARCHIVE | load NAME FOLDER
+load() (
+  (($#)) || die "load takes archives, or an image's name and an archive or a folder"
+  work=$(mktemp -d "$dir/load.XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+  mkdir "$work/checked"
+  if [[ $# == 2 && ! -f $1 ]]; then
+    given=$2
+    [[ $1 != *.@(tar|tar.*|tgz) ]] || die "cannot load $1: there is no such file"
+    add "$1"
+  else
+    for given; do add; done
   fi
   for archive in "$work"/checked/*; do
     mv "$archive" "$dir/images"

@@ -222,13 +222,9 @@ def test_the_plugins_tarball_needs_nothing_of_the_machine_but_a_shell(kube, dist
 
 
 @pytest.fixture
-def released_image(cluster, dist, tmp_path):
+def released_image(cluster, dist):
     archive = only(dist, f"ffdl-operator-{VERSION}-*.oci.tar")
-    (manifest,) = json.loads(run("tar", "-xOf", archive, "index.json"))["manifests"]
-    name = manifest["annotations"]["org.opencontainers.image.ref.name"]
-    run("skopeo", "--insecure-policy", "copy", f"oci-archive:{archive}", f"docker-archive:{tmp_path}/image.tar:{name}")
-    cluster.command("load", tmp_path / "image.tar")
-    return name
+    return cluster.command("load", archive).strip()
 
 
 @pytest.fixture

@@ -102,11 +102,11 @@ def save(cluster, tmp_path):
 def test_every_form_of_archive_loads_and_replaces_an_image_of_its_name(kube, cluster, save, tmp_path):
     name = {word: f"localhost/{kube.namespace}:{word}" for word in ("oci", "named", "one", "alias", "folder")}
     short = kube.namespace
-    assert cluster.command("load", oci_archive(save(oci=None), name["oci"])).split() == [name["oci"]]
     cluster.command("load", name["named"], oci_archive(save(named=None), "latest"))
     packed = tmp_path / "two images: saved.tar.gz"
     packed.write_bytes(gzip.compress(save(one=[name["one"], name["alias"]], two=[f"{short}:latest"]).read_bytes(), 1))
-    cluster.command("load", packed)
+    loaded = cluster.command("load", oci_archive(save(oci=None), name["oci"]), packed)
+    assert loaded.split() == [name["oci"], name["one"], name["alias"], f"docker.io/library/{short}:latest"]
     (files := tmp_path / "files").mkdir()
     subprocess.run(["tar", "-xC", files], input=read_base(cluster)[0], check=True)
     (files / "word").write_text("folder")
@@ -135,6 +135,7 @@ def test_what_cannot_be_used_is_refused_and_changes_nothing(kube, cluster, save,
         ("Digest did not match", written("damaged", good.read_bytes().replace(b"intact", b"broken"))),
         ("has no name", save(first=[name], second=None)),
         ("has no name", oci_archive(good, "latest")),
+        ("lists no image", good, tmp_path / "other"),
         ("several images", name, save(a=None, b=None)),
         ("must be lowercase", "localhost/Capital:1", good),
         ("is for linux/s390x", save({"architecture": "s390x"}, foreign=[name])),
