@@ -6,7 +6,7 @@ cluster_name=ffdl-cluster-$(cksum <<<"$dir" | cut -d' ' -f1)
 gateway=10.88.0.1
 unpacked=$tools_dir/nodes-debs
 disk_floor_gib=${CLUSTER_DISK_FLOOR_GIB:-2}
-node_kind=${CLUSTER_NODES:-host}
+node_kind=${CLUSTER_NODES:-stand-in}
 trouble_hint="The logs are in $dir; '$0 down' removes what has started."
 
 export CLUSTER_DIR=$dir FFDL_TOOLS_DIR=$tools_dir KUBECONFIG=$dir/kubeconfig KUBECACHEDIR=$dir/kube-cache
@@ -55,6 +55,9 @@ nodes() {
   local folder
   for folder in "$dir"/node[1-9]; do [[ ! -d $folder ]] || echo "${folder##*/}"; done
 }
+
+# Fails if there is no node.
+kind_of_nodes() { cat "$dir/node1/kind" 2>/dev/null; }
 
 # A pid file outlives a reboot, so the process that it names must still be ours.
 first_process() {

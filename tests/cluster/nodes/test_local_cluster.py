@@ -1,8 +1,11 @@
 """What the other tests rely on the local cluster for, shown with plain pods and no operator."""
 
+import os
+import subprocess
+
 import pytest
 
-from harness import wait_for
+from harness import CHECKOUT, wait_for
 from harness.jobs import BUSYBOX
 from harness.local_cluster import GLIBC, GPU_TYPES, NO_SHELL
 
@@ -54,6 +57,13 @@ def test_a_gpu_type_leads_to_its_node(kube):
     start_pod(kube, "gpu", container, nodeSelector={"nvidia.com/gpu.product": GPU_TYPES["node2"]})
     pod = finished(kube, "gpu")
     assert (pod["spec"]["nodeName"], pod["status"]["phase"]) == ("node2", "Succeeded")
+
+
+def test_up_does_not_pass_off_a_running_cluster_as_one_of_another_kind(cluster):
+    other = "qemu" if cluster.has_stand_ins() else "stand-in"
+    command = [CHECKOUT / "deploy/local/cluster", "up", "--no-operator"]
+    done = subprocess.run(command, env=os.environ | {"CLUSTER_NODES": other}, capture_output=True, text=True)
+    assert done.returncode == 1 and f"has nodes of the kind '{cluster.node_kind()}'" in done.stderr
 
 
 @pytest.mark.slow
