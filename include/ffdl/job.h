@@ -10,6 +10,7 @@
 #define LABEL_JOB_UID "ffdl.dev/job-uid"
 #define LABEL_JOB_NAME "ffdl.dev/job-name"
 #define LABEL_ROLE "ffdl.dev/role"
+#define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
 #define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
 #define ANNOTATION_NUDGED "ffdl.dev/nudged"     // on a StatefulSet: an RFC 3339 time
@@ -90,6 +91,7 @@ struct group {
     char *name; // of the StatefulSet: at most 52 characters, and never the same for two jobs
     int64_t replicas;
     bool wait_for_completion;
+    bool has_host_network;
     double cpu; // what each pod's learner container asks for
     double memory;
     int64_t gpus;
@@ -149,6 +151,7 @@ void job_read(struct job *empty_job, const struct config *config, json_object *o
 void job_clear(struct job *job);
 bool job_is_finished(const struct job *job);
 bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped
+size_t job_count_host_groups(const struct job *job);     // those on their nodes' networks
 char *job_label(const struct job *job, const char *key); // NULL if it is missing or empty
 
 // ---- Manifests. Those that mount `job` sources take them from status.ledger.sources.

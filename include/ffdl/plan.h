@@ -103,6 +103,7 @@ struct pod {
     char *set_uid; // of its StatefulSet
     char *node;
     char *address;
+    int port_block;   // the first that its helper may take; 0 unless it is on its node's network
     bool is_terminal; // phase Failed or Succeeded
     char *disruption; // the reason of its DisruptionTarget condition, or of a terminal pod
     char *disruption_message;
@@ -142,6 +143,7 @@ struct link {
     int64_t trouble_time;  // when one last had a trouble, or told of its end
     int64_t failing_since; // when the first of an unbroken run of failed calls was sent
     char *failure;         // why the last of them failed
+    int port_block;        // at which it has answered, if its pod takes one
 };
 
 // Sets the times that follow from how a new report differs from the latest, before it takes that one's place.

@@ -38,8 +38,20 @@ struct peer {
     char *host; // "<pod>.<service>"
     char *address;
     char *node;
-    char *public_key; // from that pod's report
+    char *public_key;   // from that pod's report
+    int64_t port_block; // 0 unless it is on its node's network
 };
+
+// Pods on their node's network share its ports. So each helper takes the first free one of a few blocks that
+// follow from its pod's UID, and the operator tries those in turn.
+#define FIRST_HOST_PORT 61000 // above Linux's ephemeral ports, and Kubernetes' node ports
+#define LAST_HOST_PORT 64999
+#define PORT_BLOCK_CHOICES 4
+// The last is for scripts that take the port after the launcher's.
+enum block_port { PORT_OF_SYNC, PORT_OF_SHELL, PORT_OF_LAUNCHER, PORT_TO_SPARE, PORT_BLOCK_SIZE };
+
+int first_port_block(const char *pod_uid); // the other choices follow it
+int peer_port(const struct peer *peer, enum block_port which, int usual);
 
 // The commit of a git or Hub source, or a digest in that form of what an S3 or HTTP source held.
 struct pin {
@@ -289,6 +301,7 @@ struct helper_setup {
     char *launcher;        // as in the spec
     int64_t gpus;          // of each learner
     bool leader_completes; // completeOn: Leader
+    bool host_network;     // so the helper takes a block of ports
 
     struct input code;
     LIST_OF(struct input) data; // only those that are copied or mounted by a helper

@@ -229,7 +229,8 @@ void coordinator_finish(struct coordinator *self, const char *failure, int64_t n
 static char *explain_pod(const struct coordinator *self, const struct standing *pod, size_t rank) {
     if (self->directive.serial - pod->serial > 100)
         return text_format(
-            "rank %zu does not answer rank 0 on port 7707. Let the job's pods reach each other", rank);
+            "rank %zu does not answer rank 0 on its helper's port. Let the job's pods reach each other",
+            rank);
     return text_is_empty(pod->blocker) ? NULL : text_format("on rank %zu, %s", rank, pod->blocker);
 }
 

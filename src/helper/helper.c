@@ -213,7 +213,9 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
         (pod->mode == MODE_LEARNER && !agent_link_open(&helper->agent, helper->loop, error)))
         return false;
     if (pod_mpi_part(pod) != MPI_PART_NONE) {
-        helper->shell = shell_start(pod, &helper->state.order, error);
+        int port =
+            pod->setup.host_network ? http_server_port(helper->server.http) + PORT_OF_SHELL : pod->shell_port;
+        helper->shell = shell_start(pod, port, &helper->state.order, error);
         if (!helper->shell)
             return false;
     }

@@ -1,6 +1,8 @@
 #include "hosts.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <resolv.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +10,13 @@
 
 #define OUR_MARK " # ffdl"
 #define HOSTS_LIMIT (4 * MIB)
+
+// A pod on its node's network has the node's host name, which is the node's name or the first part of that.
+static void add_node_names(struct buffer *hosts, const char *node) {
+    buffer_printf(hosts, " %s", node);
+    if (isalpha((unsigned char)*node) && strchr(node, '.'))
+        buffer_printf(hosts, " %.*s", (int)strcspn(node, "."), node);
+}
 
 // Every spelling that the search list would complete, and the pod's host name, which frameworks exchange.
 static void add_peer(struct buffer *hosts, const struct peer *peer, const char *domain) {
@@ -19,7 +28,10 @@ static void add_peer(struct buffer *hosts, const struct peer *peer, const char *
         buffer_printf(hosts, "%s.%s %s.%.*s.svc %s.%.*s ", host, domain, host, length, domain, host, length,
                       domain);
     }
-    buffer_printf(hosts, "%s %.*s" OUR_MARK "\n", host, (int)strcspn(host, "."), host);
+    buffer_printf(hosts, "%s %.*s", host, (int)strcspn(host, "."), host);
+    if (peer->port_block)
+        add_node_names(hosts, text_or(peer->node, ""));
+    buffer_append_text(hosts, OUR_MARK "\n");
 }
 
 char *hosts_with_peers(const char *old, const struct order *order, const char *domain) {
@@ -31,6 +43,47 @@ char *hosts_with_peers(const char *old, const struct order *order, const char *d
     FOR_EACH (peer, order->peers)
         add_peer(&hosts, peer, domain);
     return buffer_take(&hosts);
+}
+
+static void add_line_without(struct buffer *hosts, char *line, const char *name) {
+    autobuffer kept = {0};
+    size_t words = 0;
+    for (char *word; (word = strsep(&line, " \t")) && *word != '#';)
+        if (*word && strcasecmp(word, name) != 0)
+            buffer_printf(&kept, "%s%s", words++ ? " " : "", word);
+    if (words > 1)
+        buffer_printf(hosts, "%s\n", kept.data);
+}
+
+char *hosts_with_own_name(const char *old, const char *name, const char *address) {
+    struct buffer hosts = {0};
+    autofree char *lines = text_copy(old);
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        if (text_ends_with(line, OUR_MARK))
+            buffer_printf(&hosts, "%s\n", line);
+        else
+            add_line_without(&hosts, line, name);
+    }
+    buffer_printf(&hosts, "%s\t%s" OUR_MARK "\n", address, name);
+    return buffer_take(&hosts);
+}
+
+static const char *own_address(const struct own_pod *pod, const struct order *order) {
+    int64_t ordinal = 0;
+    FOR_EACH (peer, order->peers)
+        if (text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal)
+            return peer->address;
+    return NULL;
+}
+
+static char *hosts_for(const struct own_pod *pod, const struct order *order, const char *old) {
+    res_init();
+    autofree char *hosts = hosts_with_peers(old, order, _res.dnsrch[0]);
+    const char *address = own_address(pod, order);
+    char name[HOST_NAME_MAX + 1] = "";
+    if (!pod->setup.host_network || !address || gethostname(name, sizeof name) != 0)
+        return STEAL(hosts);
+    return hosts_with_own_name(hosts, name, address);
 }
 
 // In place, since a mount holds on to the file and not to its name. No command runs meanwhile.
@@ -45,8 +98,7 @@ bool hosts_write(const struct own_pod *pod, const struct order *order, struct er
     autofree char *old = allocate((size_t)found.st_size + 1);
     if (pread(file, old, (size_t)found.st_size, 0) < 0)
         return error_from_errno(error, "cannot read %s", path);
-    res_init();
-    autofree char *hosts = hosts_with_peers(old, order, _res.dnsrch[0]);
+    autofree char *hosts = hosts_for(pod, order, old);
     return (file_write_all(file, hosts, strlen(hosts)) && ftruncate(file, (off_t)strlen(hosts)) == 0) ||
            error_from_errno(error, "cannot write %s", path);
 }

@@ -34,17 +34,21 @@ static char *with_port(const char *address, int port) {
                                        : text_format("%s:%d", text_or(address, ""), port);
 }
 
+static int leader_port(const struct launch *launch, int usual) {
+    return peer_port(launch->order->peers.items, PORT_OF_LAUNCHER, usual);
+}
+
 static void launch_torch(const struct launch *launch) {
     int64_t gpus = launch->pod->setup.gpus;
     set_number(launch, "PET_NNODES", launch->learners);
     set_number(launch, "PET_NPROC_PER_NODE", GREATER(gpus, 1));
     set_number(launch, "PET_NODE_RANK", launch->pod->ordinal);
     set(launch, "PET_MASTER_ADDR", launch->leader);
-    set_number(launch, "PET_MASTER_PORT", TORCH_PORT);
+    set_number(launch, "PET_MASTER_PORT", leader_port(launch, TORCH_PORT));
 
     // For a script that is run with no torchrun, as one process in each pod. torchrun replaces them.
     set(launch, "MASTER_ADDR", launch->leader);
-    set_number(launch, "MASTER_PORT", TORCH_PORT);
+    set_number(launch, "MASTER_PORT", leader_port(launch, TORCH_PORT));
     set_number(launch, "WORLD_SIZE", launch->learners);
     set_number(launch, "RANK", launch->pod->ordinal);
     set_number(launch, "NODE_RANK", launch->pod->ordinal);
@@ -69,7 +73,8 @@ static json_object *tensorflow_cluster(const struct order *order) {
             continue;
         if (!json_member(cluster, type))
             json_set_member(cluster, type, json_object_new_array());
-        autofree char *endpoint = with_port(peer->address, TENSORFLOW_PORT);
+        autofree char *endpoint =
+            with_port(peer->address, peer_port(peer, PORT_OF_LAUNCHER, TENSORFLOW_PORT));
         json_append(json_member(cluster, type), json_text(endpoint));
     }
     return cluster;
@@ -91,20 +96,20 @@ static void launch_tensorflow(const struct launch *launch) {
 }
 
 static void launch_jax(const struct launch *launch) {
-    autofree char *coordinator = with_port(launch->leader, JAX_PORT);
+    autofree char *coordinator = with_port(launch->leader, leader_port(launch, JAX_PORT));
     set(launch, "JAX_COORDINATOR_ADDRESS", coordinator);
     set_number(launch, "JAX_NUM_PROCESSES", launch->learners);
     set_number(launch, "JAX_PROCESS_ID", launch->pod->ordinal);
     // For scripts that were written for Kubeflow's JAXJob.
     set(launch, "COORDINATOR_ADDRESS", launch->leader);
-    set_number(launch, "COORDINATOR_PORT", JAX_PORT);
+    set_number(launch, "COORDINATOR_PORT", leader_port(launch, JAX_PORT));
     set_number(launch, "NUM_PROCESSES", launch->learners);
     set_number(launch, "PROCESS_ID", launch->pod->ordinal);
 }
 
 static void launch_xgboost(const struct launch *launch) {
     set(launch, "DMLC_TRACKER_URI", launch->leader);
-    set_number(launch, "DMLC_TRACKER_PORT", XGBOOST_PORT);
+    set_number(launch, "DMLC_TRACKER_PORT", leader_port(launch, XGBOOST_PORT));
     set_number(launch, "DMLC_TASK_ID", launch->pod->ordinal);
     set_number(launch, "DMLC_NUM_WORKER", launch->learners);
 }

@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SPELLING_OF(number) #number
 #define TEXT_OF(number) SPELLING_OF(number)
@@ -29,7 +30,7 @@ static struct own_pod pod = {.run_dir = RUN_DIR,
                              .state_dir = HELPER_STATE_DIR,
                              .job_dir = JOB_DIR,
                              .listen = DEFAULT_LISTEN,
-                             .shell_port = DEFAULT_SHELL_PORT};
+                             .shell_port = SHELL_PORT};
 
 // Returns the exit code if the program is to end, and otherwise -1.
 static int read_options(int count, char **arguments) {
@@ -46,7 +47,7 @@ static int read_options(int count, char **arguments) {
         if (option == 'l')
             pod.listen = optarg;
         else if (option == 'p')
-            pod.shell_port = optarg;
+            pod.shell_port = (int)strtol(optarg, NULL, 10);
         else if (option == 'r')
             pod.run_dir = optarg;
         else if (option == 's')

@@ -19,7 +19,7 @@ struct own_pod {
     const char *state_dir;
     const char *job_dir;
     const char *listen;
-    const char *shell_port; // of every helper of the job
+    int shell_port; // of every helper of the job that has no block of ports
 };
 
 // Fills in what the container's variables say.

@@ -1,5 +1,7 @@
 #include "server.h"
 
+#include "ports.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,6 +162,7 @@ bool sync_server_start(struct sync_server *server, uv_loop_t *loop, struct error
         .on_request = on_request,
         .context = server,
     };
-    server->http = http_server_start(loop, &options, error);
+    server->http = server->pod->setup.host_network ? serve_on_port_block(loop, server->pod, options, error)
+                                                   : http_server_start(loop, &options, error);
     return server->http != NULL;
 }

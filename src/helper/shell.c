@@ -67,7 +67,8 @@ static bool may_try_again(const struct opening *opening) {
 }
 
 // Listens if `is_passive`, and otherwise connects.
-static int open_tcp(const char *address, const char *port, bool is_passive, struct error *error) {
+static int open_tcp(const char *address, int number, bool is_passive, struct error *error) {
+    autofree char *port = text_format("%d", number);
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *found;
     if (getaddrinfo(address, port, &hints, &found) != 0) {
         error_set(error, "\"%s\" and \"%s\" are not an IP address and a port", address, port);
@@ -114,9 +115,9 @@ static const struct peer *find_learner(const struct opening *opening, const char
 static int call_peer(const struct opening *opening, const struct peer *peer, const char *command,
                      struct error *error) {
     uint32_t rank = (uint32_t)(peer - opening->order.peers.items);
+    int port = peer_port(peer, PORT_OF_SHELL, opening->door->shell->pod->shell_port);
     do {
-        int connection =
-            open_tcp(text_or(peer->address, ""), opening->door->shell->pod->shell_port, false, error);
+        int connection = open_tcp(text_or(peer->address, ""), port, false, error);
         if (connection < 0)
             continue;
         if (shell_handshake_call(connection, &opening->party, rank, command, error))
@@ -212,17 +213,18 @@ static bool open_door(struct door *door, struct error *error) {
 }
 
 // On the address of the sync server.
-static int listen_for_peers(const struct own_pod *pod, struct error *error) {
+static int listen_for_peers(const struct own_pod *pod, int port, struct error *error) {
     const char *start = pod->listen + (*pod->listen == '['), *end = strrchr(pod->listen, ':');
     autofree char *address =
         text_copy_bytes(start, end && end > start ? (size_t)(end - start) - (end[-1] == ']') : 0);
-    int listener = open_tcp(text_or(address, "::"), pod->shell_port, true, error);
+    int listener = open_tcp(text_or(address, "::"), port, true, error);
     if (listener < 0 && !*address && error->code == EAFNOSUPPORT)
-        listener = open_tcp("0.0.0.0", pod->shell_port, true, error);
+        listener = open_tcp("0.0.0.0", port, true, error);
     return listener;
 }
 
-struct shell *shell_start(const struct own_pod *pod, const struct order *order, struct error *error) {
+struct shell *shell_start(const struct own_pod *pod, int port, const struct order *order,
+                          struct error *error) {
     static struct shell the_shell = {
         .lock = PTHREAD_MUTEX_INITIALIZER}; // its threads last as long as the process
     struct shell *shell = &the_shell;
@@ -233,6 +235,6 @@ struct shell *shell_start(const struct own_pod *pod, const struct order *order, 
         return NULL;
     shell->for_own_learner =
         (struct door){shell, listen_in_folder(pod->run_dir, SHELL_CALLS_NAME, 0, error), serve_own_learner};
-    shell->for_peers = (struct door){shell, listen_for_peers(pod, error), serve_peer};
+    shell->for_peers = (struct door){shell, listen_for_peers(pod, port, error), serve_peer};
     return open_door(&shell->for_own_learner, error) && open_door(&shell->for_peers, error) ? shell : NULL;
 }

@@ -63,11 +63,12 @@ static struct cause explain_silence(struct planner *planner, const struct member
         return NO_CAUSE;
     if (pod->helper_ran_out_of_memory && !pod->helper_is_running)
         return explain_helper_memory(member);
+    int block = member->link->port_block ? member->link->port_block : pod->port_block;
     return cause_of(CAUSE_PASSING, REASON_HELPER_UNREACHABLE,
                     "The operator cannot reach the helper of pod %s at %s, port %d (%s). Check node %s, "
                     "NetworkPolicies and firewalls, and `kubectl logs %s -c " CONTAINER_HELPER "`.",
-                    member->name, pod->address, SYNC_PORT, text_or(member->link->failure, "no answer"),
-                    pod->node, member->name);
+                    member->name, pod->address, block ? block : SYNC_PORT,
+                    text_or(member->link->failure, "no answer"), pod->node, member->name);
 }
 
 struct cause explain_helper(struct planner *planner, const struct member *member) {

@@ -43,10 +43,12 @@ json_object *source_volume(const char *name, json_object *source, bool read_only
 json_object *learner_container(const struct draft *draft);
 // What depends on the user's templates, once they are merged in.
 void finish_learner(const struct draft *draft, json_object *learner, json_object *pod);
+void finish_host_network(const struct draft *draft, json_object *pod_template);
 void add_helper_containers(struct draft *draft, json_object *pod);
 
 // Kubernetes expands $(NAME) in arguments and variables, and turns $$ into $.
 json_object *literal_text(const char *text);
+json_object *pod_field_variable(const char *name, const char *field);
 // Sets both the request and the limit, unless the quantity is missing or zero.
 void set_resource(json_object *container, const char *name, json_object *quantity);
 json_object *restricted_context(void);

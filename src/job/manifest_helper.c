@@ -79,7 +79,7 @@ static json_object *new_container(json_object *common, const char *name, json_ob
     return container;
 }
 
-static json_object *pod_field_variable(const char *name, const char *field) {
+json_object *pod_field_variable(const char *name, const char *field) {
     json_object *variable = JSON_OBJECT({"name", json_text(name)});
     json_set(variable, "valueFrom.fieldRef.fieldPath", json_text(field));
     return variable;
@@ -127,6 +127,7 @@ static void describe_job(struct draft *draft) {
     setup->launcher = text_copy(json_text_at(draft->spec, "launcher"));
     setup->gpus = draft->job->groups.items[0].gpus;
     setup->leader_completes = draft->job->leader_completes;
+    setup->host_network = draft->group->has_host_network;
     setup->grace_seconds = draft->job->grace_seconds;
     const struct timeouts *timeouts = &draft->config->timeouts;
     setup->store_silence_seconds = timeouts->store_silence / 1000;
@@ -149,10 +150,10 @@ static json_object *helper_container(struct draft *draft, json_object *common) {
         json_set_member(helper, "args", JSON_ARRAY(json_text("--job-dir"), literal_text(job_dir)));
     }
     json_set_member(helper, "env", helper_env(draft, helper_mode(draft->group)));
-    // Under hostNetwork this keeps two of our pods off one node.
-    json_set_member(helper, "ports",
-                    JSON_ARRAY(JSON_OBJECT({"name", json_text("ffdl-sync")},
-                                           {"containerPort", json_integer(SYNC_PORT)})));
+    if (!draft->setup.host_network)
+        json_set_member(helper, "ports",
+                        JSON_ARRAY(JSON_OBJECT({"name", json_text("ffdl-sync")},
+                                               {"containerPort", json_integer(SYNC_PORT)})));
     return helper;
 }
 

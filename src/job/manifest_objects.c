@@ -72,19 +72,26 @@ json_object *manifest_service(const struct job *job) {
                                     {"selector", whole_job_selector(job)}));
 }
 
-static json_object *operator_ingress(const struct config *config) {
+static json_object *operator_ingress(const struct config *config, const struct job *job) {
     json_object *namespace =
         JSON_OBJECT({"kubernetes.io/metadata.name", json_text(text_or(config->own_namespace, ""))});
     json_object *pods = JSON_OBJECT({"app.kubernetes.io/name", json_text("ffdl-operator")});
     json_object *peer =
         JSON_OBJECT({"namespaceSelector", matching(namespace)}, {"podSelector", matching(pods)});
     json_object *port = JSON_OBJECT({"protocol", json_text("TCP")}, {"port", json_integer(SYNC_PORT)});
-    return JSON_OBJECT({"from", JSON_ARRAY(peer)}, {"ports", JSON_ARRAY(port)});
+    json_object *ports = JSON_ARRAY(port);
+    // Most network plugins leave pods on their node's network alone, but Kubernetes lets them do either.
+    if (job_count_host_groups(job) > 0)
+        json_append(ports,
+                    JSON_OBJECT({"protocol", json_text("TCP")}, {"port", json_integer(FIRST_HOST_PORT)},
+                                {"endPort", json_integer(LAST_HOST_PORT)}));
+    return JSON_OBJECT({"from", JSON_ARRAY(peer)}, {"ports", ports});
 }
 
 json_object *manifest_network_policy(const struct config *config, const struct job *job) {
     json_object *own_pods = JSON_OBJECT({"podSelector", matching(whole_job_selector(job))});
-    json_object *ingress = JSON_ARRAY(JSON_OBJECT({"from", JSON_ARRAY(own_pods)}), operator_ingress(config));
+    json_object *ingress =
+        JSON_ARRAY(JSON_OBJECT({"from", JSON_ARRAY(own_pods)}), operator_ingress(config, job));
     JSON_FOR_EACH (rule, json_member(config->values, "extraIngress"))
         json_append(ingress, json_clone(rule));
     return owned_object(job, "networking.k8s.io/v1", "NetworkPolicy", service_name(job),

@@ -144,8 +144,6 @@ static void finish_pod(const struct draft *draft, json_object *pod) {
                          !text_is_empty(json_text_at(pod, "serviceAccount"));
     if (!draft->runs_learner || (!names_account && !json_member(pod, "automountServiceAccountToken")))
         json_set_member(pod, "automountServiceAccountToken", json_flag(false));
-    if (json_flag_at(pod, "hostNetwork") && !json_member(pod, "dnsPolicy"))
-        json_set_member(pod, "dnsPolicy", json_text("ClusterFirstWithHostNet"));
     tolerate_briefly(pod, "node.kubernetes.io/unreachable", draft->config->node_lost_seconds);
     tolerate_briefly(pod, "node.kubernetes.io/not-ready", draft->config->node_lost_seconds);
 }
@@ -176,6 +174,8 @@ static json_object *assemble(struct draft *draft) {
     open_new_workspace(draft, pod);
     if (learner_in(whole))
         finish_learner(draft, learner_in(whole), pod);
+    if (learner_in(whole) && draft->group->has_host_network)
+        finish_host_network(draft, whole);
     add_helper_containers(draft, pod);
     fold_claims(pod);
     return whole;

@@ -326,7 +326,7 @@ static void add_learner_pod_storage(struct draft *draft) {
     add_volume(draft, empty_volume(RUN_VOLUME));
     mount_for_both(draft, RUN_VOLUME, RUN_DIR, NULL);
     // The helper writes the peers into it, so that no start waits for DNS.
-    if (job_has_peers(draft->job))
+    if (job_has_peers(draft->job) || draft->group->has_host_network)
         add_mount(draft->learner_mounts, RUN_VOLUME, "/etc/hosts", HOSTS_FILE_NAME, false);
     add_scratch(draft, "job", JOB_DIR);
     add_results_folder(draft);

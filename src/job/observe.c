@@ -149,6 +149,7 @@ void pod_read(struct pod *pod, json_object *object) {
     pod->node = text_copy(json_text_at(object, "spec.nodeName"));
     pod->claims = pod->node ? NULL : claims_of(object);
     pod->address = text_copy(json_text_at(status, "podIP"));
+    pod->port_block = label_of(object, LABEL_HOST_PORTS) ? first_port_block(pod->meta.uid) : 0;
     const char *phase = json_text_at(status, "phase");
     pod->is_terminal = text_equal(phase, "Failed") || text_equal(phase, "Succeeded");
     read_helper(pod, json_find(containers, "name", CONTAINER_HELPER));

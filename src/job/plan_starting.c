@@ -218,6 +218,7 @@ static void order_preparation(struct planner *planner) {
             .address = text_copy(member->pod->address),
             .node = text_copy(member->pod->node),
             .public_key = text_copy(key),
+            .port_block = member->link->port_block,
         };
         buffer_printf(&identity, " %s %s %s", member->pod->meta.uid, member->pod->address, text_or(key, "-"));
     }

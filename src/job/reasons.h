@@ -57,6 +57,7 @@
 
 // Warnings.
 #define REASON_CHECKPOINT_REJECTED "CheckpointRejected"
+#define REASON_NOT_ISOLATED "NotIsolated"
 
 // Disruptions.
 #define REASON_PREEMPTED "Preempted"

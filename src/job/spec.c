@@ -55,6 +55,7 @@ static struct group *add_group(struct job *job, const struct config *config, jso
     *group = (struct group){
         .role = text_copy(role),
         .name = name_child(&job->meta, text_equal(role, ROLE_LEARNER) ? NULL : role),
+        .has_host_network = json_flag_at(own, "podTemplate.spec.hostNetwork"),
         .cpu = requested(own, "cpu"),
         .memory = requested(own, "memory"),
         .gpus = json_integer_at(own, "resources.gpus"),
@@ -243,6 +244,13 @@ void job_clear(struct job *job) {
 
 bool job_is_finished(const struct job *job) {
     return phase_is_verdict(job->status.phase);
+}
+
+size_t job_count_host_groups(const struct job *job) {
+    size_t count = 0;
+    FOR_EACH (group, job->groups)
+        count += group->has_host_network;
+    return count;
 }
 
 char *job_label(const struct job *job, const char *key) {

@@ -47,7 +47,17 @@ static bool has_caught_up(const struct planner *planner) {
     return true;
 }
 
+static void note_exposure(struct planner *planner) {
+    if (planner->job->isolated && job_count_host_groups(planner->job) > 0)
+        warn(planner, REASON_NOT_ISOLATED,
+             "NetworkPolicies do not cover pods with hostNetwork, so whatever reaches their nodes can reach "
+             "the command's ports. Guard the nodes with a firewall, and set spec.networkIsolation to false.");
+    else
+        withdraw(planner->status, REASON_NOT_ISOLATED);
+}
+
 void note_warnings(struct planner *planner) {
+    note_exposure(planner);
     if (has_caught_up(planner))
         withdraw(planner->status, REASON_CHECKPOINT_BEHIND);
     FOR_EACH (sighting, planner->observed->pods)

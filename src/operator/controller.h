@@ -131,6 +131,7 @@ void intent_cancel(struct task *task);
 struct callee {
     char *uid;
     char *address;
+    int port_block;
 };
 
 const struct link *links_get(const struct task *task, const struct pod *pod);

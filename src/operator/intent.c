@@ -242,7 +242,7 @@ void intent_start(struct task *task, const struct job *job, const struct plan *p
     record_copy(&order_type, &intent->order, &plan->order);
     FOR_EACH (pod, plan->calls)
         *LIST_APPEND(intent->callees) =
-            (struct callee){text_copy((*pod)->meta.uid), text_copy((*pod)->address)};
+            (struct callee){text_copy((*pod)->meta.uid), text_copy((*pod)->address), (*pod)->port_block};
     add_errands(task, plan);
     if (!writes_status) {
         carry_out(task, job);

@@ -22,7 +22,11 @@ static void call_after(struct pod_link *link, int64_t delay) {
     wakeup_set(link->next_call, GREATER(delay, wait));
 }
 
-static void note_failure(struct pod_link *link, const char *failure) {
+static int called_block(const struct pod_link *link) {
+    return link->first_block + link->choice * PORT_BLOCK_SIZE;
+}
+
+static void record_failure(struct pod_link *link, const char *failure) {
     struct link *memory = &link->link;
     bool is_news = !memory->failing_since || !text_equal(memory->failure, failure);
     if (!memory->failing_since)
@@ -34,6 +38,22 @@ static void note_failure(struct pod_link *link, const char *failure) {
         link->owner->on_news(link->owner->context);
 }
 
+// A helper that has never answered may be at any of its blocks, so a call has failed once all have been
+// tried.
+static void note_failure(struct pod_link *link, const char *failure) {
+    if (!link->first_block || link->link.port_block) {
+        record_failure(link, failure);
+        return;
+    }
+    if (link->choice == 0)
+        text_replace(&link->first_failure, failure);
+    link->choice = (link->choice + 1) % PORT_BLOCK_CHOICES;
+    if (link->choice == 0)
+        record_failure(link, link->first_failure);
+    else
+        call_after(link, 0);
+}
+
 static void note_report(struct pod_link *link, struct report *report) {
     struct link *memory = &link->link;
     int64_t now = time_now();
@@ -41,6 +61,7 @@ static void note_report(struct pod_link *link, struct report *report) {
     record_clear(&report_type, &memory->report);
     memory->report = *report;
     memory->has_report = true;
+    memory->port_block = called_block(link);
     memory->report_time = now;
     memory->asked_time = link->sent_time;
     memory->failing_since = 0;
@@ -128,7 +149,7 @@ static void send_call(void *context) {
     autofree char *signature = signer_sign(owner->signer, body, strlen(body));
     autofree char *signature_header = text_format(SYNC_SIGNATURE_HEADER ": %s", signature);
     struct http_post post = {.address = link->address,
-                             .port = owner->port,
+                             .port = link->first_block ? called_block(link) + PORT_OF_SYNC : owner->port,
                              .path = SYNC_PATH,
                              .header = signature_header,
                              .body = body,
@@ -139,10 +160,11 @@ static void send_call(void *context) {
         note_failure(link, "Its address is not an IP address");
 }
 
-struct pod_link *link_create(struct link_owner *owner, const char *pod_uid) {
+struct pod_link *link_create(struct link_owner *owner, const char *pod_uid, int first_block) {
     struct pod_link *link = allocate(sizeof *link);
     link->owner = owner;
     link->pod_uid = text_copy(pod_uid);
+    link->first_block = first_block;
     link->channel = http_channel_create(owner->loop, on_response, link);
     link->next_call = wakeup_create(owner->loop, send_call, link);
     return link;
@@ -167,6 +189,7 @@ void link_free(struct pod_link *link) {
     wakeup_free(link->next_call);
     record_clear(&report_type, &link->link.report);
     free(link->link.failure);
+    free(link->first_failure);
     free(link->address);
     free(link->pod_uid);
     free(link);

@@ -28,7 +28,10 @@ struct pod_link {
     struct link link;
     bool is_marked; // for the owner's sweeps
 
-    char *address; // NULL while it is not to be called
+    char *address;       // NULL while it is not to be called
+    int first_block;     // as in its pod
+    int choice;          // the block that is called, counted from that
+    char *first_failure; // at the first block, while the others are tried
     struct http_channel *channel;
     struct wakeup *next_call;
     int64_t sent_time;
@@ -39,7 +42,7 @@ struct pod_link {
     int failures;
 };
 
-struct pod_link *link_create(struct link_owner *owner, const char *pod_uid);
+struct pod_link *link_create(struct link_owner *owner, const char *pod_uid, int first_block);
 // Keeps a call with the owner's order going to that address; with NULL, stops calling.
 void link_direct(struct pod_link *link, const char *address, bool order_is_new);
 void link_free(struct pod_link *link);

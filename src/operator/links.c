@@ -69,7 +69,7 @@ void links_direct(struct task *task, const struct callee *callees, size_t count,
     for (size_t i = 0; i < count; i++) {
         struct pod_link *link = find_link(task, callees[i].uid);
         if (!link) {
-            link = link_create(owner, callees[i].uid);
+            link = link_create(owner, callees[i].uid, callees[i].port_block);
             HASH_ADD_STR(task->links->by_uid, pod_uid, link);
             task->scope->controller->linked_pods++;
         }

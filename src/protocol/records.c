@@ -7,6 +7,7 @@ static const struct field peer_fields[] = {
     {"address", FIELD_TEXT, offsetof(struct peer, address)},
     {"node", FIELD_TEXT, offsetof(struct peer, node)},
     {"publicKey", FIELD_TEXT, offsetof(struct peer, public_key)},
+    {"portBlock", FIELD_INTEGER, offsetof(struct peer, port_block)},
 };
 static const struct record_type peer_type = RECORD_TYPE(struct peer, peer_fields);
 
@@ -152,6 +153,7 @@ static const struct field helper_setup_fields[] = {
     {"launcher", FIELD_TEXT, offsetof(struct helper_setup, launcher)},
     {"gpus", FIELD_INTEGER, offsetof(struct helper_setup, gpus)},
     {"leaderCompletes", FIELD_FLAG, offsetof(struct helper_setup, leader_completes)},
+    {"hostNetwork", FIELD_FLAG, offsetof(struct helper_setup, host_network)},
     {"code", FIELD_RECORD, offsetof(struct helper_setup, code), &input_type},
     {"data", FIELD_RECORDS, offsetof(struct helper_setup, data), &input_type},
     {"checkpointFrom", FIELD_RECORD, offsetof(struct helper_setup, checkpoint_from), &place_type},

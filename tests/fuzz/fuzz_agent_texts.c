@@ -38,6 +38,11 @@ static void check_hosts(const char *data, size_t length) {
     autofree char *replaced = hosts_with_peers(earlier, &second, domain);
     autofree char *direct = hosts_with_peers(old, &second, domain);
     REQUIRE(text_equal(replaced, direct) && text_ends_with(direct, "a-1.a a-1" OUR_MARK "\n"));
+    autofree char *named = hosts_with_own_name(direct, "a", "fd00::2");
+    autofree char *renewed = hosts_with_peers(named, &second, domain);
+    autofree char *renamed = hosts_with_own_name(renewed, "a", "fd00::2");
+    REQUIRE(text_ends_with(renamed, "a-1" OUR_MARK "\nfd00::2\ta" OUR_MARK "\n") &&
+            text_equal(named, renamed));
     const char *kept = direct;
     for (char *rest = old, *line; (line = strsep(&rest, "\n"));) {
         if (!*line || text_ends_with(line, OUR_MARK))

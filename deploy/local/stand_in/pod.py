@@ -30,7 +30,8 @@ class Pod:
         self.body = body
         self.namespace, self.name, self.uid = (body["metadata"][key] for key in ("namespace", "name", "uid"))
         self.path = path_of("pods", self.namespace, self.name)
-        self.hostname = body["spec"].get("hostname", self.name)[:63]
+        self.has_host_network = body["spec"].get("hostNetwork", False)
+        self.hostname = node.name if self.has_host_network else body["spec"].get("hostname", self.name)[:63]
         self.folder = node.folder / "pods" / self.uid
         self.address = ""
         self.changed, self.stopping, self._hurry = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -95,11 +96,13 @@ class Pod:
         return False
 
     def _join_network(self) -> None:
-        self.address = self.node.next_address()
+        self.address = self.node.address if self.has_host_network else self.node.next_address()
         domain, spec = f"{self.namespace}.svc.cluster.local", self.body["spec"]
         full_name = f"{self.hostname}.{spec['subdomain']}.{domain} " if "subdomain" in spec else ""
         aliases = "".join(f"{alias['ip']} {' '.join(alias['hostnames'])}\n" for alias in spec.get("hostAliases", []))
-        (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{self.address} {full_name}{self.hostname}\n{aliases}")
+        # A kubelet hands on the node's own file, in which Debian gives the host name a loopback address.
+        own = f"127.0.1.1 {self.hostname}" if self.has_host_network else f"{self.address} {full_name}{self.hostname}"
+        (self.folder / "hosts").write_text(f"127.0.0.1 localhost\n{own}\n{aliases}")
         search = f"search {domain} svc.cluster.local cluster.local"
         (self.folder / "resolv.conf").write_text(f"{search}\nnameserver {self.node.gateway}\noptions ndots:5\n")
         (self.folder / "pod-address").write_text(self.address)

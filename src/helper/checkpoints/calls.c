@@ -51,11 +51,12 @@ static void call(struct callee *callee) {
         const char *body = json_render(json), *port = strrchr(calls->pod->listen, ':');
         autofree char *signature = signer_sign(calls->signer, body, strlen(body));
         autofree char *header = text_format(SYNC_SIGNATURE_HEADER ": %s", signature);
-        http_channel_post(
-            callee->channel,
-            &(struct http_post){text_or(calls->state->order.peers.items[callee->rank].address, ""),
-                                port ? (int)strtol(port + 1, NULL, 10) : SYNC_PORT, CUT_PATH, header, body,
-                                CONNECT_TIMEOUT, CALL_TIMEOUT, BODY_LIMIT});
+        const struct peer *peer = &calls->state->order.peers.items[callee->rank];
+        int usual_port = port ? (int)strtol(port + 1, NULL, 10) : SYNC_PORT;
+        http_channel_post(callee->channel,
+                          &(struct http_post){text_or(peer->address, ""),
+                                              peer_port(peer, PORT_OF_SYNC, usual_port), CUT_PATH, header,
+                                              body, CONNECT_TIMEOUT, CALL_TIMEOUT, BODY_LIMIT});
     }
     record_clear(&directive_type, &directive);
 }

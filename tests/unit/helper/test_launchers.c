@@ -110,6 +110,23 @@ static void mpi_gets_a_slot_for_each_gpu_of_each_learner(void **state) {
     assert_contains(variables, " HYDRA_HOST_FILE=/ffdl/hostfile.hydra ");
 }
 
+static void pods_on_a_nodes_network_meet_at_their_own_ports(void **state) {
+    struct peer neighbours[] = {{"learner", "a-0.a", "10.0.0.1", .port_block = 61000},
+                                {"learner", "a-1.a", "10.0.0.1", .port_block = 62000}};
+    char *const cases[][2] = {
+        {"Torch", "PET_MASTER_PORT=61002 "},
+        {"Torch", " MASTER_PORT=61002 "},
+        {"JAX", "JAX_COORDINATOR_ADDRESS=10.0.0.1:61002 "},
+        {"XGBoost", "DMLC_TRACKER_PORT=61002 "},
+        {"TensorFlow", "\"chief\":[\"10.0.0.1:61002\"],\"worker\":[\"10.0.0.1:62002\"]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree char *variables = variables_from(0, &(struct example){cases[i][0], "learner", 1},
+                                                  &(struct order){.peers = {neighbours, 2}});
+        assert_contains(variables, cases[i][1]);
+    }
+}
+
 static void an_order_with_no_learners_is_refused(void **state) {
     autofree char *message = variables_from(0, &(struct example){"Torch", "learner"}, &(struct order){0});
     assert_contains(message, "no list of its learners");
@@ -122,6 +139,7 @@ int main(void) {
         cmocka_unit_test(an_ipv6_address_has_brackets_where_a_port_follows),
         cmocka_unit_test(a_role_of_workers_follows_the_learners_in_tensorflow),
         cmocka_unit_test(mpi_gets_a_slot_for_each_gpu_of_each_learner),
+        cmocka_unit_test(pods_on_a_nodes_network_meet_at_their_own_ports),
         cmocka_unit_test(an_order_with_no_learners_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

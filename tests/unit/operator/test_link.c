@@ -66,7 +66,7 @@ static int set_up(void **state) {
     world.owner = (struct link_owner){loop, world.signer, http_server_port(world.server), may_call, on_news};
     world.timeouts = (struct timeouts){.helper_connect = SECONDS(1000), .helper_answer = SECONDS(1000)};
     world.owner.timeouts = &world.timeouts;
-    world.link = link_create(&world.owner, "pod");
+    world.link = link_create(&world.owner, "pod", 0);
     link_direct(world.link, "127.0.0.1", false);
     return 0;
 }
