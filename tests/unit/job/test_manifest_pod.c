@@ -223,6 +223,21 @@ static void only_a_named_account_gives_a_token_and_only_to_the_learner(void **st
     assert_non_null(mount_at(installer_of(named), token));
 }
 
+static void a_pod_on_its_nodes_network_declares_no_port(void **state) {
+    autosample *torch =
+        sample_learners("{framework: {name: pytorch}, podTemplate: {spec: {hostNetwork: true}}}", NULL);
+    assert_true(torch->setup.host_network && !json_member(torch->helper, "ports"));
+    assert_is_yaml(json_find(json_at(torch->learner, "env"), "name", "NCCL_HOSTID"),
+                   "{name: NCCL_HOSTID, valueFrom: {fieldRef: {fieldPath: metadata.name}}}");
+    autojson *policy = manifest_network_policy(&torch->config, &torch->job);
+    assert_contains(json_render(policy), "\"port\":61000,\"endPort\":64999");
+
+    // horovodrun would hand learner 1's to every rank.
+    autosample *mpi =
+        sample_learners("{framework: {name: horovod}, podTemplate: {spec: {hostNetwork: true}}}", NULL);
+    assert_null(json_find(json_at(mpi->learner, "env"), "name", "NCCL_HOSTID"));
+}
+
 static void templates_merge_from_framework_to_role(void **state) {
     autosample *sample = sample_learners(
         "framework: {name: pytorch}\n"
@@ -279,6 +294,7 @@ int main(void) {
         cmocka_unit_test(our_containers_keep_the_qos_class),
         cmocka_unit_test(our_containers_take_the_users_identity),
         cmocka_unit_test(only_a_named_account_gives_a_token_and_only_to_the_learner),
+        cmocka_unit_test(a_pod_on_its_nodes_network_declares_no_port),
         cmocka_unit_test(templates_merge_from_framework_to_role),
         cmocka_unit_test(the_policy_admits_the_job_the_operator_and_the_extras),
     };

@@ -15,6 +15,14 @@ static struct pod read_pod(const char *yaml) {
     return pod;
 }
 
+// Pods of earlier releases have no such label, and listen on the usual port on any network.
+static void only_a_labelled_pod_is_sought_at_a_block_of_ports(void **state) {
+    autopod earlier = read_pod("{metadata: {uid: one}, spec: {hostNetwork: true}}");
+    assert_int_equal(earlier.port_block, 0);
+    autopod labelled = read_pod("metadata: {uid: one, labels: {" LABEL_HOST_PORTS ": 'true'}}");
+    assert_int_equal(labelled.port_block, 61000 + 4 * (0x7692c3a % 997));
+}
+
 static void only_the_node_controller_makes_a_node_silent(void **state) {
     static const struct {
         const char *containers_ready;
@@ -95,6 +103,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_init_container_stays_in_its_crash_loop_while_it_runs),
         cmocka_unit_test(the_init_container_that_holds_the_pod_back_is_no_sidecar),
+        cmocka_unit_test(only_a_labelled_pod_is_sought_at_a_block_of_ports),
         cmocka_unit_test(only_the_node_controller_makes_a_node_silent),
         cmocka_unit_test(the_telling_wait_wins_over_the_routine_one),
         cmocka_unit_test(an_eviction_is_read_from_the_condition_or_the_phase),
