@@ -7,7 +7,9 @@
 
 #include <ffdl/protocol.h>
 
-#define AGENT_LINK_VERSION 0x66666404 // changes with the layout of either struct
+#include <stdlib.h>
+
+#define AGENT_LINK_VERSION 0x66666405 // changes with the layout of either struct
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
 #define CHECKPOINT_PATH_LIMIT 16
@@ -55,7 +57,7 @@ struct agent_order {
 enum agent_phase {
     AGENT_IDLE,
     AGENT_RUNNING,
-    AGENT_ENDED,   // and every process of the attempt is gone
+    AGENT_ENDED,   // and every process of the attempt is gone, or among the survivors
     AGENT_SKIPPED, // stopped before it started, so it never will
 };
 
@@ -76,6 +78,8 @@ struct agent_status {
     int64_t process_killed;
     int64_t only_by_stop;
     char log_tail[LOG_TAIL_LIMIT + 1];
+    char survivors[AGENT_MESSAGE_SIZE / 2]; // names what SIGKILL has not ended; then no attempt follows
+    int64_t has_lost_gpus;
 
     int64_t is_output_stuck; // then log_fault says where; otherwise it says why the log lacks output
     char log_fault[AGENT_MESSAGE_SIZE];
@@ -90,9 +94,17 @@ struct agent_status {
 // Whether `length` bytes that were read into `status` are one. Ends its texts.
 static inline bool agent_status_accept(struct agent_status *status, ssize_t length) {
     status->log_tail[sizeof status->log_tail - 1] = '\0';
+    status->survivors[sizeof status->survivors - 1] = '\0';
     status->log_fault[sizeof status->log_fault - 1] = '\0';
     status->share_fault[sizeof status->share_fault - 1] = '\0';
     return length == (ssize_t)sizeof *status && status->version == AGENT_LINK_VERSION;
+}
+
+// How long a killed process may show no sign of life. The helper's bounds on the agent are multiples of it.
+static inline int64_t stuck_patience(void) {
+    int64_t seconds;
+    bool is_set = text_to_integer(getenv("FFDL_STUCK_SECONDS"), &seconds) && seconds > 0;
+    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : 30);
 }
 
 // ---- Sockets within a pod, of the type SOCK_SEQPACKET with `flags`. -1 is a failure.

@@ -96,6 +96,12 @@ struct log_tail {
     char *text;
 };
 
+// How often in a row new pods have met one fault before an attempt could begin.
+struct failed_rounds {
+    int64_t count;
+    int64_t newest_pod_time; // the latest creation of a pod that is counted
+};
+
 // status.controller: what must survive a crash, and is no part of the API.
 struct ledger {
     char *stage;   // see src/job/plan.h
@@ -116,6 +122,9 @@ struct ledger {
     int64_t phase_time;  // when the phase was entered
     int64_t reason_time; // when the reason last changed
     int64_t idle_time;   // since when placed pods have been kept from starting
+
+    struct failed_rounds gpu_losses;
+    struct failed_rounds full_disks;
 
     // The bound pods that have left the attempt.
     struct texts departed_pods; // UIDs

@@ -133,6 +133,11 @@ void warnings_clear(struct job_warnings *warnings);
 #define REASON_RESULTS_CONFLICT "ResultsConflict"         // pods wrote different bytes to one path
 #define REASON_RESULTS_INCOMPLETE "ResultsIncomplete"     // something could not be stored
 
+// Defects: why a pod can run no further attempt, and must be replaced.
+#define REASON_UNKILLABLE_PROCESS "UnkillableProcess" // also a warning, which names the processes
+#define REASON_GPU_LOST "GPULost"                     // the container may no longer open its GPUs
+#define REASON_CONTAINER_STUCK "ContainerStuck"       // the agent lives, but does not answer
+
 // What a pod knows of the job's checkpoints. A helper that keeps no generations leaves it all zero.
 struct checkpoint_report {
     // The head of the newest commit that this pod made or found; `time` is 0 while that is no save.
@@ -188,6 +193,7 @@ struct report {
     // every 5 s. It does not repeat after the helper restarts.
     char *revision;
     bool loaded;      // code and data are in place, the results can be written, and the agent answers
+    char *defect;     // one of those reasons; then the pod is never `loaded` again
     char *public_key; // with which this helper signs its calls to the job's others
     int64_t receipt;  // the attempt for which an earlier pod in this place left a receipt, or 0
     char *prepared;   // the roster for which the preparation is complete

@@ -32,6 +32,11 @@ char *find_shell(void);
 char *script_clean(const char *text);                            // no BOM, no CRLF, no blank lines before #!
 void script_interpreter(struct texts *words, const char *clean); // from the #! line, if there is one
 
+// ---- container.c
+
+void container_raise_limits(void);
+bool container_is_denied_gpus(void);
+
 // ---- oom.c
 
 int64_t oom_kill_count(void); // in this container so far; 0 if the kernel does not say
@@ -60,7 +65,8 @@ struct relay;
 // Gives the one pipe for the command's stdout and stderr, which keeps their order, and makes the container's
 // log the same as the stored one. Counts up `wake`, an eventfd, when it has news.
 struct relay *relay_start(int64_t attempt, const char *log_dir, int wake, int *output, struct error *error);
-void relay_finish(struct relay *relay, const char *how_it_ended); // once no process is left to write
+void relay_finish(struct relay *relay,
+                  const char *how_it_ended); // it takes what has been written, and no more
 bool relay_is_done(const struct relay *relay);
 // Fills in the output's part of the status. Returns whether there has been news since the last call.
 bool relay_describe(struct relay *relay, struct agent_status *status);

@@ -50,6 +50,7 @@ void link_receive(struct link *link, struct agent_order *order) {
         } else if (length == (ssize_t)sizeof received && received.version == AGENT_LINK_VERSION) {
             *order = received;
             link->failed_connections = 0;
+            link->is_status_owed = true; // which shows the helper that this thread is not stuck
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "processes.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // The fields of /proc/PID/stat, numbered as in proc(5).
@@ -16,19 +18,21 @@ enum {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_FLAGS = 9,
     STAT_USER_TICKS = 14,
     STAT_SYSTEM_TICKS = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
+    STAT_PENDING = 31,
     STAT_IGNORED = 33,
     STAT_CAUGHT = 34,
     STAT_EXIT_CODE = 52,
 };
 
-bool process_read(struct process *process, pid_t pid) {
-    char path[32];
+#define FLAG_EXITING 4 // the kernel's PF_EXITING
+
+static bool read_stat(struct process *process, pid_t pid, const char *path) {
     char stat[2 * KIB];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
     autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = file < 0 ? -1 : read(file, stat, sizeof stat - 1);
     if (length <= 0)
@@ -51,6 +55,8 @@ bool process_read(struct process *process, pid_t pid) {
         // A process whose first thread has left also shows as a zombie.
         .has_ended = strchr("ZX", name_end[2]) && fields[STAT_THREADS] <= 1,
         .wait_status = (int)fields[STAT_EXIT_CODE],
+        .is_exiting = fields[STAT_FLAGS] & FLAG_EXITING,
+        .has_sigkill = fields[STAT_PENDING] & SIGNAL_BIT(SIGKILL),
         .is_asleep = name_end[2] == 'S',
         .is_stopped = name_end[2] == 'T' || name_end[2] == 't',
         .cpu_ticks = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]),
@@ -59,6 +65,45 @@ bool process_read(struct process *process, pid_t pid) {
     };
     snprintf(process->name, sizeof process->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return true;
+}
+
+// /proc shows the status of another user's process as 0, so for a child of ours the kernel is asked.
+bool process_read(struct process *process, pid_t pid) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    if (!read_stat(process, pid, path))
+        return false;
+    siginfo_t child = {0};
+    if (process->has_ended && waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+        child.si_pid)
+        process->wait_status =
+            child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0) : W_EXITCODE(0, child.si_status);
+    return true;
+}
+
+bool process_is_dying(const struct process *process) {
+    if (!process->is_exiting && !process->has_sigkill)
+        return false;
+    autofree char *path = text_format("/proc/%d/task", process->pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return false;
+    bool is_dying = true;
+    for (const struct dirent *entry; is_dying && (entry = readdir(threads));) {
+        autofree char *stat = text_format("%s/%s/stat", path, entry->d_name);
+        struct process thread;
+        if (*entry->d_name != '.' && read_stat(&thread, process->pid, stat))
+            is_dying = thread.is_exiting || thread.has_sigkill;
+    }
+    closedir(threads);
+    return is_dying;
+}
+
+// The link is kept from the same readers as the status is.
+bool process_shows_status(const struct process *process) {
+    autofree char *link = text_format("/proc/%d/exe", process->pid);
+    char first;
+    return process->is_exiting && (readlink(link, &first, 1) >= 0 || errno == ENOENT);
 }
 
 // /proc/PID/task/*/children would be no cheaper, with hundreds of threads, and not every kernel has it.

@@ -11,8 +11,10 @@ struct process {
     pid_t group;
     int64_t start_time; // with the pid, names a process for good
     char name[16];
-    bool has_ended;  // and is yet to be reaped
-    int wait_status; // then
+    bool has_ended;   // and is yet to be reaped
+    int wait_status;  // then
+    bool is_exiting;  // its first thread is, or has
+    bool has_sigkill; // and that thread has yet to take it
     bool is_asleep;
     bool is_stopped;
     int64_t cpu_ticks;
@@ -28,6 +30,8 @@ struct processes {
 bool process_read(struct process *process, pid_t pid);
 struct processes list_descendants(void); // each after its parent; the caller frees the items
 
+bool process_is_dying(const struct process *process);     // all its threads are
+bool process_shows_status(const struct process *process); // before it has ended
 bool process_runs_shell(const struct process *process);
 bool process_is_background(const struct process *process); // as after a shell's `&`
 bool process_has_pending(pid_t pid, int number);           // a signal that it has yet to take

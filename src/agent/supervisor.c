@@ -1,4 +1,4 @@
-// The agent's loop: runs each attempt once, and sees all of it gone before it says that it has ended.
+// The agent's loop: runs each attempt once, and says that it has ended once all that can go has gone.
 #include "agent.h"
 #include "tree.h"
 
@@ -29,6 +29,8 @@ struct supervisor {
     struct agent_status status;
     struct share *share;
     bool is_terminating;
+    bool is_restarting;   // the container, so the helper hears of the ending from the record
+    bool was_denied_gpus; // from the start, which a new container would be too
     bool has_unshared_output;
     bool is_sharing_output; // rather than making folders for a command that is yet to run
 
@@ -61,10 +63,15 @@ static void note_exit(struct agent_status *status, int wait_status) {
     status->exit_code = status->signal ? 128 + status->signal : WEXITSTATUS(wait_status);
 }
 
+static void check_gpus(struct supervisor *self) {
+    self->status.has_lost_gpus = !self->was_denied_gpus && container_is_denied_gpus();
+}
+
 static void finish_output(struct supervisor *self) {
     const struct agent_status *status = &self->status;
-    autofree char *how = text_format("%sexit code %d%s", status->after_stop ? "stopped, " : "",
-                                     (int)status->exit_code, status->out_of_memory ? ", out of memory" : "");
+    autofree char *how = text_format("%sexit code %d%s%s%s", status->after_stop ? "stopped, " : "",
+                                     (int)status->exit_code, status->out_of_memory ? ", out of memory" : "",
+                                     *status->survivors ? "; cannot kill " : "", status->survivors);
     relay_finish(self->relay, how);
 }
 
@@ -144,13 +151,34 @@ static void finish_processes(struct supervisor *self) {
     status->process_killed = status->out_of_memory || tree_has_killed_process(&self->tree);
     status->only_by_stop = status->process_killed && status->after_stop && !status->out_of_memory &&
                            !tree_has_struck_process(&self->tree);
+    check_gpus(self);
     finish_output(self);
 }
 
+static void kill_processes(struct supervisor *self) {
+    tree_kill(&self->tree);
+    // A pod that is being deleted needs the rest of its time for the last upload.
+    if (!tree_outlives_kill(&self->tree, stuck_patience(), self->is_terminating))
+        return;
+    // What is still at work would change files as they are stored. It ends with the container's first
+    // process.
+    self->is_restarting = getpid() == 1 && tree_works_as_another_user(&self->tree);
+    self->is_terminating |= self->is_restarting;
+    tree_give_up(&self->tree, self->status.survivors, sizeof self->status.survivors);
+    finish_processes(self);
+}
+
 static void watch_processes(struct supervisor *self) {
+    if (*self->status.survivors) { // a look at them could block
+        while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+            continue;
+        close_descriptor(&self->tree.exits);
+        return;
+    }
     bool is_any_left = tree_watch(&self->tree);
     if (!self->has_processes)
         return;
+    tree_note_stuck_exit(&self->tree, stuck_patience());
     if (self->tree.has_leader_ended && !self->kill_at) {
         self->leader_end_time = time_now();
         self->kill_at = time_monotonic() + LESSER(self->grace, LEFTOVER_GRACE);
@@ -160,7 +188,7 @@ static void watch_processes(struct supervisor *self) {
     if (!is_any_left)
         finish_processes(self);
     else if (self->kill_at && time_monotonic() >= self->kill_at)
-        tree_kill(&self->tree);
+        kill_processes(self);
 }
 
 static void watch_output(struct supervisor *self) {
@@ -188,6 +216,7 @@ static void watch_share(struct supervisor *self) {
         status->shared = self->share->request.serial;
         snprintf(status->share_fault, sizeof status->share_fault, "%s", self->share->fault.message);
         status->has_our_hosts = has_installed_hosts(self->command->run_dir);
+        check_gpus(self);
         self->link.is_status_owed = true;
         share_free(STEAL(self->share));
     }
@@ -216,7 +245,7 @@ static void obey(struct supervisor *self) {
     } else if (is_newer || (is_current && order->action == AGENT_STOP)) {
         stop_attempt(self);
     }
-    if (!is_newer || self->relay)
+    if (!is_newer || self->relay || *self->status.survivors)
         return;
     if (order->action == AGENT_STOP) {
         begin_status(self, AGENT_SKIPPED);
@@ -312,6 +341,8 @@ bool supervise(const struct command *command, struct error *error) {
         !files_serve(command->run_dir, error))
         return false;
     self->status.overrides_modes = can_override_modes();
+    self->was_denied_gpus = container_is_denied_gpus();
+    container_raise_limits();
     account_for_earlier_agent(self);
     for (;;) {
         // A dying node signals the command along with the agent, so that exit must count as stopped. But an
@@ -322,6 +353,7 @@ bool supervise(const struct command *command, struct error *error) {
         link_receive(&self->link, &self->order);
         obey(self);
         watch_share(self);
+        self->link.is_status_owed &= !self->is_restarting;
         link_send(&self->link, &self->status);
         if (self->is_terminating && !has_output_to_hand_over(self))
             return true;

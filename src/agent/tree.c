@@ -1,6 +1,7 @@
 // Finds the command's processes in /proc, and learns how each ends, though its own parent reaps it.
 #include "tree.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -190,11 +191,12 @@ void tree_stop(struct tree *tree) {
         member->predates_stop = true;
 }
 
-void member_signal(const struct member *member, int number) {
-    if (member->pidfd >= 0)
-        syscall(SYS_pidfd_send_signal, member->pidfd, number, NULL, 0);
-    else if (!member->has_ended)
-        kill(member->process.pid, number);
+bool member_signal(const struct member *member, int number) {
+    if (member->has_ended)
+        return true;
+    long result = member->pidfd >= 0 ? syscall(SYS_pidfd_send_signal, member->pidfd, number, NULL, 0)
+                                     : kill(member->process.pid, number);
+    return result == 0 || errno != EPERM;
 }
 
 // By groups too, which no process can outrun by forking.
@@ -205,7 +207,7 @@ void tree_kill(struct tree *tree) {
         pid_t group = member->process.group;
         if (!member->has_ended && group > 1 && group != getpgrp())
             kill(-group, SIGKILL);
-        member_signal(member, SIGKILL);
+        member->has_refused_kill = !member_signal(member, SIGKILL);
     }
 }
 

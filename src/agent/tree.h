@@ -36,6 +36,7 @@ struct member {
     bool is_bystander; // its death tears no checkpoint
     bool is_paused;    // by SIGSTOP
     bool is_signalled;
+    bool has_refused_kill;
     bool is_foreground;
     bool predates_trap;  // its parent had it before that was signalled
     bool is_released;    // it is no longer left to its parent's trap
@@ -49,6 +50,12 @@ struct member {
     struct member *job;   // the command, left to a trap, by way of which the signal would reach it
 };
 
+struct exit_wait {
+    int64_t began_at; // or 0
+    int64_t worked_at;
+    int64_t work;
+};
+
 struct tree {
     int exits; // an epoll of the members' pidfds
     pid_t leader;
@@ -60,6 +67,9 @@ struct tree {
 
     int64_t stopped_at;      // or 0
     int64_t handler_seen_at; // by a sweep
+
+    struct exit_wait leader_wait; // for an exit of its own
+    struct exit_wait kill_wait;
 
     bool has_leader_ended;
     bool has_succeeded;     // by itself
@@ -82,11 +92,19 @@ bool tree_watch(
     struct tree *tree); // when `exits` is readable, at SIGCHLD and at next_scan; true while any is left
 void tree_stop(struct tree *tree); // tree_watch carries it on
 void tree_kill(struct tree *tree);
-void member_signal(const struct member *member, int number);
+bool member_signal(const struct member *member, int number); // false if it is not permitted
 
 // ---- tree_stopping.c: who gets SIGTERM, and when
 
 bool tree_sweep(struct tree *tree); // returns whether it sent any signal
+bool member_is_idle(const struct member *member);
+
+// ---- tree_survivors.c: when to stop waiting. `patience` is for processes that show no sign of life.
+
+void tree_note_stuck_exit(struct tree *tree, int64_t patience); // the leader's, which then counts as ended
+bool tree_outlives_kill(struct tree *tree, int64_t patience, bool is_urgent); // after each tree_kill
+bool tree_works_as_another_user(const struct tree *tree);       // and has no process that is stuck
+void tree_give_up(struct tree *tree, char *names, size_t size); // of the survivors
 
 // ---- tree_ending.c: how it ended
 

@@ -104,7 +104,7 @@ static bool find_reach(struct tree *tree) {
     return has_foreground_handler;
 }
 
-static bool is_idle(const struct member *member) {
+bool member_is_idle(const struct member *member) {
     return member->process.is_asleep && member->process.cpu_ticks - member->cpu_samples[0] <= IDLE_TICKS;
 }
 
@@ -195,7 +195,7 @@ bool tree_sweep(struct tree *tree) {
         // A trainer with no handler may have a child with one, or run beside one. But it is not idle as it
         // saves.
         bool is_aside = member->has_handler_below || (has_foreground_handler && !member->is_foreground);
-        member->is_bystander |= is_aside && !member->is_handler && is_idle(member);
+        member->is_bystander |= is_aside && !member->is_handler && member_is_idle(member);
         if (member->process.pid == tree->leader)
             tree->is_leader_waiting |= member->has_handler_below;
         has_acted |= act(member, choose_action(tree, member));

@@ -111,7 +111,9 @@ static void follow_agent(struct helper *helper) {
     if (progress->attempt == 0 || progress->ending.time || progress->stored)
         return;
     bool is_ours = status->attempt == progress->attempt;
-    if (!progress->started && is_ours && (status->phase == AGENT_RUNNING || status->phase == AGENT_ENDED)) {
+    bool has_begun = is_ours && (status->phase == AGENT_RUNNING || status->phase == AGENT_ENDED);
+    // An agent that is stuck may have started the command without saying so.
+    if (!progress->started && (has_begun || (progress->is_released && container_is_stuck(helper)))) {
         progress->started = true;
         helper->start_time = time_monotonic();
         helper->sync_time = helper->start_time + worker_sync_interval(helper->worker);
@@ -121,7 +123,8 @@ static void follow_agent(struct helper *helper) {
         return;
     if (is_ours && status->phase == AGENT_ENDED)
         progress->ending = reported_ending(status);
-    else if (!is_ours || helper->agent.absent_since) // an agent that knows nothing of it has lost its record
+    // An agent that knows nothing of it has lost its record.
+    else if (!is_ours || helper->agent.absent_since || container_is_stuck(helper))
         progress->ending = death(status);
     if (progress->ending.time)
         LOG_ATTEMPT("the command has ended", progress);

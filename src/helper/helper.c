@@ -68,7 +68,8 @@ static void publish(struct helper *helper) {
     struct report report = {
         .version = SYNC_VERSION,
         .pod_uid = text_copy(helper->pod->uid),
-        .loaded = progress->has_loaded && !helper->agent.absent_since,
+        .loaded = progress->has_loaded && !helper->agent.absent_since && !progress->defect,
+        .defect = text_copy(progress->defect),
         .public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL,
         .receipt = progress->receipt,
         .prepared = progress->prepared_attempt ? text_copy(helper->state.order.roster) : NULL,
@@ -141,8 +142,10 @@ static void advance(void *context) {
     helper->wake_time = INT64_MAX;
     schedule_collect(helper);
     worker_take_warnings(helper->worker, &helper->state.progress.warnings);
-    if (has_agent)
+    if (has_agent) {
+        defects_note(helper);
         attempt_advance(helper);
+    }
     schedule_start(helper);
     gauge_follow(worker_gauge(helper->worker), helper->state.progress.attempt,
                  attempt_is_running(&helper->state.progress));

@@ -27,7 +27,8 @@ struct helper {
     struct trouble setback; // of a task that will be tried again
     int64_t retry_time;
     int64_t sync_time;
-    int64_t start_time; // of the latest command that this process saw start, or 0
+    int64_t volume_wait_time; // since when the last upload has waited for the agent, or 0
+    int64_t start_time;       // of the latest command that this process saw start, or 0
 
     struct wakeup *timer;
     int64_t wake_time;
@@ -52,6 +53,11 @@ bool attempt_is_broken(const struct helper *helper);        // it has failed, or
 bool attempt_is_interrupted(const struct helper *helper);   // as is_stopping in the report
 bool attempt_is_unsettled(const struct helper *helper);     // it may be running, or has yet to be stored
 bool attempt_owes_workdir(const struct helper *helper);     // there will be no restart in place after all
+
+// ---- defects.c
+
+void defects_note(struct helper *helper);
+bool container_is_stuck(const struct helper *helper);
 
 // ---- schedule.c: what the worker does
 

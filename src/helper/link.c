@@ -65,6 +65,7 @@ static void free_connection(uv_handle_t *poll) {
 // An agent never hangs up, so it has died. Its record may hold an ending that it had no time to send.
 static void drop_connection(struct agent_link *link) {
     struct connection_to_agent *connection = STEAL(link->connection);
+    link->asked_time = 0;
     if (connection->has_spoken) {
         agent_record_read(link->run_dir, &link->status);
         note_absence(link);
@@ -84,7 +85,7 @@ static void receive_status(struct agent_link *link) {
     link->connection->has_spoken = true;
     link->status = status;
     link->status_time = time_monotonic();
-    link->absent_since = 0;
+    link->absent_since = link->asked_time = 0;
     wakeup_cancel(link->look_again);
 }
 
@@ -143,6 +144,12 @@ bool agent_link_open(struct agent_link *link, uv_loop_t *loop, struct error *err
 static bool orders_equal(const struct agent_order *a, const struct agent_order *b) {
     return a->version == b->version && a->attempt == b->attempt && a->action == b->action &&
            a->share.serial == b->share.serial;
+}
+
+void agent_link_ask(struct agent_link *link) {
+    link->asked_time = time_monotonic();
+    link->connection->is_order_owed = true;
+    send_order(link->connection);
 }
 
 void agent_link_order(struct agent_link *link, const struct agent_order *order) {

@@ -8,7 +8,8 @@ struct connection_to_agent;
 
 struct agent_link {
     struct agent_status status; // the latest; its texts are ended, but not yet printable
-    int64_t status_time;        // by the monotonic clock, as is the next
+    int64_t status_time;        // by the monotonic clock, as are the next two
+    int64_t asked_time;         // 0 once the agent has answered
     int64_t absent_since;       // 0 while an agent lives
 
     const char *run_dir;
@@ -25,6 +26,7 @@ struct agent_link {
 bool agent_link_open(struct agent_link *link, uv_loop_t *loop, struct error *error);
 // Sends it if it differs from the last, and again to every agent that connects.
 void agent_link_order(struct agent_link *link, const struct agent_order *order);
+void agent_link_ask(struct agent_link *link); // for its status, by sending the order again
 
 // Replaces the status if the record holds one. Returns whether an agent lives.
 bool agent_record_read(const char *run_dir, struct agent_status *status);

@@ -147,6 +147,8 @@ static bool has_shared(struct helper *helper, enum task_kind kind) {
         helper->next_task = kind;
         ask_to_share(helper, kind);
     }
+    if (kind == TASK_FLUSH && container_is_stuck(helper))
+        return true;
     if (agent->status.shared != helper->share.serial)
         return kind == TASK_FLUSH && agent->absent_since &&
                (helper->is_terminating || helper_is_due(helper, agent->absent_since + AGENT_PATIENCE));

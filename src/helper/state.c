@@ -9,6 +9,7 @@
 
 static const struct field progress_fields[] = {
     {"hasLoaded", FIELD_FLAG, offsetof(struct progress, has_loaded)},
+    {"defect", FIELD_TEXT, offsetof(struct progress, defect)},
     {"receipt", FIELD_INTEGER, offsetof(struct progress, receipt)},
     {"preparedAttempt", FIELD_INTEGER, offsetof(struct progress, prepared_attempt)},
     {"failure.reason", FIELD_TEXT, offsetof(struct progress, failure.reason)},

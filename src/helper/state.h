@@ -5,6 +5,7 @@
 
 struct progress {
     bool has_loaded;
+    char *defect; // as in the report
     int64_t receipt;
     int64_t prepared_attempt; // 0 unless the preparation for the current order is complete
     struct trouble failure;   // a final one

@@ -187,6 +187,11 @@ static int64_t duration_in(const char *variable, int64_t of_chart, int64_t defau
     return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : of_chart > 0 ? of_chart : default_seconds);
 }
 
+int64_t storage_outage_limit(const struct helper_setup *setup) {
+    return GREATER(duration_in("FFDL_OUTAGE_SECONDS", setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS),
+                   1);
+}
+
 // Keys expire and buckets fill up in the course of a long job, and its results are nowhere else. So the user
 // gets time to mend that, though not without end, since the pod may hold GPUs.
 static bool finish_last_upload(struct storage *storage, bool is_stored, const struct error *error,
@@ -217,8 +222,7 @@ bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int
                    struct trouble *trouble) {
     struct error error = {0};
     // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
-    int64_t outage = GREATER(
-        duration_in("FFDL_OUTAGE_SECONDS", storage->setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS), 1);
+    int64_t outage = storage_outage_limit(storage->setup);
     watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
     bool is_flushed = flush(storage, checkpoints, attempt, ending, command, &error);
     storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;

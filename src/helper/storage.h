@@ -72,6 +72,7 @@ int64_t storage_sync_interval(const struct storage *storage);
 // storage_store_workspace: call again.
 bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
                    const struct ending *ending, const struct command_state *command, struct trouble *trouble);
+int64_t storage_outage_limit(const struct helper_setup *setup); // how long it waits for a store that is down
 
 // A flush after a failure or a stop leaves the working folder to a restart in place, unless the attempt
 // `is_last`. This stores it after all. Trouble is a warning, so false means cancelled.

@@ -14,13 +14,10 @@ const char *const job_failure_reasons[] = {
     REASON_DATA_CHANGED,      REASON_RESULTS_UNWRITABLE,   REASON_STORE_FAILED,
     REASON_WORKSPACE_DELETED, REASON_HELPER_FAILED,        REASON_START_DEADLINE_EXCEEDED,
     REASON_DEADLINE_EXCEEDED, REASON_TOO_MANY_DISRUPTIONS, NULL};
-const char *const disruption_reasons[] = {REASON_PREEMPTED,
-                                          REASON_EVICTED,
-                                          REASON_NODE_LOST,
-                                          REASON_POD_DELETED,
-                                          REASON_CONTAINER_STOPPED,
-                                          REASON_HELPER_UNREACHABLE,
-                                          NULL};
+const char *const disruption_reasons[] = {
+    REASON_PREEMPTED,   REASON_EVICTED,           REASON_NODE_LOST,
+    REASON_POD_DELETED, REASON_CONTAINER_STOPPED, REASON_HELPER_UNREACHABLE,
+    REASON_GPU_LOST,    REASON_CONTAINER_STUCK,   NULL};
 
 struct attempt_record *current_attempt(const struct planner *planner) {
     struct job_status *status = planner->status;
@@ -47,6 +44,7 @@ void begin_attempt(struct planner *planner) {
     texts_free(&ledger->unstored_pods);
     ledger->placement_failures = 0;
     ledger->idle_time = 0;
+    ledger->gpu_losses = ledger->full_disks = (struct failed_rounds){0};
     FOR_EACH (member, planner->members) {
         texts_append(&ledger->bound_pods, member->pod->meta.uid);
         member->is_bound = true;

@@ -127,10 +127,10 @@ struct cause blame_ending(struct planner *planner, const struct member *member) 
     if (!member->is_bound || !report || !report->ending.time || ended_well(report))
         return NO_CAUSE;
     const struct ending *ending = &report->ending;
-    struct cause cause;
-    if (ending->container_died && !ending->out_of_memory) {
+    struct cause cause = blame_defect(member, ending);
+    if (!cause.reason && ending->container_died && !ending->out_of_memory) {
         cause = blame_container(planner, member);
-    } else {
+    } else if (!cause.reason) {
         cause = ending->after_stop && !ending->out_of_memory ? blame_stop(planner, member)
                                                              : blame_exit(member, ending);
         cause.exit_code = ending->exit_code;

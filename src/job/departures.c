@@ -54,6 +54,11 @@ static void warn_of_missing_store(struct planner *planner, const struct bound_po
              (int)planner->status->attempt, bound->name);
 }
 
+void warn_of_replacement(struct planner *planner, const struct member *member) {
+    warn_of_missing_store(planner, &(struct bound_pod){.name = member->name,
+                                                       .report = report_on_attempt(planner, member->link)});
+}
+
 static void note_departure(struct planner *planner, const struct bound_pod *bound) {
     struct ledger *ledger = planner->ledger;
     texts_append(&ledger->departed_pods, bound->uid);

@@ -124,7 +124,13 @@ bool reject_generation(struct planner *planner); // true if it is
 void note_reinstatement(struct planner *planner);
 void note_last_head(struct planner *planner); // when no attempt follows
 
+// defects.c
+struct cause blame_defect(const struct member *member, const struct ending *ending); // one that failed
+bool waits_for_stuck_container(struct planner *planner, const struct link *link);
+struct cause replace_defective_pods(struct planner *planner, const struct members *members);
+
 // departures.c
+void warn_of_replacement(struct planner *planner, const struct member *member); // between attempts
 void note_departures(struct planner *planner);
 void note_kills(struct planner *planner); // once the pods have settled
 void warn_of_unstored_results(struct planner *planner);

@@ -170,7 +170,9 @@ static void show_waiting(struct planner *planner, const struct members *members,
 }
 
 static void wait_for(struct planner *planner, const struct members *members) {
-    struct cause cause = explain_wait(planner, members);
+    struct cause cause = replace_defective_pods(planner, members);
+    if (!cause.reason)
+        cause = explain_wait(planner, members);
     if (cause.weight == CAUSE_FATAL) {
         end_job(planner, &cause);
         return;

@@ -85,6 +85,7 @@ static const struct field report_fields[] = {
     {"podUID", FIELD_TEXT, offsetof(struct report, pod_uid)},
     {"revision", FIELD_TEXT, offsetof(struct report, revision)},
     {"loaded", FIELD_FLAG, offsetof(struct report, loaded)},
+    {"defect", FIELD_TEXT, offsetof(struct report, defect)},
     {"publicKey", FIELD_TEXT, offsetof(struct report, public_key)},
     {"receipt", FIELD_INTEGER, offsetof(struct report, receipt)},
     {"prepared", FIELD_TEXT, offsetof(struct report, prepared)},

@@ -84,9 +84,9 @@ static void bound_trouble(struct trouble *trouble) {
 }
 
 static bool is_known_warning(const char *reason) {
-    static const char *const reasons[] = {REASON_CHECKPOINT_BEHIND, REASON_CHECKPOINT_LOST,
+    static const char *const reasons[] = {REASON_CHECKPOINT_BEHIND,    REASON_CHECKPOINT_LOST,
                                           REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
-                                          REASON_RESULTS_INCOMPLETE};
+                                          REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS};
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (text_equal(reason, reasons[i]))
             return true;
@@ -122,6 +122,7 @@ bool report_parse(struct report *empty_report, const char *text, size_t length, 
     report->checkpoint.time = LESSER(report->checkpoint.time, TIME_LIMIT);
     bound_line(&report->pod_uid, NAME_LIMIT);
     bound_line(&report->revision, NAME_LIMIT);
+    bound_line(&report->defect, NAME_LIMIT);
     bound_line(&report->prepared, NAME_LIMIT);
     bound_line(&report->public_key, PUBLIC_KEY_LIMIT);
     bound_line(&report->transfer.what, MESSAGE_LIMIT);

@@ -24,9 +24,11 @@ struct mapping_query {
 #define NEXT_SHARED_WRITABLE_FILE (0x10 | 0x08 | 0x02 | 0x20)
 
 struct search {
-    struct file_call *call;
+    pthread_t thread;
+    bool has_thread;
     struct texts roots;
     struct texts real_roots; // as the kernel spells them
+    struct texts found;
 };
 
 // The kernel adds " (deleted)" to the path of a deleted file, which then leads nowhere. Asking NFS for more
@@ -47,19 +49,19 @@ static char *path_below_a_root(const struct search *search, const char *real_pat
     return NULL;
 }
 
-static bool report_if_below_a_root(const struct search *search, const char *real_path) {
+static void note_if_below_a_root(struct search *search, const char *real_path) {
     autofree char *path = path_below_a_root(search, real_path);
-    return !path || !is_regular(path) || call_send(search->call, &(struct file_entry){.mode = S_IFREG}, path);
+    if (path && is_regular(path))
+        texts_append(&search->found, path);
 }
 
 // The mode of a descriptor's link says how it was opened.
-static bool search_descriptors(const struct search *search, pid_t pid) {
+static void search_descriptors(struct search *search, pid_t pid) {
     autofree char *path = text_format("/proc/%d/fd", pid);
     DIR *links = opendir(path);
     if (!links)
-        return true;
-    bool is_sent = true;
-    for (const struct dirent *entry; is_sent && (entry = readdir(links));) {
+        return;
+    for (const struct dirent *entry; (entry = readdir(links));) {
         char target[FILE_PATH_SIZE];
         ssize_t length = readlinkat(dirfd(links), entry->d_name, target, sizeof target - 1);
         if (length <= 0 || *target != '/')
@@ -67,10 +69,9 @@ static bool search_descriptors(const struct search *search, pid_t pid) {
         target[length] = '\0';
         struct stat link;
         if (fstatat(dirfd(links), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IWUSR))
-            is_sent = report_if_below_a_root(search, target);
+            note_if_below_a_root(search, target);
     }
     closedir(links);
-    return is_sent;
 }
 
 // A line is "start-end rw-s offset device inode path", with "\012" for a line break in the path.
@@ -104,41 +105,75 @@ static bool may_map_a_root(const struct search *search, int maps) {
     }
 }
 
-static bool search_mappings(const struct search *search, pid_t pid) {
+static void search_mappings(struct search *search, pid_t pid) {
     autofree char *name = text_format("/proc/%d/maps", pid);
     FILE *maps = fopen(name, "re");
     if (!maps)
-        return true;
+        return;
     char page[4 * KIB]; // what the kernel gives at a time
     setvbuf(maps, page, _IOFBF, sizeof page);
-    bool is_sent = true;
     autofree char *line = NULL;
     bool is_worth_reading = may_map_a_root(search, fileno(maps));
-    for (size_t size = 0; is_worth_reading && is_sent && getline(&line, &size, maps) > 0;) {
+    for (size_t size = 0; is_worth_reading && getline(&line, &size, maps) > 0;) {
         const char *path = path_if_mapped_for_writing(line);
-        is_sent = !path || report_if_below_a_root(search, path);
+        if (path)
+            note_if_below_a_root(search, path);
     }
     fclose(maps);
-    return is_sent;
+}
+
+static void *run_search(void *argument) {
+    struct search *search = argument;
+    struct processes processes = list_descendants();
+    FOR_EACH (process, processes) {
+        search_descriptors(search, process->pid);
+        search_mappings(search, process->pid);
+    }
+    free(processes.items);
+    return NULL;
+}
+
+static void clear_search(struct search *search) {
+    texts_free(&search->roots);
+    texts_free(&search->real_roots);
+    texts_free(&search->found);
+}
+
+// The mappings of a process that is stuck in a driver may never be readable. The search is then left behind
+// on its thread, so that the other requests are still served.
+static bool ends_within(struct search *search, int64_t patience) {
+    int64_t end = time_monotonic() + patience;
+    struct timespec deadline = {end / 1000, end % 1000 * 1000000};
+    if (search->has_thread)
+        search->has_thread = pthread_clockjoin_np(search->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0;
+    return !search->has_thread;
+}
+
+static bool fail_as_stuck(struct file_call *call) {
+    return call_fail(call, ETIMEDOUT, "a process of the command is stuck in the kernel");
 }
 
 bool files_find_writers(struct file_call *call) {
-    struct search search = {call};
-    FOR_EACH_ROOT (root, call->request) {
+    static struct search search;
+    FOR_EACH_ROOT (root, call->request)
         share_tree(root, call->request->helper_uid);
+    if (!ends_within(&search, 0))
+        return fail_as_stuck(call);
+    clear_search(&search);
+    FOR_EACH_ROOT (root, call->request) {
         autofree char *real_root = realpath(root, NULL);
         if (real_root) {
             texts_append(&search.roots, root);
             texts_append(&search.real_roots, real_root);
         }
     }
-    bool is_sent = true;
-    struct processes processes = list_descendants();
-    FOR_EACH (process, processes)
-        is_sent =
-            is_sent && search_descriptors(&search, process->pid) && search_mappings(&search, process->pid);
-    free(processes.items);
-    texts_free(&search.roots);
-    texts_free(&search.real_roots);
-    return is_sent;
+    search.has_thread = pthread_create(&search.thread, NULL, run_search, &search) == 0;
+    if (!search.has_thread) // the command has used up the container's processes
+        run_search(&search);
+    if (!ends_within(&search, stuck_patience()))
+        return fail_as_stuck(call);
+    FOR_EACH (path, search.found)
+        if (!call_send(call, &(struct file_entry){.mode = S_IFREG}, *path))
+            return false;
+    return true;
 }

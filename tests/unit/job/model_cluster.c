@@ -179,6 +179,7 @@ void model_obey(struct model *model, const struct model_call *call) {
     if (process->report.attempt != call->attempt) {
         struct report *report = &process->report;
         *report = (struct report){.loaded = report->loaded,
+                                  .defect = report->defect,
                                   .receipt = report->receipt,
                                   .attempt = call->attempt,
                                   .checkpoint = report->checkpoint};
@@ -250,7 +251,7 @@ void model_advance_pod(struct model *model, size_t place) {
             model_remove_pod(model, place);
     } else if (!pod->is_up) {
         start_pod(model, place);
-    } else if (!process->report.loaded) {
+    } else if (!process->report.loaded && !process->report.defect) {
         process->report.loaded = !model->trouble[place].reason && !model->loads_are_slow;
         process->report.receipt = model->receipts[place];
     } else {
