@@ -113,10 +113,12 @@ spec:
                     type: string
                     enum: [None, Torch, TensorFlow, JAX, XGBoost, MPI]
               command:
-                description: The program and its arguments, as in a container, with no shell. Give this or `script`.
+                description: >-
+                  The program and its arguments, as in a container, with no shell. Without this and `script`, the
+                  image's ENTRYPOINT runs.
                 <<: &command {type: array, minItems: 1, maxItems: 1024, items: {type: string, maxLength: 120000}}
               args:
-                description: Further arguments of `command`.
+                description: Further arguments of `command`, or of the image's ENTRYPOINT in place of its CMD.
                 <<: &args {type: array, maxItems: 4096, items: {type: string, maxLength: 120000}}
               script:
                 description: >-
@@ -884,15 +886,20 @@ spec:
                   Merged over the generated pod. Lists merge by name, and the container that trains is named `learner`.
                 <<: *podTemplate
             x-kubernetes-validations:
-            - rule: has(self.command) != has(self.script)
-              message: give exactly one of spec.command and spec.script
+            - rule: "!has(self.command) || !has(self.script)"
+              message: give spec.command or spec.script, not both
+            - rule: has(self.command) || has(self.script) || has(self.args) || has(self.image) && !has(self.code)
+              message: >-
+                give spec.command or spec.script; only a job with its own spec.image and no spec.code may leave that to
+                the image
             - *argsNeedCommand
             - rule: has(self.image) || has(self.framework) && has(self.framework.name)
               message: give spec.image, or spec.framework.name to use that framework's image
             - rule: "!has(self.roles) || self.learners + self.roles.map(role, role.replicas).sum() <= 1024"
               fieldPath: .roles
               message: a job has at most 1,024 pods; lower spec.learners or the roles' replicas
-            - rule: has(self.command) || !has(self.roles) || self.roles.all(role, has(role.command) || !has(role.args))
+            - rule: >-
+                !has(self.script) || !has(self.roles) || self.roles.all(role, has(role.command) || !has(role.args))
               fieldPath: .roles
               message: a role has args, but no command of its own or from the job; give it a command
             - rule: >-

@@ -5,6 +5,7 @@
 #include "tail.h"
 
 #include <ffdl/agent_link.h>
+#include <ffdl/ignore.h>
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,14 +19,40 @@ struct command {
     const char *run_dir;
     char *const *words; // or
     const char *script;
+    bool follows_entrypoint; // the words are further arguments of the image's
 };
 
 // Starts it in a session of its own. On failure gives -1, and error->code is the exit code to report.
-pid_t command_start(const struct command *command, int output, struct error *error);
+pid_t command_start(const struct command *command, const struct share_request *folders, int output,
+                    struct error *error);
 
 bool command_put_mpi_on_path(const char *run_dir, struct error *error);
 char *find_program(const char *name, const char *skipped_folder); // on the PATH, or in a usual place; or NULL
 char *find_shell(void);
+
+// ---- environment.c
+
+bool environment_build(struct texts *environment, const char *run_dir, struct error *error);
+// As Kubernetes does: $(NAME) becomes its value if it has one, and with `unescapes`, $$ becomes $.
+char *references_replace(const char *text, const struct texts *environment, bool unescapes);
+
+// ---- entrypoint/
+
+bool entrypoint_install_recorder(const char *run_dir, struct error *error);
+bool entrypoint_read(struct texts *words, const char *run_dir, bool has_args, struct error *error);
+
+// ---- exclusion.c
+
+struct exclusion {
+    struct ignore_rules rules;
+    bool is_own; // the job's, rather than the default
+};
+
+struct exclusion exclusion_read(const char *job_dir);
+// `name` is its path within the working folder.
+bool is_excluded_from_work_dir(const struct exclusion *exclusion, const char *path, const char *name,
+                               bool is_folder);
+void exclusion_free(struct exclusion *exclusion);
 
 // ---- script.c
 
@@ -97,6 +124,9 @@ bool can_override_modes(void);
 
 bool files_serve(const char *run_dir, struct error *error); // call it before any other thread starts
 bool link_work_dir(const struct share_request *request, struct error *error);
+// For a job with WORK_DIR_VARIABLE, before and after each attempt. The first gives the folder.
+const char *own_folder_prepare(const struct share_request *request, struct error *error);
+bool own_folder_hand_over(const struct share_request *request, struct error *error);
 
 // ---- link.c: the socket to the helper, and the record that outlasts this process
 

@@ -1,6 +1,7 @@
 #include "agent.h"
 #include "pipelines/pipelines.h"
 
+#include <ffdl/entrypoint.h>
 #include <ffdl/shell_link.h>
 
 #include <errno.h>
@@ -18,31 +19,6 @@
 static bool failed_with(int exit_code, struct error *error) {
     error->code = exit_code;
     return false;
-}
-
-static void add_unless_set(struct texts *environment, const char *assignment) {
-    autofree char *name = text_copy_bytes(assignment, strcspn(assignment, "="));
-    if (!getenv(name))
-        texts_append(environment, assignment);
-}
-
-static bool build_environment(struct texts *environment, const char *run_dir, struct error *error) {
-    autofree char *path = text_format("%s/" AGENT_ENVIRONMENT_NAME, run_dir);
-    autobuffer given = {0};
-    if (!file_read(&given, path, AGENT_ENVIRONMENT_LIMIT, error))
-        return false;
-    const char *model_dir = text_or(getenv("MODEL_DIR"), NULL);
-    for (char **entry = environ; *entry; entry++)
-        if (!model_dir || !text_starts_with(*entry, "PYTHONPATH="))
-            texts_append(environment, *entry);
-    for (const char *entry = given.data; entry < given.data + given.length; entry += strlen(entry) + 1)
-        add_unless_set(environment, entry);
-    add_unless_set(environment, "PYTHONUNBUFFERED=1");
-    if (model_dir) {
-        const char *before = text_or(getenv("PYTHONPATH"), "");
-        *LIST_APPEND(*environment) = text_format("PYTHONPATH=%s%s%s", before, *before ? ":" : "", model_dir);
-    }
-    return true;
 }
 
 char *find_program(const char *name, const char *skipped_folder) {
@@ -107,15 +83,24 @@ static bool add_script(struct texts *words, const struct command *command, int o
     return true;
 }
 
-static bool enter_model_dir(struct error *error) {
-    const char *folder = text_or(getenv("MODEL_DIR"), "");
-    if (!*folder)
-        return true;
-    if (!folder_create(folder, 0777, error))
-        return error_wrap(error, "cannot start in $MODEL_DIR");
-    if (chdir(folder) != 0)
-        return error_from_errno(error, "user %u cannot enter $MODEL_DIR, %s", geteuid(), folder);
-    return setenv("PWD", folder, 1) == 0 || error_from_errno(error, "cannot set PWD");
+static bool add_words(struct texts *words, const struct command *command, const struct texts *environment,
+                      struct error *error) {
+    if (command->follows_entrypoint && !entrypoint_read(words, command->run_dir, *command->words, error))
+        return failed_with(EXIT_CANNOT_RUN, error);
+    for (char *const *word = command->words; *word; word++)
+        *LIST_APPEND(*words) = references_replace(*word, environment, true);
+    return true;
+}
+
+static bool enter_work_dir(const struct share_request *folders, struct error *error) {
+    const char *folder = text_or(getenv("MODEL_DIR"), NULL);
+    if (folder && !folder_create(folder, 0777, error))
+        return error_wrap(error, "cannot make $MODEL_DIR");
+    if (getenv(WORK_DIR_VARIABLE) && !(folder = own_folder_prepare(folders, error)))
+        return false;
+    if (folder && chdir(folder) != 0)
+        return error_from_errno(error, "user %u cannot enter the working folder, %s", geteuid(), folder);
+    return !folder || setenv("PWD", folder, 1) == 0 || error_from_errno(error, "cannot set PWD");
 }
 
 static bool is_input_null(void) {
@@ -161,17 +146,17 @@ static const char *remedy_for(int failure, const char *program) {
     return "check the command and the container's limits";
 }
 
-pid_t command_start(const struct command *command, int output, struct error *error) {
+pid_t command_start(const struct command *command, const struct share_request *folders, int output,
+                    struct error *error) {
     autotexts words = {0};
     autotexts environment = {0};
-    if (!enter_model_dir(error) || !build_environment(&environment, command->run_dir, error)) {
+    if (!enter_work_dir(folders, error) || !environment_build(&environment, command->run_dir, error)) {
         error->code = EXIT_CANNOT_RUN;
         return -1;
     }
-    if (command->script && !add_script(&words, command, output, error))
+    if (command->script ? !add_script(&words, command, output, error)
+                        : !add_words(&words, command, &environment, error))
         return -1;
-    for (char *const *word = command->words; word && *word; word++)
-        texts_append(&words, *word);
     *LIST_APPEND(words) = NULL;
     *LIST_APPEND(environment) = NULL;
     pid_t pid = -1;

@@ -18,6 +18,7 @@ static const char usage[] =
     "Usage:\n"
     "  ffdl-agent install DIR        copy this program to DIR/bin\n"
     "  ffdl-agent run -- COMMAND...  run a command\n"
+    "  ffdl-agent entrypoint -- ARG...  run the image's ENTRYPOINT\n"
     "  ffdl-agent script TEXT        run a script: by its #! line, bash -e or sh -e\n"
     "  ffdl-agent shell-server       run the commands of an MPI job's other learners\n"
     "  ffdl-agent exec PROGRAM...    become the helper, with SIGTERM held until it can be handled\n"
@@ -61,7 +62,9 @@ int main(int count, char **arguments) {
         return exec_holding_sigterm(arguments + 2);
     if (text_equal(verb, "--help") || text_equal(verb, "--version"))
         return fputs(text_equal(verb, "--help") ? usage : "ffdl-agent " FFDL_VERSION "\n", stdout) < 0;
-    if (text_equal(verb, "run") && count > 3 && text_equal(arguments[2], "--")) {
+    command.follows_entrypoint = text_equal(verb, "entrypoint");
+    if ((command.follows_entrypoint ? count > 2 : text_equal(verb, "run") && count > 3) &&
+        text_equal(arguments[2], "--")) {
         command.words = arguments + 3;
     } else if (text_equal(verb, "script") && count == 3) {
         command.script = arguments[2];

@@ -1,2 +1,17 @@
 target_sources(${library} PRIVATE ${PROJECT_SOURCE_DIR}/src/protocol/sockets.c
                                   ${PROJECT_SOURCE_DIR}/src/protocol/sharing.c)
+
+# The agent carries this program. It has no libc, so it takes none of the build's flags but the target.
+set(recorder ${PROJECT_BINARY_DIR}/ffdl-entrypoint)
+set(recorder_source ${PROJECT_SOURCE_DIR}/src/agent/entrypoint/main.c)
+if(CMAKE_C_COMPILER_TARGET)
+  set(recorder_target --target=${CMAKE_C_COMPILER_TARGET} -fuse-ld=lld)
+endif()
+add_custom_command(
+  OUTPUT ${recorder}
+  COMMAND ${CMAKE_C_COMPILER} ${recorder_target} -Os -Wall -Wextra -Werror -fPIE -fno-stack-protector -nostdlib
+          -static-pie -s -Wl,-e,record,-z,noseparate-code,-z,norelro ${recorder_source} -o ${recorder}
+  DEPENDS ${recorder_source} ${PROJECT_SOURCE_DIR}/include/ffdl/entrypoint.h)
+set_source_files_properties(
+  src/agent/entrypoint/entrypoint.c PROPERTIES OBJECT_DEPENDS ${recorder} COMPILE_DEFINITIONS
+                                               RECORDER_FILE="${recorder}")

@@ -129,6 +129,8 @@ static void serve_request(const struct share_request *request, struct error *fau
           make_writable_folder(request->log_dir, fault) && folder_create(receipts, 0777, fault) &&
           try_writing(request->log_dir, fault) && link_work_dir(request, fault)))
         error_wrap(fault, "user %u, group %u", geteuid(), getegid());
+    if (request->has_ended && *request->job_dir)
+        own_folder_hand_over(request, request->make_folders ? &(struct error){0} : fault);
     if (request->helper_uid == geteuid())
         return;
     if (request->has_ended && *request->job_dir)

@@ -22,8 +22,7 @@ struct sharing {
     const struct share_request *request;
     char scratch[PATH_MAX]; // with no link in it
     char copies[PATH_MAX];  // the same, of the working folder on a volume; or ""
-    struct ignore_rules excluded;
-    bool has_own_rules;
+    struct exclusion exclusion;
 };
 
 // A folder that is stored: the results, the working folder, or what a link in `outer` leads to.
@@ -115,11 +114,11 @@ static bool is_left_out(const struct sharing *sharing, const struct stored_tree 
     bool is_folder = S_ISDIR(found->st_mode);
     if (is_mount_point(AT_FDCWD, path))
         return true;
-    if (!sharing->has_own_rules)
-        return tree->is_of_workdir && ignore_rules_judge(&sharing->excluded, name, is_folder) > 0;
+    if (!sharing->exclusion.is_own)
+        return tree->is_of_workdir && ignore_rules_judge(&sharing->exclusion.rules, name, is_folder) > 0;
     // A link that another pod has replaced waits among the helper's notes.
     return (tree->is_of_workdir || !path_is_within(name, ".ffdl")) &&
-           ignore_rules_judge(&sharing->excluded, name, is_folder) > 0;
+           ignore_rules_judge(&sharing->exclusion.rules, name, is_folder) > 0;
 }
 
 // Returns whether it is, or holds, a link that is to be replaced.
@@ -130,7 +129,7 @@ static bool walk(const struct sharing *sharing, const struct stored_tree *tree, 
         return false;
     if (depth > 0 && is_left_out(sharing, tree, path, name, &found))
         return false;
-    if (depth > 0 && S_ISDIR(found.st_mode) && tree->is_of_workdir && !sharing->has_own_rules &&
+    if (depth > 0 && S_ISDIR(found.st_mode) && tree->is_of_workdir && !sharing->exclusion.is_own &&
         is_environment_or_cache(AT_FDCWD, path)) {
         open_to_helper(sharing, path, PASSABLE); // so that it can tell the same
         return false;
@@ -160,15 +159,6 @@ static bool walk(const struct sharing *sharing, const struct stored_tree *tree, 
     return holds_link;
 }
 
-static void read_rules(struct sharing *sharing) {
-    autofree char *path = text_join(sharing->scratch, '/', EXCLUDE_FILE_NAME);
-    autobuffer lines = {0};
-    struct error ignored;
-    sharing->has_own_rules = file_read(&lines, path, IGNORE_FILE_LIMIT, &ignored);
-    const char *text = sharing->has_own_rules ? buffer_text(&lines) : DEFAULT_EXCLUDE;
-    ignore_rules_add(&sharing->excluded, "", text, strlen(text), &ignored);
-}
-
 void share_scratch(const struct share_request *request) {
     autofree struct sharing *sharing = allocate(sizeof *sharing);
     sharing->request = request;
@@ -177,11 +167,11 @@ void share_scratch(const struct share_request *request) {
     autofree char *copies = text_format("%s/workdir", request->log_dir);
     if (request->is_uploaded || !realpath(copies, sharing->copies))
         *sharing->copies = '\0';
-    read_rules(sharing);
+    sharing->exclusion = exclusion_read(sharing->scratch);
     char top[PATH_MAX];
     if (realpath(request->work_dir, top) && open_way(sharing, top))
         walk(sharing, &(struct stored_tree){top, .is_of_workdir = true}, top, "", 0);
     if (realpath(request->result_dir, top))
         walk(sharing, &(struct stored_tree){top, .is_results = true}, top, "", 0);
-    ignore_rules_cut(&sharing->excluded, 0);
+    exclusion_free(&sharing->exclusion);
 }

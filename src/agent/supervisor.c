@@ -91,19 +91,19 @@ static void fail_to_start(struct supervisor *self, int exit_code, const char *wh
 // Gives the process whose exit is the attempt's, as command_start does.
 static pid_t start_processes(struct supervisor *self, int output, struct error *error) {
     if (self->order.mpi_part == MPI_PART_NONE)
-        return command_start(self->command, output, error);
+        return command_start(self->command, &self->order.share, output, error);
     const char *run_dir = self->command->run_dir;
     if (!command_put_mpi_on_path(run_dir, error)) {
         error->code = EXIT_CANNOT_RUN;
         return -1;
     }
     bool is_worker = self->order.mpi_part == MPI_PART_WORKER;
-    pid_t leader = is_worker ? 0 : command_start(self->command, output, error);
+    pid_t leader = is_worker ? 0 : command_start(self->command, &self->order.share, output, error);
     if (leader < 0)
         return -1;
     autofree char *agent = text_format("%s/bin/ffdl-agent", run_dir);
-    pid_t server =
-        command_start(&(struct command){run_dir, (char *[]){agent, "shell-server", NULL}}, output, error);
+    pid_t server = command_start(&(struct command){run_dir, (char *[]){agent, "shell-server", NULL}},
+                                 &self->order.share, output, error);
     self->tree.shell_server = server;
     return is_worker ? server : leader;
 }

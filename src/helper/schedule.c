@@ -123,8 +123,6 @@ void schedule_init(struct helper *helper) {
         snprintf(helper->share.job_dir, sizeof helper->share.job_dir, "%s", pod->job_dir);
     const struct helper_setup *setup = &pod->setup;
     snprintf(helper->share.work_dir, sizeof helper->share.work_dir, "%s", text_or(setup->code.to, ""));
-    if (!is_work_dir_on_volume(setup))
-        return;
     for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
         snprintf(helper->share.paths[i], sizeof helper->share.paths[i], "%s",
                  setup->checkpoint_paths.items[i]);
@@ -152,8 +150,14 @@ static bool has_shared(struct helper *helper, enum task_kind kind) {
     if (agent->status.shared != helper->share.serial)
         return kind == TASK_FLUSH && agent->absent_since &&
                (helper->is_terminating || helper_is_due(helper, agent->absent_since + AGENT_PATIENCE));
-    if (!helper->share.make_folders || !*agent->status.share_fault)
+    if (!*agent->status.share_fault)
         return true;
+    if (!helper->share.make_folders) {
+        autofree char *warning =
+            text_format("Not all of the working folder is stored: %s.", agent->status.share_fault);
+        warnings_set(&helper->state.progress.warnings, REASON_RESULTS_INCOMPLETE, warning);
+        return true;
+    }
     autofree char *message = text_format(
         "Results cannot be written in %s by %s. Let that user write there and see that there is room, or set "
         "runAsUser or fsGroup in spec.podTemplate.",

@@ -2,6 +2,8 @@
 #include "plan.h"
 #include "spec.h"
 
+#include <ffdl/entrypoint.h>
+
 #include <string.h>
 
 #define SETUP_PATIENCE SECONDS(4)
@@ -81,11 +83,12 @@ static struct cause explain_setup(struct planner *planner, const struct member *
 struct cause explain_unstarted_pod(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
     const char *reason = pod->waiting_reason;
+    bool is_entrypoint = text_equal(pod->waiting_container, ENTRYPOINT_CONTAINER);
     if (text_equal(reason, "InvalidImageName"))
         return cause_of(CAUSE_FATAL, REASON_INVALID_SPEC,
                         "`%s`, of container %s, is not the name of an image. Correct %s.", pod->waiting_image,
                         pod->waiting_container,
-                        text_starts_with(pod->waiting_container, RESERVED_PREFIX)
+                        text_starts_with(pod->waiting_container, RESERVED_PREFIX) && !is_entrypoint
                             ? "the chart's images"
                             : "spec.image or podTemplate");
     if (text_contains(reason, "Image") || text_equal(reason, "RegistryUnavailable"))
@@ -96,6 +99,12 @@ struct cause explain_unstarted_pod(struct planner *planner, const struct member 
     struct cause cause = explain_absent_object(member, pod->waiting_message);
     if (cause.reason)
         return cause;
+    if (is_entrypoint && text_equal(reason, "CrashLoopBackOff"))
+        return cause_of(
+            CAUSE_FATAL, REASON_INVALID_SPEC,
+            "The image's ENTRYPOINT is missing, or is linked statically and so cannot be learned. Name "
+            "the program in spec.command. %s",
+            text_or(pod->waiting_message, ""));
     // A container that was killed in an earlier attempt restarts at once in a new pod.
     if (member->is_bound && text_equal(reason, "CrashLoopBackOff") &&
         text_equal(pod->waiting_container, CONTAINER_LEARNER) && planner->job->results_source)
@@ -110,10 +119,17 @@ struct cause explain_unstarted_pod(struct planner *planner, const struct member 
 struct cause explain_initializing(struct planner *planner, const struct members *members) {
     FOR_EACH (member, *members) {
         const char *container = member_is_current(member) ? member->pod->init_container : NULL;
-        if (container && is_due(planner, member->pod->init_start_time + INIT_PATIENCE))
-            return cause_of(CAUSE_PASSING, REASON_PODS_STARTING,
-                            "Pod %s is waiting for its init container %s. See `kubectl logs %s -c %s`.",
-                            member->name, container, member->name, container);
+        if (!container || !is_due(planner, member->pod->init_start_time + INIT_PATIENCE))
+            continue;
+        if (text_equal(container, ENTRYPOINT_CONTAINER))
+            return cause_of(
+                CAUSE_PASSING, REASON_CONTAINER_FAILING,
+                "Pod %s cannot learn the image's ENTRYPOINT, which seems to be linked statically. "
+                "Name the program in spec.command.",
+                member->name);
+        return cause_of(CAUSE_PASSING, REASON_PODS_STARTING,
+                        "Pod %s is waiting for its init container %s. See `kubectl logs %s -c %s`.",
+                        member->name, container, member->name, container);
     }
     return NO_CAUSE;
 }

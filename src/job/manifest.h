@@ -44,6 +44,10 @@ json_object *learner_container(const struct draft *draft);
 // What depends on the user's templates, once they are merged in.
 void finish_learner(const struct draft *draft, json_object *learner, json_object *pod);
 void finish_host_network(const struct draft *draft, json_object *pod_template);
+void hide_gpus(json_object *container);
+json_object *agent_command(json_object *spec);
+void finish_command(json_object *spec, json_object *learner, json_object *pod);
+json_object *entrypoint_container(json_object *spec, json_object *learner, json_object *installer); // or NULL
 void add_helper_containers(struct draft *draft, json_object *pod);
 
 // Kubernetes expands $(NAME) in arguments and variables, and turns $$ into $.

@@ -174,11 +174,13 @@ static json_object *fuse_container(struct draft *draft, json_object *common, jso
     return fuse;
 }
 
-static void prepend_installer(json_object *common, json_object *pod) {
+static void prepend_installer(json_object *spec, json_object *common, json_object *pod) {
     json_object *command =
         JSON_ARRAY(json_text("/usr/bin/ffdl-agent"), json_text("install"), json_text(RUN_DIR));
     json_object *all = JSON_ARRAY(new_container(common, "ffdl-install", command,
                                                 JSON_ARRAY(volume_mount(RUN_VOLUME, RUN_DIR, NULL, false))));
+    json_object *learner = json_find(json_member(pod, "containers"), "name", CONTAINER_LEARNER);
+    json_append(all, entrypoint_container(spec, learner, json_item(all, 0)));
     JSON_FOR_EACH (container, json_member(pod, "initContainers"))
         json_append(all, json_clone(container));
     json_set_member(pod, "initContainers", all);
@@ -189,7 +191,7 @@ void add_helper_containers(struct draft *draft, json_object *pod) {
     describe_files(&draft->setup, draft->spec);
     autojson *common = common_container(draft, pod);
     if (draft->runs_learner)
-        prepend_installer(common, pod);
+        prepend_installer(draft->spec, common, pod);
     json_append(list_in(pod, "containers"), helper_container(draft, common));
     if (json_count(draft->fuse_mounts) > 0)
         json_append(list_in(pod, "containers"), fuse_container(draft, common, pod));

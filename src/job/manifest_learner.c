@@ -32,18 +32,6 @@ json_object *restricted_context(void) {
                        {"capabilities", JSON_OBJECT({"drop", JSON_ARRAY(json_text("ALL"))})});
 }
 
-static json_object *agent_command(json_object *spec) {
-    if (json_count(json_member(spec, "command")) == 0)
-        return JSON_ARRAY(json_text(AGENT_PATH), json_text("script"),
-                          literal_text(json_text_at(spec, "script")));
-    json_object *command = JSON_ARRAY(json_text(AGENT_PATH), json_text("run"), json_text("--"));
-    JSON_FOR_EACH (word, json_member(spec, "command"))
-        json_append(command, json_clone(word));
-    JSON_FOR_EACH (word, json_member(spec, "args"))
-        json_append(command, json_clone(word));
-    return command;
-}
-
 // `env` beats `envFrom` in a container. So each of our variables is followed by an optional reference to the
 // same key of each source: the kubelet keeps the last definition that exists.
 static void add_default(json_object *env, json_object *spec, const char *name, const char *value) {
@@ -136,8 +124,8 @@ static bool may_have_gpus(json_object *learner, const char *gpu_resource) {
 }
 
 // CUDA and ROCm images ask their container runtime for every GPU of the node.
-static void hide_gpus(json_object *learner) {
-    json_object *env = list_in(learner, "env");
+void hide_gpus(json_object *container) {
+    json_object *env = list_in(container, "env");
     if (!json_find(env, "name", "NVIDIA_VISIBLE_DEVICES"))
         json_append(env, literal_variable("NVIDIA_VISIBLE_DEVICES", "void"));
     if (!json_find(env, "name", "AMD_VISIBLE_DEVICES"))
@@ -179,4 +167,5 @@ void finish_learner(const struct draft *draft, json_object *learner, json_object
     if (has_own_shared_memory(learner, pod))
         json_append(list_in(learner, "env"), literal_variable(AGENT_SHM_DIR_VARIABLE, SHM_DIR));
     restrict_if_not_root(learner, pod);
+    finish_command(draft->spec, learner, pod);
 }

@@ -150,9 +150,6 @@ bool role_check(const struct config *config, json_object *role_spec, const char 
         !json_text_at(learner_in(json_member(role_spec, "podTemplate")), "image"))
         return error_set(error, "the framework \"%s\" has no image for the role %s; set spec.image",
                          text_or(json_text_at(role_spec, "framework.name"), ""), role);
-    if (json_count(json_member(role_spec, "command")) == 0 &&
-        text_is_empty(json_text_at(role_spec, "script")))
-        return error_set(error, "the role %s has nothing to run; set spec.command or spec.script", role);
     if (text_equal(json_text_at(role_spec, "launcher"), "MPI") &&
         text_equal(json_text_at(role_spec, "completeOn"), "AllLearners"))
         return error_set(error,

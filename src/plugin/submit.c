@@ -192,7 +192,8 @@ static bool check_flags(const struct invocation *invocation, const char *path, s
     if (!path && !flag_is_set(invocation, "image") && !flag_is_set(invocation, "framework"))
         return error_set(error,
                          "name a file, or give --image or --framework; see `kubectl ffdl submit --help`");
-    if (!path && !flag_is_set(invocation, "script") && invocation->trailing.count == 0)
+    bool may_run_image = flag_is_set(invocation, "image") && !flag_is_set(invocation, "code");
+    if (!path && !may_run_image && !flag_is_set(invocation, "script") && invocation->trailing.count == 0)
         return error_set(error, "give the job's command after --, or a --script");
     if (flag_is_set(invocation, "all") && !flag_is_set(invocation, "follow"))
         return error_set(error, "--all goes with --follow");

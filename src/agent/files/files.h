@@ -60,6 +60,7 @@ bool make_folder_like(struct file_call *call, const char *path, const struct sta
 bool set_mode_and_time(struct file_call *call, const char *folder, mode_t mode, int64_t modified);
 void make_writable(const struct node *node);                // if it is a folder
 bool remove_tree(struct file_call *call, const char *path); // a node of any kind, or none
+bool link_leads_to(const char *path, const char *target);
 bool has_room(const char *folder, int64_t bytes);
 bool is_out_of_room(const struct error *error);
 

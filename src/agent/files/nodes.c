@@ -77,6 +77,11 @@ bool copy_symlink(struct file_call *call, const char *from, const char *to, cons
            error_from_errno(&call->error, "cannot set the time of %s", to);
 }
 
+bool link_leads_to(const char *path, const char *target) {
+    char found[FILE_PATH_SIZE] = "";
+    return readlink(path, found, sizeof found - 1) > 0 && text_equal(found, target);
+}
+
 bool make_folder_like(struct file_call *call, const char *path, const struct stat *found) {
     if (mkdir(path, 0700) != 0 && errno != EEXIST)
         return error_from_errno(&call->error, "cannot create the folder %s", path);

@@ -59,11 +59,6 @@ static bool make_target(struct file_call *call, const struct share_request *requ
     return is_made || exists(target);
 }
 
-static bool leads_to(const char *path, const char *target) {
-    char found[FILE_PATH_SIZE] = "";
-    return readlink(path, found, sizeof found - 1) > 0 && text_equal(found, target);
-}
-
 // ENOENT, EISDIR and EEXIST mean that another pod was first.
 static bool make_link(const char *path, const char *target, const char *aside, struct error *error) {
     struct stat found;
@@ -72,7 +67,7 @@ static bool make_link(const char *path, const char *target, const char *aside, s
         return error_from_errno(error, "cannot put a link in place of the folder %s", path);
     if (symlink(target, path) != 0 && errno != EEXIST)
         return error_from_errno(error, "cannot create the link %s", path);
-    return leads_to(path, target) || error_set(error, "something else has replaced %s", path);
+    return link_leads_to(path, target) || error_set(error, "something else has replaced %s", path);
 }
 
 bool link_work_dir(const struct share_request *request, struct error *error) {

@@ -47,7 +47,7 @@ def test_a_bad_template_fails_the_sweep_and_names_the_field(operator, kube):
         ({"imag": "x"}, 'unknown field "spec.imag"'),
         ({"learners": 0}, "spec.learners"),
         ({"env": {"A": "1"}}, "spec.env"),
-        ({"command": ["true"]}, "exactly one of spec.command and spec.script"),
+        ({"command": ["true"]}, "spec.command or spec.script, not both"),
         ({"framework": {"name": "torch7"}}, "not in the chart's frameworks table"),
     ]
     sweeps = [Sweep(kube, training_sweep(f"bad-{number}", job)) for number, (job, _) in enumerate(mistakes)]

@@ -19,15 +19,21 @@ def training_id(status):
 
 @pytest.fixture(params=KINDS)
 def store(request):
-    """An empty store: its `source`, and `read(status, path)` for a file of a job's results."""
+    """An empty store: its `source`, and `read(status, path)` and `has(status, path)` for a file of a job's results."""
     if request.param == "s3":
         bucket = request.getfixturevalue("bucket")
         return SimpleNamespace(
-            source=bucket.source(), read=lambda status, path: bucket.get(f"{training_id(status)}/{path}").decode()
+            source=bucket.source(),
+            read=lambda status, path: bucket.get(f"{training_id(status)}/{path}").decode(),
+            has=lambda status, path: bool(bucket.keys(f"{training_id(status)}/{path}")),
         )
     if request.param == "hostPath":
         folder = request.getfixturevalue("host_folder")
         source = {"hostPath": {"path": str(folder)}}
     else:
         folder, source = request.getfixturevalue("claim" if request.param == "pvc" else "nfs_export")
-    return SimpleNamespace(source=source, read=lambda status, path: (folder / training_id(status) / path).read_text())
+    return SimpleNamespace(
+        source=source,
+        read=lambda status, path: (folder / training_id(status) / path).read_text(),
+        has=lambda status, path: (folder / training_id(status) / path).exists(),
+    )

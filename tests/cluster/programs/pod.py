@@ -47,6 +47,11 @@ def as_user(uid):
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--pdeathsig", "KILL"]
 
 
+def literal(word):
+    """The agent reads $(NAME) and $$ in a command as Kubernetes does."""
+    return str(word).replace("$", "$$")
+
+
 def busybox():
     script = 'source "$0" && use_tools busybox && find "$tools_dir/busybox-debs" -path "*/bin/busybox"'
     return subprocess.check_output(["bash", "-c", script, CHECKOUT / "deploy/local/lib/common.sh"], text=True)[:-1]
@@ -130,7 +135,7 @@ class Pod:
 
         subprocess.run([program("ffdl-agent"), "install", self.run_dir], check=True)
         agent = self.run_dir / "bin/ffdl-agent"
-        words = ["script", script] if script is not None else ["run", "--", *(command or [])]
+        words = ["script", script] if script is not None else ["run", "--", *map(literal, command or [])]
         self.has_agent = script is not None or command is not None
         self.agent = Process(
             [*wrap_agent, *as_user(users[0]), agent, *words],

@@ -4,7 +4,7 @@ import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import STOP, TRAINING_ID
+from pod import STOP, TRAINING_ID, open_folder
 from results_kit import everywhere, leave, move_to_new_disks, uploaded, warned
 
 pytest_plugins = ["s3", "storage_kit", "results_kit"]
@@ -159,3 +159,22 @@ def test_they_are_also_warned_of_when_the_command_fails_before_the_first_upload(
     crew.start()
     warnings = crew.finish('cd "$MODEL_DIR"; mkdir outputs; touch outputs/checkpoint.pt; exit 1')
     assert "Add outputs to checkpoint.paths" in warnings["CheckpointElsewhere"]
+
+
+def test_a_folder_of_the_images_passes_on_replaced_folders_and_tells_what_it_cannot_copy(new_pod, scratch):
+    app, job_dir = open_folder(scratch / "app"), open_folder(scratch / "job")
+    working = job_dir / "model-code"
+    script = """
+        echo "$FFDL_ATTEMPT" >"outputs/old-$FFDL_ATTEMPT"
+        mkdir next; cat outputs/* >next/model; rm -r outputs; mv next outputs
+        if [ "$FFDL_ATTEMPT" = 1 ]; then touch kind; else rm kind; mkdir kind; touch kind/inner; mkdir -m 0 locked; fi
+    """
+    setup = {"code": {"to": str(working)}, "checkpointPaths": ["outputs"]}
+    env = {"MODEL_DIR": str(working), "FFDL_WORK_DIR": str(app)}
+    pod = new_pod(script, setup=setup, env=env, job_dir=job_dir, users=(1234, 1234))
+    assert "warnings" not in pod.run(1)
+    (warning,) = pod.run(2)["warnings"]
+    assert warning["reason"] == "ResultsIncomplete" and str(app / "locked") in warning["message"]
+    stored = pod.result_dir / "learner-1/workdir"
+    files = {str(path.relative_to(stored)): path.read_text() for path in stored.rglob("*") if path.is_file()}
+    assert files == {"outputs/model": "1\n2\n", "kind/inner": ""}

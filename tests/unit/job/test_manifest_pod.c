@@ -53,7 +53,7 @@ static void a_script_is_literal_and_a_command_is_not(void **state) {
     assert_is_yaml(json_at(script->learner, "command"), "[" AGENT_PATH ", script, 'echo $$$$ $$(date)']");
     assert_string_equal(script->setup.code.from.prefix, "$(HOME)$$");
     autosample *command = sample_learners("{script: null, command: [ls], args: [$(DATA_DIR)]}", NULL);
-    assert_is_yaml(json_at(command->learner, "command"), "[" AGENT_PATH ", run, --, ls, $(DATA_DIR)]");
+    assert_is_yaml(json_at(command->learner, "command"), "[" AGENT_PATH ", run, --, ls, $$(DATA_DIR)]");
 }
 
 static void the_learner_has_the_common_variables(void **state) {

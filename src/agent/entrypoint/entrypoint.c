@@ -1,0 +1,47 @@
+// The agent's side of main.c: it carries that program, and reads what it wrote.
+#include "../agent.h"
+
+#include <ffdl/entrypoint.h>
+
+#include <string.h>
+
+#define RECORD_LIMIT (2 * MIB)
+
+extern const char recorder_start[], recorder_end[];
+__asm__(".pushsection .rodata\n"
+        "recorder_start: .incbin \"" RECORDER_FILE "\"\n"
+        "recorder_end:\n"
+        ".popsection");
+
+bool entrypoint_install_recorder(const char *run_dir, struct error *error) {
+    autofree char *path = text_format("%s/" ENTRYPOINT_RECORDER_NAME, run_dir);
+    return file_replace(path, recorder_start, (uintptr_t)recorder_end - (uintptr_t)recorder_start, 0755,
+                        error);
+}
+
+// Base images have such a CMD. With no input it ends at once, and the job would be Completed with nothing
+// done.
+static bool is_prompt(const char *word) {
+    static const char *const prompts[] = {"sh", "bash", "python", "python3"};
+    for (size_t i = 0; i < COUNT_OF(prompts); i++)
+        if (text_equal(basename(word), prompts[i]))
+            return true;
+    return false;
+}
+
+bool entrypoint_read(struct texts *words, const char *run_dir, bool has_args, struct error *error) {
+    autofree char *path = text_format("%s/" ENTRYPOINT_RECORD_NAME, run_dir);
+    autobuffer record = {0};
+    if (!file_read(&record, path, RECORD_LIMIT, error) || record.length == 0)
+        return error_set(error, "cannot learn the image's ENTRYPOINT, which seems to be linked statically; "
+                                "repeat it in spec.command");
+    for (const char *word = record.data; word < record.data + record.length; word += strlen(word) + 1)
+        if (!text_equal(word, ENTRYPOINT_ARGS_MARK))
+            texts_append(words, word);
+    if (!has_args && words->count == 1 && is_prompt(words->items[0]))
+        return error_set(error,
+                         "the image's own command is just \"%s\", which would train nothing; set "
+                         "spec.command or spec.script",
+                         words->items[0]);
+    return true;
+}
