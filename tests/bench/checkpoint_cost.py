@@ -2,7 +2,8 @@
 """What generations cost a training loop, and the helper's memory with many files.
 
 The pod is a stand-in: the real agent and helper as processes. The loop shares one core with the agent, as in its
-container. The helper, MinIO and the relay that throttles it have the others.
+container. The helper, MinIO and the relay that throttles it have the others. MinIO keeps its objects in memory, since a
+real store does not share the node's disk.
 """
 
 import argparse
@@ -73,8 +74,8 @@ def throttled(port, mib_a_second):
 
 @contextlib.contextmanager
 def running_pod(mib_a_second, script):
-    with tempfile.TemporaryDirectory(prefix="ffdl-") as name, start_minio(Path(name, "s3")) as minio:
-        with throttled(minio.port, mib_a_second) as endpoint:
+    with tempfile.TemporaryDirectory(prefix="ffdl-") as name, tempfile.TemporaryDirectory(dir="/dev/shm") as remote:
+        with start_minio(Path(remote)) as minio, throttled(minio.port, mib_a_second) as endpoint:
             results = Store(minio, Path(name)).place(TRAINING_ID, endpoint=endpoint)
             setup = {"results": results, "resultDir": f"{name}/results/{TRAINING_ID}"}
             pod = Pod(Path(name, "pod"), script, setup=setup, env={"LOOP": LOOP}, wrap_agent=LOOP_CORE)
