@@ -36,7 +36,7 @@ static void describe_output_trouble(const struct helper *helper, struct trouble 
 // The pod's status tells of an agent that is absent, but nothing would tell of one that hangs on a volume.
 static void describe_slow_share(struct helper *helper, struct trouble *trouble) {
     if (helper->next_task == TASK_NONE || helper->agent.absent_since ||
-        !helper_is_due(helper, helper->share_time + SHARE_PATIENCE))
+        !helper_is_due(helper, GREATER(helper->share_time, helper->agent.return_time) + SHARE_PATIENCE))
         return;
     autofree char *message =
         text_format("The learner's container has waited over 10 s for %s. Check that disk or its server.",

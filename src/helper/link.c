@@ -40,10 +40,16 @@ static void note_absence(struct agent_link *link) {
         link->absent_since = time_monotonic();
 }
 
+static void note_presence(struct agent_link *link) {
+    if (link->absent_since)
+        link->return_time = time_monotonic();
+    link->absent_since = 0;
+}
+
 static void look_at_record(struct agent_link *link) {
     link->status_time = time_monotonic();
     if (agent_record_read(link->run_dir, &link->status)) {
-        link->absent_since = 0;
+        note_presence(link);
         wakeup_set(link->look_again, LOOK_INTERVAL);
     } else {
         note_absence(link);
@@ -85,7 +91,8 @@ static void receive_status(struct agent_link *link) {
     link->connection->has_spoken = true;
     link->status = status;
     link->status_time = time_monotonic();
-    link->absent_since = link->asked_time = 0;
+    link->asked_time = 0;
+    note_presence(link);
     wakeup_cancel(link->look_again);
 }
 

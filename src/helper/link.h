@@ -8,9 +8,10 @@ struct connection_to_agent;
 
 struct agent_link {
     struct agent_status status; // the latest; its texts are ended, but not yet printable
-    int64_t status_time;        // by the monotonic clock, as are the next two
+    int64_t status_time;        // by the monotonic clock, as are the next three
     int64_t asked_time;         // 0 once the agent has answered
     int64_t absent_since;       // 0 while an agent lives
+    int64_t return_time;        // when its last absence ended
 
     const char *run_dir;
     void (*on_news)(void *context);

@@ -187,6 +187,18 @@ def test_an_agent_that_hangs_over_the_results_is_reported(new_pod):
     assert "trouble" not in pod.until("prepared")
 
 
+def test_a_container_that_was_slow_to_come_back_is_not_taken_for_a_slow_disk(new_pod):
+    pod = new_pod("true")
+    pod.until("loaded")
+    pod.agent.kill()
+    order = {"attempt": 1, "step": PREPARE, "roster": "r", "peers": [peer()]}
+    holds_for(11, "it only waits", lambda: pod.sync(order), lambda report: "trouble" not in report, interval=0.5)
+    waiting = hold(pod, pod.sync())
+    pod.agent.start()
+    assert "trouble" not in waiting()
+    pod.until("prepared")
+
+
 def test_a_failed_load_is_final_and_a_stop_still_settles(new_pod, scratch):
     code = {"name": "code", "from": {"label": "claim code", "path": str(scratch / "none")}, "to": str(scratch / "to")}
     pod = new_pod("true", setup={"code": code})
