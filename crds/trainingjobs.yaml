@@ -109,7 +109,7 @@ spec:
                   launcher:
                     description: >-
                       Whose variables the command gets. Learner 1 is the master or chief; with MPI, only it runs the
-                      command. Without it, the entry's.
+                      command. Without it, the entry's. With no entry, several learners get those of Torch and JAX.
                     type: string
                     enum: [None, Torch, TensorFlow, JAX, XGBoost, MPI]
               command:

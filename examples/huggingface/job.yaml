@@ -12,9 +12,6 @@ spec:
   learners: 2
   backoffLimit: 3
   resources: {cpu: 1, memory: 2Gi}
-  env:
-    # Only for several ranks on CPUs: Trainer would otherwise fail to load its optimizer onto the device `cpu:0`.
-    - {name: ACCELERATE_TORCH_DEVICE, value: cpu}
   code:
     configMap: {name: huggingface-code}
   results:

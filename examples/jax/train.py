@@ -11,10 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 STEPS, BATCH_SIZE, RATE = 1000, 128, 0.1
 
-# JAX finds its coordinator in $JAX_COORDINATOR_ADDRESS.
-jax.distributed.initialize(
-    num_processes=int(os.environ["JAX_NUM_PROCESSES"]), process_id=int(os.environ["JAX_PROCESS_ID"])
-)
+jax.distributed.initialize()
 rank = jax.process_index()
 by_example = NamedSharding(Mesh(np.array(jax.devices()), "devices"), PartitionSpec("devices"))
 images, labels = fashion.read("train", rank, jax.process_count())

@@ -20,6 +20,8 @@
 #define AGENT_RECORD_NAME "agent.record"     // the latest agent_status; write-locked while an agent lives
 #define AGENT_ENVIRONMENT_NAME "environment" // from the helper: "NAME=value", each ended by a NUL
 #define AGENT_ENVIRONMENT_LIMIT (2 * MIB)
+#define PYTHON_HOOKS_NAME "python"            // a folder, for PYTHONPATH
+#define LAUNCHER_USED_NAME "launcher-used"    // its hooks make this file
 #define AGENT_LOG_NAME "training-log.txt"     // in $LOG_DIR
 #define AGENT_SHM_DIR_VARIABLE "FFDL_SHM_DIR" // emptied between attempts
 #define AGENT_RUN_DIR_VARIABLE "FFDL_RUN_DIR" // in place of RUN_DIR, for an agent outside a pod

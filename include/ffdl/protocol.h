@@ -138,6 +138,13 @@ void warnings_clear(struct job_warnings *warnings);
 #define REASON_GPU_LOST "GPULost"                     // the container may no longer open its GPUs
 #define REASON_CONTAINER_STUCK "ContainerStuck"       // the agent lives, but does not answer
 
+// Whether a pod's command has been connected to another learner's, in any attempt.
+enum contact {
+    CONTACT_UNKNOWN, // or it need not have been yet
+    CONTACT_NONE,
+    CONTACT_MADE,
+};
+
 // What a pod knows of the job's checkpoints. A helper that keeps no generations leaves it all zero.
 struct checkpoint_report {
     // The head of the newest commit that this pod made or found; `time` is 0 while that is no save.
@@ -208,6 +215,7 @@ struct report {
     struct ending ending;
     bool stored; // the command has ended or will never start, and all that it left is in the store
 
+    int64_t contact;
     struct checkpoint_report checkpoint;
     struct job_warnings warnings;
     struct trouble trouble;
@@ -308,6 +316,8 @@ struct helper_setup {
     int64_t gpus;          // of each learner
     bool leader_completes; // completeOn: Leader
     bool host_network;     // so the helper takes a block of ports
+    bool has_no_framework; // and so its command may use any
+    bool has_claims;       // the learner's container has resource claims, which may be for GPUs
 
     struct input code;
     LIST_OF(struct input) data; // only those that are copied or mounted by a helper

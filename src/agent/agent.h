@@ -64,6 +64,14 @@ void script_interpreter(struct texts *words, const char *clean); // from the #! 
 void container_raise_limits(void);
 bool container_is_denied_gpus(void);
 
+// ---- python_hooks.c
+
+#define PYTHON_PATH "PYTHONPATH="
+
+bool python_hooks_install(const char *run_dir, struct error *error);
+// Takes the hooks' folder and the container's own PYTHONPATH. Either may be NULL.
+void python_add_paths(struct texts *environment, const char *hooks, const char *own);
+
 // ---- oom.c
 
 int64_t oom_kill_count(void); // in this container so far; 0 if the kernel does not say

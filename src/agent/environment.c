@@ -48,13 +48,17 @@ bool environment_build(struct texts *environment, const char *run_dir, struct er
     if (!file_read(&file, path, AGENT_ENVIRONMENT_LIMIT, error))
         return false;
     autotexts given = {0};
-    for (const char *entry = file.data; entry < file.data + file.length; entry += strlen(entry) + 1)
-        add_unless_set(&given, entry);
-    const char *model_dir = text_or(getenv("MODEL_DIR"), NULL);
+    const char *hooks = NULL;
+    for (const char *entry = file.data; entry < file.data + file.length; entry += strlen(entry) + 1) {
+        if (text_starts_with(entry, PYTHON_PATH))
+            hooks = entry + strlen(PYTHON_PATH);
+        else
+            add_unless_set(&given, entry);
+    }
     autofree char *python_path = NULL;
     for (char **entry = environ; *entry; entry++) {
         char *own = is_referring(*entry) ? references_replace(*entry, &given, false) : text_copy(*entry);
-        if (model_dir && !python_path && text_starts_with(own, "PYTHONPATH="))
+        if (!python_path && text_starts_with(own, PYTHON_PATH))
             python_path = own;
         else
             *LIST_APPEND(*environment) = own;
@@ -62,9 +66,6 @@ bool environment_build(struct texts *environment, const char *run_dir, struct er
     FOR_EACH (entry, given)
         texts_append(environment, *entry);
     add_unless_set(environment, "PYTHONUNBUFFERED=1");
-    if (model_dir) {
-        const char *before = python_path ? python_path + strlen("PYTHONPATH=") : "";
-        *LIST_APPEND(*environment) = text_format("PYTHONPATH=%s%s%s", before, *before ? ":" : "", model_dir);
-    }
+    python_add_paths(environment, hooks, python_path ? python_path + strlen(PYTHON_PATH) : NULL);
     return true;
 }

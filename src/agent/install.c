@@ -52,7 +52,7 @@ bool install(const char *folder, struct error *error) {
     umask(022);
     return folder_create(bin, 0755, error) && open_to_all(folder, error) && copy_hosts(folder, error) &&
            add_mpi_program(folder, "ssh", error) && add_mpi_program(folder, "horovodrun", error) &&
-           entrypoint_install_recorder(folder, error) &&
+           entrypoint_install_recorder(folder, error) && python_hooks_install(folder, error) &&
            file_read(&program, "/proc/self/exe", PROGRAM_LIMIT, error) &&
            file_replace(path, program.data, program.length, 0755, error);
 }

@@ -25,7 +25,7 @@ static const char usage[] =
     "  ffdl-agent cut-short CODE     whether a pipeline's stage ended so because its reader left\n"
     "  ffdl-agent --version\n"
     "\n"
-    "Under the names ssh and horovodrun, it points those programs at the job's learners.\n"
+    "Under the names ssh, horovodrun and deepspeed, it points those programs at the job's learners.\n"
     "\n"
     "Variables:\n"
     "  FFDL_GRACE_SECONDS  from SIGTERM to SIGKILL (default 30)\n"
@@ -52,6 +52,8 @@ int main(int count, char **arguments) {
     const char *name = count > 0 ? basename(arguments[0]) : "";
     if (text_equal(name, "ssh"))
         return ssh_main(command.run_dir, arguments);
+    if (text_equal(name, "deepspeed"))
+        return deepspeed_main(command.run_dir, arguments);
     if (text_equal(name, "horovodrun"))
         return horovodrun_main(command.run_dir, arguments);
     if (text_equal(verb, "shell-server"))

@@ -15,3 +15,9 @@ add_custom_command(
 set_source_files_properties(
   src/agent/entrypoint/entrypoint.c PROPERTIES OBJECT_DEPENDS ${recorder} COMPILE_DEFINITIONS
                                                RECORDER_FILE="${recorder}")
+
+file(GLOB_RECURSE python_hooks CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/python/*.py)
+set_source_files_properties(
+  ${CMAKE_CURRENT_LIST_DIR}/python_hooks.c
+  PROPERTIES OBJECT_DEPENDS "${python_hooks}" COMPILE_DEFINITIONS
+             PYTHON_SOURCE_FOLDER="${CMAKE_CURRENT_LIST_DIR}/python")

@@ -6,14 +6,32 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int run_shadowed(const char *run_dir, const char *name, char *const *arguments) {
-    autofree char *ours = text_format("%s/" SHELL_PROGRAMS_NAME, run_dir);
+static int run_next(const char *ours, const char *name, char *const *arguments) {
     autofree char *program = find_program(name, ours);
     if (program)
         execv(program, arguments);
     fprintf(stderr, "ffdl: cannot run %s: %s\n", name,
             program ? strerror(errno) : "the image has none on its PATH");
     return program ? EXIT_CANNOT_RUN : EXIT_NOT_FOUND;
+}
+
+int run_shadowed(const char *run_dir, const char *name, char *const *arguments) {
+    autofree char *ours = text_format("%s/" SHELL_PROGRAMS_NAME, run_dir);
+    return run_next(ours, name, arguments);
+}
+
+// The script may have replaced PYTHONPATH, and these launchers would then not hear of the other learners.
+static void restore_hooks(const char *hooks) {
+    const char *before = text_or(getenv("PYTHONPATH"), "");
+    autofree char *path = text_format("%s%s%s", hooks, *before ? ":" : "", before);
+    if (!text_starts_with(before, hooks))
+        setenv("PYTHONPATH", path, 1);
+}
+
+int deepspeed_main(const char *run_dir, char **arguments) {
+    autofree char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, run_dir);
+    restore_hooks(hooks);
+    return run_next(hooks, "deepspeed", arguments);
 }
 
 static bool has_option(char *const *arguments, const char *const *names) {
@@ -41,5 +59,7 @@ int horovodrun_main(const char *run_dir, char **arguments) {
     for (char **word = arguments + 1; *word; word++)
         texts_append(&words, *word);
     *LIST_APPEND(words) = NULL;
+    autofree char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, run_dir);
+    restore_hooks(hooks);
     return run_shadowed(run_dir, "horovodrun", words.items);
 }

@@ -24,4 +24,5 @@ int shell_server_main(const char *run_dir);
 
 // Becomes the next program of this name on the PATH. Returns only if there is none.
 int run_shadowed(const char *run_dir, const char *name, char *const *arguments);
+int deepspeed_main(const char *run_dir, char **arguments);
 int horovodrun_main(const char *run_dir, char **arguments);

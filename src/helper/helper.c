@@ -1,5 +1,7 @@
 #include "helper.h"
 
+#include "contact.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +90,7 @@ static void publish(struct helper *helper) {
         warnings_set(&report.warnings, REASON_CHECKPOINT_BEHIND, helper->checkpoint_delay);
     worker_describe(helper->worker, &report);
     gauge_describe(worker_gauge(helper->worker), &report);
+    report.contact = contact_describe(helper, report.step);
     choose_trouble(helper, &report.trouble);
     sync_server_publish(&helper->server, &report);
     record_clear(&report_type, &report);
@@ -146,6 +149,7 @@ static void advance(void *context) {
         defects_note(helper);
         attempt_advance(helper);
     }
+    contact_follow(helper);
     schedule_start(helper);
     gauge_follow(worker_gauge(helper->worker), helper->state.progress.attempt,
                  attempt_is_running(&helper->state.progress));

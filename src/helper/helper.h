@@ -27,6 +27,7 @@ struct helper {
     struct trouble setback; // of a task that will be tried again
     int64_t retry_time;
     int64_t sync_time;
+    int64_t contact_time;
     int64_t volume_wait_time; // since when the last upload has waited for the agent, or 0
     int64_t start_time;       // of the latest command that this process saw start, or 0
 

@@ -40,8 +40,12 @@ static int leader_port(const struct launch *launch, int usual) {
 
 static void launch_torch(const struct launch *launch) {
     int64_t gpus = launch->pod->setup.gpus;
+    bool has_uncounted_gpus = gpus == 0 && launch->pod->setup.has_claims;
     set_number(launch, "PET_NNODES", launch->learners);
-    set_number(launch, "PET_NPROC_PER_NODE", GREATER(gpus, 1));
+    if (has_uncounted_gpus)
+        set(launch, "PET_NPROC_PER_NODE", "auto");
+    else
+        set_number(launch, "PET_NPROC_PER_NODE", GREATER(gpus, 1));
     set_number(launch, "PET_NODE_RANK", launch->pod->ordinal);
     set(launch, "PET_MASTER_ADDR", launch->leader);
     set_number(launch, "PET_MASTER_PORT", leader_port(launch, TORCH_PORT));
@@ -52,10 +56,12 @@ static void launch_torch(const struct launch *launch) {
     set_number(launch, "WORLD_SIZE", launch->learners);
     set_number(launch, "RANK", launch->pod->ordinal);
     set_number(launch, "NODE_RANK", launch->pod->ordinal);
-    // Libraries take LOCAL_RANK to mean that each GPU has been given its process, and would leave the rest
-    // idle.
-    if (gpus <= 1)
+    // Libraries take LOCAL_RANK to mean that every process has been started, and would leave GPUs idle or
+    // wait for ever. So it is there only where a pod's one process needs it to find its GPU or its peers.
+    if (gpus == 1 || (gpus == 0 && !has_uncounted_gpus && launch->learners > 1))
         set_number(launch, "LOCAL_RANK", 0);
+    if (launch->learners > 1)
+        set_number(launch, "PL_TRAINER_NUM_NODES", launch->learners);
 }
 
 // TensorFlow refuses other types, and the evaluator is no part of the cluster.
@@ -95,16 +101,26 @@ static void launch_tensorflow(const struct launch *launch) {
     set(launch, "TF_CONFIG", json_render(config));
 }
 
-static void launch_jax(const struct launch *launch) {
+static void launch_plain_jax(const struct launch *launch) {
     autofree char *coordinator = with_port(launch->leader, leader_port(launch, JAX_PORT));
     set(launch, "JAX_COORDINATOR_ADDRESS", coordinator);
     set_number(launch, "JAX_NUM_PROCESSES", launch->learners);
     set_number(launch, "JAX_PROCESS_ID", launch->pod->ordinal);
+}
+
+static void launch_jax(const struct launch *launch) {
+    launch_plain_jax(launch);
     // For scripts that were written for Kubeflow's JAXJob.
     set(launch, "COORDINATOR_ADDRESS", launch->leader);
     set_number(launch, "COORDINATOR_PORT", leader_port(launch, JAX_PORT));
     set_number(launch, "NUM_PROCESSES", launch->learners);
     set_number(launch, "PROCESS_ID", launch->pod->ordinal);
+}
+
+// TF_CONFIG is left out: Estimators and parameter servers would act on it unasked.
+static void launch_any(const struct launch *launch) {
+    launch_torch(launch);
+    launch_plain_jax(launch);
 }
 
 static void launch_xgboost(const struct launch *launch) {
@@ -162,21 +178,30 @@ static void launch_mpi(const struct launch *launch) {
 static const struct launcher {
     const char *name;
     void (*set_variables)(const struct launch *launch);
+    bool has_hooks; // in src/agent/python
     bool has_roles; // otherwise only learners take part
 } launchers[] = {
     {"None"},
-    {"Torch", launch_torch},
-    {"TensorFlow", launch_tensorflow, true},
-    {"JAX", launch_jax},
+    {"Torch", launch_torch, .has_hooks = true},
+    {"TensorFlow", launch_tensorflow, .has_roles = true},
+    {"JAX", launch_jax, .has_hooks = true},
     {"XGBoost", launch_xgboost},
-    {"MPI", launch_mpi},
+    {"MPI", launch_mpi, .has_hooks = true},
 };
 
-static const struct launcher *find_launcher(const char *name) {
+static const struct launcher *find_launcher(const struct helper_setup *setup) {
+    static const struct launcher any = {.set_variables = launch_any, .has_hooks = true};
+    if (setup->has_no_framework && setup->learners > 1)
+        return &any;
     for (size_t i = 0; i < COUNT_OF(launchers); i++)
-        if (text_equal(launchers[i].name, text_or(name, "None")))
+        if (text_equal(launchers[i].name, text_or(setup->launcher, "None")))
             return &launchers[i];
     return NULL;
+}
+
+bool launch_includes(const struct own_pod *pod, const char *role) {
+    const struct launcher *launcher = find_launcher(&pod->setup);
+    return launcher && launcher->set_variables && (launcher->has_roles || text_equal(role, ROLE_OF_LEARNERS));
 }
 
 static void set_own_variables(const struct launch *launch) {
@@ -198,7 +223,7 @@ static void set_own_variables(const struct launch *launch) {
 
 bool launch_variables(struct texts *variables, const struct own_pod *pod, const struct order *order,
                       struct error *error) {
-    const struct launcher *launcher = find_launcher(pod->setup.launcher);
+    const struct launcher *launcher = find_launcher(&pod->setup);
     if (!launcher)
         return error_set(error, "this helper has no launcher \"%s\"; choose another framework.launcher",
                          pod->setup.launcher);
@@ -211,7 +236,12 @@ bool launch_variables(struct texts *variables, const struct own_pod *pod, const 
                          order->attempt);
     launch.leader = text_or(order->peers.items[0].address, "");
     set_own_variables(&launch);
-    if (launcher->set_variables && (launch.is_learner || launcher->has_roles))
-        launcher->set_variables(&launch);
+    if (!launch_includes(pod, pod->setup.role))
+        return true;
+    launcher->set_variables(&launch);
+    // The agent puts this before the container's own.
+    autofree char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, pod->run_dir);
+    if (launcher->has_hooks)
+        set(&launch, "PYTHONPATH", hooks);
     return true;
 }

@@ -16,6 +16,7 @@ static const struct field progress_fields[] = {
     {"failure.message", FIELD_TEXT, offsetof(struct progress, failure.message)},
     {"failure.isFinal", FIELD_FLAG, offsetof(struct progress, failure.is_final)},
     {"warnings", FIELD_RECORDS, offsetof(struct progress, warnings), &job_warning_type},
+    {"contact", FIELD_INTEGER, offsetof(struct progress, contact)},
     {"attempt", FIELD_INTEGER, offsetof(struct progress, attempt)},
     {"isReleased", FIELD_FLAG, offsetof(struct progress, is_released)},
     {"started", FIELD_FLAG, offsetof(struct progress, started)},

@@ -10,6 +10,7 @@ struct progress {
     int64_t prepared_attempt; // 0 unless the preparation for the current order is complete
     struct trouble failure;   // a final one
     struct job_warnings warnings;
+    int64_t contact;    // as last seen
     bool keeps_workdir; // the last flush left the working folder for a restart in place
 
     // As in the report.

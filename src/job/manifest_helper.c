@@ -125,6 +125,10 @@ static void describe_job(struct draft *draft) {
     setup->role = text_copy(draft->group->role);
     setup->learners = draft->job->groups.items[0].replicas;
     setup->launcher = text_copy(json_text_at(draft->spec, "launcher"));
+    setup->has_no_framework =
+        !json_at(draft->spec, "framework.name") && !json_at(draft->spec, "framework.launcher");
+    json_object *learner = learner_in(json_member(draft->spec, "podTemplate"));
+    setup->has_claims = json_count(json_at(learner, "resources.claims")) > 0;
     setup->gpus = draft->job->groups.items[0].gpus;
     setup->leader_completes = draft->job->leader_completes;
     setup->host_network = draft->group->has_host_network;

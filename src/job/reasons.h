@@ -58,6 +58,7 @@
 // Warnings.
 #define REASON_CHECKPOINT_REJECTED "CheckpointRejected"
 #define REASON_NOT_ISOLATED "NotIsolated"
+#define REASON_NOT_DISTRIBUTED "NotDistributed"
 
 // Disruptions.
 #define REASON_PREEMPTED "Preempted"

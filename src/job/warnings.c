@@ -56,7 +56,29 @@ static void note_exposure(struct planner *planner) {
         withdraw(planner->status, REASON_NOT_ISOLATED);
 }
 
+// Only one end of a closed connection can tell of it, so every learner must have been heard.
+static void note_contact(struct planner *planner) {
+    int64_t alone = 0;
+    FOR_EACH (member, planner->members) {
+        if (member->link->report.contact == CONTACT_MADE) {
+            withdraw(planner->status, REASON_NOT_DISTRIBUTED);
+            return;
+        }
+        alone +=
+            member->link->report.contact == CONTACT_NONE && text_equal(member->group->role, ROLE_LEARNER);
+    }
+    if (alone > 1 && alone == planner->job->groups.items[0].replicas)
+        warn(planner, REASON_NOT_DISTRIBUTED,
+             "The %d learners have not connected to each other, so they are not training one model. Check "
+             "that the "
+             "script is distributed, that no flag asks for one machine, and that the command adds to "
+             "PYTHONPATH "
+             "and does not replace it. If they are meant to work apart, set framework.launcher to None.",
+             (int)alone);
+}
+
 void note_warnings(struct planner *planner) {
+    note_contact(planner);
     note_exposure(planner);
     if (has_caught_up(planner))
         withdraw(planner->status, REASON_CHECKPOINT_BEHIND);

@@ -3,6 +3,7 @@
 No registry can be reached, so a tool group is mounted into a small image in place of the framework's own.
 """
 
+import os
 import re
 
 import pytest
@@ -53,7 +54,7 @@ def start_example(kube, cluster, bucket):
         files = [f"--from-file={each}" for each in (path.parent, EXAMPLES / "fashion.py")]
         kube.kubectl("create", "configmap", body["spec"]["code"]["configMap"]["name"], *files)
         bucket.s5cmd("cp", cluster.tools / "dataset-debs/usr/share/datasets/fashion-mnist/*", bucket.url("fashion/"))
-        for store in (body["spec"]["data"][0], body["spec"]["results"]):
+        for store in (*body["spec"].get("data", []), body["spec"]["results"]):
             store["s3"]["bucket"] = bucket.name
         body["spec"] |= {"image": "localhost/glibc:1", "podTemplate": template_with(cluster.tools, group)} | spec
         return Job(kube, kube.create(body))
@@ -66,6 +67,20 @@ def stored_log(bucket, status, member="learner-1"):
     return bucket.get(f"{results}/{member}/training-log.txt").decode()
 
 
+def check_training(job, bucket, shown, member="learner-1"):
+    status = job.wait_for("Completed", timeout=840)
+    log = stored_log(bucket, status, member)
+    print(log[-2000:], status.get("progress"), status["metrics"], sep="\n")
+    accuracy = float(re.findall(r"test accuracy: ([\d.]+)%", log)[-1])
+    assert accuracy >= 70 and re.search(shown, log)
+    assert float(status["metrics"]["accuracy"]) == pytest.approx(accuracy / 100)
+    assert "NotDistributed" not in reasons(status)
+
+
+def reasons(status):
+    return [warning["reason"] for warning in status.get("warnings", [])]
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
@@ -73,6 +88,7 @@ def stored_log(bucket, status, member="learner-1"):
     [
         ("pytorch/env.yaml", "pytorch", "rank 0 of 2"),
         ("pytorch/shared-file.yaml", "pytorch", "rank 0 of 2"),
+        ("lightning-distributed/job.yaml", "trainers", "rank 0 of 2"),
         ("tensorflow/multi-worker.yaml", "writers", ""),
         ("tensorflow/parameter-server.yaml", "writers", ""),
         ("mpi/job.yaml", "frameworks", r"rank 1 of 2 on \S+-1\n"),
@@ -85,12 +101,57 @@ def stored_log(bucket, status, member="learner-1"):
     ],
 )
 def test_an_example_trains(start_example, bucket, manifest, group, shown):
-    status = start_example(manifest, group).wait_for("Completed", timeout=840)
-    log = stored_log(bucket, status, "evaluator-1" if "parameter-server" in manifest else "learner-1")
-    print(log[-2000:], status.get("progress"), status["metrics"], sep="\n")
-    accuracy = float(re.findall(r"test accuracy: ([\d.]+)%", log)[-1])
-    assert accuracy >= 70 and re.search(shown, log)
-    assert float(status["metrics"]["accuracy"]) == pytest.approx(accuracy / 100)
+    member = "evaluator-1" if "parameter-server" in manifest else "learner-1"
+    check_training(start_example(manifest, group), bucket, shown, member)
+
+
+@pytest.mark.timeout(900)
+def test_accelerate_trains_one_model_in_a_job_with_no_framework(start_example, bucket):
+    check_training(start_example("accelerate/job.yaml", "trainers", framework=None), bucket, "rank 0 of 2")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_lightning_example_trains_under_torchrun(start_example, bucket):
+    job = start_example("lightning-distributed/job.yaml", "trainers", script="torchrun train.py")
+    check_training(job, bucket, "rank 0 of 2")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.skipif("FFDL_DEEPSPEED_BIN" not in os.environ, reason="conda-forge has no DeepSpeed for CPUs")
+def test_the_deepspeed_example_trains(start_example, bucket):
+    script = f"PATH={os.environ['FFDL_DEEPSPEED_BIN']}:$PATH deepspeed train.py"
+    check_training(start_example("deepspeed/job.yaml", "trainers", script=script), bucket, "rank 0 of 2")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_trainers_ranks_train_together_with_no_launcher(start_example, bucket):
+    script = 'python train.py --checkpoints "$CHECKPOINT_DIR" --output "$RESULT_DIR" --steps 10'
+    status = start_example("huggingface/job.yaml", "trainers", script=script).wait_for("Completed", timeout=840)
+    assert "NotDistributed" not in reasons(status)
+    assert any(key.endswith("checkpoint-10/rng_state_1.pth") for key in bucket.keys())
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("controller", ["--mpi", "--gloo"])
+def test_horovods_ranks_have_their_own_learners_variables(start_example, bucket, controller):
+    script = f"horovodrun {controller} sh -c 'echo $LEARNER_ID $FFDL_RANK $FFDL_METRICS_FILE >$LOG_DIR/seen'"
+    status = start_example("horovod/job.yaml", "horovod", script=script).wait_for("Completed", timeout=840)
+    seen = sorted(bucket.get(key).decode() for key in bucket.keys() if key.endswith("/seen"))
+    folder = f"/mnt/results/{status['trainingID']}"
+    assert seen == [f"{n + 1} {n} {folder}/learner-{n + 1}/metrics.jsonl\n" for n in (0, 1)]
+
+
+def test_only_learners_that_should_have_connected_get_a_warning(submit, bucket):
+    torch = {"framework": {"launcher": "Torch"}, "image": BUSYBOX, "script": 'date >"$CHECKPOINT_DIR/$RANK"'}
+    # With results, the helpers do connect.
+    apart = submit("apart", learners=2, results=bucket.source(), **torch)
+    others = [submit("alone", **torch), submit("plain", learners=2, script="true")]
+    assert reasons(apart.wait_for("Completed")) == ["NotDistributed"]
+    assert [reasons(job.wait_for("Completed")) for job in others] == [[], []]
 
 
 @pytest.mark.slow
@@ -129,5 +190,5 @@ def test_an_mpi_job_reaches_its_other_learner_by_every_name_and_ends_with_its_le
         ssh $peer 'echo kept >"$RESULT_DIR/of-$LEARNER_ID"'
     """
     spec = {"framework": {"name": "mpi"}, "image": "localhost/glibc:1", "learners": 2, "results": bucket.source()}
-    submit(script=script, **spec).wait_for("Completed")
+    assert reasons(submit(script=script, **spec).wait_for("Completed")) == []
     assert [bucket.get(key) for key in bucket.keys() if key.endswith("/of-2")] == [b"kept\n"]

@@ -188,17 +188,17 @@ def test_variables_and_metrics(start_operator, submit, host_folder):
     operator = start_operator()
     shared = {"image": BUSYBOX, "data": [{"name": "name", "readOnly": False, "hostPath": {"path": str(host_folder)}}]}
 
-    def start(launcher, then=""):
+    def start(launcher, then="", learners=1):
         # From /proc, so that the shell's own variables are not among them.
-        script = f'cp /proc/$$/environ "$DATA_DIR/{launcher}"\n{then}'
-        return submit(launcher.lower(), framework={"launcher": launcher}, script=script, **shared)
+        script = f'[ $FFDL_RANK != 0 ] || cp /proc/$$/environ "$DATA_DIR/{launcher}"\n{then}'
+        return submit(launcher.lower(), framework={"launcher": launcher}, script=script, learners=learners, **shared)
 
     def variables(launcher):
         entries = (host_folder / launcher).read_text().split("\0")
         return {entry.partition("=")[0] for entry in entries if entry and not entry.startswith("KUBERNETES_")}
 
     start("None", """echo '{"step": 1, "totalSteps": 2, "loss": 3}' >>"$FFDL_METRICS_FILE"; sleep 300""")
-    for job in [start(launcher) for launcher in LAUNCHERS]:
+    for job in [start(launcher, learners=2) for launcher in LAUNCHERS]:
         job.wait_for("Completed")
     scraped = wait_for("its series", lambda: operator.get("/metrics")[1], lambda text: 'metric="loss"' in text)
 

@@ -53,7 +53,7 @@ def test_learners_get_their_environment_code_data_and_peers(kube, submit, claim,
     expected = {"LEARNER_ID": "2", "FFDL_RANK": "1", "NUM_LEARNERS": "2", "FFDL_ATTEMPT": "1", "GPU_COUNT": "1"}
     expected |= {"FFDL_ROLE": "learner", "TRAINING_ID": stored.name, "JOB_STATE_DIR": "/job", "OWN": "mine"}
     expected |= {"DATA_DIR": "/mnt/data/train-set", "DATA_DIR_TRAIN_SET": "/mnt/data/train-set"}
-    expected |= {"CHECKPOINT_DIR": f"{env['RESULT_DIR']}/checkpoints", "PYTHONPATH": env["MODEL_DIR"]}
+    expected |= {"CHECKPOINT_DIR": f"{env['RESULT_DIR']}/checkpoints", "PYTHONPATH": f"/ffdl/python:{env['MODEL_DIR']}"}
     assert {name: env.get(name) for name in expected} == expected
     assert env["LOG_DIR"] and env["FFDL_METRICS_FILE"]
     for part in ("some codesome data", "peer 10.244.", f"$$ $(HOME) in {env['MODEL_DIR']}"):

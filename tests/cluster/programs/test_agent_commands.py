@@ -81,7 +81,8 @@ def test_the_command_starts_in_model_dir_and_the_users_variables_win(new_pod):
         setup={"launcher": "Torch"},
         env={"PYTHONPATH": "/lib/mine", "RANK": "7"},
     )
-    assert pod.run()["ending"]["logTail"] == f"{pod.model_dir} /lib/mine:{pod.model_dir} 1 {pod.log_file.parent} 7 1"
+    python_path = f"{pod.run_dir}/python:/lib/mine:{pod.model_dir}"
+    assert pod.run()["ending"]["logTail"] == f"{pod.model_dir} {python_path} 1 {pod.log_file.parent} 7 1"
 
 
 def test_the_command_inherits_no_descriptor_and_no_blocked_or_ignored_signal(new_pod):

@@ -9,6 +9,7 @@ static struct peer peers[] = {
 static const struct order order = {.attempt = 4, .peers = {peers, COUNT_OF(peers)}};
 
 #define OWN_VARIABLES 7
+#define HOOKS "PYTHONPATH=/ffdl/python "
 #define CLUSTER \
     "TF_CONFIG={\"cluster\":{\"chief\":[\"10.0.0.1:2222\"],\"worker\":[\"10.0.0.2:2222\",\"10.0.0.3:2222\"]" \
     "," \
@@ -22,14 +23,20 @@ struct example {
     int64_t ordinal;
     int64_t gpus;
     const char *expected;
+    bool has_claims;
+    bool has_no_framework;
 };
 
 static char *variables_from(size_t first, const struct example *example, const struct order *given) {
-    struct own_pod pod = {
-        .setup = {.launcher = example->launcher, .role = example->role, .gpus = example->gpus},
-        .ordinal = example->ordinal,
-        .log_dir = "/logs",
-        .run_dir = RUN_DIR};
+    struct own_pod pod = {.setup = {.launcher = example->launcher,
+                                    .role = example->role,
+                                    .gpus = example->gpus,
+                                    .learners = given->peers.count > 1 ? 3 : 1,
+                                    .has_claims = example->has_claims,
+                                    .has_no_framework = example->has_no_framework},
+                          .ordinal = example->ordinal,
+                          .log_dir = "/logs",
+                          .run_dir = RUN_DIR};
     autotexts variables = {0};
     struct error error;
     if (!launch_variables(&variables, &pod, given, &error))
@@ -52,10 +59,12 @@ static void each_launcher_gets_its_variables(void **state) {
         {"None", "learner", 0, 0, ""},
         {"Torch", "learner", 2, 0,
          "PET_NNODES=3 PET_NPROC_PER_NODE=1 PET_NODE_RANK=2 PET_MASTER_ADDR=10.0.0.1 PET_MASTER_PORT=29500 "
-         "MASTER_ADDR=10.0.0.1 MASTER_PORT=29500 WORLD_SIZE=3 RANK=2 NODE_RANK=2 LOCAL_RANK=0 "},
+         "MASTER_ADDR=10.0.0.1 MASTER_PORT=29500 WORLD_SIZE=3 RANK=2 NODE_RANK=2 LOCAL_RANK=0 "
+         "PL_TRAINER_NUM_NODES=3 " HOOKS},
         {"Torch", "learner", 1, 8,
          "PET_NNODES=3 PET_NPROC_PER_NODE=8 PET_NODE_RANK=1 PET_MASTER_ADDR=10.0.0.1 PET_MASTER_PORT=29500 "
-         "MASTER_ADDR=10.0.0.1 MASTER_PORT=29500 WORLD_SIZE=3 RANK=1 NODE_RANK=1 "},
+         "MASTER_ADDR=10.0.0.1 MASTER_PORT=29500 WORLD_SIZE=3 RANK=1 NODE_RANK=1 "
+         "PL_TRAINER_NUM_NODES=3 " HOOKS},
         {"Torch", "logger", 0, 0, ""},
         {"TensorFlow", "learner", 0, 0, TASK("chief", 0)},
         {"TensorFlow", "learner", 2, 0, TASK("worker", 1)},
@@ -64,7 +73,7 @@ static void each_launcher_gets_its_variables(void **state) {
         {"TensorFlow", "logger", 0, 0, ""},
         {"JAX", "learner", 1, 0,
          "JAX_COORDINATOR_ADDRESS=10.0.0.1:6666 JAX_NUM_PROCESSES=3 JAX_PROCESS_ID=1 "
-         "COORDINATOR_ADDRESS=10.0.0.1 COORDINATOR_PORT=6666 NUM_PROCESSES=3 PROCESS_ID=1 "},
+         "COORDINATOR_ADDRESS=10.0.0.1 COORDINATOR_PORT=6666 NUM_PROCESSES=3 PROCESS_ID=1 " HOOKS},
         {"XGBoost", "learner", 2, 0,
          "DMLC_TRACKER_URI=10.0.0.1 DMLC_TRACKER_PORT=9091 DMLC_TASK_ID=2 DMLC_NUM_WORKER=3 "},
         {"Other", "learner", 0, 0,
@@ -74,6 +83,35 @@ static void each_launcher_gets_its_variables(void **state) {
         autofree char *variables = variables_from(OWN_VARIABLES, &examples[i], &order);
         assert_string_equal(variables, examples[i].expected);
     }
+}
+
+static void local_rank_is_there_only_where_one_process_needs_it(void **state) {
+    static const struct {
+        size_t learners;
+        int64_t gpus;
+        bool has_claims, has_local_rank;
+        const char *processes;
+    } cases[] = {
+        {1, 0, false, false, "1"},   {1, 1, false, true, "1"}, {3, 0, false, true, "1"},
+        {3, 0, true, false, "auto"}, {3, 1, true, true, "1"},  {3, 2, true, false, "2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct example example = {"Torch", "learner", 0, cases[i].gpus, .has_claims = cases[i].has_claims};
+        autofree char *variables =
+            variables_from(0, &example, &(struct order){.peers = {peers, cases[i].learners}});
+        autofree char *processes = text_format(" PET_NPROC_PER_NODE=%s ", cases[i].processes);
+        assert_contains(variables, processes);
+        assert_int_equal(text_contains(variables, " LOCAL_RANK=0 "), cases[i].has_local_rank);
+    }
+}
+
+static void several_learners_with_no_framework_are_ready_for_torch_and_jax(void **state) {
+    struct example example = {"None", "learner", .has_no_framework = true};
+    autofree char *several = variables_from(OWN_VARIABLES, &example, &order);
+    assert_contains(several, "PET_NNODES=3 ");
+    assert_contains(several, " JAX_NUM_PROCESSES=3 JAX_PROCESS_ID=0 " HOOKS);
+    autofree char *one = variables_from(OWN_VARIABLES, &example, &(struct order){.peers = {peers, 1}});
+    assert_string_equal(one, "");
 }
 
 static void an_ipv6_address_has_brackets_where_a_port_follows(void **state) {
@@ -136,6 +174,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pod_learns_its_place),
         cmocka_unit_test(each_launcher_gets_its_variables),
+        cmocka_unit_test(local_rank_is_there_only_where_one_process_needs_it),
+        cmocka_unit_test(several_learners_with_no_framework_are_ready_for_torch_and_jax),
         cmocka_unit_test(an_ipv6_address_has_brackets_where_a_port_follows),
         cmocka_unit_test(a_role_of_workers_follows_the_learners_in_tensorflow),
         cmocka_unit_test(mpi_gets_a_slot_for_each_gpu_of_each_learner),

@@ -1,0 +1,25 @@
+"""torchrun reads the PET_ variables. Here they give way where they contradict its flags."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import job
+
+
+def has_accelerator(torch: Any) -> bool:
+    return getattr(torch, "accelerator", torch.cuda).is_available()
+
+
+def adapt_run(module: Any) -> None:
+    @job.around(module, "run")
+    def run(original: Any, args: Any) -> Any:
+        job.name_as_launcher()
+        if job.learners() > 1 and (args.standalone or str(args.nnodes) == "1"):
+            args.nnodes, args.node_rank, args.master_addr = "1", 0, job.LOOPBACK
+            job.train_alone()
+        # A claim may be for something else than GPUs, and "auto" would then count the node's cores.
+        if args.nproc_per_node == os.environ.get("PET_NPROC_PER_NODE") == "auto" and not has_accelerator(module.torch):
+            args.nproc_per_node = "1"
+        return original(args)
