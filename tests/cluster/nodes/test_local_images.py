@@ -1,4 +1,4 @@
-"""`cluster load`, and what a node makes of an image. Plain pods, with the same results on every kind of node."""
+"""`cluster load`, and what a node makes of an image, shown with plain pods and no operator."""
 
 import gzip
 import subprocess
