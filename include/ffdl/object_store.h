@@ -7,6 +7,7 @@
 
 #define OBJECT_CHECKSUM_SIZE 40
 #define OBJECT_LABEL_LIMIT 512
+#define OBJECT_LEAST_EXTENDED ((int64_t)(16 * KIB)) // the requests that extend an object take about as much
 
 // What a store tells of an object. The texts live until the callback returns.
 struct object {
@@ -38,8 +39,11 @@ struct object_item {
     // Upload: the first `size` bytes of an open file, which the batch closes.
     int descriptor;
     bool may_grow; // otherwise a change of its size or time meanwhile gives STORE_CHANGED
-    const char
-        *extends; // optional: a key that may hold the start of these bytes, which is then not sent again
+    // Optional: a key that may hold the start of these bytes, which is then not sent again.
+    const char *extends;
+    // A folder without which S3 extends no object under 5 MiB. It is the same for the whole batch, and the
+    // caller empties it in the end.
+    const char *scratch;
 
     // Copy: a key, whose bytes leave the store only if that cannot copy.
     const char *source;

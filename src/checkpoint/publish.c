@@ -133,9 +133,13 @@ static bool next_copy(void *context, struct object_item *item, struct error *err
     const struct copy *copy = &self->copies[self->next++];
     free(self->source);
     self->source = entry_key(copy->entry);
-    *item = (struct object_item){copy->entry->path,      copy->entry->size,
-                                 self->next - 1,         .if_etag = text_or(copy->etag, IF_ABSENT),
-                                 .source = self->source, .may_resend = true};
+    *item = (struct object_item){copy->entry->path,
+                                 copy->entry->size,
+                                 self->next - 1,
+                                 .if_etag = text_or(copy->etag, IF_ABSENT),
+                                 .source = self->source,
+                                 .may_resend =
+                                     !entry_is_log(copy->entry) || copy->entry->size < OBJECT_LEAST_EXTENDED};
     return true;
 }
 

@@ -18,6 +18,10 @@ bool is_draft(const char *name) {
     return text_starts_with(name, TREE_DRAFT_PREFIX);
 }
 
+char *staging_folder(const char *member, int64_t attempt) {
+    return text_format(STAGING_FOLDER "%s/%lld/", member, (long long)attempt);
+}
+
 bool is_text_log(const char *path) {
     static const char *const endings[] = {".txt", ".log", ".out", ".err", ".csv", ".jsonl"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)

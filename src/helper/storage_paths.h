@@ -4,7 +4,11 @@
 #include <ffdl/checkpoint.h>
 #include <ffdl/result_list.h>
 
-#define NOTES_FOLDER ".ffdl" // below the results
+#define NOTES_FOLDER ".ffdl"                    // below the results
+#define STAGING_FOLDER NOTES_FOLDER "/staging/" // then "<member>/<attempt>/"
+
+// For objects on their way to their names. It is emptied after the attempt.
+RETURNS_MEMORY char *staging_folder(const char *member, int64_t attempt);
 
 // Follows no symlink in the absolute `path`, because training code can plant one that leads to the keys.
 int open_folder_safely(const char *path, bool create, struct error *error);

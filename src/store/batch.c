@@ -41,6 +41,7 @@ static void free_file(struct batch_file *file) {
     free(file->version_query);
     free(file->source);
     free(file->source_etag);
+    free(file->scratch);
     free(file);
 }
 

@@ -12,6 +12,9 @@ struct batch_run {
     int64_t sum_budget; // bytes that may be summed before the wire runs again
     unsigned char *scratch;
     int sum_threads;
+    enum { PADDING_UNKNOWN, PADDING_ABSENT, PADDING_PRESENT } padding;
+    const struct padded *padder; // who is looking for it, or sending it
+    int padded_files;
 };
 
 // The start of each direction's own struct.
@@ -24,6 +27,7 @@ struct batch_file {
     size_t tag;
     char *if_etag, *label, *source; // `source` is also what an upload extends
     char *source_etag;              // if it is known, with the size, label and checksum
+    char *scratch;
     char checksum[ETAG_SIZE];
     int descriptor;
     bool may_grow, may_resend;

@@ -18,6 +18,8 @@ struct s3_bucket {
     unsigned route;              // grows when the store corrects our region, addressing or clock
     unsigned refused_conditions; // a bit for each kind of conditional write that the store lacks
     bool refuses_extension;      // of an object by copied parts
+    bool refuses_padding;        // of a small one, to extend it
+    int64_t resent_bytes;        // for want of padding
     bool lacks_part_copy, lacks_whole_copy, lacks_joint_deletion;
     struct multipart_upload *unfinished; // oldest first
 };

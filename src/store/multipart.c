@@ -15,7 +15,7 @@ static struct s3_bucket *bucket_of(const struct multipart *multipart) {
     return multipart->file->run->bucket;
 }
 
-void multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5) {
+struct part *multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5) {
     if (!multipart->upload) {
         multipart->upload = allocate(sizeof *multipart->upload);
         *multipart->upload =
@@ -25,6 +25,7 @@ void multipart_add(struct multipart *multipart, int64_t length, const unsigned c
     struct multipart_upload *upload = multipart->upload;
     struct part *part = LIST_APPEND(upload->parts);
     *part = (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, md5, !md5};
+    return part;
 }
 
 // The store took the checksum and the label as the upload began, so only the same bytes can finish it.
@@ -111,8 +112,9 @@ static struct part_request *start_request(struct multipart *multipart) {
         call->md5 = part->md5;
         call->accept = s3_accept_upload;
     } else {
-        call->source = file->source;
-        call->copies_range = part->length < multipart->source_size; // S3 takes no range of a small source
+        call->source = text_or(part->source, file->source);
+        // S3 takes no range of a small source.
+        call->copies_range = !part->source && part->length < multipart->source_size;
         call->document = "ETag";
     }
     return request;

@@ -6,10 +6,11 @@
 #define S3_SMALLEST_PART ((int64_t)(5 * MIB)) // but for the last
 
 struct part {
-    int64_t offset, length;
+    int64_t offset, length;   // in the file, or in what it is copied from
     const unsigned char *md5; // the owner's
-    bool is_copied;           // from the same offset of the file's source
-    char *etag;               // once the store has it
+    bool is_copied;
+    const char *source; // the owner's: a key to copy all of, in place of the file's source
+    char *etag;         // once the store has it
 };
 
 // What the store holds of an upload. The bucket remembers one that was interrupted.
@@ -44,8 +45,8 @@ struct multipart {
     bool is_resumed;
 };
 
-// With no MD5, the part is copied.
-void multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5);
+// With no MD5, the part is copied. Its offset is where the one before ends.
+struct part *multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5);
 // Sets the file's ETag when done.
 enum s3_progress multipart_advance(struct multipart *multipart, struct error *error);
 void multipart_clear(struct multipart *multipart); // an upload that has not failed for good is remembered

@@ -101,6 +101,7 @@ static bool next_item(void *context, struct batch_file *file, struct error *erro
     bool is_upload = transfer->direction == &batch_upload;
     file->key = full_key(transfer->store, item.key);
     file->source = full_key(transfer->store, is_upload ? item.extends : item.source);
+    file->scratch = full_key(transfer->store, item.scratch);
     file->source_etag = text_copy(item.source_etag);
     snprintf(file->checksum, sizeof file->checksum, "%s", text_or(item.source_checksum, ""));
     file->path = text_copy(text_or(item.path, ""));

@@ -53,8 +53,10 @@ struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *
 
 int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key) {
     const struct multipart_upload *upload = find(bucket, key);
-    const struct part *last = upload ? &upload->parts.items[upload->parts.count - 1] : NULL;
-    return last ? last->offset + last->length : 0;
+    int64_t size = 0;
+    for (size_t i = 0; upload && i < upload->parts.count; i++)
+        size += upload->parts.items[i].length;
+    return size;
 }
 
 void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *upload) {

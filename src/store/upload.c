@@ -1,6 +1,6 @@
 // Sums a file, then uploads it in one request or in parallel parts, each of which the store checks.
 // Where an object has the file's start already, the store copies that, and only the tail is sent.
-#include "multipart.h"
+#include "padded.h"
 #include "tree.h"
 
 #include <stdlib.h>
@@ -12,7 +12,7 @@ struct upload {
     struct batch_file file;
     // The tail is summed before the whole and checked again as it is sent, and the start is summed after the
     // whole. So the checksum is of the bytes that are stored, even if a file that may grow is rewritten.
-    enum { OPENING, FINDING_BASE, SUMMING_TAIL, SUMMING, SUMMING_START, PUTTING, ASSEMBLING } stage;
+    enum { OPENING, FINDING_BASE, SUMMING_TAIL, SUMMING, SUMMING_START, PUTTING, ASSEMBLING, PADDING } stage;
     struct stat status;
     int64_t full_size;   // above the file's, while an earlier upload of its start is being finished
     struct s3_head base; // the object to extend; cleared if there is none
@@ -20,10 +20,16 @@ struct upload {
     char *metadata;
     struct s3_write put;
     struct multipart multipart;
+    struct padded padded;
 };
 
 static bool is_extension(const struct upload *upload) {
     return upload->base.found.etag;
+}
+
+static bool needs_padding(const struct upload *upload) {
+    int64_t size = upload->base.found.size;
+    return is_extension(upload) && size < S3_SMALLEST_PART && size < upload->file.size;
 }
 
 static const struct stat *fixed_status(const struct upload *upload) {
@@ -55,7 +61,7 @@ static enum s3_progress open_file(struct upload *upload, struct error *error) {
     upload->full_size = file->size;
     if (unfinished > 0 && unfinished < file->size)
         file->size = unfinished;
-    if (!file->source || file->size < S3_SMALLEST_PART || file->run->bucket->refuses_extension)
+    if (!file->source || file->size < OBJECT_LEAST_EXTENDED || file->run->bucket->refuses_extension)
         return begin_sum(upload);
     upload->stage = FINDING_BASE;
     return S3_DONE;
@@ -72,7 +78,8 @@ static enum s3_progress find_base(struct upload *upload, struct error *error) {
         return progress;
     const struct s3_description *base = &upload->base.found;
     int64_t part_size = etag_part_size(file->size), tail_size = file->size - base->size;
-    if (!*base->checksum.etag || base->size < S3_SMALLEST_PART || tail_size < 0 ||
+    if (!*base->checksum.etag || tail_size < 0 ||
+        (needs_padding(upload) && !padded_is_worthwhile(file, base->size)) ||
         count_copied_parts(upload) + etag_count_parts(tail_size, part_size) > S3_PART_LIMIT) {
         s3_head_clear(&upload->base);
         return begin_sum(upload);
@@ -115,6 +122,12 @@ static enum s3_progress begin_sending(struct upload *upload) {
     if (!is_extension(upload) && upload->sum.part_size == 0) {
         multipart_abort(file->run->bucket, multipart_recall(file->run->bucket, file->key));
         upload->stage = PUTTING;
+        return S3_DONE;
+    }
+    if (needs_padding(upload)) {
+        upload->padded = (struct padded){file, upload->metadata, fixed_status(upload), &upload->base.found,
+                                         upload->tail.parts[0]};
+        upload->stage = PADDING;
         return S3_DONE;
     }
     upload->multipart = (struct multipart){file, upload->metadata, fixed_status(upload),
@@ -183,11 +196,20 @@ static enum s3_progress assemble(struct upload *upload, struct error *error) {
     return begin_sending(upload);
 }
 
+static enum s3_progress extend_with_padding(struct upload *upload, struct error *error) {
+    enum s3_progress progress = padded_advance(&upload->padded, error);
+    if (progress != S3_DONE || *upload->file.etag)
+        return progress;
+    s3_head_clear(&upload->base);
+    return begin_sending(upload);
+}
+
 static void release(struct batch_file *file) {
     struct upload *upload = (struct upload *)file;
     if (upload->put.call.bucket)
         batch_return_room(file->run, file->size);
     s3_write_clear(&upload->put);
+    padded_clear(&upload->padded);
     multipart_clear(&upload->multipart);
     s3_head_clear(&upload->base);
     etag_sum_free(&upload->sum);
@@ -207,8 +229,10 @@ static void go_on_to_full_size(struct upload *upload) {
 
 static enum s3_progress advance(struct batch_file *file, struct error *error) {
     static enum s3_progress (*const stages[])(struct upload *, struct error *) = {
-        [OPENING] = open_file, [FINDING_BASE] = find_base,  [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
-        [PUTTING] = put,       [SUMMING_START] = sum_start, [ASSEMBLING] = assemble,
+        [OPENING] = open_file,     [FINDING_BASE] = find_base,
+        [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
+        [PUTTING] = put,           [SUMMING_START] = sum_start,
+        [ASSEMBLING] = assemble,   [PADDING] = extend_with_padding,
     };
     struct upload *upload = (struct upload *)file;
     enum s3_progress progress;

@@ -1,5 +1,5 @@
 // A line has "call" (put, upload or copy), "key", and what else the call needs: "text", "file", "size",
-// "grows", "extends", "source", "if" and "label".
+// "grows", "extends", "scratch", "source", "if" and "label".
 #include "store_session.h"
 
 #include <fcntl.h>
@@ -27,6 +27,7 @@ static bool next_item(void *context, struct object_item *item, struct error *err
                                  .may_grow = json_flag_at(request, "grows"),
                                  .may_resend = json_flag_at(request, "resends"),
                                  .extends = json_text_at(request, "extends"),
+                                 .scratch = json_text_at(request, "scratch"),
                                  .source = json_text_at(request, "source")};
     return true;
 }

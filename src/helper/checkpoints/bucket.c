@@ -199,6 +199,8 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
         self->has_saved |= entry->rank == self->news.rank && S_ISREG(entry->mode) && !entry_is_log(entry);
     listing_select(&wanted, is_shared(self) ? 0 : (int32_t)self->news.rank,
                    self->setup->restore_own && !is_shared(self));
+    FOR_EACH (entry, wanted)
+        hold_note_log(self, entry);
     bool is_restored = restore_files(self, self->history.store, &wanted, error);
     if (is_restored)
         hand_over_files(self);

@@ -126,6 +126,7 @@ bool take_final_cut(struct checkpoints *self, struct part *part, struct error *e
 
 bool hold_files(struct checkpoints *self, struct error *error);
 bool hold_upload(struct checkpoints *self, struct error *error);
+void hold_note_log(struct checkpoints *self, const struct entry *entry); // if it is one, to be extended later
 void hold_release(struct hold *hold);
 
 // ---- restore.c

@@ -3,6 +3,8 @@
 // is dropped.
 #include "engine.h"
 
+#include "../storage_paths.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -19,6 +21,7 @@
 #define COPY_STEP (16 * MIB)
 #define SMALL_COPY (16 * MIB)
 #define HEADROOM_PERCENT 15 // below this, the kubelet evicts pods
+#define EXTENDED_LOGS 256
 
 static bool needs_upload(const struct entry *entry) {
     return S_ISREG(entry->mode) && !*entry->checksum;
@@ -147,6 +150,7 @@ struct upload {
     struct checkpoints *self;
     size_t next;
     char *key;
+    const char *scratch;
 };
 
 static char **last_key_of(struct checkpoints *self, const char *log) {
@@ -154,6 +158,23 @@ static char **last_key_of(struct checkpoints *self, const char *log) {
         if (text_equal(self->logs.items[i], log))
             return &self->logs.items[i + 1];
     return NULL;
+}
+
+// The log that was stored longest ago makes room.
+void hold_note_log(struct checkpoints *self, const struct entry *entry) {
+    if (!entry_is_log(entry) || entry->size < OBJECT_LEAST_EXTENDED)
+        return;
+    struct texts *logs = &self->logs;
+    char **key = last_key_of(self, entry->path);
+    if (key || logs->count == (size_t)2 * EXTENDED_LOGS) {
+        char **pair = key ? key - 1 : logs->items;
+        free(pair[0]);
+        free(pair[1]);
+        logs->count -= 2;
+        memmove(pair, pair + 2, (size_t)(logs->items + logs->count - pair) * sizeof *pair);
+    }
+    texts_append(logs, entry->path);
+    *LIST_APPEND(*logs) = entry_key(entry);
 }
 
 static bool next_upload(void *context, struct object_item *item, struct error *error) {
@@ -182,7 +203,8 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
                                  index,
                                  .descriptor = file,
                                  .may_grow = may_move(self, entry),
-                                 .extends = earlier ? *earlier : NULL};
+                                 .extends = earlier ? *earlier : NULL,
+                                 .scratch = upload->scratch};
     return true;
 }
 
@@ -197,18 +219,15 @@ static bool on_uploaded(void *context, size_t index, const struct object *object
         memcpy(file->checksum, entry->checksum, sizeof file->checksum);
     if (index < self->hold.descriptors.count)
         close_descriptor(&self->hold.descriptors.items[index]);
-    if (entry_is_log(entry) && entry->size >= (int64_t)MIB) {
-        if (!last_key_of(self, entry->path)) {
-            texts_append(&self->logs, entry->path);
-            texts_append(&self->logs, "");
-        }
-        text_replace(last_key_of(self, entry->path), object->key);
-    }
+    hold_note_log(self, entry);
     return true;
 }
 
 bool hold_upload(struct checkpoints *self, struct error *error) {
-    struct upload upload = {self};
+    autofree char *member =
+        text_format("%s-%lld", text_or(self->setup->role, "learner"), (long long)self->options.ordinal + 1);
+    autofree char *scratch = staging_folder(member, self->tracker.attempt);
+    struct upload upload = {self, .scratch = scratch};
     int64_t bytes = 0;
     FOR_EACH (entry, self->hold.changes)
         bytes += needs_upload(entry) ? entry->size : 0;

@@ -12,7 +12,8 @@
 char *staging_key(const char *member, int64_t attempt, const char *path) {
     char digest[SHA256_HEX_SIZE];
     sha256_hex(digest, path, strlen(path));
-    return text_format(STAGING_FOLDER "%s/%" PRId64 "/%.32s", member, attempt, digest);
+    autofree char *folder = staging_folder(member, attempt);
+    return text_format("%s%.32s", folder, digest);
 }
 
 char *conflict_key(const char *member, const char *path) {
@@ -95,10 +96,10 @@ static bool choose_name(struct round *round, struct staged *file, bool is_first_
     struct result_entry entry;
     if (!ledger_find(round->ledger, file->path, &entry))
         return file->is_done = true;
-    // The store makes an empty file without a source, and a large one in parts.
+    // The store makes an empty file without a source, and in parts one that is large or was extended.
     bool may_be_contested = round->storage->results_memory.has_peers && entry.origin != FROM_WORKDIR;
-    bool is_conditional =
-        may_be_contested || entry.sent_size == 0 || entry.sent_size >= (int64_t)COPIED_IN_PARTS;
+    bool is_conditional = may_be_contested || entry.sent_size == 0 ||
+                          entry.sent_size >= (entry.etag ? OBJECT_LEAST_EXTENDED : (int64_t)COPIED_IN_PARTS);
     struct holder holder = {0};
     if (is_conditional && (!is_first_try || entry.etag) && !find_holder(round, file->path, &holder, error))
         return false;

@@ -9,8 +9,6 @@
 #include <ffdl/ignore.h>
 #include <ffdl/sharing.h>
 
-#define STAGING_FOLDER NOTES_FOLDER "/staging/" // then "<member>/<attempt>/"
-
 // The folders as the command sees them. A store pod has them under other paths.
 struct view {
     char *result_dir;

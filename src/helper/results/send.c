@@ -9,12 +9,10 @@
 #define FILES_AT_ONCE 500
 #define KEPT_STAGED_LIMIT 1000
 #define BYTES_AT_ONCE ((int64_t)(1024 * MIB))
-#define SMALLEST_PART ((int64_t)(5 * MIB))
-#define RESENT_BYTES_PER_SECOND ((int64_t)(16 * KIB))
 
 struct sending {
     struct round *round;
-    char *label;
+    char *label, *scratch;
     int64_t cursor;
     bool is_at_end;
     size_t count; // of all files so far
@@ -24,14 +22,6 @@ struct sending {
     char *key, *extends;
 };
 
-// S3 can add to an object only once it fills a part. A smaller one is sent again whole, so that is rationed.
-static bool is_due(const struct round *round, const struct result_entry *entry) {
-    bool has_grown = entry->etag && entry->size > entry->sent_size;
-    return round->is_last || !has_grown || entry->size >= 2 * SMALLEST_PART ||
-           entry->sent_size >= SMALLEST_PART ||
-           SECONDS(entry->sent_size) / RESENT_BYTES_PER_SECOND <= llabs(time_now() - entry->sent_time);
-}
-
 static bool is_staged(const struct round *round, const struct result_entry *entry) {
     return entry->state == RESULT_STAGED && entry->attempt == round->attempt;
 }
@@ -40,7 +30,7 @@ static bool next_pending(struct sending *sending, struct result_entry *entry) {
     struct round *round = sending->round;
     while (ledger_next(round->ledger, &sending->cursor, entry))
         if (entry->state != RESULT_STORED && is_in_turn(round, entry) &&
-            ledger_is_marked(round->ledger, entry->path) && is_due(round, entry))
+            ledger_is_marked(round->ledger, entry->path))
             return true;
     sending->is_at_end = true;
     return false;
@@ -98,14 +88,16 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
         sending->key = staging_key(round->owner, round->attempt, entry.path);
         sending->extends =
             entry.place == PLACE_CONFLICTS ? conflict_key(round->owner, entry.path) : text_copy(entry.path);
-        bool may_extend = entry.etag && entry.sent_size >= SMALLEST_PART && status.st_size >= entry.sent_size;
+        bool may_extend =
+            entry.etag && entry.sent_size >= OBJECT_LEAST_EXTENDED && status.st_size >= entry.sent_size;
         *item = (struct object_item){.key = sending->key,
                                      .size = status.st_size,
                                      .tag = sending->files.count - 1,
                                      .label = sending->label,
                                      .descriptor = file,
                                      .may_grow = is_appended_to(entry.path),
-                                     .extends = may_extend ? sending->extends : NULL};
+                                     .extends = may_extend ? sending->extends : NULL,
+                                     .scratch = sending->scratch};
         break;
     }
     return true;
@@ -190,7 +182,8 @@ static void announce(struct sending *sending) {
 }
 
 bool send_files(struct round *round, struct error *error) {
-    struct sending sending = {round, round_label(round), .is_at_end = !round->has_pending};
+    struct sending sending = {round, round_label(round), staging_folder(round->owner, round->attempt),
+                              .is_at_end = !round->has_pending};
     if (round->is_last && round->has_pending)
         announce(&sending);
     bool is_sent = true;
@@ -199,6 +192,7 @@ bool send_files(struct round *round, struct error *error) {
         forget_files(&sending);
     }
     free(sending.label);
+    free(sending.scratch);
     free(sending.key);
     free(sending.extends);
     return is_sent;

@@ -260,8 +260,9 @@ class _Relay(QuietHandler):
         self.upstream = self.upstream or http.client.HTTPConnection("127.0.0.1", self.server.upstream_port)
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
         self.upstream.request(self.command, request.path, flip(body) if fault == "flip request" else body, headers)
-        self.send_reply(self.upstream.getresponse(), fault)
+        reply = self.upstream.getresponse()
         request.is_answered = True
+        self.send_reply(reply, fault)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 

@@ -163,24 +163,6 @@ def test_the_workspace_of_an_earlier_version_is_taken_as_it_is(crew, job):
     assert crew.results() == {"kept": b"new"}
 
 
-def test_a_growing_log_costs_at_most_twice_its_size(crew, job, store, proxy):
-    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    crew.start()
-
-    def grow(size):
-        crew.tell(0, f"head -c {size} /dev/urandom >> big.log; touch round{len(proxy.requests)}")
-        job.await_stored(max(crew[0].result_dir.glob("round*"), key=lambda path: int(path.name[5:])).name)
-
-    for size in [1_000_000] * 3 + [8_000_000] + [500_000] * 3:
-        grow(size)
-    log = (crew[0].result_dir / "big.log").read_bytes()
-    wait_for("the log to be stored as it grows", lambda: store.get(f"{TRAINING_ID}/big.log") == log)
-    crew.tell(0, "echo last >> big.log")
-    crew.finish()
-    assert store.get(f"{TRAINING_ID}/big.log") == log + b"last\n"
-    assert sum(int(request.headers.get("Content-Length", 0)) for request in proxy.requests) < 1.25 * len(log)
-
-
 def test_one_bad_tree_is_named_and_the_rest_is_stored(crew, job):
     crew.start()
     crew.tell(0, f"mkdir -p {'d/' * 105}; echo -n 1 | tee a d/b z; exit", wait=False)

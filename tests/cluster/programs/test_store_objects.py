@@ -259,6 +259,87 @@ def test_a_growing_log_is_sent_once(any_bucket, tmp_path):
     assert_stored(any_bucket, log, tmp_path)
 
 
+def pad(bucket, proxy, tmp_path):
+    """Gives a session whose next small extension goes by the padding, and a function that makes one."""
+    session = bucket("session", "", endpoint=proxy.endpoint)
+    log = make_tree(tmp_path / "in", {"log": 6 * MIB}) / "log"
+
+    def extend(size):
+        upload(session, "target", log, size=size, grows=True, extends="target", scratch="scratch/", label="mine")
+        assert content(bucket) == log.read_bytes()[:size]
+
+    extend(3 * MIB)
+    extend(3 * MIB + 1)
+    proxy.requests.clear()
+    return session, extend
+
+
+def test_a_small_object_is_extended_by_way_of_padding(any_bucket, tmp_path):
+    with FaultProxy(any_bucket.server) as proxy:
+        session, extend = pad(any_bucket, proxy, tmp_path)
+        for size in [3 * MIB + 2, 3 * MIB + 2, 5 * MIB - 1, 6 * MIB]:
+            extend(size)
+        session.ends()
+    assert bytes_sent(proxy) == 5 * MIB + (3 * MIB - 1)
+    assert any_bucket.keys() == ["scratch/padding", "target"]
+    assert_stored(any_bucket, tmp_path / "in/log", tmp_path)
+
+
+def test_a_bucket_keeps_no_version_of_a_padded_copy(bucket, proxy, tmp_path):
+    bucket.server.put(
+        f"{bucket.name}?versioning=", b"<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
+    )
+    session, extend = pad(bucket, proxy, tmp_path)
+    extend(4 * MIB)
+    session.ends()
+    versions = bucket.server.request("GET", f"{bucket.name}?versions=")[1]
+    assert versions.count(b"<Key>target</Key>") == 3 and b"padding" in versions and b"padded" not in versions
+
+
+@pytest.mark.parametrize("obstacle", ["no copies", "no deletion", "base replaced", "padding deleted", "no ranges"])
+def test_a_small_object_that_cannot_be_extended_is_sent_whole(bucket, proxy, tmp_path, obstacle):
+    def fault(request):
+        source = request.headers.get("x-amz-copy-source", "")
+        if obstacle == "no copies" and source:
+            return 501, s3_error("NotImplemented")
+        if obstacle == "no deletion" and request.method == "DELETE":
+            return 403, s3_error("AccessDenied")
+        if obstacle == "base replaced" and source.endswith("/target"):
+            bucket.put("target", b"x" * 3 * MIB)
+        if obstacle == "padding deleted" and source.endswith("/padding"):
+            bucket.server.request("DELETE", f"{bucket.name}/scratch/padding")
+        if obstacle == "no ranges" and "x-amz-copy-source-range" in request.headers:
+            return 200, copy_all(request, source)
+
+    def copy_all(request, source):
+        status, reply = bucket.server.request("PUT", request.path[1:], headers=[f"x-amz-copy-source: {source}"])
+        assert status == 200
+        return reply
+
+    session, extend = pad(bucket, proxy, tmp_path)
+    proxy.fault = fault
+    extend(4 * MIB)
+    proxy.requests.clear()
+    extend(4 * MIB + 1)
+    session.ends()
+    assert bytes_sent(proxy) > 4 * MIB
+    assert obstacle == "no deletion" or not any("padded" in key for key in bucket.keys())
+
+
+@pytest.mark.parametrize("key", ["/scratch/padding", "/scratch/padded-", "/target"])
+def test_a_small_extension_goes_on_after_a_lost_reply(bucket, proxy, tmp_path, key):
+    def is_write(request):
+        is_completion = request.method == "POST" and "uploadId=" in request.path
+        return key in request.path and (is_completion or (request.method == "PUT" and "?" not in request.path))
+
+    session, extend = pad(bucket, proxy, tmp_path)
+    proxy.fault = once(is_write, "cut")
+    extend(4 * MIB)
+    session.ends()
+    assert any(request.fault for request in proxy.requests)
+    assert bucket.keys() == ["scratch/padding", "target"]
+
+
 @pytest.mark.parametrize("obstacle", ["other start", "replaced", "no copies"])
 def test_an_object_that_cannot_be_extended_is_sent_whole(bucket, proxy, tmp_path, file, obstacle):
     def fault(request):

@@ -1,0 +1,216 @@
+// Only an object's last part may be under 5 MiB. So the store joins 5 MiB of padding and the base, then that
+// and the tail, and copies all but the padding to the key. Only the padding outlasts the upload.
+#include "padded.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PADDING_SIZE S3_SMALLEST_PART
+#define FILES_IN_A_BATCH 64 // each has the store write over 10 MiB
+#define VERSIONS_LIMIT 8
+
+// A file that has doubled costs at most twice its tail as it is.
+bool padded_is_worthwhile(const struct batch_file *file, int64_t base_size) {
+    return file->scratch && !file->run->bucket->refuses_padding && !file->run->bucket->lacks_part_copy &&
+           base_size >= OBJECT_LEAST_EXTENDED && file->size < 2 * base_size;
+}
+
+static void go_to(struct padded *padded, unsigned stage) {
+    multipart_clear(&padded->multipart);
+    s3_write_clear(&padded->write);
+    free(STEAL(padded->step.etag));
+    free(STEAL(padded->zeros));
+    struct batch_run *run = padded->file->run;
+    if (run->padder == padded && stage != PADDED_SENDING_PADDING)
+        run->padder = NULL;
+    padded->stage = stage;
+}
+
+// Each stage's function gives S3_DONE once it has chosen the next stage.
+
+// One file at a time sees to the padding. It is sent once sending files again has cost as much.
+static enum s3_progress find_padding(struct padded *padded, struct error *error) {
+    struct batch_run *run = padded->file->run;
+    if (run->padder && run->padder != padded)
+        return S3_WAITING;
+    run->padder = padded;
+    if (run->padding == PADDING_UNKNOWN) {
+        enum s3_progress progress =
+            s3_head_advance(&padded->write.head, run->bucket, padded->padding_key, error);
+        if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+            return progress;
+        run->padding = padded->write.head.found.size == PADDING_SIZE ? PADDING_PRESENT : PADDING_ABSENT;
+    }
+    if (run->padding == PADDING_PRESENT) {
+        go_to(padded, ++run->padded_files <= FILES_IN_A_BATCH ? PADDED_JOINING : PADDED_OVER);
+    } else {
+        run->bucket->resent_bytes += padded->base->size;
+        go_to(padded, run->bucket->resent_bytes > PADDING_SIZE ? PADDED_SENDING_PADDING : PADDED_OVER);
+    }
+    return S3_DONE;
+}
+
+static enum s3_progress send_padding(struct padded *padded, struct error *error) {
+    struct batch_run *run = padded->file->run;
+    if (!padded->zeros) {
+        padded->zeros = allocate(PADDING_SIZE);
+        etag_md5(padded->zeros_md5, padded->zeros, PADDING_SIZE);
+        padded->write.call = (struct s3_call){run->bucket,
+                                              "upload",
+                                              "PUT",
+                                              padded->padding_key,
+                                              .data = padded->zeros,
+                                              .length = PADDING_SIZE,
+                                              .md5 = padded->zeros_md5,
+                                              .accept = s3_accept_upload};
+        run->bucket->resent_bytes = 0;
+    }
+    enum s3_progress progress = s3_write_advance(&padded->write, error);
+    if (progress == S3_DONE) {
+        run->padding = PADDING_PRESENT;
+        go_to(padded, PADDED_FINDING_PADDING);
+    }
+    return progress;
+}
+
+static void plan_padded_copy(struct padded *padded, char *source, const char *source_etag,
+                             int64_t source_size) {
+    const struct batch_file *file = padded->file;
+    padded->step =
+        (struct batch_file){file->run, padded->key, .source = source, .descriptor = file->descriptor};
+    padded->multipart =
+        (struct multipart){&padded->step, NULL, padded->file_status, source_etag, source_size};
+}
+
+static enum s3_progress make_padded_copy(struct padded *padded, unsigned next_stage, struct error *error) {
+    enum s3_progress progress = multipart_advance(&padded->multipart, error);
+    if (progress != S3_DONE)
+        return progress;
+    text_replace(&padded->padded_etag, padded->step.etag);
+    go_to(padded, next_stage);
+    return S3_DONE;
+}
+
+static enum s3_progress join(struct padded *padded, struct error *error) {
+    if (!padded->multipart.file) {
+        plan_padded_copy(padded, padded->file->source, padded->base->etag, padded->base->size);
+        multipart_add(&padded->multipart, PADDING_SIZE, NULL)->source = padded->padding_key;
+        multipart_add(&padded->multipart, padded->base->size, NULL)->offset = 0;
+    }
+    return make_padded_copy(padded, PADDED_APPENDING, error);
+}
+
+static enum s3_progress append(struct padded *padded, struct error *error) {
+    int64_t start = padded->base->size;
+    if (!padded->multipart.file) {
+        plan_padded_copy(padded, padded->key, padded->padded_etag, PADDING_SIZE + start);
+        multipart_add(&padded->multipart, PADDING_SIZE + start, NULL);
+        multipart_add(&padded->multipart, padded->file->size - start, padded->tail_md5)->offset = start;
+    }
+    return make_padded_copy(padded, PADDED_CUTTING, error);
+}
+
+static enum s3_progress cut(struct padded *padded, struct error *error) {
+    const struct batch_file *file = padded->file;
+    if (!padded->multipart.file) {
+        padded->step = (struct batch_file){file->run, file->key, .if_etag = file->if_etag,
+                                           .label = file->label, .source = padded->key};
+        memcpy(padded->step.checksum, file->checksum, ETAG_SIZE);
+        padded->multipart = (struct multipart){&padded->step, padded->metadata, NULL, padded->padded_etag,
+                                               PADDING_SIZE + file->size};
+        multipart_add(&padded->multipart, file->size, NULL)->offset = PADDING_SIZE;
+    }
+    enum s3_progress progress = multipart_advance(&padded->multipart, error);
+    if (progress == S3_DONE)
+        go_to(padded, PADDED_CHECKING);
+    return progress;
+}
+
+// No MD5 vouches for a copied part, and a store that ignores the range would leave the padding in.
+static enum s3_progress check(struct padded *padded, struct error *error) {
+    const struct batch_file *file = padded->file;
+    enum s3_progress progress = s3_head_advance(&padded->write.head, file->run->bucket, file->key, error);
+    if (progress != S3_DONE)
+        return progress;
+    if (padded->write.head.found.size != file->size) {
+        (void)store_fail(error, STORE_INVALID, "the store does not copy ranges");
+        return S3_FAILED;
+    }
+    padded->etag = STEAL(padded->write.head.found.etag);
+    go_to(padded, PADDED_FINDING_LEFTOVER);
+    return S3_DONE;
+}
+
+// A step that failed may have left one too.
+static enum s3_progress find_leftover(struct padded *padded, struct error *error) {
+    struct s3_head *head = &padded->write.head;
+    enum s3_progress progress = s3_head_advance(head, padded->file->run->bucket, padded->key, error);
+    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+        return progress;
+    const char *version = exchange_header(&head->call.exchange, "x-amz-version-id");
+    autofree char *encoded = text_url_encode(text_or(version, ""), "");
+    free(padded->version_query);
+    padded->version_query = *encoded ? text_format("versionId=%s", encoded) : NULL;
+    go_to(padded,
+          progress == S3_DONE && padded->deletions++ < VERSIONS_LIMIT ? PADDED_DELETING : PADDED_OVER);
+    return S3_DONE;
+}
+
+// Version by version, or a bucket that keeps those would gain 10 MiB each time.
+static enum s3_progress delete_leftover(struct padded *padded, struct error *error) {
+    struct s3_call *call = &padded->write.call;
+    if (!call->bucket)
+        *call = (struct s3_call){padded->file->run->bucket, "delete", "DELETE", padded->key,
+                                 .query = padded->version_query};
+    enum s3_progress progress = s3_call_advance(call, error);
+    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+        return progress;
+    call->bucket->refuses_padding |= progress == S3_FAILED && error->code != STORE_NOT_FOUND;
+    go_to(padded, progress == S3_DONE && padded->version_query ? PADDED_FINDING_LEFTOVER : PADDED_OVER);
+    return S3_DONE;
+}
+
+enum s3_progress padded_advance(struct padded *padded, struct error *error) {
+    static enum s3_progress (*const stages[])(struct padded *, struct error *) = {
+        [PADDED_FINDING_PADDING] = find_padding,
+        [PADDED_SENDING_PADDING] = send_padding,
+        [PADDED_JOINING] = join,
+        [PADDED_APPENDING] = append,
+        [PADDED_CUTTING] = cut,
+        [PADDED_CHECKING] = check,
+        [PADDED_FINDING_LEFTOVER] = find_leftover,
+        [PADDED_DELETING] = delete_leftover,
+    };
+    struct batch_file *file = padded->file;
+    if (!padded->key) {
+        char digest[SHA256_HEX_SIZE];
+        sha256_hex(digest, file->key, strlen(file->key));
+        padded->key = text_format("%spadded-%.32s", file->scratch, digest);
+        padded->padding_key = text_format("%spadding", file->scratch);
+    }
+    while (padded->stage != PADDED_OVER) {
+        enum s3_progress progress = stages[padded->stage](padded, error);
+        if (progress == S3_WAITING ||
+            (progress == S3_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED)))
+            return progress;
+        // If the fault is not this way's own, sending the whole file meets it too.
+        if (progress == S3_FAILED) {
+            file->run->bucket->refuses_padding |= error->code == STORE_INVALID;
+            go_to(padded, PADDED_FINDING_LEFTOVER);
+        }
+    }
+    text_replace(&file->etag, text_or(padded->etag, ""));
+    return S3_DONE;
+}
+
+void padded_clear(struct padded *padded) {
+    if (!padded->file)
+        return;
+    go_to(padded, PADDED_OVER);
+    free(padded->version_query);
+    free(padded->padding_key);
+    free(padded->key);
+    free(padded->padded_etag);
+    free(padded->etag);
+    *padded = (struct padded){0};
+}
