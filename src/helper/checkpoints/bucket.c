@@ -143,6 +143,17 @@ static bool found(struct checkpoints *self, int64_t attempt, const struct texts 
     return is_founded;
 }
 
+static struct generation *keep_seed(struct checkpoints *self, int64_t attempt, struct error *error) {
+    return found(self, attempt, &(struct texts){0}, error) ? commit_head(&self->history.commit) : NULL;
+}
+
+// The seed may have made the first generations itself.
+static bool start_history(struct checkpoints *self, int64_t attempt, struct error *error) {
+    autotexts left_out = {0};
+    return self->host->seed(self->host->context, self, attempt, &left_out, error) &&
+           (self->history.commit.generations.count > 0 || found(self, attempt, &left_out, error));
+}
+
 // An attempt that was prepared for other pods has never run, so it has left nothing.
 static bool settle(struct checkpoints *self, int64_t attempt, struct error *error) {
     return self->history.commit.attempt == attempt ||
@@ -159,10 +170,7 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
         return true;
     bool was_tidy = commit->is_sealed;
     int64_t head = commit->head;
-    autotexts left_out = {0};
-    if (!commit->version ? !self->host->seed(self->host->context, self, order->attempt, &left_out, error) ||
-                               !found(self, order->attempt, &left_out, error)
-                         : !settle(self, order->attempt, error))
+    if (!(commit->version ? settle : start_history)(self, order->attempt, error))
         return false;
     commit_choose(commit, order->restore.rejected, order->restore.reinstated);
     warn_of_fresh_start(self);
@@ -224,4 +232,4 @@ bool store_workspace(struct checkpoints *self, struct error *error) {
 }
 
 const struct home in_bucket = {prepare,    scan_directly, hold_files, store_cut,
-                               commit_cut, follow_commit, finish};
+                               commit_cut, follow_commit, finish,     keep_seed};

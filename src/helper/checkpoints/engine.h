@@ -86,6 +86,8 @@ struct home {
     bool (*commit)(struct checkpoints *self, int32_t cut, struct error *error); // rank 0, once all have
     bool (*follow)(struct checkpoints *self, struct error *error);              // every keeper, after that
     bool (*finish)(struct checkpoints *self, const struct part *ending, struct error *error);
+    // Optional, and before the first commit. Makes what the folders hold the next generation.
+    struct generation *(*keep_seed)(struct checkpoints *self, int64_t attempt, struct error *error);
 };
 
 extern const struct home in_bucket, on_volume, nowhere;

@@ -12,3 +12,8 @@ bool seed_checkpoints(void *storage, struct checkpoints *checkpoints, int64_t at
 // legacy.c: the subfolders that `Latest` of format version 1 would not have restored, as paths below the
 // results.
 bool find_unfinished_folders(struct object_store *results, struct texts *folders, struct error *error);
+// from.c
+bool load_checkpoint_from(struct storage *storage, struct checkpoints *self, int64_t attempt,
+                          struct error *error);
+bool place_checkpoints(struct storage *storage, const struct place *from, const char *folder,
+                       struct error *error);

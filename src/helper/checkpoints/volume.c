@@ -152,5 +152,5 @@ static bool finish(struct checkpoints *self, const struct part *ending, struct e
     return cause.code != STORE_CANCELLED || store_fail(error, STORE_CANCELLED, "cancelled");
 }
 
-const struct home on_volume = {prepare_volume, scan_by_agent, hold,  store,
-                               adopt_snapshot, follow_commit, finish};
+const struct home on_volume = {prepare_volume, scan_by_agent, hold,   store,
+                               adopt_snapshot, follow_commit, finish, keep_seed_on_volume};

@@ -24,3 +24,4 @@ struct generation *add_what_is_left(struct checkpoints *self, struct part part, 
 // ---- volume_start.c
 
 bool prepare_volume(struct checkpoints *self, const struct order *order, struct error *error);
+struct generation *keep_seed_on_volume(struct checkpoints *self, int64_t attempt, struct error *error);

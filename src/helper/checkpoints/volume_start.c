@@ -45,6 +45,17 @@ static bool snapshot_in_place(struct checkpoints *self, int64_t earlier, struct 
     return error->code != STORE_CANCELLED;
 }
 
+// A helper that died while it seeded may have left snapshots.
+struct generation *keep_seed_on_volume(struct checkpoints *self, int64_t attempt, struct error *error) {
+    (void)attempt;
+    if (self->history.commit.generations.count == 0 && !tell_agent(self, FILES_DISCARD, -1, -1, error))
+        return NULL;
+    hand_over_files(self);
+    int64_t earlier = latest_snapshot(self);
+    struct generation *kept = add_what_is_left(self, (struct part){0}, error);
+    return kept && snapshot_in_place(self, earlier, error) ? kept : NULL;
+}
+
 static bool begin(struct checkpoints *self, const struct order *order, struct error *error) {
     struct commit *commit = &self->history.commit;
     struct part ending = {0};

@@ -65,6 +65,23 @@ def test_a_job_goes_on_from_the_checkpoints_of_one_that_failed(submit, store):
     assert store.read(first.wait_for("Failed"), "checkpoints/step") == "7\n"
 
 
+@slow
+def test_a_job_goes_back_from_the_half_save_that_another_failed_on(submit, store, host_folder):
+    script = f"""
+        cd "$CHECKPOINT_DIR"; mkdir 1; echo whole >1/model; touch 1/.complete
+        {UNTIL_TOLD}
+        mkdir 2; echo half >2/model; exit 1
+    """
+    first = submit("first", script=script, data=[signals(host_folder)], results=store.source)
+    wait_for("the first save", first.status, lambda status: "checkpoint" in status, timeout=90)
+    (host_folder / "go").touch()
+    script = 'cd "$CHECKPOINT_DIR"; grep whole "$(ls | tail -1)/model"'
+    second = submit("second", script=script, results=store.source, checkpoint={"from": {"job": {"name": "first"}}})
+    status = second.wait_for("Completed", attempt=2)
+    assert [warning["reason"] for warning in status["warnings"]] == ["CheckpointRejected"]
+    assert status.get("restarts", 0) == 0
+
+
 @pytest.mark.parametrize("has_workspace", [False, True])
 def test_a_script_may_replace_its_checkpoint_path_on_a_claim(kube, submit, claim, host_folder, has_workspace):
     folder, source = claim

@@ -17,14 +17,14 @@ def store_workspace(team, new_pod):
     return new_pod(setup=setup, job_dir=team[0].job_dir if team.pods else None).until("stored")
 
 
-def heir_of(team, **setup):
-    """A job in a bucket whose checkpoint.from is the team's."""
+def heir_of(team, home="bucket", **setup):
+    """A job whose checkpoint.from is the team's."""
     job = Job(team.job.store, team.job.new_pod, open_folder(team.job.scratch / f"heir{next(team.job.numbers)}"))
     job.results = job.store.place(job.scratch.name)
     on_volume = {"label": "claim", "path": str(team.volume / "checkpoints")}
     source = on_volume if team.home == "volume" else job.store.place(f"{TRAINING_ID}/checkpoints")
     job.setup |= {"checkpointFrom": source} | setup
-    return Team(job, "bucket")
+    return Team(job, home)
 
 
 @everywhere
@@ -95,6 +95,57 @@ def test_a_seed_is_the_generation_that_a_failed_job_lists_as_its_head(team):
     heir = heir_of(team, fromGeneration=2)
     heir.start()
     assert heir.files() == shares("a", 0) | shares("b", 0)
+
+
+def fail_in_mid_save(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    team.end(0, "echo -n torn > a/rank0; mkdir b; echo -n half > b/rank0; exit 1")
+    return {"a/rank0": b"torn", "b/rank0": b"half"}
+
+
+@pytest.mark.parametrize(
+    ("team", "home"),
+    [
+        ("bucket", "bucket"),
+        ("volume", "volume"),
+        *(
+            pytest.param(*pair, marks=pytest.mark.slow)
+            for pair in [("bucket", "volume"), ("volume", "bucket"), ("workspace", "workspace")]
+        ),
+    ],
+    indirect=["team"],
+)
+def test_an_heir_that_fails_on_an_unconfirmed_save_goes_back_as_a_retry_does(team, home):
+    torn = fail_in_mid_save(team)
+    heir = heir_of(team, home)
+    checkpoint = heir.start(2, users=OTHER_USERS)["checkpoint"]
+    assert heir.files() == torn
+    assert checkpoint.get("isOnTrial")
+    heir.end(0, "exit 1")
+    heir.stop()
+    heir.restart(rejected=checkpoint["restored"])
+    assert heir.files() == shares("a", 0)
+    heir.end(0, "exit 1")
+    heir.stop()
+    heir.prepare(reinstated=checkpoint["restored"])
+    assert heir.files() == torn
+
+
+def test_an_heir_does_not_go_back_from_a_generation_that_it_names(team):
+    torn = fail_in_mid_save(team)
+    heir = heir_of(team, fromGeneration=2)
+    assert not heir.start()["checkpoint"].get("isOnTrial")
+    assert heir.files() == torn
+
+
+def test_an_heir_does_not_go_back_to_nothing(team):
+    team.start()
+    team.end(0, f"{save('a')}; exit 1")
+    heir = heir_of(team)
+    assert not heir.start()["checkpoint"].get("isOnTrial")
+    assert heir.files() == shares("a", 0)
 
 
 def test_a_link_by_the_full_path_leads_into_the_heirs_folder(team):

@@ -87,6 +87,16 @@ def test_a_small_log_shares_the_padding_of_another(crew, proxy):
 
 
 @pytest.mark.slow
+def test_logs_that_grow_together_send_the_padding_once(crew, job, proxy):
+    Log(crew, proxy, "0.log")
+    for rows in range(1, 4):
+        crew.tell(0, f"for n in 0 1 2 3 4 5; do head -c {MIB if rows == 1 else 1} /dev/zero >> $n.log; done")
+        for key in (f"{TRAINING_ID}/{n}.log" for n in range(6)):
+            wait_for(key, lambda key=key, size=MIB + rows - 1: job.store.get(key) == bytes(size), interval=0.1)
+    assert sum(request.method == "PUT" and request.path.endswith("/padding") for request in proxy.requests) == 1
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["train.log", "checkpoints/loss.csv"])
 def test_a_new_pod_extends_the_log_that_it_got_back(crew, proxy, path):
     log = Log(crew, proxy, path)
