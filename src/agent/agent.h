@@ -133,7 +133,7 @@ bool can_override_modes(void);
 bool files_serve(const char *run_dir, struct error *error); // call it before any other thread starts
 bool link_work_dir(const struct share_request *request, struct error *error);
 // For a job with WORK_DIR_VARIABLE, before and after each attempt. The first gives the folder.
-const char *own_folder_prepare(const struct share_request *request, struct error *error);
+const char *own_folder_prepare(const char *folder, const struct share_request *request, struct error *error);
 bool own_folder_hand_over(const struct share_request *request, struct error *error);
 
 // ---- link.c: the socket to the helper, and the record that outlasts this process

@@ -96,7 +96,8 @@ static bool enter_work_dir(const struct share_request *folders, struct error *er
     const char *folder = text_or(getenv("MODEL_DIR"), NULL);
     if (folder && !folder_create(folder, 0777, error))
         return error_wrap(error, "cannot make $MODEL_DIR");
-    if (getenv(WORK_DIR_VARIABLE) && !(folder = own_folder_prepare(folders, error)))
+    const char *own = getenv(WORK_DIR_VARIABLE);
+    if (own && !(folder = own_folder_prepare(own, folders, error)))
         return false;
     if (folder && chdir(folder) != 0)
         return error_from_errno(error, "user %u cannot enter the working folder, %s", geteuid(), folder);

@@ -10,7 +10,8 @@ endif()
 add_custom_command(
   OUTPUT ${recorder}
   COMMAND ${CMAKE_C_COMPILER} ${recorder_target} -Os -Wall -Wextra -Werror -fPIE -fno-stack-protector -nostdlib
-          -static-pie -s -Wl,-e,record,-z,noseparate-code,-z,norelro ${recorder_source} -o ${recorder}
+          -static-pie -s -Wl,-e,record,-z,noseparate-code,-z,norelro -I${PROJECT_SOURCE_DIR}/include
+          ${recorder_source} -o ${recorder}
   DEPENDS ${recorder_source} ${PROJECT_SOURCE_DIR}/include/ffdl/entrypoint.h)
 set_source_files_properties(
   src/agent/entrypoint/entrypoint.c PROPERTIES OBJECT_DEPENDS ${recorder} COMPILE_DEFINITIONS
@@ -21,3 +22,6 @@ set_source_files_properties(
   ${CMAKE_CURRENT_LIST_DIR}/python_hooks.c
   PROPERTIES OBJECT_DEPENDS "${python_hooks}" COMPILE_DEFINITIONS
              PYTHON_SOURCE_FOLDER="${CMAKE_CURRENT_LIST_DIR}/python")
+# Never built: it gives linters and editors a compile command.
+add_library(ffdl-entrypoint-source OBJECT EXCLUDE_FROM_ALL ${recorder_source})
+target_include_directories(ffdl-entrypoint-source PRIVATE include)

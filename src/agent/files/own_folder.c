@@ -107,10 +107,10 @@ static bool find_own_folder(const char *name, struct error *error) {
     return own.path || error_from_errno(error, "cannot find the image's folder");
 }
 
-const char *own_folder_prepare(const struct share_request *request, struct error *error) {
-    const char *name = getenv(WORK_DIR_VARIABLE), *model_dir = request->work_dir;
+const char *own_folder_prepare(const char *folder, const struct share_request *request, struct error *error) {
+    const char *model_dir = request->work_dir;
     bool is_first = !own.path;
-    if (is_first && !find_own_folder(name, error))
+    if (is_first && !find_own_folder(folder, error))
         return NULL;
     struct file_call call = {.socket = -1};
     for (size_t i = 0; i < CHECKPOINT_PATH_LIMIT && *request->paths[i] && !text_equal(own.path, model_dir);

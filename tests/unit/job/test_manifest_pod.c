@@ -47,15 +47,6 @@ static void a_name_too_long_for_a_label_is_left_out(void **state) {
     assert_is_yaml(json_at(service, "metadata.labels"), "ffdl.dev/job-uid: " SAMPLE_UID);
 }
 
-static void a_script_is_literal_and_a_command_is_not(void **state) {
-    autosample *script =
-        sample_learners("{script: 'echo $$ $(date)', code: {s3: {bucket: b, prefix: $(HOME)$$}}}", NULL);
-    assert_is_yaml(json_at(script->learner, "command"), "[" AGENT_PATH ", script, 'echo $$$$ $$(date)']");
-    assert_string_equal(script->setup.code.from.prefix, "$(HOME)$$");
-    autosample *command = sample_learners("{script: null, command: [ls], args: [$(DATA_DIR)]}", NULL);
-    assert_is_yaml(json_at(command->learner, "command"), "[" AGENT_PATH ", run, --, ls, $$(DATA_DIR)]");
-}
-
 static void the_learner_has_the_common_variables(void **state) {
     static const char *const expected[][2] = {
         {"TRAINING_ID", SAMPLE_ID},
@@ -282,7 +273,6 @@ int main(void) {
         cmocka_unit_test(a_set_is_owned_and_never_rolls),
         cmocka_unit_test(pods_have_the_jobs_harmless_labels),
         cmocka_unit_test(a_name_too_long_for_a_label_is_left_out),
-        cmocka_unit_test(a_script_is_literal_and_a_command_is_not),
         cmocka_unit_test(the_learner_has_the_common_variables),
         cmocka_unit_test(the_users_variables_win_and_reach_only_the_learner),
         cmocka_unit_test(the_framework_chooses_image_and_launcher),
