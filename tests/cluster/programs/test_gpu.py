@@ -23,7 +23,11 @@ TRAIN = (
     f'python {CHECKOUT}/examples/huggingface/train.py --checkpoints "$CHECKPOINT_DIR" --output "$RESULT_DIR/model" '
     "--steps 3000 --save-steps 300 2>&1 | tee log"
 )
-HANG = "import torch; torch.ones(1 << 30, device='cuda'); torch.cuda._sleep(1 << 37); print('hung'); torch.cuda.synchronize()"
+HANG = """import torch
+held = torch.ones(1 << 30, device='cuda')
+torch.cuda._sleep(1 << 36)
+print('hung')
+torch.cuda.synchronize()"""
 
 
 def used_mib():
