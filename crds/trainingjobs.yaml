@@ -3,6 +3,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: trainingjobs.ffdl.dev
+  # Removing a CRD deletes every object of its kind, and all that those own.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: ffdl.dev
   scope: Namespaced
@@ -101,8 +105,9 @@ spec:
                     maxLength: 63
                   version:
                     description: >-
-                      The image's tag; an `image` that has a tag keeps its own. Put it in quotes, since YAML reads 2.10
-                      as the number 2.1. Without it, the entry's version is used.
+                      The tag of an image that has none. Put it in quotes, since YAML reads 2.10 as the number 2.1. With
+                      GPUs, a bare number gets the ending of the entry's `gpuVersion`, such as -gpu. Without it, the
+                      entry's version is used.
                     type: string
                     maxLength: 200
                     pattern: '^\w[\w.-]*(@sha256:[0-9a-f]{64})?$'
@@ -226,8 +231,8 @@ spec:
                       maximum: 1024
                     gpuType:
                       description: >-
-                        The kind of GPU, as a value of the node label that the chart's `gpu.typeLabel` names. It applies
-                        only with `gpus`.
+                        The kind of GPU, as a value of the node label that the chart's `gpu.typeLabel` names. It needs
+                        `gpus`.
                       type: string
                       maxLength: 63
                       pattern: '^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$'

@@ -2,6 +2,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: trainingsweeps.ffdl.dev
+  # Removing a CRD deletes every object of its kind, and all that those own.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: ffdl.dev
   scope: Namespaced

@@ -12,7 +12,7 @@ import sys
 import yaml
 
 IMAGE = "localhost/glibc:1"
-ENTRYPOINTS = {"peakcom/s5cmd": ["s5cmd"]}
+ENTRYPOINTS = {"docker.io/peakcom/s5cmd": ["s5cmd"]}
 
 
 def mount_tools(pod: dict) -> None:

@@ -5,7 +5,7 @@ kind: TrainingJob
 metadata:
   name: any-image
 spec:
-  image: busybox:1.36
+  image: docker.io/library/busybox:1.36
   learners: 2
   completeOn: Leader  # learner 2 serves its gradients until it is stopped
   script: |

@@ -7,7 +7,7 @@ metadata:
   name: caffe2
 spec:
   framework: {name: caffe2}
-  image: my-images/caffe2:1  # any with Caffe2 for Python 3, which PyTorch 1.6 includes
+  image: registry.example.com/caffe2:1  # any with Caffe2 for Python 3, which PyTorch 1.6 includes
   script: python train.py
   code:
     configMap: {name: caffe2-code}

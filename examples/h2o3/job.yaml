@@ -7,7 +7,7 @@ metadata:
   name: h2o3
 spec:
   framework: {name: h2o3}
-  image: my-images/h2o:1  # any with Java, NumPy and the Python package h2o
+  image: registry.example.com/h2o:1  # any with Java, NumPy and the Python package h2o
   script: python train.py
   learners: 2
   completeOn: Leader  # the other nodes serve until they are stopped

@@ -7,7 +7,7 @@ metadata:
   name: huggingface
 spec:
   framework: {name: pytorch}
-  image: my-images/transformers:1  # any with PyTorch, transformers and accelerate
+  image: registry.example.com/transformers:1  # any with PyTorch, transformers and accelerate
   script: torchrun train.py --checkpoints "$CHECKPOINT_DIR" --output "$RESULT_DIR"
   learners: 2
   backoffLimit: 3

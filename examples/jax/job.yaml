@@ -7,7 +7,7 @@ metadata:
   name: jax
 spec:
   framework: {name: jax}
-  image: my-images/jax:1  # any with JAX
+  image: registry.example.com/jax:1  # any with JAX
   script: python train.py
   learners: 2
   code:

@@ -7,7 +7,7 @@ metadata:
   name: lightning
 spec:
   framework: {name: pytorch}
-  image: my-images/lightning:1  # any with PyTorch and lightning
+  image: registry.example.com/lightning:1  # any with PyTorch and lightning
   script: python train.py --checkpoints "$CHECKPOINT_DIR" --output "$RESULT_DIR"
   backoffLimit: 3
   resources: {cpu: 1, memory: 2Gi}

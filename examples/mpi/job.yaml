@@ -7,7 +7,7 @@ metadata:
   name: mpi
 spec:
   framework: {name: mpi}
-  image: my-images/mpi4py:1  # any with an MPI, mpi4py and NumPy; it needs no sshd
+  image: registry.example.com/mpi4py:1  # any with an MPI, mpi4py and NumPy; it needs no sshd
   script: mpirun python train.py
   learners: 2
   code:

@@ -15,7 +15,7 @@ spec:
       automountServiceAccountToken: false
       initContainers:
         - name: download
-          image: peakcom/s5cmd:v2.3.0
+          image: docker.io/peakcom/s5cmd:v2.3.0
           args: [--endpoint-url, "http://minio.default:9000", cp, "RESULTS_LOCATION/models/*", /mnt/models/]
           envFrom:
             - secretRef: {name: s3-keys}
@@ -23,7 +23,7 @@ spec:
             - {name: models, mountPath: /mnt/models}
       containers:
         - name: server
-          image: pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime
+          image: docker.io/pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime
           command: [python, /code/serve.py, /mnt/models/fashion/1/model.pt]
           ports:
             - {name: http, containerPort: 8080}

@@ -7,7 +7,7 @@ metadata:
   name: xgboost
 spec:
   framework: {name: xgboost}
-  image: my-images/xgboost:1  # any with XGBoost 3.2; the tracker of 2.1 ignores the port that it is given
+  image: registry.example.com/xgboost:1  # any with XGBoost 3.2; the tracker of 2.1 ignores the port that it is given
   script: python train.py
   learners: 2
   metrics:

@@ -10,6 +10,7 @@
 #define LABEL_JOB_UID "ffdl.dev/job-uid"
 #define LABEL_JOB_NAME "ffdl.dev/job-name"
 #define LABEL_ROLE "ffdl.dev/role"
+#define LABEL_SWEEP_UID "ffdl.dev/sweep-uid"
 #define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
 #define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
@@ -142,13 +143,18 @@ struct job {
     char *priority_class; // the learners', as is the next
     char *scheduler_name;
 
-    char *invalid; // what is wrong with a spec that the schema let through, and the remedy
+    char *invalid;       // what is wrong with a spec that the schema let through, and the remedy
+    char *ignored;       // the same of a field that would have no effect; see job_is_refused
+    bool is_ignored_own; // that field is the job's, and not the chart's
     struct job_status status;
 };
 
 // Never fails: a job that cannot run has `invalid`.
 void job_read(struct job *empty_job, const struct config *config, json_object *object);
 void job_clear(struct job *job);
+// Only a new job is refused for a field with no effect. One that has a status may be older than that rule, or
+// have been edited with work to lose, and a trial's sweep has been judged for it; those are warned.
+bool job_is_refused(const struct job *job);
 bool job_is_finished(const struct job *job);
 bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped
 size_t job_count_host_groups(const struct job *job);     // those on their nodes' networks

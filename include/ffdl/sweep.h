@@ -4,7 +4,6 @@
 #include <ffdl/job.h>
 
 #define SWEEP_KIND "TrainingSweep"
-#define LABEL_SWEEP_UID "ffdl.dev/sweep-uid"
 #define LABEL_SWEEP_NAME "ffdl.dev/sweep-name"
 #define LABEL_TRIAL "ffdl.dev/trial"
 #define LABEL_SWEEP_PAUSED "ffdl.dev/sweep-paused" // on a job that is suspended only while its sweep is
@@ -98,6 +97,8 @@ struct sweep {
 
 // Never fails: a sweep that cannot run has `invalid`.
 void sweep_read(struct sweep *empty_sweep, json_object *object);
+// Makes a new sweep invalid if a field of its template would have no effect, as job_is_refused does a job.
+void sweep_check_effects(struct sweep *sweep, const struct config *config);
 void sweep_clear(struct sweep *sweep);
 
 // The UID of the sweep that a job's label names, or NULL.

@@ -17,9 +17,9 @@ static const struct framework {
     {"pytorch"},
     {"caffe"},
     {"caffe2"},
-    {"h2o3", "opsh2oai/h2o3-ffdl"},
-    {"horovod", "uber/horovod", true},
-    {"pytorchmpi", "tomcli/pytorch", true},
+    {"h2o3", "docker.io/opsh2oai/h2o3-ffdl"},
+    {"horovod", "docker.io/uber/horovod", true},
+    {"pytorchmpi", "docker.io/tomcli/pytorch", true},
 };
 
 static const struct framework *find_framework(struct conversion *self, struct node node, const char *name) {
@@ -51,16 +51,26 @@ static void set_framework(struct conversion *self, struct node node, const char 
     json_set(self->spec, "framework.launcher", json_text(self->uses_mpi ? "MPI" : "None"));
 }
 
+// FfDL's nodes ran Docker, to which a name with no registry is one of Docker Hub's.
+static char *with_registry(const char *image) {
+    autofree char *first = text_copy_bytes(image, strcspn(image, "/"));
+    if (!strchr(image, '/'))
+        return text_format("docker.io/library/%s", image);
+    return strpbrk(first, ".:") || text_equal(first, "localhost") ? text_copy(image)
+                                                                  : text_format("docker.io/%s", image);
+}
+
 void convert_framework(struct conversion *self, struct node framework) {
     expect_mapping(self, framework, "name version command image_tag");
     struct node name = member(framework, "name"), version = member(framework, "version");
     autofree char *kind = read_required(self, name);
     autofree char *tag = read_required(self, version);
     if (is_one_of(kind, "custom")) {
-        if (strlen(tag) > IMAGE_LIMIT || matches(tag, "[[:space:]]"))
+        autofree char *image = with_registry(tag);
+        if (strlen(image) > IMAGE_LIMIT || matches(tag, "[[:space:]]"))
             refuse(self, version,
                    "with the framework custom, give an image such as example.com/team/image:1.0");
-        json_set(self->spec, "image", json_text(tag));
+        json_set(self->spec, "image", json_text(image));
     } else {
         if (!matches(tag, TAG))
             refuse(self, version, "%.70s is not an image's tag; for a whole image, use the framework custom",

@@ -60,7 +60,7 @@ const char *job_queue(const struct job *job) {
 bool job_awaits_place(const struct job *job) {
     const struct ledger *ledger = &job->status.ledger;
     return !ledger->holds_place && !ledger->requeue_time && !ledger->outcome && !job->suspend &&
-           !job_is_finished(job) && !job->invalid && !job->meta.deletion_time &&
+           !job_is_finished(job) && !job->invalid && !job_is_refused(job) && !job->meta.deletion_time &&
            ledger->sources.count >= job->source_jobs.count;
 }
 

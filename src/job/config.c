@@ -1,6 +1,7 @@
 // The operator's configuration file.
 #include "spec.h"
 
+#include <ffdl/plan.h>
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
@@ -302,4 +303,10 @@ void config_clear(struct config *config) {
 
 json_object *config_queue(const struct config *config, const char *name) {
     return json_member(json_member(config->values, "queues"), name);
+}
+
+const char *config_gang(const struct config *config) {
+    return json_flag_at(config->values, GANG_VOLCANO ".enabled")        ? GANG_VOLCANO
+           : json_flag_at(config->values, GANG_COSCHEDULING ".enabled") ? GANG_COSCHEDULING
+                                                                        : NULL;
 }

@@ -4,12 +4,6 @@
 
 #include <json-c/json.h>
 
-const char *config_gang(const struct config *config) {
-    return json_flag_at(config->values, GANG_VOLCANO ".enabled")        ? GANG_VOLCANO
-           : json_flag_at(config->values, GANG_COSCHEDULING ".enabled") ? GANG_COSCHEDULING
-                                                                        : NULL;
-}
-
 static const char *scheduler_of(const struct config *config, const char *gang) {
     return json_text_at(json_member(config->values, gang), "schedulerName");
 }

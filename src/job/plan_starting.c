@@ -321,6 +321,9 @@ void plan_starting(struct planner *planner) {
     if (planner->status->attempt > 0 && members_have_finished(planner)) {
         record_cause(planner, &NO_CAUSE);
         end_job(planner, &NO_CAUSE);
+    } else if (job_is_refused(planner->job)) {
+        struct cause cause = cause_of(CAUSE_FATAL, REASON_INVALID_SPEC, "%s", planner->job->ignored);
+        end_job(planner, &cause);
     } else if (planner->job->suspend) {
         stay_suspended(planner);
     } else if (planner->job->invalid && lacks_a_set(planner)) {

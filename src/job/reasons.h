@@ -57,6 +57,7 @@
 
 // Warnings.
 #define REASON_CHECKPOINT_REJECTED "CheckpointRejected"
+#define REASON_FIELD_IGNORED "FieldIgnored"
 #define REASON_NOT_ISOLATED "NotIsolated"
 #define REASON_NOT_DISTRIBUTED "NotDistributed"
 

@@ -205,6 +205,8 @@ void job_read(struct job *empty_job, const struct config *config, json_object *o
     read_groups(job, config, spec);
     read_storage(job, spec);
     read_order(job, config, spec, labels);
+    if (!job->invalid && !job_is_finished(job))
+        note_ignored_field(job, config, spec);
 }
 
 static void group_clear(struct group *group) {
@@ -239,7 +241,13 @@ void job_clear(struct job *job) {
     free(job->priority_class);
     free(job->scheduler_name);
     free(job->invalid);
+    free(job->ignored);
     *job = (struct job){0};
+}
+
+bool job_is_refused(const struct job *job) {
+    autofree char *sweep = job->is_ignored_own ? job_label(job, LABEL_SWEEP_UID) : NULL;
+    return job->is_ignored_own && !job->status.phase && !sweep;
 }
 
 bool job_is_finished(const struct job *job) {

@@ -32,11 +32,22 @@ json_object *object_in(json_object *object, const char *key);
 
 json_object *framework_entry(const struct config *config, json_object *spec);
 // The spec as it holds for one role's pods, with `image`, `launcher` and the GPUs in `resources` settled.
-// `podTemplates` lists the framework's, the job's and the role's, and `podTemplate` is what they add up to.
+// `podTemplates` lists those to merge, in order, and `podTemplate` is what they add up to.
 json_object *spec_for_role(const struct config *config, json_object *spec, const char *role);
 json_object *learner_in(json_object *pod_template);
 const char *quantity_text(json_object *quantity); // which may be written as a number
 double quantity_value(json_object *quantity);     // 0 if it is missing or wrong
+
+// The fields of a job or role that a template would leave with no effect.
+struct overridden {
+    struct texts fields;      // "image", "resources.gpus", "env[HOME]"
+    json_object *as_template; // puts them back; NULL if there are none
+};
+
+struct overridden find_overridden(const struct config *config, json_object *owner, const char *gpu_resource,
+                                  json_object *pod_template);
+void overridden_clear(struct overridden *overridden);
+#define autooverridden CLEANUP(overridden_clear) struct overridden
 
 // ---- Sources. Each is an object with one member, such as {"pvc": {...}}, and perhaps further settings.
 
@@ -56,3 +67,9 @@ bool spec_check(const struct config *config, json_object *spec, struct error *er
 bool role_check(const struct config *config, json_object *role_spec, const char *role, struct error *error);
 // `field` names the template in messages. `data` is the job's, if it is known.
 bool template_check(json_object *pod_template, const char *field, json_object *data, struct error *error);
+
+// ---- What would have no effect
+
+void note_ignored_field(struct job *job, const struct config *config, json_object *spec); // of a valid job
+bool template_takes_effect(json_object *pod_template, const char *field, const char *gpu_resource,
+                           struct error *error);

@@ -77,7 +77,15 @@ static void note_contact(struct planner *planner) {
              (int)alone);
 }
 
+static void note_ignored(struct planner *planner) {
+    if (planner->job->ignored && !job_is_refused(planner->job))
+        warn(planner, REASON_FIELD_IGNORED, "The job goes on, but: %s.", planner->job->ignored);
+    else
+        withdraw(planner->status, REASON_FIELD_IGNORED);
+}
+
 void note_warnings(struct planner *planner) {
+    note_ignored(planner);
     note_contact(planner);
     note_exposure(planner);
     if (has_caught_up(planner))

@@ -47,6 +47,7 @@ static void read_sweep(void *context, void *record, json_object *object) {
     struct sweeps *sweeps = context;
     struct cached_sweep *cached = record;
     sweep_read(&cached->sweep, object);
+    sweep_check_effects(&cached->sweep, sweeps->scope->controller->services->config);
     if (cached->sweep.status.completion_time)
         return;
     CLEANUP(job_clear) struct job template = {0};

@@ -2,6 +2,7 @@
 #include "planner.h"
 
 #include <inttypes.h>
+#include <json-c/json.h>
 #include <stdlib.h>
 
 #define GRID_LIMIT ((int64_t)1 << 40)
@@ -95,6 +96,35 @@ void sweep_read(struct sweep *sweep, json_object *object) {
     if (!read_parameters(sweep, spec, &error) || !count_trials(sweep, spec, &error))
         sweep->invalid = (struct failure){text_copy(REASON_INVALID_SWEEP), text_copy(error.message)};
     else if (!check_template(sweep, json_at(spec, "template.spec"), &error))
+        sweep->invalid = (struct failure){text_copy(REASON_INVALID_TEMPLATE), text_copy(error.message)};
+}
+
+static bool check_labels(json_object *labels, struct error *error) {
+    static const char *const taken[] = {LABEL_SWEEP_UID, LABEL_SWEEP_NAME, LABEL_SWEEP_PAUSED, LABEL_TRIAL};
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (json_member(labels, taken[i]))
+            return error_set(error, "remove spec.template.metadata.labels.%s: the sweep sets it", taken[i]);
+    return true;
+}
+
+// With the parameters among its variables, since a pod template could hide one.
+static bool check_trial(const struct sweep *sweep, const struct config *config, struct error *error) {
+    autojson *names = json_object_new_object();
+    FOR_EACH (parameter, sweep->parameters)
+        json_set_member(names, text_or(parameter->name, ""), json_text("a parameter"));
+    autofree char *parameters = text_copy(json_render(names));
+    autojson *object = manifest_trial(sweep, &(struct trial){.parameters = parameters});
+    CLEANUP(job_clear) struct job job = {0};
+    job_read(&job, config, object);
+    return !job.is_ignored_own || error_set(error, "in each trial, %s", job.ignored);
+}
+
+void sweep_check_effects(struct sweep *sweep, const struct config *config) {
+    if (sweep->invalid.reason || sweep->status.phase)
+        return;
+    autojson *template = json_parse_text(sweep->template);
+    struct error error;
+    if (!check_labels(json_at(template, "metadata.labels"), &error) || !check_trial(sweep, config, &error))
         sweep->invalid = (struct failure){text_copy(REASON_INVALID_TEMPLATE), text_copy(error.message)};
 }
 

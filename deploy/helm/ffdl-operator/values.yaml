@@ -10,7 +10,7 @@ image:
   # Pull Secrets in the operator's namespace, each as {name: NAME}.
   pullSecrets: []
 
-# The CustomResourceDefinitions. Uninstalling never removes them, so no job is lost.
+# The CustomResourceDefinitions. Neither uninstalling nor pruning by Argo CD or Flux removes them, so no job is lost.
 crds:
   # Install and upgrade them with this release. Turn off where someone else applies crds/.
   install: true
@@ -65,31 +65,34 @@ mount:
   image: ""
 
 # What a job's framework.name stands for. Add entries of your own, or remove one by setting it to null. Each may have:
-#   image, version         the repository, and the tag for a job that gives no framework.version
+#   image, version         the repository with its registry, and the tag for a job that gives no framework.version
 #   gpuImage, gpuVersion   the same for a job that asks for GPUs, where they differ
 #   launcher               None, Torch, TensorFlow, JAX, XGBoost or MPI
 #   podTemplate            merged over the generated pod, before the job's own
 # With an entry that has no image, each job names its own.
 frameworks:
-  # One image serves CPUs and GPUs.
-  pytorch: {image: pytorch/pytorch, version: 2.5.1-cuda12.4-cudnn9-runtime, launcher: Torch}
-  # Multi-worker and parameter-server strategies, through TF_CONFIG.
-  tensorflow: {image: tensorflow/tensorflow, version: 2.18.0, gpuVersion: 2.18.0-gpu, launcher: TensorFlow}
+  # One image serves CPUs, and GPUs from Volta to Blackwell.
+  pytorch: {image: docker.io/pytorch/pytorch, version: 2.9.1-cuda12.8-cudnn9-runtime, launcher: Torch}
+  # Multi-worker and parameter-server strategies, through TF_CONFIG. The images of later versions, up to 2.21 at least,
+  # lack the cuDNN that they need, and train on the CPU.
+  tensorflow: {image: docker.io/tensorflow/tensorflow, version: 2.17.0, gpuVersion: 2.17.0-gpu, launcher: TensorFlow}
   # Jobs name their image.
   jax: {launcher: JAX}
   # Jobs name their image.
   xgboost: {launcher: XGBoost}
-  # Learner 1 runs mpirun or horovodrun.
-  horovod: {image: horovod/horovod-cpu, gpuImage: horovod/horovod, version: 0.28.1, launcher: MPI}
+  # Learner 1 runs mpirun or horovodrun. Horovod's last image serves GPUs up to the A100.
+  horovod: {image: docker.io/horovod/horovod-cpu, gpuImage: docker.io/horovod/horovod, version: 0.28.1, launcher: MPI}
   # Any MPI program. Jobs name their image.
   mpi: {launcher: MPI}
   # The job's script forms the cluster from the learners' names.
-  h2o3: {image: h2oai/h2o-open-source-k8s, version: 3.46.0.1, launcher: None}
-  # One learner.
-  caffe: {image: bvlc/caffe, version: cpu, gpuVersion: gpu, launcher: None}
-  # One learner.
+  h2o3: {image: docker.io/h2oai/h2o-open-source-k8s, version: 3.46.0.1, launcher: None}
+  # One learner. Its last image has CUDA 8, for GPUs up to the P100.
+  caffe: {image: docker.io/bvlc/caffe, version: cpu, gpuVersion: gpu, launcher: None}
+  # The same.
   caffe2:
-    {image: caffe2ai/caffe2, version: c2v0.8.1.cpu.full.ubuntu14.04, gpuVersion: c2v0.8.1.cuda8.cudnn7.ubuntu16.04}
+    image: docker.io/caffe2ai/caffe2
+    version: c2v0.8.1.cpu.full.ubuntu14.04
+    gpuVersion: c2v0.8.1.cuda8.cudnn7.ubuntu16.04
 
 # Pods that ask for GPUs.
 gpu:

@@ -88,6 +88,10 @@ def test_the_crds_are_those_in_crds_and_outlive_the_release():
     sources = [yaml.safe_load(path.read_text()) for path in sorted(CHECKOUT.glob("crds/*.yaml"))]
     assert [crd["spec"] for crd in crds] == [source["spec"] for source in sources]
     assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in crds} == {"keep"}
+    for crd in crds + sources:
+        annotations = crd["metadata"]["annotations"]
+        assert annotations["argocd.argoproj.io/sync-options"].split(",") == ["Prune=false", "Delete=false"]
+        assert annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
 
 
 def test_the_operator_listens_on_both_families_and_knows_its_pod():

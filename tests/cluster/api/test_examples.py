@@ -129,6 +129,16 @@ def test_an_example_is_accepted(admin, body):
     try_create(admin, body)
 
 
+def test_every_image_is_named_with_its_registry():
+    """CRI-O refuses a short name that several registries could serve."""
+    paths = [*PAGES, *CHECKOUT.glob("examples/**/*.yaml"), CHART / "values.yaml", CHART / "templates/NOTES.txt"]
+    paths.append(CHECKOUT / "src/dashboard/web/parts/submit.tsx")
+    named = re.compile(r"(?:(?:^ *|[-{,] |\{)(?:image|gpuImage): |--image )([a-z][^\s,}`]*)", re.MULTILINE)
+    images = {image for path in paths for image in named.findall(path.read_text())}
+    assert "docker.io/pytorch/pytorch" in images
+    assert [image for image in images if not re.match(r"(localhost|[^/]*[.:][^/]*)/", image)] == []
+
+
 @pytest.mark.parametrize("text", list(samples()))
 def test_a_sample_in_the_manual_is_accepted(kube, text):
     documents = list(filter(None, yaml.safe_load_all(text)))

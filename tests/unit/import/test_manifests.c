@@ -170,10 +170,16 @@ static void frameworks_keep_their_images(void **state) {
     static const struct example examples[] = {
         {"framework: {name: PyTorch, version: latest, command: x}", "spec.framework",
          "{\"name\":\"pytorch\",\"version\":\"latest\",\"launcher\":\"None\"}"},
-        {"framework: {name: horovod, version: '0.13', command: x}", "spec.image", "\"uber/horovod:0.13\""},
+        {"framework: {name: horovod, version: '0.13', command: x}", "spec.image",
+         "\"docker.io/uber/horovod:0.13\""},
+        {"framework: {name: custom, version: 'python:3.6', command: x}", "spec.image",
+         "\"docker.io/library/python:3.6\""},
+        {"framework: {name: custom, version: 'team/a:1.0', command: x}", "spec.image",
+         "\"docker.io/team/a:1.0\""},
+        {"framework: {name: custom, version: 'host:5000/a', command: x}", "spec.image", "\"host:5000/a\""},
         {"framework: {name: pytorchmpi, version: a, command: x}", "spec.framework", "{\"launcher\":\"MPI\"}"},
-        {"framework: {name: custom, version: 'a/b:1', command: x, image_tag: c}", "spec.image", "\"a/b:1\"",
-         "framework.image_tag: this is left out"},
+        {"framework: {name: custom, version: 'a/b:1', command: x, image_tag: c}", "spec.image",
+         "\"docker.io/a/b:1\"", "framework.image_tag: this is left out"},
         {"framework: {name: mxnet, version: 1, command: x}", "spec.framework.name", "\"mxnet\"",
          "an entry mxnet"},
         {"learners: 2", "spec.completeOn", "\"Leader\"", "a minute after learner 1"},
@@ -181,8 +187,8 @@ static void frameworks_keep_their_images(void **state) {
          "ReadWriteMany"},
         {"{learners: 2, " COMMAND("python3 my_launcher.py") "}", "spec.completeOn", "\"Leader\"",
          "learner 1"},
-        {COMMAND("ls $RESULT_BUCKET_DIR"), "spec.image", "\"trainer\"", "RESULT_BUCKET_DIR is gone"},
-        {COMMAND("\"cd a\\nmake\""), "spec.image", "\"trainer\"", "its lines are joined"},
+        {COMMAND("ls $RESULT_BUCKET_DIR"), "spec.image", "\"docker.io/library/trainer\"", "RESULT_BUCKET_DIR is gone"},
+        {COMMAND("\"cd a\\nmake\""), "spec.image", "\"docker.io/library/trainer\"", "its lines are joined"},
     };
     assert_converted(ffdl, examples, COUNT_OF(examples));
 }

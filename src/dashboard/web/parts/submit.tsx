@@ -15,7 +15,7 @@ kind: TrainingJob
 metadata:
   name: hello
 spec:
-  image: busybox
+  image: docker.io/library/busybox
   script: |
     for step in $(seq 20); do
       echo "step $step"
