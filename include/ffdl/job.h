@@ -88,7 +88,7 @@ extern const struct record_type object_meta_type;
 
 // The pods of one StatefulSet.
 struct group {
-    char *role; // "learner" or a role's name; ROLE_LOAD and ROLE_STORE for the helper pods
+    char *role; // "learner" or a role's name; ROLE_BIND, ROLE_LOAD or ROLE_STORE for a helper pod
     char *name; // of the StatefulSet: at most 52 characters, and never the same for two jobs
     int64_t replicas;
     bool wait_for_completion;
@@ -101,6 +101,7 @@ struct group {
 };
 
 #define ROLE_LEARNER "learner"
+#define ROLE_BIND "ffdl-bind"
 #define ROLE_LOAD "ffdl-load"
 #define ROLE_STORE "ffdl-store"
 
@@ -115,6 +116,7 @@ struct job {
     char *template_digest;
 
     LIST_OF(struct group) groups; // the learners, then the roles. One Service, named as the first, serves all
+    struct group bind_group;      // no replicas unless a new workspace could be bound away from the GPUs
     struct group load_group;      // no replicas without a workspace
     struct group store_group;     // no replicas unless a workspace holds results for S3
     char *workspace_claim;        // the claim to create, if the workspace has a size

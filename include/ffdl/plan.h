@@ -68,6 +68,7 @@ struct child {
     char *job_uid;
     char *template_digest;
     int64_t nudged;
+    bool is_bound; // a claim that has its volume
 };
 
 void child_read(struct child *empty_child, json_object *object);

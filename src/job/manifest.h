@@ -6,13 +6,13 @@
 #define RUN_VOLUME "ffdl-run"
 #define SHM_VOLUME "ffdl-shm"
 #define SHM_DIR "/dev/shm"
-#define LABEL_HELPER "ffdl.dev/helper" // "load" or "store": keeps their StatefulSets' selectors apart
+#define LABEL_HELPER "ffdl.dev/helper" // the helper_mode: keeps their StatefulSets' selectors apart
 
 struct draft {
     const struct config *config;
     const struct job *job;
     const struct group *group;
-    bool runs_learner; // or else it is a load or store pod
+    bool runs_learner; // or else it is a bind, load or store pod
     json_object *spec; // from spec_for_role
     struct helper_setup setup;
     json_object *volumes;
@@ -26,7 +26,7 @@ json_object *owned_object(const struct job *job, const char *api_version, const 
                           json_object *spec);
 json_object *group_selector(const struct job *job, const struct group *group);
 bool job_has_peers(const struct job *job);
-const char *helper_mode(const struct group *group); // as in helper_setup
+const char *helper_mode(const struct group *group); // as in helper_setup, or "bind"
 json_object *pod_template_for(const struct config *config, const struct job *job, const struct group *group);
 
 // Fills in the volumes, the mounts, and the places in the setup.

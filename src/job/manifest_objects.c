@@ -15,6 +15,7 @@ bool job_has_peers(const struct job *job) {
 const char *helper_mode(const struct group *group) {
     return text_equal(group->role, ROLE_LOAD)    ? "load"
            : text_equal(group->role, ROLE_STORE) ? "store"
+           : text_equal(group->role, ROLE_BIND)  ? "bind"
                                                  : "learner";
 }
 

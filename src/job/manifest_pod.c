@@ -157,6 +157,18 @@ static void open_new_workspace(const struct draft *draft, json_object *pod) {
     json_set(pod, "securityContext.fsGroupChangePolicy", json_text("OnRootMismatch"));
 }
 
+// It is only there to be scheduled, so it asks for what a learner does, mounts nothing and ends at once.
+static void stand_in_for_learner(const struct draft *draft, json_object *pod) {
+    autojson *of_learners = pod_template_for(draft->config, draft->job, draft->job->groups.items);
+    json_object *helper = json_find(json_member(pod, "containers"), "name", CONTAINER_HELPER);
+    autojson *resources = json_clone(json_member(learner_in(of_learners), "resources"));
+    if (is_object(resources))
+        json_object_object_del(resources, "claims");
+    json_set_member(helper, "resources", STEAL(resources));
+    json_set_member(helper, "args", JSON_ARRAY(json_text("--version")));
+    json_object_object_del(helper, "volumeMounts");
+}
+
 static json_object *assemble(struct draft *draft) {
     json_object *whole = JSON_OBJECT(
         {"metadata", pod_metadata(draft, draft->runs_learner ? CONTAINER_LEARNER : CONTAINER_HELPER)},
@@ -177,6 +189,8 @@ static json_object *assemble(struct draft *draft) {
     if (learner_in(whole) && draft->group->has_host_network)
         finish_host_network(draft, whole);
     add_helper_containers(draft, pod);
+    if (draft->group == &draft->job->bind_group)
+        stand_in_for_learner(draft, pod);
     fold_claims(pod);
     return whole;
 }

@@ -26,6 +26,7 @@ void child_read(struct child *child, json_object *object) {
     child->job_uid = text_copy(label_of(object, LABEL_JOB_UID));
     child->template_digest = text_copy(annotation_of(object, ANNOTATION_TEMPLATE));
     child->nudged = time_parse(annotation_of(object, ANNOTATION_NUDGED));
+    child->is_bound = annotation_of(object, "pv.kubernetes.io/bind-completed") != NULL;
 }
 
 void child_clear(struct child *child) {

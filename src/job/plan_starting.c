@@ -188,11 +188,30 @@ static bool is_loaded(const struct member *member) {
            member->link->report.loaded && !member->link->failing_since;
 }
 
+// A class may put a volume where its first pod is scheduled, and a load pod can be where no GPU is. So a pod
+// that asks for a learner's GPUs goes first, and is removed once the claim is bound. True from then on.
+static bool bind_workspace(struct planner *planner) {
+    const struct group *group = &planner->job->bind_group;
+    const struct child *claim = planner->observed->workspace_claim;
+    if (group->replicas == 0 || (claim && claim->is_bound) || find_set(planner, &planner->job->load_group)) {
+        remove_child(planner, DELETE_SET, find_set(planner, group));
+        return true;
+    }
+    automembers bind = {0};
+    members_add(&bind, planner, group);
+    if (claim)
+        keep_set(planner, group);
+    wait_for(planner, &bind);
+    return false;
+}
+
 // True once the learners may be created.
 static bool load_workspace(struct planner *planner) {
     const struct group *group = &planner->job->load_group;
     if (group->replicas == 0 || planner->ledger->workspace_loaded)
         return true;
+    if (!bind_workspace(planner))
+        return false;
     automembers load = {0};
     members_add(&load, planner, group);
     planner->ledger->workspace_loaded = is_loaded(load.items);

@@ -100,6 +100,18 @@ static struct group helper_group(const struct job *job, const char *role, bool i
         .role = text_copy(role), .name = name_child(&job->meta, role), .replicas = is_needed};
 }
 
+// With a gpuType, the load pod itself goes to such a node.
+static struct group bind_group(const struct job *job) {
+    const struct group *learners = job->groups.items;
+    struct group group =
+        helper_group(job, ROLE_BIND, job->workspace_claim && learners->gpus > 0 && !learners->gpu_type);
+    group.cpu = learners->cpu;
+    group.memory = learners->memory;
+    group.gpus = learners->gpus;
+    group.gpu_resource = group.replicas ? text_copy(learners->gpu_resource) : NULL;
+    return group;
+}
+
 static void note_once(struct texts *names, const char *name) {
     if (!texts_contain(names, name))
         texts_append(names, name);
@@ -149,6 +161,7 @@ static void read_storage(struct job *job, json_object *spec) {
     job->store_group = helper_group(job, ROLE_STORE, has_workspace && json_at(spec, "results.s3"));
     if (has_workspace && !json_at(spec, "workspace.claimName"))
         job->workspace_claim = name_child(&job->meta, "workspace");
+    job->bind_group = bind_group(job);
 
     note_input(job, "code", json_member(spec, "code"), true);
     JSON_FOR_EACH (data, json_member(spec, "data")) {
@@ -222,6 +235,7 @@ void job_clear(struct job *job) {
     FOR_EACH (group, job->groups)
         group_clear(group);
     free(job->groups.items);
+    group_clear(&job->bind_group);
     group_clear(&job->load_group);
     group_clear(&job->store_group);
     texts_free(&job->source_jobs);

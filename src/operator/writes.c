@@ -68,6 +68,8 @@ static const struct group *find_group(const struct job *job, const char *name) {
     FOR_EACH (group, job->groups)
         if (text_equal(group->name, name))
             return group;
+    if (text_equal(job->bind_group.name, name))
+        return &job->bind_group;
     return text_equal(job->load_group.name, name) ? &job->load_group : &job->store_group;
 }
 

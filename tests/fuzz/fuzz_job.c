@@ -97,6 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     FOR_EACH (group, job.groups)
         build_set(&config, &job, group, !text_starts_with(group->role, "ffdl-"));
+    build_set(&config, &job, &job.bind_group, false);
     build_set(&config, &job, &job.load_group, false);
     build_set(&config, &job, &job.store_group, false);
     autojson *others = JSON_ARRAY(manifest_service(&job), manifest_network_policy(&config, &job),

@@ -187,7 +187,8 @@ static void frameworks_keep_their_images(void **state) {
          "ReadWriteMany"},
         {"{learners: 2, " COMMAND("python3 my_launcher.py") "}", "spec.completeOn", "\"Leader\"",
          "learner 1"},
-        {COMMAND("ls $RESULT_BUCKET_DIR"), "spec.image", "\"docker.io/library/trainer\"", "RESULT_BUCKET_DIR is gone"},
+        {COMMAND("ls $RESULT_BUCKET_DIR"), "spec.image", "\"docker.io/library/trainer\"",
+         "RESULT_BUCKET_DIR is gone"},
         {COMMAND("\"cd a\\nmake\""), "spec.image", "\"docker.io/library/trainer\"", "its lines are joined"},
     };
     assert_converted(ffdl, examples, COUNT_OF(examples));

@@ -135,6 +135,7 @@ static void observe(struct model *model, struct view *view) {
         view->children[i] = (struct child){.template_digest = model->job.template_digest};
     view->children[2].meta =
         (struct object_meta){.uid = model->claim_uid, .deletion_time = model->claim_deletion_time};
+    view->children[2].is_bound = true;
     observed->service = model->has_child[0] ? &view->children[0] : NULL;
     observed->network_policy = model->has_child[1] ? &view->children[1] : NULL;
     observed->workspace_claim = model->has_child[2] ? &view->children[2] : NULL;
