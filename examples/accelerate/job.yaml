@@ -7,7 +7,7 @@ metadata:
   name: accelerate
 spec:
   framework: {name: pytorch}
-  image: my-images/accelerate:1  # any with PyTorch and accelerate
+  image: registry.example.com/accelerate:1  # any with PyTorch and accelerate
   script: accelerate launch train.py
   learners: 2
   code:

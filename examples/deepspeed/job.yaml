@@ -7,7 +7,7 @@ metadata:
   name: deepspeed
 spec:
   framework: {name: pytorch}
-  image: my-images/deepspeed:1  # any with PyTorch and deepspeed
+  image: registry.example.com/deepspeed:1  # any with PyTorch and deepspeed
   script: deepspeed train.py
   learners: 2
   code:

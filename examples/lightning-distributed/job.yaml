@@ -7,7 +7,7 @@ metadata:
   name: lightning-distributed
 spec:
   framework: {name: pytorch}
-  image: my-images/lightning:1  # any with PyTorch and lightning
+  image: registry.example.com/lightning:1  # any with PyTorch and lightning
   script: python train.py
   learners: 2
   code:
