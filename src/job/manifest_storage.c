@@ -120,8 +120,8 @@ static void describe_remote(struct draft *draft, struct place *place, json_objec
 }
 
 static bool names_archive(const char *path) {
-    static const char *const endings[] = {".zip",  ".tar", ".tgz", ".gz", ".bz2",
-                                          ".tbz2", ".xz",  ".txz", ".zst"};
+    static const char *const endings[] = {".zip",  ".tar", ".tgz", ".gz",  ".bz2",
+                                          ".tbz2", ".xz",  ".txz", ".zst", ".tzst"};
     const char *ending = strrchr(text_or(path, ""), '.');
     for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
         if (strcasecmp(ending, endings[i]) == 0)

@@ -31,6 +31,20 @@ def test_a_save_that_was_killed_halfway_gives_way_to_the_one_before(team):
     assert [generation.get("cutShort") for generation in team.commit()["generations"]][-2:] == [None, True]
 
 
+def test_a_folder_that_is_saved_again_holds_nothing_of_the_attempt_that_died_in_it(team):
+    team.start()
+    team.all_save("a")
+    team.await_generation(1)
+    team.kill_command(0, after="mkdir b crash; echo -n half > b/first-try; echo -n later > crash/dump")
+    team.replace(0)
+    team.restart(wasCutShort=True)
+    assert team.files() == shares("a", 0)
+    team.end(0, f"{save('b', marker=True)}; exit 1")
+    team.replace(0)
+    team.prepare()
+    assert team.files() == shares("a", 0) | shares("b", 0) | {"b/.complete": b""}
+
+
 @everywhere
 @pytest.mark.parametrize("lost", [0, 1])
 def test_a_share_that_was_lost_with_its_pod_rules_the_save_out(team, lost):

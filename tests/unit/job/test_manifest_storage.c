@@ -279,6 +279,17 @@ static void helpers_are_told_which_files_to_keep(void **state) {
     assert_string_equal(own->setup.checkpoint_paths.items[1], "outputs2/..a");
 }
 
+static void every_kind_of_archive_that_is_unpacked_is_reached_so(void **state) {
+    static const char *const endings[] = {"zip",    "tar", "tar.gz",  "tar.bz2", "tbz2",
+                                          "tar.xz", "txz", "tar.zst", "tzst"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        autofree char *spec = text_format("code: {nfs: {server: s, path: /src/code.%s}}", endings[i]);
+        autosample *sample = sample_learners(spec, NULL);
+        json_object *volume = volume_at(sample, sample->helper, "/mnt/sources/code");
+        assert_string_equal(json_text_at(volume, "nfs.path"), "/src");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_store_files_are_the_pods_own),
@@ -295,6 +306,7 @@ int main(void) {
         cmocka_unit_test(job_sources_come_from_the_status),
         cmocka_unit_test(a_mounted_bucket_adds_a_container_that_the_job_cannot_steer),
         cmocka_unit_test(helpers_are_told_which_files_to_keep),
+        cmocka_unit_test(every_kind_of_archive_that_is_unpacked_is_reached_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
