@@ -13,8 +13,9 @@
 #define LABEL_SWEEP_UID "ffdl.dev/sweep-uid"
 #define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
-#define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
-#define ANNOTATION_NUDGED "ffdl.dev/nudged"     // on a StatefulSet: an RFC 3339 time
+#define ANNOTATION_TEMPLATE "ffdl.dev/template"       // on a StatefulSet: the job's template_digest
+#define ANNOTATION_NUDGED "ffdl.dev/nudged"           // on a StatefulSet: an RFC 3339 time
+#define ANNOTATION_PROTECTIONS "ffdl.dev/protections" // on a pod: the autoscalers' annotations that we keep
 #define CONTAINER_LEARNER "learner"
 #define CONTAINER_HELPER "ffdl-helper"
 #define HELPER_PATH "/usr/bin/ffdl-helper"
@@ -25,6 +26,7 @@
 // The chart's `timeouts`, which says what each is; in milliseconds.
 struct timeouts {
     int64_t idle_pods;
+    int64_t node_arrival;
     int64_t requeue;
     int64_t mount_retry;
     int64_t pull_retry;
@@ -40,6 +42,7 @@ struct timeouts {
     int64_t helper_connect;
     int64_t helper_answer;
     int64_t helper_silence;
+    int64_t helper_lost;
     int64_t api_connect;
     int64_t api_request;
     int64_t api_list;

@@ -59,6 +59,7 @@ struct kube_reply {
 };
 
 #define KUBE_NO_TIMEOUT (-1)
+#define KUBE_JSON_PATCH "application/json-patch+json"
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
 
 // Copied by kube_send.

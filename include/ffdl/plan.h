@@ -109,8 +109,17 @@ struct pod {
     char *disruption; // the reason of its DisruptionTarget condition, or of a terminal pod
     char *disruption_message;
     char *unschedulable;       // the scheduler's message
+    char *nominated_node;      // where the scheduler makes room for it
+    bool has_provisioning;     // it consumes a ProvisioningRequest that adds nodes
     int64_t scheduled_time;    // 0 while it has no node
     int64_t node_silent_since; // the node controller, not the kubelet, has marked it not ready
+    // Its tolerations of a node that is unreachable and not ready, as far as they have a time limit.
+    struct timed_toleration {
+        int32_t number; // in spec.tolerations, from 1; 0 if there is none
+        int32_t seconds;
+    } node_tolerations[2];
+    // The annotations against consolidation that the operator keeps, and those of them that protect it now.
+    uint8_t managed_protections, protections;
     bool helper_is_running;
     int64_t helper_start_time;
     bool helper_ran_out_of_memory; // when it last died
@@ -145,6 +154,8 @@ struct link {
     int64_t failing_since; // when the first of an unbroken run of failed calls was sent
     char *failure;         // why the last of them failed
     int port_block;        // at which it has answered, if its pod takes one
+    int64_t clock_offset;  // what to add to a time of the pod's node
+    int64_t ending_time;   // that of the current `ending`
 };
 
 // Sets the times that follow from how a new report differs from the latest, before it takes that one's place.
@@ -153,7 +164,11 @@ void link_note_changes(struct link *link, const struct report *next, int64_t now
 struct sighting {
     const struct pod *pod;
     const struct link *link; // never NULL
+    // An autoscaler's newest Event about it, as of the last time that `plan` asked; or NULL.
+    const struct warning *scale_up;
 };
+
+bool event_tells_of_scale_up(const char *reason, const char *message); // that a node comes, or that none does
 
 // A pod of the current attempt that no longer exists, and what this operator last heard of it.
 struct departure {
@@ -203,6 +218,7 @@ struct observed {
     LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
     LIST_OF(struct warning) warnings;
     LIST_OF(struct node_offer) nodes; // empty until `plan` has asked, or if nodes may not be listed
+    bool others_lack_nodes;           // another job has a pod for which the scheduler finds no room
     struct refusal refusal;
     // The last pod that a node ended or refused, and when that was seen. Its set replaces it within
     // milliseconds, so no plan may have met it. It has only its name, UID, node and disruption.
@@ -243,6 +259,10 @@ enum action_kind {
     CREATE_POD_GROUP,
     UPDATE_WORKLOAD, // with the plan's workload_patch
     NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off
+    // These change a pod with the action's `patch`.
+    CANCEL_EVICTION,
+    PROTECT_POD,
+    UNPROTECT_POD,
     // Deletes have a UID precondition, and background propagation.
     DELETE_SERVICE,
     DELETE_NETWORK_POLICY,
@@ -256,7 +276,8 @@ enum action_kind {
     DELETE_REVISIONS, // every ControllerRevision with the label of the job, which is the `target`
     // These repeat in every plan while the answer matters. The operator asks at most every 4 s for one
     // target (nodes: every 15 s for all jobs), and plans again if the answer is new.
-    LIST_WARNINGS, // about `target`
+    LIST_WARNINGS,  // about `target`
+    LIST_SCALE_UPS, // about each of the job's pods
     LIST_NODES,
 };
 
@@ -264,6 +285,7 @@ struct action {
     enum action_kind kind;
     const struct group *group;
     const struct object_meta *target;
+    json_object *patch; // a JSON Patch, which tests the UID
 };
 
 // Everything in a plan that is const points into the job or what was observed.

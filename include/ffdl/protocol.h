@@ -221,6 +221,7 @@ struct report {
     struct trouble trouble;
     struct transfer transfer; // a load, restore or last upload; never the periodic ones
     int64_t quiet_for;        // milliseconds since the running command's last output or metric
+    int64_t time;             // by the node's clock, as the reply was sent; 0 from a helper that does not say
     int64_t checkpoint_time;  // when $CHECKPOINT_DIR last changed in this attempt, or 0
     int64_t step;
     int64_t total_steps;

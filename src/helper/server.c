@@ -26,7 +26,9 @@ void sync_server_answer(struct sync_server *server) {
     wakeup_cancel(server->hold_over);
     server->is_delivered = true;
     server->last_call_time = time_monotonic();
-    respond(STEAL(server->held), 200, record_write(&report_type, &server->report));
+    struct report stamped = server->report;
+    stamped.time = time_now();
+    respond(STEAL(server->held), 200, record_write(&report_type, &stamped));
 }
 
 static void new_revision(struct sync_server *server) {

@@ -131,7 +131,7 @@ static int64_t breakdown_time(const struct planner *planner, const struct member
     if (!member->is_bound)
         return member->pod->meta.created;
     const struct report *report = report_on_attempt(planner, member->link);
-    return report && !ended_well(report) ? report->ending.time : 0;
+    return report && !ended_well(report) ? member->link->ending_time : 0;
 }
 
 // An attempt that broke down while the operator was away is not charged for the wait.

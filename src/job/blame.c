@@ -27,7 +27,8 @@ struct cause blame_removal(const struct pod *pod) {
         return cause_of(CAUSE_DISRUPTION, REASON_PREEMPTED,
                         "Pod %s on node %s was preempted (%s). A higher priorityClassName makes that rarer.",
                         name, pod->node, words);
-    if (text_equal(pod->disruption, "DeletionByTaintManager") ||
+    // A taint may be anyone's, and the eviction may have been meant for an earlier pod of this name.
+    if ((text_equal(pod->disruption, EVICTION_FOR_TAINT) && pod->node_silent_since) ||
         text_equal(pod->disruption, "DeletionByPodGC"))
         return cause_of(CAUSE_DISRUPTION, REASON_NODE_LOST, "Pod %s was lost with node %s (%s).", name,
                         pod->node, words);
@@ -68,7 +69,8 @@ static struct cause out_of_memory(const struct member *member) {
 
 static struct cause blame_container(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
-    bool knows_why = pod->death_time >= current_attempt(planner)->start_time - SECONDS(1);
+    bool knows_why = pod->death_time && pod->death_time + member->link->clock_offset >=
+                                            current_attempt(planner)->start_time - SECONDS(1);
     if (!knows_why && !is_due(planner, member->link->ending_seen + planner->config->timeouts.exit_cause))
         return cause_of(CAUSE_PASSING, REASON_CONTAINER_DIED,
                         "The learner container of pod %s died. Waiting for the kubelet to say why.",
@@ -115,15 +117,22 @@ static struct cause blame_exit(const struct member *member, const struct ending 
                     advice);
 }
 
+// A kubelet that evicts a pod or shuts down says nothing until every container has stopped.
+static struct cause await_kubelet(struct planner *planner, const struct member *member) {
+    int64_t since = unreachable_since(planner, member->pod, member->link);
+    if (since && is_due(planner, since + silent_peer_patience(planner)))
+        return cause_of(CAUSE_DISRUPTION, REASON_HELPER_UNREACHABLE,
+                        "Node %s began to stop pod %s, which never answered again.", member->pod->node,
+                        member->name);
+    return cause_of(CAUSE_PASSING, REASON_CONTAINER_STOPPED,
+                    "Node %s is stopping pod %s. The job restarts at no cost once its command has ended.",
+                    member->pod->node, member->name);
+}
+
 struct cause blame_ending(struct planner *planner, const struct member *member) {
     const struct report *report = report_on_attempt(planner, member->link);
-    // A kubelet that evicts a pod or shuts down says nothing until every container has stopped.
     if (member->is_bound && report && report->is_stopping && !report->ending.time)
-        return about(
-            member,
-            cause_of(CAUSE_PASSING, REASON_CONTAINER_STOPPED,
-                     "Node %s is stopping pod %s. The job restarts at no cost once its command has ended.",
-                     member->pod->node, member->name));
+        return about(member, await_kubelet(planner, member));
     if (!member->is_bound || !report || !report->ending.time || ended_well(report))
         return NO_CAUSE;
     const struct ending *ending = &report->ending;
@@ -150,10 +159,10 @@ static int precedence(const struct cause *cause) {
 static bool came_first(const struct cause *cause, const struct cause *other) {
     if (!other->reason || precedence(cause) != precedence(other))
         return !other->reason || precedence(cause) > precedence(other);
-    return cause->member->link->report.ending.time < other->member->link->report.ending.time;
+    return cause->member->link->ending_time < other->member->link->ending_time;
 }
 
-static bool matters(const struct member *member, bool deciders_succeeded) {
+bool member_matters(const struct member *member, bool deciders_succeeded) {
     return !member->has_finished && (member->decides || !deciders_succeeded);
 }
 
@@ -162,10 +171,10 @@ static struct cause await_answers(struct planner *planner, int64_t time, bool de
     ask_again_after(planner, time);
     FOR_EACH (member, planner->members) {
         const struct link *link = member->link;
-        if (!matters(member, deciders_succeeded) || link->asked_time >= time || link->ending_seen == time)
+        if (!member_matters(member, deciders_succeeded) || link->asked_time >= time ||
+            link->ending_seen == time)
             continue;
-        if (is_due(planner, time + SECONDS(planner->config->node_lost_seconds) +
-                                planner->config->timeouts.silent_peer))
+        if (is_due(planner, time + silent_peer_patience(planner)))
             return about(member, cause_of(CAUSE_DISRUPTION, REASON_HELPER_UNREACHABLE,
                                           "A command failed, and pod %s on node %s never answered again.",
                                           member->name, member->pod->node));
@@ -177,7 +186,7 @@ static struct cause await_answers(struct planner *planner, int64_t time, bool de
     return NO_CAUSE;
 }
 
-static bool deciders_have_succeeded(const struct planner *planner) {
+bool deciders_have_succeeded(const struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (member->decides && !member->has_finished &&
             !(member->is_bound && ended_well(report_on_attempt(planner, member->link))))
@@ -190,7 +199,7 @@ struct cause find_attempt_fault(struct planner *planner) {
     struct cause first = NO_CAUSE;
     int64_t first_seen = INT64_MAX;
     FOR_EACH (member, planner->members) {
-        if (!matters(member, deciders_succeeded))
+        if (!member_matters(member, deciders_succeeded))
             continue;
         struct cause cause = blame_loss(planner, member);
         if (cause.reason)

@@ -51,12 +51,17 @@ static struct cause explain_helper_memory(const struct member *member) {
 static struct cause explain_silence(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
     if (pod->node_silent_since)
-        return cause_of(CAUSE_PASSING, REASON_NODE_UNREACHABLE,
-                        "Node %s, which runs pod %s, has stopped answering. The pod is replaced unless the "
-                        "node is back within %d s.",
-                        pod->node, member->name, (int)planner->config->node_lost_seconds);
+        return cause_of(
+            CAUSE_PASSING, REASON_NODE_UNREACHABLE,
+            "Node %s, which runs pod %s, has stopped answering. Unless it is back within %d s, the "
+            "pod is kept only as long as its helper answers.",
+            pod->node, member->name, (int)planner->config->node_lost_seconds);
     if (pod->meta.deletion_time)
         return explain_lingering(planner, pod);
+    if (!pod->address && member->is_bound)
+        return cause_of(CAUSE_PASSING, REASON_HELPER_UNREACHABLE,
+                        "Pod %s has no address any more. Check node %s and its network plugin.", member->name,
+                        pod->node);
     // A pod has its address, and is called, for as long as the learner's image takes to pull.
     int64_t since = GREATER(member->link->failing_since, pod->helper_start_time);
     if (!member->link->failing_since || !is_due(planner, since + planner->config->timeouts.helper_silence))
@@ -151,6 +156,10 @@ static bool is_trying_again(struct planner *planner, const struct members *membe
     return false;
 }
 
+static bool tells_of_no_room(const struct cause *cause) {
+    return text_equal(cause->reason, REASON_UNSCHEDULABLE) || text_equal(cause->reason, REASON_NO_GPU_NODES);
+}
+
 struct cause explain_wait(struct planner *planner, const struct members *members) {
     struct cause first = explain_refusal(planner);
     if (!first.reason && members == &planner->members)
@@ -170,6 +179,9 @@ struct cause explain_wait(struct planner *planner, const struct members *members
         if (cause.reason && (!first.reason || cause.weight > first.weight))
             first = cause;
     }
+    struct arrival arrival = expect_node(planner, members);
+    if (arrival.outlook == ARRIVAL_PROMISED && tells_of_no_room(&first))
+        return arrival.cause;
     const struct job_status *shown = &planner->job->status;
     if (!first.reason && is_trying_again(planner, members))
         return cause_of(CAUSE_PASSING, shown->reason, "%s", text_or(shown->message, ""));

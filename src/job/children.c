@@ -112,38 +112,3 @@ void keep_training_sets(struct planner *planner) {
 bool remove_sets_but(struct planner *planner, const struct group *kept) {
     return remove_others(planner, kept, kept ? 1 : 0);
 }
-
-// A node can look dead to Kubernetes while its pods train on, as when the control plane was away.
-// So a pod whose helper still answers is kept until Kubernetes itself deletes it.
-bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link) {
-    bool given_up = pod->meta.deletion_time && text_equal(pod->disruption, "DeletionByTaintManager");
-    if (!given_up && !(pod->node_silent_since &&
-                       is_due(planner, pod->node_silent_since + SECONDS(planner->config->node_lost_seconds))))
-        return false;
-    // The pods of a deleted job are not called any more.
-    if (link->failing_since || !pod->address || (planner->job_meta->deletion_time && pod->meta.deletion_time))
-        return true;
-    // A call that is being held proves nothing.
-    ask_again_after(planner, pod->node_silent_since + SECONDS(planner->config->node_lost_seconds));
-    return pod->meta.deletion_time &&
-           (is_due(planner, pod->meta.deletion_time) ||
-            (!link->has_report &&
-             is_due(planner, planner->observed->leading_since + planner->config->timeouts.helper_silence)));
-}
-
-// No kubelet will ever confirm its end, and until then its name stays taken.
-void force_if_lost(struct planner *planner, const struct sighting *sighting) {
-    const struct pod *pod = sighting->pod;
-    if (pod->is_force_deleted)
-        return;
-    // A pod that was not ready when its node died shows no sign of that, and is only ever stuck.
-    if (node_is_lost(planner, pod, sighting->link) ||
-        (pod->meta.deletion_time &&
-         is_due(planner, pod->meta.deletion_time + planner->config->timeouts.stuck_pod)))
-        act(planner, FORCE_DELETE_POD, NULL, &pod->meta);
-}
-
-void remove_lost_pods(struct planner *planner) {
-    FOR_EACH (sighting, planner->observed->pods)
-        force_if_lost(planner, sighting);
-}

@@ -36,6 +36,7 @@ static const struct {
     int default_seconds;
 } timeouts[] = {
     {"timeouts.idlePodsSeconds", offsetof(struct timeouts, idle_pods), 1800},
+    {"timeouts.nodeArrivalSeconds", offsetof(struct timeouts, node_arrival), 900},
     {"timeouts.requeueSeconds", offsetof(struct timeouts, requeue), 10},
     {"timeouts.mountRetrySeconds", offsetof(struct timeouts, mount_retry), 20},
     {"timeouts.pullRetrySeconds", offsetof(struct timeouts, pull_retry), 35},
@@ -51,6 +52,7 @@ static const struct {
     {"timeouts.helperConnectSeconds", offsetof(struct timeouts, helper_connect), 3},
     {"timeouts.helperAnswerSeconds", offsetof(struct timeouts, helper_answer), 5},
     {"timeouts.helperSilenceSeconds", offsetof(struct timeouts, helper_silence), 10},
+    {"timeouts.helperLostSeconds", offsetof(struct timeouts, helper_lost), 3600},
     {"timeouts.apiConnectSeconds", offsetof(struct timeouts, api_connect), 10},
     {"timeouts.apiRequestSeconds", offsetof(struct timeouts, api_request), 35},
     {"timeouts.apiListSeconds", offsetof(struct timeouts, api_list), 65},

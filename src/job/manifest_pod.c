@@ -131,21 +131,12 @@ static json_object *template_for_helper_pod(json_object *learner_template) {
     return JSON_OBJECT({"metadata", json_clone(json_member(learner_template, "metadata"))}, {"spec", pod});
 }
 
-static void tolerate_briefly(json_object *pod, const char *taint, int64_t seconds) {
-    if (!json_find(json_member(pod, "tolerations"), "key", taint))
-        json_append(list_in(pod, "tolerations"),
-                    JSON_OBJECT({"key", json_text(taint)}, {"operator", json_text("Exists")},
-                                {"effect", json_text("NoExecute")},
-                                {"tolerationSeconds", json_integer(seconds)}));
-}
-
 static void finish_pod(const struct draft *draft, json_object *pod) {
     bool names_account = !text_is_empty(json_text_at(pod, "serviceAccountName")) ||
                          !text_is_empty(json_text_at(pod, "serviceAccount"));
     if (!draft->runs_learner || (!names_account && !json_member(pod, "automountServiceAccountToken")))
         json_set_member(pod, "automountServiceAccountToken", json_flag(false));
-    tolerate_briefly(pod, "node.kubernetes.io/unreachable", draft->config->node_lost_seconds);
-    tolerate_briefly(pod, "node.kubernetes.io/not-ready", draft->config->node_lost_seconds);
+    tolerate_silent_node(pod, draft->config);
 }
 
 // A new block volume belongs to root. The load pod has no other writable claim, so this walks no dataset.
@@ -182,6 +173,7 @@ static json_object *assemble(struct draft *draft) {
     }
     json_object *pod = object_in(whole, "spec");
     switch_meshes_off(object_in(whole, "metadata"));
+    protect_from_consolidation(object_in(whole, "metadata"));
     finish_pod(draft, pod);
     open_new_workspace(draft, pod);
     if (learner_in(whole))

@@ -43,6 +43,7 @@ void members_add(struct members *members, const struct planner *planner, const s
         struct member *member = &members->items[place];
         member->pod = sighting->pod;
         member->link = sighting->link;
+        member->scale_up = sighting->scale_up;
         member->is_bound = place < bound->count && text_equal(bound->items[place], sighting->pod->meta.uid);
     }
     FOR_EACH (name, planner->ledger->finished) {
@@ -83,6 +84,11 @@ bool ended_well(const struct report *report) {
     if (!report || !report->started || !report->ending.time)
         return false;
     return report->ending.exit_code == 0 && !report->ending.after_stop && !report->ending.container_died;
+}
+
+bool member_is_training(const struct planner *planner, const struct member *member) {
+    const struct report *report = report_on_attempt(planner, member->link);
+    return !member->has_finished && !(report && report->ending.time);
 }
 
 // A helper that hangs on a volume goes on reporting the last rate that it measured.

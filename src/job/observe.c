@@ -1,5 +1,5 @@
 // Reduces Kubernetes objects to the few facts that the plan reads.
-#include <ffdl/plan.h>
+#include "plan.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>
@@ -58,6 +58,7 @@ static void read_conditions(struct pod *pod, json_object *status) {
         pod->scheduled_time = time ? time : pod->meta.created;
     } else if (has_status(scheduled, "False")) {
         pod->unschedulable = message_at(scheduled, "message");
+        pod->nominated_node = message_at(status, "nominatedNodeName");
     }
 
     // The kubelet gives a reason when it clears Ready, and the node controller gives none.
@@ -135,6 +136,13 @@ static void read_death(struct pod *pod, json_object *learner) {
     pod->death_time = time_parse(json_text_at(death, "finishedAt"));
 }
 
+// Kueue's provisioning check puts these on the pods. One class only looks whether there is room.
+static bool consumes_new_nodes(json_object *pod) {
+    return annotation_of(pod, "autoscaling.x-k8s.io/consume-provisioning-request") &&
+           !text_equal(annotation_of(pod, "autoscaling.x-k8s.io/provisioning-class-name"),
+                       "check-capacity.autoscaling.x-k8s.io");
+}
+
 void pod_read(struct pod *pod, json_object *object) {
     json_object *metadata = json_at(object, "metadata");
     json_object *status = json_at(object, "status");
@@ -155,6 +163,9 @@ void pod_read(struct pod *pod, json_object *object) {
     pod->is_terminal = text_equal(phase, "Failed") || text_equal(phase, "Succeeded");
     read_helper(pod, json_find(containers, "name", CONTAINER_HELPER));
     read_conditions(pod, status);
+    read_node_tolerations(pod, json_at(object, "spec.tolerations"));
+    read_protections(pod, json_at(metadata, "annotations"));
+    pod->has_provisioning = consumes_new_nodes(object);
     read_init_containers(pod, status);
     read_waiting(pod, containers, false);
     read_death(pod, json_find(containers, "name", CONTAINER_LEARNER));
@@ -166,7 +177,7 @@ void pod_clear(struct pod *pod) {
         pod->job_uid,        pod->set_uid,         pod->finalizer,         pod->node,
         pod->address,        pod->claims,          pod->disruption,        pod->disruption_message,
         pod->unschedulable,  pod->init_container,  pod->waiting_container, pod->waiting_image,
-        pod->waiting_reason, pod->waiting_message, pod->death_reason};
+        pod->waiting_reason, pod->waiting_message, pod->death_reason,      pod->nominated_node};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     *pod = (struct pod){0};
@@ -196,10 +207,16 @@ void node_offer_clear(struct node_offer *offer) {
 
 void link_note_changes(struct link *link, const struct report *next, int64_t now) {
     const struct report *last = &link->report;
+    // A reply that was held up on its way makes the offset too large, and clocks may be set.
+    link->clock_offset = next->time ? now - next->time : 0;
+    if (next->time && last->time)
+        link->clock_offset = LESSER(link->clock_offset, link->report_time - last->time);
     if (!next->ending.time)
-        link->ending_seen = 0;
+        link->ending_seen = link->ending_time = 0;
     else if (next->attempt != last->attempt || next->ending.time != last->ending.time)
-        link->ending_seen = now;
+        link->ending_seen = link->ending_time = now;
+    if (next->ending.time)
+        link->ending_time = LESSER(link->ending_time, next->ending.time + link->clock_offset);
     if (next->transfer.done_bytes != last->transfer.done_bytes ||
         strcmp(text_or(next->transfer.what, ""), text_or(last->transfer.what, "")) != 0)
         link->moved_time = now;

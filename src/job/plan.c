@@ -30,6 +30,14 @@ void act(struct planner *planner, enum action_kind kind, const struct group *gro
     *LIST_APPEND(planner->plan->actions) = (struct action){kind, group, target};
 }
 
+json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod) {
+    json_object *patch =
+        JSON_ARRAY(JSON_OBJECT({"op", json_text("test")}, {"path", json_text("/metadata/uid")},
+                               {"value", json_text(pod->meta.uid)}));
+    *LIST_APPEND(planner->plan->actions) = (struct action){kind, NULL, &pod->meta, patch};
+    return patch;
+}
+
 bool is_due(struct planner *planner, int64_t time) {
     if (time <= planner->now)
         return true;
@@ -43,6 +51,8 @@ void ask_again_after(struct planner *planner, int64_t time) {
 }
 
 static void clear_requests(struct plan *plan) {
+    FOR_EACH (action, plan->actions)
+        json_release(&action->patch);
     free(plan->actions.items);
     free(plan->calls.items);
     json_release(&plan->workload_patch);
@@ -97,6 +107,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
     while (planner.has_moved);
     order_commits(&planner);
     remove_lost_pods(&planner);
+    tend_protections(&planner);
     tend_workload(&planner);
     remove_idle_pod_group(&planner);
     if (plan->status.phase && !job_is_finished(job))

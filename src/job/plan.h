@@ -21,10 +21,11 @@ struct member {
     const struct group *group;
     const struct child *set; // NULL if missing
     char name[64];
-    const struct pod *pod;   // whichever has that name now; NULL if none
-    const struct link *link; // of that pod; never NULL
-    bool decides;            // the job is complete when all who decide have finished
-    bool is_bound;           // the pod is the one that the attempt was given
+    const struct pod *pod;          // whichever has that name now; NULL if none
+    const struct link *link;        // of that pod; never NULL
+    const struct warning *scale_up; // as in its sighting
+    bool decides;                   // the job is complete when all who decide have finished
+    bool is_bound;                  // the pod is the one that the attempt was given
     bool has_finished;
 };
 
@@ -69,6 +70,8 @@ PRINTF_LIKE(3) struct cause cause_of(int weight, const char *reason, const char 
 void show(struct planner *planner, const char *phase, const char *reason, const char *message);
 void act(struct planner *planner, enum action_kind kind, const struct group *group,
          const struct object_meta *target);
+// Adds the action, and returns its patch for the caller to add operations to.
+json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod);
 bool is_due(struct planner *planner, int64_t time); // if not, the plan wakes then
 void ask_again_after(struct planner *planner, int64_t time);
 void enter_stage(struct planner *planner, const char *stage);
@@ -84,6 +87,7 @@ bool members_have_finished(const struct planner *planner); // those who decide
 bool member_is_current(const struct member *member);       // its pod is of its set, and is staying
 const struct report *report_on_attempt(const struct planner *planner, const struct link *link);
 bool ended_well(const struct report *report);
+bool member_is_training(const struct planner *planner, const struct member *member); // for all that is known
 bool pod_is_gone(const struct pod *pod);
 bool moves_files(struct planner *planner, const struct link *link);
 bool last_upload_hangs(struct planner *planner, const struct link *link);
@@ -98,9 +102,40 @@ void keep_training_sets(struct planner *planner);
 bool remove_sets_but(struct planner *planner, const struct group *kept); // true once their pods are gone
 void remove_child(struct planner *planner, enum action_kind kind, const struct child *child);
 void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since);
+
+// lost_pods.c
+#define EVICTION_FOR_TAINT "DeletionByTaintManager"
+void read_node_tolerations(struct pod *pod, json_object *tolerations);
 bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link);
 void force_if_lost(struct planner *planner, const struct sighting *sighting);
 void remove_lost_pods(struct planner *planner);
+
+// protection.c
+void read_protections(struct pod *pod, json_object *annotations);
+void tend_protections(struct planner *planner); // after the stages
+
+// silence.c
+// Since when the helper of a pod that has once had an address cannot be called; or 0.
+int64_t unreachable_since(const struct planner *planner, const struct pod *pod, const struct link *link);
+int64_t silent_peer_patience(const struct planner *planner);
+bool helper_is_lost(struct planner *planner, const struct member *member);
+struct cause find_stall(struct planner *planner);
+struct cause find_lost_helper(struct planner *planner);
+
+// node_arrival.c
+// What is known of a node for the pods that have none.
+struct arrival {
+    enum { ARRIVAL_UNKNOWN, ARRIVAL_PROMISED, ARRIVAL_REFUSED } outlook;
+    struct cause cause; // what is waited for; of a refusal, only the message
+};
+struct arrival expect_node(struct planner *planner, const struct members *members);
+bool replaces_lost_pods(const struct members *members); // some of them have been in an attempt
+
+// give_back.c. Each may give the job's pods and its place back.
+bool gives_back_partial_placement(struct planner *planner, const struct cause *obstacle);
+void give_back_idle_pods(struct planner *planner, const struct cause *obstacle);
+void give_back_lost_load_pod(struct planner *planner, const struct member *load,
+                             const struct cause *obstacle);
 
 // workspace.c
 void note_workspace(struct planner *planner); // once it holds files
@@ -141,6 +176,8 @@ void note_warnings(struct planner *planner); // those that helpers report
 
 // blame.c. A passing cause means that the attempt is in trouble, but that it is too early to say whose.
 struct cause blame_removal(const struct pod *pod);
+bool deciders_have_succeeded(const struct planner *planner);
+bool member_matters(const struct member *member, bool deciders_succeeded);
 struct cause find_attempt_fault(struct planner *planner);
 struct cause blame_ending(struct planner *planner, const struct member *member);
 

@@ -49,6 +49,18 @@ static bool is_at_work(struct planner *planner, const struct member *store, int6
             !is_due(planner, since + planner->config->timeouts.idle_pods));
 }
 
+// The files are in the workspace, so another pod can go on with them, and a job that fails keeps them.
+static struct cause replace_store_pod(struct planner *planner, const struct member *store,
+                                      struct cause silence) {
+    const struct timeouts *timeouts = &planner->config->timeouts;
+    int64_t end = current_attempt(planner)->end_time + timeouts->store_outage + timeouts->store_refusal;
+    if (planner->now >= end)
+        return cause_of(CAUSE_FATAL, REASON_STORE_FAILED, "The upload of the workspace never ended. %s",
+                        silence.message);
+    act(planner, DELETE_POD, NULL, &store->pod->meta);
+    return silence;
+}
+
 // True once the store pod has done what it can.
 static bool store_workspace(struct planner *planner) {
     const struct group *group = &planner->job->store_group;
@@ -74,6 +86,8 @@ static bool store_workspace(struct planner *planner) {
         return true;
 
     struct cause cause = explain_wait(planner, &store);
+    if (helper_is_lost(planner, store.items))
+        cause = replace_store_pod(planner, store.items, cause);
     if (cause.weight == CAUSE_FATAL && !has_failed(planner))
         conclude(planner, &cause);
     else if (cause.reason)

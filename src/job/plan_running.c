@@ -33,14 +33,9 @@ static bool awaits_a_silent_helper(struct planner *planner) {
     return false;
 }
 
-static bool is_training(const struct planner *planner, const struct member *member) {
-    const struct report *report = report_on_attempt(planner, member->link);
-    return !member->has_finished && !(report && report->ending.time);
-}
-
 static bool anyone_decisive_trains(const struct planner *planner) {
     FOR_EACH (member, planner->members)
-        if (member->decides && is_training(planner, member))
+        if (member->decides && member_is_training(planner, member))
             return true;
     return false;
 }
@@ -54,41 +49,6 @@ static struct cause find_deadline(struct planner *planner) {
                     "The job has run for its activeDeadlineSeconds of %" PRId64 ". To go on, apply a new job "
                     "with a higher limit and with checkpoint.from naming this one.",
                     limit);
-}
-
-// The pods measure the silence, and each must confirm it once it is long enough.
-static struct cause find_stall(struct planner *planner) {
-    int64_t timeout = SECONDS(planner->job->stall_timeout_seconds);
-    if (timeout <= 0)
-        return NO_CAUSE;
-    int64_t last_sign = GREATER(planner->observed->leading_since, current_attempt(planner)->start_time);
-    int64_t shortest_quiet = INT64_MAX;
-    int64_t oldest_question = INT64_MAX;
-    const struct member *first = NULL;
-    FOR_EACH (member, planner->members) {
-        if (!is_training(planner, member))
-            continue;
-        const struct report *report = report_on_attempt(planner, member->link);
-        if (!report || !report->started)
-            return NO_CAUSE;
-        first = first ? first : member;
-        last_sign = GREATER(last_sign, member->link->report_time - report->quiet_for);
-        shortest_quiet = LESSER(shortest_quiet, report->quiet_for);
-        oldest_question = LESSER(oldest_question, member->link->asked_time);
-    }
-    int64_t due = last_sign + timeout;
-    if (!is_due(planner, due))
-        return NO_CAUSE;
-    if (shortest_quiet < timeout || oldest_question < due - SECONDS(1)) {
-        ask_again_after(planner, due);
-        return NO_CAUSE;
-    }
-    struct cause cause = cause_of(CAUSE_FAILURE, REASON_STALLED,
-                                  "No learner wrote output or a metric for %" PRId64 " s. Look for a hang in "
-                                  "the logs, or raise stallTimeoutSeconds.",
-                                  timeout / 1000);
-    cause.member = first;
-    return cause;
 }
 
 static struct cause find_pause(const struct planner *planner) {
@@ -105,6 +65,8 @@ static struct cause find_end(struct planner *planner) {
     struct cause fault = find_store_failure(planner);
     if (!fault.reason)
         fault = find_attempt_fault(planner);
+    if (!fault.reason)
+        fault = find_lost_helper(planner);
     // A failure that is in doubt is settled first, and work that is done is not thrown away.
     bool trains = anyone_decisive_trains(planner);
     if (fault.reason || (!trains && !awaits_a_silent_helper(planner)))

@@ -13,11 +13,11 @@ static bool is_settled(struct planner *planner, const struct sighting *sighting)
     if (pod_is_gone(sighting->pod) || texts_contain(&planner->ledger->finished, sighting->pod->meta.name))
         return true;
     // One that is storing is left alone for as long as there is hope: its results are nowhere else.
-    bool is_storing = is_over && !sighting->link->failing_since &&
-                      !last_upload_hangs(planner, sighting->link) &&
+    int64_t unreachable = is_over ? unreachable_since(planner, sighting->pod, sighting->link) : 0;
+    bool is_storing = is_over && !unreachable && !last_upload_hangs(planner, sighting->link) &&
                       !waits_for_stuck_container(planner, sighting->link);
     int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
-    since = GREATER(since, sighting->link->failing_since);
+    since = GREATER(since, unreachable);
     if (!is_storing && !sighting->pod->meta.deletion_time &&
         is_due(planner, since + SECONDS(planner->job->grace_seconds) + planner->config->timeouts.stop))
         act(planner, DELETE_POD, NULL, &sighting->pod->meta);

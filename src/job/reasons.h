@@ -16,6 +16,7 @@
 #define REASON_WORKLOAD_INACTIVE "WorkloadInactive"
 #define REASON_CRD_MISSING "CRDMissing"
 #define REASON_PARTLY_PLACED "PartlyPlaced"
+#define REASON_WAITING_FOR_NODE "WaitingForNode"
 #define REASON_UNSCHEDULABLE "Unschedulable"
 #define REASON_NO_GPU_NODES "NoGPUNodes"
 #define REASON_NOT_SCHEDULED "NotScheduled"

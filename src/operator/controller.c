@@ -201,9 +201,8 @@ static void on_synced(void *context) {
 
 static struct kube_cache_options cache_options(enum kind kind) {
     static const char *const unread_of_job[] = {"metadata.annotations", NULL};
-    static const char *const unread_of_pod[] = {"metadata.annotations", "spec.containers",
-                                                "spec.initContainers",  "spec.affinity",
-                                                "spec.tolerations",     NULL};
+    static const char *const unread_of_pod[] = {"spec.containers", "spec.initContainers", "spec.affinity",
+                                                NULL};
     static const char *const unread_of_child[] = {"metadata.resourceVersion", "metadata.ownerReferences",
                                                   "spec", "status", NULL};
     static const char *const unread_of_workload[] = {"metadata.ownerReferences", "spec.podSets", NULL};

@@ -66,8 +66,8 @@ struct controller {
     bool key_is_new;
 };
 
-// A delete that has been made, and that the cache may not show yet.
-struct deletion {
+// A delete that has been made, and that the cache may not show yet; or a pod's patch that was refused.
+struct settled_write {
     enum action_kind kind;
     char *uid;
 };
@@ -81,7 +81,7 @@ struct task {
     struct work *work;
 
     struct intent *intent; // while its writes are in flight
-    LIST_OF(struct deletion) deletions;
+    LIST_OF(struct settled_write) settled_writes;
     struct refusal refusal;
     int64_t refused_generation;
     int64_t status_written_time;
@@ -144,7 +144,7 @@ void links_forget_absent(struct task *task, const struct observed *observed);
 // ---- warnings.c and nodes.c: listed again and again, for as long as a task's latest plan asks.
 // What they report is borrowed: free observed->warnings.items and nothing else.
 
-void warnings_follow_plan(struct task *task, const struct plan *plan);
+void warnings_follow_plan(struct task *task, const struct plan *plan, const struct observed *observed);
 void warnings_report(const struct task *task, struct observed *observed);
 void warnings_stop(struct controller *controller); // after every task
 

@@ -105,13 +105,36 @@ static bool take_create_reply(struct errand *errand, const struct kube_reply *re
     return reply->ok;
 }
 
+static void never_repeat(const struct errand *errand) {
+    *LIST_APPEND(errand->task->settled_writes) =
+        (struct settled_write){errand->write.kind, text_copy(errand->write.uid)};
+}
+
 static bool take_delete_reply(struct errand *errand, const struct kube_reply *reply) {
     // A conflict means that the name now belongs to another object.
     if (!reply->ok && reply->status != 404 && reply->status != 409)
         return false;
-    *LIST_APPEND(errand->task->deletions) =
-        (struct deletion){errand->write.kind, text_copy(errand->write.uid)};
+    never_repeat(errand);
     return true;
+}
+
+// A job goes on without these, so a policy that refuses one is not asked again and again.
+static bool take_pod_patch_reply(struct errand *errand, const struct kube_reply *reply) {
+    if (reply->status != 400 && reply->status != 403 && reply->status != 404 && reply->status != 422)
+        return reply->ok;
+    if (reply->status != 404)
+        log_warning("a pod's patch was refused", "job", errand->task->key, "pod", errand->write.name);
+    never_repeat(errand);
+    return true;
+}
+
+static bool take_reply(struct errand *errand, const struct kube_reply *reply) {
+    enum action_kind kind = errand->write.kind;
+    if (action_creates(kind))
+        return take_create_reply(errand, reply);
+    if (action_patches_pod(kind))
+        return take_pod_patch_reply(errand, reply);
+    return action_deletes(kind) ? take_delete_reply(errand, reply) : reply->ok;
 }
 
 static void on_errand_done(void *context, const struct kube_reply *reply) {
@@ -122,9 +145,7 @@ static void on_errand_done(void *context, const struct kube_reply *reply) {
     errand->call = NULL;
     if (reply->ok && !action_deletes(kind))
         kube_cache_note_write(task->scope->caches[action_resource(kind)], reply);
-    bool succeeded = action_creates(kind)   ? take_create_reply(errand, reply)
-                     : action_deletes(kind) ? take_delete_reply(errand, reply)
-                                            : reply->ok;
+    bool succeeded = take_reply(errand, reply);
     // A refusal may quote the job's spec, so it goes to the job's status and not to the log. A conflict is
     // routine where Kueue writes too.
     if (!succeeded && !errand->refused_with && !(kind == UPDATE_WORKLOAD && reply->status == 409))
@@ -201,26 +222,26 @@ static void on_status_written(void *context, const struct kube_reply *reply) {
         end_intent(task, true); // it has been edited or deleted since, and that has woken the task
 }
 
-// Keeps the memory of a delete for as long as plans ask for it.
+// Keeps the memory of a settled write for as long as plans ask for it.
 static void add_errands(struct task *task, const struct plan *plan) {
-    __typeof__(task->deletions) earlier = task->deletions;
-    task->deletions = (__typeof__(earlier)){0};
+    __typeof__(task->settled_writes) earlier = task->settled_writes;
+    task->settled_writes = (__typeof__(earlier)){0};
     FOR_EACH (action, plan->actions) {
         const char *uid = action->target ? action->target->uid : NULL;
         const char *name = action->target ? action->target->name : action->group ? action->group->name : NULL;
         bool is_done = false;
-        FOR_EACH (deletion, earlier)
-            is_done |= deletion->kind == action->kind && text_equal(deletion->uid, uid);
+        FOR_EACH (settled, earlier)
+            is_done |= settled->kind == action->kind && text_equal(settled->uid, uid);
         if (is_done)
-            *LIST_APPEND(task->deletions) = (struct deletion){action->kind, text_copy(uid)};
+            *LIST_APPEND(task->settled_writes) = (struct settled_write){action->kind, text_copy(uid)};
         else if (action_resource(action->kind) != KIND_COUNT)
-            *LIST_APPEND(task->intent->errands) =
-                (struct errand){task,
-                                {action->kind, text_copy(name), text_copy(uid),
-                                 action->kind == UPDATE_WORKLOAD ? json_clone(plan->workload_patch) : NULL}};
+            *LIST_APPEND(task->intent->errands) = (struct errand){
+                task,
+                {action->kind, text_copy(name), text_copy(uid),
+                 json_clone(action->kind == UPDATE_WORKLOAD ? plan->workload_patch : action->patch)}};
     }
-    FOR_EACH (deletion, earlier)
-        free(deletion->uid);
+    FOR_EACH (settled, earlier)
+        free(settled->uid);
     free(earlier.items);
 }
 

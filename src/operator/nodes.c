@@ -93,6 +93,8 @@ void nodes_report(const struct task *task, struct observed *observed) {
     const struct node_survey *survey = task->scope->controller->node_survey;
     observed->nodes.items = survey->known.items;
     observed->nodes.count = survey->known.count;
+    const struct index_entry *asker = index_find(&survey->askers, ASKERS);
+    observed->others_lack_nodes = asker && (asker != &task->wants_nodes || asker->next);
 }
 
 struct node_survey *node_survey_create(struct services *services) {

@@ -46,7 +46,7 @@ void task_free(struct task *task) {
     HASH_DEL(task->scope->controller->tasks, task);
     intent_cancel(task);
     links_forget_absent(task, &(struct observed){0});
-    warnings_follow_plan(task, &(struct plan){0});
+    warnings_follow_plan(task, &(struct plan){0}, &(struct observed){0});
     nodes_follow_plan(task, &(struct plan){0});
     task_note_fall(task, NULL);
     queues_forget(task);
@@ -188,7 +188,7 @@ void task_run(void *context) {
     }
     if (plan.wake_at)
         work_add_after(task->work, plan.wake_at - now);
-    warnings_follow_plan(task, &plan);
+    warnings_follow_plan(task, &plan, &observed);
     nodes_follow_plan(task, &plan);
     intent_start(task, job, &plan);
     histogram_observe(&services->totals->plans, (double)(uv_hrtime() - start) / 1e9);

@@ -11,6 +11,11 @@
 // Of all namespaces together. Up to 600 with stuck jobs still get an answer within half a minute.
 static const struct rate list_rate = {.interval = 50, .burst = 20};
 
+// An autoscaler's Events are Normal too, and a selector has no "or". So this leaves out the common ones.
+#define UNCOMMON \
+    "source!=default-scheduler,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started," \
+    "reason!=Killing,reason!=SuccessfulCreate"
+
 static const struct kube_resource events = {"v1", "events", "Event"};
 
 // About one object.
@@ -18,9 +23,10 @@ struct question {
     UT_hash_handle hh;
     struct round *round;
     struct task *task;
-    struct warning answer; // its uid is the key; it has no reason until there is an Event
+    char *uid;
+    struct warning warning, scale_up; // each has no reason until there is an Event
     bool is_news;
-    bool is_asked; // by the latest plan
+    bool wants_warning, wants_scale_up; // the latest plan does
     struct question *next;
 };
 
@@ -47,26 +53,38 @@ static char *printable_at(struct span event, const char *path) {
     return text_printable(text_or(text, ""), text ? strlen(text) : 0, MESSAGE_LIMIT);
 }
 
-static void on_event(void *context, struct span event) {
+static void clear_answer(struct warning *answer) {
+    free(answer->reason);
+    free(answer->message);
+}
+
+static void keep_if_newer(struct question *question, struct warning *answer, const struct warning *event) {
+    if (answer->reason && event->time <= answer->time)
+        return;
+    clear_answer(answer);
+    *answer =
+        (struct warning){question->uid, text_copy(event->reason), text_copy(event->message), event->time};
+    question->is_news = true;
+}
+
+static void on_event(void *context, struct span text) {
     static const char *const times[] = {"lastTimestamp", "series.lastObservedTime", "eventTime"};
     struct round *round = context;
-    autofree char *uid = span_text(span_at(event, "involvedObject.uid"));
+    autofree char *uid = span_text(span_at(text, "involvedObject.uid"));
     struct question *question = NULL;
     if (uid)
         HASH_FIND_STR(round->questions, uid, question);
     if (!question)
         return;
-    int64_t time = 0;
-    for (size_t i = 0; !time && i < COUNT_OF(times); i++)
-        time = time_at(event, times[i]);
-    struct warning *answer = &question->answer;
-    if (answer->reason && time <= answer->time)
-        return;
-    free(answer->reason);
-    free(answer->message);
-    *answer =
-        (struct warning){answer->uid, printable_at(event, "reason"), printable_at(event, "message"), time};
-    question->is_news = true;
+    autofree char *type = span_text(span_at(text, "type"));
+    CLEANUP(clear_answer)
+    struct warning event = {uid, printable_at(text, "reason"), printable_at(text, "message")};
+    for (size_t i = 0; !event.time && i < COUNT_OF(times); i++)
+        event.time = time_at(text, times[i]);
+    if (question->wants_warning && text_equal(type, "Warning"))
+        keep_if_newer(question, &question->warning, &event);
+    if (question->wants_scale_up && event_tells_of_scale_up(event.reason, event.message))
+        keep_if_newer(question, &question->scale_up, &event);
 }
 
 static void on_list_done(void *context, const struct kube_reply *reply, const char *resource_version) {
@@ -93,6 +111,16 @@ static void free_round(struct round *round) {
     free(round);
 }
 
+static char *select_events(const struct round *round) {
+    bool wants_scale_ups = false;
+    for (const struct question *question = round->questions; question; question = question->hh.next)
+        wants_scale_ups |= question->wants_scale_up;
+    const char *kinds = wants_scale_ups ? UNCOMMON : "type=Warning";
+    return HASH_COUNT(round->questions) == 1
+               ? text_format("%s,involvedObject.uid=%s", kinds, round->questions->uid)
+               : text_copy(kinds);
+}
+
 static void start_list(void *context) {
     struct round *round = context;
     if (!round->questions) {
@@ -105,11 +133,8 @@ static void start_list(void *context) {
         wakeup_set(round->next_list, wait);
         return;
     }
-    autofree char *about_one =
-        text_format("type=Warning,involvedObject.uid=%s", round->questions->answer.uid);
-    struct kube_query query = {.resource = &events,
-                               .namespace = round->namespace,
-                               .fields = HASH_COUNT(round->questions) == 1 ? about_one : "type=Warning"};
+    autofree char *fields = select_events(round);
+    struct kube_query query = {.resource = &events, .namespace = round->namespace, .fields = fields};
     round->list_start = time_monotonic();
     round->list = kube_list_start(round->controller->services->kube, &query, on_event, on_list_done, round);
 }
@@ -128,35 +153,45 @@ static struct round *find_or_create_round(struct controller *controller, const c
     return round;
 }
 
-static void ask(struct task *task, const char *uid) {
+static struct question *find_question(const struct task *task, const char *uid) {
+    struct question *question = NULL;
+    if (task->questions)
+        HASH_FIND_STR(task->questions->round->questions, uid, question);
+    return question && question->task == task ? question : NULL;
+}
+
+static struct question *ask(struct task *task, const char *uid) {
+    struct question *question = find_question(task, uid);
+    if (question)
+        return question;
     struct round *round = find_or_create_round(task->scope->controller, task->namespace);
-    struct question *question = task->questions;
-    while (question && !text_equal(question->answer.uid, uid))
-        question = question->next;
-    if (!question) {
-        question = allocate(sizeof *question);
-        *question = (struct question){.round = round, .task = task, .answer.uid = text_copy(uid)};
-        HASH_ADD_STR(round->questions, answer.uid, question);
-        LL_PREPEND(task->questions, question);
-    }
-    question->is_asked = true;
+    question = allocate(sizeof *question);
+    *question = (struct question){.round = round, .task = task, .uid = text_copy(uid)};
+    HASH_ADD_STR(round->questions, uid, question);
+    LL_PREPEND(task->questions, question);
+    return question;
 }
 
 static void free_question(struct question *question) {
     HASH_DEL(question->round->questions, question);
-    free(question->answer.uid);
-    free(question->answer.reason);
-    free(question->answer.message);
+    free(question->uid);
+    clear_answer(&question->warning);
+    clear_answer(&question->scale_up);
     free(question);
 }
 
-void warnings_follow_plan(struct task *task, const struct plan *plan) {
-    FOR_EACH (action, plan->actions)
+void warnings_follow_plan(struct task *task, const struct plan *plan, const struct observed *observed) {
+    for (struct question *question = task->questions; question; question = question->next)
+        question->wants_warning = question->wants_scale_up = false;
+    FOR_EACH (action, plan->actions) {
         if (action->kind == LIST_WARNINGS)
-            ask(task, action->target->uid);
+            ask(task, action->target->uid)->wants_warning = true;
+        if (action->kind == LIST_SCALE_UPS)
+            FOR_EACH (sighting, observed->pods)
+                ask(task, sighting->pod->meta.uid)->wants_scale_up = true;
+    }
     for (struct question **place = &task->questions, *question; (question = *place);) {
-        if (question->is_asked) {
-            question->is_asked = false;
+        if (question->wants_warning || question->wants_scale_up) {
             place = &question->next;
         } else {
             *place = question->next;
@@ -167,8 +202,12 @@ void warnings_follow_plan(struct task *task, const struct plan *plan) {
 
 void warnings_report(const struct task *task, struct observed *observed) {
     for (const struct question *question = task->questions; question; question = question->next)
-        if (question->answer.reason)
-            *LIST_APPEND(observed->warnings) = question->answer;
+        if (question->wants_warning && question->warning.reason)
+            *LIST_APPEND(observed->warnings) = question->warning;
+    FOR_EACH (sighting, observed->pods) {
+        const struct question *question = find_question(task, sighting->pod->meta.uid);
+        sighting->scale_up = question && question->scale_up.reason ? &question->scale_up : NULL;
+    }
 }
 
 void warnings_stop(struct controller *controller) {

@@ -10,9 +10,13 @@ bool action_creates(enum action_kind kind) {
            kind == CREATE_SET || kind == CREATE_WORKLOAD || kind == CREATE_POD_GROUP;
 }
 
+bool action_patches_pod(enum action_kind kind) {
+    return kind == CANCEL_EVICTION || kind == PROTECT_POD || kind == UNPROTECT_POD;
+}
+
 bool action_deletes(enum action_kind kind) {
-    return !action_creates(kind) && kind != NUDGE_SET && kind != UPDATE_WORKLOAD &&
-           action_resource(kind) != KIND_COUNT;
+    return !action_creates(kind) && !action_patches_pod(kind) && kind != NUDGE_SET &&
+           kind != UPDATE_WORKLOAD && action_resource(kind) != KIND_COUNT;
 }
 
 enum kind action_resource(enum action_kind kind) {
@@ -38,12 +42,16 @@ enum kind action_resource(enum action_kind kind) {
     case CREATE_POD_GROUP:
     case DELETE_POD_GROUP:
         return KIND_POD_GROUP;
+    case CANCEL_EVICTION:
+    case PROTECT_POD:
+    case UNPROTECT_POD:
     case DELETE_POD:
     case FORCE_DELETE_POD:
         return KIND_POD;
     case DELETE_JOB:
         return KIND_JOB;
     case LIST_WARNINGS:
+    case LIST_SCALE_UPS:
     case LIST_NODES:
         break;
     }
@@ -89,6 +97,9 @@ static json_object *make_body(const struct task *task, const struct job *job, co
     case CREATE_POD_GROUP:
         return manifest_pod_group(config, job);
     case UPDATE_WORKLOAD:
+    case CANCEL_EVICTION:
+    case PROTECT_POD:
+    case UNPROTECT_POD:
         return json_clone(write->patch);
     case NUDGE_SET: {
         json_object *annotations = JSON_OBJECT({ANNOTATION_NUDGED, json_text(time_format(time_now()).text)});
@@ -131,8 +142,10 @@ struct kube_call *send_write(const struct task *task, const struct job *job, str
         .method = "DELETE", .path = path, .body = body, .on_done = on_done, .context = context};
     if (!action_deletes(write->kind)) {
         request.method = creates ? "POST" : "PATCH";
-        request.content_type = creates ? NULL : KUBE_MERGE_PATCH;
-        request.accept = action_resource(write->kind) == KIND_WORKLOAD ? NULL : METADATA_ONLY;
+        // The cache takes the reply, so it must be as whole as what that holds.
+        enum kind kind = action_resource(write->kind);
+        request.content_type = creates ? NULL : kind == KIND_POD ? KUBE_JSON_PATCH : KUBE_MERGE_PATCH;
+        request.accept = kind == KIND_WORKLOAD || kind == KIND_POD ? NULL : METADATA_ONLY;
     }
     return kube_send(task_services(task)->kube, &request);
 }

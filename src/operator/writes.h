@@ -12,6 +12,7 @@ struct write {
 };
 
 bool action_creates(enum action_kind kind);
+bool action_patches_pod(enum action_kind kind);
 bool action_deletes(enum action_kind kind);
 enum kind action_resource(enum action_kind kind);
 

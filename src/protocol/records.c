@@ -105,6 +105,7 @@ static const struct field report_fields[] = {
     {"transfer.totalBytes", FIELD_INTEGER, offsetof(struct report, transfer.total_bytes)},
     {"transfer.bytesPerSecond", FIELD_INTEGER, offsetof(struct report, transfer.bytes_per_second)},
     {"quietFor", FIELD_INTEGER, offsetof(struct report, quiet_for)},
+    {"time", FIELD_INTEGER, offsetof(struct report, time)},
     {"checkpointTime", FIELD_INTEGER, offsetof(struct report, checkpoint_time)},
     {"step", FIELD_INTEGER, offsetof(struct report, step)},
     {"totalSteps", FIELD_INTEGER, offsetof(struct report, total_steps)},

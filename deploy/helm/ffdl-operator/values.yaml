@@ -170,7 +170,8 @@ metrics:
 # NetworkPolicy ingress rules added to every isolated job, such as one for a monitoring namespace.
 extraIngress: []
 
-# How long a node may be unreachable before its learners are replaced.
+# How long a node may be unreachable before those of its pods that do not answer either are replaced. Pods are made
+# to tolerate it for five times as long.
 nodeLostSeconds: 60
 # How long a job may hold some of its pods while the rest find no place, before it gives them back.
 placementTimeoutSeconds: 120
@@ -182,6 +183,8 @@ maxDisruptions: 10
 timeouts:
   # How long placed pods may be kept from starting, with no file moving, before the job gives them back.
   idlePodsSeconds: 1800
+  # In place of placementTimeoutSeconds while a node is on its way. idlePodsSeconds still holds.
+  nodeArrivalSeconds: 900
   # How long a job that gave its pods back waits to try again. It doubles, up to 32 times this, while only some pods
   # find a place.
   requeueSeconds: 10
@@ -196,7 +199,7 @@ timeouts:
   operatorReturnSeconds: 60
   # How long the kubelet may take to say why a learner's container ended, before the attempt ends without that.
   exitCauseSeconds: 15
-  # Added to nodeLostSeconds: how long a silent pod holds up the blame for another's failure. Then it is a disruption.
+  # Added to nodeLostSeconds: how long a silent pod holds up the blame for a failure or stall. Then it is a disruption.
   silentPeerSeconds: 180
   # How long past the job's grace period a pod may take to stop its command, before it is deleted.
   stopSeconds: 120
@@ -215,6 +218,8 @@ timeouts:
   # How long a helper may be silent before the status says so, or a new operator acts without its report; more than
   # helperAnswerSeconds.
   helperSilenceSeconds: 10
+  # How long a helper may be unreachable before its pod is replaced, unless another learner shows that training goes on.
+  helperLostSeconds: 3600
   # For the operator to connect to the API server; at most apiRequestSeconds and apiListSeconds.
   apiConnectSeconds: 10
   # For each try of a request. The API server gives a write 34 s.

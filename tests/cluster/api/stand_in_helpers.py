@@ -82,10 +82,10 @@ def run_pods(kube):
     """Plays scheduler and kubelet for a job's pods, and returns their helpers."""
     helpers = []
 
-    def run_pod(pod, mischief, restored):
+    def run_pod(pod, mischief=None, restored=None, node="n"):
         name = pod["metadata"]["name"]
         helpers.append(helper := StandInHelper(pod["metadata"]["uid"], mischief, restored))
-        kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": "n"}})
+        kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": node}})
         running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
         containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
         status = {"phase": "Running", "podIP": helper.server_address[0], "containerStatuses": containers}
@@ -98,6 +98,7 @@ def run_pods(kube):
             for pod in wait_for("the pods", lambda: job.pods(role), lambda pods: len(pods) == count)
         ]
 
+    run.one = run_pod
     yield run
     for helper in helpers:
         helper.shutdown()

@@ -40,17 +40,22 @@ class ControlPlane:
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--allow-privileged",
         )
-        self.controller_manager = self._process(
+        self.controller_manager = self.new_controller_manager("kube-controller-manager")
+
+    def new_controller_manager(self, name, *flags):
+        """One that has not started. Its flags count over the usual ones."""
+        command = [
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
-            f"--root-ca-file={folder}/ca.crt",
-            f"--service-account-private-key-file={folder}/sa.key",
-            f"--flex-volume-plugin-dir={folder}/volume-plugins",
-        )
+            f"--root-ca-file={self.folder}/ca.crt",
+            f"--service-account-private-key-file={self.folder}/sa.key",
+            f"--flex-volume-plugin-dir={self.folder}/volume-plugins",
+        ]
+        return Process([*command, *flags], self.folder / f"{name}.log")
 
     def _process(self, name, *flags):
         return Process([name, *flags], self.folder / f"{name}.log")

@@ -212,6 +212,7 @@ class Pod:
         """One call. A report leaves out what is zero, false or empty."""
         status, report = self.post(self.body(order, **fields))
         assert status == 200, report
+        report.pop("time", None)  # of the reply, so that reports can be compared
         return report
 
     def until(self, accept, order=None, timeout=20):

@@ -4,6 +4,7 @@ import http.client
 import json
 import signal
 import socket
+import time
 
 import pytest
 
@@ -47,6 +48,14 @@ def test_a_replay_is_refused_even_after_a_restart(new_pod):
     pod.start_helper()
     assert pod.post(body) == (409, {"sequence": 50})
     assert pod.sync(sequence=51)["revision"].split("-")[0] != report["revision"].split("-")[0]
+
+
+def test_each_reply_has_the_time_of_its_node(new_pod):
+    pod = new_pod(WAIT)
+    report = pod.begin()
+    before = int(time.time() * 1000)
+    _, held = pod.post(pod.body(seen=report["revision"], hold=200))
+    assert before + 150 <= held["time"] <= time.time() * 1000
 
 
 def test_a_held_call_ends_with_its_time_a_newer_call_or_a_change(new_pod):

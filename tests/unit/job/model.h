@@ -25,6 +25,11 @@ struct pod_object {
     bool is_terminal;
     int64_t deletion_time;
     int64_t node_silent_since;
+    int32_t toleration_seconds; // of a silent node; 0: for ever
+    bool is_unprotected;
+    bool has_provisioning;
+    const char *nominated_node;
+    struct warning scale_up;
     const char *disruption;
     const char *disruption_message;
     const char *unschedulable;
@@ -43,6 +48,12 @@ struct set_object {
     int64_t created;
     int64_t nudged;
     bool is_orphaned;
+};
+
+// The taint-eviction controller's timer for a pod's name.
+struct eviction {
+    int64_t time;
+    char pod_uid[16];
 };
 
 enum propagation { IN_BACKGROUND, IN_FOREGROUND, ORPHANING };
@@ -99,6 +110,8 @@ struct model {
     int64_t serial;
     struct pod_object pods[MODEL_PODS];
     struct pod_process processes[MODEL_PODS];
+    struct eviction evictions[MODEL_PODS];
+    int64_t clock_skews[MODEL_PODS]; // of the nodes
     struct set_object sets[MODEL_SETS];
     bool has_child[3]; // the Service, policy and claim
     char claim_uid[16];
@@ -121,8 +134,11 @@ struct model {
     bool sets_are_idle;       // they make none, and give no warning
     bool scheduler_is_idle;
     bool loads_are_slow;
+    int32_t toleration_seconds;
+    bool refuses_pod_patches;
     struct pod_object fate[MODEL_PODS];
     struct trouble trouble[MODEL_PODS];
+    bool is_cut_off[MODEL_PODS]; // from the operator
 
     // The operator.
     // The versions of the job that its cache has yet to pass; it is at the first. They own only their status.
@@ -138,6 +154,7 @@ struct model {
     LIST_OF(struct model_call) calls;             // what the last plan wants sent
     struct observed extras;                       // refusal, nodes, source jobs and times
     struct warning pod_warning;
+    bool lists_scale_ups; // the last plan has asked for them
     int64_t wake_at;
     int ordered_pins; // by the last plan
 
@@ -155,6 +172,7 @@ struct model {
     int stale_actions; // carried out on an older version of the job
     int orphan_actions;
     int pods_deleted;
+    int pods_patched;
     int revision_sweeps;
     struct texts phases;
     struct texts events;
@@ -181,6 +199,12 @@ size_t model_trainers(const struct model *model);
         assert_string_equal(text_or((model)->job.status.phase, ""), phase_); \
         assert_string_equal(text_or((model)->job.status.reason, ""), reason_); \
         assert_contains((model)->job.status.message, words); \
+    } while (0)
+
+#define assert_first_attempt(model, reason_, words) \
+    do { \
+        assert_string_equal(text_or((model)->job.status.attempts.items->reason, ""), reason_); \
+        assert_contains((model)->job.status.attempts.items->message, words); \
     } while (0)
 
 // model_operator.c

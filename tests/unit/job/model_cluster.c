@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define NODE_NOTICE SECONDS(50)
+#define TAINT_DELAY 500
 
 static json_object *parse(const char *yaml) {
     struct error error;
@@ -45,6 +46,7 @@ struct model *model_create_with(const char *spec, const char *more_values, const
     autojson *object = parse(text);
     job_read(&model->job, &model->config, object);
     model->job_version = 1;
+    model->toleration_seconds = 300;
     model->now = time_parse("2026-01-01T00:00:00Z");
     model->extras.leading_since = model->now;
     return model;
@@ -106,7 +108,7 @@ void model_exit(struct model *model, size_t place, struct ending ending) {
     if (!process->is_running)
         return;
     process->is_running = false;
-    ending.time = ++model->now;
+    ending.time = ++model->now + model->clock_skews[place];
     ending.after_stop = process->was_signalled;
     process->report.ending = ending;
     model->was_cut_short[process->report.attempt % MODEL_ATTEMPTS] |= ending.process_killed;
@@ -131,6 +133,8 @@ static void cut_short(struct model *model, const struct pod_process *process) {
 
 void model_remove_pod(struct model *model, size_t place) {
     cut_short(model, &model->processes[place]);
+    if (text_equal(model->evictions[place].pod_uid, model->pods[place].uid))
+        model->evictions[place] = (struct eviction){0};
     model->pods[place] = (struct pod_object){0};
     model->processes[place] = (struct pod_process){0};
     model->extras.pod_change_time = model->now;
@@ -192,7 +196,8 @@ void model_obey(struct model *model, const struct model_call *call) {
 
 static void create_pod(struct model *model, size_t place, const struct set_object *set, int ordinal) {
     struct pod_object *pod = &model->pods[place];
-    *pod = (struct pod_object){.exists = true, .created = model->now / 1000 * 1000};
+    *pod = (struct pod_object){
+        .exists = true, .created = model->now / 1000 * 1000, .toleration_seconds = model->toleration_seconds};
     snprintf(pod->name, sizeof pod->name, "%s-%d", set->group->name, ordinal);
     snprintf(pod->uid, sizeof pod->uid, "pod-%d", (int)++model->serial);
     memcpy(pod->set_uid, set->uid, sizeof pod->set_uid);
@@ -202,6 +207,12 @@ static void start_pod(struct model *model, size_t place) {
     struct pod_object *pod = &model->pods[place];
     const struct pod_object *fate = &model->fate[place];
     pod->unschedulable = fate->unschedulable;
+    if (!text_equal(pod->scale_up.reason, fate->scale_up.reason)) {
+        pod->scale_up = fate->scale_up;
+        pod->scale_up.time = model->now;
+    }
+    pod->nominated_node = fate->nominated_node;
+    pod->has_provisioning = fate->has_provisioning;
     if (!pod->unschedulable && !pod->scheduled_time && !model->scheduler_is_idle)
         pod->scheduled_time = model->now / 1000 * 1000;
     pod->waiting_reason = fate->waiting_reason;
@@ -231,7 +242,26 @@ static bool advance_helper(struct model *model, size_t place) {
     return true;
 }
 
+// As Kubernetes' controller does, this deletes whichever pod has the name when the time is up.
+static void evict_for_taint(struct model *model, size_t place) {
+    struct eviction *eviction = &model->evictions[place];
+    struct pod_object *pod = &model->pods[place];
+    if (!eviction->time && pod->node_silent_since && pod->toleration_seconds &&
+        !text_equal(pod->disruption, "DeletionByTaintManager")) {
+        eviction->time = pod->node_silent_since + SECONDS(pod->toleration_seconds) + TAINT_DELAY;
+        memcpy(eviction->pod_uid, pod->uid, sizeof eviction->pod_uid);
+    }
+    if (!eviction->time || model->now < eviction->time)
+        return;
+    if (pod->exists && !text_equal(eviction->pod_uid, pod->uid))
+        model_violate(model, "a replacement was evicted for the node of the pod before it");
+    model_delete_pod(model, place, NULL);
+    pod->disruption = pod->exists ? "DeletionByTaintManager" : NULL;
+    *eviction = (struct eviction){0};
+}
+
 void model_advance_pod(struct model *model, size_t place) {
+    evict_for_taint(model, place);
     int ordinal;
     const struct set_object *set = set_of(model, group_at(model, place, &ordinal));
     struct pod_object *pod = &model->pods[place];

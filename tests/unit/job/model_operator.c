@@ -23,6 +23,7 @@ void model_restart_operator(struct model *model) {
     memset(model->links, 0, sizeof model->links);
     memset(model->departed_links, 0, sizeof model->departed_links);
     model->calls.count = 0;
+    model->lists_scale_ups = false;
     model->extras.leading_since = model->now;
     model->extras.status_written_time = 0;
 }
@@ -53,6 +54,11 @@ static struct pod view_pod(struct pod_object *pod) {
         .disruption = (char *)pod->disruption,
         .disruption_message = (char *)pod->disruption_message,
         .unschedulable = (char *)pod->unschedulable,
+        .nominated_node = (char *)pod->nominated_node,
+        .has_provisioning = pod->has_provisioning,
+        .node_tolerations = {{pod->toleration_seconds > 0, pod->toleration_seconds}},
+        .managed_protections = 1,
+        .protections = !pod->is_unprotected,
         .scheduled_time = pod->scheduled_time,
         .node_silent_since = pod->node_silent_since,
         .helper_is_running = pod->is_up && !pod->helper_is_dead,
@@ -97,7 +103,9 @@ static void observe_pods(struct model *model, struct view *view) {
             memcpy(link->pod_uid, pod->uid, sizeof link->pod_uid);
         }
         view->pods[place] = view_pod(pod);
-        view->sightings[observed->pods.count++] = (struct sighting){&view->pods[place], &link->link};
+        view->sightings[observed->pods.count++] =
+            (struct sighting){&view->pods[place], &link->link,
+                              model->lists_scale_ups && pod->scale_up.reason ? &pod->scale_up : NULL};
         if (model->pod_warning.reason) {
             view->warnings[observed->warnings.count] = model->pod_warning;
             view->warnings[observed->warnings.count++].uid = pod->uid;
@@ -165,6 +173,17 @@ static void create_set(struct model *model, const struct group *group) {
     snprintf(set->digest, sizeof set->digest, "%s", job->template_digest);
 }
 
+static void patch_pod(struct model *model, size_t place, enum action_kind kind) {
+    struct pod_object *pod = &model->pods[place];
+    model->pods_patched++;
+    if (kind != CANCEL_EVICTION) {
+        pod->is_unprotected = kind == UNPROTECT_POD;
+        return;
+    }
+    pod->toleration_seconds = 0;
+    model->evictions[place] = (struct eviction){0};
+}
+
 static void change_object(struct model *model, const struct action *action) {
     for (size_t i = 0; i < MODEL_SETS; i++) {
         if (model->sets[i].exists && text_equal(model->sets[i].uid, action->target->uid)) {
@@ -175,6 +194,10 @@ static void change_object(struct model *model, const struct action *action) {
     for (size_t place = 0; place < MODEL_PODS; place++) {
         if (!model->pods[place].exists || !text_equal(model->pods[place].uid, action->target->uid))
             continue;
+        if (action->patch) {
+            patch_pod(model, place, action->kind);
+            continue;
+        }
         model->pods_deleted++;
         if (action->kind == DELETE_POD) {
             model_delete_pod(model, place, NULL);
@@ -183,11 +206,16 @@ static void change_object(struct model *model, const struct action *action) {
         if (model->processes[place].is_running && !model->processes[place].is_unreachable &&
             !model->processes[place].hangs)
             model_violate(model, "a pod that was training and answering was force-deleted");
+        // A controller that finds the replacement before it has heard of the deletion keeps its timer.
+        struct eviction eviction = model->evictions[place];
         model_remove_pod(model, place);
+        model->evictions[place] = model->refuses_pod_patches ? (struct eviction){0} : eviction;
     }
 }
 
 static void carry_out(struct model *model, const struct plan *plan, const struct action *action) {
+    if (action->patch && model->refuses_pod_patches)
+        return;
     if (action->kind <= CREATE_POD_GROUP && job_is_finished(&model->job))
         model_violate(model, "a child was created after the verdict");
     if (action->kind == CREATE_WORKSPACE_CLAIM && !model->has_child[2])
@@ -310,6 +338,9 @@ void model_reconcile(struct model *model, int writes) {
     else
         plan_for_gone_job(model, &plan, &view.observed);
     model->wake_at = plan.wake_at;
+    model->lists_scale_ups = false;
+    FOR_EACH (action, plan.actions)
+        model->lists_scale_ups |= action->kind == LIST_SCALE_UPS;
     if (plan.writes_status) {
         if (!write_status(model, &plan))
             return; // the calls of the plan before go on
@@ -330,7 +361,8 @@ void model_reconcile(struct model *model, int writes) {
 void model_deliver(struct model *model, const struct model_call *call, bool loses_reply) {
     struct pod_process *process = &model->processes[call->place];
     const struct pod_object *pod = &model->pods[call->place];
-    bool arrives = pod->is_up && text_equal(pod->uid, call->pod_uid) && !process->is_unreachable;
+    bool arrives = pod->is_up && text_equal(pod->uid, call->pod_uid) && !process->is_unreachable &&
+                   !model->is_cut_off[call->place];
     if (arrives)
         model_obey(model, call);
 
@@ -345,9 +377,14 @@ void model_deliver(struct model *model, const struct model_call *call, bool lose
     }
     struct report report = process->report;
     report.trouble = model->trouble[call->place];
+    report.time = model->now + model->clock_skews[call->place];
     link_note_changes(link, &report, model->now);
-    *link = (struct link){
-        true, report, model->now, call->sent, link->ending_seen, link->moved_time, link->trouble_time};
+    link->has_report = true;
+    link->report = report;
+    link->report_time = model->now;
+    link->asked_time = call->sent;
+    link->failing_since = 0;
+    link->failure = NULL;
     memcpy(memory->prepared, process->prepared, sizeof memory->prepared);
     link->report.prepared = memory->prepared;
     link->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
@@ -382,9 +419,12 @@ static void run_round(struct model *model) {
 // Time moves only to when the plan asks to be woken, so a plan that forgets to ask gets stuck.
 static int64_t next_moment(const struct model *model, int64_t end) {
     int64_t next = model->wake_at ? LESSER(model->wake_at, end) : end;
-    for (size_t place = 0; place < MODEL_PODS; place++)
+    for (size_t place = 0; place < MODEL_PODS; place++) {
         if (model->processes[place].node_is_dead && !model->pods[place].node_silent_since)
             next = LESSER(next, model->now + SECONDS(25));
+        if (model->evictions[place].time)
+            next = LESSER(next, model->evictions[place].time);
+    }
     return GREATER(next, model->now);
 }
 

@@ -251,7 +251,7 @@ static void templates_merge_from_framework_to_role(void **state) {
     assert_is_yaml(
         json_at(sample->pod, "tolerations"),
         "[{key: node.kubernetes.io/unreachable},"
-        " {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 7}]");
+        " {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 35}]");
 }
 
 static void the_policy_admits_the_job_the_operator_and_the_extras(void **state) {

@@ -99,6 +99,37 @@ static void an_init_container_stays_in_its_crash_loop_while_it_runs(void **state
     }
 }
 
+static void only_tolerations_of_a_silent_node_that_run_out_are_noted(void **state) {
+    autopod pod = read_pod(
+        "spec: {tolerations: [{key: gpu, tolerationSeconds: 1}, {key: node.kubernetes.io/unreachable},"
+        " {key: node.kubernetes.io/not-ready, tolerationSeconds: 99999999999}]}");
+    assert_int_equal(pod.node_tolerations[0].number, 0);
+    assert_true(pod.node_tolerations[1].number == 3 && pod.node_tolerations[1].seconds == INT32_MAX);
+}
+
+static void a_request_that_only_checks_capacity_brings_no_node(void **state) {
+    static const char *const classes[] = {"check-capacity.autoscaling.x-k8s.io",
+                                          "queued-provisioning.gke.io"};
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        autofree char *yaml =
+            text_format("metadata: {annotations: {autoscaling.x-k8s.io/consume-provisioning-request: a,"
+                        " autoscaling.x-k8s.io/provisioning-class-name: %s}}",
+                        classes[i]);
+        autopod pod = read_pod(yaml);
+        assert_int_equal(pod.has_provisioning, i);
+    }
+}
+
+static void an_ending_is_timed_by_our_clock_though_its_report_is_held_up(void **state) {
+    struct link link = {.report.time = 500000, .report_time = 1001};
+    link_note_changes(&link, &(struct report){.time = 503010, .ending.time = 503000}, 9000);
+    assert_true(link.ending_time == 4001 && link.ending_seen == 9000);
+
+    struct link of_an_earlier_release = {0};
+    link_note_changes(&of_an_earlier_release, &(struct report){.ending.time = 4000}, 9000);
+    assert_int_equal(of_an_earlier_release.ending_time, 4000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_init_container_stays_in_its_crash_loop_while_it_runs),
@@ -108,6 +139,9 @@ int main(void) {
         cmocka_unit_test(the_telling_wait_wins_over_the_routine_one),
         cmocka_unit_test(an_eviction_is_read_from_the_condition_or_the_phase),
         cmocka_unit_test(an_unplaced_pod_names_its_claims),
+        cmocka_unit_test(only_tolerations_of_a_silent_node_that_run_out_are_noted),
+        cmocka_unit_test(a_request_that_only_checks_capacity_brings_no_node),
+        cmocka_unit_test(an_ending_is_timed_by_our_clock_though_its_report_is_held_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

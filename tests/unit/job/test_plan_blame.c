@@ -1,12 +1,6 @@
 // Who is blamed when the evidence is late, missing or misleading.
 #include "model.h"
 
-#define assert_first_attempt(model, reason_, words) \
-    do { \
-        assert_string_equal(text_or((model)->job.status.attempts.items->reason, ""), reason_); \
-        assert_contains((model)->job.status.attempts.items->message, words); \
-    } while (0)
-
 static const struct ending killed_for_memory = {.exit_code = 137, .signal = 9, .out_of_memory = true};
 
 static void a_kill_for_memory_with_no_limit_names_the_node(void **state) {
@@ -77,6 +71,50 @@ static void a_stall_is_blamed_on_a_learner_that_has_not_finished(void **state) {
     assert_true(text_ends_with(model->job.status.failure.pod, "-1"));
 }
 
+static void but_on_none_of_several_that_are_all_quiet(void **state) {
+    automodel *model = model_running(TWO "stallTimeoutSeconds: 60");
+    model_run(model, 65);
+    assert_shows(model, "Failed", "Stalled", "");
+    assert_null(model->job.status.failure.pod);
+    assert_null(model->job.status.attempts.items->node);
+}
+
+static void the_first_exit_counts_whatever_the_nodes_clocks_say(void **state) {
+    for (int way = 0; way < 4; way++) {
+        automodel *model = model_create(TWO "backoffLimit: 5, fatalExitCodes: [3]");
+        model->clock_skews[way % 2] = way % 2 ? SECONDS(90) : -SECONDS(90);
+        model_run(model, 1);
+        model_exit(model, 1, (struct ending){.exit_code = 3});
+        model->now += 20;
+        model_exit(model, 0, (struct ending){.exit_code = 1});
+        if (way >= 2) { // the operator hears of both at once, and of the echo first
+            model->now += SECONDS(600);
+            model_restart_operator(model);
+        }
+        model_run(model, 5);
+        assert_shows(model, "Failed", "CommandFailed", "-1 exited with code 3");
+    }
+}
+
+static void a_node_whose_clock_is_behind_is_still_known_to_have_restarted(void **state) {
+    automodel *model = model_running(TWO);
+    model->clock_skews[1] = -SECONDS(90);
+    model->pods[1].death_reason = "Unknown";
+    model->pods[1].death_time = model->now - SECONDS(90);
+    model_exit(model, 1, (struct ending){.exit_code = 137, .container_died = true});
+    model_run(model, 20);
+    assert_first_attempt(model, "NodeLost", "restarted");
+}
+
+static void nor_does_it_cut_the_time_that_an_attempt_has_run(void **state) {
+    automodel *model = model_running(TWO "backoffLimit: 1");
+    model->clock_skews[1] = -SECONDS(200);
+    model_run(model, 100);
+    model_exit(model, 1, (struct ending){.exit_code = 3});
+    model_run(model, 1);
+    assert_in_range(model->job.status.ledger.active_seconds, 100, 102);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kill_for_memory_with_no_limit_names_the_node),
@@ -86,6 +124,10 @@ int main(void) {
         cmocka_unit_test(a_peer_that_never_answers_again_holds_up_the_restart_only_so_long),
         cmocka_unit_test(a_stall_is_not_judged_on_old_reports),
         cmocka_unit_test(a_stall_is_blamed_on_a_learner_that_has_not_finished),
+        cmocka_unit_test(but_on_none_of_several_that_are_all_quiet),
+        cmocka_unit_test(the_first_exit_counts_whatever_the_nodes_clocks_say),
+        cmocka_unit_test(a_node_whose_clock_is_behind_is_still_known_to_have_restarted),
+        cmocka_unit_test(nor_does_it_cut_the_time_that_an_attempt_has_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,10 @@ static void lack_a_secret(struct model *model) {
                                          .waiting_message = "secret \"keys\" not found"};
 }
 
+static void await_a_node(struct model *model) {
+    model->fate[1] = (struct pod_object){.unschedulable = "2 Insufficient cpu.", .has_provisioning = true};
+}
+
 static void be_given_back(struct model *model) {
     lack_a_secret(model);
     while (!model->job.status.ledger.requeue_time)
@@ -70,6 +74,10 @@ static bool is_queued(const struct model *model) {
     return text_equal(model->job.status.phase, PHASE_QUEUED);
 }
 
+static bool gave_pods_back(const struct model *model) {
+    return model->job.status.ledger.placement_failures > 0;
+}
+
 static bool holds_a_place(const struct model *model) {
     return model->job.status.ledger.holds_place;
 }
@@ -102,6 +110,7 @@ static const struct wait {
     int64_t stagger;
 } waits[] = {
     {"idlePodsSeconds", lack_a_secret, is_queued},
+    {"nodeArrivalSeconds", await_a_node, gave_pods_back, .stagger = SETTING / 4},
     {"requeueSeconds", be_given_back, holds_a_place, .stagger = SETTING / 4},
     {"mountRetrySeconds", fail_a_mount, has_deleted_a_pod},
     {"pullRetrySeconds", fail_a_pull, has_deleted_a_pod},
@@ -113,6 +122,7 @@ static const struct wait {
     {"stuckPodSeconds", delete_a_pod_that_hangs, has_deleted_a_pod, 60},
     {"abandonedPodSeconds", suspend_with_no_collector, has_deleted_a_pod},
     {"helperSilenceSeconds", silence_a_helper, names_the_helper},
+    {"helperLostSeconds", silence_a_helper, was_disrupted},
 };
 
 static void ends_when_the_chart_says(void **state) {

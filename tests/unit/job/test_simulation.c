@@ -26,6 +26,7 @@ struct history {
     struct model_call old_calls[OLD_CALLS]; // in the network, or with a deposed leader
     size_t old_call_count;
     int own_failures;
+    int lost_helpers;
     bool job_lags;     // its watch is slow, and writes of its status get lost
     int stalled_steps; // for which that watch brings nothing
 };
@@ -42,6 +43,8 @@ struct totals {
     int rejections;
     int reinstatements;
     int incomplete_results;
+    int lost_helpers;
+    int pod_patches;
 };
 
 static size_t pick(struct history *history, size_t bound) {
@@ -114,7 +117,7 @@ static const char *inject_fault(struct history *history) {
     bool was_running = process->is_running;
     if (model->job.status.attempt > 0 && (model->workload || model->has_pod_group) && pick(history, 3) == 0)
         return withdraw_admission(history);
-    switch (pick(history, 7)) {
+    switch (pick(history, 8)) {
     case 0:
         history->own_failures += was_running;
         model_exit(model, place, (struct ending){.exit_code = 3, .process_killed = pick(history, 4) == 0});
@@ -136,6 +139,10 @@ static const char *inject_fault(struct history *history) {
         for (size_t i = 0; i < MODEL_SETS; i++)
             model->sets[i].exists &= pick(history, 3) > 0;
         return "sets deleted";
+    case 6:
+        history->lost_helpers += model->pods[place].is_up;
+        process->is_unreachable |= model->pods[place].is_up;
+        return "a helper cut off for good";
     default:
         model_restart_operator(model);
         return "operator restarted";
@@ -232,6 +239,25 @@ static bool has_ended(const struct model *model) {
     return job_is_finished(&model->job) || is_deleted(model);
 }
 
+// Only an echo exits with 1.
+static void check_blame(struct model *model) {
+    if (model->job.status.failure.exit_code == 1)
+        model_violate(model, "an echo was blamed");
+}
+
+// Once the operator has caught up.
+static void check_protection(struct model *model) {
+    for (size_t place = 0; place < model_trainers(model); place++) {
+        const struct pod_object *pod = &model->pods[place];
+        if (!pod->exists || pod->deletion_time || is_deleted(model))
+            continue;
+        if (model->processes[place].is_running && pod->is_unprotected)
+            model_violate(model, "a command ran in a pod that an autoscaler may evict");
+        if (job_is_finished(&model->job) && model->sets[0].exists && !pod->is_unprotected)
+            model_violate(model, "a held pod kept its node from an autoscaler");
+    }
+}
+
 static void check_verdict(struct history *history) {
     struct model *model = history->model;
     const struct job_status *status = &model->job.status;
@@ -265,6 +291,10 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     automodel *model = history.model = random_model(&history, spec);
     model->config.max_disruptions = MODEL_ATTEMPTS;
     model->collector_is_blind = seed % 8 == 0;
+    // That of an earlier release ends just as nodeLostSeconds does.
+    model->toleration_seconds = seed % 3 ? 300 : 60;
+    for (size_t place = 0; place < MODEL_PODS; place++)
+        model->clock_skews[place] = (int64_t)pick(&history, SECONDS(600)) - SECONDS(300);
     // Most begin from a generation that is on trial.
     if (seed % 4 > 0)
         model->generations =
@@ -273,6 +303,7 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     size_t deletion_step = pick(&history, 4) == 0 ? pick(&history, STEPS) : SIZE_MAX;
     for (size_t step = 0, steps = STEPS; step < steps && !model->violation; step++) {
         const char *what = step == deletion_step ? delete_job(&history) : take_step(&history);
+        check_blame(model);
         if (has_ended(model))
             steps = LESSER(steps, step + STEPS_AFTER_END);
         if (is_traced) {
@@ -287,12 +318,14 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     model->extras.admission.is_granted = true;
     for (size_t failures = seed % 5 ? 0 : 1 + pick(&history, 3); failures > 0; failures--) {
         model_run(model, 5);
+        check_protection(model);
         model_exit_all(model, 3);
         history.own_failures++;
     }
-    for (int round = 0; round < 4 && !has_ended(model); round++) {
+    for (int round = 0; round < 4 + history.lost_helpers && !has_ended(model); round++) {
         model_exit_all(model, 0);
-        model_run(model, 400);
+        model_run(model, history.lost_helpers ? 4000 : 400);
+        check_blame(model);
     }
     model_run(model, 400);
     check_verdict(&history);
@@ -307,6 +340,8 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     totals->rejections += model->rejections;
     totals->reinstatements += model->job.status.ledger.spared_generation > 0;
     totals->incomplete_results += *model_warning(model, REASON_RESULTS_INCOMPLETE) != '\0';
+    totals->lost_helpers += history.lost_helpers;
+    totals->pod_patches += model->pods_patched;
     if (model->violation)
         print_error("FFDL_SEED=%lu: %s (%s); the job is %s %s\n", (unsigned long)seed, model->violation, spec,
                     model->job.status.phase, text_or(model->job.status.message, ""));
@@ -328,16 +363,17 @@ static void every_history_keeps_the_promises(void **state) {
     print_message(
         "%d histories: %d attempts, %d restarts, %d disruptions, %d conflicts, %d actions on a stale job, "
         "%d deletions, %d actions on what those left, %d rejections, %d reinstatements, %d incomplete "
-        "results\n",
+        "results, %d lost helpers, %d patches of pods\n",
         (int)histories, totals.attempts, totals.restarts, totals.disruptions, totals.conflicts,
         totals.stale_actions, totals.deletions, totals.orphan_actions, totals.rejections,
-        totals.reinstatements, totals.incomplete_results);
+        totals.reinstatements, totals.incomplete_results, totals.lost_helpers, totals.pod_patches);
     // Histories in which little happens would prove little.
     assert_true(totals.restarts > histories / 50 && totals.disruptions > histories / 5);
     assert_true(totals.conflicts > histories && totals.stale_actions > histories / 10);
     assert_true(totals.deletions > histories / 10 && totals.orphan_actions > histories / 50);
     assert_true(totals.rejections > histories / 100 && totals.reinstatements > histories / 200);
     assert_true(totals.incomplete_results > histories / 1000);
+    assert_true(totals.lost_helpers > histories / 10 && totals.pod_patches > histories / 10);
 }
 
 int main(void) {

@@ -27,7 +27,7 @@ static void a_report_keeps_its_names_on_the_wire(void **state) {
         "\"signal\":9,\"afterStop\":true,\"containerDied\":true,\"outOfMemory\":true,\"logTail\":\"a\\nb\"},"
         "\"stored\":true,\"trouble\":{\"reason\":\"StoreFailed\",\"message\":\"m\",\"isFinal\":true},"
         "\"transfer\":{\"what\":\"w\",\"doneBytes\":4,\"totalBytes\":5,\"bytesPerSecond\":6},\"quietFor\":7,"
-        "\"checkpointTime\":8,\"step\":9,\"totalSteps\":10,\"secondsLeft\":11,"
+        "\"time\":12,\"checkpointTime\":8,\"step\":9,\"totalSteps\":10,\"secondsLeft\":11,"
         "\"metrics\":[{\"name\":\"loss\",\"value\":\"0.5\"}],"
         "\"milestones\":[{\"name\":\"9\",\"value\":\"0.6\"}],\"pins\":[{\"input\":\"code\",\"commit\":"
         "\"" COMMIT "\"}]}";

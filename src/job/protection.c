@@ -1,0 +1,93 @@
+// Autoscalers evict pods to pack them onto fewer nodes, which would restart a whole job. So a pod is made
+// with the annotations that forbid it, and loses them for as long as it is idle.
+#include "manifest.h"
+#include "plan.h"
+
+#include <json-c/json.h>
+
+// Learners mostly finish together, and their pods then go.
+#define FINISHED_PATIENCE SECONDS(30)
+
+static const struct protection {
+    const char *name; // in ANNOTATION_PROTECTIONS
+    const char *key;
+    const char *path;
+    const char *on;
+    const char *off; // NULL: no annotation
+} protections[] = {
+    {"karpenter", "karpenter.sh/do-not-disrupt", "/metadata/annotations/karpenter.sh~1do-not-disrupt",
+     "true"},
+    // With no annotation, a pod's emptyDir would go on keeping its node.
+    {"cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict",
+     "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict", "false", "true"},
+};
+
+void protect_from_consolidation(json_object *metadata) {
+    json_object *annotations = object_in(metadata, "annotations");
+    autobuffer managed = {0};
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (json_member(annotations, protections[i].key))
+            continue;
+        json_set_member(annotations, protections[i].key, json_text(protections[i].on));
+        buffer_printf(&managed, "%s%s", managed.length ? "," : "", protections[i].name);
+    }
+    json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
+}
+
+void read_protections(struct pod *pod, json_object *annotations) {
+    const char *managed = json_text_at(json_member(annotations, ANNOTATION_PROTECTIONS), "");
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (!text_contains(managed, protections[i].name))
+            continue;
+        pod->managed_protections |= 1U << i;
+        if (text_equal(json_text_at(json_member(annotations, protections[i].key), ""), protections[i].on))
+            pod->protections |= 1U << i;
+    }
+}
+
+static void set_protection(struct planner *planner, const struct pod *pod, bool is_on) {
+    unsigned wrong = is_on ? pod->managed_protections & ~pod->protections : pod->protections;
+    json_object *patch = wrong ? patch_pod(planner, is_on ? PROTECT_POD : UNPROTECT_POD, pod) : NULL;
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        const char *value = is_on ? protections[i].on : protections[i].off;
+        if (wrong & 1U << i)
+            json_append(patch,
+                        JSON_OBJECT({"op", json_text(value ? "add" : "remove")},
+                                    {"path", json_text(protections[i].path)}, {"value", json_text(value)}));
+    }
+}
+
+// Pods that wait for a peer's node are kept for their data, and for a bounded time.
+static bool are_kept_from_starting(struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (member->pod && !member->pod->node)
+            return false;
+    int64_t since = planner->ledger->idle_time;
+    return since && is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
+}
+
+// The first learner's helper commits the checkpoints of all.
+static bool has_done_its_part(struct planner *planner, const struct member *member) {
+    return member->has_finished && member != planner->members.items &&
+           is_due(planner, member->link->ending_seen + FINISHED_PATIENCE);
+}
+
+static bool removes_a_set(const struct plan *plan) {
+    FOR_EACH (action, plan->actions)
+        if (action->kind == DELETE_SET)
+            return true;
+    return false;
+}
+
+// Load and store pods are at work for as long as they exist.
+void tend_protections(struct planner *planner) {
+    if (removes_a_set(planner->plan))
+        return;
+    const char *stage = planner->ledger->stage;
+    bool is_in_attempt = text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
+    bool are_all_idle = !is_in_attempt && (planner->ledger->outcome || are_kept_from_starting(planner));
+    FOR_EACH (member, planner->members)
+        if (member_is_current(member))
+            set_protection(planner, member->pod,
+                           !are_all_idle && !(is_in_attempt && has_done_its_part(planner, member)));
+}
