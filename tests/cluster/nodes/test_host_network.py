@@ -4,9 +4,10 @@ import hashlib
 import socket
 
 import pytest
+import yaml
 
-from harness import wait_for
-from harness.jobs import BUSYBOX
+from harness import CHECKOUT, wait_for
+from harness.jobs import BUSYBOX, Job
 from harness.local_cluster import GLIBC
 from harness.scripts import Steering
 
@@ -91,3 +92,21 @@ def test_a_port_that_is_taken_moves_the_pod_to_its_next_block(cluster, submit, h
         (host_folder / "open").touch()
         job.wait_for("Completed")
     assert int((host_folder / "port").read_text()) in range(first + 6, first + 16, 4)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_torchrun_and_gloo_join_the_ranks_of_two_jobs_that_share_a_node(kube, bucket):
+    """The InfiniBand example, less its hardware."""
+    example = CHECKOUT / "examples/rdma"
+    kube.kubectl("create", "configmap", "rdma-code", f"--from-file={example}/all_reduce.py")
+    body = yaml.safe_load((example / "infiniband.yaml").read_text())
+    for field in ("image", "resources"):
+        del body["spec"][field]
+    body["spec"] |= {"framework": {"name": "pytorch"}, "results": bucket.source()}
+    body["spec"]["podTemplate"]["spec"] |= ON_NODE1
+    for job in [Job(kube, kube.create(body | {"metadata": {"name": name}})) for name in ("one", "two")]:
+        status = job.wait_for("Completed", timeout=400)
+        results = status["resultsLocation"].removeprefix(bucket.url())
+        assert b"2 ranks, bus bandwidth" in bucket.get(f"{results}/learner-1/training-log.txt")
+        assert "warnings" not in status
