@@ -1,7 +1,8 @@
 # What each field of a TrainingJob's spec does. A field with no row fails test_fields.c.
 #
-# A row's name is the end of a field's path, and the longest that fits counts. The test gives the field the row's `value`,
-# and looks at the job's manifests and at what its plan reads. The row's sign must be there, and not without the value:
+# A row's name is the end of a field's path, and the longest that fits counts. The test gives the field the row's
+# `value`, and looks at the job's manifests and at what its plan reads. The row's sign must be there, and not without
+# the value:
 #   shows     the sign; by default the value itself. A row that is only a text is its value
 #   refused   the sign, which must be in the job's refusal
 #   inert     why nothing is to change
