@@ -59,6 +59,7 @@ struct config {
     int64_t max_disruptions;
     int64_t sync_seconds;
     int64_t last_upload_seconds;
+    int64_t disk_reserve_percent;
     int64_t lease_seconds;
     int64_t renew_seconds;
     int64_t retry_seconds;

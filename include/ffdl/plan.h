@@ -221,7 +221,7 @@ struct observed {
     bool others_lack_nodes;           // another job has a pod for which the scheduler finds no room
     struct refusal refusal;
     // The last pod that a node ended or refused, and when that was seen. Its set replaces it within
-    // milliseconds, so no plan may have met it. It has only its name, UID, node and disruption.
+    // milliseconds, so no plan may have met it. It has only its name, UID, age, node and disruption.
     const struct pod *fallen;
     int64_t fallen_time;
     int64_t pod_change_time; // when any of its pods last came, changed or went

@@ -137,6 +137,7 @@ void warnings_clear(struct job_warnings *warnings);
 #define REASON_UNKILLABLE_PROCESS "UnkillableProcess" // also a warning, which names the processes
 #define REASON_GPU_LOST "GPULost"                     // the container may no longer open its GPUs
 #define REASON_CONTAINER_STUCK "ContainerStuck"       // the agent lives, but does not answer
+#define REASON_DISK_FULL "DiskFull" // an input does not fit, and a final trouble has the sizes
 
 // Whether a pod's command has been connected to another learner's, in any attempt.
 enum contact {
@@ -338,6 +339,8 @@ struct helper_setup {
 
     // JOB_DIR, the copies of code and data, and a $RESULT_DIR that is uploaded, are shared by all pods.
     bool has_workspace;
+    int64_t disk_limit;           // bytes: the pod's limit of ephemeral storage, or 0
+    int64_t disk_reserve_percent; // of the node's disk, which the kubelet keeps free
     char *ca_file;
     char *metrics; // spec.metrics, as JSON
 

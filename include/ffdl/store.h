@@ -44,6 +44,8 @@ struct store_observer {
     int64_t
         patience;  // milliseconds for which a request may keep failing without progress; 0: until cancelled
     int64_t stall; // milliseconds of silence after which a connection is given up; 0: 30 s
+    // Asked before a download from the web or a repository whose size is known. Returning false fails it.
+    bool (*has_room)(void *context, int folder, int64_t bytes, struct error *error);
 };
 
 // ---- File trees. A root is a descriptor of a folder. Paths are relative to it, and "" is the root itself.

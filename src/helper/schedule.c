@@ -86,7 +86,10 @@ static void note_success(struct helper *helper, const struct task *task) {
 static void note_trouble(struct helper *helper, const struct task *task) {
     const struct trouble *trouble = &task->trouble;
     if (trouble->is_final && task->kind != TASK_SYNC) {
-        fail(helper, trouble->reason, trouble->message);
+        bool is_disk_full = text_equal(trouble->reason, REASON_DISK_FULL);
+        if (is_disk_full)
+            text_replace(&helper->state.progress.defect, REASON_DISK_FULL);
+        fail(helper, is_disk_full ? REASON_LOAD_FAILED : trouble->reason, trouble->message);
         return;
     }
     log_warning(trouble->message, "reason", trouble->reason);

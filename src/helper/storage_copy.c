@@ -10,6 +10,7 @@
 struct contents {
     int64_t entries; // all but folders
     int64_t bytes;
+    int64_t growth; // of the copy
     char first[PATH_MAX];
 };
 
@@ -29,7 +30,8 @@ static bool next_entry(struct tree_walk *walk, const struct tree_entry **entry, 
     return false;
 }
 
-static bool measure(struct storage *storage, int from, struct contents *contents, struct error *error) {
+static bool measure(struct storage *storage, int from, int to, struct contents *contents,
+                    struct error *error) {
     autowalk *walk = tree_walk_open(from, "", error);
     for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
         if (!entry)
@@ -40,7 +42,10 @@ static bool measure(struct storage *storage, int from, struct contents *contents
                               (int)geteuid(), entry->path);
         if (!S_ISDIR(entry->status.st_mode) && contents->entries++ == 0)
             snprintf(contents->first, sizeof contents->first, "%s", entry->path);
-        contents->bytes += S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0;
+        if (S_ISREG(entry->status.st_mode)) {
+            contents->bytes += entry->status.st_size;
+            contents->growth += room_to_replace(to, entry->path, entry->status.st_size);
+        }
         if (!watch_goes_on(storage, error))
             return false;
     }
@@ -81,13 +86,15 @@ static bool copy_entry(struct storage *storage, int from, const struct tree_entr
 static bool copy_folder(struct storage *storage, const struct placing *placing, int from,
                         struct error *error) {
     struct contents contents = {0};
-    if (!measure(storage, from, &contents, error))
+    if (!measure(storage, from, placing->to, &contents, error))
         return false;
     if (contents.entries == 0)
         return store_fail(error, STORE_NOT_FOUND, "it holds no files");
     if (placing->unpacks && contents.entries == 1 && !strchr(contents.first, '/') &&
         unpack_recognizes(contents.first))
         return place_archive(storage, placing, from, contents.first, error);
+    if (!room_check(storage, placing->to, contents.growth, error))
+        return false;
     watch_transfer(storage, placing->what, contents.bytes);
     autowalk *walk = tree_walk_open(from, "", error);
     for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
@@ -125,5 +132,6 @@ bool copy_from_volume(struct storage *storage, const struct placing *placing, st
     if (placing->unpacks && unpack_recognizes(name))
         return place_archive(storage, placing, parent, name, error);
     watch_transfer(storage, placing->what, status.st_size);
-    return copy_file(storage, parent, name, &status, placing->to, error);
+    return room_check(storage, placing->to, room_to_replace(placing->to, name, status.st_size), error) &&
+           copy_file(storage, parent, name, &status, placing->to, error);
 }

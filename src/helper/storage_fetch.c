@@ -140,12 +140,16 @@ static bool fetch_some(struct catalog *catalog, const struct fetch *fetch, struc
 bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
                    struct error *error) {
     CLEANUP(free_download) struct download survey = {catalog, fetch};
-    int64_t files = 0, bytes = 0;
+    int64_t files = 0, bytes = 0, growth = 0;
     catalog_rewind(catalog);
-    for (const struct s3_object *object; (object = next_missing(&survey)); files++)
+    for (const struct s3_object *object; (object = next_missing(&survey)); files++) {
         bytes += object->size;
+        growth += room_to_replace(fetch->root, survey.path, object->size);
+    }
     if (files == 0)
         return catalog_was_read(catalog, error);
+    if (!room_check(storage, fetch->root, growth, error))
+        return false;
     watch_transfer(storage, fetch->what, bytes);
     for (catalog_rewind(catalog); catalog->position < catalog->objects;)
         if (!fetch_some(catalog, fetch, error))

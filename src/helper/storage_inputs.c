@@ -76,11 +76,13 @@ static bool place_once(struct storage *storage, const struct placing *placing, s
 }
 
 bool place_files(struct storage *storage, const struct placing *placing, struct error *error) {
-    while (!place_once(storage, placing, error))
-        if (!watch_may_retry(storage, error))
-            return false;
+    room_begin(storage, placing);
+    bool is_placed = place_once(storage, placing, error);
+    while (!is_placed && watch_may_retry(storage, error))
+        is_placed = place_once(storage, placing, error);
+    room_end(storage, placing, is_placed ? NULL : error);
     watch_transfer(storage, NULL, 0);
-    return true;
+    return is_placed;
 }
 
 // A workspace keeps the link, and its load pod runs again after a suspension.

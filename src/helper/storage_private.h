@@ -17,6 +17,14 @@ struct results_memory {
     bool has_warned_of_refusal;
 };
 
+// Of the input that is being copied.
+struct room {
+    bool is_in_pod;        // it goes to an emptyDir
+    bool may_come;         // it has failed for lack of room that another node, or a later time, may have
+    int64_t input_bytes;   // that it adds to the pod's disk
+    int64_t earlier_bytes; // that other inputs have added
+};
+
 struct storage {
     struct storage_options options;
     const struct helper_setup *setup;
@@ -29,6 +37,7 @@ struct storage {
     struct transfer transfer;
     int64_t earlier_bytes; // of the transfer, moved by store calls that have returned
     int64_t rate_time, rate_bytes;
+    struct room room;
     bool is_retrying;
     bool is_explained; // the last failure names its source already
     struct results_memory results_memory;
@@ -167,6 +176,13 @@ bool cache_link(struct storage *storage, int from, int to, const char *path, str
 bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],
               struct error *error);
 bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256);
+
+// ---- storage_room.c
+
+void room_begin(struct storage *storage, const struct placing *placing);
+void room_end(struct storage *storage, const struct placing *placing, const struct error *failure); // or NULL
+bool room_check(void *context, int folder, int64_t bytes, struct error *error); // the context is the storage
+int64_t room_to_replace(int folder, const char *path, int64_t size); // less that of the file that is there
 
 // ---- storage_mount.c
 

@@ -70,8 +70,10 @@ static void on_retrying(void *context, const char *cause) {
 }
 
 void watch_start(struct storage *storage, int64_t patience) {
+    storage->room.may_come = false;
     storage->watch = (struct store_observer){.progress = on_progress,
                                              .retrying = on_retrying,
+                                             .has_room = room_check,
                                              .context = storage,
                                              .patience = patience,
                                              .stall = SECONDS(storage->setup->store_silence_seconds)};
@@ -99,6 +101,8 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
     bool is_unavailable = error->code == STORE_UNAVAILABLE || error->code == STORE_OUTAGE;
     if (error->code == STORE_DATA_CHANGED)
         reason = REASON_DATA_CHANGED;
+    if (storage->room.may_come)
+        reason = REASON_DISK_FULL;
     trouble->reason = text_copy(is_unavailable ? REASON_STORE_UNAVAILABLE : reason);
     trouble->message = text_copy(error->message);
     trouble->is_final = true;

@@ -14,7 +14,7 @@ static const char defaults_text[] =
     "{\"watchNamespaces\":[],"
     "\"helper\":{\"image\":\"\",\"imagePullPolicy\":\"IfNotPresent\",\"imagePullSecrets\":[],"
     "\"resources\":{\"cpu\":\"250m\",\"memory\":\"128Mi\"},\"env\":[],"
-    "\"syncSeconds\":60,\"lastUploadSeconds\":120,"
+    "\"syncSeconds\":60,\"lastUploadSeconds\":120,\"diskReservePercent\":10,"
     "\"caBundle\":{\"name\":\"\",\"key\":\"\"}},"
     "\"mount\":{\"enabled\":false,\"image\":\"\"},"
     "\"frameworks\":{},"
@@ -227,10 +227,14 @@ static bool read_numbers(struct config *config, struct error *error) {
         !read_number(&config->max_disruptions, values, "maxDisruptions", 0, error) ||
         !read_number(&config->sync_seconds, values, "helper.syncSeconds", 1, error) ||
         !read_number(&config->last_upload_seconds, values, "helper.lastUploadSeconds", 1, error) ||
+        !read_number(&config->disk_reserve_percent, values, "helper.diskReservePercent", 0, error) ||
         !read_number(&config->lease_seconds, values, "leaderElection.leaseSeconds", 1, error) ||
         !read_number(&config->renew_seconds, values, "leaderElection.renewSeconds", 1, error) ||
         !read_number(&config->retry_seconds, values, "leaderElection.retrySeconds", 1, error))
         return false;
+    if (config->disk_reserve_percent > 99)
+        return error_set(error, "helper.diskReservePercent is %d; give a number from 0 to 99",
+                         (int)config->disk_reserve_percent);
     return (config->retry_seconds < config->renew_seconds && config->renew_seconds < config->lease_seconds) ||
            error_set(error, "leaderElection must have retrySeconds below renewSeconds, and that below "
                             "leaseSeconds");

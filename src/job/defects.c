@@ -1,7 +1,9 @@
-// Pods that can run no attempt, though Kubernetes finds nothing wrong with them. They are replaced.
+// Pods that can run no attempt are replaced, and new ones that keep meeting the same fault end the job.
 #include "plan.h"
 
 #include <inttypes.h>
+
+#define DISK_ROUNDS 4
 
 static const char *defect_of(const struct member *member) {
     return member->link->has_report ? text_or(member->link->report.defect, NULL) : NULL;
@@ -38,7 +40,8 @@ static bool begins_round(struct planner *planner, struct failed_rounds *rounds, 
     rounds->count++;
     rounds->newest_pod_time = pod->meta.created;
     FOR_EACH (sighting, planner->observed->pods)
-        rounds->newest_pod_time = GREATER(rounds->newest_pod_time, sighting->pod->meta.created);
+        if (!text_equal(sighting->pod->meta.name, pod->meta.name)) // which is the next round's
+            rounds->newest_pod_time = GREATER(rounds->newest_pod_time, sighting->pod->meta.created);
     return true;
 }
 
@@ -55,18 +58,73 @@ static struct cause count_lost_gpus(struct planner *planner, const struct member
     return cause;
 }
 
+// The node may be full only for now, and the next pod may land on a larger one. Each waits four times as
+// long.
+static struct cause count_full_disk(struct planner *planner, const struct member *member, bool *is_replaced) {
+    struct failed_rounds *rounds = &planner->ledger->full_disks;
+    const char *words = text_or(member->link->report.trouble.message, "its disk is full");
+    begins_round(planner, rounds, member->pod);
+    if (rounds->count >= DISK_ROUNDS)
+        return cause_of(CAUSE_FATAL, REASON_LOAD_FAILED,
+                        "%d pods in a row had no room. Pod %s on node %s: %s", DISK_ROUNDS, member->name,
+                        member->pod->node, words);
+    int64_t pause = planner->config->timeouts.requeue << 2 * GREATER(rounds->count - 1, 0);
+    *is_replaced =
+        is_due(planner, GREATER(member->pod->meta.created, member->pod->helper_start_time) + pause);
+    return cause_of(CAUSE_PASSING, REASON_DISK_FULL, "Try %" PRId64 " of %d. Pod %s on node %s: %s",
+                    rounds->count, DISK_ROUNDS, member->name, member->pod->node, words);
+}
+
+// In the kubelet's words. One that only refuses a pod says that the node "had condition".
+static bool was_evicted_for_disk(const struct pod *pod) {
+    return text_contains(pod->disruption_message, "low on resource: ephemeral-storage") ||
+           text_contains(pod->disruption_message, "low on resource: inodes");
+}
+
+// Of a pod that never had a part in an attempt.
+static struct cause count_disk_eviction(struct planner *planner, const struct member *member) {
+    const struct pod *fallen = planner->observed->fallen;
+    struct ledger *ledger = planner->ledger;
+    int64_t since = GREATER(ledger->admitted_time,
+                            planner->status->attempt > 0 ? current_attempt(planner)->start_time : 0);
+    if (!fallen || !text_equal(fallen->meta.name, member->name) || !was_evicted_for_disk(fallen) ||
+        planner->observed->fallen_time < since || texts_contain(&ledger->bound_pods, fallen->meta.uid))
+        return NO_CAUSE;
+    if (!begins_round(planner, &ledger->full_disks, fallen) || ledger->full_disks.count < DISK_ROUNDS)
+        return NO_CAUSE;
+    return cause_of(
+        CAUSE_FATAL, REASON_OUT_OF_DISK,
+        "%d pods in a row ran out of disk as they loaded their files. Set resources.ephemeralStorage, "
+        "so that a node with that much is chosen, or give the job a workspace. Node %s said of pod "
+        "%s: %s",
+        DISK_ROUNDS, fallen->node, member->name, fallen->disruption_message);
+}
+
+static struct cause replace_if_defective(struct planner *planner, const struct member *member) {
+    if (!member_is_current(member) || !defect_of(member))
+        return NO_CAUSE;
+    bool is_replaced = true;
+    struct cause cause = NO_CAUSE;
+    if (text_equal(defect_of(member), REASON_GPU_LOST))
+        cause = count_lost_gpus(planner, member);
+    else if (text_equal(defect_of(member), REASON_DISK_FULL))
+        cause = count_full_disk(planner, member, &is_replaced);
+    if (member->is_bound)
+        warn_of_replacement(planner, member);
+    if (is_replaced)
+        act(planner, DELETE_POD, NULL, &member->pod->meta);
+    return cause;
+}
+
 struct cause replace_defective_pods(struct planner *planner, const struct members *members) {
     struct cause first = NO_CAUSE;
     FOR_EACH (member, *members) {
-        if (!member_is_current(member) || !defect_of(member))
-            continue;
-        if (!first.reason && text_equal(defect_of(member), REASON_GPU_LOST)) {
-            first = count_lost_gpus(planner, member);
-            first.member = member;
-        }
-        if (member->is_bound)
-            warn_of_replacement(planner, member);
-        act(planner, DELETE_POD, NULL, &member->pod->meta);
+        struct cause cause = count_disk_eviction(planner, member);
+        if (!cause.reason)
+            cause = replace_if_defective(planner, member);
+        cause.member = member;
+        if (cause.reason && (!first.reason || cause.weight > first.weight))
+            first = cause;
     }
     return first;
 }

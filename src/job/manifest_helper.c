@@ -142,6 +142,17 @@ static void describe_job(struct draft *draft) {
     setup->metrics = metrics && draft->runs_learner ? text_copy(json_render(metrics)) : NULL;
 }
 
+// The kubelet holds a pod's emptyDirs to the sum of its containers' limits.
+static void describe_disk(struct draft *draft, json_object *pod) {
+    double limit = 0;
+    JSON_FOR_EACH (container, json_member(pod, "containers"))
+        limit += quantity_value(json_at(container, "resources.limits.ephemeral-storage"));
+    JSON_FOR_EACH (container, json_member(pod, "initContainers"))
+        limit += limit > 0 ? quantity_value(json_at(container, "resources.limits.ephemeral-storage")) : 0;
+    draft->setup.disk_limit = limit > 0 && limit < (double)INT64_MAX ? (int64_t)limit : 0;
+    draft->setup.disk_reserve_percent = draft->config->disk_reserve_percent;
+}
+
 static json_object *helper_command(void) {
     return JSON_ARRAY(json_text("/usr/bin/ffdl-agent"), json_text("exec"), json_text(HELPER_PATH));
 }
@@ -192,6 +203,7 @@ static void prepend_installer(json_object *spec, json_object *common, json_objec
 
 void add_helper_containers(struct draft *draft, json_object *pod) {
     describe_job(draft);
+    describe_disk(draft, pod);
     describe_files(&draft->setup, draft->spec);
     autojson *common = common_container(draft, pod);
     if (draft->runs_learner)

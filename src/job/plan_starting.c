@@ -184,6 +184,7 @@ static void stay_suspended(struct planner *planner) {
     release_place(planner);
     planner->ledger->admitted_time = 0;
     planner->ledger->requeue_time = 0;
+    planner->ledger->full_disks = (struct failed_rounds){0};
     remove_sets_but(planner, NULL);
     show(planner, PHASE_SUSPENDED, REASON_SUSPENDED, "Set spec.suspend to false to go on.");
 }

@@ -36,7 +36,9 @@ void task_note_fall(struct task *task, const struct pod *pod_or_null) {
         return;
     task->fallen_time = time_now();
     task->fallen = allocate(sizeof *task->fallen);
-    *task->fallen = (struct pod){.meta = {.name = text_copy(pod->meta.name), .uid = text_copy(pod->meta.uid)},
+    *task->fallen = (struct pod){.meta = {.name = text_copy(pod->meta.name),
+                                          .uid = text_copy(pod->meta.uid),
+                                          .created = pod->meta.created},
                                  .node = text_copy(pod->node),
                                  .disruption = text_copy(pod->disruption),
                                  .disruption_message = text_copy(pod->disruption_message)};

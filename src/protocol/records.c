@@ -172,6 +172,8 @@ static const struct field helper_setup_fields[] = {
     {"resultsExclude", FIELD_TEXTS, offsetof(struct helper_setup, results_exclude)},
     {"graceSeconds", FIELD_INTEGER, offsetof(struct helper_setup, grace_seconds)},
     {"hasWorkspace", FIELD_FLAG, offsetof(struct helper_setup, has_workspace)},
+    {"diskLimit", FIELD_INTEGER, offsetof(struct helper_setup, disk_limit)},
+    {"diskReservePercent", FIELD_INTEGER, offsetof(struct helper_setup, disk_reserve_percent)},
     {"caFile", FIELD_TEXT, offsetof(struct helper_setup, ca_file)},
     {"metrics", FIELD_JSON, offsetof(struct helper_setup, metrics)},
     {"storeSilenceSeconds", FIELD_INTEGER, offsetof(struct helper_setup, store_silence_seconds)},

@@ -158,8 +158,8 @@ bool git_replace_pointers(const struct git_clone *clone, struct error *error) {
                  &(struct search){clone->root, &pointers}, error) ||
         !file_list_rewind(&pointers, error))
         return false;
-    if (pointers.count > 0)
-        visit_expect(clone->visit, pointers.bytes);
+    if (pointers.count > 0 && !visit_expect(clone->visit, pointers.bytes, error))
+        return false;
     for (int64_t done = 0; done < pointers.count; done += FILES_AT_ONCE) {
         CLEANUP(clear_group) struct group group = {clone};
         if (!fill_group(&group, &pointers, error) || !download_group(&group, error))

@@ -126,8 +126,8 @@ static bool download_files(struct download *download, struct error *error) {
     if (download->wanted == 0)
         return store_fail(error, STORE_INVALID, "include and exclude leave none of its %lld files",
                           (long long)download->listed);
-    visit_expect(visit, download->missing.bytes);
-    return file_list_rewind(&download->missing, error) &&
+    return visit_expect(visit, download->missing.bytes, error) &&
+           file_list_rewind(&download->missing, error) &&
            web_download_all(&visit->wire, &(struct web_batch){visit->repository->root, next_file, download},
                             error);
 }

@@ -70,8 +70,9 @@ bool visit_agree(struct visit *visit, const char *resolved, struct error *error)
            (!repository->agree || repository->agree(repository->context, visit->commit, error));
 }
 
-void visit_expect(struct visit *visit, int64_t bytes) {
+bool visit_expect(struct visit *visit, int64_t bytes, struct error *error) {
     int64_t *total = visit->repository->total;
     if (total && __builtin_add_overflow(visit->wire.moved, bytes, total))
         *total = 0;
+    return wire_has_room(&visit->wire, visit->repository->root, bytes, error);
 }

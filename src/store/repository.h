@@ -24,7 +24,7 @@ bool visit_read_token(const struct visit *visit, const char *key, const char *ot
 void visit_authorize(const struct visit *visit, const char *url,
                      struct texts *headers);                                      // if it is our server
 bool visit_agree(struct visit *visit, const char *resolved, struct error *error); // sets visit->commit
-void visit_expect(struct visit *visit, int64_t bytes);                            // more to fetch
+bool visit_expect(struct visit *visit, int64_t bytes, struct error *error);       // more to fetch
 bool is_commit(const char *text);
 
 // ---- git_child.c

@@ -48,8 +48,6 @@ static bool start_over(struct fetch *fetch, struct error *error) {
                           (long long)fetch->total, (long long)file->size);
     fetch->total = GREATER(fetch->total, file->size);
     text_replace(&fetch->version, version_of(&fetch->exchange));
-    if (fetch->batch->total && fetch->total >= 0)
-        *fetch->batch->total = fetch->total;
     EVP_DigestInit_ex(fetch->hash, is_blob(file) ? EVP_sha1() : EVP_sha256(), NULL);
     if (is_blob(file)) {
         autofree char *heading = text_format("blob %lld", (long long)file->size);
@@ -57,6 +55,11 @@ static bool start_over(struct fetch *fetch, struct error *error) {
     }
     if (ftruncate(fetch->draft.descriptor, 0) != 0)
         return store_fail_errno(error, "cannot write %s", file->path);
+    if (fetch->batch->total && fetch->total >= 0) {
+        *fetch->batch->total = fetch->total;
+        if (!wire_has_room(fetch->wire, fetch->batch->root, fetch->total, error))
+            return false;
+    }
     return tree_draft_reserve(&fetch->draft, fetch->total, error);
 }
 

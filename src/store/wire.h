@@ -25,6 +25,10 @@ struct wire {
     unsigned finished; // exchanges that ended since the last wait
 };
 
+static inline bool wire_has_room(const struct wire *wire, int folder, int64_t bytes, struct error *error) {
+    return !wire->observer.has_room || wire->observer.has_room(wire->observer.context, folder, bytes, error);
+}
+
 struct exchange {
     // Set by the owner.
     // Takes the body of a 2xx reply, which otherwise goes to `reply`. A failure goes in `refusal`.

@@ -47,6 +47,9 @@ helper:
   syncSeconds: 60
   # Added to a pod's grace period for its last upload. The pod ends as soon as that is done.
   lastUploadSeconds: 120
+  # The share of a node's disk that its kubelet keeps free by evicting pods (evictionHard's nodefs.available). Data that
+  # would leave less is not copied.
+  diskReservePercent: 10
   # Environment variables as in a container, such as HTTPS_PROXY.
   env: []
   # Certificates of a private CA, from a ConfigMap that must exist in each job's namespace.

@@ -1,4 +1,4 @@
-"""A pod whose command has left a process that cannot be killed."""
+"""Pods that can run no further attempt: a process cannot be killed, or the data does not fit."""
 
 import pytest
 
@@ -38,3 +38,12 @@ def test_a_job_with_a_survivor_restarts_in_a_new_pod_and_completes(submit, host_
     assert warning["reason"] == "UnkillableProcess" and f"{work.split()[0]} (pid" in warning["message"]
     assert [path.read_text() for path in host_folder.glob("*/checkpoints/attempts")] == ["1\n2\n"]
     job.wait_until_cleared()
+
+
+def test_data_over_the_pods_limit_of_disk_fails_before_it_is_copied(submit, bucket):
+    bucket.put("train/a", bytes(20 << 20))
+    job = submit(
+        script="true", data=[{"name": "train"} | bucket.source("train")], resources={"ephemeralStorage": "16Mi"}
+    )
+    job.wait_for("Failed", reason="LoadFailed")
+    assert "needs 20.0 MiB of disk space, and resources.ephemeralStorage is 16.0 MiB" in job.status()["message"]

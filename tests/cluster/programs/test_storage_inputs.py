@@ -140,13 +140,82 @@ def test_a_wrong_checksum_leaves_no_file(new_pod, web, scratch):
     assert files_in(scratch / "data") == {}
 
 
-def test_a_full_disk_is_named(new_pod, store, scratch):
-    store.put({"train/big": bytes(2 << 20)})
-    small = scratch / "small"
-    small.mkdir()
-    private = in_own_mounts(f"mount -t tmpfs -o size=64k none {small}")
-    trouble = final_trouble(new_pod("true", setup=data(store.place("train"), small), wrap_helper=private))
-    assert "big" in trouble["message"] and "space" in trouble["message"]
+def on_a_disk(new_pod, scratch, sources, taken=0, before="true", **setup):
+    """A pod whose emptyDirs are on a disk of 10 MiB, of which the kubelet keeps a tenth. A workspace is another."""
+    disk, workspace = scratch / "disk", scratch / "workspace"
+    home = workspace if setup.get("hasWorkspace") else disk
+    mounts = "; ".join(f"mkdir -p {each}; mount -t tmpfs -o size=10m none {each}" for each in (disk, workspace))
+    mounts += f"; mkdir {disk}/state; head -c {taken}K /dev/zero >{home}/others; cd {home}; {before}"
+    inputs = [{"name": f"data {n}", "from": source, "to": f"{home}/data{n}"} for n, source in enumerate(sources)]
+    setup = {"mode": "load" if setup.get("hasWorkspace") else "learner", "data": inputs} | setup
+    script = "true" if setup["mode"] == "learner" else None
+    pod = new_pod(script, setup={"diskReservePercent": 10} | setup, wrap_helper=in_own_mounts(mounts), start=False)
+    pod.helper.command.append(f"--state-dir={disk}/state")
+    report = pod.start().until(lambda report: report.get("loaded") or report.get("trouble", {}).get("isFinal"))
+    return report, files_in(Path(f"/proc/{pod.helper.pid}/root{home}/data{len(sources) - 1}"))
+
+
+@pytest.fixture
+def sized(store, web, scratch):
+    """Gives a source of that kind and that many KiB."""
+
+    def make(size, kind="s3"):
+        files = {f"train{size}/{part}": bytes(size * 512) for part in "ab"}
+        if kind == "http":
+            return web("a", bytes(size * 1024))
+        if kind == "s3":
+            store.put(files)
+            return store.place(f"train{size}")
+        write_files(scratch, files)
+        return {"label": "claim", "path": str(scratch / f"train{size}")}
+
+    return make
+
+
+@pytest.mark.parametrize("kind", ["s3", "http", "volume"])
+def test_data_that_would_get_its_pod_evicted_is_not_copied(new_pod, scratch, sized, kind):
+    report, copied = on_a_disk(new_pod, scratch, [sized(7680, kind)], taken=2048)
+    assert (report["defect"], report["trouble"]["reason"], copied) == ("DiskFull", "LoadFailed", {})
+    for part in ("needs 7.5 MiB", "disk of 10.0 MiB has 8.0 MiB free", "kubelet keeps 1", "ephemeralStorage"):
+        assert part in report["trouble"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        (6656, {"taken": 2048, "diskLimit": 7 << 20}),
+        (256, {"taken": 9728}),  # the kubelet evidently keeps less
+        (9728, {"hasWorkspace": True}),
+        (5632, {"before": "mkdir data0; head -c 2M /dev/zero >data0/a; cp data0/a data0/b"}),  # an older version
+    ],
+)
+@pytest.mark.parametrize("kind", ["s3", "volume"])
+def test_data_that_fits_is_copied(new_pod, scratch, sized, kind, size, options):
+    report, copied = on_a_disk(new_pod, scratch, [sized(size, kind)], **options)
+    assert report.get("loaded") and sum(map(len, copied.values())) == size * 1024, report
+
+
+def test_the_pods_own_limit_holds_for_all_its_data_together(new_pod, scratch, sized):
+    report, copied = on_a_disk(new_pod, scratch, [sized(2048), sized(3072)], diskLimit=4 << 20)
+    assert "defect" not in report and copied == {}
+    assert "ephemeralStorage is 4.0 MiB, of which other data takes 2.0 MiB" in report["trouble"]["message"]
+
+
+@pytest.mark.parametrize(("size", "taken", "defect"), [(11264, 0, None), (6144, 6144, "DiskFull")])
+def test_only_a_workspace_that_could_hold_the_data_is_tried_again(new_pod, scratch, sized, size, taken, defect):
+    report, copied = on_a_disk(new_pod, scratch, [sized(size)], taken, hasWorkspace=True)
+    assert (report.get("defect"), copied) == (defect, {})
+    assert "the volume of 10.0 MiB" in report["trouble"]["message"]
+
+
+def test_a_disk_that_fills_up_after_all_is_named(new_pod, scratch, web):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("big", bytes(11 << 20))
+    code = {"name": "code", "from": web("code.zip", packed.getvalue()), "to": str(scratch / "disk/code")}
+    report, _ = on_a_disk(new_pod, scratch, [], code=code)
+    assert report["defect"] == "DiskFull"
+    assert "big" in report["trouble"]["message"] and "space" in report["trouble"]["message"]
 
 
 def test_a_store_that_is_down_is_awaited_visibly(new_pod, store, proxy, scratch):

@@ -360,3 +360,15 @@ def test_the_official_clients_accept_the_stand_ins(git, hub, large_files, scratc
     clone = f"git lfs install --skip-repo && git clone {git.url('code')} {scratch}/clone"
     subprocess.run([*tools, "sh", "-c", clone], env=env, check=True, cwd=CHECKOUT)
     assert (scratch / "clone/big.bin").read_bytes() == WEIGHTS
+
+
+def test_large_files_that_do_not_fit_the_pod_are_not_fetched(git, load):
+    git.commit("code", {".gitattributes": LFS_ATTRIBUTES, "a.bin": git.pointer(WEIGHTS)})
+    load.fails({"gitURL": git.url("code")}, "ephemeralStorage is 100.0 KiB", setup={"diskLimit": 100 << 10})
+    assert files_in(load.folder).get("a.bin") != WEIGHTS
+
+
+def test_a_model_that_is_too_large_for_the_pod_is_not_fetched(hub, load):
+    hub.commit("models/org/model", MODEL)
+    load.fails(in_hub(hub, "org/model"), "ephemeralStorage is 100.0 KiB", setup={"diskLimit": 100 << 10})
+    assert files_in(load.folder) == {}

@@ -142,6 +142,16 @@ static void the_chart_sets_what_a_job_leaves_out(void **state) {
     assert_is_yaml(json_at(own->learner, "resources.limits"), "nvidia.com/mig-1g.5gb: '1'");
 }
 
+static void the_helper_knows_how_much_disk_its_pod_may_take(void **state) {
+    autosample *plain = sample_learners("{}", "{}");
+    assert_true(plain->setup.disk_limit == 0 && plain->setup.disk_reserve_percent == 10);
+    autosample *limited =
+        sample_learners("{resources: {ephemeralStorage: 3Gi}, podTemplate: {spec: {containers: [{name: side, "
+                        "image: a, resources: {limits: {ephemeral-storage: 1Gi}}}]}}}",
+                        "helper: {diskReservePercent: 0}");
+    assert_true(limited->setup.disk_limit == (int64_t)4 << 30 && limited->setup.disk_reserve_percent == 0);
+}
+
 static void pods_get_the_charts_timeouts(void **state) {
     autosample *sample =
         sample_learners("{}", "timeouts: {podExitSeconds: 1, storeSilenceSeconds: 2, "
@@ -278,6 +288,7 @@ int main(void) {
         cmocka_unit_test(the_framework_chooses_image_and_launcher),
         cmocka_unit_test(gpus_and_their_settings_go_only_where_they_are_asked_for),
         cmocka_unit_test(the_chart_sets_what_a_job_leaves_out),
+        cmocka_unit_test(the_helper_knows_how_much_disk_its_pod_may_take),
         cmocka_unit_test(pods_get_the_charts_timeouts),
         cmocka_unit_test(gpus_from_a_template_are_not_hidden),
         cmocka_unit_test(shared_memory_that_others_use_is_not_emptied),

@@ -109,6 +109,88 @@ static void new_pods_that_keep_losing_their_gpus_are_not_tried_for_ever(void **s
     assert_shows(model, "Failed", "TooManyDisruptions", "lost their GPUs 3 times");
 }
 
+static void find_disk_full(struct model *model, size_t place) {
+    find_defect(model, place, REASON_DISK_FULL);
+    model->trouble[place] = (struct trouble){REASON_LOAD_FAILED, "it needs 2 TiB", true};
+}
+
+// Until the pod is deleted, or the job has failed.
+static int64_t try_a_full_disk(struct model *model, size_t place) {
+    int64_t seconds = 0;
+    find_disk_full(model, place);
+    model->trouble[place].is_final = false; // the model would give it to the next pod too
+    for (int deleted = model->pods_deleted;
+         deleted == model->pods_deleted && !job_is_finished(&model->job);) {
+        model_run(model, 1);
+        assert_true(++seconds < 1000);
+    }
+    model->trouble[place] = (struct trouble){0};
+    model_run(model, 2);
+    return seconds;
+}
+
+static void a_disk_that_is_full_for_now_costs_nothing(void **state) {
+    automodel *model = model_create(TWO);
+    model->loads_are_slow = true;
+    model_run(model, 2);
+    find_disk_full(model, 1);
+    model_run(model, 2);
+    assert_shows(model, "Pending", "DiskFull", "on node node1: it needs 2 TiB");
+    try_a_full_disk(model, 1);
+    model->loads_are_slow = false;
+    model_run(model, 5);
+    assert_shows(model, "Running", "", "");
+    assert_counts(model, 1, 0, 0);
+}
+
+static void data_that_fits_no_pod_fails_the_job_after_some_minutes(void **state) {
+    for (int has_workspace = 0; has_workspace <= 1; has_workspace++) {
+        automodel *model =
+            model_create(has_workspace ? WORKSPACE "code: {s3: {bucket: b, secretName: k}}" : TWO);
+        model->loads_are_slow = true;
+        model_run(model, 2);
+        int64_t seconds = 0;
+        for (int round = 0; round < 4; round++) {
+            assert_false(job_is_finished(&model->job));
+            seconds += try_a_full_disk(model, has_workspace ? MODEL_PODS - 2 : 1);
+        }
+        assert_shows(model, "Failed", "LoadFailed", "it needs 2 TiB");
+        assert_in_range(seconds, 190, 220);
+    }
+}
+
+static void evict_while_loading(struct model *model, size_t place, char *words) {
+    struct pod_object copy = model->pods[place];
+    model->extras.fallen =
+        &(struct pod){.meta = {.name = copy.name, .uid = copy.uid, .created = copy.created},
+                      .node = "node1",
+                      .disruption = "TerminationByKubelet",
+                      .disruption_message = words};
+    model->extras.fallen_time = model->now;
+    model_remove_pod(model, place);
+    model_advance_pod(model, place); // its set is quicker than the operator
+    model_run(model, 1);
+    model->extras.fallen = NULL;
+}
+
+static void only_a_few_evictions_for_disk_are_tried(void **state) {
+    for (int is_for_disk = 0; is_for_disk <= 1; is_for_disk++) {
+        automodel *model = model_create(TWO);
+        model->loads_are_slow = true;
+        for (int round = 0; round < 4; round++) {
+            model_run(model, 60);
+            assert_false(job_is_finished(&model->job));
+            for (size_t place = 0; place < 2; place++)
+                evict_while_loading(model, place,
+                                    is_for_disk ? "The node was low on resource: ephemeral-storage. "
+                                                : "The node had condition: [DiskPressure]. ");
+        }
+        assert_int_equal(job_is_finished(&model->job), is_for_disk);
+        if (is_for_disk)
+            assert_shows(model, "Failed", "OutOfDisk", "4 pods in a row");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pod_with_survivors_is_replaced_at_no_further_charge),
@@ -119,6 +201,9 @@ int main(void) {
         cmocka_unit_test(a_command_that_does_without_its_gpus_is_left_to_succeed),
         cmocka_unit_test(a_stuck_container_that_hands_nothing_over_is_deleted),
         cmocka_unit_test(new_pods_that_keep_losing_their_gpus_are_not_tried_for_ever),
+        cmocka_unit_test(a_disk_that_is_full_for_now_costs_nothing),
+        cmocka_unit_test(data_that_fits_no_pod_fails_the_job_after_some_minutes),
+        cmocka_unit_test(only_a_few_evictions_for_disk_are_tried),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
