@@ -169,7 +169,8 @@ def interrupt(bucket, proxy, file):
     session = bucket("session", "", endpoint=proxy.endpoint, patience=300)
     for _ in range(50):  # on a busy machine, patience can end before the other parts are through
         proxy.requests.clear()
-        upload(session, "target", file, result="outage")
+        for _ in range(3):  # or before the proxy has even seen them
+            upload(session, "target", file, result="outage")
         if all(request.fault for request in proxy.requests):
             break
     assert bucket.has_unfinished_upload("target")
