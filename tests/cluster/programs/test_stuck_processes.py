@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from checkpoint_kit import OTHER_USERS, everywhere, save, shares, warnings_of
+from checkpoint_kit import HOMES, OTHER_USERS, save, shares, warnings_of
 from harness import wait_for
 from pod import PREPARE, RUN, descendants, in_own_mounts, peer, skip_unless_root
 
@@ -24,6 +24,10 @@ IMPATIENT = {"FFDL_STUCK_SECONDS": "1"}
 PREPARE_2 = {"attempt": 2, "step": PREPARE, "roster": "second", "peers": [peer()]}
 PTRACE_SEIZE, WAIT_FOR_THREADS = 0x4206, 0x40000000
 SET_FILE_FLAGS, IMMUTABLE = 0x40086602, 0x10
+
+in_each_home = pytest.mark.parametrize(
+    "team", [pytest.param(home, marks=[] if home == "bucket" else pytest.mark.slow) for home in HOMES], indirect=True
+)
 
 
 @pytest.fixture
@@ -82,7 +86,7 @@ def waits_for_fifo(pid):
     )
 
 
-@pytest.mark.parametrize("code", [0, 3])
+@pytest.mark.parametrize("code", [0, pytest.param(3, marks=pytest.mark.slow)])
 def test_an_exit_is_reported_and_stored_though_a_process_of_roots_stays(job, sudo, scratch, code):
     pod = job.pod(f'{daemon(sudo, scratch)}; echo -n model >"$RESULT_DIR/m"; exit {code}', users=OTHER_USERS)
     report = pod.run()
@@ -101,7 +105,7 @@ def test_an_exit_is_reported_and_stored_though_a_process_of_roots_stays(job, sud
     os.kill(pid, signal.SIGKILL)
 
 
-@everywhere
+@in_each_home
 def test_a_survivor_that_goes_on_writing_ends_with_its_container_before_the_last_upload(team, sudo, scratch):
     team.start(users=OTHER_USERS, wrap_agent=["unshare", "--pid", "--kill-child", "--mount-proc"])
     rewrite = "dd if=/dev/urandom bs=1M count=10 conv=notrunc status=none"
@@ -118,7 +122,7 @@ def test_a_survivor_that_goes_on_writing_ends_with_its_container_before_the_last
     assert shares("step-1", 0).items() <= team.files().items()
 
 
-@everywhere
+@in_each_home
 def test_half_of_a_survivors_save_is_passed_over(team, sudo, scratch):
     team.start(users=OTHER_USERS, grace=1)
     team.tell(0, save("step-1", marker=True))
@@ -133,6 +137,7 @@ def test_half_of_a_survivors_save_is_passed_over(team, sudo, scratch):
     assert team.files() == shares("step-1", 0) | {"step-1/.complete": b""}
 
 
+@pytest.mark.slow
 def test_an_idle_daemon_does_not_spoil_the_save_of_a_stop(team, sudo, scratch):
     team.start(users=OTHER_USERS, grace=3)
     team.tell(0, f"{daemon(sudo, scratch)}; trap '{save('step-1')}; exit' TERM")
@@ -186,7 +191,7 @@ ctypes.CDLL(None).pthread_exit(None)"""
     assert report["ending"].get("exitCode") == 3 and "defect" not in report
 
 
-@everywhere
+@in_each_home
 def test_mappings_that_cannot_be_read_hold_up_no_last_save(team):
     team.start(wrap_agent=in_own_mounts("true"), env=IMPATIENT)
     (command,) = descendants(team[0].agent.pid)
@@ -210,6 +215,7 @@ def test_an_agent_that_is_stuck_in_proc_holds_up_no_stop(job):
     assert job.stored()["m"] == b"model"
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_stuck_before_the_start_ends_the_attempt(new_pod):
     pod = new_pod("true", helper_env=IMPATIENT)
     pod.prepare()
@@ -230,6 +236,7 @@ def test_the_agent_of_a_quiet_command_is_not_stuck(new_pod):
     assert report["ending"]["exitCode"] == 5 and "defect" not in report
 
 
+@pytest.mark.slow
 def test_a_log_that_never_returns_fails_the_job_in_the_end(new_pod):
     pod = new_pod("true", helper_env=IMPATIENT | {"FFDL_OUTAGE_SECONDS": "1"}, start=False)
     full, output = os.pipe()
