@@ -22,13 +22,13 @@ def complete(args: Any, flags: Any, has_file: bool) -> None:
         args.num_processes = job.learners() * max(args.num_processes, 1)
     args.num_machines = job.learners()
 
-    has_address = (flags if is_one_machine else args).main_process_ip is not None
-    if not has_address:
+    # Otherwise a file was not written for this learner, and its rank is the same in all.
+    has_file_address = not is_one_machine and flags.main_process_ip is None and args.main_process_ip is not None
+    if not has_file_address and flags.machine_rank is None:
+        args.machine_rank = job.learner_rank()
+    if not has_file_address and flags.main_process_ip is None:
         args.main_process_ip = os.environ["MASTER_ADDR"]
         args.same_network = args.rdzv_backend == "static"  # or it would write an IPv6 endpoint without brackets
-    # A file with no address was not written for one learner, and its rank is the same in all.
-    if (args if has_address else flags).machine_rank is None:
-        args.machine_rank = job.learner_rank()
     if args.main_process_port is None:
         args.main_process_port = job.number("MASTER_PORT")
     if is_one_machine or args.deepspeed_multinode_launcher is None:
