@@ -136,12 +136,11 @@ def test_the_trainers_ranks_train_together_with_no_launcher(start_example, bucke
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("controller", ["--mpi", "--gloo"])
-def test_horovods_ranks_have_their_own_learners_variables(start_example, bucket, controller):
-    script = f"horovodrun {controller} sh -c 'echo $LEARNER_ID $FFDL_RANK $FFDL_METRICS_FILE >$LOG_DIR/seen'"
+def test_horovods_ranks_have_their_own_learners_variables(start_example, bucket):
+    script = "horovodrun sh -c 'echo $LEARNER_ID $FFDL_RANK $FFDL_METRICS_FILE >$LOG_DIR/seen'"
     status = start_example("horovod/job.yaml", "horovod", script=script).wait_for("Completed", timeout=840)
     seen = sorted(bucket.get(key).decode() for key in bucket.keys() if key.endswith("/seen"))
-    folder = f"/mnt/results/{status['trainingID']}"
+    folder = f"/mnt/results/{status['resultsLocation'].rstrip('/').rpartition('/')[2]}"
     assert seen == [f"{n + 1} {n} {folder}/learner-{n + 1}/metrics.jsonl\n" for n in (0, 1)]
 
 

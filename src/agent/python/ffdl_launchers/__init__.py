@@ -20,7 +20,7 @@ ADAPTERS = {
     "accelerate.state": "accelerate.adapt_state",
     "deepspeed.launcher.launch": "deepspeed.adapt_launch",
     "deepspeed.launcher.runner": "deepspeed.adapt_runner",
-    "horovod.runner.common.util.env": "horovod.adapt_exports",
+    "horovod.runner.launch": "horovod.adapt_launch",
     "jax.distributed": "jax.adapt_distributed",
     "lightning.fabric.fabric": "lightning.adapt_fabric",
     "lightning.fabric.plugins.environments.lightning": "lightning.adapt_environment",
