@@ -169,7 +169,14 @@ static void gpus_from_a_template_are_not_hidden(void **state) {
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         autosample *sample = sample_learners(specs[i], NULL);
         assert_string_equal(variable_of(sample->learner, "NVIDIA_VISIBLE_DEVICES"), "(unset)");
+        assert_int_equal(sample->setup.has_claims, i == 1);
     }
+}
+
+static void the_launcher_none_differs_from_no_framework(void **state) {
+    autosample *plain = sample_learners("learners: 2", NULL);
+    autosample *none = sample_learners("framework: {launcher: None}", NULL);
+    assert_true(plain->setup.has_no_framework && !none->setup.has_no_framework);
 }
 
 static void shared_memory_that_others_use_is_not_emptied(void **state) {
@@ -291,6 +298,7 @@ int main(void) {
         cmocka_unit_test(the_helper_knows_how_much_disk_its_pod_may_take),
         cmocka_unit_test(pods_get_the_charts_timeouts),
         cmocka_unit_test(gpus_from_a_template_are_not_hidden),
+        cmocka_unit_test(the_launcher_none_differs_from_no_framework),
         cmocka_unit_test(shared_memory_that_others_use_is_not_emptied),
         cmocka_unit_test(our_containers_keep_the_qos_class),
         cmocka_unit_test(our_containers_take_the_users_identity),
