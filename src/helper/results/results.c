@@ -218,5 +218,9 @@ bool workspace_store(struct storage *storage, struct error *error) {
     }
     empty_folder(storage->setup->result_dir);
     empty_folder(storage->options.job_dir);
+    // Even links into a shared copy take room, since they keep the files that it has dropped or replaced.
+    autofree char *own_folder = path_parent(storage->options.job_dir);
+    autofree char *own_data = path_join(own_folder, "data");
+    empty_folder(own_data);
     return true;
 }

@@ -184,13 +184,15 @@ def test_a_workspace_is_uploaded_by_learner_1_and_then_the_store_pod(job, store,
     assert job.pod("true", ordinal=1).until("loaded")["receipt"] == 1
 
     (second.job_dir / "scratch").touch()
+    own_data = open_folder(second.job_dir.parent / "data")
+    (open_folder(own_data / "set") / "a").touch()
     for _ in range(2):
         setup = job.setup | {"mode": "store", "results": job.results}
         new_pod(setup=setup, job_dir=second.job_dir, users=(None, 65532)).until("stored")
         assert job.results_only() == {"kept": b"1", "model": b"2"}
         assert not [request for request in proxy.requests[sent:] if request.path.endswith("/kept")]
         assert {"model", LOG, "learner-2/training-log.txt"} < set(job.stored())
-        assert files_in(first.result_dir) == files_in(second.job_dir) == {}
+        assert files_in(first.result_dir) == files_in(second.job_dir) == files_in(own_data) == {}
 
 
 def test_a_store_pod_does_not_take_a_replaced_workspace_for_a_stored_one(job, new_pod, scratch):
