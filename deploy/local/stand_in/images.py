@@ -62,7 +62,8 @@ class Images:
         self._scan()
         full = full_name(name)
         if full not in self._archive_of:
-            raise Blocked("ErrImagePull", f'failed to pull and unpack image "{name}": a stand-in node has no registry')
+            cause = f'failed to resolve reference "{full}": a stand-in node has no registry'
+            raise Blocked("ErrImagePull", f'failed to pull and unpack image "{full}": {cause}')
         if full not in self._unpacking:
             self._unpacking[full] = asyncio.create_task(self._unpack(full))
         # Other pods may be waiting for it too.

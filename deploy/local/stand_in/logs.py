@@ -2,18 +2,19 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import AsyncIterator
 
 LONGEST_LINE = 16 << 10
-KEPT_BYTES = 32 << 20
+ROTATED_BYTES = 10 << 20
+ROTATION_SECONDS = 10
 
 
 class Log:
     def __init__(self) -> None:
-        self._chunks: deque[tuple[int, bytes]] = deque()
+        self._chunks: list[tuple[int, bytes]] = []
         self._dropped = 0
         self._bytes = 0
+        self._rotation: asyncio.TimerHandle | None = None
         self._grew = asyncio.Event()
         self._is_complete = False
 
@@ -32,11 +33,16 @@ class Log:
         if data:
             self._chunks.append((time.time_ns(), data))
             self._bytes += len(data)
-        while self._bytes > KEPT_BYTES:
-            self._bytes -= len(self._chunks.popleft()[1])
-            self._dropped += 1
+        if self._bytes > ROTATED_BYTES and not self._rotation:
+            self._rotation = asyncio.get_running_loop().call_later(ROTATION_SECONDS, self._rotate)
         self._grew.set()
         self._grew = asyncio.Event()
+
+    def _rotate(self) -> None:
+        """The kubelet looks now and then, and serves only the newest file, which may be empty."""
+        if not self._is_complete:
+            self._dropped += len(self._chunks)
+            self._chunks, self._bytes, self._rotation = [], 0, None
 
     def tail(self, length: int) -> str:
         return b"".join(data for _, data in self._chunks)[-length:].decode(errors="replace")
@@ -46,7 +52,7 @@ class Log:
         position = 0
         while True:
             grew, is_complete = self._grew, self._is_complete
-            chunks = [self._chunks[i] for i in range(max(position - self._dropped, 0), len(self._chunks))]
+            chunks = self._chunks[max(position - self._dropped, 0) :]
             position = self._dropped + len(self._chunks)
             yield [(when + i, line) for when, data in chunks for i, line in enumerate(_lines(data))]
             if is_complete or not follow:

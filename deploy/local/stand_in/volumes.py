@@ -75,7 +75,8 @@ def _nfs_export(pod: Pod, source: Json) -> Path:
     path = pod.node.cluster / "nfs" / source["path"].lstrip("/")
     if source["server"] != "nfs.local" or not path.is_dir():
         remote = f"{source['server']}:{source['path']}"
-        raise Blocked(FAILED, f"mount failed: mount.nfs: mounting {remote} failed: No such file or directory")
+        output = f"mount.nfs: mounting {remote} failed, reason given by server: No such file or directory"
+        raise Blocked(FAILED, f"mount failed: exit status 32\nMounting command: mount\nOutput: {output}\n")
     return path
 
 

@@ -112,18 +112,20 @@ def test_an_unbound_claim(kube, submit):
     expect(submit(script="true", results={"pvc": {"claimName": "unbound"}}), "ClaimUnbound", "unbound")
 
 
+@pytest.mark.kubelet
 def test_a_failed_mount(submit, nfs_export):
     folder, source = nfs_export
     folder.rmdir()
     job = submit(script="true", data=[{"name": "train"} | source])
-    expect(job, "MountFailed", folder.name)
+    expect(job, "MountFailed", f"nfs.local:/{folder.name} failed, reason given by server: No such file or directory")
     folder.mkdir()
     expect_recovery(job, "MountFailed")
 
 
+@pytest.mark.kubelet
 def test_an_absent_image_is_mended_by_an_edit(submit):
     job = submit(image="localhost/absent:1", script="true")
-    expect(job, "ImagePullFailed", "localhost/absent:1")
+    expect(job, "ImagePullFailed", 'failed to resolve reference "localhost/absent:1"')
     job.edit(suspend=True)
     job.edit(image=BUSYBOX)
     job.edit(suspend=False)
