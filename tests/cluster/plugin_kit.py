@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 from harness import program, wait_for
+from harness.waiting import PATIENCE
 
 
 class Running:
@@ -34,7 +35,7 @@ class Running:
 
     def finish(self, code=0):
         __tracebackhide__ = True
-        assert self.child.wait(90) == code, self.messages()
+        assert self.child.wait(90 * PATIENCE) == code, self.messages()
         return self.output()
 
 
@@ -54,7 +55,7 @@ class Plugin:
 
     def __call__(self, *words, code=0, text=True, env=None, **options):
         __tracebackhide__ = True
-        options = {"cwd": self.folder, "timeout": 120, "env": self.env | (env or {})} | options
+        options = {"cwd": self.folder, "timeout": 120 * PATIENCE, "env": self.env | (env or {})} | options
         done = subprocess.run(self.command(*words), capture_output=True, text=text, **options)
         assert done.returncode == code, done.stderr
         return done

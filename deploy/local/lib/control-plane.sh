@@ -57,6 +57,7 @@ control_plane() {
   cd "$dir/control" || exit
   create_bridge
   start_minio
+  [[ $node_kind != qemu ]] || start_nfs
   start_apiserver
   start_controllers
   start_dns

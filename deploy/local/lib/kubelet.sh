@@ -61,6 +61,7 @@ eventBurst: 400
 END
 }
 
+# run_kubelet N [KUBELET_FLAG...]
 run_kubelet() {
   local n=$1 archive
   PATH=$unpacked/usr/bin:$unpacked/usr/sbin:$PATH
@@ -72,7 +73,7 @@ run_kubelet() {
   wait_for containerd ctr version
   for archive in "$dir"/images/*.tar; do import_once "node$n" "$archive"; done
   kubelet --config=kubelet.yaml --kubeconfig="$KUBECONFIG" --node-ip="$(node_address "$n")" \
-    --node-labels="nvidia.com/gpu.product=$(gpu_type "$n")" >kubelet.log 2>&1 &
+    --node-labels="nvidia.com/gpu.product=$(gpu_type "$n")" "${@:2}" >kubelet.log 2>&1 &
   # Masquerading lets a Service's pod answer a client on its own bridge, with no br_netfilter in the kernel.
   kube-proxy --kubeconfig="$KUBECONFIG" --masquerade-all --conntrack-max-per-core=0 --oom-score-adj=0 \
     --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 >proxy.log 2>&1 &

@@ -3,6 +3,8 @@
 # and can write to the cluster's folder alone.
 
 guest_kernel=$tools_dir/qemu-debs
+# With random addresses each new process is translated anew, and with huge pages each clears megabytes.
+cheap_to_emulate=(mitigations=off tsc=reliable init_on_alloc=0 norandmaps transparent_hugepage=never audit=0 nowatchdog)
 
 prepare_qemu() {
   local initrd=$dir/initrd release module
@@ -47,11 +49,11 @@ start_qemu() {
 }
 
 run_qemu() {
-  local processor=(-accel tcg -cpu Nehalem) share=local,security_model=passthrough,multidevs=remap
-  ! grep -qwE 'vmx|svm' /proc/cpuinfo || [[ ! -w /dev/kvm ]] || processor=(-accel kvm -cpu host)
+  local processor=(-accel tcg -cpu Nehalem -smp 1) share=local,security_model=passthrough,multidevs=remap
+  ! grep -qwE 'vmx|svm' /proc/cpuinfo || [[ ! -w /dev/kvm ]] || processor=(-accel kvm -cpu host -smp 2)
   qemu-system-x86_64 -nodefaults -display none -serial file:console.log -no-reboot "${processor[@]}" \
-    -smp 2 -m "${CLUSTER_GUEST_MIB:-4096}" -kernel "$guest_kernel"/boot/vmlinuz-* -initrd "$dir/initrd.cpio" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable init_on_alloc=0 apparmor=0 node=$1" \
+    -m "${CLUSTER_GUEST_MIB:-4096}" -kernel "$guest_kernel"/boot/vmlinuz-* -initrd "$dir/initrd.cpio" \
+    -append "console=ttyS0 quiet panic=-1 apparmor=0 ${cheap_to_emulate[*]} node=$1" \
     -virtfs "$share,path=/,mount_tag=host,readonly=on" -virtfs "$share,path=$dir,mount_tag=cluster" \
     -drive file=disk,format=raw,if=virtio,cache=unsafe -device virtio-rng-pci \
     -netdev "tap,id=link,ifname=to-node$1,script=no,downscript=no" \
@@ -72,16 +74,17 @@ guest() {
     mkdir -p "/disk/${folder##*/}"
     mount --bind "/disk/${folder##*/}" "$folder"
   done
-  write_nfs_stand_in /sbin/mount.nfs
+  install_nfs_client
   mount --make-rshared /
   keep_importing "node$1" &
-  run_kubelet "$1"
+  # A container takes seconds to start here. If the kubelet tidied up meanwhile, its predecessor's log would go.
+  GOGC=400 run_kubelet "$1" --housekeeping-interval=1m --maximum-dead-containers-per-container=2
 }
 
 keep_importing() {
   local archive
   until [[ -f kubelet.log ]]; do sleep 1; done
-  while sleep 2; do
+  while sleep 3; do
     for archive in "$dir"/images/*.tar; do import_once "$1" "$archive" || true; done
   done
 }

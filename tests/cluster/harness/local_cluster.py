@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .kube import UNAVAILABLE, Kube
 from .process import CHECKOUT
-from .waiting import wait_for
+from .waiting import PATIENCE, wait_for
 
 NO_SHELL = "localhost/no-shell:1"
 GLIBC = "localhost/glibc:1"
@@ -76,7 +76,17 @@ class Disruptions:
 
     def drain(self, number=2):
         self._nodes.add(number)
-        self.cluster.kube.kubectl("drain", f"node{number}", "--force", "--delete-emptydir-data", "--timeout=120s")
+        flags = ["--force", "--delete-emptydir-data", f"--timeout={120 * PATIENCE}s"]
+        self.cluster.kube.kubectl("drain", f"node{number}", *flags)
+
+    @contextlib.contextmanager
+    def nfs_is_away(self):
+        """The server answers nothing meanwhile, and then starts anew, with no memory of its clients."""
+        self.cluster.command("freeze-nfs")
+        try:
+            yield
+        finally:
+            self.cluster.command("restart-nfs")
 
     def restart_apiserver(self):
         self.cluster.command("restart-apiserver")

@@ -96,7 +96,7 @@ def host_folder(cluster):
 
 @pytest.fixture
 def nfs_export(cluster):
-    """An export of the stand-in for NFS: its folder, and the source that names it in a job."""
+    """An export, which only qemu nodes reach by real NFS: its folder, and the source that names it in a job."""
     folder = open_folder(cluster.folder / "nfs")
     return folder, {"nfs": {"server": "nfs.local", "path": f"/{folder.name}"}}
 

@@ -8,6 +8,12 @@ KINDS = ["s3", "pvc", "nfs", "hostPath"]
 UNTIL_TOLD = 'until [ -e "$DATA_DIR_SIGNALS/go" ]; do sleep 0.1; done'
 
 
+def kinds_of_store(quick, kubelet=()):
+    """Parameters for `store`. All but one kind are slow."""
+    marks = {kind: [pytest.mark.slow] * (kind != quick) + [pytest.mark.kubelet] * (kind in kubelet) for kind in KINDS}
+    return [pytest.param(kind, marks=marks[kind]) for kind in KINDS]
+
+
 def signals(folder):
     """A data source through which a command and its test tell each other things."""
     return {"name": "signals", "hostPath": {"path": str(folder)}, "readOnly": False}

@@ -16,6 +16,7 @@ def shown(bucket, job, name="shown"):
     return bucket.get(f"{training_id(job.wait_for('Completed'))}/{name}").decode()
 
 
+@pytest.mark.kubelet
 def test_references_reach_the_launchers_variables(kube, submit, bucket):
     kube.kubectl("create", "secret", "generic", "token", "--from-literal=token=$(RANK)$$")
     env = [
@@ -36,6 +37,7 @@ def test_references_reach_the_launchers_variables(kube, submit, bucket):
     assert shown(bucket, job, "shown-1") == "1/2 2 $(RANK) $(UNKNOWN) $(RANK)$$ node-1 node-1 $(RANK) $(RANK)$$\n"
 
 
+@pytest.mark.kubelet
 def test_an_images_entrypoint_and_cmd_combine_as_in_a_container(submit, bucket, load_image):
     files = {"/app": folder(), "/app/show": SHOW}
     both = load_image(files, Entrypoint=["./show", "fixed"], Cmd=["$(RANK)", ""], WorkingDir="/app")
@@ -64,7 +66,7 @@ esac
 """
 
 
-@pytest.mark.parametrize("store", ["s3", "pvc"], indirect=True)
+@pytest.mark.parametrize("store", [pytest.param("s3", marks=pytest.mark.kubelet), "pvc"], indirect=True)
 def test_the_images_folder_is_kept_like_any_working_folder(kube, submit, store, load_image, host_folder):
     files = {"/app": folder(owner=1000), "/app/train": TRAIN, "/app/outputs": folder(owner=1000)}
     image = load_image(files | {"/app/outputs/seed": "seed\n"}, Entrypoint=["./train"], WorkingDir="/app", User="1000")

@@ -129,6 +129,7 @@ def test_a_suspension_that_the_garbage_collector_missed_leaves_nothing(disrupt, 
 
 
 @pytest.mark.disruptive
+@pytest.mark.kubelet
 def test_a_drain(disrupt, submit, steering):
     job = start_on_both_nodes(submit, steering, before=CRASH_WITH_PEER)
     disrupt.drain()
@@ -140,7 +141,10 @@ def test_a_drain(disrupt, submit, steering):
 
 @pytest.mark.disruptive
 @pytest.mark.chart(nodeLostSeconds=5)
-@pytest.mark.parametrize(("fault", "repair"), [("down", "up"), pytest.param("cut", "join", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("fault", "repair"),
+    [pytest.param("down", "up", marks=pytest.mark.kubelet), pytest.param("cut", "join", marks=pytest.mark.slow)],
+)
 def test_a_lost_node_is_blamed_and_not_the_crash_that_it_causes(disrupt, submit, steering, fault, repair):
     job = start_on_both_nodes(submit, steering, before=CRASH_WITH_PEER)
     disrupt.node(fault)

@@ -265,6 +265,7 @@ def test_the_demos_job_runs_outside_the_checkout(
 
 @pytest.mark.slow
 @pytest.mark.disruptive
+@pytest.mark.kubelet
 def test_a_job_runs_from_the_plain_manifests(cluster, dist, released_image, submit):
     manifests = dist / f"ffdl-operator-{VERSION}.yaml"
     cluster.system.kubectl("apply", "-f", manifests)

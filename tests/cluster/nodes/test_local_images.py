@@ -28,6 +28,7 @@ def outputs(kube, *containers):
     return [kube.logs(name).strip() for name in names]
 
 
+@pytest.mark.kubelet
 def test_command_drops_entrypoint_and_cmd_and_args_only_cmd(kube, load_image):
     image = {"image": load_image(Entrypoint=["echo", "entrypoint"], Cmd=["cmd"])}
     cleared = {"image": load_image(Entrypoint=[""], Cmd=["echo", "cleared"], Env=None)}
@@ -36,6 +37,7 @@ def test_command_drops_entrypoint_and_cmd_and_args_only_cmd(kube, load_image):
     assert printed == ["entrypoint cmd", "entrypoint args", "command", "command args", "cleared"]
 
 
+@pytest.mark.kubelet
 def test_a_container_has_the_user_folder_and_variables_of_its_image_unless_it_names_its_own(kube, load_image):
     files = {
         "/etc/passwd": "root:x:0:0::/root:/bin/sh\napp:x:1200:1300::/home/app:/bin/sh\n",
@@ -48,6 +50,7 @@ def test_a_container_has_the_user_folder_and_variables_of_its_image_unless_it_na
     assert outputs(kube, image, image | own) == ["1200 1300 44 /home/app /new/folder a=1 b", "7 0 / /tmp a=1 own"]
 
 
+@pytest.mark.kubelet
 def test_a_container_that_cannot_be_made_says_why(kube, load_image):
     image = {"image": load_image(User="nobody-here")}
     containers = {
@@ -61,6 +64,7 @@ def test_a_container_that_cannot_be_made_says_why(kube, load_image):
         kube.wait_for("Pod", f"pod-{number}", lambda pod, message=message: message in str(pod["status"]))
 
 
+@pytest.mark.kubelet
 def test_layers_replace_and_hide_files_and_their_links_stay_in_the_image(kube, load_image, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     lower = dict.fromkeys(["/d/changed", "/d/hidden", "/d/emptied/old", "/d/was-folder/file"], "lower\n")
@@ -99,6 +103,7 @@ def save(cluster, tmp_path):
     return write
 
 
+@pytest.mark.kubelet
 def test_every_form_of_archive_loads_and_replaces_an_image_of_its_name(kube, cluster, save, tmp_path):
     name = {word: f"localhost/{kube.namespace}:{word}" for word in ("oci", "named", "one", "alias", "folder")}
     short = kube.namespace

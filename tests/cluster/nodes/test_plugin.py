@@ -19,6 +19,7 @@ from harness import wait_for
 from harness.jobs import BUSYBOX, Job
 from harness.scripts import one_pod_a_node
 from plugin_kit import grant, write_files
+from stores import kinds_of_store
 
 plugin = plugin_kit.plugin
 slow = pytest.mark.slow
@@ -69,10 +70,7 @@ def store(request):
     return ["--results", "pvc://shared/runs"]
 
 
-KINDS = ["pvc", *(pytest.param(kind, marks=slow) for kind in ("s3", "nfs", "hostPath"))]
-
-
-@pytest.mark.parametrize("store", KINDS, indirect=True)
+@pytest.mark.parametrize("store", kinds_of_store(quick="pvc", kubelet=["nfs"]), indirect=True)
 def test_logs_metrics_and_results_outlast_the_pods(plugin, kube, store, tmp_path):
     code = {"train.sh": TRAINING, ".gitignore": "*.ckpt\n", "old.ckpt": "", ".git/HEAD": ""}
     write_files(tmp_path / "code", code)
@@ -218,7 +216,7 @@ def test_follow_loses_and_repeats_nothing_over_lost_pods_dead_containers_and_sus
 
 
 @slow
-@pytest.mark.parametrize("store", KINDS, indirect=True)
+@pytest.mark.parametrize("store", kinds_of_store(quick="pvc"), indirect=True)
 def test_a_bad_checkpoint_is_rejected_and_the_good_one_is_listed(plugin, kube, store):
     script = """
         cd "$CHECKPOINT_DIR"
@@ -287,6 +285,7 @@ def test_the_reader_pod_is_restricted_where_it_must_be_and_goes_after_a_signal(p
 
 
 @slow
+@pytest.mark.kubelet
 def test_a_running_job_with_no_store_gives_its_files(plugin, submit):
     submit(script='echo $LEARNER_ID >"$RESULT_DIR/id"; echo written; sleep 600', learners=2)
     plugin.start("logs", "job", "--follow", "--learner=2").wait_for("written")
@@ -295,6 +294,7 @@ def test_a_running_job_with_no_store_gives_its_files(plugin, submit):
 
 
 @slow
+@pytest.mark.kubelet
 def test_an_attempt_whose_container_died_is_shown_once_even_to_a_viewer(plugin, kube, submit):
     grant(kube, "viewer", "trainingjobs,pods,pods/log get,list,watch")
     greed = '[ $FFDL_ATTEMPT = 2 ] || held=$(head -c 150000000 /dev/zero | tr "\\0" a); sleep 600'
@@ -306,21 +306,36 @@ def test_an_attempt_whose_container_died_is_shown_once_even_to_a_viewer(plugin, 
 
 
 @slow
+@pytest.mark.kubelet
 def test_a_rotated_log_is_followed_from_its_file(plugin, kube, submit, steering):
-    """The stand-in kubelet keeps the last 32 MiB of a container's log, and a real one 10 MiB."""
+    """Past 10 MiB the kubelet begins a new file, and serves that alone."""
     grant(kube, "viewer", "trainingjobs,pods,pods/log get,list,watch")
-    flood = 'seq 35000 | sed "s/\\$/ $(printf %01000d 0)/"; echo flooded\n'
+    flood = """
+        wide=$(printf %01000d 0); for number in $(seq 10500); do echo "$number $wide"; done; touch "$DATA_DIR/flooded"
+        until [ -e "$DATA_DIR/rotated" ]; do sleep 0.2; done
+        seq 10501 10600
+    """
     job = submit(**steering.spec(flood, learners=1))
     steering.learners = [1]
-    steering.wait_for_attempt()
+    early = plugin.start("logs", "job", "-f")
+    wait_for("the flood's end", (steering.folder / "flooded").exists, timeout=90)
     pod = job.pods()[0]["metadata"]["name"]
-    wait_for("the flood's end", lambda: "flooded" in kube.logs(pod, "learner", tailLines=1))
-    whole, viewer = plugin.start("logs", "job", "-f"), plugin.start("logs", "job", "-f", "--as=viewer")
-    whole.wait_for("flooded")
-    viewer.wait_for("flooded")
+    wait_for("a rotation", lambda: "started" not in kube.logs(pod, "learner", limitBytes=100), interval=1)
+
+    def numbers(log):
+        return [line.removesuffix(" " + "0" * 1000) for line in plain(log)]
+
+    expected = ["<started 1>", *map(str, range(1, 10601)), "<ended 1>"]
+    assert numbers(plugin("logs", "job").stdout) == expected[:10501]
+    (steering.folder / "rotated").touch()
+    steering.wait_for_attempt()
+    late, viewer = plugin.start("logs", "job", "-f"), plugin.start("logs", "job", "-f", "--as=viewer")
+    for each in early, late, viewer:
+        each.wait_for("\n10600\n")
     steering.end()
-    expected = ["<started 1>", *map(str, range(1, 35001)), "flooded", "<ended 1>"]
-    assert [line.removesuffix(" " + "0" * 1000) for line in plain(whole.finish())] == expected
-    seen = [line.removesuffix(" " + "0" * 1000) for line in plain(viewer.finish())]
-    assert 1000 < len(seen) < 35000 and seen == expected[-len(seen) :]
+    assert numbers(late.finish()) == expected
+    assert numbers(early.finish())[-101:] == expected[-101:]
+    # The runtime may begin its new file in the middle of a line.
+    _, *seen = numbers(viewer.finish())
+    assert len(seen) >= 100 and seen == expected[-len(seen) :]
     assert "has been rotated" in viewer.messages()

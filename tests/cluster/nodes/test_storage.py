@@ -11,7 +11,7 @@ import pytest
 from harness import wait_for
 from harness.jobs import Job, training_job
 from harness.scripts import one_pod_a_node
-from stores import KINDS, UNTIL_TOLD, signals, training_id
+from stores import UNTIL_TOLD, kinds_of_store, signals, training_id
 
 pytest_plugins = ["stores"]
 
@@ -184,7 +184,7 @@ def test_a_new_pod_gets_the_first_objects_or_the_job_stops(kube, submit, bucket,
     job.wait_for("Failed", reason="DataChanged")
 
 
-@pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
+@pytest.mark.parametrize("store", kinds_of_store(quick="s3"), indirect=True)
 def test_a_job_takes_code_and_data_from_the_results_of_another(submit, store):
     second = submit(
         "second",
@@ -212,6 +212,7 @@ def test_a_job_takes_code_and_data_from_the_results_of_another(submit, store):
 
 
 @slow
+@pytest.mark.kubelet
 def test_code_data_and_results_on_one_nfs_export(submit, nfs_export):
     folder, source = nfs_export
 

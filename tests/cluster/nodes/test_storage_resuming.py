@@ -12,7 +12,7 @@ import yaml
 from harness import CHECKOUT, wait_for
 from harness.jobs import Job
 from harness.local_cluster import GLIBC
-from stores import KINDS, UNTIL_TOLD, signals, training_id
+from stores import UNTIL_TOLD, kinds_of_store, signals, training_id
 
 pytest_plugins = ["stores"]
 
@@ -30,7 +30,7 @@ def suspend_and_resume(job):
     job.edit(suspend=False)
 
 
-@pytest.mark.parametrize("store", ["s3", *(pytest.param(kind, marks=slow) for kind in KINDS[1:])], indirect=True)
+@pytest.mark.parametrize("store", kinds_of_store(quick="s3", kubelet=["s3", "nfs"]), indirect=True)
 def test_checkpoints_survive_a_restart_a_lost_pod_and_suspension(kube, submit, store, host_folder):
     script = """
         cd "$CHECKPOINT_DIR"
@@ -101,6 +101,7 @@ def test_a_script_may_replace_its_checkpoint_path_on_a_claim(kube, submit, claim
     assert "warnings" not in status
 
 
+@pytest.mark.kubelet
 def test_a_lost_pod_and_an_heir_get_the_saves_that_every_learner_finished(kube, submit, bucket, host_folder):
     report = 'cd "$CHECKPOINT_DIR"; echo */* >"$RESULT_DIR/found-$LEARNER_ID"'
     script = f"""

@@ -20,7 +20,9 @@ def with_sudo():
     return on_the_learner(pod, volumeMounts=mounts, securityContext={"runAsUser": 1000, "runAsGroup": 1000})
 
 
-@pytest.mark.parametrize("work", ["sleep 1000", "md5sum /dev/zero"], ids=["idle", "busy"])
+@pytest.mark.parametrize(
+    "work", [pytest.param("sleep 1000", marks=pytest.mark.kubelet), "md5sum /dev/zero"], ids=["idle", "busy"]
+)
 def test_a_job_with_a_survivor_restarts_in_a_new_pod_and_completes(submit, host_folder, work):
     script = f"""
         ls /tmp/used 2>/dev/null && exit 9
@@ -40,6 +42,7 @@ def test_a_job_with_a_survivor_restarts_in_a_new_pod_and_completes(submit, host_
     job.wait_until_cleared()
 
 
+@pytest.mark.kubelet
 def test_data_over_the_pods_limit_of_disk_fails_before_it_is_copied(submit, bucket):
     bucket.put("train/a", bytes(20 << 20))
     job = submit(
@@ -47,3 +50,17 @@ def test_data_over_the_pods_limit_of_disk_fails_before_it_is_copied(submit, buck
     )
     job.wait_for("Failed", reason="LoadFailed")
     assert "needs 20.0 MiB of disk space, and resources.ephemeralStorage is 16.0 MiB" in job.status()["message"]
+
+
+@pytest.mark.real_kubelet
+def test_data_that_the_kubelet_would_evict_is_not_copied(cluster, kube, submit, host_folder):
+    if cluster.node_kind() != "qemu":
+        pytest.skip("only a qemu node has a disk of its own to fill")
+    on_node2 = {"spec": {"nodeSelector": {"kubernetes.io/hostname": "node2"}}}
+    free = kube.request("GET", "/api/v1/nodes/node2/proxy/stats/summary")["node"]["fs"]["availableBytes"]
+    # It fits, but would leave less than the 2 GiB below which these kubelets evict.
+    with (host_folder / "huge").open("w") as sparse:
+        sparse.truncate(free - (1 << 30))
+    job = submit(script="true", code={"hostPath": {"path": str(host_folder)}}, podTemplate=on_node2)
+    assert "of which the kubelet keeps" in job.wait_for(reason="DiskFull")["message"]
+    assert not [event for event in kube.list("Event") if event["reason"] == "Evicted"]
