@@ -155,6 +155,14 @@ def test_only_learners_that_should_have_connected_get_a_warning(submit, bucket):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
+def test_learners_that_make_steps_apart_get_the_warning_while_they_run(submit):
+    script = """echo '{"step": 1}' >>"$FFDL_METRICS_FILE"; sleep 900"""
+    job = submit(framework={"launcher": "Torch"}, image=BUSYBOX, learners=2, script=script)
+    assert reasons(job.wait_for("Running", warningSummary="NotDistributed", timeout=600)) == ["NotDistributed"]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_pytorch_example_resumes_from_its_checkpoint(start_example, bucket):
     script = 'torchrun train.py --epochs $((2 * FFDL_ATTEMPT - 1)) --min-accuracy 0.8; [ "$FFDL_ATTEMPT" = 2 ]'
     job = start_example("pytorch/job.yaml", "pytorch", script=script, backoffLimit=1)

@@ -165,6 +165,9 @@ NO_FRAMEWORK = {"launcher": "None", "hasNoFramework": True}
         ("python fabric_train.py", {"gpus": 2}, 4),
         pytest.param("deepspeed deepspeed_train.py", NO_FRAMEWORK, 2, marks=needs_deepspeed),
         pytest.param("deepspeed --num_nodes 2 --num_gpus 2 deepspeed_train.py", {}, 4, marks=needs_deepspeed),
+        pytest.param(
+            "python -m accelerate.commands.launch --use_deepspeed torch_train.py", {}, 2, marks=needs_deepspeed
+        ),
         pytest.param("PYTHONPATH=. deepspeed torch_train.py", {}, 2, marks=needs_deepspeed),
     ],
 )
