@@ -56,11 +56,22 @@ static bool choose_shell(struct texts *words, struct error *error) {
     return true;
 }
 
-static char *check_pipelines(const char *script, const char *run_dir, int output, struct error *error) {
+// The helper decides whether the job has them.
+static char *find_hooks(const char *run_dir, const struct texts *environment) {
+    autofree char *assignment = text_format(PYTHON_PATH "%s/" PYTHON_HOOKS_NAME, run_dir);
+    FOR_EACH (entry, *environment)
+        if (text_starts_with(*entry, assignment))
+            return text_copy(assignment + strlen(PYTHON_PATH));
+    return NULL;
+}
+
+static char *rewrite(const char *script, const char *run_dir, const struct texts *environment, int output,
+                     struct error *error) {
     if (!pipelines_install(run_dir, error))
         return NULL;
     size_t unread_line;
-    char *checked = pipelines_rewrite(script, run_dir, &unread_line);
+    autofree char *hooks = find_hooks(run_dir, environment);
+    char *checked = pipelines_rewrite(script, run_dir, hooks, &unread_line);
     if (unread_line)
         dprintf(output,
                 "ffdl-agent: cannot parse the script from line %zu on, so there a pipeline fails only by its "
@@ -69,13 +80,14 @@ static char *check_pipelines(const char *script, const char *run_dir, int output
     return checked;
 }
 
-static bool add_script(struct texts *words, const struct command *command, int output, struct error *error) {
+static bool add_script(struct texts *words, const struct command *command, const struct texts *environment,
+                       int output, struct error *error) {
     autofree char *clean = script_clean(command->script);
     script_interpreter(words, clean);
     if (words->count == 0 && !choose_shell(words, error))
         return failed_with(EXIT_NOT_FOUND, error);
     autofree char *script =
-        is_shell_line(words) ? check_pipelines(clean, command->run_dir, output, error) : STEAL(clean);
+        is_shell_line(words) ? rewrite(clean, command->run_dir, environment, output, error) : STEAL(clean);
     autofree char *path = text_format("%s/script", command->run_dir);
     if (!script || !file_replace(path, script, strlen(script), 0644, error))
         return failed_with(EXIT_CANNOT_RUN, error);
@@ -155,7 +167,7 @@ pid_t command_start(const struct command *command, const struct share_request *f
         error->code = EXIT_CANNOT_RUN;
         return -1;
     }
-    if (command->script ? !add_script(&words, command, output, error)
+    if (command->script ? !add_script(&words, command, &environment, output, error)
                         : !add_words(&words, command, &environment, error))
         return -1;
     *LIST_APPEND(words) = NULL;

@@ -157,6 +157,15 @@ static void note_call(struct parser *parser, const struct texts *words) {
     }
 }
 
+static void note_python_path(struct parser *parser, const struct texts *before, const char *word) {
+    static const char start[] = "PYTHONPATH=";
+    bool is_assigning =
+        before->count == 0 || text_equal(before->items[0], "export") || text_equal(before->items[0], "env");
+    const char *value = is_assigning && text_starts_with(word, start) ? word + strlen(start) : "";
+    if (*value && !text_contains(value, "PYTHONPATH"))
+        *LIST_APPEND(parser->outline.python_paths) = (size_t)(parser->at - parser->script) - strlen(value);
+}
+
 static void parse_simple_command(struct parser *parser) {
     autotexts words = {0};
     const char *start = parser->at, *end = start;
@@ -170,6 +179,7 @@ static void parse_simple_command(struct parser *parser) {
             parse_function(parser, word);
             return;
         }
+        note_python_path(parser, &words, word);
         if (words.count > 0 || !is_assignment(word))
             texts_append(&words, word);
     }
@@ -312,5 +322,6 @@ void outline_free(struct outline *outline) {
     }
     free(outline->pipelines.items);
     free(outline->calls.items);
+    free(outline->python_paths.items);
     texts_free(&outline->functions);
 }

@@ -30,6 +30,7 @@ struct outline {
     LIST_OF(struct pipeline) pipelines; // of several stages, in the order of their ends
     LIST_OF(struct call) calls;
     struct texts functions;
+    LIST_OF(size_t) python_paths; // where the values begin that replace PYTHONPATH
     bool exports_functions;
     bool waits_for_status; // of a job in the background
     size_t understood;     // the length of the whole commands before the first that could not be parsed
@@ -42,11 +43,12 @@ void outline_free(struct outline *outline);
 
 bool is_shell_line(const struct texts *interpreter);
 // Gives the script to run, which needs the file of pipelines_install. `unread_line` is 0, or the first line
-// that is left as it is since it could not be parsed.
-char *pipelines_rewrite(const char *script, const char *run_dir, size_t *unread_line);
+// that is left as it is since it could not be parsed. `hooks`, if given, stays first on PYTHONPATH.
+char *pipelines_rewrite(const char *script, const char *run_dir, const char *hooks, size_t *unread_line);
 
 // ---- stage.c: what the rewritten script calls
 
 bool pipelines_install(const char *run_dir, struct error *error);
+char *shell_quote(const char *text);
 char *pipelines_functions_path(const char *run_dir); // quoted for a shell
 bool was_stage_cut_short(const char *exit_code);     // for a child of the shell that ran the stage

@@ -1,4 +1,4 @@
-// Puts the calls of stage.c's functions around a script's pipelines.
+// Puts the calls of stage.c's functions around a script's pipelines, and the Python hooks in its PYTHONPATH.
 #include "pipelines.h"
 
 #include <stdlib.h>
@@ -104,8 +104,6 @@ static struct insertions plan_insertions(struct outline *outline) {
             pipeline->stages.items[0].start < outline->understood)
             wrap(&insertions, pipeline);
     }
-    if (insertions.count > 0)
-        qsort(insertions.items, insertions.count, sizeof *insertions.items, compare_insertions);
     return insertions;
 }
 
@@ -116,7 +114,7 @@ static size_t count_line_ends(const char *start, const char *end) {
     return count;
 }
 
-char *pipelines_rewrite(const char *script, const char *run_dir, size_t *unread_line) {
+char *pipelines_rewrite(const char *script, const char *run_dir, const char *hooks, size_t *unread_line) {
     CLEANUP(outline_free) struct outline outline = outline_of(script);
     const char *unread = script + outline.understood;
     *unread_line = strchr(unread, '|') ? 1 + count_line_ends(script, unread) : 0;
@@ -125,6 +123,13 @@ char *pipelines_rewrite(const char *script, const char *run_dir, size_t *unread_
     autofree char *functions = pipelines_functions_path(run_dir);
     if (insertions.count > 0)
         buffer_printf(&rewritten, "{ . %s; } 2>/dev/null; ", functions);
+    autofree char *quoted_hooks = shell_quote(text_or(hooks, ""));
+    autofree char *first_folder = text_format("%s:", quoted_hooks);
+    FOR_EACH (offset, outline.python_paths)
+        if (hooks && *offset < outline.understood)
+            insert(&insertions, *offset, true, first_folder);
+    if (insertions.count > 0)
+        qsort(insertions.items, insertions.count, sizeof *insertions.items, compare_insertions);
     const char *copied = script;
     size_t line = 1;
     FOR_EACH (insertion, insertions) {

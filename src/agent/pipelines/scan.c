@@ -121,8 +121,10 @@ static void skip_backquotes(struct parser *parser) {
     const char *script = parser->script, *after = parser->at;
     size_t first_awaited = parser->first_awaited;
     parser->first_awaited = parser->awaited.count;
+    size_t python_paths = parser->outline.python_paths.count;
     parser->script = parser->at = commands;
     parse_captured(parser);
+    parser->outline.python_paths.count = python_paths;
     parser->script = script;
     parser->at = after;
     parser->first_awaited = first_awaited;

@@ -35,7 +35,7 @@ static const char functions[] =
     "  return \"$ffdl_status\"\n"
     "}\n";
 
-static char *quoted(const char *text) {
+char *shell_quote(const char *text) {
     struct buffer word = {0};
     buffer_append_text(&word, "'");
     for (; *text; text++)
@@ -46,13 +46,13 @@ static char *quoted(const char *text) {
 
 char *pipelines_functions_path(const char *run_dir) {
     autofree char *path = text_format("%s/" FOLDER "/functions", run_dir);
-    return quoted(path);
+    return shell_quote(path);
 }
 
 bool pipelines_install(const char *run_dir, struct error *error) {
     autofree char *folder = text_format("%s/" FOLDER, run_dir);
     autofree char *path = text_format("%s/functions", folder);
-    autofree char *dir = quoted(run_dir);
+    autofree char *dir = shell_quote(run_dir);
     autofree char *text = text_format("ffdl_dir=%s\n%s", dir, functions);
     return folder_create(folder, 0777, error) && file_replace(path, text, strlen(text), 0644, error);
 }

@@ -52,9 +52,17 @@ def test_the_jobs_own_sitecustomize_still_runs(new_pod):
     assert output(new_pod(script, setup={"launcher": "Torch"}), {"sitecustomize.py": "mine = 7"}) == ["7 True"]
 
 
+def test_a_script_that_sets_its_own_pythonpath_keeps_the_hooks(new_pod):
+    show = f"{PYTHON} -c 'import sys, mine; print(\"ffdl_launchers\" in sys.modules)'"
+    script = f'PYTHONPATH=src {show} | cat; env PYTHONPATH="$PWD/src" {show}; export PYTHONPATH=src; {show}'
+    pod = new_pod(f"{script}; echo PYTHONPATH=text", setup={"launcher": "Torch"})
+    assert output(pod, {"src/mine.py": ""}) == ["True"] * 3 + ["PYTHONPATH=text"]
+
+
 def test_the_launcher_none_has_no_hooks(new_pod):
-    pod = new_pod("echo $PYTHONPATH ${RANK-none}", setup={"launcher": "None", "learners": 2})
-    assert output(pod, peers=[peer()] * 2) == [f"{pod.model_dir} none"]
+    script = "echo $PYTHONPATH ${RANK-none}; PYTHONPATH=own; echo $PYTHONPATH"
+    pod = new_pod(script, setup={"launcher": "None", "learners": 2})
+    assert output(pod, peers=[peer()] * 2) == [f"{pod.model_dir} none", "own"]
 
 
 def test_a_version_that_cannot_be_adapted_is_named_and_imported(new_pod):
@@ -67,7 +75,7 @@ def test_a_version_that_cannot_be_adapted_is_named_and_imported(new_pod):
     ("script", "expected"),
     [
         ("deepspeed", "1 [[0, 1], [0, 1]] 127.0.0.7:1234"),
-        ("PYTHONPATH=. deepspeed --num_nodes 2", "1 [[0, 1], [0, 1]] 127.0.0.7:1234"),
+        ("sh -c 'PYTHONPATH=. deepspeed --num_nodes 2'", "1 [[0, 1], [0, 1]] 127.0.0.7:1234"),
         ("deepspeed --master_addr 127.0.0.9 --master_port 7", "1 [[0, 1], [0, 1]] 127.0.0.9:7"),
         ("deepspeed --num_nodes 1", "0 [[0, 1]] 127.0.0.1:29500"),
         ("touch hosts; deepspeed --hostfile hosts", "0 [[0, 1]] 127.0.0.1:29500"),
