@@ -1,5 +1,6 @@
 // Any script is rewritten by insertions alone, and keeps its lines.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
+#include "agent/pipelines/calls.c"
 #include "agent/pipelines/parse.c"
 #include "agent/pipelines/rewrite.c"
 #include "agent/pipelines/scan.c"

@@ -11,7 +11,7 @@ struct mark {
 };
 
 static void parse_list(struct parser *parser);
-static void parse_command(struct parser *parser);
+static const char *parse_command(struct parser *parser);
 
 void parse_fail(struct parser *parser) {
     parser->has_failed = true;
@@ -28,17 +28,18 @@ static struct mark mark_of(const struct parser *parser) {
     return (struct mark){parser->outline.pipelines.count, parser->outline.calls.count};
 }
 
-static void uncheck_since(struct parser *parser, struct mark mark) {
-    for (size_t i = mark.pipelines; i < parser->outline.pipelines.count; i++)
-        parser->outline.pipelines.items[i].is_checked = false;
-    for (size_t i = mark.calls; i < parser->outline.calls.count; i++)
-        parser->outline.calls.items[i].is_checked = false;
+static void relax_since(struct parser *parser, struct mark mark, enum checking checking) {
+    struct outline *outline = &parser->outline;
+    for (size_t i = mark.pipelines; i < outline->pipelines.count; i++)
+        outline->pipelines.items[i].checking = GREATER(outline->pipelines.items[i].checking, checking);
+    for (size_t i = mark.calls; i < outline->calls.count; i++)
+        outline->calls.items[i].checking = GREATER(outline->calls.items[i].checking, checking);
 }
 
 void parse_captured(struct parser *parser) {
     struct mark mark = mark_of(parser);
     parse_list(parser);
-    uncheck_since(parser, mark);
+    relax_since(parser, mark, UNCHECKED);
 }
 
 static void expect(struct parser *parser, const char *keyword) {
@@ -50,7 +51,7 @@ static void expect(struct parser *parser, const char *keyword) {
 static void heed_pipestatus(struct parser *parser, const char *start) {
     size_t count = parser->outline.pipelines.count;
     if (count > 0 && memmem(start, (size_t)(parser->at - start), "PIPESTATUS", strlen("PIPESTATUS")))
-        parser->outline.pipelines.items[count - 1].is_checked = false;
+        parser->outline.pipelines.items[count - 1].checking = UNCHECKED;
 }
 
 static bool skip_word(struct parser *parser) {
@@ -122,7 +123,7 @@ static void skip_test(struct parser *parser) {
 }
 
 static void parse_function(struct parser *parser, const char *name) {
-    texts_append(&parser->outline.functions, name);
+    note_function(parser, name);
     const char *outer = parser->function;
     parser->function = name;
     skip_lines(parser);
@@ -143,30 +144,7 @@ static bool is_assignment(const char *word) {
     return name > 0 && word[name] && strchr("=+[", word[name]) && strchr(word + name, '=');
 }
 
-static void note_call(struct parser *parser, const struct texts *words) {
-    struct outline *outline = &parser->outline;
-    const char *name = words->items[0];
-    *LIST_APPEND(outline->calls) = (struct call){text_copy(name), text_copy(parser->function), true};
-    bool declares = text_equal(name, "export") || text_equal(name, "declare") || text_equal(name, "typeset");
-    for (size_t i = 1; i < words->count; i++) {
-        const char *word = words->items[i];
-        outline->waits_for_status |= text_equal(name, "wait");
-        outline->exports_functions |= declares && *word == '-' && strchr(word, 'f');
-        if (text_equal(name, "set") && text_equal(word, "pipefail"))
-            parser->is_opted_out = *words->items[i - 1] == '+';
-    }
-}
-
-static void note_python_path(struct parser *parser, const struct texts *before, const char *word) {
-    static const char start[] = "PYTHONPATH=";
-    bool is_assigning =
-        before->count == 0 || text_equal(before->items[0], "export") || text_equal(before->items[0], "env");
-    const char *value = is_assigning && text_starts_with(word, start) ? word + strlen(start) : "";
-    if (*value && !text_contains(value, "PYTHONPATH"))
-        *LIST_APPEND(parser->outline.python_paths) = (size_t)(parser->at - parser->script) - strlen(value);
-}
-
-static void parse_simple_command(struct parser *parser) {
+static const char *parse_simple_command(struct parser *parser) {
     autotexts words = {0};
     const char *start = parser->at, *end = start;
     for (;; end = parser->at) {
@@ -177,7 +155,7 @@ static void parse_simple_command(struct parser *parser) {
             break;
         if (end == start && take_empty_parentheses(parser)) {
             parse_function(parser, word);
-            return;
+            return NULL;
         }
         note_python_path(parser, &words, word);
         if (words.count > 0 || !is_assignment(word))
@@ -186,11 +164,10 @@ static void parse_simple_command(struct parser *parser) {
     if (end == start)
         parse_fail(parser);
     if (parser->has_failed)
-        return;
+        return NULL;
     parser->at = end;
     heed_pipestatus(parser, start);
-    if (words.count > 0)
-        note_call(parser, &words);
+    return words.count > 0 ? note_command(parser, &words) : NULL;
 }
 
 static bool parse_compound_command(struct parser *parser) {
@@ -226,8 +203,9 @@ static bool parse_compound_command(struct parser *parser) {
     return true;
 }
 
-// Leaves the parser just after the command's last token.
-static void parse_command(struct parser *parser) {
+// Leaves the parser just after the command's last token. Gives the name of a simple command.
+static const char *parse_command(struct parser *parser) {
+    const char *name = NULL;
     if (parse_descend(parser) && take_keyword(parser, "time"))
         take_keyword(parser, "-p");
     skip_blanks(parser);
@@ -237,9 +215,10 @@ static void parse_command(struct parser *parser) {
             end = parser->at;
         parser->at = end;
     } else {
-        parse_simple_command(parser);
+        name = parse_simple_command(parser);
     }
     parser->depth--;
+    return name;
 }
 
 static bool take_pipe(struct parser *parser) {
@@ -249,13 +228,13 @@ static bool take_pipe(struct parser *parser) {
 
 static void parse_pipeline(struct parser *parser) {
     struct mark mark = mark_of(parser);
-    struct pipeline pipeline = {.is_checked = !parser->is_opted_out};
+    struct pipeline pipeline = {.checking = parser->is_opted_out ? UNCHECKED : CHECKED};
     bool is_negated = take_keyword(parser, "!");
     do {
         skip_lines(parser);
         size_t start = (size_t)(parser->at - parser->script);
-        parse_command(parser);
-        *LIST_APPEND(pipeline.stages) = (struct span){start, (size_t)(parser->at - parser->script)};
+        const char *name = parse_command(parser);
+        *LIST_APPEND(pipeline.stages) = (struct stage){start, (size_t)(parser->at - parser->script), name};
     } while (take_pipe(parser));
     if (pipeline.stages.count > 1) {
         pipeline.function = text_copy(parser->function);
@@ -265,7 +244,7 @@ static void parse_pipeline(struct parser *parser) {
         free(pipeline.stages.items);
     }
     if (is_negated)
-        uncheck_since(parser, mark);
+        relax_since(parser, mark, UNCHECKED);
 }
 
 static void parse_and_or(struct parser *parser) {
@@ -274,7 +253,7 @@ static void parse_and_or(struct parser *parser) {
         parse_pipeline(parser);
         if (!take_operator(parser, "&&") && !take_operator(parser, "||"))
             return;
-        uncheck_since(parser, mark);
+        relax_since(parser, mark, CHECKED_BEHIND_TEE);
         skip_lines(parser);
     }
 }

@@ -9,21 +9,29 @@
 
 // ---- parse.c: POSIX's grammar, with bash's additions
 
-struct span {
+// What the place of a pipeline, or of a call of its function, allows. The greatest that applies holds.
+enum checking {
+    CHECKED,
+    CHECKED_BEHIND_TEE, // before && or ||, where it may be a condition; but nobody asks how tee ended
+    UNCHECKED,          // a condition, or its output is captured, or the script looks at the stages itself
+};
+
+struct stage {
     size_t start, end;
+    const char *command; // the name in one of the outline's calls, or NULL for a compound command
 };
 
 struct pipeline {
-    LIST_OF(struct span) stages;
+    LIST_OF(struct stage) stages;
     char *function; // whose body it is in, or NULL
-    bool is_checked;
+    enum checking checking;
     bool is_background;
 };
 
 struct call {
     char *name;
     char *function;
-    bool is_checked; // it is no condition, and its output is not captured
+    enum checking checking;
 };
 
 struct outline {
@@ -31,9 +39,10 @@ struct outline {
     LIST_OF(struct call) calls;
     struct texts functions;
     LIST_OF(size_t) python_paths; // where the values begin that replace PYTHONPATH
-    bool exports_functions;
-    bool waits_for_status; // of a job in the background
-    size_t understood;     // the length of the whole commands before the first that could not be parsed
+    bool uses_python_path;        // perhaps as one folder, as in `cd $PYTHONPATH`
+    bool exports_any_function;    // and does not say which
+    bool waits_for_status;        // of a job in the background
+    size_t understood; // the length of the whole commands before the first that could not be parsed
 };
 
 struct outline outline_of(const char *script);

@@ -5,20 +5,28 @@
 #include <string.h>
 
 // Each call keeps `$?` for the user's command, and stays out of the trace of `set -x`.
-#define BEFORE_PIPELINE "{ { ffdl_begin; } 2>/dev/null && { :; } 2>/dev/null; "
-#define AFTER_PIPELINE "; { ffdl_end; } 2>/dev/null; }"
-#define BEFORE_STAGE "{ { set +e; } 2>/dev/null; ( { ffdl_enter; } 2>/dev/null && { :; } 2>/dev/null; "
-#define AFTER_STAGE " ); { ffdl_leave %zu; } 9>&2 2>/dev/null; }"
+#define QUIETLY(call) "{ " call "; } 2>/dev/null && { :; } 2>/dev/null; "
+#define BEFORE_PIPELINE "{ " QUIETLY("ffdl_begin")
+// The failure is raised outside any redirection, which would hold for the script's traps too.
+#define AFTER_PIPELINE \
+    "; if { ffdl_end; } 2>/dev/null; then " QUIETLY("ffdl_resume") "else (exit \"$ffdl_status\"); fi; }"
+#define BEFORE_STAGE(entry) "{ { ffdl_guard; } 2>/dev/null; ( " QUIETLY(entry)
+#define AFTER_STAGE " ); { ffdl_leave %zu %d; } 9>&2 2>/dev/null; }"
 
 struct insertion {
     size_t offset;
-    int order; // at one offset
-    const char *text;
+    int order;        // at one offset
+    const char *text; // NULL for AFTER_STAGE
+    int harmless_code;
 };
 
 struct insertions {
     struct insertion *items;
     size_t count;
+};
+
+struct edge {
+    size_t caller, callee;
 };
 
 bool is_shell_line(const struct texts *interpreter) {
@@ -46,43 +54,66 @@ static size_t function_number(const struct outline *outline, const char *name) {
     return found ? (size_t)(found - functions->items) : functions->count;
 }
 
-// A function that is a condition anywhere, or whose output is captured, is left as it is, with those that it
-// calls. So is any that another shell may get, which would lack ours.
-static bool *find_unchecked_functions(struct outline *outline) {
+// A function is checked only as far as each of its calls allows, and those of the functions that call it.
+static enum checking *check_functions(struct outline *outline) {
     size_t count = outline->functions.count;
     if (count > 0)
         qsort(outline->functions.items, count, sizeof(char *), compare_names);
-    bool *is_unchecked = allocate((count + 1) * sizeof(bool));
-    memset(is_unchecked, outline->exports_functions, count);
-    LIST_OF(struct span) edges = {0};
+    enum checking *checking = allocate((count + 1) * sizeof *checking);
+    for (size_t i = 0; i < count && outline->exports_any_function; i++)
+        checking[i] = UNCHECKED;
+    LIST_OF(struct edge) edges = {0};
     FOR_EACH (call, outline->calls) {
         size_t callee = function_number(outline, call->name);
         if (callee == count)
             continue;
-        is_unchecked[callee] |= !call->is_checked;
-        *LIST_APPEND(edges) = (struct span){function_number(outline, call->function), callee};
+        checking[callee] = GREATER(checking[callee], call->checking);
+        *LIST_APPEND(edges) = (struct edge){function_number(outline, call->function), callee};
     }
     for (bool has_spread = true; has_spread;) {
         has_spread = false;
-        FOR_EACH (edge, edges)
-            if (is_unchecked[edge->start] && !is_unchecked[edge->end])
-                has_spread = is_unchecked[edge->end] = true;
+        FOR_EACH (edge, edges) {
+            has_spread |= checking[edge->caller] > checking[edge->callee];
+            checking[edge->callee] = GREATER(checking[edge->callee], checking[edge->caller]);
+        }
     }
     free(edges.items);
-    return is_unchecked;
+    return checking;
 }
 
-static void insert(struct insertions *insertions, size_t offset, bool is_opening, const char *text) {
+static bool runs(const struct stage *stage, const char *program) {
+    return stage->command && text_equal(basename(stage->command), program);
+}
+
+// With 1 these say that nothing matches, or that something differs. Their errors are 2 and more.
+static int harmless_code(const struct stage *stage) {
+    static const char *const programs[] = {"grep", "egrep", "fgrep", "zgrep", "pgrep", "diff"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        if (runs(stage, programs[i]))
+            return 1;
+    return 0;
+}
+
+static struct insertion *insert(struct insertions *insertions, size_t offset, bool is_opening,
+                                const char *text) {
     // Inner constructs are added first, and so close first and open last.
     int order = (int)insertions->count + 1;
-    *LIST_APPEND(*insertions) = (struct insertion){offset, is_opening ? -order : order, text};
+    struct insertion *insertion = LIST_APPEND(*insertions);
+    *insertion = (struct insertion){offset, is_opening ? -order : order, text};
+    return insertion;
 }
 
-static void wrap(struct insertions *insertions, const struct pipeline *pipeline) {
-    const struct span *last = &pipeline->stages.items[pipeline->stages.count - 1];
-    for (const struct span *stage = pipeline->stages.items; stage < last; stage++) {
-        insert(insertions, stage->start, true, BEFORE_STAGE);
-        insert(insertions, stage->end, false, NULL);
+static void wrap(struct insertions *insertions, const struct outline *outline,
+                 const struct pipeline *pipeline) {
+    const struct stage *last = &pipeline->stages.items[pipeline->stages.count - 1];
+    for (const struct stage *stage = pipeline->stages.items; stage < last; stage++) {
+        if (runs(stage, "jobs")) // a further subshell would have none
+            continue;
+        bool is_shell_code =
+            !stage->command || function_number(outline, stage->command) < outline->functions.count;
+        insert(insertions, stage->start, true,
+               is_shell_code ? BEFORE_STAGE("ffdl_enter_trapped") : BEFORE_STAGE("ffdl_enter"));
+        insert(insertions, stage->end, false, NULL)->harmless_code = harmless_code(stage);
     }
     insert(insertions, pipeline->stages.items[0].start, true, BEFORE_PIPELINE);
     insert(insertions, last->end, false, AFTER_PIPELINE);
@@ -94,15 +125,17 @@ static int compare_insertions(const void *one, const void *other) {
 }
 
 static struct insertions plan_insertions(struct outline *outline) {
-    autofree bool *is_unchecked = find_unchecked_functions(outline);
+    autofree enum checking *of_functions = check_functions(outline);
     struct insertions insertions = {0};
     FOR_EACH (pipeline, outline->pipelines) {
         // The wrapping would make `$!` a shell's id, for nothing if nobody asks how the job ended.
         bool is_heeded = !pipeline->is_background || outline->waits_for_status;
-        if (pipeline->is_checked && is_heeded &&
-            !is_unchecked[function_number(outline, pipeline->function)] &&
+        enum checking checking =
+            GREATER(pipeline->checking, of_functions[function_number(outline, pipeline->function)]);
+        bool ends_in_tee = runs(&pipeline->stages.items[pipeline->stages.count - 1], "tee");
+        if (checking <= (ends_in_tee ? CHECKED_BEHIND_TEE : CHECKED) && is_heeded &&
             pipeline->stages.items[0].start < outline->understood)
-            wrap(&insertions, pipeline);
+            wrap(&insertions, outline, pipeline);
     }
     return insertions;
 }
@@ -126,7 +159,7 @@ char *pipelines_rewrite(const char *script, const char *run_dir, const char *hoo
     autofree char *quoted_hooks = shell_quote(text_or(hooks, ""));
     autofree char *first_folder = text_format("%s:", quoted_hooks);
     FOR_EACH (offset, outline.python_paths)
-        if (hooks && *offset < outline.understood)
+        if (hooks && !outline.uses_python_path && *offset < outline.understood)
             insert(&insertions, *offset, true, first_folder);
     if (insertions.count > 0)
         qsort(insertions.items, insertions.count, sizeof *insertions.items, compare_insertions);
@@ -140,7 +173,7 @@ char *pipelines_rewrite(const char *script, const char *run_dir, const char *hoo
         if (insertion->text)
             buffer_append_text(&rewritten, insertion->text);
         else
-            buffer_printf(&rewritten, AFTER_STAGE, line);
+            buffer_printf(&rewritten, AFTER_STAGE, line, insertion->harmless_code);
     }
     buffer_append_text(&rewritten, copied);
     free(insertions.items);

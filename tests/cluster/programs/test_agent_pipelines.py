@@ -60,6 +60,11 @@ FAILING = [
     "sh <<'EOF' | cat\nexit 3\nEOF",
     f"{FAIL} | cat &\nwait $!",
     f"IFS=:; set -uC; {FAIL} | cat",
+    f"cd . && {FAIL} | tee log && echo not reached\nexit",
+    f"{FAIL} | grep memory | tee log || exit",
+    f'logged() {{ "$@" | tee -a log; }}\nlogged false || true\nlogged {FAIL}',
+    f"set -a; A=1; set +a\ntrain() {{ {FAIL} | cat; }}; train",
+    "grep() { return 3; }; grep | cat",
 ]
 
 
@@ -98,6 +103,7 @@ false | true
 EOF
 \ttrue | $(false
 \tEND
+echo a | grep b | sort; echo a | diff - /dev/null | wc -l
 x=1; x=2 | cat; echo $x
 printf '%s\\n' a b | while read -r line; do echo "$line" | tr a-z A-Z; done >|out; cat out
 set -- one two; echo $# "$@" | cat
@@ -115,6 +121,14 @@ cat <({FAIL} | cat) <<<"a | b"
 for ((i = 0; i < (1 | 2); i++)); do echo $LINENO | cat; done
 function exported {{ echo exported | cat; }}
 export -f exported; bash -c exported
+set -a; unnamed() {{ echo unnamed | cat; }}; set +a; bash -c unnamed
+sleep 600 & jobs -p | tail -1 | xargs kill; wait
+(
+  set -E +e; trap 'echo trapped' ERR
+  yes | head -1
+  true | false
+  inside() {{ false; echo on; }}; inside | cat
+)
 set +o pipefail; {FAIL} | cat
 echo end
 """
@@ -126,6 +140,20 @@ def test_conditions_substitutions_and_writers_that_are_cut_short_go_as_ever(new_
 
 def test_what_only_bash_has_goes_as_ever(new_pod, scratch):
     assert_as_in_a_plain_shell(new_pod, shutil.which("bash"), scratch, UNCHANGED_IN_BASH)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "trap 'echo told >&2' EXIT",
+        "set -E; trap 'echo told >&2; exit 3' ERR",
+        "set -E -o pipefail; trap 'echo told >&2' ERR",
+        "other() { :; }; export -f other; trap 'echo told >&2' EXIT",
+    ],
+)
+def test_a_trap_hears_of_the_failure_once_and_is_heard(new_pod, before):
+    code, tail = outcome(new_pod(f"{before}\ntrain() {{ {FAIL} | cat; }}\ntrain\necho not reached").run()["ending"])
+    assert (code, tail.count("told")) == (3, 1)
 
 
 def test_a_trace_shows_the_scripts_own_commands(new_pod, shell):

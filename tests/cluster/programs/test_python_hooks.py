@@ -59,6 +59,11 @@ def test_a_script_that_sets_its_own_pythonpath_keeps_the_hooks(new_pod):
     assert output(pod, {"src/mine.py": ""}) == ["True"] * 3 + ["PYTHONPATH=text"]
 
 
+def test_a_script_that_takes_its_pythonpath_for_one_folder_gets_it_as_it_is(new_pod):
+    pod = new_pod(f"export PYTHONPATH=src; {PYTHON} $PYTHONPATH/train.py", setup={"launcher": "Torch"})
+    assert output(pod, {"src/train.py": "print(7)"}) == ["7"]
+
+
 def test_the_launcher_none_has_no_hooks(new_pod):
     script = "echo $PYTHONPATH ${RANK-none}; PYTHONPATH=own; echo $PYTHONPATH"
     pod = new_pod(script, setup={"launcher": "None", "learners": 2})
