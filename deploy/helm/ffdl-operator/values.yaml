@@ -91,10 +91,13 @@ frameworks:
   h2o3: {image: docker.io/h2oai/h2o-open-source-k8s, version: 3.46.0.1, launcher: None}
   # One learner. Its last image has CUDA 8, for GPUs up to the P100.
   caffe: {image: docker.io/bvlc/caffe, version: cpu, gpuVersion: gpu, launcher: None}
-  # The same.
+  # One learner.
   caffe2:
+    # One repository serves CPUs and GPUs.
     image: docker.io/caffe2ai/caffe2
+    # For jobs with no GPU.
     version: c2v0.8.1.cpu.full.ubuntu14.04
+    # CUDA 8, for GPUs up to the P100.
     gpuVersion: c2v0.8.1.cuda8.cudnn7.ubuntu16.04
 
 # Pods that ask for GPUs.
