@@ -118,11 +118,12 @@ static bool take_delete_reply(struct errand *errand, const struct kube_reply *re
     return true;
 }
 
-// A job goes on without these, so a policy that refuses one is not asked again and again.
+// A job goes on without these, so a policy that refuses one, or takes it back, is not asked again and again.
 static bool take_pod_patch_reply(struct errand *errand, const struct kube_reply *reply) {
-    if (reply->status != 400 && reply->status != 403 && reply->status != 404 && reply->status != 422)
-        return reply->ok;
-    if (reply->status != 404)
+    bool is_refused = reply->status == 400 || reply->status == 403 || reply->status == 422;
+    if (!reply->ok && !is_refused && reply->status != 404)
+        return false;
+    if (is_refused)
         log_warning("a pod's patch was refused", "job", errand->task->key, "pod", errand->write.name);
     never_repeat(errand);
     return true;

@@ -124,3 +124,17 @@ def test_a_patch_that_is_refused_is_not_repeated_and_holds_nothing_up(prepare_op
     operator.wait_until("the refusal", lambda: "patch was refused" in operator.output())
     kube.patch("TrainingJob", job.name, {"metadata": {"annotations": {"note": "plan again"}}})
     holds_for(1, "one try", lambda: [method for method, _ in proxy.writes()].count("PATCH"), (1).__eq__)
+
+
+def test_a_patch_that_a_policy_undoes_is_not_repeated(prepare_operator, proxy, kube, submit, run_pods):
+    # To its sender, a dry run is like a write that a mutating webhook takes back.
+    proxy.intercept = lambda request: request.query.update(dryRun="All") if request.method == "PATCH" else None
+    prepare_operator(proxy).start().wait_until_ready()
+    job = submit(script="true", holdOnFailureSeconds=600)
+    [helper] = run_pods(job, 1)
+    wait_for("it to start", lambda: helper.starts)
+    helper.end(1)
+    job.wait_for("Failed")
+    wait_for("the patch", lambda: any(each.method == "PATCH" and each.status == 200 for each in proxy.requests))
+    kube.patch("TrainingJob", job.name, {"metadata": {"annotations": {"note": "plan again"}}})
+    holds_for(1, "one try", lambda: [method for method, _ in proxy.writes()].count("PATCH"), (1).__eq__)
