@@ -120,10 +120,11 @@ struct job {
     char *template_digest;
 
     LIST_OF(struct group) groups; // the learners, then the roles. One Service, named as the first, serves all
-    struct group bind_group;      // no replicas unless a new workspace could be bound away from the GPUs
+    struct group bind_group;      // no replicas unless a workspace could be bound away from the GPUs
     struct group load_group;      // no replicas without a workspace
     struct group store_group;     // no replicas unless a workspace holds results for S3
     char *workspace_claim;        // the claim to create, if the workspace has a size
+    char *named_claim;            // workspace.claimName
     bool isolated;
     bool leader_completes;
     struct texts source_jobs;   // named by `after` and by `job` sources

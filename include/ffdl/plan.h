@@ -208,11 +208,14 @@ struct refusal {
 // The least time between two writes that change nothing but progress and metrics.
 #define STATUS_PROGRESS_INTERVAL SECONDS(10)
 
+enum binding { BINDING_UNKNOWN, BINDING_PENDING, BINDING_DONE };
+
 struct observed {
     LIST_OF(const struct child *) sets;
     const struct child *service;
     const struct child *network_policy;
     const struct child *workspace_claim;
+    enum binding named_claim; // the job's, as of the last time that `plan` asked; pending if it is missing
     LIST_OF(struct sighting) pods;
     LIST_OF(struct departure) departures;
     LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
@@ -279,6 +282,7 @@ enum action_kind {
     LIST_WARNINGS,  // about `target`
     LIST_SCALE_UPS, // about each of the job's pods
     LIST_NODES,
+    LIST_CLAIM, // the job's named_claim
 };
 
 struct action {
@@ -321,4 +325,5 @@ void plan_job(struct plan *empty_plan, const struct config *config, const struct
 // missed.
 void plan_orphans(struct plan *empty_plan, const struct config *config, const struct object_meta *gone_job,
                   const struct observed *observed, int64_t now);
+bool plan_has_action(const struct plan *plan, enum action_kind kind);
 void plan_clear(struct plan *plan);

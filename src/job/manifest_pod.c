@@ -148,9 +148,19 @@ static void open_new_workspace(const struct draft *draft, json_object *pod) {
     json_set(pod, "securityContext.fsGroupChangePolicy", json_text("OnRootMismatch"));
 }
 
-// It is only there to be scheduled, so it asks for what a learner does, mounts nothing and ends at once.
+static void add_claims_of(json_object *pod_template, json_object *pod) {
+    JSON_FOR_EACH (volume, json_at(pod_template, "spec.volumes"))
+        if (json_member(volume, "persistentVolumeClaim"))
+            json_append(list_in(pod, "volumes"), json_clone(volume));
+}
+
+// It is only there to be scheduled, so it asks for what a learner does, mounts nothing and ends at once. It
+// names every claim that will be used together with the workspace, since each may be tied to a zone or node.
 static void stand_in_for_learner(const struct draft *draft, json_object *pod) {
     autojson *of_learners = pod_template_for(draft->config, draft->job, draft->job->groups.items);
+    autojson *of_load = pod_template_for(draft->config, draft->job, &draft->job->load_group);
+    add_claims_of(of_learners, pod);
+    add_claims_of(of_load, pod);
     json_object *helper = json_find(json_member(pod, "containers"), "name", CONTAINER_HELPER);
     autojson *resources = json_clone(json_member(learner_in(of_learners), "resources"));
     if (is_object(resources))

@@ -30,6 +30,13 @@ void act(struct planner *planner, enum action_kind kind, const struct group *gro
     *LIST_APPEND(planner->plan->actions) = (struct action){kind, group, target};
 }
 
+bool plan_has_action(const struct plan *plan, enum action_kind kind) {
+    FOR_EACH (action, plan->actions)
+        if (action->kind == kind)
+            return true;
+    return false;
+}
+
 json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod) {
     json_object *patch =
         JSON_ARRAY(JSON_OBJECT({"op", json_text("test")}, {"path", json_text("/metadata/uid")},

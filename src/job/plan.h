@@ -44,6 +44,7 @@ struct planner {
     struct ledger *ledger;              // that status's
     const struct object_meta *job_meta; // all that plan_orphans has of the job
     struct members members;             // learners and roles
+    bool has_idle_pods;                 // something has kept them from starting for a while
     bool has_moved;                     // to a stage that is yet to be planned
 };
 
@@ -138,6 +139,7 @@ void give_back_lost_load_pod(struct planner *planner, const struct member *load,
                              const struct cause *obstacle);
 
 // workspace.c
+enum binding workspace_binding(struct planner *planner);
 void note_workspace(struct planner *planner); // once it holds files
 struct cause warn_of_deleted_workspace(const struct planner *planner);
 bool give_up_deleted_workspace(struct planner *planner, const char *phase); // true while there is one

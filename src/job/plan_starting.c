@@ -76,14 +76,17 @@ static bool is_loaded(const struct member *member) {
 // that asks for a learner's GPUs goes first, and is removed once the claim is bound. True from then on.
 static bool bind_workspace(struct planner *planner) {
     const struct group *group = &planner->job->bind_group;
-    const struct child *claim = planner->observed->workspace_claim;
-    if (group->replicas == 0 || (claim && claim->is_bound) || find_set(planner, &planner->job->load_group)) {
+    automembers bind = {0};
+    members_add(&bind, planner, group);
+    // A scheduler binds a pod's claims before the pod. With a nodeName none does, and waiting is no use.
+    bool is_needless = bind.count == 0 || find_set(planner, &planner->job->load_group) ||
+                       (member_is_current(bind.items) && bind.items->pod->node);
+    enum binding binding = is_needless ? BINDING_DONE : workspace_binding(planner);
+    if (binding == BINDING_DONE) {
         remove_child(planner, DELETE_SET, find_set(planner, group));
         return true;
     }
-    automembers bind = {0};
-    members_add(&bind, planner, group);
-    if (claim)
+    if (binding == BINDING_PENDING)
         keep_set(planner, group);
     wait_for(planner, &bind);
     return false;

@@ -57,35 +57,19 @@ static void set_protection(struct planner *planner, const struct pod *pod, bool 
     }
 }
 
-// Pods that wait for a peer's node are kept for their data, and for a bounded time.
-static bool are_kept_from_starting(struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (member->pod && !member->pod->node)
-            return false;
-    int64_t since = planner->ledger->idle_time;
-    return since && is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
-}
-
 // The first learner's helper commits the checkpoints of all.
 static bool has_done_its_part(struct planner *planner, const struct member *member) {
     return member->has_finished && member != planner->members.items &&
            is_due(planner, member->link->ending_seen + FINISHED_PATIENCE);
 }
 
-static bool removes_a_set(const struct plan *plan) {
-    FOR_EACH (action, plan->actions)
-        if (action->kind == DELETE_SET)
-            return true;
-    return false;
-}
-
 // Load and store pods are at work for as long as they exist.
 void tend_protections(struct planner *planner) {
-    if (removes_a_set(planner->plan))
+    if (plan_has_action(planner->plan, DELETE_SET))
         return;
     const char *stage = planner->ledger->stage;
     bool is_in_attempt = text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
-    bool are_all_idle = !is_in_attempt && (planner->ledger->outcome || are_kept_from_starting(planner));
+    bool are_all_idle = !is_in_attempt && (planner->ledger->outcome || planner->has_idle_pods);
     FOR_EACH (member, planner->members)
         if (member_is_current(member))
             set_protection(planner, member->pod,

@@ -103,8 +103,8 @@ static struct group helper_group(const struct job *job, const char *role, bool i
 // With a gpuType, the load pod itself goes to such a node.
 static struct group bind_group(const struct job *job) {
     const struct group *learners = job->groups.items;
-    struct group group =
-        helper_group(job, ROLE_BIND, job->workspace_claim && learners->gpus > 0 && !learners->gpu_type);
+    struct group group = helper_group(
+        job, ROLE_BIND, job->load_group.replicas > 0 && learners->gpus > 0 && !learners->gpu_type);
     group.cpu = learners->cpu;
     group.memory = learners->memory;
     group.gpus = learners->gpus;
@@ -159,7 +159,8 @@ static void read_storage(struct job *job, json_object *spec) {
     bool has_workspace = json_member(spec, "workspace") != NULL;
     job->load_group = helper_group(job, ROLE_LOAD, has_workspace);
     job->store_group = helper_group(job, ROLE_STORE, has_workspace && json_at(spec, "results.s3"));
-    if (has_workspace && !json_at(spec, "workspace.claimName"))
+    job->named_claim = text_copy(json_text_at(spec, "workspace.claimName"));
+    if (has_workspace && !job->named_claim)
         job->workspace_claim = name_child(&job->meta, "workspace");
     job->bind_group = bind_group(job);
 
@@ -248,6 +249,7 @@ void job_clear(struct job *job) {
     free(job->training_id);
     free(job->template_digest);
     free(job->workspace_claim);
+    free(job->named_claim);
     free(job->results_source);
     free(job->results_location);
     free(job->queue);

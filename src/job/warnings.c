@@ -70,10 +70,9 @@ static void note_contact(struct planner *planner) {
     if (alone > 1 && alone == planner->job->groups.items[0].replicas)
         warn(planner, REASON_NOT_DISTRIBUTED,
              "The %d learners have not connected to each other, so they are not training one model. Check "
-             "that the "
-             "script is distributed, that no flag asks for one machine, and that the command adds to "
-             "PYTHONPATH "
-             "and does not replace it. If they are meant to work apart, set framework.launcher to None.",
+             "that the script is distributed, that no flag asks for one machine, and that the command adds "
+             "to PYTHONPATH and does not replace it. If they are meant to work apart, set framework.launcher "
+             "to None.",
              (int)alone);
 }
 

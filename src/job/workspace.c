@@ -1,7 +1,16 @@
-// What follows when someone deletes the claim that the operator made for a job's workspace.
+// The claim of a job's workspace: whether it is bound, and what follows when the operator's own is deleted.
 #include "plan.h"
 
 #define WAY_ON "To go on, apply a job with a new name, whose checkpoint.from names this one."
+
+enum binding workspace_binding(struct planner *planner) {
+    if (planner->job->named_claim) {
+        act(planner, LIST_CLAIM, NULL, NULL);
+        return planner->observed->named_claim;
+    }
+    const struct child *claim = planner->observed->workspace_claim;
+    return !claim ? BINDING_UNKNOWN : claim->is_bound ? BINDING_DONE : BINDING_PENDING;
+}
 
 void note_workspace(struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;

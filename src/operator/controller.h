@@ -66,7 +66,7 @@ struct controller {
     bool key_is_new;
 };
 
-// A delete that has been made, and that the cache may not show yet; or a pod's patch that was refused.
+// A delete that has been made, and that the cache may not show yet; or a pod's patch that was answered.
 struct settled_write {
     enum action_kind kind;
     char *uid;
@@ -96,6 +96,7 @@ struct task {
 
     struct links *links;
     struct question *questions;
+    struct claim_lookup *claim_lookup;
     struct index_entry wants_nodes;
     struct index_entry wants_classes;
     struct index_entry is_unfiled; // the job has changed since the queues looked at it
@@ -141,7 +142,7 @@ int64_t links_progress_delay(const struct controller *controller); // as in `obs
 void links_report_departures(const struct task *task, const struct job *job, struct observed *observed);
 void links_forget_absent(struct task *task, const struct observed *observed);
 
-// ---- warnings.c and nodes.c: listed again and again, for as long as a task's latest plan asks.
+// ---- warnings.c, nodes.c and claims.c: listed again and again, for as long as a task's latest plan asks.
 // What they report is borrowed: free observed->warnings.items and nothing else.
 
 void warnings_follow_plan(struct task *task, const struct plan *plan, const struct observed *observed);
@@ -153,6 +154,9 @@ void nodes_report(const struct task *task, struct observed *observed);
 
 struct node_survey *node_survey_create(struct services *services);
 void node_survey_free(struct node_survey *survey); // after every task
+
+void claims_follow_plan(struct task *task, const struct job *job_or_null, const struct plan *plan);
+void claims_report(const struct task *task, const struct job *job, struct observed *observed);
 
 // ---- queues.c: runs `admit` when a job enters or leaves a queue of the chart
 

@@ -78,11 +78,8 @@ static void start_list(void *context) {
 
 void nodes_follow_plan(struct task *task, const struct plan *plan) {
     struct node_survey *survey = task->scope->controller->node_survey;
-    bool asks = false;
-    FOR_EACH (action, plan->actions)
-        asks |= action->kind == LIST_NODES;
     index_remove(&survey->askers, &task->wants_nodes);
-    if (!asks)
+    if (!plan_has_action(plan, LIST_NODES))
         return;
     index_add(&survey->askers, ASKERS, &task->wants_nodes, task->work);
     if (!survey->list && !wakeup_is_set(survey->next_list))

@@ -50,6 +50,7 @@ void task_free(struct task *task) {
     links_forget_absent(task, &(struct observed){0});
     warnings_follow_plan(task, &(struct plan){0}, &(struct observed){0});
     nodes_follow_plan(task, &(struct plan){0});
+    claims_follow_plan(task, NULL, &(struct plan){0});
     task_note_fall(task, NULL);
     queues_forget(task);
     classes_forget(task);
@@ -131,6 +132,7 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
         index_find(&task->scope->controller->dependents, key) != NULL || sweeps_await(task, job);
     warnings_report(task, observed);
     nodes_report(task, observed);
+    claims_report(task, job, observed);
     observed->fallen = task->fallen;
     observed->fallen_time = task->fallen_time;
     observed->pod_change_time = task->pod_change_time;
@@ -192,6 +194,7 @@ void task_run(void *context) {
         work_add_after(task->work, plan.wake_at - now);
     warnings_follow_plan(task, &plan, &observed);
     nodes_follow_plan(task, &plan);
+    claims_follow_plan(task, job, &plan);
     intent_start(task, job, &plan);
     histogram_observe(&services->totals->plans, (double)(uv_hrtime() - start) / 1e9);
 }

@@ -53,6 +53,7 @@ enum kind action_resource(enum action_kind kind) {
     case LIST_WARNINGS:
     case LIST_SCALE_UPS:
     case LIST_NODES:
+    case LIST_CLAIM:
         break;
     }
     return KIND_COUNT;

@@ -290,6 +290,22 @@ static void every_kind_of_archive_that_is_unpacked_is_reached_so(void **state) {
     }
 }
 
+// A zonal disk among them would otherwise be out of the workspace's reach.
+static void the_bind_pod_goes_where_the_claims_of_learners_and_load_pod_are(void **state) {
+    autosample *sample = sample_learners(
+        "{resources: {gpus: 1}, workspace: {size: 1Gi}, code: {pvc: {claimName: code}},"
+        " data: [{name: a, pvc: {claimName: data}}], results: {pvc: {claimName: results}},"
+        " podTemplate: {spec: {volumes: [{name: own, persistentVolumeClaim: {claimName: own}}]}}}",
+        NULL);
+    autojson *set = manifest_stateful_set(&sample->config, &sample->job, &sample->job.bind_group);
+    json_object *volumes = json_at(set, "spec.template.spec.volumes");
+    const char *const claims[] = {sample->job.workspace_claim, "code", "data", "results", "own"};
+    for (size_t i = 0; i < COUNT_OF(claims); i++)
+        assert_non_null(json_find(volumes, "persistentVolumeClaim.claimName", claims[i]));
+    JSON_FOR_EACH (volume, volumes)
+        assert_ptr_equal(json_find(volumes, "name", json_text_at(volume, "name")), volume);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_store_files_are_the_pods_own),
@@ -307,6 +323,7 @@ int main(void) {
         cmocka_unit_test(a_mounted_bucket_adds_a_container_that_the_job_cannot_steer),
         cmocka_unit_test(helpers_are_told_which_files_to_keep),
         cmocka_unit_test(every_kind_of_archive_that_is_unpacked_is_reached_so),
+        cmocka_unit_test(the_bind_pod_goes_where_the_claims_of_learners_and_load_pod_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,6 +168,32 @@ static void pods_that_are_kept_from_starting_are_unprotected_meanwhile(void **st
     assert_false(model->pods[0].is_unprotected || model->pods[1].is_unprotected);
 }
 
+// The new node has yet to pull the image, and an eviction now would throw the whole wait away.
+static void pods_that_have_waited_for_a_node_stay_protected_once_it_is_there(void **state) {
+    automodel *model = model_create(TWO);
+    model->fate[1] = (struct pod_object){.unschedulable = NO_GPUS, .scale_up = triggered};
+    model_run(model, 300);
+    model->fate[1] = (struct pod_object){.waiting_reason = "PodInitializing"};
+    model_run(model, 280);
+    assert_shows(model, "Pending", "PodsStarting", "");
+    assert_true(model->pods[1].scheduled_time > 0);
+    assert_int_equal(model->pods_patched, 0);
+}
+
+// The stuck pod is replaced again and again, and each replacement has no node at first.
+static void the_others_stay_unprotected_while_a_stuck_pod_is_replaced(void **state) {
+    automodel *model = model_create(TWO);
+    model->fate[1] = (struct pod_object){.waiting_reason = "CreateContainerConfigError",
+                                         .waiting_message = "secret \"keys\" not found"};
+    model_run(model, 130);
+    assert_true(model->pods[0].is_unprotected);
+    model->scheduler_is_idle = true;
+    model_remove_pod(model, 1);
+    model_run(model, 1);
+    assert_true(model->pods[1].exists && !model->pods[1].scheduled_time);
+    assert_true(model->pods[0].is_unprotected);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(placed_pods_wait_for_a_node_that_is_on_its_way_but_not_for_ever),
@@ -181,6 +207,8 @@ int main(void) {
         cmocka_unit_test(a_finished_learner_is_unprotected_until_the_next_attempt),
         cmocka_unit_test(held_pods_are_unprotected_once_they_have_stored_and_the_store_pod_is_not),
         cmocka_unit_test(pods_that_are_kept_from_starting_are_unprotected_meanwhile),
+        cmocka_unit_test(pods_that_have_waited_for_a_node_stay_protected_once_it_is_there),
+        cmocka_unit_test(the_others_stay_unprotected_while_a_stuck_pod_is_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
