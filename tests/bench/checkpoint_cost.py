@@ -30,9 +30,11 @@ from storage_kit import Store  # noqa: E402
 LOOP = """
 import hashlib, os, shutil, sys, time
 folder, (mib, saves, steps, in_place) = sys.argv[1], map(int, sys.argv[2:])
-block, began = os.urandom(1 << 20), time.monotonic()
+block, began, work = os.urandom(1 << 20), time.monotonic(), 0
 for step in range(1, saves * steps + 1):
+    work -= time.process_time()
     hashlib.pbkdf2_hmac("sha256", b"", b"", 300_000)
+    work += time.process_time()
     print(f"  0%|#| {step}/{saves * steps} [00:01<00:01, 1.00it/s]", flush=True)
     if step % steps == 0:
         name = "last" if in_place else f"step-{step}"
@@ -41,7 +43,7 @@ for step in range(1, saves * steps + 1):
             for _ in range(mib):
                 file.write(step.to_bytes(8, "big") + block[8:])
         shutil.rmtree(f"{folder}/step-{step - steps}", ignore_errors=True)
-print("seconds", time.monotonic() - began, flush=True)
+print("seconds", time.monotonic() - began, work, flush=True)
 time.sleep(0 if "FFDL_ATTEMPT" not in os.environ else 3600)
 """
 LOOP_CORE = ["taskset", "--cpu-list", "0"]
@@ -86,15 +88,17 @@ def running_pod(mib_a_second, script):
                 pod.kill()
 
 
-def seconds_in(output):
-    return float(output.rpartition("seconds ")[2].split()[0])
+def times_in(output):
+    """The same steps take more or less of a shared machine's processor from run to run, which `stretch` cancels."""
+    seconds, work = map(float, output.rpartition("seconds ")[2].split()[:2])
+    return {"seconds": seconds, "stretch": seconds / work}
 
 
 def loop_bare(*shape):
     with tempfile.TemporaryDirectory(prefix="ffdl-") as folder:
         warm_memory(2 * shape[0] * MIB)
         command = [*LOOP_CORE, sys.executable, "-c", LOOP, folder, *map(str, shape)]
-        return {"seconds": seconds_in(subprocess.check_output(command, text=True))}
+        return times_in(subprocess.check_output(command, text=True))
 
 
 def loop_in_pod(mib_a_second, *shape):
@@ -103,12 +107,15 @@ def loop_in_pod(mib_a_second, *shape):
         pod.agent.wait_until("the loop to end", lambda: "seconds " in pod.agent.output(), timeout=3600, interval=1)
         generations = pod.sync()["checkpoint"].get("generation", 0)
         assert generations > 0, f"no save was stored while the loop ran\n{pod.logs()}"
-        return {"seconds": seconds_in(pod.agent.output()), "generations": generations}
+        return times_in(pod.agent.output()) | {"generations": generations}
 
 
 def measure_loop(what, rounds, mib_a_second, *shape):
     samples = alternate(rounds, ours=lambda: loop_in_pod(mib_a_second, *shape), bare=lambda: loop_bare(*shape))
     compare(what, " s", samples["ours"]["seconds"], samples["bare"]["seconds"], "no agent or helper")
+    compare(
+        "  for each second of the steps' own work", " s", *(side["stretch"] for side in samples.values()), "the same"
+    )
     show(f"  generations committed, of {shape[1]} saves", spread(samples["ours"]["generations"]))
 
 

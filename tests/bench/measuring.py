@@ -52,7 +52,7 @@ def spread(values, unit=""):
     """The median, and the least and greatest."""
 
     def short(value):
-        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+        return f"{value:.0f}" if value >= 100 else f"{value:.3f}" if 0.9 < value < 1.1 else f"{value:.3g}"
 
     extremes = f" ({short(min(values))}-{short(max(values))})" if len(values) > 1 else ""
     return f"{short(statistics.median(values))}{unit}{extremes}"
