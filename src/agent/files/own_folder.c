@@ -30,10 +30,17 @@ struct copying {
     struct error first_failure;
 };
 
+// Whether the path, or the nearest folder above it that exists, really lies in the folder.
+static bool leads_into(const char *path, const char *folder) {
+    autofree char *real = realpath(path, NULL), *real_folder = realpath(folder, NULL);
+    autofree char *parent = real ? NULL : path_parent(path);
+    return real_folder && (real ? path_is_within(real, real_folder) : parent && leads_into(parent, folder));
+}
+
 static bool is_on_lasting_volume(const char *path) {
     autofree char *mounts = text_copy(text_or(getenv(LASTING_DIRS_VARIABLE), ""));
     for (char *rest = mounts, *mount; (mount = strsep(&rest, "\n"));)
-        if (*mount && path_is_within(path, mount))
+        if (*mount && leads_into(path, mount))
             return true;
     return false;
 }
@@ -68,16 +75,23 @@ static bool copy_if_missing(struct walk *walk, const struct node *node) {
     return lstat(to, &(struct stat){0}) == 0 || put_copy(walk->call, node, to);
 }
 
+static bool refuse_mount(struct walk *walk, const struct node *node) {
+    return !is_mount_point(node->parent, node->name) ||
+           error_set(&walk->call->error, "a volume is mounted at %s; remove one of the two", node->path);
+}
+
+// What is at the path is removed, so none of it may be a volume's.
 static bool link_path(struct file_call *call, const char *model_dir, const char *name) {
     autofree char *path = path_join(own.path, name), *target = path_join(model_dir, name);
     autofree char *parent = path_parent(path);
     if (link_leads_to(path, target))
         return folder_create(target, 0777, &call->error);
-    if (own.is_lasting)
+    if (is_on_lasting_volume(path) && !leads_into(path, model_dir))
         return error_set(&call->error, "%s is on a volume, which keeps it already; remove it from there",
                          path);
-    if (is_mount_point(AT_FDCWD, path))
-        return error_set(&call->error, "a volume is mounted at %s; remove one of the two", path);
+    struct walk mounts = {call, refuse_mount};
+    if (!refuse_mount(&mounts, &(struct node){AT_FDCWD, path, path}) || !walk_beneath(&mounts, path))
+        return false;
     return folder_create(target, 0777, &call->error) &&
            folder_create(text_or(parent, "/"), 0777, &call->error) &&
            walk_beneath(&(struct walk){call, copy_if_missing, .context = target}, path) &&
@@ -96,13 +110,14 @@ static bool needs_copies(const char *model_dir) {
     return own.path && !own.is_lasting && !path_is_within(own.path, model_dir);
 }
 
-static bool find_own_folder(const char *name, struct error *error) {
+static bool find_own_folder(const char *name, const char *model_dir, struct error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     own.began_at = time_in_nanoseconds(now);
     if (!folder_create(name, 0777, error))
         return false;
-    own.path = *name == '/' ? path_join(name, NULL) : realpath(name, NULL);
+    // $MODEL_DIR may itself be a link to the results.
+    own.path = path_is_within(name, model_dir) ? path_join(name, NULL) : realpath(name, NULL);
     own.is_lasting = own.path && is_on_lasting_volume(own.path);
     return own.path || error_from_errno(error, "cannot find the image's folder");
 }
@@ -110,7 +125,7 @@ static bool find_own_folder(const char *name, struct error *error) {
 const char *own_folder_prepare(const char *folder, const struct share_request *request, struct error *error) {
     const char *model_dir = request->work_dir;
     bool is_first = !own.path;
-    if (is_first && !find_own_folder(folder, error))
+    if (is_first && !find_own_folder(folder, model_dir, error))
         return NULL;
     struct file_call call = {.socket = -1};
     for (size_t i = 0; i < CHECKPOINT_PATH_LIMIT && *request->paths[i] && !text_equal(own.path, model_dir);

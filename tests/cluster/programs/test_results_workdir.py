@@ -4,7 +4,7 @@ import pytest
 
 from checkpoint_kit import OTHER_USERS
 from harness import wait_for
-from pod import STOP, TRAINING_ID, open_folder
+from pod import STOP, TRAINING_ID, in_own_mounts, open_folder
 from results_kit import everywhere, leave, move_to_new_disks, uploaded, warned
 
 pytest_plugins = ["s3", "storage_kit", "results_kit"]
@@ -178,3 +178,42 @@ def test_a_folder_of_the_images_passes_on_replaced_folders_and_tells_what_it_can
     stored = pod.result_dir / "learner-1/workdir"
     files = {str(path.relative_to(stored)): path.read_text() for path in stored.rglob("*") if path.is_file()}
     assert files == {"outputs/model": "1\n2\n", "kind/inner": ""}
+
+
+@pytest.mark.parametrize(
+    ("volume", "path", "why"),
+    [
+        ("app/shared", "shared/models", "is on a volume"),
+        ("app/outputs/shared", "outputs", "a volume is mounted at"),
+        ("elsewhere", "link/models", "is on a volume"),
+        ("elsewhere", "link", "is on a volume"),
+    ],
+)
+def test_a_checkpoint_path_takes_nothing_from_a_volume(new_pod, scratch, volume, path, why):
+    (scratch / "claim/models").mkdir(parents=True)
+    (scratch / "claim/models/best").write_text("another job's")
+    (scratch / volume).mkdir(parents=True)
+    (open_folder(scratch / "app") / "link").symlink_to(scratch / "elsewhere")
+    working = open_folder(scratch / "job") / "model-code"
+    setup = {"code": {"to": str(working)}, "checkpointPaths": [path]}
+    env = {
+        "MODEL_DIR": str(working),
+        "FFDL_WORK_DIR": str(scratch / "app"),
+        "FFDL_LASTING_DIRS": f"{scratch / volume}\n",
+    }
+    mount = in_own_mounts(f"mount --bind {scratch / 'claim'} {scratch / volume}")
+    pod = new_pod("true", setup=setup, env=env, wrap_agent=mount, job_dir=working.parent)
+    ending = pod.run()["ending"]
+    assert (scratch / "claim/models/best").read_text() == "another job's" and not (
+        scratch / "claim/models"
+    ).is_symlink()
+    assert why in ending["logTail"]
+
+
+def test_a_working_folder_that_is_named_by_a_link_is_stored(new_pod, scratch):
+    (scratch / "link").symlink_to(open_folder(scratch / "app"))
+    working = open_folder(scratch / "job") / "model-code"
+    env = {"MODEL_DIR": str(working), "FFDL_WORK_DIR": str(scratch / "link")}
+    pod = new_pod("echo weights >model", setup={"code": {"to": str(working)}}, env=env, job_dir=working.parent)
+    pod.run()
+    assert (pod.result_dir / "learner-1/workdir/model").read_text() == "weights\n"
