@@ -78,8 +78,15 @@ bool folder_create(const char *path, mode_t mode, struct error *error) {
 
 bool is_mount_point(int parent, const char *name) {
     struct statx found;
-    return statx(parent, name, AT_SYMLINK_NOFOLLOW, 0, &found) == 0 &&
-           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+    if (statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &found) != 0)
+        return false;
+    if (found.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT)
+        return found.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+    // Older kernels do not say. Only a folder's device tells, since an overlay's files have their layer's.
+    autofree char *above = text_format("%s/..", name);
+    struct statx outer;
+    return S_ISDIR(found.stx_mode) && statx(parent, above, 0, 0, &outer) == 0 &&
+           (outer.stx_dev_major != found.stx_dev_major || outer.stx_dev_minor != found.stx_dev_minor);
 }
 
 void raise_descriptor_limit(void) {

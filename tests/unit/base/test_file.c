@@ -1,7 +1,14 @@
 #include "testing.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void a_file_is_replaced_and_read_up_to_a_limit(void **state) {
     autofolder *folder = create_test_folder();
@@ -32,10 +39,33 @@ static void folders_are_made_with_their_parents(void **state) {
     assert_false(folder_create("", 0755, &error));
 }
 
+// A stand-in for an old kernel: glibc then answers from fstatat, with no attributes.
+static bool take_statx_away(void) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_statx, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps}) == 0;
+}
+
+static void a_mount_point_is_known_where_the_kernel_does_not_say(void **state) {
+    autofolder *folder = create_test_folder();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!take_statx_away() || !is_mount_point(AT_FDCWD, "/proc") || is_mount_point(AT_FDCWD, folder));
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_is_replaced_and_read_up_to_a_limit),
         cmocka_unit_test(folders_are_made_with_their_parents),
+        cmocka_unit_test(a_mount_point_is_known_where_the_kernel_does_not_say),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
