@@ -19,14 +19,23 @@ bool entrypoint_install_recorder(const char *run_dir, struct error *error) {
                         error);
 }
 
-// Base images have such a CMD. With no input it ends at once, and the job would be Completed with nothing
-// done.
 static bool is_prompt(const char *word) {
-    static const char *const prompts[] = {"sh", "bash", "python", "python3"};
+    // The last starts bash when it has no arguments.
+    static const char *const prompts[] = {"sh", "bash", "python", "python3", "nvidia_entrypoint.sh"};
     for (size_t i = 0; i < COUNT_OF(prompts); i++)
         if (text_equal(basename(word), prompts[i]))
             return true;
     return false;
+}
+
+// Base images have such a CMD, some behind an init or a script that sets things up. With no input it ends at
+// once, and the job would be Completed with nothing done.
+static bool ends_in_prompt(const struct texts *words) {
+    if (words->count == 0 || !is_prompt(words->items[words->count - 1]))
+        return false;
+    const char *before = words->count > 1 ? words->items[words->count - 2] : "--";
+    return text_equal(before, "--") || text_equal(before, "-c") || is_prompt(before) ||
+           text_ends_with(before, ".sh");
 }
 
 bool entrypoint_read(struct texts *words, const char *run_dir, bool has_args, struct error *error) {
@@ -38,10 +47,10 @@ bool entrypoint_read(struct texts *words, const char *run_dir, bool has_args, st
     for (const char *word = record.data; word < record.data + record.length; word += strlen(word) + 1)
         if (!text_equal(word, ENTRYPOINT_ARGS_MARK))
             texts_append(words, word);
-    if (!has_args && words->count == 1 && is_prompt(words->items[0]))
+    if (!has_args && ends_in_prompt(words))
         return error_set(error,
                          "the image's own command is just \"%s\", which would train nothing; set "
                          "spec.command or spec.script",
-                         words->items[0]);
+                         words->items[words->count - 1]);
     return true;
 }
