@@ -187,6 +187,20 @@ def test_a_flag_for_one_machine_wins(new_pod, launcher):
     assert trained(begin(new_pod, f"{launcher} lightning_train.py ''")) == together(1) * 2
 
 
+@pytest.mark.parametrize(
+    ("training", "evaluation"),
+    [
+        ("torchrun torch_train.py", "import accelerate; size = accelerate.Accelerator().num_processes"),
+        ("accelerate launch accelerate_train.py", "import lightning; size = lightning.Trainer().world_size"),
+        ("python lightning_train.py devices=2,num_nodes=2", "import lightning; size = lightning.Fabric().world_size"),
+    ],
+)
+def test_one_learner_evaluates_alone_after_a_training_that_asked_for_all(new_pod, training, evaluation):
+    script = f"{training}\n[ $RANK != 0 ] || python -c '{evaluation}; print(\"evaluated by\", size)'"
+    pods = begin(new_pod, script, gpus=2)
+    assert trained(pods) == together(4) and "evaluated by 1" in pods[0].agent.output()
+
+
 def test_a_bare_initialize_joins_jax(new_pod):
     script = """
 import jax, jax.experimental.multihost_utils as hosts

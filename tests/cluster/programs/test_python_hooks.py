@@ -95,5 +95,31 @@ def test_a_stand_in_for_deepspeed_gets_the_learners_unless_flags_say_otherwise(n
     assert output(pod, files, [peer("127.0.0.7"), peer()]) == [expected]
 
 
+# Stand-ins with the parts that the hooks take hold of.
+LIGHTNING_AND_TORCHRUN = {
+    "torch/distributed/run.py": """
+import argparse, subprocess, sys
+def run(args):
+    subprocess.run([sys.executable, "nodes.py"])
+def main():
+    run(argparse.Namespace(standalone="--standalone" in sys.argv, nnodes="2", nproc_per_node="1"))
+""",
+    "lightning/pytorch/trainer/trainer.py": """
+import os
+class Trainer:
+    def __init__(self, *, num_nodes=1):
+        print(os.environ.get("PL_TRAINER_NUM_NODES", num_nodes))
+""",
+    "nodes.py": "from lightning.pytorch.trainer.trainer import Trainer; Trainer()",
+}
+
+
+def test_after_a_launcher_a_plain_python_is_not_made_to_wait_for_the_other_learners(new_pod):
+    plain, launched = f"{PYTHON} nodes.py", f"{PYTHON} -m torch.distributed.run"
+    pod = new_pod(f"{launched} --standalone; {plain}; {launched}; {plain}; {launched}", setup=TWO)
+    assert output(pod, LIGHTNING_AND_TORCHRUN, [peer()] * 2) == ["1", "2", "2", "1", "2"]
+    assert pod.run(2, [peer()] * 2)["ending"]["logTail"].split() == ["1", "2", "2", "1", "2"]
+
+
 def test_an_image_with_no_deepspeed_seems_to_have_none(new_pod):
     assert output(new_pod("command -v deepspeed || echo none", setup={"launcher": "Torch"})) == ["none"]

@@ -44,6 +44,7 @@ def adapt_launch(module: Any) -> None:
             job.train_alone()
         elif job.learners() > 1 and args.num_machines in (1, job.learners()):
             complete(args, flags, has_file=result[1] is not None)
+        job.note_launch()
         return result
 
 
@@ -68,13 +69,14 @@ def start_a_process_for_each_gpu(torch: Any) -> None:
     sys.stderr.flush()
     os.chdir(first_folder)
     os.environ["PET_NPROC_PER_NODE"] = processes
+    os.environ[job.LAUNCHED] = "1"  # but not at the job's word
     os.execv(sys.executable, [sys.executable, "-m", "torch.distributed.run", "--no_python", sys.executable, *words])
 
 
 def adapt_state(module: Any) -> None:
     @job.around(module.PartialState, "__init__")
     def init(original: Any, self: Any, cpu: bool = False, **options: Any) -> None:
-        if self._shared_state or not job.learners():
+        if self._shared_state or not job.learners() or ("LOCAL_RANK" not in os.environ and job.follows_launch()):
             return original(self, cpu, **options)
         if job.learners() > 1 and "LOCAL_RANK" not in os.environ and not module.torch.distributed.is_initialized():
             start_a_process_for_each_gpu(module.torch)

@@ -28,6 +28,7 @@ def adapt_runner(module: Any) -> None:
             os.environ[MASTER] = args.master_addr or os.environ["MASTER_ADDR"]
             if args.master_port == module.TORCH_DISTRIBUTED_DEFAULT_PORT:
                 args.master_port = job.number("MASTER_PORT")
+        job.note_launch()
         return args
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 LOOPBACK = "127.0.0.1"
 USED = Path(__file__).parents[2] / "launcher-used"  # LAUNCHER_USED_NAME, for the helper
+LAUNCHED = "_FFDL_LAUNCHED"  # for every process that a launcher starts
 
 
 def number(name: str) -> int:
@@ -32,6 +33,23 @@ def train_alone() -> None:
     """A flag has asked for one machine. What the launcher starts must then not look for the other learners."""
     os.environ.update(PET_NNODES="1", PET_NODE_RANK="0", PET_MASTER_ADDR=LOOPBACK, PL_TRAINER_NUM_NODES="1")
     os.environ.update(WORLD_SIZE="1", RANK="0", NODE_RANK="0", MASTER_ADDR=LOOPBACK)
+
+
+def launch_mark() -> Path:
+    return USED.with_name(f"launched-{number('FFDL_ATTEMPT')}")
+
+
+def note_launch() -> None:
+    """The job's own words have asked for all learners."""
+    if learners() > 1 and LAUNCHED not in os.environ:
+        os.environ[LAUNCHED] = "1"
+        with contextlib.suppress(OSError):
+            launch_mark().touch()
+
+
+def follows_launch() -> bool:
+    """A script that has asked for all learners means one where it does not, as for an evaluation on the first."""
+    return LAUNCHED not in os.environ and launch_mark().exists()
 
 
 def name_as_launcher() -> None:

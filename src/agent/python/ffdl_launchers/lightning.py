@@ -45,6 +45,9 @@ def default_to_learners(trainer: Any) -> None:
     """In the signature, which is also where LightningCLI finds its defaults."""
     if job.learners() < 2:
         return
+    if job.follows_launch():
+        os.environ.pop("PL_TRAINER_NUM_NODES", None)
+        return
     defaults = inspect.unwrap(trainer.__init__).__kwdefaults__
     defaults["num_nodes"] = job.learners()
 
@@ -54,6 +57,8 @@ def default_to_learners(trainer: Any) -> None:
         if "num_nodes" in options:
             defaults["num_nodes"] = 1
             os.environ.pop("PL_TRAINER_NUM_NODES", None)
+        if options.get("num_nodes") == job.learners():
+            job.note_launch()
         original(self, *arguments, **options)
 
 

@@ -19,6 +19,7 @@ def adapt_run(module: Any) -> None:
         if job.learners() > 1 and (args.standalone or str(args.nnodes) == "1"):
             args.nnodes, args.node_rank, args.master_addr = "1", 0, job.LOOPBACK
             job.train_alone()
+        job.note_launch()
         # A claim may be for something else than GPUs, and "auto" would then count the node's cores.
         if args.nproc_per_node == os.environ.get("PET_NPROC_PER_NODE") == "auto" and not has_accelerator(module.torch):
             args.nproc_per_node = "1"
