@@ -116,7 +116,7 @@ static bool makes_headway(struct planner *planner) {
     return false;
 }
 
-static bool waits_for_a_node(const struct cause *obstacle) {
+bool waits_for_a_node(const struct cause *obstacle) {
     return obstacle->member && obstacle->member->pod && !obstacle->member->pod->node;
 }
 
@@ -135,21 +135,12 @@ static void time_idleness(struct planner *planner, const struct cause *obstacle)
         *since = planner->now;
 }
 
-// Pods that wait for a peer's node are kept for their data, and that wait counts toward no later obstacle.
-static bool has_persisted(struct planner *planner, const struct cause *obstacle) {
-    const struct job_status *shown = &planner->job->status;
-    bool is_new = !text_equal(shown->reason, obstacle->reason);
-    int64_t since = is_new ? planner->now : GREATER(planner->ledger->idle_time, shown->ledger.reason_time);
-    return !waits_for_a_node(obstacle) &&
-           is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
-}
-
 // Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
 void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
     time_idleness(planner, obstacle);
     if (!planner->ledger->idle_time || !obstacle->reason || !holds_a_node(planner))
         return;
-    planner->has_idle_pods = has_persisted(planner, obstacle);
+    planner->has_idle_pods = obstacle_has_persisted(planner, obstacle);
     int64_t since = GREATER(planner->ledger->idle_time, planner->observed->leading_since);
     if (!is_due(planner, since + planner->config->timeouts.idle_pods))
         return;

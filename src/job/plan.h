@@ -113,6 +113,8 @@ void remove_lost_pods(struct planner *planner);
 
 // protection.c
 void read_protections(struct pod *pod, json_object *annotations);
+bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacle);
+void tend_load_protection(struct planner *planner, const struct member *load, const struct cause *obstacle);
 void tend_protections(struct planner *planner); // after the stages
 
 // silence.c
@@ -132,7 +134,9 @@ struct arrival {
 struct arrival expect_node(struct planner *planner, const struct members *members);
 bool replaces_lost_pods(const struct members *members); // some of them have been in an attempt
 
-// give_back.c. Each may give the job's pods and its place back.
+// give_back.c
+bool waits_for_a_node(const struct cause *obstacle);
+// Each may give the job's pods and its place back.
 bool gives_back_partial_placement(struct planner *planner, const struct cause *obstacle);
 void give_back_idle_pods(struct planner *planner, const struct cause *obstacle);
 void give_back_lost_load_pod(struct planner *planner, const struct member *load,

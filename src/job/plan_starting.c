@@ -61,10 +61,12 @@ static void wait_for(struct planner *planner, const struct members *members) {
     show_waiting(planner, members, &cause);
     if (misses_start_deadline(planner, planner->status->message))
         return;
-    if (members != &planner->members)
+    if (members != &planner->members) {
         give_back_lost_load_pod(planner, members->items, &cause);
-    else if (!gives_back_partial_placement(planner, &cause))
+        tend_load_protection(planner, members->items, &cause);
+    } else if (!gives_back_partial_placement(planner, &cause)) {
         give_back_idle_pods(planner, &cause);
+    }
 }
 
 static bool is_loaded(const struct member *member) {

@@ -205,6 +205,24 @@ static void a_job_that_an_earlier_release_took_on_is_warned_and_completes(void *
     assert_contains(model_warning(model, "FieldIgnored"), "remove spec.podTemplate.spec.containers[0].tty");
 }
 
+static void one_that_trains_keeps_its_attempt_and_can_still_restart(void **state) {
+    automodel *model = model_create("backoffLimit: 1, " LEARNER("tty: true"));
+    char *ignored = STEAL(model->job.ignored); // the earlier release saw nothing wrong
+    model->job.is_ignored_own = false;
+    model_run(model, 1);
+    model->job.ignored = ignored;
+    model->job.is_ignored_own = true;
+    model_restart_operator(model);
+    model_run(model, 60);
+    assert_shows(model, "Running", "", "");
+    assert_true(model->job.status.attempt == 1 && model->pods_deleted == 0);
+    assert_contains(model_warning(model, "FieldIgnored"), "tty");
+    model_exit_all(model, 1);
+    model_run(model, 60);
+    assert_shows(model, "Running", "", "");
+    assert_int_equal(model->job.status.attempt, 2);
+}
+
 static void a_trial_is_only_warned_and_so_is_a_job_for_the_charts_template(void **state) {
     automodel *trial = model_create_with(LEARNER("tty: true"), "", LABEL_SWEEP_UID ": a");
     automodel *job = model_create_with("framework: {name: own}",
@@ -249,6 +267,7 @@ int main(void) {
         cmocka_unit_test(with_gpus_a_bare_version_means_the_entrys_image_for_gpus),
         cmocka_unit_test(a_new_job_fails_even_if_it_is_suspended),
         cmocka_unit_test(a_job_that_an_earlier_release_took_on_is_warned_and_completes),
+        cmocka_unit_test(one_that_trains_keeps_its_attempt_and_can_still_restart),
         cmocka_unit_test(a_trial_is_only_warned_and_so_is_a_job_for_the_charts_template),
         cmocka_unit_test(no_example_has_a_field_with_no_effect),
     };

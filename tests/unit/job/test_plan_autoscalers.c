@@ -2,6 +2,7 @@
 #include "model.h"
 
 #define NO_GPUS "2 Insufficient nvidia.com/gpu."
+#define LOAD_POD (MODEL_PODS - 2)
 #define STORE_POD (MODEL_PODS - 1)
 
 static const struct warning triggered = {.reason = "TriggeredScaleUp",
@@ -194,6 +195,22 @@ static void the_others_stay_unprotected_while_a_stuck_pod_is_replaced(void **sta
     assert_true(model->pods[0].is_unprotected);
 }
 
+// Nothing bounds its wait, and its node may be one with GPUs.
+static void a_load_pod_is_unprotected_while_it_cannot_load(void **state) {
+    automodel *model = model_create(WORKSPACE);
+    model->loads_are_slow = true;
+    model->trouble[LOAD_POD] = (struct trouble){REASON_STORE_UNAVAILABLE, "no answer"};
+    model_run(model, 110);
+    assert_int_equal(model->pods_patched, 0);
+    model_run(model, 20);
+    assert_shows(model, "Pending", "StoreUnavailable", "");
+    assert_true(model->pods[LOAD_POD].is_unprotected);
+    model->trouble[LOAD_POD] = (struct trouble){0};
+    model_run(model, 600);
+    assert_true(model->pods[LOAD_POD].exists && !model->pods[LOAD_POD].is_unprotected);
+    assert_int_equal(model->pods_patched, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(placed_pods_wait_for_a_node_that_is_on_its_way_but_not_for_ever),
@@ -209,6 +226,7 @@ int main(void) {
         cmocka_unit_test(pods_that_are_kept_from_starting_are_unprotected_meanwhile),
         cmocka_unit_test(pods_that_have_waited_for_a_node_stay_protected_once_it_is_there),
         cmocka_unit_test(the_others_stay_unprotected_while_a_stuck_pod_is_replaced),
+        cmocka_unit_test(a_load_pod_is_unprotected_while_it_cannot_load),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
