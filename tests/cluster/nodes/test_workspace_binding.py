@@ -1,4 +1,4 @@
-"""A new workspace whose class waits for the first pod is bound where the learner can go."""
+"""A workspace whose class waits for the first pod is bound where the learner can go."""
 
 import pytest
 
@@ -43,13 +43,23 @@ def gpus_of_node2(admin, kube):
     offer("null")
 
 
-def test_it_binds_beside_the_gpus_which_the_load_does_not_hold(submit, late_class, gpus_of_node2, bucket):
+@pytest.fixture(params=["new", pytest.param("named", marks=pytest.mark.slow)])
+def workspace(request, kube, late_class):
+    if request.param == "new":
+        return {"size": "1Gi", "storageClassName": late_class}
+    spec = {"storageClassName": late_class, "accessModes": ["ReadWriteOnce"]}
+    spec |= {"resources": {"requests": {"storage": "1Gi"}}}
+    kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "own"}, "spec": spec})
+    return {"claimName": "own"}
+
+
+def test_it_binds_beside_the_gpus_which_the_load_does_not_hold(submit, workspace, gpus_of_node2, bucket):
     # Left to this, a pod with no GPU goes to node1.
     liking = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_node("node1")}]}
     job = submit(
         script='cat "$DATA_DIR/input"',
         resources={"gpus": 1, "gpuResource": gpus_of_node2},
-        workspace={"size": "1Gi", "storageClassName": late_class},
+        workspace=workspace,
         data=[{"name": "late"} | bucket.source(secretName="late-keys")],
         podTemplate={"spec": {"affinity": {"nodeAffinity": liking}}},
     )
