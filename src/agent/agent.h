@@ -12,6 +12,7 @@
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+#define WORD_LIMIT (128 * KIB) // the kernel's, for one argument or variable
 
 // ---- command.c: what is run
 

@@ -95,13 +95,32 @@ static bool add_script(struct texts *words, const struct command *command, const
     return true;
 }
 
+// In `bash -euo pipefail -c TEXT`, that is the first word after the options. NULL in any other command.
+static char **inline_script(struct texts *words) {
+    bool has_c = false;
+    for (size_t i = 1; i < words->count && is_shell_line(&(struct texts){words->items, 1}); i++) {
+        const char *word = words->items[i];
+        if (*word != '-' && *word != '+')
+            return has_c ? &words->items[i] : NULL;
+        if (word[1] == '-')
+            continue;
+        has_c |= strchr(word, 'c') != NULL;
+        i += strpbrk(word, "oO") != NULL;
+    }
+    return NULL;
+}
+
 static bool add_words(struct texts *words, const struct command *command, const struct texts *environment,
-                      struct error *error) {
+                      int output, struct error *error) {
     if (command->follows_entrypoint && !entrypoint_read(words, command->run_dir, *command->words, error))
         return failed_with(EXIT_CANNOT_RUN, error);
     for (char *const *word = command->words; *word; word++)
         *LIST_APPEND(*words) = references_replace(*word, environment, true);
-    return true;
+    char **script = inline_script(words);
+    autofree char *rewritten = script ? rewrite(*script, command->run_dir, environment, output, error) : NULL;
+    if (rewritten && strlen(rewritten) < WORD_LIMIT)
+        text_replace(script, rewritten);
+    return !script || rewritten || failed_with(EXIT_CANNOT_RUN, error);
 }
 
 static bool enter_work_dir(const struct share_request *folders, struct error *error) {
@@ -168,7 +187,7 @@ pid_t command_start(const struct command *command, const struct share_request *f
         return -1;
     }
     if (command->script ? !add_script(&words, command, &environment, output, error)
-                        : !add_words(&words, command, &environment, error))
+                        : !add_words(&words, command, &environment, output, error))
         return -1;
     *LIST_APPEND(words) = NULL;
     *LIST_APPEND(environment) = NULL;

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WORD_LIMIT (128 * KIB) // the kernel's, for one argument or variable
-
 static const char *value_in(const struct texts *environment, const char *name, size_t length) {
     FOR_EACH (entry, *environment)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')

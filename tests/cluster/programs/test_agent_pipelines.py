@@ -49,6 +49,13 @@ def test_a_failure_behind_tee_is_the_scripts(new_pod):
     assert (pod.result_dir / "train.log").read_text() == "out of memory\n"
 
 
+@pytest.mark.parametrize("options", ["-c", "-euc", "-o nounset -c", "-c -e --"])
+def test_a_failure_behind_tee_is_that_of_a_command_with_its_script_inline(new_pod, shell, options):
+    pod = new_pod(command=[shell, *options.split(), f'echo "$0 $1"; {FAIL} | tee log', "name", "a | b"])
+    code, tail = outcome(pod.run()["ending"])
+    assert code == 3 and tail.startswith("name a | b\n")
+
+
 FAILING = [
     f"{FAIL} | cat | tee log  # a comment",
     f"echo | {FAIL} |\n  cat",
