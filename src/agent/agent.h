@@ -12,7 +12,6 @@
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
-#define WORD_LIMIT (128 * KIB) // the kernel's, for one argument or variable
 
 // ---- command.c: what is run
 
@@ -32,6 +31,8 @@ char *find_program(const char *name, const char *skipped_folder); // on the PATH
 char *find_shell(void);
 
 // ---- environment.c
+
+#define WORD_LIMIT (128 * KIB) // the kernel's, for one argument or variable
 
 bool environment_build(struct texts *environment, const char *run_dir, struct error *error);
 // As Kubernetes does: $(NAME) becomes its value if it has one, and with `unescapes`, $$ becomes $.

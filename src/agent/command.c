@@ -95,32 +95,30 @@ static bool add_script(struct texts *words, const struct command *command, const
     return true;
 }
 
-// In `bash -euo pipefail -c TEXT`, that is the first word after the options. NULL in any other command.
-static char **inline_script(struct texts *words) {
-    bool has_c = false;
-    for (size_t i = 1; i < words->count && is_shell_line(&(struct texts){words->items, 1}); i++) {
-        const char *word = words->items[i];
-        if (*word != '-' && *word != '+')
-            return has_c ? &words->items[i] : NULL;
-        if (word[1] == '-')
-            continue;
-        has_c |= strchr(word, 'c') != NULL;
-        i += strpbrk(word, "oO") != NULL;
+static bool rewrite_word(char **word, const char *run_dir, const struct texts *environment, int output,
+                         struct error *error) {
+    autofree char *checked = rewrite(*word, run_dir, environment, output, error);
+    if (!checked)
+        return failed_with(EXIT_CANNOT_RUN, error);
+    if (strlen(checked) >= WORD_LIMIT) {
+        dprintf(output, "ffdl-agent: the shell's text is so long that a pipeline fails only by its last "
+                        "command; use spec.script\n");
+        return true;
     }
-    return NULL;
+    free(*word);
+    *word = STEAL(checked);
+    return true;
 }
 
 static bool add_words(struct texts *words, const struct command *command, const struct texts *environment,
                       int output, struct error *error) {
     if (command->follows_entrypoint && !entrypoint_read(words, command->run_dir, *command->words, error))
         return failed_with(EXIT_CANNOT_RUN, error);
+    size_t first_own = words->count;
     for (char *const *word = command->words; *word; word++)
         *LIST_APPEND(*words) = references_replace(*word, environment, true);
-    char **script = inline_script(words);
-    autofree char *rewritten = script ? rewrite(*script, command->run_dir, environment, output, error) : NULL;
-    if (rewritten && strlen(rewritten) < WORD_LIMIT)
-        text_replace(script, rewritten);
-    return !script || rewritten || failed_with(EXIT_CANNOT_RUN, error);
+    char **script = script_in_words(words, 0) ?: script_in_words(words, first_own);
+    return !script || rewrite_word(script, command->run_dir, environment, output, error);
 }
 
 static bool enter_work_dir(const struct share_request *folders, struct error *error) {

@@ -4,6 +4,7 @@
 
 #include <ffdl/entrypoint.h>
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,10 +41,35 @@ static bool is_referring(const char *entry) {
     return text_contains(names, line);
 }
 
+static int is_dot_file(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return *name == '.' && !text_equal(name, ".") && !text_equal(name, "..") &&
+           !text_equal(name, ".dockerenv");
+}
+
+// A user that the image does not know gets HOME=/, where no library can make its cache. Some images and
+// templates provide for that, with a /.cache or the like.
+static bool is_homeless(void) {
+    if (!text_equal(getenv("HOME"), "/") || access("/", W_OK) == 0)
+        return false;
+    autofree struct dirent **found = NULL;
+    int count = scandir("/", &found, is_dot_file, NULL);
+    for (int i = 0; i < count; i++)
+        free(found[i]);
+    return count == 0;
+}
+
+static bool make_home(const char *run_dir, struct error *error) {
+    autofree char *home = text_format("%s/home", run_dir);
+    return folder_create(home, 0700, error) &&
+           (setenv("HOME", home, 1) == 0 || error_from_errno(error, "cannot set HOME"));
+}
+
 bool environment_build(struct texts *environment, const char *run_dir, struct error *error) {
     autofree char *path = text_format("%s/" AGENT_ENVIRONMENT_NAME, run_dir);
     autobuffer file = {0};
-    if (!file_read(&file, path, AGENT_ENVIRONMENT_LIMIT, error))
+    if (!file_read(&file, path, AGENT_ENVIRONMENT_LIMIT, error) ||
+        (is_homeless() && !make_home(run_dir, error)))
         return false;
     autotexts given = {0};
     const char *hooks = NULL;

@@ -9,8 +9,18 @@
 
 #include "require.h"
 
+static void read_as_options(const char *text) {
+    autofree char *line = text_format("sh %s", text);
+    autotexts words = {0};
+    for (char *rest = line, *word; (word = strsep(&rest, " "));)
+        texts_append(&words, word);
+    char **script = script_in_words(&words, 0);
+    REQUIRE(!script || (script > words.items + 1 && strspn(*script, "-+") == 0));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
     autofree char *script = text_copy_bytes(data, length);
+    read_as_options(script);
     size_t unread_line;
     autofree char *rewritten = pipelines_rewrite(script, "/ffdl", "/ffdl/python", &unread_line);
     size_t line_ends = count_line_ends(script, script + strlen(script));

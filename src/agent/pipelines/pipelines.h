@@ -51,6 +51,8 @@ void outline_free(struct outline *outline);
 // ---- rewrite.c
 
 bool is_shell_line(const struct texts *interpreter);
+// The text, if the words from `shell` on are such as `bash -c TEXT`; or else NULL.
+char **script_in_words(const struct texts *words, size_t shell);
 // Gives the script to run, which needs the file of pipelines_install. `unread_line` is 0, or the first line
 // that is left as it is since it could not be parsed. `hooks`, if given, stays first on PYTHONPATH.
 char *pipelines_rewrite(const char *script, const char *run_dir, const char *hooks, size_t *unread_line);

@@ -29,16 +29,37 @@ struct edge {
     size_t caller, callee;
 };
 
-bool is_shell_line(const struct texts *interpreter) {
+static bool is_shell(const char *program) {
     static const char *const shells[] = {"sh", "bash", "dash", "ash"};
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (text_equal(basename(program), shells[i]))
+            return true;
+    return false;
+}
+
+bool is_shell_line(const struct texts *interpreter) {
     FOR_EACH (word, *interpreter) {
         autofree char *words = text_copy(*word);
         for (char *rest = words, *each; (each = strsep(&rest, " \t"));)
-            for (size_t i = 0; i < COUNT_OF(shells); i++)
-                if (text_equal(basename(each), shells[i]))
-                    return true;
+            if (is_shell(each))
+                return true;
     }
     return false;
+}
+
+char **script_in_words(const struct texts *words, size_t shell) {
+    if (shell >= words->count || !is_shell(words->items[shell]))
+        return NULL;
+    bool takes_text = false;
+    size_t at = shell + 1;
+    for (; at < words->count && strspn(words->items[at], "-+") > 0; at++) {
+        const char *option = words->items[at];
+        if (text_starts_with(option, "--"))
+            continue;
+        takes_text |= strchr(option, 'c') != NULL;
+        at += strpbrk(option, "oO") != NULL; // the next word names an option
+    }
+    return takes_text && at < words->count ? &words->items[at] : NULL;
 }
 
 static int compare_names(const void *one, const void *other) {

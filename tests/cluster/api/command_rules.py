@@ -149,7 +149,7 @@ RULES = {
     "tests/bench/run": bench,
     **dict.fromkeys(["sh", "bash"], shell),
     **dict.fromkeys(["sudo", "env", "gdb"], wrapper),
-    **dict.fromkeys(["cat", "gzip", "ln", "ls", "mkdir", "sed", "sha256sum", "tar"], own_help),
+    **dict.fromkeys(["cat", "gzip", "ln", "ls", "mkdir", "sed", "sha256sum", "tail", "tar"], own_help),
     **dict.fromkeys(["apt-get", "cd", "ctr", "docker", "kind", "python3", "skopeo", "ssh"], foreign),
 }
 

@@ -90,3 +90,23 @@ def test_an_image_with_nothing_to_run_fails_with_the_remedy(submit, load_image):
     for job, cause in ((prompt, "would train nothing"), (static, "linked statically"), (missing, "is missing")):
         status = job.wait_for("Failed")
         assert cause in str(status) and "spec.command" in str(status)
+
+
+def test_a_shells_text_is_checked_behind_an_entrypoint(submit, load_image):
+    image = load_image({"/wrap": '#!/bin/sh\nexec "$@"\n'}, Entrypoint=["/wrap"])
+    job = submit(image=image, args=["sh", "-c", "(exit 3) | tee /dev/null"])
+    assert job.wait_for("Failed")["failure"]["exitCode"] == 3
+
+
+def test_a_user_that_the_image_does_not_know_has_a_home_to_write_in(submit, bucket, load_image):
+    spec = {
+        "script": 'mkdir -p ~/.cache/models; echo "$HOME" >"$RESULT_DIR/shown"',
+        "podTemplate": {"spec": {"securityContext": {"runAsUser": 1234}}},
+        "results": bucket.source(),
+    }
+    jobs = [
+        submit("unknown", **spec),
+        submit("given", env=[{"name": "HOME", "value": "/tmp"}], **spec),
+        submit("prepared", image=load_image({"/.cache": folder(owner=1234)}), **spec),
+    ]
+    assert [shown(bucket, job) for job in jobs] == ["/ffdl/home\n", "/tmp\n", "/\n"]

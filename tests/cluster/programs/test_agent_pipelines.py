@@ -175,3 +175,14 @@ def test_what_cannot_be_parsed_is_named_and_the_lines_before_it_are_checked(new_
 
 def test_another_language_is_left_alone(new_pod):
     assert outcome(new_pod(f"#!{sys.executable}\nx = 1 | 2\nprint(x)").run()["ending"]) == (0, "3")
+
+
+def test_a_commands_other_words_stay_as_they_are(new_pod, scratch):
+    (scratch / "show").write_text('echo "$2"')
+    for command in (["sh", scratch / "show"], [sys.executable, "-c", "import sys; print(sys.argv[2])"]):
+        assert outcome(new_pod(command=[*command, "-c", "a | b"]).run()["ending"]) == (0, "a | b")
+
+
+def test_a_text_that_would_outgrow_one_argument_runs_as_it_is(new_pod):
+    code, tail = outcome(new_pod(command=["sh", "-c", ": | :\n" * 1000 + "echo end"]).run()["ending"])
+    assert code == 0 and "use spec.script" in tail and tail.endswith("end")
