@@ -51,9 +51,9 @@ static_busybox() { find "$unpacked" -type f -path '*/bin/busybox' -print -quit; 
 assemble_glibc() {
   local rootfs=$1 name files=() libc
   create_rootfs "$rootfs"
-  for name in bash sh awk basename cat chmod cmp cp cut date dd df dirname du env false find getent grep gzip head \
-    hostname id kill ln ls md5sum mkdir mktemp mv nproc printenv readlink realpath rm rmdir sed seq setpriv sha256sum \
-    sleep sort stat tail tar tee test timeout touch tr true truncate uname uniq wc xargs yes; do
+  for name in bash sh awk basename cat chmod cmp cp cut date dd df dirname du echo env false find getent grep gzip \
+    head hostname id kill ln ls md5sum mkdir mktemp mv nproc printenv readlink realpath rm rmdir sed seq setpriv \
+    sha256sum sleep sort stat tail tar tee test timeout touch tr true truncate uname uniq wc xargs yes; do
     files+=("$(PATH=/usr/bin:/bin type -P "$name")")
     add_file "$rootfs" "${files[-1]}"
   done
