@@ -46,6 +46,7 @@ void finish_learner(const struct draft *draft, json_object *learner, json_object
 void finish_host_network(const struct draft *draft, json_object *pod_template);
 void hide_gpus(json_object *container);
 json_object *agent_command(json_object *spec);
+bool refers_to_torch_variables(json_object *spec);
 void finish_command(json_object *spec, json_object *learner, json_object *pod);
 json_object *entrypoint_container(json_object *spec, json_object *learner, json_object *installer); // or NULL
 void add_helper_containers(struct draft *draft, json_object *pod);

@@ -36,6 +36,21 @@ static bool has_reference(const char *value) {
     return false;
 }
 
+// A lone learner with no framework gets them only then, since some scripts take RANK for a sign of a
+// launcher.
+bool refers_to_torch_variables(json_object *spec) {
+    static const char *const references[] = {"$(RANK)", "$(NODE_RANK)", "$(WORLD_SIZE)", "$(MASTER_",
+                                             "$(PET_"};
+    autojson *texts =
+        JSON_ARRAY(json_clone(json_member(spec, "command")), json_clone(json_member(spec, "args")),
+                   json_clone(json_member(spec, "env")),
+                   json_clone(json_member(learner_in(json_member(spec, "podTemplate")), "env")));
+    for (size_t i = 0; i < COUNT_OF(references); i++)
+        if (text_contains(json_render(texts), references[i]))
+            return true;
+    return false;
+}
+
 static void add_lines(json_object *env, const char *name, const struct buffer *lines) {
     if (lines->length > 0)
         json_append(env, literal_variable(name, buffer_text(lines)));

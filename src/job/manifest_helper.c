@@ -124,9 +124,10 @@ static void describe_job(struct draft *draft) {
     setup->training_id = text_copy(draft->job->training_id);
     setup->role = text_copy(draft->group->role);
     setup->learners = draft->job->groups.items[0].replicas;
-    setup->launcher = text_copy(json_text_at(draft->spec, "launcher"));
     setup->has_no_framework =
         !json_at(draft->spec, "framework.name") && !json_at(draft->spec, "framework.launcher");
+    bool wants_torch = setup->has_no_framework && refers_to_torch_variables(draft->spec);
+    setup->launcher = text_copy(wants_torch ? "Torch" : json_text_at(draft->spec, "launcher"));
     json_object *learner = learner_in(json_member(draft->spec, "podTemplate"));
     setup->has_claims = json_count(json_at(learner, "resources.claims")) > 0;
     setup->gpus = draft->job->groups.items[0].gpus;

@@ -48,11 +48,20 @@ static void with_code_the_entrypoint_starts_where_that_is(void **state) {
     assert_null(value_of(sample->learner, WORK_DIR_VARIABLE));
 }
 
+static void a_lone_learner_with_no_framework_gets_the_variables_that_it_refers_to(void **state) {
+    autosample *referring =
+        sample_learners("{script: null, command: [train], args: ['--rank=$(RANK)']}", NULL);
+    assert_string_equal(referring->setup.launcher, "Torch");
+    autosample *plain = sample_learners("{script: null, command: [train], args: [$(DATA_DIR)]}", NULL);
+    assert_string_equal(plain->setup.launcher, "None");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_agent_gets_scripts_and_commands_as_they_are_written),
         cmocka_unit_test(the_entrypoint_is_learned_without_the_jobs_secrets_volumes_or_gpus),
         cmocka_unit_test(with_code_the_entrypoint_starts_where_that_is),
+        cmocka_unit_test(a_lone_learner_with_no_framework_gets_the_variables_that_it_refers_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
