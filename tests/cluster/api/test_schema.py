@@ -21,6 +21,8 @@ def try_create(kube, spec):
 @pytest.mark.parametrize(
     "spec",
     [
+        {"script": None},
+        {"script": None, "args": ["x"], "code": BUCKET},
         *({"resources": {"cpu": cpu}} for cpu in (0.5, 2, "500m", "0.5", "2")),
         *({"resources": {"memory": memory}} for memory in ("32Gi", "1.5G", 1073741824)),
         {"resources": {"gpus": 2, "gpuResource": "nvidia.com/mig-1g.5gb", "extended": {"rdma/hca": 1}}},
@@ -59,8 +61,9 @@ def test_a_good_spec_is_accepted(admin, spec):
         ({"resources": {"extended": {"cpu": 1}}}, "fields of their own"),
         ({"framework": {"name": "pytorch", "version": 2.10}}, "spec.framework.version"),
         ({"image": None}, "give spec.image"),
-        ({"script": None}, "one of spec.command and spec.script"),
-        ({"command": ["true"]}, "one of spec.command and spec.script"),
+        ({"script": None, "code": BUCKET}, "give spec.command or spec.script"),
+        ({"script": None, "framework": {"name": "pytorch"}}, "give spec.command or spec.script"),
+        ({"command": ["true"]}, "spec.command or spec.script, not both"),
         ({"args": ["x"]}, "spec.args"),
         ({"script": "é" * 60001}, "over 120,000 bytes"),
         ({"env": [{"name": "A", "value": 1}]}, "spec.env[0].value"),
