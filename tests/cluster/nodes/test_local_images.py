@@ -52,7 +52,7 @@ def test_a_container_has_the_user_folder_and_variables_of_its_image_unless_it_na
 
 @pytest.mark.kubelet
 def test_a_container_that_cannot_be_made_says_why(kube, load_image):
-    image = {"image": load_image(User="nobody-here")}
+    image = {"image": load_image({"/etc/passwd": "root:x:0:0::/root:/bin/sh\n"}, User="nobody-here")}
     containers = {
         "no command specified": image | {"securityContext": {"runAsUser": 1}},
         "no users found": image | {"command": ["true"]},
@@ -71,8 +71,9 @@ def test_layers_replace_and_hide_files_and_their_links_stay_in_the_image(kube, l
     lower |= {str(outside): folder(), "/link": symlink(outside), "/dev/stdout": "an image's own"}
     upper = dict.fromkeys(["/d/changed", "/d/emptied/new", "/d/was-folder", "/link/through"], "upper\n")
     upper |= {"/d/.wh.hidden": "", "/d/emptied/.wh..wh..opq": ""}
-    image = load_image(lower, upper, Cmd=["sh", "-c", f"grep -r . /d {outside} | sort >/dev/stdout"])
-    paths = ["/d/changed", "/d/emptied/new", "/d/was-folder", outside / "through"]
+    # Whether a layer writes through a lower one's link or replaces it is up to the runtime.
+    image = load_image(lower, upper, Cmd=["sh", "-c", "grep -r . /d /link/through | sort >/dev/stdout"])
+    paths = ["/d/changed", "/d/emptied/new", "/d/was-folder", "/link/through"]
     assert outputs(kube, {"image": image})[0].split() == [f"{path}:upper" for path in paths]
     assert not list(outside.iterdir())
 
