@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/base.h>
-#include <ffdl/job_status.h>
+#include <ffdl/job/status.h>
 #include <ffdl/protocol.h>
 
 #define JOB_API_VERSION "ffdl.dev/v1"

@@ -1,8 +1,8 @@
 #include "agent.h"
 #include "pipelines/pipelines.h"
 
-#include <ffdl/entrypoint.h>
-#include <ffdl/shell_link.h>
+#include <ffdl/protocol/entrypoint.h>
+#include <ffdl/protocol/shell.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 // are known only as an attempt starts.
 #include "agent.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #include <dirent.h>
 #include <stdlib.h>

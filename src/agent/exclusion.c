@@ -1,7 +1,7 @@
 // What results.exclude, or its default, leaves out of the working folder. The helper judges alike.
 #include "agent.h"
 
-#include <ffdl/sharing.h>
+#include <ffdl/protocol/sharing.h>
 
 #include <fcntl.h>
 #include <string.h>

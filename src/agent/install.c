@@ -1,6 +1,6 @@
 #include "agent.h"
 
-#include <ffdl/shell_link.h>
+#include <ffdl/protocol/shell.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -12,7 +12,7 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} ${recorder_target} -Os -Wall -Wextra -Werror -fPIE -fno-stack-protector -nostdlib
           -static-pie -s -Wl,-e,record,-z,noseparate-code,-z,norelro -I${PROJECT_SOURCE_DIR}/include
           ${recorder_source} -o ${recorder}
-  DEPENDS ${recorder_source} ${PROJECT_SOURCE_DIR}/include/ffdl/entrypoint.h)
+  DEPENDS ${recorder_source} ${PROJECT_SOURCE_DIR}/include/ffdl/protocol/entrypoint.h)
 set_source_files_properties(
   src/agent/entrypoint/entrypoint.c PROPERTIES OBJECT_DEPENDS ${recorder} COMPILE_DEFINITIONS
                                                RECORDER_FILE="${recorder}")

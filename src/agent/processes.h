@@ -1,7 +1,7 @@
 // The processes below this one, as /proc shows them. Nothing is kept between calls, so any thread may ask.
 #pragma once
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #define SIGNAL_BIT(number) (1U << ((number)-1))
 

@@ -2,7 +2,7 @@
 // Results that are uploaded are the job's private copy, and are opened whole.
 #include "agent.h"
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 // The agent's parts of the remote shell. Each *_main is a process of its own, and returns its exit code.
 #pragma once
 
-#include <ffdl/shell_link.h>
+#include <ffdl/protocol/shell.h>
 
 // ---- shell_client.c
 

@@ -1,7 +1,7 @@
 // What runs as `ssh` in an MPI job.
 #include "shell.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <errno.h>
 #include <poll.h>

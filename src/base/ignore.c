@@ -1,4 +1,4 @@
-#include <ffdl/ignore.h>
+#include <ffdl/base/ignore.h>
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Which generation an attempt begins from, and which are kept.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #define NEWEST_KEPT 3
 #define STEP_BOUND ((int64_t)1 << 50)

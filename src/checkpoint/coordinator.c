@@ -1,5 +1,5 @@
 // Rank 0's part: when to ask for a cut, whether it is a whole save, and when it can be committed.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdlib.h>
 

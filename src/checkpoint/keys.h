@@ -1,7 +1,7 @@
 // Where things lie in a store, and what this module's files share.
 #pragma once
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #define COMMIT_VERSION 1
 #define OBJECTS_FOLDER ".ffdl/objects/" // then <attempt>/<cut>/

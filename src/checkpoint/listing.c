@@ -1,5 +1,5 @@
 // Listings in memory.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdlib.h>
 #include <string.h>

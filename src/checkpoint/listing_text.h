@@ -1,7 +1,7 @@
 // Reads a listing as it arrives.
 #pragma once
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 struct listing_reader {
     struct listing *listing; // to add to

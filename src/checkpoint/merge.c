@@ -1,5 +1,5 @@
 // Joins the pods' changes as one shared file system would have.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdlib.h>
 #include <string.h>

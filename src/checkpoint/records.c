@@ -1,5 +1,5 @@
 // The JSON names of what a job's helpers tell each other, directly and through the store.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #define AT(member) offsetof(struct directive, member)
 static const struct field directive_fields[] = {

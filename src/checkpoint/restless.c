@@ -1,5 +1,5 @@
 // A file that is still moving after whole saves have come and gone is no part of any.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // One pod's changes. Cuts are the job's only clock: each version is stamped with the first cut that had it,
 // and each deletion with the last, which tells of any two on different pods whether the version came first.
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdlib.h>
 #include <string.h>

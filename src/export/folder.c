@@ -1,7 +1,7 @@
 // Exports from a volume. Training code wrote it, so no symlink is followed.
 #include <ffdl/export.h>
 
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #include <limits.h>
 #include <poll.h>

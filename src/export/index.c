@@ -2,7 +2,7 @@
 #include <ffdl/export.h>
 
 #include <ffdl/checkpoint.h>
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #include <stdlib.h>
 #include <string.h>

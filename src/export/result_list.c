@@ -1,5 +1,5 @@
 // A record is three letters, eight hexadecimal numbers of fixed widths, "<path>\0" and "<text>\0".
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #include <inttypes.h>
 #include <openssl/sha.h>

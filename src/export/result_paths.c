@@ -1,7 +1,7 @@
 // What those who write results and those who read them both know of paths.
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <stdlib.h>
 #include <string.h>

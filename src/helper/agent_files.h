@@ -1,7 +1,7 @@
-// The helper's side of file_link.h. A call blocks, so it belongs on a worker thread.
+// The helper's side of protocol/files.h. A call blocks, so it belongs on a worker thread.
 #pragma once
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 // Either function may be NULL, and cancels the call by returning false.
 struct agent_files_listener {

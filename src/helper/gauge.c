@@ -2,7 +2,7 @@
 
 #include "thread.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <inttypes.h>
 #include <malloc.h>

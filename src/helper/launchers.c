@@ -1,7 +1,7 @@
 // Launchers get addresses, never names: DNS may still give those of an earlier attempt's pods.
 #include "launchers.h"
 
-#include <ffdl/shell_link.h>
+#include <ffdl/protocol/shell.h>
 
 #include <inttypes.h>
 #include <json-c/json.h>

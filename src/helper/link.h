@@ -1,7 +1,7 @@
 // The helper's end of the link to the agent. Training code can write all that arrives here.
 #pragma once
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 #include <ffdl/net.h>
 
 struct connection_to_agent;

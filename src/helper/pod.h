@@ -2,7 +2,7 @@
 // it.
 #pragma once
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #define ROLE_OF_LEARNERS "learner"
 #define METRICS_FILE_NAME "metrics.jsonl" // in $LOG_DIR

@@ -3,7 +3,7 @@
 #include "shell_handshake.h"
 #include "thread.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <errno.h>
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 //   caller: the command's length, the command, and a signature of all of that
 #pragma once
 
-#include <ffdl/shell_link.h>
+#include <ffdl/protocol/shell.h>
 
 #define SHELL_HELLO "ffdl-shell-1"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/checkpoint.h>
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #define NOTES_FOLDER ".ffdl"                    // below the results
 #define STAGING_FOLDER NOTES_FOLDER "/staging/" // then "<member>/<attempt>/"

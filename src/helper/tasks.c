@@ -2,7 +2,7 @@
 #include "launchers.h"
 #include "worker.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 // So it waits for no job that came after it, and cannot be starved.
 #include "reasons.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #include <inttypes.h>
 #include <json-c/json.h>

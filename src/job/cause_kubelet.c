@@ -2,7 +2,7 @@
 #include "plan.h"
 #include "spec.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>
 

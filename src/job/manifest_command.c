@@ -1,7 +1,7 @@
 // What the learner's agent is told to run, and where.
 #include "manifest.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 #include <json-c/json.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "manifest.h"
 
 #include <ctype.h>
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 #include <json-c/json.h>
 #include <string.h>
 

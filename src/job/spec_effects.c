@@ -1,7 +1,7 @@
 // Finds the fields of a valid spec that would have no effect beside its others.
 #include "spec.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 #include <json-c/json.h>
 
 // A job or a role: `owner` is as it was written, and `settled` from spec_for_role.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <ffdl/kube.h>
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #include <uthash.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/net.h>
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #include <uthash.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/kube.h>
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 // Returns after SIGTERM or SIGINT, or at once if it cannot listen. Sets config->public_key.
 bool operator_run(struct config *config, const struct kube_config *kube_config, const char *listen_address,

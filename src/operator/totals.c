@@ -1,6 +1,6 @@
 #include "totals.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include "exposition.h"
 
-#include <ffdl/job_status.h>
+#include <ffdl/job/status.h>
 
 #define OPEN_PHASE_COUNT 7
 #define PHASE_COUNT 9

@@ -3,7 +3,7 @@
 #include "output.h"
 #include "results.h"
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <inttypes.h>
 #include <stdlib.h>

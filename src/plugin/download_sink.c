@@ -3,7 +3,7 @@
 #include "cluster.h"
 #include "output.h"
 
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -7,7 +7,7 @@
 #include "log_stamps.h"
 #include "results.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 struct pod_state {
     char *container; // tells one run of the learner's container from every other; NULL before the first

@@ -2,7 +2,7 @@
 
 #include "output.h"
 
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 #include <curl/curl.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include <ffdl/sharing.h>
+#include <ffdl/protocol/sharing.h>
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <endian.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 // The sockets within a pod. The agent uses this file too, so it needs libc alone.
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <errno.h>
 #include <poll.h>

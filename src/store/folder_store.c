@@ -2,7 +2,7 @@
 #include "etag.h"
 #include "tree.h"
 
-#include <ffdl/object_store.h>
+#include <ffdl/store/object_store.h>
 
 #include <errno.h>
 #include <fcntl.h>

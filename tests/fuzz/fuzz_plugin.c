@@ -7,7 +7,7 @@
 #include "require.h"
 
 #include <ffdl/export.h>
-#include <ffdl/ignore.h>
+#include <ffdl/base/ignore.h>
 
 #include <stdlib.h>
 #include <string.h>

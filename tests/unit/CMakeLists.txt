@@ -1,16 +1,19 @@
-# <module>/test_<name>.c is one program. The folder's other files, and this folder's, are linked into it.
+# <module>/<folder>/test_<name>.c is the program test_<module>_<folder>_<name>. The other files below <module>, and
+# this folder's, are linked into it.
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB common CONFIGURE_DEPENDS *.c)
-file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+set(library_of_simulation ${library_of_operator} ${library_of_helper})
 
 foreach(test ${tests})
   string(REGEX REPLACE "/.*" "" module ${test})
   string(REGEX REPLACE "(.*)/test_(.*)\\.c" "test_\\1_\\2" name ${test})
+  string(REPLACE "/" "_" name ${name})
   if(NOT TARGET support_${module})
-    file(GLOB support CONFIGURE_DEPENDS ${module}/*.c)
+    file(GLOB_RECURSE support CONFIGURE_DEPENDS ${module}/*.c)
     list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
     add_library(support_${module} STATIC ${common} ${support})
-    target_include_directories(support_${module} PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(support_${module} PUBLIC . ${module} ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(support_${module} PUBLIC FFDL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_link_libraries(support_${module} PUBLIC ${library_of_${module}} ffdl-base PkgConfig::cmocka)
   endif()

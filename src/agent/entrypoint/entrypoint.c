@@ -1,7 +1,7 @@
 // The agent's side of main.c: it carries that program, and reads what it wrote.
 #include "../agent.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 // an init container starts the image as it is, with this program mounted over the dynamic loader and /bin/sh:
 // the kernel then runs it in place of the ENTRYPOINT. As a loader it can use no libc, and no data that needs
 // relocating.
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #define AT_FDCWD (-100)
 #define WRITE_ANEW 01101 // O_WRONLY | O_CREAT | O_TRUNC

@@ -1,7 +1,7 @@
-// The agent's side of file_link.h. Wherever a function here fails, the call's error has an errno value.
+// The agent's side of protocol/files.h. Wherever a function here fails, the call's error has an errno value.
 #pragma once
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <sys/stat.h>
 

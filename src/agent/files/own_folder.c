@@ -4,7 +4,7 @@
 #include "../agent.h"
 #include "files.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
-// One pod's checkpoint folders: watching, storing and restoring them by the rules of <ffdl/generations.h>.
+// One pod's checkpoint folders: watching, storing and restoring them by the rules of <ffdl/checkpoint/generations.h>.
 // Calls block, and come from one thread at a time.
 #pragma once
 
 #include "../agent_files.h"
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 #include <ffdl/protocol.h>
 
 struct checkpoints;

@@ -2,7 +2,7 @@
 
 #include "../storage_paths.h"
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 // that lead into the job's own scratch folder.
 #pragma once
 
-#include <ffdl/agent_link.h>
-#include <ffdl/generations.h>
+#include <ffdl/protocol/agent.h>
+#include <ffdl/checkpoint/generations.h>
 #include <ffdl/protocol.h>
 
 struct root {

@@ -2,7 +2,7 @@
 // outlives the process and takes little memory. It has one writer at a time.
 #pragma once
 
-#include <ffdl/result_list.h>
+#include <ffdl/export/result_list.h>
 
 struct ledger;
 

@@ -1,7 +1,7 @@
 // Opens what a round needs, and keeps account of what it leaves out.
 #include "round.h"
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <fcntl.h>
 #include <inttypes.h>

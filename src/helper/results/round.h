@@ -6,8 +6,8 @@
 #include "ledger.h"
 #include "results.h"
 
-#include <ffdl/ignore.h>
-#include <ffdl/sharing.h>
+#include <ffdl/base/ignore.h>
+#include <ffdl/protocol/sharing.h>
 
 // The folders as the command sees them. A store pod has them under other paths.
 struct view {

@@ -2,7 +2,7 @@
 // since the helper's container holds keys.
 #include "round.h"
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -106,7 +106,8 @@ def bench(name, words):
 
 
 def check_target(name):
-    units = [f"test_{path.parent.name}_{path.stem[5:]}" for path in CHECKOUT.glob("tests/unit/*/test_*.c")]
+    tests = [path.relative_to(CHECKOUT / "tests/unit") for path in CHECKOUT.glob("tests/unit/**/test_*.c")]
+    units = ["_".join(("test", *path.parent.parts, path.stem[5:])) for path in tests]
     fuzzers = [path.stem for path in CHECKOUT.glob("tests/fuzz/fuzz_*.c")]
     assert name in (*PROGRAMS, *units, *fuzzers, "fuzz_NAME"), f"nothing builds {name}"
 

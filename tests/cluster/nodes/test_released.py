@@ -21,7 +21,7 @@ from releases import run
 
 LISTS = Path(__file__).parent / "released"
 LAUNCHERS = ("Torch", "TensorFlow", "JAX", "XGBoost", "MPI")
-C_SOURCES = ("src/*/*.[ch]", "include/ffdl/*.h")
+C_SOURCES = ("src/**/*.[ch]", "include/**/*.h")
 SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR", "ASAN_OPTIONS"}  # the tier `asan` gives pods the last
 # Between our own programs.
 INTERNAL_VARIABLES = {
@@ -118,7 +118,7 @@ def test_the_operators_notes():
     job = texts_of_array("ledger_fields", "src/job/status.c")
     job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status.c")]
     job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/traces.c")]
-    job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/*.h")]
+    job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/**/*.h")]
     sweep = found_in(r'"controller\.(\w+)"', "src/sweep/status.c")
     check("controller-keys", [*(f"TrainingJob {key}" for key in job), *(f"TrainingSweep {key}" for key in sweep)])
 
@@ -126,9 +126,9 @@ def test_the_operators_notes():
 def test_phases_reasons_and_conditions():
     defined = found_in(r'#define (PHASE|REASON|TRIAL)_\w+ "(\w+)"', *C_SOURCES)
     present = [f"{kind.lower()} {word}" for kind, word in defined]
-    for kind, reason in found_in(r'set_condition\(planner, "(\w+)", is_in\(.*?\), (?:"(\w+)")?', "src/job/*.c"):
+    for kind, reason in found_in(r'set_condition\(planner, "(\w+)", is_in\(.*?\), (?:"(\w+)")?', "src/job/**/*.c"):
         present += [f"TrainingJob condition {kind}", *([f"reason {reason}"] if reason else [])]
-    for arguments in found_in(r"add_condition\(planner, (.*?),", "src/sweep/*.c"):
+    for arguments in found_in(r"add_condition\(planner, (.*?),", "src/sweep/**/*.c"):
         present += [f"TrainingSweep condition {kind}" for kind in quoted_in(arguments)]
     check("status-words", present)
 
@@ -138,7 +138,7 @@ def test_labels_and_annotations():
 
 
 def test_routes():
-    served = found_in(r'exchange->path, "(/\w+)"', "src/operator/*.c")
+    served = found_in(r'exchange->path, "(/\w+)"', "src/operator/**/*.c")
     served += found_in(r'#define SYNC_PATH "(.*)"', "include/ffdl/protocol.h")
     pages = found_in(r'(?:section === "|"#/)(\w+)"', "src/dashboard/web/main.tsx")
     addresses = found_in(r"`#/(\w+/.*)`", "src/dashboard/web/data/route.ts")
@@ -155,9 +155,9 @@ def test_alerts():
 
 
 def test_metric_labels():
-    families = found_in(r'\{\s*"(ffdl_\w+)",\s*"\w+",\s*"[^"]*",\s*\{(.*?)\}', "src/operator/*.c")
+    families = found_in(r'\{\s*"(ffdl_\w+)",\s*"\w+",\s*"[^"]*",\s*\{(.*?)\}', "src/operator/**/*.c")
     present = [f"{name} {label}" for name, labels in families for label in quoted_in(labels)]
-    histograms = found_in(r'text_format\("(\w+)=.*\n *histogram_write\(.*?"(ffdl_\w+)"', "src/operator/*.c")
+    histograms = found_in(r'text_format\("(\w+)=.*\n *histogram_write\(.*?"(ffdl_\w+)"', "src/operator/**/*.c")
     check("metric-labels", present + [f"{name} {label}" for label, name in histograms])
 
 

@@ -17,13 +17,13 @@ from pod import PREPARE, TRAINING_ID, open_folder, peer, skip_unless_root
 
 LEARNER, HELPER = 1000, 65532
 FIND_WRITERS, LIST = 1, 2
-HEADER = Path(__file__).parents[3] / "include/ffdl/agent_link.h"
+HEADER = Path(__file__).parents[3] / "include/ffdl/protocol/agent.h"
 VERSION = int(re.findall(r"AGENT_LINK_VERSION (\w+)", HEADER.read_text())[0], 16)
 ENTRY = struct.Struct("6q")
 
 
 def connect(pod, operation, roots, helper_uid=-1):
-    """Sends a request of file_link.h, as the helper does."""
+    """Sends a request of protocol/files.h, as the helper does."""
     paths = [pod.result_dir, *roots, *[""] * (17 - len(roots))]
     request = struct.pack("5q", VERSION, operation, helper_uid, -1, -1)
     link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)

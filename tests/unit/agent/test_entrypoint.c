@@ -2,7 +2,7 @@
 
 #include "agent/agent.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>
 

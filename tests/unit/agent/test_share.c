@@ -2,7 +2,7 @@
 
 #include "agent/agent.h"
 
-#include <ffdl/file_link.h>
+#include <ffdl/protocol/files.h>
 
 #include <errno.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include <ffdl/ignore.h>
+#include <ffdl/base/ignore.h>
 
 #define BYTES(text) text, sizeof(text) - 1
 

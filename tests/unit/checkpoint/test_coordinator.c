@@ -1,7 +1,7 @@
 // When rank 0 takes a save for whole.
 #include "testing.h"
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #define ROUND 100
 

@@ -1,7 +1,7 @@
 // Merging pods' changes, and choosing and keeping generations.
 #include "testing.h"
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #include <stdio.h>
 #include <stdlib.h>

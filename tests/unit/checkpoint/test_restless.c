@@ -1,7 +1,7 @@
 // Which open files a cut does not wait for.
 #include "testing.h"
 
-#include <ffdl/generations.h>
+#include <ffdl/checkpoint/generations.h>
 
 #define QUIET SECONDS(1)
 #define ROUND 250

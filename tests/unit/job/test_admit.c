@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 // Workloads, PodGroups, and what admission adds to pods.
 #include "sample.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #define WITH_PS "learners: 2, resources: {cpu: 2, memory: 1Gi, gpus: 3}, roles: [{name: ps, replicas: 1}], "
 

@@ -1,6 +1,6 @@
 #include "sample.h"
 
-#include <ffdl/entrypoint.h>
+#include <ffdl/protocol/entrypoint.h>
 
 static json_object *recorder_of(const struct sample *sample) {
     return json_find(json_at(sample->pod, "initContainers"), "name", ENTRYPOINT_CONTAINER);

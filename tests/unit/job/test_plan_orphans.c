@@ -1,7 +1,7 @@
 // What a deleted job leaves.
 #include "testing.h"
 
-#include <ffdl/plan.h>
+#include <ffdl/job/plan.h>
 
 #define GONE SECONDS(1000)
 #define autoplan CLEANUP(plan_clear) struct plan

@@ -2,7 +2,7 @@
 // modes, times and empty folders. docs/formats.md has the layout.
 #pragma once
 
-#include <ffdl/object_store.h>
+#include <ffdl/store/object_store.h>
 
 #include <limits.h>
 

@@ -5,7 +5,7 @@
 // last. Hanging up cancels the request. Training code can forge every reply.
 #pragma once
 
-#include <ffdl/agent_link.h>
+#include <ffdl/protocol/agent.h>
 
 #define FILE_SOCKET_NAME "files.sock"               // in RUN_DIR
 #define FILE_ROOT_LIMIT (1 + CHECKPOINT_PATH_LIMIT) // $CHECKPOINT_DIR, and each of checkpoint.paths
