@@ -167,7 +167,7 @@ bool job_is_in_attempt(const struct job *job);           // its bound pods run, 
 size_t job_count_host_groups(const struct job *job);     // those on their nodes' networks
 char *job_label(const struct job *job, const char *key); // NULL if it is missing or empty
 
-// ---- Manifests. Those that mount `job` sources take them from status.ledger.sources.
+// ---- Manifests. Those that mount `job` sources take them from status.controller.sources.
 
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,
                                    const struct group *group);

@@ -4,8 +4,8 @@
 
 #include "tail.h"
 
-#include <ffdl/protocol/agent.h>
 #include <ffdl/base/ignore.h>
+#include <ffdl/protocol/agent.h>
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 // The helper's end of the link to the agent. Training code can write all that arrives here.
 #pragma once
 
-#include <ffdl/protocol/agent.h>
 #include <ffdl/net.h>
+#include <ffdl/protocol/agent.h>
 
 struct connection_to_agent;
 

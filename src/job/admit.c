@@ -54,18 +54,18 @@ static int64_t demand(const struct job *job, const struct budget *budget) {
 }
 
 const char *job_queue(const struct job *job) {
-    return text_or(job->status.ledger.queue, job->queue);
+    return text_or(job->status.controller.queue, job->queue);
 }
 
 bool job_awaits_place(const struct job *job) {
-    const struct ledger *ledger = &job->status.ledger;
-    return !ledger->holds_place && !ledger->requeue_time && !ledger->outcome && !job->suspend &&
+    const struct controller_state *controller = &job->status.controller;
+    return !controller->holds_place && !controller->requeue_time && !controller->outcome && !job->suspend &&
            !job_is_finished(job) && !job->invalid && !job_is_refused(job) && !job->meta.deletion_time &&
-           ledger->sources.count >= job->source_jobs.count;
+           controller->sources.count >= job->source_jobs.count;
 }
 
 static bool holds_place(const struct applicant *applicant) {
-    return applicant->job->status.ledger.holds_place ||
+    return applicant->job->status.controller.holds_place ||
            (applicant->admission->is_granted && job_awaits_place(applicant->job));
 }
 

@@ -37,16 +37,16 @@ void begin_attempt(struct planner *planner) {
     if (!status->start_time)
         status->start_time = planner->now;
 
-    struct ledger *ledger = planner->ledger;
-    texts_free(&ledger->bound_pods);
-    texts_free(&ledger->finished);
-    texts_free(&ledger->departed_pods);
-    texts_free(&ledger->unstored_pods);
-    ledger->placement_failures = 0;
-    ledger->idle_time = 0;
-    ledger->gpu_losses = ledger->full_disks = (struct failed_rounds){0};
+    struct controller_state *controller = planner->controller;
+    texts_free(&controller->bound_pods);
+    texts_free(&controller->finished);
+    texts_free(&controller->departed_pods);
+    texts_free(&controller->unstored_pods);
+    controller->placement_failures = 0;
+    controller->idle_time = 0;
+    controller->gpu_losses = controller->full_disks = (struct failed_rounds){0};
     FOR_EACH (member, planner->members) {
-        texts_append(&ledger->bound_pods, member->pod->meta.uid);
+        texts_append(&controller->bound_pods, member->pod->meta.uid);
         member->is_bound = true;
         member->has_finished = false;
     }
@@ -88,10 +88,10 @@ void record_cause(struct planner *planner, const struct cause *cause) {
 }
 
 void conclude(struct planner *planner, const struct cause *cause) {
-    struct ledger *ledger = planner->ledger;
-    text_replace(&ledger->outcome, cause->reason ? PHASE_FAILED : PHASE_COMPLETED);
-    text_replace(&ledger->outcome_reason, cause->reason);
-    text_replace(&ledger->outcome_message, cause->message);
+    struct controller_state *controller = planner->controller;
+    text_replace(&controller->outcome, cause->reason ? PHASE_FAILED : PHASE_COMPLETED);
+    text_replace(&controller->outcome_reason, cause->reason);
+    text_replace(&controller->outcome_message, cause->message);
     if (cause->reason)
         record_failure(planner, cause);
     else
@@ -107,20 +107,20 @@ static void charge_failure(struct planner *planner) {
         planner->status->restarts++;
         return;
     }
-    text_replace(&planner->ledger->outcome, PHASE_FAILED);
-    text_replace(&planner->ledger->outcome_reason, failure->reason);
-    text_replace(&planner->ledger->outcome_message, failure->message);
+    text_replace(&planner->controller->outcome, PHASE_FAILED);
+    text_replace(&planner->controller->outcome_reason, failure->reason);
+    text_replace(&planner->controller->outcome_message, failure->message);
 }
 
 static void count_disruption(struct planner *planner, const struct cause *cause) {
     planner->status->disruptions++;
-    if (++planner->ledger->fruitless_disruptions <= planner->config->max_disruptions)
+    if (++planner->controller->fruitless_disruptions <= planner->config->max_disruptions)
         return;
     struct cause last_straw = cause_of(CAUSE_FATAL, REASON_TOO_MANY_DISRUPTIONS,
                                        "The job was disrupted %" PRId64
                                        " times in a row with no new checkpoint. Save to $CHECKPOINT_DIR "
                                        "more often, or run it on steadier nodes. The last time: %s",
-                                       planner->ledger->fruitless_disruptions, cause->message);
+                                       planner->controller->fruitless_disruptions, cause->message);
     conclude(planner, &last_straw);
 }
 
@@ -130,8 +130,8 @@ static int64_t breakdown_time(const struct planner *planner, const struct member
         return 0;
     if (!member->is_bound)
         return member->pod->meta.created;
-    const struct report *report = report_on_attempt(planner, member->link);
-    return report && !ended_well(report) ? member->link->ending_time : 0;
+    const struct report *report = report_on_attempt(planner, member->sync);
+    return report && !ended_well(report) ? member->sync->ending_time : 0;
 }
 
 // An attempt that broke down while the operator was away is not charged for the wait.
@@ -148,14 +148,15 @@ static int64_t training_end(const struct planner *planner) {
 void end_attempt(struct planner *planner, const struct cause *cause) {
     struct attempt_record *attempt = current_attempt(planner);
     attempt->end_time = planner->now;
-    planner->ledger->active_seconds += GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
+    planner->controller->active_seconds +=
+        GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
     record_cause(planner, cause);
 
     if (cause->weight == CAUSE_DISRUPTION) {
         count_disruption(planner, cause);
     } else if (cause->weight == CAUSE_FAILURE) {
-        planner->ledger->owes_failure = defer_failure(planner);
-        if (!planner->ledger->owes_failure)
+        planner->controller->owes_failure = defer_failure(planner);
+        if (!planner->controller->owes_failure)
             charge_failure(planner);
     } else if (cause->weight != CAUSE_PAUSE) {
         conclude(planner, cause);
@@ -164,13 +165,13 @@ void end_attempt(struct planner *planner, const struct cause *cause) {
 }
 
 void settle_attempt(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     note_kills(planner);
     note_reinstatement(planner);
-    if (ledger->owes_failure && !ledger->outcome && !reject_generation(planner))
+    if (controller->owes_failure && !controller->outcome && !reject_generation(planner))
         charge_failure(planner);
-    if (ledger->outcome)
+    if (controller->outcome)
         note_last_head(planner);
-    ledger->owes_failure = false;
-    ledger->trial_generation = 0;
+    controller->owes_failure = false;
+    controller->trial_generation = 0;
 }

@@ -40,17 +40,17 @@ struct cause blame_removal(const struct pod *pod) {
 
 static struct cause blame_loss(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
-    const struct pod *fallen = planner->observed->fallen;
-    if (!member->is_bound && fallen && text_equal(fallen->meta.name, member->name) &&
-        texts_contain(&planner->ledger->bound_pods, fallen->meta.uid))
-        return blame_removal(fallen);
+    const struct pod *evicted = planner->observed->last_evicted;
+    if (!member->is_bound && evicted && text_equal(evicted->meta.name, member->name) &&
+        texts_contain(&planner->controller->bound_pods, evicted->meta.uid))
+        return blame_removal(evicted);
     if (!member->is_bound)
         return cause_of(CAUSE_DISRUPTION, REASON_POD_DELETED, "Pod %s was deleted.", member->name);
-    if (node_is_lost(planner, pod, member->link))
+    if (node_is_lost(planner, pod, member->sync))
         return cause_of(CAUSE_DISRUPTION, REASON_NODE_LOST,
                         "Pod %s was lost with node %s, which stopped answering.", member->name, pod->node);
     // A pod that is only storing has its grace period to finish in.
-    bool is_storing = ended_well(report_on_attempt(planner, member->link));
+    bool is_storing = ended_well(report_on_attempt(planner, member->sync));
     return pod_is_gone(pod) || (pod->meta.deletion_time && !is_storing) ? blame_removal(pod) : NO_CAUSE;
 }
 
@@ -69,9 +69,9 @@ static struct cause out_of_memory(const struct member *member) {
 
 static struct cause blame_container(struct planner *planner, const struct member *member) {
     const struct pod *pod = member->pod;
-    bool knows_why = pod->death_time && pod->death_time + member->link->clock_offset >=
+    bool knows_why = pod->death_time && pod->death_time + member->sync->clock_offset >=
                                             current_attempt(planner)->start_time - SECONDS(1);
-    if (!knows_why && !is_due(planner, member->link->ending_seen + planner->config->timeouts.exit_cause))
+    if (!knows_why && !is_due(planner, member->sync->ending_seen + planner->config->timeouts.exit_cause))
         return cause_of(CAUSE_PASSING, REASON_CONTAINER_DIED,
                         "The learner container of pod %s died. Waiting for the kubelet to say why.",
                         member->name);
@@ -87,12 +87,12 @@ static struct cause blame_container(struct planner *planner, const struct member
                        "The learner container of pod %s died under its command. See `kubectl logs --previous "
                        "%s` and the logs of node %s.",
                        member->name, member->name, pod->node);
-    cause.exit_code = knows_why ? pod->death_exit_code : member->link->report.ending.exit_code;
+    cause.exit_code = knows_why ? pod->death_exit_code : member->sync->report.ending.exit_code;
     return cause;
 }
 
 static struct cause blame_stop(struct planner *planner, const struct member *member) {
-    bool gave_up = is_due(planner, member->link->ending_seen + planner->config->timeouts.exit_cause);
+    bool gave_up = is_due(planner, member->sync->ending_seen + planner->config->timeouts.exit_cause);
     return cause_of(gave_up ? CAUSE_DISRUPTION : CAUSE_PASSING, REASON_CONTAINER_STOPPED,
                     "The learner container of pod %s was told to stop from outside the job. See the pod's "
                     "Events and probes.",
@@ -119,7 +119,7 @@ static struct cause blame_exit(const struct member *member, const struct ending 
 
 // A kubelet that evicts a pod or shuts down says nothing until every container has stopped.
 static struct cause await_kubelet(struct planner *planner, const struct member *member) {
-    int64_t since = unreachable_since(planner, member->pod, member->link);
+    int64_t since = unreachable_since(planner, member->pod, member->sync);
     if (since && is_due(planner, since + silent_peer_patience(planner)))
         return cause_of(CAUSE_DISRUPTION, REASON_HELPER_UNREACHABLE,
                         "Node %s began to stop pod %s, which never answered again.", member->pod->node,
@@ -130,7 +130,7 @@ static struct cause await_kubelet(struct planner *planner, const struct member *
 }
 
 struct cause blame_ending(struct planner *planner, const struct member *member) {
-    const struct report *report = report_on_attempt(planner, member->link);
+    const struct report *report = report_on_attempt(planner, member->sync);
     if (member->is_bound && report && report->is_stopping && !report->ending.time)
         return about(member, await_kubelet(planner, member));
     if (!member->is_bound || !report || !report->ending.time || ended_well(report))
@@ -159,7 +159,7 @@ static int precedence(const struct cause *cause) {
 static bool came_first(const struct cause *cause, const struct cause *other) {
     if (!other->reason || precedence(cause) != precedence(other))
         return !other->reason || precedence(cause) > precedence(other);
-    return cause->member->link->ending_time < other->member->link->ending_time;
+    return cause->member->sync->ending_time < other->member->sync->ending_time;
 }
 
 bool member_matters(const struct member *member, bool deciders_succeeded) {
@@ -170,9 +170,9 @@ bool member_matters(const struct member *member, bool deciders_succeeded) {
 static struct cause await_answers(struct planner *planner, int64_t time, bool deciders_succeeded) {
     ask_again_after(planner, time);
     FOR_EACH (member, planner->members) {
-        const struct link *link = member->link;
-        if (!member_matters(member, deciders_succeeded) || link->asked_time >= time ||
-            link->ending_seen == time)
+        const struct sync_state *sync = member->sync;
+        if (!member_matters(member, deciders_succeeded) || sync->asked_time >= time ||
+            sync->ending_seen == time)
             continue;
         if (is_due(planner, time + silent_peer_patience(planner)))
             return about(member, cause_of(CAUSE_DISRUPTION, REASON_HELPER_UNREACHABLE,
@@ -189,7 +189,7 @@ static struct cause await_answers(struct planner *planner, int64_t time, bool de
 bool deciders_have_succeeded(const struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (member->decides && !member->has_finished &&
-            !(member->is_bound && ended_well(report_on_attempt(planner, member->link))))
+            !(member->is_bound && ended_well(report_on_attempt(planner, member->sync))))
             return false;
     return true;
 }
@@ -207,7 +207,7 @@ struct cause find_attempt_fault(struct planner *planner) {
         cause = blame_ending(planner, member);
         if (!cause.reason)
             continue;
-        first_seen = LESSER(first_seen, member->link->ending_seen);
+        first_seen = LESSER(first_seen, member->sync->ending_seen);
         if (came_first(&cause, &first))
             first = cause;
     }

@@ -6,7 +6,7 @@
 #define RETRY_PATIENCE SECONDS(12)
 #define PULL_PATIENCE SECONDS(45) // a registry that drops packets fails a pull after 30 s
 
-const struct warning *warning_about(struct planner *planner, const struct object_meta *object) {
+const struct observed_event *warning_about(struct planner *planner, const struct object_meta *object) {
     act(planner, LIST_WARNINGS, NULL, object);
     FOR_EACH (warning, planner->observed->warnings)
         if (text_equal(warning->uid, object->uid))
@@ -63,25 +63,25 @@ static struct cause explain_silence(struct planner *planner, const struct member
                         "Pod %s has no address any more. Check node %s and its network plugin.", member->name,
                         pod->node);
     // A pod has its address, and is called, for as long as the learner's image takes to pull.
-    int64_t since = GREATER(member->link->failing_since, pod->helper_start_time);
-    if (!member->link->failing_since || !is_due(planner, since + planner->config->timeouts.helper_silence))
+    int64_t since = GREATER(member->sync->failing_since, pod->helper_start_time);
+    if (!member->sync->failing_since || !is_due(planner, since + planner->config->timeouts.helper_silence))
         return NO_CAUSE;
     if (pod->helper_ran_out_of_memory && !pod->helper_is_running)
         return explain_helper_memory(member);
-    int block = member->link->port_block ? member->link->port_block : pod->port_block;
+    int block = member->sync->port_block ? member->sync->port_block : pod->port_block;
     return cause_of(CAUSE_PASSING, REASON_HELPER_UNREACHABLE,
                     "The operator cannot reach the helper of pod %s at %s, port %d (%s). Check node %s, "
                     "NetworkPolicies and firewalls, and `kubectl logs %s -c " CONTAINER_HELPER "`.",
                     member->name, pod->address, block ? block : SYNC_PORT,
-                    text_or(member->link->failure, "no answer"), pod->node, member->name);
+                    text_or(member->sync->failure, "no answer"), pod->node, member->name);
 }
 
 struct cause explain_helper(struct planner *planner, const struct member *member) {
     if (pod_is_gone(member->pod))
         return NO_CAUSE;
-    const struct trouble *trouble = &member->link->report.trouble;
+    const struct trouble *trouble = &member->sync->report.trouble;
     struct cause cause = explain_silence(planner, member);
-    if (!cause.reason && member->link->has_report && !text_is_empty(trouble->reason))
+    if (!cause.reason && member->sync->has_report && !text_is_empty(trouble->reason))
         cause =
             cause_of(trouble->is_final ? CAUSE_FATAL : CAUSE_PASSING, known_reason(trouble->reason),
                      "Pod %s: %s", member->name, text_or(trouble->message, "its helper gave no details."));
@@ -91,7 +91,7 @@ struct cause explain_helper(struct planner *planner, const struct member *member
 
 struct cause explain_upload(struct planner *planner, const struct member *member) {
     struct cause cause = explain_helper(planner, member);
-    if (pod_is_gone(member->pod) || member->has_finished || !last_upload_hangs(planner, member->link))
+    if (pod_is_gone(member->pod) || member->has_finished || !last_upload_hangs(planner, member->sync))
         return cause;
     struct cause hang = cause_of(
         CAUSE_FATAL, REASON_STORE_FAILED, "The last upload of pod %s never ended. %s", member->name,
@@ -116,20 +116,22 @@ static struct cause explain_member(struct planner *planner, const struct member 
 
 // Of a pod that was ended before it had a part in an attempt, until its replacement has got further.
 static struct cause explain_fall(const struct planner *planner, const struct member *member) {
-    const struct pod *fallen = planner->observed->fallen;
-    int64_t since = GREATER(planner->ledger->admitted_time,
+    const struct pod *evicted = planner->observed->last_evicted;
+    int64_t since = GREATER(planner->controller->admitted_time,
                             planner->status->attempt > 0 ? current_attempt(planner)->start_time : 0);
-    if (!fallen || !text_equal(fallen->meta.name, member->name) || planner->observed->fallen_time < since ||
-        texts_contain(&planner->ledger->bound_pods, fallen->meta.uid) ||
-        (member_is_current(member) && member->link->report.loaded))
+    if (!evicted || !text_equal(evicted->meta.name, member->name) ||
+        planner->observed->eviction_time < since ||
+        texts_contain(&planner->controller->bound_pods, evicted->meta.uid) ||
+        (member_is_current(member) && member->sync->report.loaded))
         return NO_CAUSE;
-    struct cause cause = blame_removal(fallen);
+    struct cause cause = blame_removal(evicted);
     if (cause.weight != CAUSE_FAILURE)
         return cause_of(
             CAUSE_PASSING, REASON_POD_REJECTED,
             "Node %s refused or ended pod %s before its command started, and another pod is being tried. If "
             "that goes on, check the node's disk and device plugin. It says: %s: %s",
-            fallen->node, member->name, fallen->disruption, text_or(fallen->disruption_message, "no more"));
+            evicted->node, member->name, evicted->disruption,
+            text_or(evicted->disruption_message, "no more"));
     cause.weight = CAUSE_FATAL; // every later pod would load the same files
     return cause;
 }
@@ -170,7 +172,7 @@ struct cause explain_wait(struct planner *planner, const struct members *members
         if (fall.weight == CAUSE_FATAL)
             return fall;
         // One stuck pod's Events are enough, however many pods there are.
-        if (first.reason && !member->link->has_report && !(member->pod && member->pod->waiting_message))
+        if (first.reason && !member->sync->has_report && !(member->pod && member->pod->waiting_message))
             continue;
         struct cause cause = explain_member(planner, member);
         cause.member = member;

@@ -58,7 +58,7 @@ static struct cause explain_setup(struct planner *planner, const struct member *
     const struct pod *pod = member->pod;
     if (pod->address || !is_due(planner, pod->scheduled_time + SETUP_PATIENCE))
         return NO_CAUSE;
-    const struct warning *warning = warning_about(planner, &pod->meta);
+    const struct observed_event *warning = warning_about(planner, &pod->meta);
     if (!warning || text_equal(warning->reason, "VolumePermissionChangeInProgress"))
         return NO_CAUSE;
     if (text_contains(warning->reason, "SandBox") || text_equal(warning->reason, "NetworkNotReady"))

@@ -76,7 +76,7 @@ static struct cause explain_idle_set(struct planner *planner, const struct membe
     bool shows_no_other = text_equal(shown->reason, REASON_PODS_STARTING) ||
                           text_equal(shown->reason, REASON_POD_MISSING) ||
                           (shown->attempt > 0 && text_equal(shown->reason, current_attempt(planner)->reason));
-    int64_t since = GREATER(member->set->meta.created, shown->ledger.phase_time);
+    int64_t since = GREATER(member->set->meta.created, shown->controller.phase_time);
     if (!text_equal(shown->reason, REASON_POD_MISSING))
         since = GREATER(since, planner->observed->pod_change_time);
     if (!shows_no_other || !text_equal(shown->phase, planner->status->phase) ||
@@ -90,8 +90,8 @@ static struct cause explain_idle_set(struct planner *planner, const struct membe
 }
 
 static bool has_pods(const struct planner *planner, const struct child *set) {
-    FOR_EACH (sighting, planner->observed->pods)
-        if (text_equal(sighting->pod->set_uid, set->meta.uid))
+    FOR_EACH (seen, planner->observed->pods)
+        if (text_equal(seen->pod->set_uid, set->meta.uid))
             return true;
     return false;
 }
@@ -109,7 +109,7 @@ struct cause explain_missing_pod(struct planner *planner, const struct member *m
     const struct child *set = member->set;
     if (!set || set->meta.deletion_time || !is_due(planner, set->meta.created + CREATION_PATIENCE))
         return earlier_refusal(planner, member);
-    const struct warning *warning = warning_about(planner, &set->meta);
+    const struct observed_event *warning = warning_about(planner, &set->meta);
     // A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up.
     int64_t renewal_time = set->meta.created + planner->config->timeouts.refusal_retry;
     if (!warning || !text_equal(warning->reason, "FailedCreate")) {

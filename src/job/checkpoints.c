@@ -17,13 +17,13 @@ static void note_head(struct job_status *status, const struct checkpoint_report 
 static void replace_head(struct planner *planner) {
     planner->status->checkpoint = (struct checkpoint_status){0};
     FOR_EACH (member, planner->members)
-        note_head(planner->status, &member->link->report.checkpoint);
+        note_head(planner->status, &member->sync->report.checkpoint);
 }
 
 // The head falls back when a kill turns out to have cut its save short.
 void note_last_head(struct planner *planner) {
     FOR_EACH (member, planner->members) {
-        const struct report *report = member->is_bound ? report_on_attempt(planner, member->link) : NULL;
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
         if (!report || !report->stored || !report->checkpoint.has_restored)
             return;
     }
@@ -31,20 +31,20 @@ void note_last_head(struct planner *planner) {
 }
 
 void note_checkpoint(struct planner *planner, const struct report *report) {
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     note_head(planner->status, &report->checkpoint);
     if (report->checkpoint.has_progressed)
-        ledger->trial_generation = ledger->restore.rejected = ledger->restore.reinstated = 0;
+        controller->trial_generation = controller->restore.rejected = controller->restore.reinstated = 0;
 }
 
 static int64_t restored_by(const struct member *member) {
-    return member->link->report.checkpoint.restored;
+    return member->sync->report.checkpoint.restored;
 }
 
 // A save that was cut short explains a step back, but neither a start from nothing, nor one on a node that
 // may never have had the files.
 static bool has_asked_for(const struct planner *planner, int64_t older) {
-    const struct restoration *hints = &planner->ledger->restore;
+    const struct restoration *hints = &planner->controller->restore;
     return hints->rejected || (hints->was_cut_short && older > 0 && !planner->job->has_host_results);
 }
 
@@ -67,48 +67,49 @@ static void warn_of_loss(struct planner *planner, const struct member *oldest, c
 }
 
 void note_restoration(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     const struct member *oldest = NULL;
     const struct member *newest = NULL;
     FOR_EACH (member, planner->members) {
-        const struct checkpoint_report *report = &member->link->report.checkpoint;
+        const struct checkpoint_report *report = &member->sync->report.checkpoint;
         if (!report->has_restored)
             continue;
         oldest = oldest && restored_by(oldest) <= report->restored ? oldest : member;
         newest = newest && restored_by(newest) >= report->restored ? newest : member;
-        if (report->is_on_trial && !ledger->restore.rejected && report->restored != ledger->spared_generation)
-            ledger->trial_generation = report->restored;
+        if (report->is_on_trial && !controller->restore.rejected &&
+            report->restored != controller->spared_generation)
+            controller->trial_generation = report->restored;
     }
     if (oldest) {
         warn_of_loss(planner, oldest, newest);
         current_attempt(planner)->restored_generation = text_format("%" PRId64, restored_by(oldest));
         replace_head(planner);
     }
-    ledger->restore.was_cut_short = false;
+    controller->restore.was_cut_short = false;
 }
 
 // Progress that is only reported as the pods stop undoes either.
 bool defer_failure(struct planner *planner) {
-    struct restoration *hints = &planner->ledger->restore;
+    struct restoration *hints = &planner->controller->restore;
     if (hints->rejected) {
         hints->reinstated = hints->rejected;
         hints->rejected = 0;
     }
-    return planner->ledger->trial_generation != 0;
+    return planner->controller->trial_generation != 0;
 }
 
 bool reject_generation(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
-    if (!ledger->trial_generation)
+    struct controller_state *controller = planner->controller;
+    if (!controller->trial_generation)
         return false;
-    ledger->restore.rejected = ledger->trial_generation;
-    ledger->restore.reinstated = 0;
+    controller->restore.rejected = controller->trial_generation;
+    controller->restore.reinstated = 0;
     struct attempt_record *attempt = current_attempt(planner);
     struct cause cause = cause_of(
         CAUSE_PAUSE, REASON_CHECKPOINT_REJECTED,
         "Attempt %" PRId64 " failed before it made progress from generation %" PRId64
         " of the checkpoints, which may be half of a save. The next gets an earlier one, at no cost. %s",
-        attempt->number, ledger->trial_generation, text_or(attempt->message, ""));
+        attempt->number, controller->trial_generation, text_or(attempt->message, ""));
     text_replace(&attempt->reason, cause.reason);
     text_replace(&attempt->message, cause.message);
     warn(planner, cause.reason, "%s", cause.message);
@@ -116,14 +117,14 @@ bool reject_generation(struct planner *planner) {
 }
 
 void note_reinstatement(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
-    if (!ledger->restore.reinstated || ledger->restore.reinstated == ledger->spared_generation)
+    struct controller_state *controller = planner->controller;
+    if (!controller->restore.reinstated || controller->restore.reinstated == controller->spared_generation)
         return;
-    ledger->spared_generation = ledger->restore.reinstated;
+    controller->spared_generation = controller->restore.reinstated;
     warn(planner, REASON_CHECKPOINT_REJECTED,
          "The job failed from generation %" PRId64 " of the checkpoints, and from an earlier one too, so the "
          "fault lies elsewhere. A further attempt, or a job whose checkpoint.from.job.generation names it, "
          "gets "
          "generation %" PRId64 ".",
-         ledger->spared_generation, ledger->spared_generation);
+         controller->spared_generation, controller->spared_generation);
 }

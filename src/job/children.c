@@ -72,8 +72,8 @@ void keep_set(struct planner *planner, const struct group *group) {
     if (set_is_outdated(planner, set))
         remove_set(planner, set, true);
     // The set adopts an orphan. A pod of an earlier set can be newer than this one, if its controller lags.
-    FOR_EACH (sighting, planner->observed->pods) {
-        const struct pod *pod = sighting->pod;
+    FOR_EACH (seen, planner->observed->pods) {
+        const struct pod *pod = seen->pod;
         if (pod->set_uid && ordinal_in(group, pod->meta.name) >= 0)
             remove_if_abandoned(planner, pod, GREATER(set->meta.created, pod->meta.created));
     }
@@ -88,17 +88,17 @@ static bool remove_others(struct planner *planner, const struct group *kept, siz
         for (size_t i = 0; i < count; i++)
             is_kept |= text_equal((*set)->meta.name, kept[i].name);
         if (!is_kept)
-            remove_set(planner, *set, count == 0 && !planner->ledger->outcome);
+            remove_set(planner, *set, count == 0 && !planner->controller->outcome);
         are_gone &= is_kept;
     }
-    FOR_EACH (sighting, planner->observed->pods) {
+    FOR_EACH (seen, planner->observed->pods) {
         bool is_kept = false;
         for (size_t i = 0; i < count; i++)
-            is_kept |= ordinal_in(&kept[i], sighting->pod->meta.name) >= 0;
+            is_kept |= ordinal_in(&kept[i], seen->pod->meta.name) >= 0;
         if (!is_kept)
-            remove_if_abandoned(planner, sighting->pod,
-                                GREATER(shown->completion_time, shown->ledger.phase_time));
-        are_gone &= is_kept || pod_is_gone(sighting->pod);
+            remove_if_abandoned(planner, seen->pod,
+                                GREATER(shown->completion_time, shown->controller.phase_time));
+        are_gone &= is_kept || pod_is_gone(seen->pod);
     }
     return are_gone;
 }

@@ -3,8 +3,8 @@
 #include "plan.h"
 
 void pin_commits(struct planner *planner) {
-    FOR_EACH (sighting, planner->observed->pods)
-        FOR_EACH (pin, sighting->link->report.pins)
+    FOR_EACH (seen, planner->observed->pods)
+        FOR_EACH (pin, seen->sync->report.pins)
             if (texts_contain(&planner->job->pinned_inputs, pin->input) &&
                 !status_has_pin(planner->status, pin->input))
                 *LIST_APPEND(planner->status->commits) =

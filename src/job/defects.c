@@ -6,7 +6,7 @@
 #define DISK_ROUNDS 4
 
 static const char *defect_of(const struct member *member) {
-    return member->link->has_report ? text_or(member->link->report.defect, NULL) : NULL;
+    return member->sync->has_report ? text_or(member->sync->report.defect, NULL) : NULL;
 }
 
 static struct cause lost_gpus(const struct member *member) {
@@ -28,9 +28,9 @@ struct cause blame_defect(const struct member *member, const struct ending *endi
 }
 
 // Its agent may never hand over what the helper waits for.
-bool waits_for_stuck_container(struct planner *planner, const struct link *link) {
-    return text_equal(link->report.defect, REASON_CONTAINER_STUCK) && !moves_files(planner, link) &&
-           text_is_empty(link->report.trouble.reason);
+bool waits_for_stuck_container(struct planner *planner, const struct sync_state *sync) {
+    return text_equal(sync->report.defect, REASON_CONTAINER_STUCK) && !moves_files(planner, sync) &&
+           text_is_empty(sync->report.trouble.reason);
 }
 
 // Pods that were made together fail together, so only one that is newer than the last count adds to it.
@@ -39,21 +39,21 @@ static bool begins_round(struct planner *planner, struct failed_rounds *rounds, 
         return false;
     rounds->count++;
     rounds->newest_pod_time = pod->meta.created;
-    FOR_EACH (sighting, planner->observed->pods)
-        if (!text_equal(sighting->pod->meta.name, pod->meta.name)) // which is the next round's
-            rounds->newest_pod_time = GREATER(rounds->newest_pod_time, sighting->pod->meta.created);
+    FOR_EACH (seen, planner->observed->pods)
+        if (!text_equal(seen->pod->meta.name, pod->meta.name)) // which is the next round's
+            rounds->newest_pod_time = GREATER(rounds->newest_pod_time, seen->pod->meta.created);
     return true;
 }
 
 // The end of an attempt has been counted already. A pod that never gets as far must not be tried for ever.
 static struct cause count_lost_gpus(struct planner *planner, const struct member *member) {
     struct cause cause = lost_gpus(member);
-    if (!member->is_bound && begins_round(planner, &planner->ledger->gpu_losses, member->pod))
+    if (!member->is_bound && begins_round(planner, &planner->controller->gpu_losses, member->pod))
         planner->status->disruptions++;
-    if (planner->ledger->gpu_losses.count > planner->config->max_disruptions)
+    if (planner->controller->gpu_losses.count > planner->config->max_disruptions)
         return cause_of(CAUSE_FATAL, REASON_TOO_MANY_DISRUPTIONS,
                         "New pods lost their GPUs %" PRId64 " times in a row. The last time: %s",
-                        planner->ledger->gpu_losses.count, cause.message);
+                        planner->controller->gpu_losses.count, cause.message);
     cause.weight = CAUSE_PASSING;
     return cause;
 }
@@ -61,8 +61,8 @@ static struct cause count_lost_gpus(struct planner *planner, const struct member
 // The node may be full only for now, and the next pod may land on a larger one. Each waits four times as
 // long.
 static struct cause count_full_disk(struct planner *planner, const struct member *member, bool *is_replaced) {
-    struct failed_rounds *rounds = &planner->ledger->full_disks;
-    const char *words = text_or(member->link->report.trouble.message, "its disk is full");
+    struct failed_rounds *rounds = &planner->controller->full_disks;
+    const char *words = text_or(member->sync->report.trouble.message, "its disk is full");
     begins_round(planner, rounds, member->pod);
     if (rounds->count >= DISK_ROUNDS)
         return cause_of(CAUSE_FATAL, REASON_LOAD_FAILED,
@@ -83,21 +83,22 @@ static bool was_evicted_for_disk(const struct pod *pod) {
 
 // Of a pod that never had a part in an attempt.
 static struct cause count_disk_eviction(struct planner *planner, const struct member *member) {
-    const struct pod *fallen = planner->observed->fallen;
-    struct ledger *ledger = planner->ledger;
-    int64_t since = GREATER(ledger->admitted_time,
+    const struct pod *evicted = planner->observed->last_evicted;
+    struct controller_state *controller = planner->controller;
+    int64_t since = GREATER(controller->admitted_time,
                             planner->status->attempt > 0 ? current_attempt(planner)->start_time : 0);
-    if (!fallen || !text_equal(fallen->meta.name, member->name) || !was_evicted_for_disk(fallen) ||
-        planner->observed->fallen_time < since || texts_contain(&ledger->bound_pods, fallen->meta.uid))
+    if (!evicted || !text_equal(evicted->meta.name, member->name) || !was_evicted_for_disk(evicted) ||
+        planner->observed->eviction_time < since || texts_contain(&controller->bound_pods, evicted->meta.uid))
         return NO_CAUSE;
-    if (!begins_round(planner, &ledger->full_disks, fallen) || ledger->full_disks.count < DISK_ROUNDS)
+    if (!begins_round(planner, &controller->full_disks, evicted) ||
+        controller->full_disks.count < DISK_ROUNDS)
         return NO_CAUSE;
     return cause_of(
         CAUSE_FATAL, REASON_OUT_OF_DISK,
         "%d pods in a row ran out of disk as they loaded their files. Set resources.ephemeralStorage, "
         "so that a node with that much is chosen, or give the job a workspace. Node %s said of pod "
         "%s: %s",
-        DISK_ROUNDS, fallen->node, member->name, fallen->disruption_message);
+        DISK_ROUNDS, evicted->node, member->name, evicted->disruption_message);
 }
 
 static struct cause replace_if_defective(struct planner *planner, const struct member *member) {

@@ -14,22 +14,22 @@ struct bound_pod {
 
 static struct bound_pod find_bound_pod(const struct planner *planner, size_t place) {
     const struct member *member = place < planner->members.count ? &planner->members.items[place] : NULL;
-    struct bound_pod bound = {.uid = planner->ledger->bound_pods.items[place],
+    struct bound_pod bound = {.uid = planner->controller->bound_pods.items[place],
                               .name = member ? member->name : "of a role",
                               .has_finished = member && member->has_finished};
     if (member && member->is_bound) {
         bound.pod = member->pod;
-        bound.report = report_on_attempt(planner, member->link);
+        bound.report = report_on_attempt(planner, member->sync);
         return bound;
     }
     // An edit may have changed the job's shape since the attempt began.
-    FOR_EACH (sighting, planner->observed->pods)
-        if (text_equal(sighting->pod->meta.uid, bound.uid))
-            return (struct bound_pod){bound.uid, sighting->pod->meta.name, sighting->pod,
-                                      report_on_attempt(planner, sighting->link)};
+    FOR_EACH (seen, planner->observed->pods)
+        if (text_equal(seen->pod->meta.uid, bound.uid))
+            return (struct bound_pod){bound.uid, seen->pod->meta.name, seen->pod,
+                                      report_on_attempt(planner, seen->sync)};
     FOR_EACH (departure, planner->observed->departures)
         if (text_equal(departure->uid, bound.uid))
-            bound.report = report_on_attempt(planner, departure->link);
+            bound.report = report_on_attempt(planner, departure->sync);
     return bound;
 }
 
@@ -47,7 +47,8 @@ static bool has_pending_save(const struct bound_pod *bound) {
 
 static void warn_of_missing_store(struct planner *planner, const struct bound_pod *bound) {
     const struct job *job = planner->job;
-    if (has_pending_save(bound) && !job->results_source && !job->shares_results && !planner->ledger->outcome)
+    if (has_pending_save(bound) && !job->results_source && !job->shares_results &&
+        !planner->controller->outcome)
         warn(planner, REASON_CHECKPOINT_LOST,
              "The checkpoints of attempt %d went with pod %s, since the job has no spec.results to keep them "
              "in.",
@@ -56,18 +57,18 @@ static void warn_of_missing_store(struct planner *planner, const struct bound_po
 
 void warn_of_replacement(struct planner *planner, const struct member *member) {
     warn_of_missing_store(planner, &(struct bound_pod){.name = member->name,
-                                                       .report = report_on_attempt(planner, member->link)});
+                                                       .report = report_on_attempt(planner, member->sync)});
 }
 
 static void note_departure(struct planner *planner, const struct bound_pod *bound) {
-    struct ledger *ledger = planner->ledger;
-    texts_append(&ledger->departed_pods, bound->uid);
+    struct controller_state *controller = planner->controller;
+    texts_append(&controller->departed_pods, bound->uid);
     if (bound->report)
         note_checkpoint(planner, bound->report);
     bool has_ended = has_stored(bound) || (bound->report && bound->report->ending.time);
-    ledger->restore.was_cut_short |= !has_ended || was_killed(bound->report);
+    controller->restore.was_cut_short |= !has_ended || was_killed(bound->report);
     if (!has_stored(bound))
-        texts_append(&ledger->unstored_pods, bound->name);
+        texts_append(&controller->unstored_pods, bound->name);
     if (!has_stored(bound) && has_pending_save(bound))
         warn(planner, REASON_CHECKPOINT_LOST,
              "Pod %s was lost in attempt %d with a save that was not yet committed. A restart gets the last "
@@ -79,18 +80,18 @@ static void note_departure(struct planner *planner, const struct bound_pod *boun
 
 // A pod that has stored its files is noted while it is still there, since only this operator would remember.
 void note_departures(struct planner *planner) {
-    for (size_t place = 0; place < planner->ledger->bound_pods.count; place++) {
+    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
         struct bound_pod bound = find_bound_pod(planner, place);
         bool has_left = pod_is_gone(bound.pod) || (bound.pod->meta.deletion_time && has_stored(&bound));
-        if (has_left && !texts_contain(&planner->ledger->departed_pods, bound.uid))
+        if (has_left && !texts_contain(&planner->controller->departed_pods, bound.uid))
             note_departure(planner, &bound);
     }
 }
 
 void note_kills(struct planner *planner) {
-    bool *was_cut_short = &planner->ledger->restore.was_cut_short;
+    bool *was_cut_short = &planner->controller->restore.was_cut_short;
     bool have_all_succeeded = true;
-    for (size_t place = 0; place < planner->ledger->bound_pods.count; place++) {
+    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
         struct bound_pod bound = find_bound_pod(planner, place);
         *was_cut_short |= was_killed(bound.report);
         have_all_succeeded &= bound.has_finished || ended_well(bound.report);
@@ -106,8 +107,8 @@ void warn_of_unstored_results(struct planner *planner) {
         return;
     autobuffer names = {0};
     int count = 0;
-    FOR_EACH (name, planner->ledger->unstored_pods)
-        if (!texts_contain(&planner->ledger->finished, *name) && ++count <= PODS_NAMED)
+    FOR_EACH (name, planner->controller->unstored_pods)
+        if (!texts_contain(&planner->controller->finished, *name) && ++count <= PODS_NAMED)
             buffer_printf(&names, "%s%s", names.length ? ", " : "", *name);
     if (count > PODS_NAMED)
         buffer_printf(&names, " and %d more", count - PODS_NAMED);

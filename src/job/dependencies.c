@@ -6,8 +6,8 @@
 // One plan looks at no more jobs than this. A longer cycle is shown as an ordinary wait.
 #define CYCLE_SEARCH_LIMIT 256
 
-static bool is_pinned(const struct ledger *ledger, const char *name) {
-    FOR_EACH (source, ledger->sources)
+static bool is_pinned(const struct controller_state *controller, const char *name) {
+    FOR_EACH (source, controller->sources)
         if (text_equal(source->job, name))
             return true;
     return false;
@@ -34,7 +34,7 @@ static bool is_new_to(struct search *search, const struct job *job) {
 static char *path_to_start(struct search *search, const struct job *from) {
     FOR_EACH (name, from->source_jobs) {
         const struct job *next =
-            is_pinned(&from->status.ledger, *name) ? NULL : search->find(search->context, *name);
+            is_pinned(&from->status.controller, *name) ? NULL : search->find(search->context, *name);
         if (next == search->start)
             return text_format("%s -> %s", from->meta.name, *name);
         if (!next || job_is_finished(next) || !is_new_to(search, next))
@@ -47,7 +47,7 @@ static char *path_to_start(struct search *search, const struct job *from) {
 }
 
 char *find_cycle(const struct job *job, job_finder *find, const void *context) {
-    if (job->status.ledger.sources.count >= job->source_jobs.count || job_is_finished(job))
+    if (job->status.controller.sources.count >= job->source_jobs.count || job_is_finished(job))
         return NULL;
     return path_to_start(&(struct search){job, find, context}, job);
 }
@@ -77,7 +77,7 @@ static struct cause await_job(struct planner *planner, const char *name) {
         return cause_of(
             CAUSE_FATAL, REASON_INVALID_SPEC,
             "TrainingJob %s has no spec.results, so it left nothing to read. Name another source.", name);
-    *LIST_APPEND(planner->ledger->sources) =
+    *LIST_APPEND(planner->controller->sources) =
         (struct pinned_source){text_copy(name), is_read ? text_copy(other->results_source) : NULL};
     return NO_CAUSE;
 }
@@ -85,7 +85,7 @@ static struct cause await_job(struct planner *planner, const char *name) {
 struct cause await_dependencies(struct planner *planner) {
     struct cause first = NO_CAUSE;
     FOR_EACH (name, planner->job->source_jobs) {
-        struct cause cause = is_pinned(planner->ledger, *name) ? NO_CAUSE : await_job(planner, *name);
+        struct cause cause = is_pinned(planner->controller, *name) ? NO_CAUSE : await_job(planner, *name);
         if (cause.reason && (!first.reason || cause.weight > first.weight))
             first = cause;
     }

@@ -16,13 +16,13 @@ const char *choose_gang(const struct planner *planner) {
 }
 
 // It was admitted as a gang, and the chart has not changed its mind since.
-static bool is_gang(const struct config *config, const struct ledger *ledger) {
-    return ledger->gang && text_equal(ledger->gang, config_gang(config));
+static bool is_gang(const struct config *config, const struct controller_state *controller) {
+    return controller->gang && text_equal(controller->gang, config_gang(config));
 }
 
 bool keep_pod_group(struct planner *planner) {
     const struct child *pod_group = planner->observed->pod_group;
-    if (!is_gang(planner->config, planner->ledger))
+    if (!is_gang(planner->config, planner->controller))
         return true;
     if (!pod_group && !planner->observed->gang_trouble && !planner->job->invalid)
         act(planner, CREATE_POD_GROUP, NULL, NULL);
@@ -31,15 +31,15 @@ bool keep_pod_group(struct planner *planner) {
 
 struct cause explain_pod_group(struct planner *planner) {
     const char *trouble = planner->observed->gang_trouble;
-    if (!trouble || !is_gang(planner->config, planner->ledger))
+    if (!trouble || !is_gang(planner->config, planner->controller))
         return NO_CAUSE;
-    struct cause cause = explain_unread_kind(planner, planner->ledger->gang, trouble);
+    struct cause cause = explain_unread_kind(planner, planner->controller->gang, trouble);
     return cause.message[0] ? cause : NO_CAUSE;
 }
 
 void remove_idle_pod_group(struct planner *planner) {
     const struct child *pod_group = planner->observed->pod_group;
-    if (!is_gang(planner->config, planner->ledger) || set_is_outdated(planner, pod_group))
+    if (!is_gang(planner->config, planner->controller) || set_is_outdated(planner, pod_group))
         remove_child(planner, DELETE_POD_GROUP, pod_group);
 }
 
@@ -104,7 +104,7 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
 
 static void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
                       const struct group *group) {
-    const char *gang = job->status.ledger.gang;
+    const char *gang = job->status.controller.gang;
     const char *name = job->groups.items->name;
     json_object *metadata = object_in(pod_template, "metadata");
     json_set(pod_template, "spec.schedulerName", json_text(scheduler_of(config, gang)));
@@ -122,7 +122,7 @@ json_object *manifest_admitted_set(const struct config *config, const struct job
     json_object *pod_template = json_at(set, "spec.template");
     place_as_admitted(pod_template, job, group);
     // A load or store pod never runs together with the learners.
-    if (is_gang(config, &job->status.ledger) && text_equal(helper_mode(group), "learner"))
+    if (is_gang(config, &job->status.controller) && text_equal(helper_mode(group), "learner"))
         join_gang(pod_template, config, job, group);
     return set;
 }

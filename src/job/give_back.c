@@ -13,7 +13,7 @@
 static int64_t staggered(const struct planner *planner, int64_t delay) {
     char digest[SHA256_HEX_SIZE];
     autofree char *seed =
-        text_format("%s/%" PRId64, planner->job->meta.uid, planner->ledger->placement_failures);
+        text_format("%s/%" PRId64, planner->job->meta.uid, planner->controller->placement_failures);
     sha256_hex(digest, seed, strlen(seed));
     digest[2] = '\0';
     return delay + delay * strtol(digest, NULL, 16) / 1024;
@@ -28,16 +28,16 @@ static const struct pod *find_unplaced_pod(const struct planner *planner) {
 
 static void give_pods_back(struct planner *planner, int64_t delay, const char *reason, const char *why,
                            const struct cause *obstacle) {
-    struct ledger *ledger = planner->ledger;
-    ledger->requeue_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
+    struct controller_state *controller = planner->controller;
+    controller->requeue_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
     release_place(planner);
     struct cause cause =
         cause_of(CAUSE_PASSING, reason, "%s, so the job gave them back and tries again at %s. %s", why,
-                 time_format(ledger->requeue_time).text, obstacle->message);
+                 time_format(controller->requeue_time).text, obstacle->message);
     show(planner, PHASE_QUEUED, cause.reason, cause.message);
     enter_stage(planner, STAGE_STARTING);
     remove_sets_but(planner, NULL);
-    is_due(planner, ledger->requeue_time);
+    is_due(planner, controller->requeue_time);
 }
 
 // A node group replaces a lost machine with no Event, and the other pods hold their copies of the data. Two
@@ -87,13 +87,13 @@ bool gives_back_partial_placement(struct planner *planner, const struct cause *o
         return false;
 
     int64_t delay = planner->config->timeouts.requeue
-                    << LESSER(planner->ledger->placement_failures, REQUEUE_DOUBLINGS);
+                    << LESSER(planner->controller->placement_failures, REQUEUE_DOUBLINGS);
     autofree char *why = text_format("Only %zu of %zu pods found a place", placed, planner->members.count);
     struct cause lack = *obstacle;
     if (arrival.outlook == ARRIVAL_REFUSED)
         lack = cause_of(CAUSE_PASSING, obstacle->reason, "%s %s", obstacle->message, arrival.cause.message);
     give_pods_back(planner, delay, REASON_PARTLY_PLACED, why, &lack);
-    planner->ledger->placement_failures++;
+    planner->controller->placement_failures++;
     return true;
 }
 
@@ -109,7 +109,7 @@ static bool holds_a_node(const struct planner *planner) {
 static bool makes_headway(struct planner *planner) {
     int64_t probation = planner->config->timeouts.idle_pods / 2;
     FOR_EACH (member, planner->members)
-        if (moves_files(planner, member->link) &&
+        if (moves_files(planner, member->sync) &&
             (!member->pod->helper_ran_out_of_memory ||
              (member->pod->helper_is_running && is_due(planner, member->pod->helper_start_time + probation))))
             return true;
@@ -123,12 +123,12 @@ bool waits_for_a_node(const struct cause *obstacle) {
 // A cause is out of sight while each new try runs, so the clock stops only after a calm spell.
 static void time_idleness(struct planner *planner, const struct cause *obstacle) {
     const struct job_status *shown = &planner->job->status;
-    int64_t *since = &planner->ledger->idle_time;
+    int64_t *since = &planner->controller->idle_time;
     bool shows_the_same = text_equal(shown->reason, planner->status->reason);
     bool is_over =
         obstacle->reason
             ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
-            : *since && shows_the_same && is_due(planner, shown->ledger.reason_time + LONGEST_BACKOFF);
+            : *since && shows_the_same && is_due(planner, shown->controller.reason_time + LONGEST_BACKOFF);
     if (is_over || makes_headway(planner))
         *since = 0;
     else if (!*since && obstacle->reason && holds_a_node(planner))
@@ -138,10 +138,10 @@ static void time_idleness(struct planner *planner, const struct cause *obstacle)
 // Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
 void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
     time_idleness(planner, obstacle);
-    if (!planner->ledger->idle_time || !obstacle->reason || !holds_a_node(planner))
+    if (!planner->controller->idle_time || !obstacle->reason || !holds_a_node(planner))
         return;
     planner->has_idle_pods = obstacle_has_persisted(planner, obstacle);
-    int64_t since = GREATER(planner->ledger->idle_time, planner->observed->leading_since);
+    int64_t since = GREATER(planner->controller->idle_time, planner->observed->leading_since);
     if (!is_due(planner, since + planner->config->timeouts.idle_pods))
         return;
     int seconds = (int)(planner->config->timeouts.idle_pods / 1000);

@@ -20,7 +20,7 @@ static bool is_admitted(const struct workload *workload) {
 
 struct cause find_eviction(const struct planner *planner) {
     const struct workload *workload = planner->observed->workload;
-    const char *admission = planner->ledger->kueue_admission;
+    const char *admission = planner->controller->kueue_admission;
     if (!admission || !knows_workload(planner) ||
         (is_admitted(workload) && text_equal(workload->admission, admission)))
         return NO_CAUSE;
@@ -36,8 +36,8 @@ struct cause find_eviction(const struct planner *planner) {
 }
 
 static bool has_pods(const struct observed *observed) {
-    FOR_EACH (sighting, observed->pods)
-        if (!pod_is_gone(sighting->pod))
+    FOR_EACH (seen, observed->pods)
+        if (!pod_is_gone(seen->pod))
             return true;
     return observed->sets.count > 0;
 }
@@ -148,18 +148,18 @@ static void report_readiness(struct planner *planner, const struct workload *wor
 
 void tend_workload(struct planner *planner) {
     const struct workload *workload = planner->observed->workload;
-    const struct ledger *ledger = planner->ledger;
+    const struct controller_state *controller = planner->controller;
     if (!workload || workload->child.meta.deletion_time || !knows_workload(planner))
         return;
-    if (ledger->holds_place && ledger->kueue_admission) {
-        if (!ledger->outcome && !find_eviction(planner).reason)
+    if (controller->holds_place && controller->kueue_admission) {
+        if (!controller->outcome && !find_eviction(planner).reason)
             report_readiness(planner, workload);
     } else if (planner->status->completion_time) {
         if (!workload->is_finished)
             update_workload(planner, patch_finished(workload, planner->status, planner->now));
-    } else if (!ledger->holds_place && has_pods(planner->observed)) {
+    } else if (!controller->holds_place && has_pods(planner->observed)) {
         return; // the quota is theirs until they are gone
-    } else if (planner->job->suspend || ledger->requeue_time || is_outdated(planner, workload)) {
+    } else if (planner->job->suspend || controller->requeue_time || is_outdated(planner, workload)) {
         remove_child(planner, DELETE_WORKLOAD, &workload->child);
     } else if (workload->eviction_reason && workload->has_quota) {
         update_workload(planner, patch_released(workload, planner->now));

@@ -45,27 +45,27 @@ static int64_t loss_time(const struct planner *planner, const struct pod *pod) {
 
 // A node can look dead to Kubernetes while its pods train on, as when the control plane was away.
 // So a pod whose helper still answers is kept.
-bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link) {
+bool node_is_lost(struct planner *planner, const struct pod *pod, const struct sync_state *sync) {
     if (!pod->node_silent_since || !(is_evicted_for_taint(pod) || is_due(planner, loss_time(planner, pod))))
         return false;
     // The pods of a deleted job are not called any more.
     if (!pod->address || (planner->job_meta->deletion_time && pod->meta.deletion_time))
         return true;
     int64_t silence = planner->config->timeouts.helper_silence;
-    if (link->failing_since && is_due(planner, link->failing_since + silence))
+    if (sync->failing_since && is_due(planner, sync->failing_since + silence))
         return true;
     // A call that is being held proves nothing.
     ask_again_after(planner, loss_time(planner, pod));
     return pod->meta.deletion_time &&
            (is_due(planner, pod->meta.deletion_time) ||
-            (!link->has_report && is_due(planner, planner->observed->leading_since + silence)));
+            (!sync->has_report && is_due(planner, planner->observed->leading_since + silence)));
 }
 
 // Since when the pod has had to go by force; or 0. One that was not ready when its node died shows no sign of
 // that until Kubernetes evicts it, and then only by staying.
-static int64_t forcing_time(struct planner *planner, const struct sighting *sighting) {
-    const struct pod *pod = sighting->pod;
-    if (node_is_lost(planner, pod, sighting->link))
+static int64_t forcing_time(struct planner *planner, const struct observed_pod *seen) {
+    const struct pod *pod = seen->pod;
+    if (node_is_lost(planner, pod, seen->sync))
         return loss_time(planner, pod);
     int64_t time =
         pod->meta.deletion_time + (is_evicted_for_taint(pod) ? 0 : planner->config->timeouts.stuck_pod);
@@ -87,11 +87,11 @@ static bool cancel_eviction(struct planner *planner, const struct pod *pod, int6
 }
 
 // No kubelet will ever confirm its end, and until then its name stays taken.
-void force_if_lost(struct planner *planner, const struct sighting *sighting) {
-    const struct pod *pod = sighting->pod;
+void force_if_lost(struct planner *planner, const struct observed_pod *seen) {
+    const struct pod *pod = seen->pod;
     if (pod->is_force_deleted)
         return;
-    int64_t since = forcing_time(planner, sighting);
+    int64_t since = forcing_time(planner, seen);
     if (!since && pod->node_silent_since)
         cancel_eviction(planner, pod, planner->config->node_lost_seconds);
     else if (since && (!cancel_eviction(planner, pod, 0) ||
@@ -100,6 +100,6 @@ void force_if_lost(struct planner *planner, const struct sighting *sighting) {
 }
 
 void remove_lost_pods(struct planner *planner) {
-    FOR_EACH (sighting, planner->observed->pods)
-        force_if_lost(planner, sighting);
+    FOR_EACH (seen, planner->observed->pods)
+        force_if_lost(planner, seen);
 }

@@ -54,7 +54,7 @@ static json_object *resolve(const struct draft *draft, json_object *source, cons
     *inner = path_join("", !name ? NULL : sub_path ? sub_path : fallback);
     if (!name)
         return source_below(source, NULL);
-    FOR_EACH (pinned, draft->job->status.ledger.sources)
+    FOR_EACH (pinned, draft->job->status.controller.sources)
         if (text_equal(pinned->job, name))
             return json_parse_text(pinned->source);
     return NULL;

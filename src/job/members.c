@@ -7,7 +7,7 @@
 
 #define RATE_LIFETIME SECONDS(300)
 
-static const struct link no_link;
+static const struct sync_state never_called;
 
 int64_t ordinal_in(const struct group *group, const char *pod_name) {
     size_t length = strlen(group->name);
@@ -30,23 +30,25 @@ void members_add(struct members *members, const struct planner *planner, const s
     members->items = reallocate(members->items, members->count, sizeof *members->items);
     for (int ordinal = 0; ordinal < group->replicas; ordinal++) {
         struct member *member = &members->items[first + (size_t)ordinal];
-        *member = (struct member){
-            .group = group, .set = set, .link = &no_link, .decides = decides(planner->job, group, ordinal)};
+        *member = (struct member){.group = group,
+                                  .set = set,
+                                  .sync = &never_called,
+                                  .decides = decides(planner->job, group, ordinal)};
         snprintf(member->name, sizeof member->name, "%s-%d", group->name, ordinal);
     }
-    const struct texts *bound = &planner->ledger->bound_pods;
-    FOR_EACH (sighting, planner->observed->pods) {
-        int64_t ordinal = ordinal_in(group, sighting->pod->meta.name);
+    const struct texts *bound = &planner->controller->bound_pods;
+    FOR_EACH (seen, planner->observed->pods) {
+        int64_t ordinal = ordinal_in(group, seen->pod->meta.name);
         if (ordinal < 0)
             continue;
         size_t place = first + (size_t)ordinal;
         struct member *member = &members->items[place];
-        member->pod = sighting->pod;
-        member->link = sighting->link;
-        member->scale_up = sighting->scale_up;
-        member->is_bound = place < bound->count && text_equal(bound->items[place], sighting->pod->meta.uid);
+        member->pod = seen->pod;
+        member->sync = seen->sync;
+        member->scale_up = seen->scale_up;
+        member->is_bound = place < bound->count && text_equal(bound->items[place], seen->pod->meta.uid);
     }
-    FOR_EACH (name, planner->ledger->finished) {
+    FOR_EACH (name, planner->controller->finished) {
         int64_t ordinal = ordinal_in(group, *name);
         if (ordinal >= 0)
             members->items[first + (size_t)ordinal].has_finished = true;
@@ -76,8 +78,8 @@ void members_call(struct planner *planner, const struct members *members) {
             *LIST_APPEND(planner->plan->calls) = member->pod;
 }
 
-const struct report *report_on_attempt(const struct planner *planner, const struct link *link) {
-    return link->has_report && link->report.attempt == planner->status->attempt ? &link->report : NULL;
+const struct report *report_on_attempt(const struct planner *planner, const struct sync_state *sync) {
+    return sync->has_report && sync->report.attempt == planner->status->attempt ? &sync->report : NULL;
 }
 
 bool ended_well(const struct report *report) {
@@ -87,32 +89,32 @@ bool ended_well(const struct report *report) {
 }
 
 bool member_is_training(const struct planner *planner, const struct member *member) {
-    const struct report *report = report_on_attempt(planner, member->link);
+    const struct report *report = report_on_attempt(planner, member->sync);
     return !member->has_finished && !(report && report->ending.time);
 }
 
 // A helper that hangs on a volume goes on reporting the last rate that it measured.
-bool moves_files(struct planner *planner, const struct link *link) {
-    return !link->failing_since && link->report.transfer.bytes_per_second > 0 &&
-           !is_due(planner, link->moved_time + RATE_LIFETIME);
+bool moves_files(struct planner *planner, const struct sync_state *sync) {
+    return !sync->failing_since && sync->report.transfer.bytes_per_second > 0 &&
+           !is_due(planner, sync->moved_time + RATE_LIFETIME);
 }
 
 // A helper that names a trouble has its cause on show, and gives up on a store by itself, when its own
 // settings say. One that is dead, cut off or stuck can do neither.
-bool last_upload_hangs(struct planner *planner, const struct link *link) {
-    const struct report *report = report_on_attempt(planner, link);
-    if (!report || !report->ending.time || report->stored || moves_files(planner, link) ||
-        (!link->failing_since && report->trouble.reason))
+bool last_upload_hangs(struct planner *planner, const struct sync_state *sync) {
+    const struct report *report = report_on_attempt(planner, sync);
+    if (!report || !report->ending.time || report->stored || moves_files(planner, sync) ||
+        (!sync->failing_since && report->trouble.reason))
         return false;
     const struct timeouts *timeouts = &planner->config->timeouts;
-    int64_t last_sign = GREATER(link->ending_seen, GREATER(link->moved_time, link->trouble_time));
+    int64_t last_sign = GREATER(sync->ending_seen, GREATER(sync->moved_time, sync->trouble_time));
     return is_due(planner, last_sign + timeouts->store_outage + timeouts->store_refusal);
 }
 
 static bool is_finished(const struct planner *planner, const struct member *member) {
-    if (member->link->has_report && member->link->report.receipt == planner->status->attempt)
+    if (member->sync->has_report && member->sync->report.receipt == planner->status->attempt)
         return true;
-    const struct report *report = report_on_attempt(planner, member->link);
+    const struct report *report = report_on_attempt(planner, member->sync);
     return member->is_bound && ended_well(report) && report->stored;
 }
 
@@ -122,7 +124,7 @@ void members_note_finished(struct planner *planner) {
     FOR_EACH (member, planner->members) {
         if (!member->has_finished && is_finished(planner, member)) {
             member->has_finished = true;
-            texts_append(&planner->ledger->finished, member->name);
+            texts_append(&planner->controller->finished, member->name);
         }
     }
 }

@@ -33,7 +33,7 @@ static struct arrival promise(const struct member *member, struct cause cause) {
     return (struct arrival){ARRIVAL_PROMISED, cause};
 }
 
-static struct arrival promise_by_event(const struct member *member, const struct warning *event) {
+static struct arrival promise_by_event(const struct member *member, const struct observed_event *event) {
     return promise(member, cause_of(CAUSE_PASSING, REASON_WAITING_FOR_NODE,
                                     "Pod %s waits for a node that an autoscaler is adding (%.600s).",
                                     member->name, event->message));
@@ -41,7 +41,7 @@ static struct arrival promise_by_event(const struct member *member, const struct
 
 static struct arrival expect_for(struct planner *planner, const struct member *member, bool is_replacement) {
     const struct pod *pod = member->pod;
-    const struct warning *event = member->scale_up;
+    const struct observed_event *event = member->scale_up;
     if (pod->nominated_node && stands(planner, pod->meta.created))
         return promise(member, cause_of(CAUSE_PASSING, REASON_WAITING_FOR_NODE,
                                         "Pod %s waits for node %s, for which it has been nominated.",

@@ -205,21 +205,21 @@ void node_offer_clear(struct node_offer *offer) {
     *offer = (struct node_offer){0};
 }
 
-void link_note_changes(struct link *link, const struct report *next, int64_t now) {
-    const struct report *last = &link->report;
+void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now) {
+    const struct report *last = &sync->report;
     // A reply that was held up on its way makes the offset too large, and clocks may be set.
-    link->clock_offset = next->time ? now - next->time : 0;
+    sync->clock_offset = next->time ? now - next->time : 0;
     if (next->time && last->time)
-        link->clock_offset = LESSER(link->clock_offset, link->report_time - last->time);
+        sync->clock_offset = LESSER(sync->clock_offset, sync->report_time - last->time);
     if (!next->ending.time)
-        link->ending_seen = link->ending_time = 0;
+        sync->ending_seen = sync->ending_time = 0;
     else if (next->attempt != last->attempt || next->ending.time != last->ending.time)
-        link->ending_seen = link->ending_time = now;
+        sync->ending_seen = sync->ending_time = now;
     if (next->ending.time)
-        link->ending_time = LESSER(link->ending_time, next->ending.time + link->clock_offset);
+        sync->ending_time = LESSER(sync->ending_time, next->ending.time + sync->clock_offset);
     if (next->transfer.done_bytes != last->transfer.done_bytes ||
         strcmp(text_or(next->transfer.what, ""), text_or(last->transfer.what, "")) != 0)
-        link->moved_time = now;
+        sync->moved_time = now;
     if (next->trouble.reason || last->trouble.reason)
-        link->trouble_time = now;
+        sync->trouble_time = now;
 }

@@ -64,36 +64,38 @@ struct cause await_place(struct planner *planner) {
 
 void take_place(struct planner *planner) {
     const struct job *job = planner->job;
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     autofree char *placement = job->kueue_queue ? workload_placement(planner->observed) : NULL;
-    ledger->holds_place = true;
-    if (!ledger->admitted_time)
-        ledger->admitted_time = planner->now;
-    text_replace(&ledger->admitted_template, job->queue || job->kueue_queue ? job->template_digest : NULL);
-    text_replace(&ledger->queue, job->queue);
-    text_replace(&ledger->kueue_admission, job->kueue_queue ? planner->observed->workload->admission : NULL);
-    text_replace(&ledger->placement, placement);
-    text_replace(&ledger->gang, choose_gang(planner));
+    controller->holds_place = true;
+    if (!controller->admitted_time)
+        controller->admitted_time = planner->now;
+    text_replace(&controller->admitted_template,
+                 job->queue || job->kueue_queue ? job->template_digest : NULL);
+    text_replace(&controller->queue, job->queue);
+    text_replace(&controller->kueue_admission,
+                 job->kueue_queue ? planner->observed->workload->admission : NULL);
+    text_replace(&controller->placement, placement);
+    text_replace(&controller->gang, choose_gang(planner));
     note_helper_image(planner);
 }
 
 // The placement stays, for a store pod must go where the workspace is.
 void release_place(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
-    ledger->holds_place = false;
-    ledger->idle_time = 0;
-    text_replace(&ledger->admitted_template, NULL);
-    text_replace(&ledger->queue, NULL);
-    text_replace(&ledger->kueue_admission, NULL);
-    text_replace(&ledger->gang, NULL);
+    struct controller_state *controller = planner->controller;
+    controller->holds_place = false;
+    controller->idle_time = 0;
+    text_replace(&controller->admitted_template, NULL);
+    text_replace(&controller->queue, NULL);
+    text_replace(&controller->kueue_admission, NULL);
+    text_replace(&controller->gang, NULL);
 }
 
 // An edit may have made the job larger than the place that it was given, or moved it to another queue.
 static bool has_outgrown_place(const struct planner *planner) {
-    const struct ledger *ledger = planner->ledger;
-    return (ledger->admitted_template &&
-            !text_equal(ledger->admitted_template, planner->job->template_digest)) ||
-           (ledger->queue && planner->job->queue && !text_equal(ledger->queue, planner->job->queue));
+    const struct controller_state *controller = planner->controller;
+    return (controller->admitted_template &&
+            !text_equal(controller->admitted_template, planner->job->template_digest)) ||
+           (controller->queue && planner->job->queue && !text_equal(controller->queue, planner->job->queue));
 }
 
 bool keeps_place(struct planner *planner) {
@@ -102,7 +104,7 @@ bool keeps_place(struct planner *planner) {
         show(planner, PHASE_QUEUED, eviction.reason, eviction.message);
     if (eviction.reason || has_outgrown_place(planner)) {
         release_place(planner);
-        planner->ledger->admitted_time = 0;
+        planner->controller->admitted_time = 0;
     }
-    return planner->ledger->holds_place;
+    return planner->controller->holds_place;
 }

@@ -69,13 +69,13 @@ static void clear_requests(struct plan *plan) {
 
 // What the stage before asked for is dropped: only the last stage of a plan acts.
 void enter_stage(struct planner *planner, const char *stage) {
-    planner->has_moved |= !text_equal(planner->ledger->stage, stage);
-    text_replace(&planner->ledger->stage, stage);
+    planner->has_moved |= !text_equal(planner->controller->stage, stage);
+    text_replace(&planner->controller->stage, stage);
     clear_requests(planner->plan);
 }
 
 static void plan_stage(struct planner *planner) {
-    const char *stage = planner->ledger->stage;
+    const char *stage = planner->controller->stage;
     planner->has_moved = false;
     if (phase_is_verdict(planner->status->phase))
         plan_finished(planner);
@@ -92,7 +92,7 @@ static void plan_stage(struct planner *planner) {
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
-    struct planner planner = {config,    job, observed, now, plan, &plan->status, &plan->status.ledger,
+    struct planner planner = {config,    job, observed, now, plan, &plan->status, &plan->status.controller,
                               &job->meta};
     // The garbage collector takes it from here, but would wait for ever for a pod on a dead node.
     if (job->meta.deletion_time) {
@@ -103,7 +103,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
         members_add(&planner.members, &planner, group);
 
     // A job that an earlier release admitted lacks it.
-    if (job->status.attempt > 0 && !planner.ledger->helper)
+    if (job->status.attempt > 0 && !planner.controller->helper)
         note_helper_image(&planner);
     if (!job_is_finished(job)) {
         pin_commits(&planner);

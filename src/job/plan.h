@@ -21,11 +21,11 @@ struct member {
     const struct group *group;
     const struct child *set; // NULL if missing
     char name[64];
-    const struct pod *pod;          // whichever has that name now; NULL if none
-    const struct link *link;        // of that pod; never NULL
-    const struct warning *scale_up; // as in its sighting
-    bool decides;                   // the job is complete when all who decide have finished
-    bool is_bound;                  // the pod is the one that the attempt was given
+    const struct pod *pod;                 // whichever has that name now; NULL if none
+    const struct sync_state *sync;         // of that pod; never NULL
+    const struct observed_event *scale_up; // as in its observed_pod
+    bool decides;                          // the job is complete when all who decide have finished
+    bool is_bound;                         // the pod is the one that the attempt was given
     bool has_finished;
 };
 
@@ -40,12 +40,12 @@ struct planner {
     const struct observed *observed;
     int64_t now;
     struct plan *plan;
-    struct job_status *status;          // the plan's
-    struct ledger *ledger;              // that status's
-    const struct object_meta *job_meta; // all that plan_orphans has of the job
-    struct members members;             // learners and roles
-    bool has_idle_pods;                 // something has kept them from starting for a while
-    bool has_moved;                     // to a stage that is yet to be planned
+    struct job_status *status;           // the plan's
+    struct controller_state *controller; // that status's
+    const struct object_meta *job_meta;  // all that plan_orphans has of the job
+    struct members members;              // learners and roles
+    bool has_idle_pods;                  // something has kept them from starting for a while
+    bool has_moved;                      // to a stage that is yet to be planned
 };
 
 // Why a job waits, or why an attempt ends. It has no reason if there is none.
@@ -86,12 +86,12 @@ void members_call(struct planner *planner, const struct members *members);
 void members_note_finished(struct planner *planner);
 bool members_have_finished(const struct planner *planner); // those who decide
 bool member_is_current(const struct member *member);       // its pod is of its set, and is staying
-const struct report *report_on_attempt(const struct planner *planner, const struct link *link);
+const struct report *report_on_attempt(const struct planner *planner, const struct sync_state *sync);
 bool ended_well(const struct report *report);
 bool member_is_training(const struct planner *planner, const struct member *member); // for all that is known
 bool pod_is_gone(const struct pod *pod);
-bool moves_files(struct planner *planner, const struct link *link);
-bool last_upload_hangs(struct planner *planner, const struct link *link);
+bool moves_files(struct planner *planner, const struct sync_state *sync);
+bool last_upload_hangs(struct planner *planner, const struct sync_state *sync);
 
 // children.c
 const struct child *find_set(const struct planner *planner, const struct group *group);
@@ -107,8 +107,8 @@ void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t
 // lost_pods.c
 #define EVICTION_FOR_TAINT "DeletionByTaintManager"
 void read_node_tolerations(struct pod *pod, json_object *tolerations);
-bool node_is_lost(struct planner *planner, const struct pod *pod, const struct link *link);
-void force_if_lost(struct planner *planner, const struct sighting *sighting);
+bool node_is_lost(struct planner *planner, const struct pod *pod, const struct sync_state *sync);
+void force_if_lost(struct planner *planner, const struct observed_pod *seen);
 void remove_lost_pods(struct planner *planner);
 
 // protection.c
@@ -119,7 +119,8 @@ void tend_protections(struct planner *planner); // after the stages
 
 // silence.c
 // Since when the helper of a pod that has once had an address cannot be called; or 0.
-int64_t unreachable_since(const struct planner *planner, const struct pod *pod, const struct link *link);
+int64_t unreachable_since(const struct planner *planner, const struct pod *pod,
+                          const struct sync_state *sync);
 int64_t silent_peer_patience(const struct planner *planner);
 bool helper_is_lost(struct planner *planner, const struct member *member);
 struct cause find_stall(struct planner *planner);
@@ -167,7 +168,7 @@ void note_last_head(struct planner *planner); // when no attempt follows
 
 // defects.c
 struct cause blame_defect(const struct member *member, const struct ending *ending); // one that failed
-bool waits_for_stuck_container(struct planner *planner, const struct link *link);
+bool waits_for_stuck_container(struct planner *planner, const struct sync_state *sync);
 struct cause replace_defective_pods(struct planner *planner, const struct members *members);
 
 // departures.c
@@ -197,7 +198,7 @@ struct cause explain_missing_pod(struct planner *planner, const struct member *m
 struct cause explain_unplaced_pod(struct planner *planner, const struct member *member);
 struct cause explain_unstarted_pod(struct planner *planner, const struct member *member);
 struct cause explain_initializing(struct planner *planner, const struct members *members); // no obstacle
-const struct warning *warning_about(struct planner *planner, const struct object_meta *object);
+const struct observed_event *warning_about(struct planner *planner, const struct object_meta *object);
 
 // progress.c
 void note_progress(struct planner *planner);
@@ -241,7 +242,7 @@ json_object *patch_released(const struct workload *workload, int64_t now);
 json_object *patch_finished(const struct workload *workload, const struct job_status *status, int64_t now);
 
 // kueue_manifests.c
-char *workload_placement(const struct observed *observed); // as in the ledger
+char *workload_placement(const struct observed *observed); // as in controller_state
 void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group);
 
 // gang.c

@@ -2,7 +2,7 @@
 #include "plan.h"
 
 static bool has_failed(const struct planner *planner) {
-    return text_equal(planner->ledger->outcome, PHASE_FAILED);
+    return text_equal(planner->controller->outcome, PHASE_FAILED);
 }
 
 static void show_completed(struct planner *planner) {
@@ -19,18 +19,18 @@ static void show_completed(struct planner *planner) {
 }
 
 static void give_verdict(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     if (has_failed(planner))
-        show(planner, PHASE_FAILED, ledger->outcome_reason, ledger->outcome_message);
+        show(planner, PHASE_FAILED, controller->outcome_reason, controller->outcome_message);
     else
         show_completed(planner);
     planner->status->completion_time = planner->now;
-    text_replace(&ledger->outcome_reason, NULL);
-    text_replace(&ledger->outcome_message, NULL);
-    texts_free(&ledger->departed_pods);
-    texts_free(&ledger->unstored_pods);
+    text_replace(&controller->outcome_reason, NULL);
+    text_replace(&controller->outcome_message, NULL);
+    texts_free(&controller->departed_pods);
+    texts_free(&controller->unstored_pods);
     if (!has_failed(planner) || planner->job->hold_on_failure_seconds <= 0)
-        texts_free(&ledger->bound_pods);
+        texts_free(&controller->bound_pods);
     enter_stage(planner, NULL);
 }
 
@@ -45,7 +45,7 @@ static bool may_hold_pods(const struct planner *planner) {
 
 static bool is_at_work(struct planner *planner, const struct member *store, int64_t since) {
     return member_is_current(store) && store->pod->helper_is_running &&
-           (moves_files(planner, store->link) ||
+           (moves_files(planner, store->sync) ||
             !is_due(planner, since + planner->config->timeouts.idle_pods));
 }
 
@@ -76,13 +76,13 @@ static bool store_workspace(struct planner *planner) {
     bool must_make_way =
         !may_hold_pods(planner) || (is_due(planner, hold_end) && !is_at_work(planner, store.items, hold_end));
     if (must_make_way && !remove_sets_but(planner, group)) {
-        show(planner, PHASE_STORING, planner->ledger->outcome_reason,
+        show(planner, PHASE_STORING, planner->controller->outcome_reason,
              "The store pod starts once the learners are gone.");
         return false;
     }
     keep_set(planner, group);
     members_call(planner, &store);
-    if (member_is_current(store.items) && store.items->link->has_report && store.items->link->report.stored)
+    if (member_is_current(store.items) && store.items->sync->has_report && store.items->sync->report.stored)
         return true;
 
     struct cause cause = explain_wait(planner, &store);
@@ -93,7 +93,7 @@ static bool store_workspace(struct planner *planner) {
     else if (cause.reason)
         show(planner, PHASE_STORING, cause.reason, cause.message);
     else if (!show_transfers(planner, &store, PHASE_STORING))
-        show(planner, PHASE_STORING, planner->ledger->outcome_reason,
+        show(planner, PHASE_STORING, planner->controller->outcome_reason,
              "The store pod is uploading the results.");
     return cause.weight == CAUSE_FATAL;
 }
@@ -117,7 +117,7 @@ void plan_finished(struct planner *planner) {
         return;
     }
     release_place(planner);
-    text_replace(&planner->ledger->placement, NULL);
+    text_replace(&planner->controller->placement, NULL);
     remove_sets_but(planner, NULL);
     remove_child(planner, DELETE_SERVICE, observed->service);
     remove_child(planner, DELETE_NETWORK_POLICY, observed->network_policy);

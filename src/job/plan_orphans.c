@@ -22,10 +22,10 @@ void plan_orphans(struct plan *empty_plan, const struct config *config, const st
         remove_ours(&planner, DELETE_WORKLOAD, observed->workload ? &observed->workload->child : NULL);
         remove_ours(&planner, DELETE_POD_GROUP, observed->pod_group);
     }
-    FOR_EACH (sighting, observed->pods) {
-        if (sighting->pod->meta.deletion_time)
-            force_if_lost(&planner, sighting);
+    FOR_EACH (seen, observed->pods) {
+        if (seen->pod->meta.deletion_time)
+            force_if_lost(&planner, seen);
         else
-            remove_if_abandoned(&planner, sighting->pod, collector_end);
+            remove_if_abandoned(&planner, seen->pod, collector_end);
     }
 }

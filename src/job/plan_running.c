@@ -10,7 +10,7 @@
 static bool has_tried_every_pod(struct planner *planner) {
     FOR_EACH (member, planner->members)
         if (member->is_bound && !pod_is_gone(member->pod) && member->pod->address &&
-            !member->link->has_report && !member->link->failing_since)
+            !member->sync->has_report && !member->sync->failing_since)
             return is_due(planner,
                           planner->observed->leading_since + planner->config->timeouts.helper_silence);
     return true;
@@ -27,8 +27,8 @@ static struct cause find_store_failure(struct planner *planner) {
 
 static bool awaits_a_silent_helper(struct planner *planner) {
     FOR_EACH (member, planner->members)
-        if (member->is_bound && !member->has_finished && member->link->failing_since &&
-            is_due(planner, member->link->failing_since + planner->config->timeouts.helper_silence))
+        if (member->is_bound && !member->has_finished && member->sync->failing_since &&
+            is_due(planner, member->sync->failing_since + planner->config->timeouts.helper_silence))
             return true;
     return false;
 }
@@ -42,7 +42,7 @@ static bool anyone_decisive_trains(const struct planner *planner) {
 
 static struct cause find_deadline(struct planner *planner) {
     int64_t limit = planner->job->active_deadline_seconds;
-    int64_t left = SECONDS(limit - planner->ledger->active_seconds);
+    int64_t left = SECONDS(limit - planner->controller->active_seconds);
     if (limit <= 0 || !is_due(planner, current_attempt(planner)->start_time + left))
         return NO_CAUSE;
     return cause_of(CAUSE_FATAL, REASON_DEADLINE_EXCEEDED,
@@ -82,7 +82,7 @@ static struct cause find_end(struct planner *planner) {
 static bool is_visibly_storing(struct planner *planner) {
     int64_t last_ending = 0;
     FOR_EACH (member, planner->members)
-        last_ending = GREATER(last_ending, member->link->ending_seen);
+        last_ending = GREATER(last_ending, member->sync->ending_seen);
     return !anyone_decisive_trains(planner) && (text_equal(planner->job->status.phase, PHASE_STORING) ||
                                                 is_due(planner, last_ending + STORING_NOTICE));
 }

@@ -13,17 +13,17 @@ static void end_job(struct planner *planner, const struct cause *cause) {
 static bool has_run_since_admission(const struct planner *planner) {
     const struct job_status *status = planner->status;
     return status->attempt > 0 &&
-           current_attempt(planner)->start_time / 1000 >= planner->ledger->admitted_time / 1000;
+           current_attempt(planner)->start_time / 1000 >= planner->controller->admitted_time / 1000;
 }
 
 static bool misses_start_deadline(struct planner *planner, const char *obstacle) {
     int64_t limit = planner->job->start_deadline_seconds;
-    if (limit <= 0 || !planner->ledger->admitted_time || has_run_since_admission(planner))
+    if (limit <= 0 || !planner->controller->admitted_time || has_run_since_admission(planner))
         return false;
     // No command can start while the operator is away, so one that has returned gives the pods their chance.
     int64_t chance =
         planner->observed->leading_since + LESSER(SECONDS(limit), planner->config->timeouts.operator_return);
-    if (!is_due(planner, GREATER(planner->ledger->admitted_time + SECONDS(limit), chance)))
+    if (!is_due(planner, GREATER(planner->controller->admitted_time + SECONDS(limit), chance)))
         return false;
     struct cause cause = cause_of(CAUSE_FATAL, REASON_START_DEADLINE_EXCEEDED,
                                   "The command did not start within startDeadlineSeconds, %" PRId64 " s. %s",
@@ -70,8 +70,8 @@ static void wait_for(struct planner *planner, const struct members *members) {
 }
 
 static bool is_loaded(const struct member *member) {
-    return member_is_current(member) && member->pod->address && member->link->has_report &&
-           member->link->report.loaded && !member->link->failing_since;
+    return member_is_current(member) && member->pod->address && member->sync->has_report &&
+           member->sync->report.loaded && !member->sync->failing_since;
 }
 
 // A class may put a volume where its first pod is scheduled, and a load pod can be where no GPU is. So a pod
@@ -97,14 +97,14 @@ static bool bind_workspace(struct planner *planner) {
 // True once the learners may be created.
 static bool load_workspace(struct planner *planner) {
     const struct group *group = &planner->job->load_group;
-    if (group->replicas == 0 || planner->ledger->workspace_loaded)
+    if (group->replicas == 0 || planner->controller->workspace_loaded)
         return true;
     if (!bind_workspace(planner))
         return false;
     automembers load = {0};
     members_add(&load, planner, group);
-    planner->ledger->workspace_loaded = is_loaded(load.items);
-    if (planner->ledger->workspace_loaded) {
+    planner->controller->workspace_loaded = is_loaded(load.items);
+    if (planner->controller->workspace_loaded) {
         note_workspace(planner);
         return true;
     }
@@ -117,18 +117,18 @@ static bool load_workspace(struct planner *planner) {
 static void order_preparation(struct planner *planner) {
     struct order *order = &planner->plan->order;
     *order = (struct order){.attempt = planner->status->attempt + 1, .step = STEP_PREPARE};
-    order->restore = planner->ledger->restore;
+    order->restore = planner->controller->restore;
     autobuffer identity = {0};
     buffer_printf(&identity, "%" PRId64, order->attempt);
     FOR_EACH (member, planner->members) {
-        const char *key = member->link->report.public_key;
+        const char *key = member->sync->report.public_key;
         *LIST_APPEND(order->peers) = (struct peer){
             .role = text_copy(member->group->role),
             .host = text_format("%s.%s", member->name, planner->job->groups.items->name),
             .address = text_copy(member->pod->address),
             .node = text_copy(member->pod->node),
             .public_key = text_copy(key),
-            .port_block = member->link->port_block,
+            .port_block = member->sync->port_block,
         };
         buffer_printf(&identity, " %s %s %s", member->pod->meta.uid, member->pod->address, text_or(key, "-"));
     }
@@ -148,7 +148,7 @@ static bool prepare_attempt(struct planner *planner) {
             return false;
     order_preparation(planner);
     FOR_EACH (member, planner->members)
-        if (!text_equal(member->link->report.prepared, planner->plan->order.roster))
+        if (!text_equal(member->sync->report.prepared, planner->plan->order.roster))
             return false;
     return true;
 }
@@ -187,26 +187,26 @@ static void start_pods(struct planner *planner) {
 
 static void stay_suspended(struct planner *planner) {
     release_place(planner);
-    planner->ledger->admitted_time = 0;
-    planner->ledger->requeue_time = 0;
-    planner->ledger->full_disks = (struct failed_rounds){0};
+    planner->controller->admitted_time = 0;
+    planner->controller->requeue_time = 0;
+    planner->controller->full_disks = (struct failed_rounds){0};
     remove_sets_but(planner, NULL);
     show(planner, PHASE_SUSPENDED, REASON_SUSPENDED, "Set spec.suspend to false to go on.");
 }
 
 // True once the job may have pods.
 static bool pass_queue(struct planner *planner) {
-    struct ledger *ledger = planner->ledger;
+    struct controller_state *controller = planner->controller;
     if (keeps_place(planner))
         return true;
     bool has_no_pods = remove_sets_but(planner, NULL);
     const struct workload *workload = planner->observed->workload;
     bool has_let_go = has_no_pods && (!workload || workload->child.meta.deletion_time);
-    if (ledger->requeue_time && !(is_due(planner, ledger->requeue_time) && has_let_go)) {
+    if (controller->requeue_time && !(is_due(planner, controller->requeue_time) && has_let_go)) {
         misses_start_deadline(planner, planner->status->message);
         return false;
     }
-    ledger->requeue_time = 0;
+    controller->requeue_time = 0;
 
     struct cause wait = await_dependencies(planner);
     if (!wait.reason)

@@ -44,7 +44,7 @@ static void set_conditions(struct planner *planner) {
 static void count_learners(struct planner *planner) {
     const struct group *learners = planner->job->groups.items;
     const struct job_status *status = planner->status;
-    bool runs = text_equal(planner->ledger->stage, STAGE_RUNNING);
+    bool runs = text_equal(planner->controller->stage, STAGE_RUNNING);
     int64_t up = 0;
     FOR_EACH (member, planner->members)
         if (member->group == learners)
@@ -68,8 +68,8 @@ static void close_progress(struct job_status *status) {
 static int64_t first_unwritten_finish(const struct planner *planner) {
     int64_t first = planner->now;
     FOR_EACH (member, planner->members)
-        if (member->has_finished && !texts_contain(&planner->job->status.ledger.finished, member->name))
-            first = LESSER(first, member->link->ending_seen);
+        if (member->has_finished && !texts_contain(&planner->job->status.controller.finished, member->name))
+            first = LESSER(first, member->sync->ending_seen);
     return first;
 }
 
@@ -80,7 +80,7 @@ static int64_t start_patience(const struct planner *planner) {
         if (member_is_current(member) && member->pod->helper_is_running)
             first = LESSER(first, member->pod->helper_start_time);
     // A node whose clock is ahead must not hold the count back.
-    return text_equal(planner->ledger->stage, STAGE_STARTING) && first <= planner->now
+    return text_equal(planner->controller->stage, STAGE_STARTING) && first <= planner->now
                ? first + START_PATIENCE
                : 0;
 }
@@ -96,7 +96,7 @@ static int64_t write_time(const struct planner *planner) {
     rest.total_steps = old->total_steps;
     rest.estimated_completion_time = old->estimated_completion_time;
     rest.metrics = old->metrics;
-    if (text_equal(planner->ledger->stage, STAGE_RUNNING))
+    if (text_equal(planner->controller->stage, STAGE_RUNNING))
         rest.checkpoint = old->checkpoint;
     if (record_equal(&job_status_type, &rest, old))
         return last_write + STATUS_PROGRESS_INTERVAL + planner->observed->progress_delay;
@@ -107,7 +107,7 @@ static int64_t write_time(const struct planner *planner) {
     rest.warnings = old->warnings; // one that comes or goes also changes the summary
     if (record_equal(&job_status_type, &rest, old))
         return last_write + WORDING_INTERVAL;
-    rest.ledger.finished = old->ledger.finished;
+    rest.controller.finished = old->controller.finished;
     return record_equal(&job_status_type, &rest, old) ? first_unwritten_finish(planner) + FINISH_PATIENCE : 0;
 }
 
@@ -118,7 +118,8 @@ static void decide_event(struct planner *planner) {
     // A rejection is told as a warning.
     has_cause &= !text_equal(new->reason, REASON_CHECKPOINT_REJECTED);
     // A failure is told with its verdict, and not also while its pods stop.
-    bool awaits_verdict = is_in(new, PHASE_STORING) && text_equal(new->reason, new->ledger.outcome_reason);
+    bool awaits_verdict =
+        is_in(new, PHASE_STORING) && text_equal(new->reason, new->controller.outcome_reason);
     planner->plan->announce =
         new->completion_time || (has_cause && !awaits_verdict && !text_equal(old->reason, new->reason));
     planner->plan->is_warning =
@@ -133,9 +134,9 @@ void present_status(struct planner *planner) {
     struct job_status *new = planner->status;
     text_replace(&new->results_location, planner->job->results_location);
     if (!text_equal(old->phase, new->phase))
-        new->ledger.phase_time = planner->now;
+        new->controller.phase_time = planner->now;
     if (!text_equal(text_or(old->reason, ""), text_or(new->reason, "")))
-        new->ledger.reason_time = planner->now;
+        new->controller.reason_time = planner->now;
     count_learners(planner);
     close_progress(new);
     set_conditions(planner);

@@ -9,8 +9,8 @@ static int64_t bounded(int64_t number) {
     return LESSER(GREATER(number, 0), INT64_MAX / 4096);
 }
 
-static void note_steps(struct job_status *status, const struct link *link) {
-    const struct report *report = &link->report;
+static void note_steps(struct job_status *status, const struct sync_state *sync) {
+    const struct report *report = &sync->report;
     bool has_moved = status->step != report->step || status->total_steps != report->total_steps;
     status->step = bounded(report->step);
     status->total_steps = bounded(report->total_steps);
@@ -22,7 +22,7 @@ static void note_steps(struct job_status *status, const struct link *link) {
     int64_t ten_years = (int64_t)10 * 365 * 24 * 3600;
     if (has_moved)
         status->estimated_completion_time = report->seconds_left > 0 && report->seconds_left < ten_years
-                                                ? link->report_time + SECONDS(report->seconds_left)
+                                                ? sync->report_time + SECONDS(report->seconds_left)
                                                 : 0;
 }
 
@@ -63,16 +63,16 @@ void note_progress(struct planner *planner) {
     bool has_steps = false;
     autojson *metrics = NULL;
     FOR_EACH (member, planner->members) {
-        const struct report *report = member->is_bound ? report_on_attempt(planner, member->link) : NULL;
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
         if (!report)
             continue;
         if (report->checkpoint_time)
-            planner->ledger->fruitless_disruptions = 0;
+            planner->controller->fruitless_disruptions = 0;
         note_checkpoint(planner, report);
         note_milestones(planner->status, report);
         if (!has_steps && (report->step > 0 || report->total_steps > 0)) {
             has_steps = true;
-            note_steps(planner->status, member->link);
+            note_steps(planner->status, member->sync);
         }
         if (!metrics && report->metrics.count > 0)
             metrics = json_object_new_object();
@@ -86,8 +86,8 @@ void note_progress(struct planner *planner) {
 bool show_transfers(struct planner *planner, const struct members *members, const char *phase) {
     struct transfer sum = {0};
     FOR_EACH (member, *members) {
-        const struct transfer *transfer = &member->link->report.transfer;
-        if (!member->link->has_report || text_is_empty(transfer->what))
+        const struct transfer *transfer = &member->sync->report.transfer;
+        if (!member->sync->has_report || text_is_empty(transfer->what))
             continue;
         sum.what = sum.what ? sum.what : transfer->what;
         sum.done_bytes += bounded(transfer->done_bytes);
@@ -103,6 +103,6 @@ bool show_transfers(struct planner *planner, const struct members *members, cons
     autofree char *message = sum.done_bytes || sum.total_bytes
                                  ? text_format("%s %s: %s of %s, at %s/s.", verb, sum.what, done, total, rate)
                                  : text_format("%s %s.", verb, sum.what);
-    show(planner, phase, planner->ledger->outcome_reason, message);
+    show(planner, phase, planner->controller->outcome_reason, message);
     return true;
 }

@@ -61,7 +61,8 @@ static void set_protection(struct planner *planner, const struct pod *pod, bool 
 bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacle) {
     const struct job_status *shown = &planner->job->status;
     bool is_new = !text_equal(shown->reason, obstacle->reason);
-    int64_t since = is_new ? planner->now : GREATER(planner->ledger->idle_time, shown->ledger.reason_time);
+    int64_t since =
+        is_new ? planner->now : GREATER(planner->controller->idle_time, shown->controller.reason_time);
     return obstacle->reason && !waits_for_a_node(obstacle) &&
            is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
 }
@@ -69,22 +70,22 @@ bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacl
 void tend_load_protection(struct planner *planner, const struct member *load, const struct cause *obstacle) {
     if (member_is_current(load) && !plan_has_action(planner->plan, DELETE_SET))
         set_protection(planner, load->pod,
-                       moves_files(planner, load->link) || !obstacle_has_persisted(planner, obstacle));
+                       moves_files(planner, load->sync) || !obstacle_has_persisted(planner, obstacle));
 }
 
 // The first learner's helper commits the checkpoints of all.
 static bool has_done_its_part(struct planner *planner, const struct member *member) {
     return member->has_finished && member != planner->members.items &&
-           is_due(planner, member->link->ending_seen + FINISHED_PATIENCE);
+           is_due(planner, member->sync->ending_seen + FINISHED_PATIENCE);
 }
 
 // A store pod always stays protected, since its node may have the only copy of the results.
 void tend_protections(struct planner *planner) {
     if (plan_has_action(planner->plan, DELETE_SET))
         return;
-    const char *stage = planner->ledger->stage;
+    const char *stage = planner->controller->stage;
     bool is_in_attempt = text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
-    bool are_all_idle = !is_in_attempt && (planner->ledger->outcome || planner->has_idle_pods);
+    bool are_all_idle = !is_in_attempt && (planner->controller->outcome || planner->has_idle_pods);
     FOR_EACH (member, planner->members)
         if (member_is_current(member))
             set_protection(planner, member->pod,

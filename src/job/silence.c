@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 
-int64_t unreachable_since(const struct planner *planner, const struct pod *pod, const struct link *link) {
-    if (link->failing_since || pod->address)
-        return link->failing_since;
-    return GREATER(link->report_time, planner->observed->leading_since); // no call is made, so none fails
+int64_t unreachable_since(const struct planner *planner, const struct pod *pod,
+                          const struct sync_state *sync) {
+    if (sync->failing_since || pod->address)
+        return sync->failing_since;
+    return GREATER(sync->report_time, planner->observed->leading_since); // no call is made, so none fails
 }
 
 // By then Kubernetes would have noticed a dead node, and its pod would have been lost with it.
@@ -15,8 +16,8 @@ int64_t silent_peer_patience(const struct planner *planner) {
 }
 
 bool helper_is_lost(struct planner *planner, const struct member *member) {
-    bool is_called = member->is_bound || (member_is_current(member) && member->link->failing_since);
-    int64_t since = is_called ? unreachable_since(planner, member->pod, member->link) : 0;
+    bool is_called = member->is_bound || (member_is_current(member) && member->sync->failing_since);
+    int64_t since = is_called ? unreachable_since(planner, member->pod, member->sync) : 0;
     return since && is_due(planner, since + planner->config->timeouts.helper_lost);
 }
 
@@ -37,15 +38,15 @@ static struct quiet measure_quiet(const struct planner *planner, bool of_decider
     FOR_EACH (member, planner->members) {
         if (!member->is_bound || !member_is_training(planner, member) || (of_deciders && !member->decides))
             continue;
-        const struct report *report = report_on_attempt(planner, member->link);
+        const struct report *report = report_on_attempt(planner, member->sync);
         int64_t quiet_for = report ? report->quiet_for : 0;
-        int64_t since = unreachable_since(planner, member->pod, member->link);
+        int64_t since = unreachable_since(planner, member->pod, member->sync);
         quiet.last = member;
         quiet.count++;
-        quiet.last_sign = GREATER(quiet.last_sign, member->link->report_time - quiet_for);
+        quiet.last_sign = GREATER(quiet.last_sign, member->sync->report_time - quiet_for);
         if (!since) {
             quiet.shortest = LESSER(quiet.shortest, quiet_for);
-            quiet.oldest_question = LESSER(quiet.oldest_question, member->link->asked_time);
+            quiet.oldest_question = LESSER(quiet.oldest_question, member->sync->asked_time);
         } else if (since > quiet.unreachable_since) {
             quiet.unreachable = member;
             quiet.unreachable_since = since;

@@ -6,7 +6,7 @@ bool phase_is_verdict(const char *phase) {
 }
 
 bool job_is_in_attempt(const struct job *job) {
-    const char *stage = job->status.ledger.stage;
+    const char *stage = job->status.controller.stage;
     return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
 }
 
@@ -74,8 +74,8 @@ static const struct field log_tail_fields[] = {
 };
 const struct record_type log_tail_type = RECORD_TYPE(struct log_tail, log_tail_fields);
 
-#define AT(member) offsetof(struct ledger, member)
-static const struct field ledger_fields[] = {
+#define AT(member) offsetof(struct controller_state, member)
+static const struct field controller_state_fields[] = {
     {"stage", FIELD_TEXT, AT(stage)},
     {"outcome", FIELD_TEXT, AT(outcome)},
     {"outcomeReason", FIELD_TEXT, AT(outcome_reason)},
@@ -114,7 +114,8 @@ static const struct field ledger_fields[] = {
     {"helper", FIELD_JSON, AT(helper)},
     {"nodes", FIELD_TEXTS, AT(nodes)},
 };
-const struct record_type ledger_type = RECORD_TYPE(struct ledger, ledger_fields);
+const struct record_type controller_state_type =
+    RECORD_TYPE(struct controller_state, controller_state_fields);
 #undef AT
 
 #define AT(member) offsetof(struct job_status, member)
@@ -142,7 +143,7 @@ static const struct field status_fields[] = {
     {"resultsLocation", FIELD_TEXT, AT(results_location)},
     {"sources", FIELD_RECORDS, AT(commits), &pinned_commit_type},
     {"logTails", FIELD_RECORDS, AT(log_tails), &log_tail_type},
-    {"controller", FIELD_RECORD, AT(ledger), &ledger_type},
+    {"controller", FIELD_RECORD, AT(controller), &controller_state_type},
 };
 const struct record_type job_status_type = RECORD_TYPE(struct job_status, status_fields);
 

@@ -15,11 +15,11 @@ void note_helper_image(struct planner *planner) {
     autojson *helper = JSON_OBJECT({keys[0], NULL});
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_set_member(helper, keys[i], json_clone(json_member(settings, keys[i])));
-    text_replace(&planner->ledger->helper, json_render(helper));
+    text_replace(&planner->controller->helper, json_render(helper));
 }
 
 void note_nodes(struct planner *planner) {
-    struct texts *nodes = &planner->ledger->nodes;
+    struct texts *nodes = &planner->controller->nodes;
     FOR_EACH (member, planner->members)
         if (planner->job->has_host_results && nodes->count < NODES_KEPT && member->pod->node &&
             !texts_contain(nodes, member->pod->node))
@@ -32,7 +32,7 @@ void note_log_tails(struct planner *planner) {
     struct job_status *status = planner->status;
     __typeof__(status->log_tails) tails = {0};
     FOR_EACH (member, planner->members) {
-        const struct report *report = member->is_bound ? report_on_attempt(planner, member->link) : NULL;
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
         bool is_among_first = member->group == planner->job->groups.items &&
                               member - planner->members.items < LEARNERS_WITH_TAILS;
         if (report && !text_is_empty(report->ending.log_tail) &&

@@ -30,9 +30,9 @@ static void withdraw(struct job_status *status, const char *reason) {
 }
 
 // The first pod to give a reason keeps the word, so that the message does not go back and forth.
-static void take_from(struct planner *planner, const struct sighting *sighting) {
-    FOR_EACH (reported, sighting->link->report.warnings) {
-        autofree char *speaker = text_format("Pod %s: ", sighting->pod->meta.name);
+static void take_from(struct planner *planner, const struct observed_pod *seen) {
+    FOR_EACH (reported, seen->sync->report.warnings) {
+        autofree char *speaker = text_format("Pod %s: ", seen->pod->meta.name);
         const struct job_warning *shown = warnings_find(&planner->status->warnings, reported->reason);
         if (!shown || text_starts_with(shown->message, speaker))
             warn(planner, reported->reason, "%s%s", speaker, text_or(reported->message, ""));
@@ -41,8 +41,8 @@ static void take_from(struct planner *planner, const struct sighting *sighting) 
 
 static bool has_caught_up(const struct planner *planner) {
     FOR_EACH (member, planner->members)
-        if (!member->link->has_report ||
-            warnings_find(&member->link->report.warnings, REASON_CHECKPOINT_BEHIND))
+        if (!member->sync->has_report ||
+            warnings_find(&member->sync->report.warnings, REASON_CHECKPOINT_BEHIND))
             return false;
     return true;
 }
@@ -60,12 +60,12 @@ static void note_exposure(struct planner *planner) {
 static void note_contact(struct planner *planner) {
     int64_t alone = 0;
     FOR_EACH (member, planner->members) {
-        if (member->link->report.contact == CONTACT_MADE) {
+        if (member->sync->report.contact == CONTACT_MADE) {
             withdraw(planner->status, REASON_NOT_DISTRIBUTED);
             return;
         }
         alone +=
-            member->link->report.contact == CONTACT_NONE && text_equal(member->group->role, ROLE_LEARNER);
+            member->sync->report.contact == CONTACT_NONE && text_equal(member->group->role, ROLE_LEARNER);
     }
     if (alone > 1 && alone == planner->job->groups.items[0].replicas)
         warn(planner, REASON_NOT_DISTRIBUTED,
@@ -89,6 +89,6 @@ void note_warnings(struct planner *planner) {
     note_exposure(planner);
     if (has_caught_up(planner))
         withdraw(planner->status, REASON_CHECKPOINT_BEHIND);
-    FOR_EACH (sighting, planner->observed->pods)
-        take_from(planner, sighting);
+    FOR_EACH (seen, planner->observed->pods)
+        take_from(planner, seen);
 }

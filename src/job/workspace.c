@@ -14,13 +14,13 @@ enum binding workspace_binding(struct planner *planner) {
 
 void note_workspace(struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;
-    if (claim && !planner->ledger->workspace_uid)
-        planner->ledger->workspace_uid = text_copy(claim->meta.uid);
+    if (claim && !planner->controller->workspace_uid)
+        planner->controller->workspace_uid = text_copy(claim->meta.uid);
 }
 
 static bool is_gone(const struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;
-    const char *filled = planner->ledger->workspace_uid;
+    const char *filled = planner->controller->workspace_uid;
     return planner->job->workspace_claim && filled && !(claim && text_equal(claim->meta.uid, filled));
 }
 
@@ -63,10 +63,10 @@ static void warn_of_lost_checkpoints(struct planner *planner) {
 bool give_up_deleted_workspace(struct planner *planner, const char *phase) {
     if (!is_gone(planner) && !is_going(planner))
         return false;
-    planner->ledger->workspace_loaded = false;
+    planner->controller->workspace_loaded = false;
     warn_of_lost_checkpoints(planner);
     if (remove_sets_but(planner, NULL) && !is_going(planner)) {
-        text_replace(&planner->ledger->workspace_uid, NULL);
+        text_replace(&planner->controller->workspace_uid, NULL);
         is_due(planner, planner->now + 1);
     }
     struct cause cause = cause_of(CAUSE_PASSING, REASON_WORKSPACE_DELETED,

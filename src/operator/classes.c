@@ -115,7 +115,7 @@ void classes_report(struct task *task, const struct job *job, struct observed *o
     const char *troubles[] = {cache_trouble(classes->caches[FLAVOR]),
                               cache_trouble(classes->caches[WORKLOAD_CLASS]),
                               classes_priority_trouble(classes)};
-    if (!job->status.ledger.holds_place)
+    if (!job->status.controller.holds_place)
         index_add(&classes->askers, ASKERS, &task->wants_classes, task->work);
     for (size_t i = 0; i < COUNT_OF(troubles) && !observed->class_trouble; i++)
         observed->class_trouble = troubles[i];

@@ -83,7 +83,7 @@ void wake_dependents(struct scope *scope, const char *namespace, const char *key
 // deletion from its task.
 static void tell_dependents(struct task *task, const struct job *job) {
     autofree char *key = text_join(task->namespace, '/', job->meta.name);
-    bool runs = job->status.ledger.holds_place && !job_is_finished(job);
+    bool runs = job->status.controller.holds_place && !job_is_finished(job);
     if (!index_find(&task->scope->controller->dependents, key) || (runs && task->awaited_as))
         return;
     text_replace(&task->awaited_as, runs ? key : NULL);
@@ -156,7 +156,7 @@ static void on_pod_change(void *scope, const void *record) {
     struct task *task = task_find_or_create(scope, pod->meta.namespace, pod->job_uid);
     task->pod_change_time = time_now();
     if (pod->is_terminal && pod->disruption)
-        task_note_fall(task, pod);
+        task_note_eviction(task, pod);
     wake(scope, pod->meta.namespace, pod->job_uid);
 }
 

@@ -2,8 +2,8 @@
 // start from lists that hold every write of the leader before.
 #pragma once
 
-#include <ffdl/kube.h>
 #include <ffdl/job/plan.h>
+#include <ffdl/kube.h>
 
 #include <uthash.h>
 
@@ -90,8 +90,8 @@ struct task {
     int64_t status_bucket;
     int64_t event_bucket;
     int64_t orphaned_time;
-    struct pod *fallen; // as in `observed`
-    int64_t fallen_time;
+    struct pod *last_evicted; // as in `observed`
+    int64_t eviction_time;
     int64_t pod_change_time;
 
     struct links *links;
@@ -116,7 +116,7 @@ void wake_dependents(struct scope *scope, const char *namespace, const char *key
 // ---- task.c
 
 struct task *task_find_or_create(struct scope *scope, const char *namespace, const char *job_uid);
-void task_note_fall(struct task *task, const struct pod *pod_or_null);
+void task_note_eviction(struct task *task, const struct pod *pod_or_null);
 void task_run(void *context);
 void task_free(struct task *task);
 struct services *task_services(const struct task *task);
@@ -135,7 +135,7 @@ struct callee {
     int port_block;
 };
 
-const struct link *links_get(const struct task *task, const struct pod *pod);
+const struct sync_state *links_get(const struct task *task, const struct pod *pod);
 void links_direct(struct task *task, const struct callee *callees, size_t count, const struct order *order,
                   int64_t ask_after);
 int64_t links_progress_delay(const struct controller *controller); // as in `observed`

@@ -13,7 +13,7 @@ static const struct rate roster_rate = {.interval = 5, .burst = 64};
 
 // Whether the plan is waiting for an answer that is newer than the one it has.
 static bool owes_answer(const struct pod_link *link) {
-    return link->link.asked_time < link->owner->ask_after;
+    return link->sync.asked_time < link->owner->ask_after;
 }
 
 static void call_after(struct pod_link *link, int64_t delay) {
@@ -27,7 +27,7 @@ static int called_block(const struct pod_link *link) {
 }
 
 static void record_failure(struct pod_link *link, const char *failure) {
-    struct link *memory = &link->link;
+    struct sync_state *memory = &link->sync;
     bool is_news = !memory->failing_since || !text_equal(memory->failure, failure);
     if (!memory->failing_since)
         memory->failing_since = link->sent_time;
@@ -41,7 +41,7 @@ static void record_failure(struct pod_link *link, const char *failure) {
 // A helper that has never answered may be at any of its blocks, so a call has failed once all have been
 // tried.
 static void note_failure(struct pod_link *link, const char *failure) {
-    if (!link->first_block || link->link.port_block) {
+    if (!link->first_block || link->sync.port_block) {
         record_failure(link, failure);
         return;
     }
@@ -55,9 +55,9 @@ static void note_failure(struct pod_link *link, const char *failure) {
 }
 
 static void note_report(struct pod_link *link, struct report *report) {
-    struct link *memory = &link->link;
+    struct sync_state *memory = &link->sync;
     int64_t now = time_now();
-    link_note_changes(memory, report, now);
+    sync_note_changes(memory, report, now);
     record_clear(&report_type, &memory->report);
     memory->report = *report;
     memory->has_report = true;
@@ -135,13 +135,13 @@ static void send_call(void *context) {
     rate_spend(call_rate, &link->bucket, time_monotonic());
     link->sent_time = time_now();
     link->sequence = GREATER(link->sequence + 1, link->sent_time);
-    link->is_held = link->link.has_report && !link->link.failing_since && !owes_answer(link);
+    link->is_held = link->sync.has_report && !link->sync.failing_since && !owes_answer(link);
     int64_t delay = owner->order.step == STEP_RUN ? owner->progress_delay : 0;
     struct sync_call call = {.version = SYNC_VERSION,
                              .pod_uid = link->pod_uid,
                              .sequence = link->sequence,
                              .order = owner->order,
-                             .seen = link->link.report.revision,
+                             .seen = link->sync.report.revision,
                              .hold = link->is_held ? LESSER(HOLD + delay, SYNC_HOLD_LIMIT) : 0,
                              .progress_delay = delay};
     autojson *json = record_write(&sync_call_type, &call);
@@ -187,8 +187,8 @@ void link_direct(struct pod_link *link, const char *address, bool order_is_new) 
 void link_free(struct pod_link *link) {
     http_channel_free(link->channel);
     wakeup_free(link->next_call);
-    record_clear(&report_type, &link->link.report);
-    free(link->link.failure);
+    record_clear(&report_type, &link->sync.report);
+    free(link->sync.failure);
     free(link->first_failure);
     free(link->address);
     free(link->pod_uid);

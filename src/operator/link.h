@@ -1,8 +1,8 @@
 // The long-poll to one pod's helper. Users control what answers it, so its size, time and rate are bounded.
 #pragma once
 
-#include <ffdl/net.h>
 #include <ffdl/job/plan.h>
+#include <ffdl/net.h>
 
 #include <uthash.h>
 
@@ -25,7 +25,7 @@ struct pod_link {
     UT_hash_handle hh;
     struct link_owner *owner;
     char *pod_uid;
-    struct link link;
+    struct sync_state sync;
     bool is_marked; // for the owner's sweeps
 
     char *address;       // NULL while it is not to be called

@@ -20,10 +20,10 @@ static struct pod_link *find_link(const struct task *task, const char *pod_uid) 
     return link;
 }
 
-const struct link *links_get(const struct task *task, const struct pod *pod) {
-    static const struct link never_called;
+const struct sync_state *links_get(const struct task *task, const struct pod *pod) {
+    static const struct sync_state never_called;
     const struct pod_link *link = find_link(task, pod->meta.uid);
-    return link ? &link->link : &never_called;
+    return link ? &link->sync : &never_called;
 }
 
 int64_t links_progress_delay(const struct controller *controller) {
@@ -84,8 +84,8 @@ void links_direct(struct task *task, const struct callee *callees, size_t count,
 }
 
 static void mark_links_of_pods(const struct task *task, const struct observed *observed, bool is_marked) {
-    FOR_EACH (sighting, observed->pods) {
-        struct pod_link *link = find_link(task, sighting->pod->meta.uid);
+    FOR_EACH (seen, observed->pods) {
+        struct pod_link *link = find_link(task, seen->pod->meta.uid);
         if (link)
             link->is_marked = is_marked;
     }
@@ -95,10 +95,10 @@ void links_report_departures(const struct task *task, const struct job *job, str
     if (!task->links || !job || !job_is_in_attempt(job))
         return;
     mark_links_of_pods(task, observed, true);
-    FOR_EACH (uid, job->status.ledger.bound_pods) {
+    FOR_EACH (uid, job->status.controller.bound_pods) {
         const struct pod_link *link = find_link(task, *uid);
         if (link && !link->is_marked)
-            *LIST_APPEND(observed->departures) = (struct departure){*uid, &link->link};
+            *LIST_APPEND(observed->departures) = (struct departure){*uid, &link->sync};
     }
     mark_links_of_pods(task, observed, false);
 }

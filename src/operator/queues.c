@@ -66,7 +66,7 @@ static void drop_ticket(struct task *task) {
 // Most changes of a job, such as its progress, are nothing to its queue.
 static void file_task(struct queues *queues, struct task *task) {
     const struct job *job = task_job(task);
-    bool holds_place = job && job->status.ledger.holds_place;
+    bool holds_place = job && job->status.controller.holds_place;
     const char *name = job && (holds_place || job_awaits_place(job)) ? job_queue(job) : NULL;
     struct line *line = NULL;
     if (name)
@@ -169,7 +169,7 @@ void queues_forget(struct task *task) {
 }
 
 void queues_report(const struct task *task, const struct job *job, struct observed *observed) {
-    if (!job->queue || job->status.ledger.holds_place)
+    if (!job->queue || job->status.controller.holds_place)
         return;
     observed->queue_trouble = find_trouble(task->scope->controller);
     if (task->ticket && task->ticket->generation == job->generation)

@@ -23,7 +23,7 @@ struct census {
 };
 
 static void count_gpus(struct census *census, const struct job *job) {
-    bool holds = job->status.ledger.holds_place;
+    bool holds = job->status.controller.holds_place;
     if (!holds && !text_equal(job->status.phase, PHASE_QUEUED))
         return;
     const char *state = holds ? "held" : "queued";
@@ -61,9 +61,9 @@ static void count_job(struct census *census, const struct job *job) {
     if (phase == PHASE_COUNT)
         return;
     FAMILY_ADD(&census->jobs, 1, phases[phase], job->status.reason);
-    if (phase < OPEN_PHASE_COUNT && job->status.ledger.phase_time)
+    if (phase < OPEN_PHASE_COUNT && job->status.controller.phase_time)
         census->oldest[phase] =
-            GREATER(census->oldest[phase], (census->now - job->status.ledger.phase_time) / 1000);
+            GREATER(census->oldest[phase], (census->now - job->status.controller.phase_time) / 1000);
     count_gpus(census, job);
     if (text_equal(job->status.phase, PHASE_RUNNING) &&
         json_flag_at(census->config->values, "metrics.perJob") &&

@@ -25,23 +25,23 @@ struct task *task_find_or_create(struct scope *scope, const char *namespace, con
     return task;
 }
 
-void task_note_fall(struct task *task, const struct pod *pod_or_null) {
+void task_note_eviction(struct task *task, const struct pod *pod_or_null) {
     const struct pod *pod = pod_or_null;
-    if (pod && task->fallen && text_equal(task->fallen->meta.uid, pod->meta.uid))
+    if (pod && task->last_evicted && text_equal(task->last_evicted->meta.uid, pod->meta.uid))
         return;
-    if (task->fallen)
-        pod_clear(task->fallen);
-    free(STEAL(task->fallen));
+    if (task->last_evicted)
+        pod_clear(task->last_evicted);
+    free(STEAL(task->last_evicted));
     if (!pod)
         return;
-    task->fallen_time = time_now();
-    task->fallen = allocate(sizeof *task->fallen);
-    *task->fallen = (struct pod){.meta = {.name = text_copy(pod->meta.name),
-                                          .uid = text_copy(pod->meta.uid),
-                                          .created = pod->meta.created},
-                                 .node = text_copy(pod->node),
-                                 .disruption = text_copy(pod->disruption),
-                                 .disruption_message = text_copy(pod->disruption_message)};
+    task->eviction_time = time_now();
+    task->last_evicted = allocate(sizeof *task->last_evicted);
+    *task->last_evicted = (struct pod){.meta = {.name = text_copy(pod->meta.name),
+                                                .uid = text_copy(pod->meta.uid),
+                                                .created = pod->meta.created},
+                                       .node = text_copy(pod->node),
+                                       .disruption = text_copy(pod->disruption),
+                                       .disruption_message = text_copy(pod->disruption_message)};
 }
 
 void task_free(struct task *task) {
@@ -51,7 +51,7 @@ void task_free(struct task *task) {
     warnings_follow_plan(task, &(struct plan){0}, &(struct observed){0});
     nodes_follow_plan(task, &(struct plan){0});
     claims_follow_plan(task, NULL, &(struct plan){0});
-    task_note_fall(task, NULL);
+    task_note_eviction(task, NULL);
     queues_forget(task);
     classes_forget(task);
     work_free(task->work);
@@ -81,7 +81,7 @@ static void observe_workloads(const struct task *task, struct observed *observed
     for (const struct index_entry *set = owned(task, KIND_SET); set; set = set->next)
         *LIST_APPEND(observed->sets) = set->item;
     for (const struct index_entry *pod = owned(task, KIND_POD); pod; pod = pod->next)
-        *LIST_APPEND(observed->pods) = (struct sighting){pod->item, links_get(task, pod->item)};
+        *LIST_APPEND(observed->pods) = (struct observed_pod){pod->item, links_get(task, pod->item)};
 }
 
 static const struct job *find_job(const void *context, const char *name) {
@@ -133,8 +133,8 @@ static void observe_surroundings(struct task *task, const struct job *job, struc
     warnings_report(task, observed);
     nodes_report(task, observed);
     claims_report(task, job, observed);
-    observed->fallen = task->fallen;
-    observed->fallen_time = task->fallen_time;
+    observed->last_evicted = task->last_evicted;
+    observed->eviction_time = task->eviction_time;
     observed->pod_change_time = task->pod_change_time;
     if (task->refused_generation == job->generation && !refused_child_exists(task))
         observed->refusal = task->refusal;

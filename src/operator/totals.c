@@ -63,10 +63,10 @@ struct turn turn_between(const struct job_status *old, const struct job_status *
         turn.attempt_reason = text_copy(new->attempts.items[new->attempts.count - 1].reason);
     if (text_equal(old->phase, new->phase))
         return turn;
-    if (old->ledger.phase_time)
+    if (old->controller.phase_time)
         turn.left_phase = phase_index(old->phase);
     // A stored time has whole seconds.
-    turn.time_in_phase = GREATER(0, new->ledger.phase_time / 1000 - old->ledger.phase_time / 1000);
+    turn.time_in_phase = GREATER(0, new->controller.phase_time / 1000 - old->controller.phase_time / 1000);
     size_t entered = phase_index(new->phase);
     if (entered >= OPEN_PHASE_COUNT && entered < PHASE_COUNT) {
         turn.verdict = phases[entered];

@@ -24,7 +24,7 @@ struct question {
     struct round *round;
     struct task *task;
     char *uid;
-    struct warning warning, scale_up; // each has no reason until there is an Event
+    struct observed_event warning, scale_up; // each has no reason until there is an Event
     bool is_news;
     bool wants_warning, wants_scale_up; // the latest plan does
     struct question *next;
@@ -53,17 +53,18 @@ static char *printable_at(struct span event, const char *path) {
     return text_printable(text_or(text, ""), text ? strlen(text) : 0, MESSAGE_LIMIT);
 }
 
-static void clear_answer(struct warning *answer) {
+static void clear_answer(struct observed_event *answer) {
     free(answer->reason);
     free(answer->message);
 }
 
-static void keep_if_newer(struct question *question, struct warning *answer, const struct warning *event) {
+static void keep_if_newer(struct question *question, struct observed_event *answer,
+                          const struct observed_event *event) {
     if (answer->reason && event->time <= answer->time)
         return;
     clear_answer(answer);
-    *answer =
-        (struct warning){question->uid, text_copy(event->reason), text_copy(event->message), event->time};
+    *answer = (struct observed_event){question->uid, text_copy(event->reason), text_copy(event->message),
+                                      event->time};
     question->is_news = true;
 }
 
@@ -78,7 +79,7 @@ static void on_event(void *context, struct span text) {
         return;
     autofree char *type = span_text(span_at(text, "type"));
     CLEANUP(clear_answer)
-    struct warning event = {uid, printable_at(text, "reason"), printable_at(text, "message")};
+    struct observed_event event = {uid, printable_at(text, "reason"), printable_at(text, "message")};
     for (size_t i = 0; !event.time && i < COUNT_OF(times); i++)
         event.time = time_at(text, times[i]);
     if (question->wants_warning && text_equal(type, "Warning"))
@@ -187,8 +188,8 @@ void warnings_follow_plan(struct task *task, const struct plan *plan, const stru
         if (action->kind == LIST_WARNINGS)
             ask(task, action->target->uid)->wants_warning = true;
         if (action->kind == LIST_SCALE_UPS)
-            FOR_EACH (sighting, observed->pods)
-                ask(task, sighting->pod->meta.uid)->wants_scale_up = true;
+            FOR_EACH (seen, observed->pods)
+                ask(task, seen->pod->meta.uid)->wants_scale_up = true;
     }
     for (struct question **place = &task->questions, *question; (question = *place);) {
         if (question->wants_warning || question->wants_scale_up) {
@@ -204,9 +205,9 @@ void warnings_report(const struct task *task, struct observed *observed) {
     for (const struct question *question = task->questions; question; question = question->next)
         if (question->wants_warning && question->warning.reason)
             *LIST_APPEND(observed->warnings) = question->warning;
-    FOR_EACH (sighting, observed->pods) {
-        const struct question *question = find_question(task, sighting->pod->meta.uid);
-        sighting->scale_up = question && question->scale_up.reason ? &question->scale_up : NULL;
+    FOR_EACH (seen, observed->pods) {
+        const struct question *question = find_question(task, seen->pod->meta.uid);
+        seen->scale_up = question && question->scale_up.reason ? &question->scale_up : NULL;
     }
 }
 

@@ -166,7 +166,7 @@ static bool run(struct invocation *invocation, struct error *error) {
     if (job.status.attempt > 0 && !read_commit(&commit, cluster, invocation, &job, error))
         return false;
     // The store learns of a rejection only as the next attempt is prepared.
-    const struct restoration *hints = &job.status.ledger.restore;
+    const struct restoration *hints = &job.status.controller.restore;
     if (commit.version && !job_is_finished(&job) && !job_is_in_attempt(&job))
         commit_choose(&commit, hints->rejected, hints->reinstated);
     const char *format = flag_text(invocation, "output");

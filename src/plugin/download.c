@@ -113,7 +113,7 @@ static bool run(struct invocation *invocation, struct error *error) {
         notice("%s is %s, so these are its results so far.", job.meta.name, text_or(job.status.phase, "new"));
     bool is_in_pod =
         !job.results_source || flag_is_set(invocation, "learner") || flag_is_set(invocation, "role");
-    size_t places = is_in_pod ? 1 : job.status.ledger.nodes.count; // a hostPath has a part on each node
+    size_t places = is_in_pod ? 1 : job.status.controller.nodes.count; // a hostPath has a part on each node
     autofree char *result_dir = path_join(RESULTS_MOUNT, job.training_id);
     CLEANUP(download_clear)
     struct download download = {

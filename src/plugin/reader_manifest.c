@@ -128,7 +128,7 @@ static void inherit(json_object *pod, const struct job *job, json_object *spec, 
 json_object *reader_pod_manifest(const struct job *job, const char *node, bool may_be_root,
                                  struct export_request *empty_request) {
     autojson *spec = json_parse_text(job->spec);
-    autojson *helper = json_parse_text(job->status.ledger.helper);
+    autojson *helper = json_parse_text(job->status.controller.helper);
     autojson *source = json_parse_text(job->results_source);
     json_object *s3 = json_member(source, "s3");
     json_object *pod =

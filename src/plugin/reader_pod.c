@@ -60,7 +60,7 @@ static bool await_start(struct cluster *cluster, const char *name, struct error 
 // A pod that did not start gives STORE_UNAVAILABLE.
 bool reader_pod_read(struct cluster *cluster, const struct job *job, const char *node,
                      const struct results_query *query, struct error *error) {
-    if (!job->status.ledger.helper)
+    if (!job->status.controller.helper)
         return error_set(error, "%s has not been admitted, so it has stored nothing", job->meta.name);
     autorequest request = {0};
     autojson *pod = create(cluster, job, node, true, &request, error);

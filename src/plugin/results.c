@@ -87,7 +87,7 @@ static char *secret_value(json_object *secret, const char *key) {
 // The store takes a file, and this one is never on a disk.
 static int open_ca_bundle(struct cluster *cluster, const struct job *job) {
     autojson *spec = json_parse_text(job->spec);
-    autojson *helper = json_parse_text(job->status.ledger.helper);
+    autojson *helper = json_parse_text(job->status.controller.helper);
     json_object *bundle = json_at(spec, "helper.caBundle") ?: json_member(helper, "caBundle");
     const char *name = json_text_at(bundle, "name");
     struct error ignored;
@@ -207,7 +207,7 @@ static char *node_of_claim(struct cluster *cluster, const char *name) {
 // One node that is gone does not keep the others' files from the user.
 static bool read_each_node(struct cluster *cluster, const struct job *job, const struct results_query *query,
                            struct error *error) {
-    const struct texts *nodes = &job->status.ledger.nodes;
+    const struct texts *nodes = &job->status.controller.nodes;
     FOR_EACH (node, *nodes) {
         if (reader_pod_read(cluster, job, *node, query, error))
             continue;

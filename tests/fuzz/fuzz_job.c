@@ -66,13 +66,13 @@ static void check_observed(const struct config *config, json_object *seen) {
     node_offer_read(&node, config, json_member(seen, "node"));
     CLEANUP(workload_clear) struct workload workload = {0};
     workload_read(&workload, json_member(seen, "workload"));
-    struct warning warning = {json_flag_at(seen, "noPod") ? "s" : "p", text_in(seen, "event.reason"),
-                              text_in(seen, "event.message"), NOW};
+    struct observed_event warning = {json_flag_at(seen, "noPod") ? "s" : "p", text_in(seen, "event.reason"),
+                                     text_in(seen, "event.message"), NOW};
     struct observed observed = {
         .sets = {&(const struct child *){&set}, 1},
         .service = &set,
         .network_policy = &set,
-        .pods = {&(struct sighting){&pod, &(struct link){0}}, !json_flag_at(seen, "noPod")},
+        .pods = {&(struct observed_pod){&pod, &(struct sync_state){0}}, !json_flag_at(seen, "noPod")},
         .warnings = {&warning, 1},
         .nodes = {&node, node.name != NULL},
         .refusal = {json_member(seen, "refusal") ? 403 : 0, "StatefulSet", "a", text_in(seen, "refusal")},

@@ -6,8 +6,8 @@
 #include "plugin/submission.h"
 #include "require.h"
 
-#include <ffdl/export.h>
 #include <ffdl/base/ignore.h>
+#include <ffdl/export.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -83,7 +83,7 @@ struct workload {
     bool is_active;
     bool has_quota;
     bool is_finished;
-    char *admission;       // as in the ledger; NULL unless it is admitted
+    char *admission;       // as in controller_state; NULL unless it is admitted
     char *eviction_reason; // NULL unless it is evicted
     char *pods_ready;      // the reason of that condition
     struct texts flavors;  // that it was given
@@ -143,7 +143,7 @@ void pod_read(struct pod *empty_pod, json_object *object);
 void pod_clear(struct pod *pod);
 
 // The operator's memory of its calls to one pod. All zero before the first; times are as `now`.
-struct link {
+struct sync_state {
     bool has_report;
     struct report report;  // the latest
     int64_t report_time;   // when it came
@@ -159,13 +159,13 @@ struct link {
 };
 
 // Sets the times that follow from how a new report differs from the latest, before it takes that one's place.
-void link_note_changes(struct link *link, const struct report *next, int64_t now);
+void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now);
 
-struct sighting {
+struct observed_pod {
     const struct pod *pod;
-    const struct link *link; // never NULL
+    const struct sync_state *sync; // never NULL
     // An autoscaler's newest Event about it, as of the last time that `plan` asked; or NULL.
-    const struct warning *scale_up;
+    const struct observed_event *scale_up;
 };
 
 bool event_tells_of_scale_up(const char *reason, const char *message); // that a node comes, or that none does
@@ -173,11 +173,11 @@ bool event_tells_of_scale_up(const char *reason, const char *message); // that a
 // A pod of the current attempt that no longer exists, and what this operator last heard of it.
 struct departure {
     const char *uid;
-    const struct link *link;
+    const struct sync_state *sync;
 };
 
 // The newest Warning Event about an object, as of the last time that `plan` asked.
-struct warning {
+struct observed_event {
     char *uid;
     char *reason;
     char *message;
@@ -216,17 +216,17 @@ struct observed {
     const struct child *network_policy;
     const struct child *workspace_claim;
     enum binding named_claim; // the job's, as of the last time that `plan` asked; pending if it is missing
-    LIST_OF(struct sighting) pods;
+    LIST_OF(struct observed_pod) pods;
     LIST_OF(struct departure) departures;
     LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
-    LIST_OF(struct warning) warnings;
+    LIST_OF(struct observed_event) warnings;
     LIST_OF(struct node_offer) nodes; // empty until `plan` has asked, or if nodes may not be listed
     bool others_lack_nodes;           // another job has a pod for which the scheduler finds no room
     struct refusal refusal;
     // The last pod that a node ended or refused, and when that was seen. Its set replaces it within
     // milliseconds, so no plan may have met it. It has only its name, UID, age, node and disruption.
-    const struct pod *fallen;
-    int64_t fallen_time;
+    const struct pod *last_evicted;
+    int64_t eviction_time;
     int64_t pod_change_time; // when any of its pods last came, changed or went
     struct admission admission;
     const char *cycle; // from find_cycle

@@ -103,7 +103,7 @@ struct failed_rounds {
 };
 
 // status.controller: what must survive a crash, and is no part of the API.
-struct ledger {
+struct controller_state {
     char *stage;   // see src/job/plan.h
     char *outcome; // the phase that follows once the job has stopped and stored
     char *outcome_reason;
@@ -169,10 +169,10 @@ struct job_status {
     char *results_location;
     LIST_OF(struct pinned_commit) commits; // status.sources
     LIST_OF(struct log_tail) log_tails;
-    struct ledger ledger;
+    struct controller_state controller;
 };
 
 extern const struct record_type job_status_type, condition_type, failure_type, attempt_record_type,
-    log_tail_type, ledger_type;
+    log_tail_type, controller_state_type;
 
 bool status_has_pin(const struct job_status *status, const char *input);

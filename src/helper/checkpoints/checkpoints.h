@@ -1,5 +1,5 @@
-// One pod's checkpoint folders: watching, storing and restoring them by the rules of <ffdl/checkpoint/generations.h>.
-// Calls block, and come from one thread at a time.
+// One pod's checkpoint folders: watching, storing and restoring them by the rules of
+// <ffdl/checkpoint/generations.h>. Calls block, and come from one thread at a time.
 #pragma once
 
 #include "../agent_files.h"

@@ -2,9 +2,9 @@
 // that lead into the job's own scratch folder.
 #pragma once
 
-#include <ffdl/protocol/agent.h>
 #include <ffdl/checkpoint/generations.h>
 #include <ffdl/protocol.h>
+#include <ffdl/protocol/agent.h>
 
 struct root {
     char *name; // below the results

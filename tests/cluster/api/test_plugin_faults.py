@@ -236,8 +236,8 @@ def test_a_reader_whose_image_is_gone_names_the_variable_that_replaces_it(plugin
 
 def test_a_node_whose_reader_cannot_start_keeps_no_other_nodes_files_back(plugin, kube, submit, proxy, tmp_path):
     job = submit(script="true", results={"hostPath": {"path": "/models"}})
-    ledger = {"helper": {"image": "helper"}, "nodes": ["full", "sound"]}
-    kube.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1, "controller": ledger}}, "status")
+    state = {"helper": {"image": "helper"}, "nodes": ["full", "sound"]}
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1, "controller": state}}, "status")
     Learner(plugin, kube, proxy, job).offer_file("one\n")
 
     def reader_on(node):

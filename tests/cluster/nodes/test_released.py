@@ -115,7 +115,7 @@ def test_a_default_that_would_restart_jobs_is_noticed(field, restarts):
 
 
 def test_the_operators_notes():
-    job = texts_of_array("ledger_fields", "src/job/status.c")
+    job = texts_of_array("controller_state_fields", "src/job/status.c")
     job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status.c")]
     job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/traces.c")]
     job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/**/*.h")]

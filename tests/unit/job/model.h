@@ -29,7 +29,7 @@ struct pod_object {
     bool is_unprotected;
     bool has_provisioning;
     const char *nominated_node;
-    struct warning scale_up;
+    struct observed_event scale_up;
     const char *disruption;
     const char *disruption_message;
     const char *unschedulable;
@@ -80,7 +80,7 @@ struct pod_process {
 struct model_link {
     char pod_uid[16];
     char prepared[40];
-    struct link link;
+    struct sync_state sync;
 };
 
 struct model_call {
@@ -153,7 +153,7 @@ struct model {
     struct model_link departed_links[MODEL_PODS]; // of the attempt's pods that no longer exist
     LIST_OF(struct model_call) calls;             // what the last plan wants sent
     struct observed extras;                       // refusal, nodes, source jobs and times
-    struct warning pod_warning;
+    struct observed_event pod_warning;
     bool lists_scale_ups; // the last plan has asked for them
     int64_t wake_at;
     int ordered_pins; // by the last plan

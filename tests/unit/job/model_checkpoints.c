@@ -76,9 +76,9 @@ static void check_rejection(struct model *model, const struct job_status *next) 
         progressed += model->has_progressed[attempt % MODEL_ATTEMPTS];
     if (++model->rejections > 1 + progressed + next->restarts)
         model_violate(model, "two restarts were free, with neither progress nor a charge between them");
-    if (next->restarts != old->restarts || next->ledger.outcome)
+    if (next->restarts != old->restarts || next->controller.outcome)
         model_violate(model, "a rejection was charged to the job");
-    if (next->ledger.restore.rejected == old->ledger.spared_generation)
+    if (next->controller.restore.rejected == old->controller.spared_generation)
         model_violate(model, "a reinstated generation was rejected again");
     if (!*warning_in(next, "CheckpointRejected"))
         model_violate(model, "a generation was rejected in silence");
@@ -90,6 +90,7 @@ void model_check_status(struct model *model, const struct job_status *next) {
         check_results(model, next);
     if (next->attempt > old->attempt)
         check_start(model, next);
-    if (next->ledger.restore.rejected && next->ledger.restore.rejected != old->ledger.restore.rejected)
+    if (next->controller.restore.rejected &&
+        next->controller.restore.rejected != old->controller.restore.rejected)
         check_rejection(model, next);
 }

@@ -154,7 +154,7 @@ static void start_command(struct model *model, size_t place) {
         model_violate(model, "an attempt ran twice");
     if (job_is_finished(&model->job))
         model_violate(model, "a command started after the verdict");
-    if (model->job.load_group.replicas && !model->job.status.ledger.workspace_loaded)
+    if (model->job.load_group.replicas && !model->job.status.controller.workspace_loaded)
         model_violate(model, "a command started before the workspace was loaded");
     for (size_t other = 0; other < MODEL_PODS; other++)
         if (model->processes[other].is_running && model->processes[other].report.attempt != process->attempt)

@@ -31,12 +31,12 @@ void model_restart_operator(struct model *model) {
 // The structs that one plan looks at. They borrow their texts from the model.
 struct view {
     struct pod pods[MODEL_PODS];
-    struct sighting sightings[MODEL_PODS];
+    struct observed_pod observed_pods[MODEL_PODS];
     struct departure departures[MODEL_PODS];
     struct child sets[MODEL_SETS];
     const struct child *set_list[MODEL_SETS];
     struct child children[4];
-    struct warning warnings[MODEL_SETS + MODEL_PODS];
+    struct observed_event warnings[MODEL_SETS + MODEL_PODS];
     struct observed observed;
 };
 
@@ -80,32 +80,32 @@ static void observe_departure(struct model *model, struct view *view, size_t pla
     const struct job *job = model_cached_job(model);
     if (!job || !job_is_in_attempt(job))
         return;
-    const struct texts *bound = &job->status.ledger.bound_pods;
-    struct model_link *link = &model->links[place];
+    const struct texts *bound = &job->status.controller.bound_pods;
+    struct model_link *sync = &model->links[place];
     struct model_link *departed = &model->departed_links[place];
-    if (!text_equal(link->pod_uid, model->cached_pods[place].uid) && texts_contain(bound, link->pod_uid))
-        *departed = *link;
+    if (!text_equal(sync->pod_uid, model->cached_pods[place].uid) && texts_contain(bound, sync->pod_uid))
+        *departed = *sync;
     if (texts_contain(bound, departed->pod_uid))
         view->departures[view->observed.departures.count++] =
-            (struct departure){departed->pod_uid, &departed->link};
+            (struct departure){departed->pod_uid, &departed->sync};
 }
 
 static void observe_pods(struct model *model, struct view *view) {
     struct observed *observed = &view->observed;
     for (size_t place = 0; place < MODEL_PODS; place++) {
         struct pod_object *pod = &model->cached_pods[place];
-        struct model_link *link = &model->links[place];
+        struct model_link *sync = &model->links[place];
         observe_departure(model, view, place);
         if (!pod->exists)
             continue;
-        if (!text_equal(link->pod_uid, pod->uid)) {
-            *link = (struct model_link){0};
-            memcpy(link->pod_uid, pod->uid, sizeof link->pod_uid);
+        if (!text_equal(sync->pod_uid, pod->uid)) {
+            *sync = (struct model_link){0};
+            memcpy(sync->pod_uid, pod->uid, sizeof sync->pod_uid);
         }
         view->pods[place] = view_pod(pod);
-        view->sightings[observed->pods.count++] =
-            (struct sighting){&view->pods[place], &link->link,
-                              model->lists_scale_ups && pod->scale_up.reason ? &pod->scale_up : NULL};
+        view->observed_pods[observed->pods.count++] =
+            (struct observed_pod){&view->pods[place], &sync->sync,
+                                  model->lists_scale_ups && pod->scale_up.reason ? &pod->scale_up : NULL};
         if (model->pod_warning.reason) {
             view->warnings[observed->warnings.count] = model->pod_warning;
             view->warnings[observed->warnings.count++].uid = pod->uid;
@@ -121,7 +121,7 @@ static void observe(struct model *model, struct view *view) {
     struct observed *observed = &view->observed;
     *observed = model->extras;
     observed->job_may_be_stale = model->doubted_version == cached_version(model);
-    observed->pods.items = view->sightings;
+    observed->pods.items = view->observed_pods;
     observed->departures.items = view->departures;
     observed->sets.items = view->set_list;
     observed->warnings.items = view->warnings;
@@ -137,7 +137,7 @@ static void observe(struct model *model, struct view *view) {
         view->set_list[observed->sets.count++] = &view->sets[i];
         if (model->refused_with)
             view->warnings[observed->warnings.count++] =
-                (struct warning){set->uid, "FailedCreate", (char *)model->refused_with};
+                (struct observed_event){set->uid, "FailedCreate", (char *)model->refused_with};
     }
     for (size_t i = 0; i < COUNT_OF(view->children); i++)
         view->children[i] = (struct child){.template_digest = model->job.template_digest};
@@ -160,11 +160,11 @@ static void create_set(struct model *model, const struct group *group) {
         group = slot == 2 ? &job->load_group : &job->store_group;
     struct set_object *set = &model->sets[slot];
     bool trains = slot < 2;
-    if (trains && !job->status.ledger.holds_place)
+    if (trains && !job->status.controller.holds_place)
         model_violate(model, "learners were created with no place in the status");
     if (trains && model->workload && !json_at(model->workload, "status.admission"))
         model_violate(model, "learners were created with no quota from Kueue");
-    if (trains && job->status.ledger.gang && !model->has_pod_group)
+    if (trains && job->status.controller.gang && !model->has_pod_group)
         model_violate(model, "learners were created before their PodGroup");
     if (set->exists || model->extras.refusal.code)
         return;
@@ -274,7 +274,7 @@ static void store_status(struct model *model, struct plan *plan) {
     plan->status = (struct job_status){0};
     // As stored, times have whole seconds.
     stored->completion_time -= stored->completion_time % 1000;
-    stored->ledger.admitted_time -= stored->ledger.admitted_time % 1000;
+    stored->controller.admitted_time -= stored->controller.admitted_time % 1000;
     FOR_EACH (attempt, stored->attempts) {
         attempt->start_time -= attempt->start_time % 1000;
         attempt->end_time -= attempt->end_time % 1000;
@@ -367,27 +367,27 @@ void model_deliver(struct model *model, const struct model_call *call, bool lose
         model_obey(model, call);
 
     struct model_link *memory = &model->links[call->place];
-    struct link *link = &memory->link;
+    struct sync_state *sync = &memory->sync;
     if (!text_equal(memory->pod_uid, call->pod_uid) || call->sent < model->extras.leading_since)
         return;
     if (!arrives || loses_reply) {
-        link->failing_since = link->failing_since ? link->failing_since : call->sent;
-        link->failure = "timed out";
+        sync->failing_since = sync->failing_since ? sync->failing_since : call->sent;
+        sync->failure = "timed out";
         return;
     }
     struct report report = process->report;
     report.trouble = model->trouble[call->place];
     report.time = model->now + model->clock_skews[call->place];
-    link_note_changes(link, &report, model->now);
-    link->has_report = true;
-    link->report = report;
-    link->report_time = model->now;
-    link->asked_time = call->sent;
-    link->failing_since = 0;
-    link->failure = NULL;
+    sync_note_changes(sync, &report, model->now);
+    sync->has_report = true;
+    sync->report = report;
+    sync->report_time = model->now;
+    sync->asked_time = call->sent;
+    sync->failing_since = 0;
+    sync->failure = NULL;
     memcpy(memory->prepared, process->prepared, sizeof memory->prepared);
-    link->report.prepared = memory->prepared;
-    link->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
+    sync->report.prepared = memory->prepared;
+    sync->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
 }
 
 static void release_claim(struct model *model) {

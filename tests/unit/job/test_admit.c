@@ -34,7 +34,7 @@ static struct entry *join(struct line *line, int64_t gpus, char *gpu_type) {
 }
 
 static void finish(struct entry *entry) {
-    entry->job.status.ledger = (struct ledger){.outcome = PHASE_COMPLETED};
+    entry->job.status.controller = (struct controller_state){.outcome = PHASE_COMPLETED};
 }
 
 static void run_admit(struct line *line, const char *limits_text) {
@@ -121,12 +121,12 @@ static void the_limit_is_never_passed_and_every_job_runs(void **state) {
             int64_t jobs = 0;
             int64_t gpus = 0;
             for (struct entry *entry = line.entries; entry < line.entries + line.count; entry++) {
-                struct ledger *ledger = &entry->job.status.ledger;
-                ledger->holds_place |= entry->admission.is_granted && random_below(&seed, 2);
+                struct controller_state *controller = &entry->job.status.controller;
+                controller->holds_place |= entry->admission.is_granted && random_below(&seed, 2);
                 entry->admission.is_granted &= !restarts;
-                jobs += ledger->holds_place;
-                gpus += ledger->holds_place ? entry->group.gpus : 0;
-                if (ledger->holds_place && random_below(&seed, 4) == 0) {
+                jobs += controller->holds_place;
+                gpus += controller->holds_place ? entry->group.gpus : 0;
+                if (controller->holds_place && random_below(&seed, 4) == 0) {
                     finish(entry);
                     finished++;
                 }

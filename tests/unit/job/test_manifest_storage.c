@@ -224,7 +224,7 @@ static void helper_pods_are_placed_like_learners_and_hold_no_gpus(void **state) 
 
 static void pin(struct sample *sample, const char *job, const char *source) {
     autojson *json = sample_yaml(source);
-    *LIST_APPEND(sample->job.status.ledger.sources) =
+    *LIST_APPEND(sample->job.status.controller.sources) =
         (struct pinned_source){text_copy(job), text_copy(json_render(json))};
     sample_build(sample, &sample->job.groups.items[0]);
 }

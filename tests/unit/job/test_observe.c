@@ -121,12 +121,12 @@ static void a_request_that_only_checks_capacity_brings_no_node(void **state) {
 }
 
 static void an_ending_is_timed_by_our_clock_though_its_report_is_held_up(void **state) {
-    struct link link = {.report.time = 500000, .report_time = 1001};
-    link_note_changes(&link, &(struct report){.time = 503010, .ending.time = 503000}, 9000);
-    assert_true(link.ending_time == 4001 && link.ending_seen == 9000);
+    struct sync_state sync = {.report.time = 500000, .report_time = 1001};
+    sync_note_changes(&sync, &(struct report){.time = 503010, .ending.time = 503000}, 9000);
+    assert_true(sync.ending_time == 4001 && sync.ending_seen == 9000);
 
-    struct link of_an_earlier_release = {0};
-    link_note_changes(&of_an_earlier_release, &(struct report){.ending.time = 4000}, 9000);
+    struct sync_state of_an_earlier_release = {0};
+    sync_note_changes(&of_an_earlier_release, &(struct report){.ending.time = 4000}, 9000);
     assert_int_equal(of_an_earlier_release.ending_time, 4000);
 }
 

@@ -32,7 +32,7 @@ static void the_time_after_a_crash_is_not_running_time(void **state) {
     model_exit(model, 1, (struct ending){.exit_code = 3});
     return_after_an_hour(model);
     assert_shows(model, "Running", "", "");
-    assert_int_equal(model->job.status.ledger.active_seconds, 40);
+    assert_int_equal(model->job.status.controller.active_seconds, 40);
     model_run(model, 60);
     assert_shows(model, "Failed", "DeadlineExceeded", "");
 }
@@ -44,7 +44,7 @@ static void nor_is_the_time_after_a_pod_was_replaced(void **state) {
     model_advance_pod(model, 0);
     return_after_an_hour(model);
     assert_shows(model, "Running", "", "");
-    assert_int_equal(model->job.status.ledger.active_seconds, 40);
+    assert_int_equal(model->job.status.controller.active_seconds, 40);
 }
 
 static void but_training_that_went_on_is(void **state) {
@@ -52,7 +52,7 @@ static void but_training_that_went_on_is(void **state) {
     model_exit(model, 0, (struct ending){0});
     return_after_an_hour(model);
     assert_shows(model, "Failed", "DeadlineExceeded", "");
-    assert_true(model->job.status.ledger.active_seconds > 3600);
+    assert_true(model->job.status.controller.active_seconds > 3600);
 }
 
 static void a_verdict_whose_reply_is_lost_brings_no_child_back(void **state) {

@@ -31,12 +31,12 @@ static void an_edited_job_queues_again_even_if_it_has_no_set_yet(void **state) {
     automodel *model = model_create_with(TWO "queueName: main", "queues: {main: {gpus: 1}}", "");
     model->extras.admission.is_granted = true;
     model_reconcile(model, 1);
-    assert_true(model->job.status.ledger.holds_place && !model->sets[0].exists);
+    assert_true(model->job.status.controller.holds_place && !model->sets[0].exists);
     text_replace(&model->job.template_digest, "larger");
     model->extras.admission = (struct admission){.reason = "ExceedsQueue", .message = "never"};
     model_run(model, 1);
     assert_shows(model, "Queued", "ExceedsQueue", "never");
-    assert_false(model->job.status.ledger.holds_place || model->sets[0].exists);
+    assert_false(model->job.status.controller.holds_place || model->sets[0].exists);
 }
 
 static void the_start_deadline_runs_from_the_first_admission(void **state) {
@@ -114,10 +114,10 @@ static void a_checkpoint_that_is_saved_on_the_stop_signal_counts_as_progress(voi
     model->processes[0].holds_results = true;
     model_evict_workload(model, "Preempted");
     model_run(model, 1);
-    assert_int_equal(model->job.status.ledger.fruitless_disruptions, 1);
+    assert_int_equal(model->job.status.controller.fruitless_disruptions, 1);
     model->processes[0].report.checkpoint_time = model->now;
     model_run(model, 1);
-    assert_int_equal(model->job.status.ledger.fruitless_disruptions, 0);
+    assert_int_equal(model->job.status.controller.fruitless_disruptions, 0);
 }
 
 static void other_evictions_leave_the_requeue_to_kueue(void **state) {

@@ -5,12 +5,12 @@
 #define LOAD_POD (MODEL_PODS - 2)
 #define STORE_POD (MODEL_PODS - 1)
 
-static const struct warning triggered = {.reason = "TriggeredScaleUp",
-                                         .message = "pod triggered scale-up: [{gpus 1->2 (max: 4)}]"};
-static const struct warning nominated = {.reason = "Nominated",
-                                         .message = "Pod should schedule on: nodeclaim/a"};
-static const struct warning refused = {.reason = "NotTriggerScaleUp",
-                                       .message = "1 max node group size reached"};
+static const struct observed_event triggered = {.reason = "TriggeredScaleUp",
+                                                .message = "pod triggered scale-up: [{gpus 1->2 (max: 4)}]"};
+static const struct observed_event nominated = {.reason = "Nominated",
+                                                .message = "Pod should schedule on: nodeclaim/a"};
+static const struct observed_event refused = {.reason = "NotTriggerScaleUp",
+                                              .message = "1 max node group size reached"};
 
 static bool gave_pods_back(const struct model *model) {
     return texts_contain(&model->events, "PartlyPlaced");
@@ -68,7 +68,7 @@ static void a_node_that_came_for_one_pod_speaks_for_those_that_were_told_nothing
         automodel *model = model_create(TWO);
         model->fate[0].scale_up = nominated;
         model->fate[1] = (struct pod_object){.unschedulable = NO_GPUS,
-                                             .scale_up = is_refused ? refused : (struct warning){0}};
+                                             .scale_up = is_refused ? refused : (struct observed_event){0}};
         model_run(model, 151);
         assert_int_equal(gave_pods_back(model), is_refused);
     }

@@ -112,7 +112,7 @@ static void nor_does_it_cut_the_time_that_an_attempt_has_run(void **state) {
     model_run(model, 100);
     model_exit(model, 1, (struct ending){.exit_code = 3});
     model_run(model, 1);
-    assert_in_range(model->job.status.ledger.active_seconds, 100, 102);
+    assert_in_range(model->job.status.controller.active_seconds, 100, 102);
 }
 
 int main(void) {

@@ -209,7 +209,7 @@ static void so_does_a_wait_with_no_pod_placed(void **state) {
     automodel *model = model_create(TWO);
     model->fate[0].unschedulable = "2 Insufficient cpu.";
     model_run(model, 30);
-    assert_true(model->job.status.ledger.idle_time > 0);
+    assert_true(model->job.status.controller.idle_time > 0);
     model->fate[1].unschedulable = "2 Insufficient cpu.";
     model_delete_pod(model, 1, NULL);
     model_run(model, HOUR);

@@ -161,16 +161,16 @@ static void data_that_fits_no_pod_fails_the_job_after_some_minutes(void **state)
 
 static void evict_while_loading(struct model *model, size_t place, char *words) {
     struct pod_object copy = model->pods[place];
-    model->extras.fallen =
+    model->extras.last_evicted =
         &(struct pod){.meta = {.name = copy.name, .uid = copy.uid, .created = copy.created},
                       .node = "node1",
                       .disruption = "TerminationByKubelet",
                       .disruption_message = words};
-    model->extras.fallen_time = model->now;
+    model->extras.eviction_time = model->now;
     model_remove_pod(model, place);
     model_advance_pod(model, place); // its set is quicker than the operator
     model_run(model, 1);
-    model->extras.fallen = NULL;
+    model->extras.last_evicted = NULL;
 }
 
 static void only_a_few_evictions_for_disk_are_tried(void **state) {

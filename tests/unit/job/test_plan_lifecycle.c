@@ -367,7 +367,7 @@ static void learners_that_finish_together_share_the_write_of_the_verdict(void **
     model_run(model, 0);
     assert_int_equal(model->status_writes, writes);
     model_run(model, 2);
-    assert_int_equal(model->job.status.ledger.finished.count, 1);
+    assert_int_equal(model->job.status.controller.finished.count, 1);
     for (size_t place = 1; place < 3; place++) {
         model_exit(model, place, (struct ending){0});
         model_run(model, 0);

@@ -5,16 +5,16 @@
 
 #define OVER_LIMIT "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi."
 
-// The pod is replaced before any plan sees its end. `copy` keeps the texts that `fallen` points to.
-static void fell(struct model *model, struct pod *fallen, struct pod_object *copy, char *reason,
+// The pod is replaced before any plan sees its end. `copy` keeps the texts that `evicted` points to.
+static void fell(struct model *model, struct pod *evicted, struct pod_object *copy, char *reason,
                  char *words) {
     *copy = model->pods[1];
-    *fallen = (struct pod){.meta = {.name = copy->name, .uid = copy->uid},
-                           .node = "node1",
-                           .disruption = reason,
-                           .disruption_message = words};
-    model->extras.fallen = fallen;
-    model->extras.fallen_time = model->now;
+    *evicted = (struct pod){.meta = {.name = copy->name, .uid = copy->uid},
+                            .node = "node1",
+                            .disruption = reason,
+                            .disruption_message = words};
+    model->extras.last_evicted = evicted;
+    model->extras.eviction_time = model->now;
     model_remove_pod(model, 1);
     model_run(model, 1);
 }
@@ -38,24 +38,24 @@ static void a_peer_that_crashes_while_a_node_stops_a_pod_is_not_blamed(void **st
 }
 
 static void a_pod_that_falls_before_its_attempt_is_named(void **state) {
-    struct pod fallen;
+    struct pod evicted;
     struct pod_object copy;
     automodel *model = model_create(TWO);
     model->fate[1].waiting_reason = "ContainerCreating";
     model_run(model, 1);
-    fell(model, &fallen, &copy, "UnexpectedAdmissionError", "no healthy devices");
+    fell(model, &evicted, &copy, "UnexpectedAdmissionError", "no healthy devices");
     assert_shows(model, "Pending", "PodRejected", "");
     assert_contains(model->job.status.message, "no healthy devices");
-    fell(model, &fallen, &copy, "Evicted", OVER_LIMIT);
+    fell(model, &evicted, &copy, "Evicted", OVER_LIMIT);
     assert_shows(model, "Failed", "OutOfDisk", "");
 }
 
 static void an_eviction_for_disk_is_charged_though_the_pod_is_already_replaced(void **state) {
-    struct pod fallen;
+    struct pod evicted;
     struct pod_object copy;
     automodel *model = model_running(TWO);
     model->job.backoff_limit = 1;
-    fell(model, &fallen, &copy, "Evicted", OVER_LIMIT);
+    fell(model, &evicted, &copy, "Evicted", OVER_LIMIT);
     assert_shows(model, "Running", "", "");
     assert_true(model->job.status.restarts == 1 && model->job.status.disruptions == 0);
 }
@@ -273,7 +273,7 @@ static void pods_that_cannot_restart_are_given_back_and_tried_again(void **state
     assert_true(model->pods[0].exists);
     model_run(model, 10);
     assert_shows(model, "Queued", "SecretMissing", "idle for 30 minutes");
-    assert_false(model->pods[0].exists || model->job.status.ledger.holds_place);
+    assert_false(model->pods[0].exists || model->job.status.controller.holds_place);
     model->fate[1] = (struct pod_object){0};
     model_run(model, 15);
     assert_shows(model, "Running", "", "");

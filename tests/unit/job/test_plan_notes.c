@@ -109,11 +109,11 @@ static void last_words_are_kept_only_where_there_is_no_store(void **state) {
     model_run(stored, 1);
     assert_int_equal(bare->job.status.log_tails.count, 5);
     assert_string_equal(bare->job.status.log_tails.items[4].text, "the cause");
-    assert_null(bare->job.status.ledger.helper);
+    assert_null(bare->job.status.controller.helper);
     assert_int_equal(stored->job.status.log_tails.count, 0);
-    assert_contains(stored->job.status.ledger.helper, "localhost/ffdl:1");
-    assert_false(text_contains(stored->job.status.ledger.helper, "env"));
-    assert_true(texts_contain(&stored->job.status.ledger.nodes, "node1"));
+    assert_contains(stored->job.status.controller.helper, "localhost/ffdl:1");
+    assert_false(text_contains(stored->job.status.controller.helper, "env"));
+    assert_true(texts_contain(&stored->job.status.controller.nodes, "node1"));
 }
 
 static void last_words_are_those_of_the_latest_attempt(void **state) {

@@ -10,7 +10,7 @@ static const struct config config = {
     .node_lost_seconds = 60,
     .timeouts = {.orphan = SECONDS(7), .stuck_pod = SECONDS(99), .abandoned_pod = SECONDS(2)}};
 static const struct object_meta job = {.uid = "job", .deletion_time = GONE};
-static const struct link answered = {.has_report = true};
+static const struct sync_state answered = {.has_report = true};
 
 static void the_garbage_collector_goes_first_and_only_our_sets_follow(void **state) {
     const struct child ours = {.template_digest = "digest"};
@@ -35,7 +35,7 @@ static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void *
     const struct child *sets[] = {&users_set};
     const struct pod stuck = {
         .meta.deletion_time = GONE + SECONDS(90), .address = "a", .node_silent_since = GONE};
-    struct sighting pods[] = {{&stopping, &answered}, {&not_deleted, &answered}, {&stuck, &answered}};
+    struct observed_pod pods[] = {{&stopping, &answered}, {&not_deleted, &answered}, {&stuck, &answered}};
     struct observed observed = {.sets = {sets, 1}, .pods = {pods, COUNT_OF(pods)}};
     autoplan early = {0};
     plan_orphans(&early, &config, &job, &observed, GONE + SECONDS(7));
@@ -55,8 +55,8 @@ static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void *
 
 static void a_pod_that_the_collector_missed_is_deleted_with_its_revision(void **state) {
     const struct pod pod = {.set_uid = "gone"};
-    struct sighting sighting = {&pod, &answered};
-    struct observed observed = {.pods = {&sighting, 1}};
+    struct observed_pod seen = {&pod, &answered};
+    struct observed observed = {.pods = {&seen, 1}};
     autoplan early = {0};
     plan_orphans(&early, &config, &job, &observed, GONE + SECONDS(7));
     assert_int_equal(early.actions.count, 0);
@@ -71,10 +71,10 @@ static void quota_is_given_up_once_the_pods_are_gone(void **state) {
     struct workload workload = {.child.template_digest = "ours"};
     struct child group = {.template_digest = "ours"};
     const struct pod pod = {.meta.deletion_time = GONE};
-    struct sighting sighting = {&pod, &answered};
+    struct observed_pod seen = {&pod, &answered};
     for (size_t pods = 0; pods < 2; pods++) {
         autoplan plan = {0};
-        struct observed observed = {.pods = {&sighting, pods}, .workload = &workload, .pod_group = &group};
+        struct observed observed = {.pods = {&seen, pods}, .workload = &workload, .pod_group = &group};
         plan_orphans(&plan, &config, &job, &observed, GONE + SECONDS(7));
         assert_int_equal(plan.actions.count, pods ? 0 : 2);
     }

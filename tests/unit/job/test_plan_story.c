@@ -31,7 +31,7 @@ static void each_attempt_keeps_its_times_and_cause_and_only_a_failure_is_one(voi
         assert_string_equal(attempts[i].reason, reasons[i]);
         assert_int_equal(attempts[i].end_time - attempts[i].start_time, SECONDS(10 * (i + 1)));
     }
-    assert_int_equal(status->ledger.active_seconds, 60);
+    assert_int_equal(status->controller.active_seconds, 60);
     assert_string_equal(attempts[0].node, "node1");
     assert_null(attempts[1].node); // that of the replacement had no part in it
 }

@@ -14,13 +14,14 @@ static void await_a_node(struct model *model) {
 
 static void be_given_back(struct model *model) {
     lack_a_secret(model);
-    while (!model->job.status.ledger.requeue_time)
+    while (!model->job.status.controller.requeue_time)
         model_run(model, 1);
 }
 
 static void fail_a_mount(struct model *model) {
     model->fate[0].waiting_reason = "PodInitializing";
-    model->pod_warning = (struct warning){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
+    model->pod_warning =
+        (struct observed_event){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
 }
 
 static void fail_a_pull(struct model *model) {
@@ -75,11 +76,11 @@ static bool is_queued(const struct model *model) {
 }
 
 static bool gave_pods_back(const struct model *model) {
-    return model->job.status.ledger.placement_failures > 0;
+    return model->job.status.controller.placement_failures > 0;
 }
 
 static bool holds_a_place(const struct model *model) {
-    return model->job.status.ledger.holds_place;
+    return model->job.status.controller.holds_place;
 }
 
 static bool has_deleted_a_pod(const struct model *model) {

@@ -102,10 +102,10 @@ static void is_shown_and_then_mended(void **state) {
     model->trouble[0] = wait->trouble;
     if (wait->mount_warning)
         model->pod_warning =
-            (struct warning){.reason = "FailedMount", .message = (char *)wait->mount_warning};
+            (struct observed_event){.reason = "FailedMount", .message = (char *)wait->mount_warning};
     if (wait->sandbox_warning)
-        model->pod_warning =
-            (struct warning){.reason = "FailedCreatePodSandBox", .message = (char *)wait->sandbox_warning};
+        model->pod_warning = (struct observed_event){.reason = "FailedCreatePodSandBox",
+                                                     .message = (char *)wait->sandbox_warning};
     model_run(model, 10);
     const struct job_status *status = &model->job.status;
     assert_string_equal(status->phase, "Pending");
@@ -138,7 +138,8 @@ static void back_offs_are_cut_short(void **state) {
 
     automodel *unmounted = model_create("");
     unmounted->fate[0].waiting_reason = "PodInitializing";
-    unmounted->pod_warning = (struct warning){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
+    unmounted->pod_warning =
+        (struct observed_event){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
     model_run(unmounted, 1000);
     assert_in_range(unmounted->now - unmounted->pods[0].created, 0, SECONDS(21));
 
@@ -153,10 +154,10 @@ static void back_offs_are_cut_short(void **state) {
 static void a_slow_change_of_a_volumes_owner_is_no_failure(void **state) {
     automodel *model = model_create("");
     model->fate[0].waiting_reason = "PodInitializing";
-    model->pod_warning =
-        (struct warning){.reason = "VolumePermissionChangeInProgress",
-                         .message = "Setting volume ownership for /var/lib/kubelet/pods/a/volumes/data is "
-                                    "taking longer than expected"};
+    model->pod_warning = (struct observed_event){
+        .reason = "VolumePermissionChangeInProgress",
+        .message = "Setting volume ownership for /var/lib/kubelet/pods/a/volumes/data is "
+                   "taking longer than expected"};
     model_run(model, 4000);
     assert_shows(model, "Pending", "PodsStarting", "");
     assert_true(model->pods_deleted == 0 && model->warnings == 0 && model->phases.count == 1);
@@ -237,7 +238,7 @@ static void a_source_job_is_waited_for_and_pinned(void **state) {
     model_run(resumer, 1);
     assert_string_equal(reader->job.status.reason, "DependencyFailed");
     assert_string_equal(resumer->job.status.phase, "Running");
-    assert_contains(resumer->job.status.ledger.sources.items->source, earlier->job.training_id);
+    assert_contains(resumer->job.status.controller.sources.items->source, earlier->job.training_id);
 }
 
 int main(void) {

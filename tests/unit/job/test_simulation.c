@@ -173,7 +173,8 @@ static void send_calls(struct history *history) {
 static void reconcile(struct history *history) {
     struct model *model = history->model;
     // The verdict is one write among many, and the one that matters most.
-    size_t fortune = history->job_lags ? pick(history, model->job.status.ledger.outcome ? 4 : 16) : SIZE_MAX;
+    size_t fortune =
+        history->job_lags ? pick(history, model->job.status.controller.outcome ? 4 : 16) : SIZE_MAX;
     model->next_status_write = fortune > 2 ? IS_ANSWERED : fortune > 0 ? LOSES_REPLY : LOSES_REQUEST;
     size_t lag = model->older_jobs.count;
     model_reconcile(model, pick(history, 6) ? INT_MAX : 1 + (int)pick(history, 3));
@@ -338,7 +339,7 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     totals->deletions += model->job_was_deleted;
     totals->orphan_actions += model->orphan_actions;
     totals->rejections += model->rejections;
-    totals->reinstatements += model->job.status.ledger.spared_generation > 0;
+    totals->reinstatements += model->job.status.controller.spared_generation > 0;
     totals->incomplete_results += *model_warning(model, REASON_RESULTS_INCOMPLETE) != '\0';
     totals->lost_helpers += history.lost_helpers;
     totals->pod_patches += model->pods_patched;

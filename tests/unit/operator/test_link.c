@@ -98,19 +98,19 @@ static void only_a_new_order_interrupts_a_long_poll(void **state) {
     RUN_UNTIL(world.last_call.order.step == STEP_STOP);
     link_direct(world.link, NULL, false);
     RUN_UNTIL(!world.held);
-    assert_true(world.link->link.has_report);
+    assert_true(world.link->sync.has_report);
 }
 
 static void a_question_gets_a_call_that_is_not_held(void **state) {
     reach_long_poll();
-    RUN_UNTIL(time_now() > world.link->link.asked_time);
+    RUN_UNTIL(time_now() > world.link->sync.asked_time);
     world.owner.ask_after = time_now();
     link_direct(world.link, "127.0.0.1", false);
     RUN_UNTIL(world.calls == 3);
     assert_int_equal(world.last_call.hold, 0);
     answer(200, REPORT(""));
     RUN_UNTIL(world.calls == 4);
-    assert_true(world.link->link.asked_time >= world.owner.ask_after);
+    assert_true(world.link->sync.asked_time >= world.owner.ask_after);
     assert_true(world.last_call.hold > 0);
 }
 
@@ -128,14 +128,14 @@ static void only_a_running_command_is_asked_to_delay_its_progress(void **state) 
 static void an_ending_is_seen_once(void **state) {
     answer(200, REPORT(",\"attempt\":1,\"ending\":{\"time\":5}"));
     RUN_UNTIL(world.news == 1);
-    int64_t seen = world.link->link.ending_seen;
+    int64_t seen = world.link->sync.ending_seen;
     assert_true(seen > 0);
     RUN_UNTIL(time_now() > seen);
     answer(200, REPORT(",\"attempt\":1,\"ending\":{\"time\":5}"));
     RUN_UNTIL(world.news == 2);
-    assert_int_equal(world.link->link.ending_seen, seen);
+    assert_int_equal(world.link->sync.ending_seen, seen);
     answer(200, REPORT(",\"attempt\":2,\"ending\":{\"time\":5}"));
-    RUN_UNTIL(world.link->link.ending_seen > seen);
+    RUN_UNTIL(world.link->sync.ending_seen > seen);
 }
 
 static void wrong_answers_are_failures_until_a_right_one(void **state) {
@@ -150,21 +150,21 @@ static void wrong_answers_are_failures_until_a_right_one(void **state) {
                  {401, "", "signing key"},
                  {409, "{\"sequence\":9223372036854775807}", "repeat"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        int64_t since = world.link->link.failing_since;
+        int64_t since = world.link->sync.failing_since;
         answer(cases[i].status, cases[i].body);
-        RUN_UNTIL(text_contains(world.link->link.failure, cases[i].failure));
-        assert_true(i == 0 || world.link->link.failing_since == since);
-        assert_false(world.link->link.has_report);
+        RUN_UNTIL(text_contains(world.link->sync.failure, cases[i].failure));
+        assert_true(i == 0 || world.link->sync.failing_since == since);
+        assert_false(world.link->sync.has_report);
     }
     answer(200, REPORT(""));
-    RUN_UNTIL(world.link->link.failing_since == 0);
+    RUN_UNTIL(world.link->sync.failing_since == 0);
 }
 
 static void a_sequence_ahead_of_our_clock_is_caught_up_with(void **state) {
     answer(409, "{\"sequence\":4000000000000000}");
     RUN_UNTIL(world.calls == 2);
     assert_int_equal(world.last_call.sequence, 4000000000000001);
-    assert_int_equal(world.link->link.failing_since, 0);
+    assert_int_equal(world.link->sync.failing_since, 0);
 }
 
 static void a_helper_that_never_holds_a_call_is_paced(void **state) {
@@ -179,13 +179,13 @@ static void nothing_is_sent_without_the_lease_or_to_a_name(void **state) {
     run_for(50);
     world.leads = true;
     link_direct(world.link, "localhost", false);
-    RUN_UNTIL(text_contains(world.link->link.failure, "not an IP address"));
+    RUN_UNTIL(text_contains(world.link->sync.failure, "not an IP address"));
     assert_int_equal(world.calls, 0);
 }
 
 static void a_call_that_is_not_answered_ends_at_its_timeout(void **state) {
     world.timeouts.helper_answer = 50;
-    RUN_UNTIL(text_contains(world.link->link.failure, "Timed out"));
+    RUN_UNTIL(text_contains(world.link->sync.failure, "Timed out"));
 }
 
 static void and_so_does_one_that_does_not_connect(void **state) {
@@ -198,7 +198,7 @@ static void and_so_does_one_that_does_not_connect(void **state) {
                 connect(first_in_line, (struct sockaddr *)&address, size) == 0);
     world.owner.port = ntohs(address.sin_port);
     world.timeouts.helper_connect = 50;
-    RUN_UNTIL(text_contains(world.link->link.failure, "Timed out"));
+    RUN_UNTIL(text_contains(world.link->sync.failure, "Timed out"));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
