@@ -1,7 +1,7 @@
 // The operator's configuration file.
 #include "spec.h"
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 
 #include "reasons.h"
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 
 #define STAGE_STARTING ""         // no command runs anywhere
 #define STAGE_RUNNING "Running"   // the attempt is bound to its pods

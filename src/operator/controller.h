@@ -2,7 +2,7 @@
 // start from lists that hold every write of the leader before.
 #pragma once
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 #include <ffdl/kube.h>
 
 #include <uthash.h>

@@ -1,7 +1,7 @@
 // The long-poll to one pod's helper. Users control what answers it, so its size, time and rate are bounded.
 #pragma once
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 #include <ffdl/net.h>
 
 #include <uthash.h>

@@ -1,6 +1,6 @@
 #include "totals.h"
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 
 #include <stdlib.h>
 

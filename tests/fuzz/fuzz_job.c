@@ -3,7 +3,7 @@
 // Or what Kubernetes says of a usual job's pod, whose words are searched for the cause of a wait.
 #include "require.h"
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 
 #include <json-c/json.h>
 #include <string.h>

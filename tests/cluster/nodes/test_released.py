@@ -84,7 +84,7 @@ def names_in(schema, path, root=None):
 
 def defaults_that_restart_jobs(present, released):
     """The API server adds a default to stored jobs too, which changes their digest, unless none can have its parent."""
-    shaping = texts_of_array("pod_shaping_fields", "src/job/digest.c")
+    shaping = texts_of_array("pod_shaping_fields", "src/job/spec/digest.c")
     new = [re.match(r"(TrainingJob/\w+\.spec\.(\w+)\S*) defaults to", name) for name in set(present) - released]
     return sorted(each[1] for each in new if each and each[2] in shaping and each[1].rpartition(".")[0] in released)
 
@@ -115,9 +115,9 @@ def test_a_default_that_would_restart_jobs_is_noticed(field, restarts):
 
 
 def test_the_operators_notes():
-    job = texts_of_array("controller_state_fields", "src/job/status.c")
-    job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status.c")]
-    job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/traces.c")]
+    job = texts_of_array("controller_state_fields", "src/job/status/status.c")
+    job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status/status.c")]
+    job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/bookkeeping/traces.c")]
     job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/**/*.h")]
     sweep = found_in(r'"controller\.(\w+)"', "src/sweep/status.c")
     check("controller-keys", [*(f"TrainingJob {key}" for key in job), *(f"TrainingSweep {key}" for key in sweep)])

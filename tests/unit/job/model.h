@@ -4,7 +4,7 @@
 
 #include "testing.h"
 
-#include <ffdl/job/plan.h>
+#include <ffdl/job/lifecycle.h>
 
 #define MODEL_PODS 8 // places: the learners and roles, then the load pod and the store pod
 #define MODEL_SETS 4

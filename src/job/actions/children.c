@@ -1,0 +1,114 @@
+// Which of a job's objects to create and to delete.
+#include "../plan.h"
+
+const struct child *find_set(const struct planner *planner, const struct group *group) {
+    FOR_EACH (set, planner->observed->sets)
+        if (text_equal((*set)->meta.name, group->name))
+            return *set;
+    return NULL;
+}
+
+// The spec was edited during a suspension so short that the set was never removed.
+bool set_is_outdated(const struct planner *planner, const struct child *set) {
+    return set && set->template_digest && !text_equal(set->template_digest, planner->job->template_digest);
+}
+
+static bool keep(struct planner *planner, enum action_kind create, const struct child *child) {
+    if (!child)
+        act(planner, create, NULL, NULL);
+    return child && !child->meta.deletion_time;
+}
+
+bool keep_surroundings(struct planner *planner) {
+    const struct observed *observed = planner->observed;
+    bool complete = keep(planner, CREATE_SERVICE, observed->service);
+    if (planner->job->isolated)
+        complete &= keep(planner, CREATE_NETWORK_POLICY, observed->network_policy);
+    if (planner->job->workspace_claim)
+        complete &= keep(planner, CREATE_WORKSPACE_CLAIM, observed->workspace_claim);
+    return complete;
+}
+
+void remove_child(struct planner *planner, enum action_kind kind, const struct child *child) {
+    if (child && !child->meta.deletion_time)
+        act(planner, kind, NULL, &child->meta);
+}
+
+static bool has_owner(const struct planner *planner, const struct pod *pod) {
+    FOR_EACH (set, planner->observed->sets)
+        if (text_equal((*set)->meta.uid, pod->set_uid))
+            return true;
+    return false;
+}
+
+// A set that is deleted and made again while the garbage collector's watch is down looks to the collector
+// like one that was changed, so the first set's revision and pods stay. A set that lives makes its revision
+// anew.
+static void remove_revisions(struct planner *planner) {
+    act(planner, DELETE_REVISIONS, NULL, planner->job_meta);
+}
+
+void remove_set(struct planner *planner, const struct child *set, bool may_return) {
+    remove_child(planner, DELETE_SET, set);
+    if (may_return && !set->meta.deletion_time)
+        remove_revisions(planner);
+}
+
+// A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
+void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
+    if (pod->meta.deletion_time || has_owner(planner, pod) ||
+        (pod->set_uid && !is_due(planner, unwanted_since + planner->config->timeouts.abandoned_pod)))
+        return;
+    act(planner, DELETE_POD, NULL, &pod->meta);
+    remove_revisions(planner);
+}
+
+void keep_set(struct planner *planner, const struct group *group) {
+    const struct child *set = find_set(planner, group);
+    if (!set) {
+        act(planner, CREATE_SET, group, NULL);
+        return;
+    }
+    if (set_is_outdated(planner, set))
+        remove_set(planner, set, true);
+    // The set adopts an orphan. A pod of an earlier set can be newer than this one, if its controller lags.
+    FOR_EACH (seen, planner->observed->pods) {
+        const struct pod *pod = seen->pod;
+        if (pod->set_uid && ordinal_in(group, pod->meta.name) >= 0)
+            remove_if_abandoned(planner, pod, GREATER(set->meta.created, pod->meta.created));
+    }
+}
+
+// True once the pods of all other groups are gone.
+static bool remove_others(struct planner *planner, const struct group *kept, size_t count) {
+    const struct job_status *shown = &planner->job->status;
+    bool are_gone = true;
+    FOR_EACH (set, planner->observed->sets) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= text_equal((*set)->meta.name, kept[i].name);
+        if (!is_kept)
+            remove_set(planner, *set, count == 0 && !planner->controller->outcome);
+        are_gone &= is_kept;
+    }
+    FOR_EACH (seen, planner->observed->pods) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= ordinal_in(&kept[i], seen->pod->meta.name) >= 0;
+        if (!is_kept)
+            remove_if_abandoned(planner, seen->pod,
+                                GREATER(shown->completion_time, shown->controller.phase_time));
+        are_gone &= is_kept || pod_is_gone(seen->pod);
+    }
+    return are_gone;
+}
+
+void keep_training_sets(struct planner *planner) {
+    remove_others(planner, planner->job->groups.items, planner->job->groups.count);
+    FOR_EACH (group, planner->job->groups)
+        keep_set(planner, group);
+}
+
+bool remove_sets_but(struct planner *planner, const struct group *kept) {
+    return remove_others(planner, kept, kept ? 1 : 0);
+}

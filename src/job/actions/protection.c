@@ -1,0 +1,93 @@
+// Autoscalers evict pods to pack them onto fewer nodes, which would restart a whole job. So a pod is made
+// with the annotations that forbid it, and loses them for as long as it is idle.
+#include "../manifest.h"
+#include "../plan.h"
+
+#include <json-c/json.h>
+
+// Learners mostly finish together, and their pods then go.
+#define FINISHED_PATIENCE SECONDS(30)
+
+static const struct protection {
+    const char *name; // in ANNOTATION_PROTECTIONS
+    const char *key;
+    const char *path;
+    const char *on;
+    const char *off; // NULL: no annotation
+} protections[] = {
+    {"karpenter", "karpenter.sh/do-not-disrupt", "/metadata/annotations/karpenter.sh~1do-not-disrupt",
+     "true"},
+    // With no annotation, a pod's emptyDir would go on keeping its node.
+    {"cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict",
+     "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict", "false", "true"},
+};
+
+void protect_from_consolidation(json_object *metadata) {
+    json_object *annotations = object_in(metadata, "annotations");
+    autobuffer managed = {0};
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (json_member(annotations, protections[i].key))
+            continue;
+        json_set_member(annotations, protections[i].key, json_text(protections[i].on));
+        buffer_printf(&managed, "%s%s", managed.length ? "," : "", protections[i].name);
+    }
+    json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
+}
+
+void read_protections(struct pod *pod, json_object *annotations) {
+    const char *managed = json_text_at(json_member(annotations, ANNOTATION_PROTECTIONS), "");
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (!text_contains(managed, protections[i].name))
+            continue;
+        pod->managed_protections |= 1U << i;
+        if (text_equal(json_text_at(json_member(annotations, protections[i].key), ""), protections[i].on))
+            pod->protections |= 1U << i;
+    }
+}
+
+static void set_protection(struct planner *planner, const struct pod *pod, bool is_on) {
+    unsigned wrong = is_on ? pod->managed_protections & ~pod->protections : pod->protections;
+    json_object *patch = wrong ? patch_pod(planner, is_on ? PROTECT_POD : UNPROTECT_POD, pod) : NULL;
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        const char *value = is_on ? protections[i].on : protections[i].off;
+        if (wrong & 1U << i)
+            json_append(patch,
+                        JSON_OBJECT({"op", json_text(value ? "add" : "remove")},
+                                    {"path", json_text(protections[i].path)}, {"value", json_text(value)}));
+    }
+}
+
+// Pods that wait for a peer's node are kept for their data, and that wait counts toward no later obstacle.
+bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacle) {
+    const struct job_status *shown = &planner->job->status;
+    bool is_new = !text_equal(shown->reason, obstacle->reason);
+    int64_t since =
+        is_new ? planner->now : GREATER(planner->controller->idle_time, shown->controller.reason_time);
+    return obstacle->reason && !waits_for_a_node(obstacle) &&
+           is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
+}
+
+void tend_load_protection(struct planner *planner, const struct member *load, const struct cause *obstacle) {
+    if (member_is_current(load) && !plan_has_action(planner->plan, DELETE_SET))
+        set_protection(planner, load->pod,
+                       moves_files(planner, load->sync) || !obstacle_has_persisted(planner, obstacle));
+}
+
+// The first learner's helper commits the checkpoints of all.
+static bool has_done_its_part(struct planner *planner, const struct member *member) {
+    return member->has_finished && member != planner->members.items &&
+           is_due(planner, member->sync->ending_seen + FINISHED_PATIENCE);
+}
+
+// A store pod always stays protected, since its node may have the only copy of the results.
+void tend_protections(struct planner *planner) {
+    if (plan_has_action(planner->plan, DELETE_SET))
+        return;
+    const char *stage = planner->controller->stage;
+    bool is_in_attempt = text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
+    bool are_all_idle = !is_in_attempt && (planner->controller->outcome || planner->has_idle_pods);
+    FOR_EACH (member, planner->members)
+        if (member_is_current(member))
+            set_protection(planner, member->pod,
+                           !are_all_idle && !(is_in_attempt && has_done_its_part(planner, member)));
+}

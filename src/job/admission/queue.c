@@ -1,0 +1,203 @@
+// Orders a queue by priority and then age, and grants what fits.
+//
+// A job may pass one that waits only if that one could still start with all who have passed it running.
+// So it waits for no job that came after it, and cannot be starved.
+#include "../reasons.h"
+
+#include <ffdl/job/lifecycle.h>
+
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Places further back are rounded, or each admission would rewrite every job in the queue.
+#define EXACT_PLACES 20
+
+// One of a queue's limits.
+struct budget {
+    enum { JOBS, GPUS, GPUS_OF_TYPE } kind;
+    const char *gpu_type;
+    int64_t limit;
+    int64_t used;
+    int64_t used_by_passers; // those behind the first job that waits
+    int64_t largest_waiting;
+};
+
+struct queue {
+    const char *name;
+    LIST_OF(struct budget) budgets;
+    bool limits_only_types; // so a GPU of another type, or of none, has no budget to come from
+    size_t waiting;
+};
+
+static void read_limits(struct queue *queue, json_object *limits) {
+    if (json_member(limits, "jobs"))
+        *LIST_APPEND(queue->budgets) = (struct budget){JOBS, .limit = json_integer_at(limits, "jobs")};
+    if (json_member(limits, "gpus"))
+        *LIST_APPEND(queue->budgets) = (struct budget){GPUS, .limit = json_integer_at(limits, "gpus")};
+    json_object *types = json_member(limits, "gpusByType");
+    if (!types)
+        return;
+    json_object_object_foreach (types, type, limit) {
+        *LIST_APPEND(queue->budgets) = (struct budget){GPUS_OF_TYPE, type, json_integer_at(limit, "")};
+        queue->limits_only_types = !json_member(limits, "gpus");
+    }
+}
+
+static int64_t demand(const struct job *job, const struct budget *budget) {
+    int64_t gpus = 0;
+    FOR_EACH (group, job->groups)
+        if (budget->kind == GPUS || text_equal(group->gpu_type, budget->gpu_type))
+            gpus += group->gpus * group->replicas;
+    return budget->kind == JOBS ? 1 : gpus;
+}
+
+const char *job_queue(const struct job *job) {
+    return text_or(job->status.controller.queue, job->queue);
+}
+
+bool job_awaits_place(const struct job *job) {
+    const struct controller_state *controller = &job->status.controller;
+    return !controller->holds_place && !controller->requeue_time && !controller->outcome && !job->suspend &&
+           !job_is_finished(job) && !job->invalid && !job_is_refused(job) && !job->meta.deletion_time &&
+           controller->sources.count >= job->source_jobs.count;
+}
+
+static bool holds_place(const struct applicant *applicant) {
+    return applicant->job->status.controller.holds_place ||
+           (applicant->admission->is_granted && job_awaits_place(applicant->job));
+}
+
+static int compare_applicants(const void *first, const void *second) {
+    const struct applicant *a = first;
+    const struct applicant *b = second;
+    if (a->priority.value != b->priority.value)
+        return a->priority.value > b->priority.value ? -1 : 1;
+    if (a->job->meta.created != b->job->meta.created)
+        return a->job->meta.created < b->job->meta.created ? -1 : 1;
+    int by_name = strverscmp(a->job->meta.name, b->job->meta.name);
+    return by_name ? by_name : strcmp(a->job->meta.uid, b->job->meta.uid);
+}
+
+static char *describe_limit(const struct budget *budget) {
+    return text_format("%" PRId64 " %s%s", budget->limit,
+                       budget->kind == JOBS   ? "running jobs"
+                       : budget->kind == GPUS ? "GPUs"
+                                              : "GPUs of type ",
+                       text_or(budget->gpu_type, ""));
+}
+
+static char *explain_unlisted_type(const struct queue *queue, const struct job *job) {
+    FOR_EACH (group, job->groups) {
+        autobuffer types = {0};
+        bool is_listed = group->gpus == 0 || !queue->limits_only_types;
+        FOR_EACH (budget, queue->budgets) {
+            if (!is_listed && budget->kind == GPUS_OF_TYPE) {
+                is_listed = text_equal(budget->gpu_type, group->gpu_type);
+                buffer_printf(&types, "%s%s", types.length ? ", " : "", budget->gpu_type);
+            }
+        }
+        if (!is_listed)
+            return text_format("The job can never start in queue %s, which has only GPUs of type %s. Suspend "
+                               "it, set resources.gpuType, and resume it.",
+                               queue->name, buffer_text(&types));
+    }
+    return NULL;
+}
+
+static char *explain_misfit(const struct queue *queue, const struct job *job) {
+    FOR_EACH (budget, queue->budgets) {
+        if (demand(job, budget) > budget->limit) {
+            autofree char *limit = describe_limit(budget);
+            return text_format("The job can never start: it needs %" PRId64
+                               ", and queue %s allows %s. Ask for "
+                               "less, use another queue, or have the limit raised.",
+                               demand(job, budget), queue->name, limit);
+        }
+    }
+    return explain_unlisted_type(queue, job);
+}
+
+static const struct budget *find_obstacle(const struct queue *queue, const struct job *job) {
+    FOR_EACH (budget, queue->budgets) {
+        int64_t asked = demand(job, budget);
+        int64_t taken = GREATER(budget->used, budget->used_by_passers + budget->largest_waiting);
+        if (asked > 0 && taken + asked > budget->limit)
+            return budget;
+    }
+    return NULL;
+}
+
+static char *explain_place(const struct queue *queue, const struct job *job, const struct budget *obstacle) {
+    size_t unit = queue->waiting <= EXACT_PLACES ? 1 : 10;
+    while (unit > 1 && queue->waiting > unit * 10)
+        unit *= 10;
+    size_t last = (queue->waiting + unit - 1) / unit * unit;
+    autofree char *place =
+        unit == 1 ? text_format("%zu", last) : text_format("%zu to %zu", last - unit + 1, last);
+    autofree char *limit = describe_limit(obstacle);
+    return text_format("Place %s in queue %s, waiting for %" PRId64 " of its %s.", place, queue->name,
+                       demand(job, obstacle), limit);
+}
+
+// Those from `rest` on that hold a place have passed the first job that waits.
+static void start_waiting(struct queue *queue, const struct applicant *rest, const struct applicant *end) {
+    FOR_EACH (budget, queue->budgets) {
+        budget->largest_waiting = GREATER(budget->largest_waiting, demand(rest->job, budget));
+        for (const struct applicant *other = rest; queue->waiting == 0 && other < end; other++)
+            budget->used_by_passers += holds_place(other) ? demand(other->job, budget) : 0;
+    }
+    queue->waiting++;
+}
+
+static void take_room(struct queue *queue, const struct job *job) {
+    FOR_EACH (budget, queue->budgets) {
+        budget->used += demand(job, budget);
+        budget->used_by_passers += queue->waiting > 0 ? demand(job, budget) : 0;
+    }
+}
+
+static struct admission answer(struct queue *queue, const struct applicant *applicant,
+                               const struct applicant *end) {
+    const struct job *job = applicant->job;
+    if (!job_awaits_place(job) || applicant->admission->is_granted)
+        return (struct admission){.is_granted = job_awaits_place(job)};
+    if (applicant->priority.is_missing)
+        return (struct admission){
+            .reason = REASON_PRIORITY_CLASS_MISSING,
+            .message = text_format(
+                "PriorityClass %s does not exist, so the job has no place in queue %s. Create it.",
+                job->priority_class, queue->name)};
+    char *misfit = explain_misfit(queue, job);
+    if (misfit)
+        return (struct admission){.reason = REASON_EXCEEDS_QUEUE, .message = misfit};
+    const struct budget *obstacle = find_obstacle(queue, job);
+    if (!obstacle) {
+        take_room(queue, job);
+        return (struct admission){.is_granted = true};
+    }
+    start_waiting(queue, applicant, end);
+    return (struct admission){.reason = REASON_WAITING_IN_QUEUE,
+                              .message = explain_place(queue, job, obstacle)};
+}
+
+void admit(const char *name, json_object *limits, struct applicant *applicants, size_t count) {
+    if (count == 0)
+        return;
+    struct queue queue = {.name = name};
+    read_limits(&queue, limits);
+    qsort(applicants, count, sizeof *applicants, compare_applicants);
+    struct applicant *end = applicants + count;
+    for (struct applicant *applicant = applicants; applicant < end; applicant++)
+        if (holds_place(applicant))
+            take_room(&queue, applicant->job);
+    for (struct applicant *applicant = applicants; applicant < end; applicant++) {
+        struct admission *old = applicant->admission;
+        struct admission new = answer(&queue, applicant, end);
+        applicant->has_changed = old->is_granted != new.is_granted || !text_equal(old->message, new.message);
+        free(old->message);
+        *old = new;
+    }
+    free(queue.budgets.items);
+}

@@ -1,0 +1,110 @@
+// A job's right to have pods: who grants it, and how long it holds.
+#include "../plan.h"
+
+#include <json-c/json.h>
+
+// The operator is not told when a list that fails starts to fail in another way.
+#define TROUBLE_POLL SECONDS(2)
+
+struct cause explain_missing_crd(const char *section) {
+    const char *kind = text_equal(section, "kueue") ? "Workload of " KUEUE_API_VERSION
+                                                      ". Install Kueue 0.15 or later"
+                       : text_equal(section, GANG_VOLCANO)
+                           ? "PodGroup of " VOLCANO_API_VERSION ". Install Volcano"
+                           : "PodGroup of " COSCHEDULING_API_VERSION ". Install scheduler-plugins";
+    return cause_of(CAUSE_PASSING, REASON_CRD_MISSING,
+                    "The chart has %s.enabled, but the cluster has no %s, or turn that off.", section, kind);
+}
+
+struct cause explain_unread_kind(struct planner *planner, const char *section, const char *trouble) {
+    is_due(planner, planner->now + TROUBLE_POLL);
+    if (text_is_empty(trouble))
+        return (struct cause){REASON_QUEUE_UNAVAILABLE};
+    if (text_contains(trouble, "could not find the requested resource") || text_contains(trouble, "HTTP 404"))
+        return explain_missing_crd(section);
+    return cause_of(CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
+                    "The operator cannot read what the chart's %s.enabled needs. Check its roles. The API "
+                    "server says: %s",
+                    section, trouble);
+}
+
+static struct cause explain_unknown_queue(const struct planner *planner) {
+    autobuffer names = {0};
+    json_object_object_foreach (json_member(planner->config->values, "queues"), name, limits)
+        if (limits)
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", name);
+    return cause_of(CAUSE_PASSING, REASON_QUEUE_MISSING,
+                    "The chart has no queue %s. Have it added, or suspend the job and change spec.queueName. "
+                    "The queues are: %s.",
+                    planner->job->queue, text_or(names.data, "none"));
+}
+
+static struct cause await_queue(struct planner *planner) {
+    const struct observed *observed = planner->observed;
+    if (!config_queue(planner->config, planner->job->queue))
+        return explain_unknown_queue(planner);
+    if (observed->admission.is_granted)
+        return NO_CAUSE;
+    if (observed->queue_trouble)
+        is_due(planner, planner->now + TROUBLE_POLL);
+    if (!text_is_empty(observed->queue_trouble))
+        return cause_of(CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
+                        "Queue %s admits no job until the operator can count those of every namespace that "
+                        "it watches. The API server says: %s",
+                        planner->job->queue, observed->queue_trouble);
+    return cause_of(CAUSE_PASSING, text_or(observed->admission.reason, REASON_WAITING_IN_QUEUE), "%s",
+                    text_or(observed->admission.message, ""));
+}
+
+struct cause await_place(struct planner *planner) {
+    if (planner->job->kueue_queue)
+        return await_kueue(planner);
+    return planner->job->queue ? await_queue(planner) : NO_CAUSE;
+}
+
+void take_place(struct planner *planner) {
+    const struct job *job = planner->job;
+    struct controller_state *controller = planner->controller;
+    autofree char *placement = job->kueue_queue ? workload_placement(planner->observed) : NULL;
+    controller->holds_place = true;
+    if (!controller->admitted_time)
+        controller->admitted_time = planner->now;
+    text_replace(&controller->admitted_template,
+                 job->queue || job->kueue_queue ? job->template_digest : NULL);
+    text_replace(&controller->queue, job->queue);
+    text_replace(&controller->kueue_admission,
+                 job->kueue_queue ? planner->observed->workload->admission : NULL);
+    text_replace(&controller->placement, placement);
+    text_replace(&controller->gang, choose_gang(planner));
+    note_helper_image(planner);
+}
+
+// The placement stays, for a store pod must go where the workspace is.
+void release_place(struct planner *planner) {
+    struct controller_state *controller = planner->controller;
+    controller->holds_place = false;
+    controller->idle_time = 0;
+    text_replace(&controller->admitted_template, NULL);
+    text_replace(&controller->queue, NULL);
+    text_replace(&controller->kueue_admission, NULL);
+    text_replace(&controller->gang, NULL);
+}
+
+// An edit may have made the job larger than the place that it was given, or moved it to another queue.
+static bool has_outgrown_place(const struct planner *planner) {
+    const struct controller_state *controller = planner->controller;
+    return (controller->admitted_template &&
+            !text_equal(controller->admitted_template, planner->job->template_digest)) ||
+           (controller->queue && planner->job->queue && !text_equal(controller->queue, planner->job->queue));
+}
+
+bool keeps_place(struct planner *planner) {
+    struct cause eviction = find_eviction(planner);
+    if (eviction.reason)
+        show(planner, PHASE_QUEUED, eviction.reason, eviction.message);
+    if (eviction.reason || has_outgrown_place(planner)) {
+        release_place(planner);
+        planner->controller->admitted_time = 0;
+    }
+    return planner->controller->holds_place;
+}

@@ -1,0 +1,130 @@
+// Generations of checkpoints, as the operator sees them. The helpers commit them and choose which to restore;
+// the operator shows what they report, and tells them when to go back.
+//
+//   on trial ── fails ──► rejected ── the older one fails too ──► reinstated
+//
+// Only the first failure is free, and only progress or a charge lies between two that are.
+#include "../plan.h"
+
+#include <inttypes.h>
+
+static void note_head(struct job_status *status, const struct checkpoint_report *report) {
+    if (report->time && report->generation > status->checkpoint.generation)
+        status->checkpoint =
+            (struct checkpoint_status){report->generation, report->time, report->step, report->bytes};
+}
+
+static void replace_head(struct planner *planner) {
+    planner->status->checkpoint = (struct checkpoint_status){0};
+    FOR_EACH (member, planner->members)
+        note_head(planner->status, &member->sync->report.checkpoint);
+}
+
+// The head falls back when a kill turns out to have cut its save short.
+void note_last_head(struct planner *planner) {
+    FOR_EACH (member, planner->members) {
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
+        if (!report || !report->stored || !report->checkpoint.has_restored)
+            return;
+    }
+    replace_head(planner);
+}
+
+void note_checkpoint(struct planner *planner, const struct report *report) {
+    struct controller_state *controller = planner->controller;
+    note_head(planner->status, &report->checkpoint);
+    if (report->checkpoint.has_progressed)
+        controller->trial_generation = controller->restore.rejected = controller->restore.reinstated = 0;
+}
+
+static int64_t restored_by(const struct member *member) {
+    return member->sync->report.checkpoint.restored;
+}
+
+// A save that was cut short explains a step back, but neither a start from nothing, nor one on a node that
+// may never have had the files.
+static bool has_asked_for(const struct planner *planner, int64_t older) {
+    const struct restoration *hints = &planner->controller->restore;
+    return hints->rejected || (hints->was_cut_short && older > 0 && !planner->job->has_host_results);
+}
+
+static void warn_of_loss(struct planner *planner, const struct member *oldest, const struct member *newest) {
+    const struct job_status *status = planner->status;
+    const char *advice = planner->job->has_host_results
+                             ? " A hostPath stays on its node; keep results on S3, a claim or NFS."
+                             : "";
+    if (restored_by(oldest) != restored_by(newest))
+        warn(planner, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64 " began from generation %" PRId64
+             " of the checkpoints in pod %s, but from %" PRId64 " in pod %s.%s",
+             status->attempt, restored_by(newest), newest->name, restored_by(oldest), oldest->name, advice);
+    else if (restored_by(oldest) < status->checkpoint.generation &&
+             !has_asked_for(planner, restored_by(oldest)))
+        warn(planner, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64 " began from generation %" PRId64 " of the checkpoints, although %" PRId64
+             " had been committed: that one was out of reach or cut short.%s",
+             status->attempt, restored_by(oldest), status->checkpoint.generation, advice);
+}
+
+void note_restoration(struct planner *planner) {
+    struct controller_state *controller = planner->controller;
+    const struct member *oldest = NULL;
+    const struct member *newest = NULL;
+    FOR_EACH (member, planner->members) {
+        const struct checkpoint_report *report = &member->sync->report.checkpoint;
+        if (!report->has_restored)
+            continue;
+        oldest = oldest && restored_by(oldest) <= report->restored ? oldest : member;
+        newest = newest && restored_by(newest) >= report->restored ? newest : member;
+        if (report->is_on_trial && !controller->restore.rejected &&
+            report->restored != controller->spared_generation)
+            controller->trial_generation = report->restored;
+    }
+    if (oldest) {
+        warn_of_loss(planner, oldest, newest);
+        current_attempt(planner)->restored_generation = text_format("%" PRId64, restored_by(oldest));
+        replace_head(planner);
+    }
+    controller->restore.was_cut_short = false;
+}
+
+// Progress that is only reported as the pods stop undoes either.
+bool defer_failure(struct planner *planner) {
+    struct restoration *hints = &planner->controller->restore;
+    if (hints->rejected) {
+        hints->reinstated = hints->rejected;
+        hints->rejected = 0;
+    }
+    return planner->controller->trial_generation != 0;
+}
+
+bool reject_generation(struct planner *planner) {
+    struct controller_state *controller = planner->controller;
+    if (!controller->trial_generation)
+        return false;
+    controller->restore.rejected = controller->trial_generation;
+    controller->restore.reinstated = 0;
+    struct attempt_record *attempt = current_attempt(planner);
+    struct cause cause = cause_of(
+        CAUSE_PAUSE, REASON_CHECKPOINT_REJECTED,
+        "Attempt %" PRId64 " failed before it made progress from generation %" PRId64
+        " of the checkpoints, which may be half of a save. The next gets an earlier one, at no cost. %s",
+        attempt->number, controller->trial_generation, text_or(attempt->message, ""));
+    text_replace(&attempt->reason, cause.reason);
+    text_replace(&attempt->message, cause.message);
+    warn(planner, cause.reason, "%s", cause.message);
+    return true;
+}
+
+void note_reinstatement(struct planner *planner) {
+    struct controller_state *controller = planner->controller;
+    if (!controller->restore.reinstated || controller->restore.reinstated == controller->spared_generation)
+        return;
+    controller->spared_generation = controller->restore.reinstated;
+    warn(planner, REASON_CHECKPOINT_REJECTED,
+         "The job failed from generation %" PRId64 " of the checkpoints, and from an earlier one too, so the "
+         "fault lies elsewhere. A further attempt, or a job whose checkpoint.from.job.generation names it, "
+         "gets "
+         "generation %" PRId64 ".",
+         controller->spared_generation, controller->spared_generation);
+}

@@ -1,0 +1,121 @@
+// What an attempt loses with a pod that leaves it, or with a process that is killed.
+#include "../plan.h"
+
+#define PODS_NAMED 3
+
+// A pod that the attempt was given.
+struct bound_pod {
+    const char *uid;
+    const char *name;
+    const struct pod *pod;       // NULL once it no longer exists
+    const struct report *report; // the last on this attempt; NULL if this operator has had none
+    bool has_finished;
+};
+
+static struct bound_pod find_bound_pod(const struct planner *planner, size_t place) {
+    const struct member *member = place < planner->members.count ? &planner->members.items[place] : NULL;
+    struct bound_pod bound = {.uid = planner->controller->bound_pods.items[place],
+                              .name = member ? member->name : "of a role",
+                              .has_finished = member && member->has_finished};
+    if (member && member->is_bound) {
+        bound.pod = member->pod;
+        bound.report = report_on_attempt(planner, member->sync);
+        return bound;
+    }
+    // An edit may have changed the job's shape since the attempt began.
+    FOR_EACH (seen, planner->observed->pods)
+        if (text_equal(seen->pod->meta.uid, bound.uid))
+            return (struct bound_pod){bound.uid, seen->pod->meta.name, seen->pod,
+                                      report_on_attempt(planner, seen->sync)};
+    FOR_EACH (departure, planner->observed->departures)
+        if (text_equal(departure->uid, bound.uid))
+            bound.report = report_on_attempt(planner, departure->sync);
+    return bound;
+}
+
+static bool was_killed(const struct report *report) {
+    return report && (report->ending.process_killed || report->ending.container_died);
+}
+
+static bool has_stored(const struct bound_pod *bound) {
+    return bound->has_finished || (bound->report && bound->report->stored);
+}
+
+static bool has_pending_save(const struct bound_pod *bound) {
+    return bound->report && bound->report->checkpoint.is_pending;
+}
+
+static void warn_of_missing_store(struct planner *planner, const struct bound_pod *bound) {
+    const struct job *job = planner->job;
+    if (has_pending_save(bound) && !job->results_source && !job->shares_results &&
+        !planner->controller->outcome)
+        warn(planner, REASON_CHECKPOINT_LOST,
+             "The checkpoints of attempt %d went with pod %s, since the job has no spec.results to keep them "
+             "in.",
+             (int)planner->status->attempt, bound->name);
+}
+
+void warn_of_replacement(struct planner *planner, const struct member *member) {
+    warn_of_missing_store(planner, &(struct bound_pod){.name = member->name,
+                                                       .report = report_on_attempt(planner, member->sync)});
+}
+
+static void note_departure(struct planner *planner, const struct bound_pod *bound) {
+    struct controller_state *controller = planner->controller;
+    texts_append(&controller->departed_pods, bound->uid);
+    if (bound->report)
+        note_checkpoint(planner, bound->report);
+    bool has_ended = has_stored(bound) || (bound->report && bound->report->ending.time);
+    controller->restore.was_cut_short |= !has_ended || was_killed(bound->report);
+    if (!has_stored(bound))
+        texts_append(&controller->unstored_pods, bound->name);
+    if (!has_stored(bound) && has_pending_save(bound))
+        warn(planner, REASON_CHECKPOINT_LOST,
+             "Pod %s was lost in attempt %d with a save that was not yet committed. A restart gets the last "
+             "checkpoint that was.",
+             bound->name, (int)planner->status->attempt);
+    if (!bound->has_finished)
+        warn_of_missing_store(planner, bound);
+}
+
+// A pod that has stored its files is noted while it is still there, since only this operator would remember.
+void note_departures(struct planner *planner) {
+    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
+        struct bound_pod bound = find_bound_pod(planner, place);
+        bool has_left = pod_is_gone(bound.pod) || (bound.pod->meta.deletion_time && has_stored(&bound));
+        if (has_left && !texts_contain(&planner->controller->departed_pods, bound.uid))
+            note_departure(planner, &bound);
+    }
+}
+
+void note_kills(struct planner *planner) {
+    bool *was_cut_short = &planner->controller->restore.was_cut_short;
+    bool have_all_succeeded = true;
+    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
+        struct bound_pod bound = find_bound_pod(planner, place);
+        *was_cut_short |= was_killed(bound.report);
+        have_all_succeeded &= bound.has_finished || ended_well(bound.report);
+        if (planner->job->suspend) // which takes the pods away next
+            warn_of_missing_store(planner, &bound);
+    }
+    *was_cut_short &= !have_all_succeeded;
+}
+
+// Those who decide have succeeded, and a command that has succeeded is not run again for another pod's files.
+void warn_of_unstored_results(struct planner *planner) {
+    if (!planner->job->results_source || planner->job->shares_results)
+        return;
+    autobuffer names = {0};
+    int count = 0;
+    FOR_EACH (name, planner->controller->unstored_pods)
+        if (!texts_contain(&planner->controller->finished, *name) && ++count <= PODS_NAMED)
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", *name);
+    if (count > PODS_NAMED)
+        buffer_printf(&names, " and %d more", count - PODS_NAMED);
+    if (count > 0)
+        warn(planner, REASON_RESULTS_INCOMPLETE,
+             "%s %s went before %s last upload was confirmed, so files may be missing from %s. A claim or a "
+             "workspace keeps files that only one pod has.",
+             count > 1 ? "Pods" : "Pod", names.data, count > 1 ? "their" : "its",
+             planner->job->results_location);
+}

@@ -1,0 +1,108 @@
+// Training progress and transfers, from the reports to the status.
+#include "../plan.h"
+
+#include <inttypes.h>
+#include <json-c/json.h>
+
+// Reports come from users' pods, so their sums must not overflow.
+static int64_t bounded(int64_t number) {
+    return LESSER(GREATER(number, 0), INT64_MAX / 4096);
+}
+
+static void note_steps(struct job_status *status, const struct sync_state *sync) {
+    const struct report *report = &sync->report;
+    bool has_moved = status->step != report->step || status->total_steps != report->total_steps;
+    status->step = bounded(report->step);
+    status->total_steps = bounded(report->total_steps);
+    if (status->total_steps == 0)
+        return;
+    status->percent = LESSER(status->step * 100 / status->total_steps, 100);
+    autofree char *summary = text_format("%" PRId64 "%%", status->percent);
+    text_replace(&status->percent_text, summary);
+    int64_t ten_years = (int64_t)10 * 365 * 24 * 3600;
+    if (has_moved)
+        status->estimated_completion_time = report->seconds_left > 0 && report->seconds_left < ten_years
+                                                ? sync->report_time + SECONDS(report->seconds_left)
+                                                : 0;
+}
+
+// The first value for a step stays: a resumed attempt passes the early ones with its later values.
+static void note_milestones(struct job_status *status, const struct report *report) {
+    if (report->milestones.count == 0)
+        return;
+    autojson *known = json_parse_text(text_or(status->milestones, "{}"));
+    int before = json_object_object_length(known);
+    FOR_EACH (milestone, report->milestones)
+        if (!text_is_empty(milestone->name) && !json_member(known, milestone->name) &&
+            json_object_object_length(known) < MILESTONE_LIMIT)
+            json_set_member(known, milestone->name, json_text(text_or(milestone->value, "")));
+    if (json_object_object_length(known) > before)
+        text_replace(&status->milestones, json_render(known));
+}
+
+static void add_metric(json_object *metrics, const char *name, const char *value) {
+    if (!text_is_empty(name) && !json_member(metrics, name) &&
+        json_object_object_length(metrics) < REPORTED_METRICS_LIMIT)
+        json_set_member(metrics, name, json_text(text_or(value, "")));
+}
+
+// What this attempt has not reported yet stays.
+static void note_metrics(struct job_status *status, json_object *metrics) {
+    autojson *shown = json_parse_text(status->metrics);
+    if (json_object_is_type(shown, json_type_object)) {
+        json_object_object_foreach (shown, name, value)
+            add_metric(metrics, name, json_text_at(value, ""));
+    }
+    // The API server sorts keys, so texts can differ where values do not.
+    if (json_object_object_length(metrics) > 0 && !json_object_equal(shown, metrics))
+        text_replace(&status->metrics, json_render(metrics));
+}
+
+// The first learner that reports a thing speaks for the job.
+void note_progress(struct planner *planner) {
+    bool has_steps = false;
+    autojson *metrics = NULL;
+    FOR_EACH (member, planner->members) {
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
+        if (!report)
+            continue;
+        if (report->checkpoint_time)
+            planner->controller->fruitless_disruptions = 0;
+        note_checkpoint(planner, report);
+        note_milestones(planner->status, report);
+        if (!has_steps && (report->step > 0 || report->total_steps > 0)) {
+            has_steps = true;
+            note_steps(planner->status, member->sync);
+        }
+        if (!metrics && report->metrics.count > 0)
+            metrics = json_object_new_object();
+        FOR_EACH (metric, report->metrics)
+            add_metric(metrics, metric->name, metric->value);
+    }
+    if (metrics)
+        note_metrics(planner->status, metrics);
+}
+
+bool show_transfers(struct planner *planner, const struct members *members, const char *phase) {
+    struct transfer sum = {0};
+    FOR_EACH (member, *members) {
+        const struct transfer *transfer = &member->sync->report.transfer;
+        if (!member->sync->has_report || text_is_empty(transfer->what))
+            continue;
+        sum.what = sum.what ? sum.what : transfer->what;
+        sum.done_bytes += bounded(transfer->done_bytes);
+        sum.total_bytes += bounded(transfer->total_bytes);
+        sum.bytes_per_second += bounded(transfer->bytes_per_second);
+    }
+    if (!sum.what)
+        return false;
+    autofree char *done = text_from_bytes_count(sum.done_bytes);
+    autofree char *total = text_from_bytes_count(GREATER(sum.total_bytes, sum.done_bytes));
+    autofree char *rate = text_from_bytes_count(sum.bytes_per_second);
+    const char *verb = text_equal(phase, PHASE_STORING) ? "Storing" : "Loading";
+    autofree char *message = sum.done_bytes || sum.total_bytes
+                                 ? text_format("%s %s: %s of %s, at %s/s.", verb, sum.what, done, total, rate)
+                                 : text_format("%s %s.", verb, sum.what);
+    show(planner, phase, planner->controller->outcome_reason, message);
+    return true;
+}

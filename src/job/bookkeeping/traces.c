@@ -1,0 +1,49 @@
+// What the status keeps so that logs and results can be found after the pods are gone.
+#include "../plan.h"
+
+#include <stdlib.h>
+
+#define LEARNERS_WITH_TAILS 4
+#define NODES_KEPT 64
+
+// Not helper.env, which may hold a proxy's password.
+void note_helper_image(struct planner *planner) {
+    static const char *const keys[] = {"image", "imagePullPolicy", "imagePullSecrets", "caBundle"};
+    if (!planner->job->results_source)
+        return;
+    json_object *settings = json_member(planner->config->values, "helper");
+    autojson *helper = JSON_OBJECT({keys[0], NULL});
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_set_member(helper, keys[i], json_clone(json_member(settings, keys[i])));
+    text_replace(&planner->controller->helper, json_render(helper));
+}
+
+void note_nodes(struct planner *planner) {
+    struct texts *nodes = &planner->controller->nodes;
+    FOR_EACH (member, planner->members)
+        if (planner->job->has_host_results && nodes->count < NODES_KEPT && member->pod->node &&
+            !texts_contain(nodes, member->pod->node))
+            texts_append(nodes, member->pod->node);
+}
+
+void note_log_tails(struct planner *planner) {
+    if (planner->job->results_source)
+        return;
+    struct job_status *status = planner->status;
+    __typeof__(status->log_tails) tails = {0};
+    FOR_EACH (member, planner->members) {
+        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
+        bool is_among_first = member->group == planner->job->groups.items &&
+                              member - planner->members.items < LEARNERS_WITH_TAILS;
+        if (report && !text_is_empty(report->ending.log_tail) &&
+            (is_among_first || text_equal(member->name, current_attempt(planner)->pod)))
+            *LIST_APPEND(tails) = (struct log_tail){text_copy(member->name), status->attempt,
+                                                    text_copy(report->ending.log_tail)};
+    }
+    if (tails.count == 0)
+        return;
+    FOR_EACH (tail, status->log_tails)
+        record_clear(&log_tail_type, tail);
+    free(status->log_tails.items);
+    status->log_tails = tails;
+}

@@ -1,0 +1,94 @@
+// status.warnings: what the user should know though the job goes on. There is one for each reason.
+#include "../plan.h"
+
+#include <string.h>
+
+static void summarize(struct job_status *status) {
+    autobuffer reasons = {0};
+    FOR_EACH (warning, status->warnings)
+        buffer_printf(&reasons, "%s%s", reasons.length ? "," : "", text_or(warning->reason, ""));
+    text_replace(&status->warning_summary, reasons.data);
+}
+
+void warn(struct planner *planner, const char *reason, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    autofree char *message = text_vformat(format, values);
+    va_end(values);
+    if (warnings_set(&planner->status->warnings, reason, message))
+        summarize(planner->status);
+}
+
+static void withdraw(struct job_status *status, const char *reason) {
+    struct job_warning *warning = warnings_find(&status->warnings, reason);
+    if (!warning)
+        return;
+    record_clear(&job_warning_type, warning);
+    size_t later = (size_t)(status->warnings.items + --status->warnings.count - warning);
+    memmove(warning, warning + 1, later * sizeof *warning);
+    summarize(status);
+}
+
+// The first pod to give a reason keeps the word, so that the message does not go back and forth.
+static void take_from(struct planner *planner, const struct observed_pod *seen) {
+    FOR_EACH (reported, seen->sync->report.warnings) {
+        autofree char *speaker = text_format("Pod %s: ", seen->pod->meta.name);
+        const struct job_warning *shown = warnings_find(&planner->status->warnings, reported->reason);
+        if (!shown || text_starts_with(shown->message, speaker))
+            warn(planner, reported->reason, "%s%s", speaker, text_or(reported->message, ""));
+    }
+}
+
+static bool has_caught_up(const struct planner *planner) {
+    FOR_EACH (member, planner->members)
+        if (!member->sync->has_report ||
+            warnings_find(&member->sync->report.warnings, REASON_CHECKPOINT_BEHIND))
+            return false;
+    return true;
+}
+
+static void note_exposure(struct planner *planner) {
+    if (planner->job->isolated && job_count_host_groups(planner->job) > 0)
+        warn(planner, REASON_NOT_ISOLATED,
+             "NetworkPolicies do not cover pods with hostNetwork, so whatever reaches their nodes can reach "
+             "the command's ports. Guard the nodes with a firewall, and set spec.networkIsolation to false.");
+    else
+        withdraw(planner->status, REASON_NOT_ISOLATED);
+}
+
+// Only one end of a closed connection can tell of it, so every learner must have been heard.
+static void note_contact(struct planner *planner) {
+    int64_t alone = 0;
+    FOR_EACH (member, planner->members) {
+        if (member->sync->report.contact == CONTACT_MADE) {
+            withdraw(planner->status, REASON_NOT_DISTRIBUTED);
+            return;
+        }
+        alone +=
+            member->sync->report.contact == CONTACT_NONE && text_equal(member->group->role, ROLE_LEARNER);
+    }
+    if (alone > 1 && alone == planner->job->groups.items[0].replicas)
+        warn(planner, REASON_NOT_DISTRIBUTED,
+             "The %d learners have not connected to each other, so they are not training one model. Check "
+             "that the script is distributed, that no flag asks for one machine, and that the command adds "
+             "to PYTHONPATH and does not replace it. If they are meant to work apart, set framework.launcher "
+             "to None.",
+             (int)alone);
+}
+
+static void note_ignored(struct planner *planner) {
+    if (planner->job->ignored && !job_is_refused(planner->job))
+        warn(planner, REASON_FIELD_IGNORED, "The job goes on, but: %s.", planner->job->ignored);
+    else
+        withdraw(planner->status, REASON_FIELD_IGNORED);
+}
+
+void note_warnings(struct planner *planner) {
+    note_ignored(planner);
+    note_contact(planner);
+    note_exposure(planner);
+    if (has_caught_up(planner))
+        withdraw(planner->status, REASON_CHECKPOINT_BEHIND);
+    FOR_EACH (seen, planner->observed->pods)
+        take_from(planner, seen);
+}

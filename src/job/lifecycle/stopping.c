@@ -1,0 +1,96 @@
+// The Stopping stage: every command of the attempt must be gone, and its files stored, before anything else.
+#include "../plan.h"
+
+static bool has_failed_to_store(const struct sync_state *sync) {
+    return sync->has_report && sync->report.trouble.is_final;
+}
+
+static bool is_settled(struct planner *planner, const struct observed_pod *seen) {
+    const struct report *report = report_on_attempt(planner, seen->sync);
+    bool is_over = report && (!report->started || report->ending.time);
+    if (is_over && (report->stored || has_failed_to_store(seen->sync)))
+        return true;
+    if (pod_is_gone(seen->pod) || texts_contain(&planner->controller->finished, seen->pod->meta.name))
+        return true;
+    // One that is storing is left alone for as long as there is hope: its results are nowhere else.
+    int64_t unreachable = is_over ? unreachable_since(planner, seen->pod, seen->sync) : 0;
+    bool is_storing = is_over && !unreachable && !last_upload_hangs(planner, seen->sync) &&
+                      !waits_for_stuck_container(planner, seen->sync);
+    int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
+    since = GREATER(since, unreachable);
+    if (!is_storing && !seen->pod->meta.deletion_time &&
+        is_due(planner, since + SECONDS(planner->job->grace_seconds) + planner->config->timeouts.stop))
+        act(planner, DELETE_POD, NULL, &seen->pod->meta);
+    return false;
+}
+
+// By UID rather than by member, since an edit may have changed the job's shape since the attempt began.
+static bool stop_pods(struct planner *planner) {
+    planner->plan->order = (struct order){.attempt = planner->status->attempt,
+                                          .step = STEP_STOP,
+                                          .is_last = planner->controller->outcome != NULL};
+    bool are_settled = true;
+    FOR_EACH (seen, planner->observed->pods) {
+        if (!texts_contain(&planner->controller->bound_pods, seen->pod->meta.uid))
+            continue;
+        if (!pod_is_gone(seen->pod) && seen->pod->address)
+            *LIST_APPEND(planner->plan->calls) = seen->pod;
+        are_settled &= is_settled(planner, seen);
+    }
+    return are_settled;
+}
+
+// A launcher whose worker was killed for memory can outlast the peers that the kill brought down.
+static void correct_blame(struct planner *planner) {
+    if (!text_equal(current_attempt(planner)->reason, REASON_COMMAND_FAILED))
+        return;
+    FOR_EACH (member, planner->members) {
+        const struct report *report = report_on_attempt(planner, member->sync);
+        struct cause cause =
+            report && report->ending.out_of_memory ? blame_ending(planner, member) : NO_CAUSE;
+        if (!cause.reason)
+            continue;
+        record_cause(planner, &cause);
+        if (planner->controller->outcome)
+            conclude(planner, &cause);
+        return;
+    }
+}
+
+static void show_stopping(struct planner *planner, struct cause obstacle) {
+    const struct attempt_record *attempt = current_attempt(planner);
+    const char *phase = planner->controller->outcome ? PHASE_STORING
+                        : planner->job->suspend      ? PHASE_SUSPENDED
+                                                     : PHASE_RESTARTING;
+    if (obstacle.reason)
+        show(planner, phase, obstacle.reason, obstacle.message);
+    else if (!text_equal(planner->controller->outcome, PHASE_COMPLETED))
+        show(planner, phase, attempt->reason, attempt->message);
+    else if (!show_transfers(planner, &planner->members, phase))
+        show(planner, phase, NULL, "Training has ended, and the remaining pods are being stopped.");
+}
+
+void plan_stopping(struct planner *planner) {
+    members_note_finished(planner);
+    note_progress(planner); // the last values come after the ending
+    note_departures(planner);
+    correct_blame(planner);
+    struct cause obstacle = NO_CAUSE;
+    FOR_EACH (member, planner->members) {
+        struct cause cause =
+            member->is_bound && !member->has_finished ? explain_upload(planner, member) : NO_CAUSE;
+        if (cause.weight != CAUSE_FATAL)
+            obstacle = obstacle.reason ? obstacle : cause;
+        else if (!text_equal(planner->controller->outcome, PHASE_FAILED))
+            conclude(planner, &cause);
+    }
+    if (!stop_pods(planner)) {
+        show_stopping(planner, obstacle);
+        return;
+    }
+    note_log_tails(planner);
+    settle_attempt(planner);
+    // So that the cause of a restart is on show even if the pods were quicker than the status.
+    show_stopping(planner, NO_CAUSE);
+    enter_stage(planner, planner->controller->outcome ? STAGE_STORING : STAGE_STARTING);
+}

@@ -1,0 +1,113 @@
+// The objects that the operator creates for a job.
+#include "../manifest.h"
+
+#include <json-c/json.h>
+
+json_object *job_labels(const struct job *job) {
+    return JSON_OBJECT({LABEL_JOB_UID, json_text(job->meta.uid)},
+                       {LABEL_JOB_NAME, name_fits_label(job->meta.name) ? json_text(job->meta.name) : NULL});
+}
+
+bool job_has_peers(const struct job *job) {
+    return job->groups.count > 1 || job->groups.items[0].replicas > 1;
+}
+
+const char *helper_mode(const struct group *group) {
+    return text_equal(group->role, ROLE_LOAD)    ? "load"
+           : text_equal(group->role, ROLE_STORE) ? "store"
+           : text_equal(group->role, ROLE_BIND)  ? "bind"
+                                                 : "learner";
+}
+
+json_object *group_selector(const struct job *job, const struct group *group) {
+    bool is_helper = !text_equal(helper_mode(group), "learner");
+    return JSON_OBJECT({LABEL_JOB_UID, json_text(job->meta.uid)},
+                       {LABEL_ROLE, json_text(is_helper ? "helper" : group->role)},
+                       {LABEL_HELPER, is_helper ? json_text(helper_mode(group)) : NULL});
+}
+
+static json_object *whole_job_selector(const struct job *job) {
+    return JSON_OBJECT({LABEL_JOB_UID, json_text(job->meta.uid)});
+}
+
+static json_object *matching(json_object *labels) {
+    return JSON_OBJECT({"matchLabels", labels});
+}
+
+json_object *owned_object(const struct job *job, const char *api_version, const char *kind, const char *name,
+                          json_object *spec) {
+    json_object *owner =
+        JSON_OBJECT({"apiVersion", json_text(JOB_API_VERSION)}, {"kind", json_text(JOB_KIND)},
+                    {"name", json_text(job->meta.name)}, {"uid", json_text(job->meta.uid)},
+                    {"controller", json_flag(true)}, {"blockOwnerDeletion", json_flag(true)});
+    json_object *metadata =
+        JSON_OBJECT({"name", json_text(name)}, {"namespace", json_text(job->meta.namespace)},
+                    {"labels", job_labels(job)}, {"ownerReferences", JSON_ARRAY(owner)});
+    return JSON_OBJECT({"apiVersion", json_text(api_version)}, {"kind", json_text(kind)},
+                       {"metadata", metadata}, {"spec", spec});
+}
+
+static const char *service_name(const struct job *job) {
+    return job->groups.items[0].name;
+}
+
+json_object *manifest_stateful_set(const struct config *config, const struct job *job,
+                                   const struct group *group) {
+    json_object *spec = JSON_OBJECT(
+        {"replicas", json_integer(group->replicas)}, {"serviceName", json_text(service_name(job))},
+        {"podManagementPolicy", json_text("Parallel")},
+        {"updateStrategy", JSON_OBJECT({"type", json_text("OnDelete")})},
+        {"revisionHistoryLimit", json_integer(1)}, {"selector", matching(group_selector(job, group))},
+        {"template", pod_template_for(config, job, group)});
+    json_object *set = owned_object(job, "apps/v1", "StatefulSet", group->name, spec);
+    merge_under(json_at(set, "metadata.labels"), json_at(spec, "selector.matchLabels"));
+    json_set(set, "metadata.annotations",
+             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
+    return set;
+}
+
+json_object *manifest_service(const struct job *job) {
+    return owned_object(job, "v1", "Service", service_name(job),
+                        JSON_OBJECT({"clusterIP", json_text("None")},
+                                    {"publishNotReadyAddresses", json_flag(true)},
+                                    {"selector", whole_job_selector(job)}));
+}
+
+static json_object *operator_ingress(const struct config *config, const struct job *job) {
+    json_object *namespace =
+        JSON_OBJECT({"kubernetes.io/metadata.name", json_text(text_or(config->own_namespace, ""))});
+    json_object *pods = JSON_OBJECT({"app.kubernetes.io/name", json_text("ffdl-operator")});
+    json_object *peer =
+        JSON_OBJECT({"namespaceSelector", matching(namespace)}, {"podSelector", matching(pods)});
+    json_object *port = JSON_OBJECT({"protocol", json_text("TCP")}, {"port", json_integer(SYNC_PORT)});
+    json_object *ports = JSON_ARRAY(port);
+    // Most network plugins leave pods on their node's network alone, but Kubernetes lets them do either.
+    if (job_count_host_groups(job) > 0)
+        json_append(ports,
+                    JSON_OBJECT({"protocol", json_text("TCP")}, {"port", json_integer(FIRST_HOST_PORT)},
+                                {"endPort", json_integer(LAST_HOST_PORT)}));
+    return JSON_OBJECT({"from", JSON_ARRAY(peer)}, {"ports", ports});
+}
+
+json_object *manifest_network_policy(const struct config *config, const struct job *job) {
+    json_object *own_pods = JSON_OBJECT({"podSelector", matching(whole_job_selector(job))});
+    json_object *ingress =
+        JSON_ARRAY(JSON_OBJECT({"from", JSON_ARRAY(own_pods)}), operator_ingress(config, job));
+    JSON_FOR_EACH (rule, json_member(config->values, "extraIngress"))
+        json_append(ingress, json_clone(rule));
+    return owned_object(job, "networking.k8s.io/v1", "NetworkPolicy", service_name(job),
+                        JSON_OBJECT({"podSelector", matching(whole_job_selector(job))},
+                                    {"policyTypes", JSON_ARRAY(json_text("Ingress"))}, {"ingress", ingress}));
+}
+
+json_object *manifest_workspace_claim(const struct job *job) {
+    autojson *job_spec = json_parse_text(job->spec);
+    // One pod at a time can use block storage, which is all that many default classes offer.
+    const char *access = job_has_peers(job) ? "ReadWriteMany" : "ReadWriteOnce";
+    json_object *spec =
+        JSON_OBJECT({"accessModes", JSON_ARRAY(json_text(access))},
+                    {"storageClassName", json_text(json_text_at(job_spec, "workspace.storageClassName"))});
+    json_set(spec, "resources.requests.storage",
+             json_text(quantity_text(json_at(job_spec, "workspace.size"))));
+    return owned_object(job, "v1", "PersistentVolumeClaim", job->workspace_claim, spec);
+}

@@ -1,0 +1,222 @@
+// A pod template: the generated pod, the user's templates over it, and then our own containers.
+#include "../manifest.h"
+
+#include <json-c/json.h>
+
+#define HELPER_GROUP 65532 // of our image's user
+
+// Labels by which other controllers would adopt, queue or prune a pod.
+static const char *const foreign_label_prefixes[] = {
+    "ffdl.dev/",
+    "applyset.kubernetes.io/",
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "helm.toolkit.fluxcd.io/",
+    "kapp.k14s.io/",
+    "kueue.x-k8s.io/",
+    "batch.kubernetes.io/",
+    "jobset.sigs.k8s.io/",
+    "statefulset.kubernetes.io/",
+    "apps.kubernetes.io/",
+};
+static const char *const foreign_labels[] = {
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "controller-revision-hash",
+    "pod-template-hash",
+    "controller-uid",
+    "job-name",
+};
+
+// A mesh's proxy would stand between the operator and the helper, and between the learners.
+static const struct {
+    const char *section;
+    const char *key;
+    const char *off;
+} mesh_switches[] = {
+    {"labels", "sidecar.istio.io/inject", "false"},
+    {"labels", "kuma.io/sidecar-injection", "disabled"},
+    {"annotations", "linkerd.io/inject", "disabled"},
+    {"annotations", "consul.hashicorp.com/connect-inject", "false"},
+};
+
+// What a load or store pod takes from the learners' template: their place, their identity and their network.
+static const char *const helper_pod_fields[] = {
+    "nodeName",          "nodeSelector",     "affinity.nodeAffinity", "tolerations", "schedulerName",
+    "priorityClassName", "runtimeClassName", "securityContext",       "hostUsers",   "serviceAccountName",
+    "serviceAccount",    "imagePullSecrets", "hostAliases",           "dnsPolicy",   "dnsConfig",
+};
+
+static bool is_foreign_label(const char *key) {
+    if (text_starts_with(key, "ffdl.dev/sweep-") || text_equal(key, "ffdl.dev/trial"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(foreign_label_prefixes); i++)
+        if (text_starts_with(key, foreign_label_prefixes[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(foreign_labels); i++)
+        if (text_equal(key, foreign_labels[i]))
+            return true;
+    return false;
+}
+
+static json_object *pod_metadata(const struct draft *draft, const char *default_container) {
+    json_object *labels = job_labels(draft->job);
+    autojson *selector = group_selector(draft->job, draft->group);
+    merge_over(labels, selector);
+    autojson *own = json_parse_text(draft->job->labels);
+    if (is_object(own)) {
+        json_object_object_foreach (own, key, value)
+            if (!is_foreign_label(key))
+                json_set_member(labels, key, json_clone(value));
+    }
+    json_object *annotations =
+        JSON_OBJECT({"kubectl.kubernetes.io/default-container", json_text(default_container)});
+    return JSON_OBJECT({"labels", labels}, {"annotations", annotations});
+}
+
+static void switch_meshes_off(json_object *metadata) {
+    for (size_t i = 0; i < COUNT_OF(mesh_switches); i++) {
+        const char *key = mesh_switches[i].key;
+        if (!json_member(json_member(metadata, "labels"), key) &&
+            !json_member(json_member(metadata, "annotations"), key))
+            json_set_member(object_in(metadata, mesh_switches[i].section), key,
+                            json_text(mesh_switches[i].off));
+    }
+}
+
+static void place_on_gpus(const struct draft *draft, json_object *pod) {
+    json_object *gpu = json_member(draft->config->values, "gpu");
+    const char *type = json_text_at(draft->spec, "resources.gpuType");
+    if (!text_is_empty(type))
+        json_set_member(pod, "nodeSelector", JSON_OBJECT({json_text_at(gpu, "typeLabel"), json_text(type)}));
+    JSON_FOR_EACH (toleration, json_member(gpu, "tolerations"))
+        json_append(list_in(pod, "tolerations"), json_clone(toleration));
+    if (draft->runs_learner) {
+        json_set_member(pod, "runtimeClassName",
+                        json_text(text_or(json_text_at(gpu, "runtimeClassName"), NULL)));
+        return;
+    }
+    // Admission may give this to the learners, but only to pods that ask for the resource.
+    json_append(list_in(pod, "tolerations"),
+                JSON_OBJECT({"key", json_clone(json_at(draft->spec, "resources.gpuResource"))},
+                            {"operator", json_text("Exists")}, {"effect", json_text("NoSchedule")}));
+}
+
+static json_object *generated_pod(const struct draft *draft) {
+    int64_t allowance = draft->setup.results.bucket ? draft->config->last_upload_seconds
+                                                    : draft->config->timeouts.pod_exit / 1000;
+    json_object *pod =
+        JSON_OBJECT({"enableServiceLinks", json_flag(false)},
+                    {"terminationGracePeriodSeconds",
+                     json_integer(LESSER(draft->job->grace_seconds, INT32_MAX) + allowance)},
+                    {"serviceAccountName", json_clone(json_member(draft->spec, "serviceAccountName"))},
+                    {"priorityClassName", json_clone(json_member(draft->spec, "priorityClassName"))},
+                    {"imagePullSecrets", json_clone(json_member(draft->spec, "imagePullSecrets"))},
+                    {"containers", JSON_ARRAY(draft->runs_learner ? learner_container(draft) : NULL)},
+                    {"volumes", json_clone(draft->volumes)});
+    JSON_FOR_EACH (secret, json_at(draft->config->values, "helper.imagePullSecrets"))
+        if (!json_find(json_member(pod, "imagePullSecrets"), "name", json_text_at(secret, "name")))
+            json_append(list_in(pod, "imagePullSecrets"), json_clone(secret));
+    // Helper pods too, so that a workspace is bound where the learners can reach it.
+    if (json_integer_at(draft->spec, "resources.gpus") > 0)
+        place_on_gpus(draft, pod);
+    return pod;
+}
+
+static json_object *template_for_helper_pod(json_object *learner_template) {
+    json_object *pod = json_object_new_object();
+    for (size_t i = 0; i < COUNT_OF(helper_pod_fields); i++)
+        json_set(pod, helper_pod_fields[i],
+                 json_clone(json_at(json_member(learner_template, "spec"), helper_pod_fields[i])));
+    return JSON_OBJECT({"metadata", json_clone(json_member(learner_template, "metadata"))}, {"spec", pod});
+}
+
+static void finish_pod(const struct draft *draft, json_object *pod) {
+    bool names_account = !text_is_empty(json_text_at(pod, "serviceAccountName")) ||
+                         !text_is_empty(json_text_at(pod, "serviceAccount"));
+    if (!draft->runs_learner || (!names_account && !json_member(pod, "automountServiceAccountToken")))
+        json_set_member(pod, "automountServiceAccountToken", json_flag(false));
+    tolerate_silent_node(pod, draft->config);
+}
+
+// A new block volume belongs to root. The load pod has no other writable claim, so this walks no dataset.
+static void open_new_workspace(const struct draft *draft, json_object *pod) {
+    if (!text_equal(draft->group->role, ROLE_LOAD) || !draft->job->workspace_claim ||
+        json_at(pod, "securityContext.fsGroup"))
+        return;
+    json_set(pod, "securityContext.fsGroup", json_integer(HELPER_GROUP));
+    json_set(pod, "securityContext.fsGroupChangePolicy", json_text("OnRootMismatch"));
+}
+
+static void add_claims_of(json_object *pod_template, json_object *pod) {
+    JSON_FOR_EACH (volume, json_at(pod_template, "spec.volumes"))
+        if (json_member(volume, "persistentVolumeClaim"))
+            json_append(list_in(pod, "volumes"), json_clone(volume));
+}
+
+// It is only there to be scheduled, so it asks for what a learner does, mounts nothing and ends at once. It
+// names every claim that will be used together with the workspace, since each may be tied to a zone or node.
+static void stand_in_for_learner(const struct draft *draft, json_object *pod) {
+    autojson *of_learners = pod_template_for(draft->config, draft->job, draft->job->groups.items);
+    autojson *of_load = pod_template_for(draft->config, draft->job, &draft->job->load_group);
+    add_claims_of(of_learners, pod);
+    add_claims_of(of_load, pod);
+    json_object *helper = json_find(json_member(pod, "containers"), "name", CONTAINER_HELPER);
+    autojson *resources = json_clone(json_member(learner_in(of_learners), "resources"));
+    if (is_object(resources))
+        json_object_object_del(resources, "claims");
+    json_set_member(helper, "resources", STEAL(resources));
+    json_set_member(helper, "args", JSON_ARRAY(json_text("--version")));
+    json_object_object_del(helper, "volumeMounts");
+}
+
+static json_object *assemble(struct draft *draft) {
+    json_object *whole = JSON_OBJECT(
+        {"metadata", pod_metadata(draft, draft->runs_learner ? CONTAINER_LEARNER : CONTAINER_HELPER)},
+        {"spec", generated_pod(draft)});
+    if (draft->runs_learner) {
+        JSON_FOR_EACH (each, json_member(draft->spec, "podTemplates"))
+            merge_over(whole, each);
+    } else {
+        autojson *part = template_for_helper_pod(json_member(draft->spec, "podTemplate"));
+        merge_over(whole, part);
+    }
+    json_object *pod = object_in(whole, "spec");
+    switch_meshes_off(object_in(whole, "metadata"));
+    protect_from_consolidation(object_in(whole, "metadata"));
+    finish_pod(draft, pod);
+    open_new_workspace(draft, pod);
+    if (learner_in(whole))
+        finish_learner(draft, learner_in(whole), pod);
+    if (learner_in(whole) && draft->group->has_host_network)
+        finish_host_network(draft, whole);
+    add_helper_containers(draft, pod);
+    if (draft->group == &draft->job->bind_group)
+        stand_in_for_learner(draft, pod);
+    fold_claims(pod);
+    return whole;
+}
+
+json_object *pod_template_for(const struct config *config, const struct job *job, const struct group *group) {
+    autojson *job_spec = json_parse_text(job->spec);
+    autojson *spec = spec_for_role(config, job_spec, group->role);
+    autojson *volumes = json_object_new_array();
+    autojson *learner_mounts = json_object_new_array();
+    autojson *helper_mounts = json_object_new_array();
+    autojson *fuse_mounts = json_object_new_array();
+    struct draft draft = {
+        .config = config,
+        .job = job,
+        .group = group,
+        .runs_learner = text_equal(helper_mode(group), "learner"),
+        .spec = spec,
+        .volumes = volumes,
+        .learner_mounts = learner_mounts,
+        .helper_mounts = helper_mounts,
+        .fuse_mounts = fuse_mounts,
+    };
+    draft_storage(&draft);
+    json_object *whole = assemble(&draft);
+    record_clear(&helper_setup_type, &draft.setup);
+    return whole;
+}

@@ -1,0 +1,128 @@
+// PodGroups, by which Volcano and the coscheduling plugin place all of a job's pods or none.
+#include "../manifest.h"
+#include "../plan.h"
+
+#include <json-c/json.h>
+
+static const char *scheduler_of(const struct config *config, const char *gang) {
+    return json_text_at(json_member(config->values, gang), "schedulerName");
+}
+
+// A job whose podTemplate names another scheduler is left to that one.
+const char *choose_gang(const struct planner *planner) {
+    const char *gang = config_gang(planner->config);
+    const char *chosen = planner->job->scheduler_name;
+    return gang && (!chosen || text_equal(chosen, scheduler_of(planner->config, gang))) ? gang : NULL;
+}
+
+// It was admitted as a gang, and the chart has not changed its mind since.
+static bool is_gang(const struct config *config, const struct controller_state *controller) {
+    return controller->gang && text_equal(controller->gang, config_gang(config));
+}
+
+bool keep_pod_group(struct planner *planner) {
+    const struct child *pod_group = planner->observed->pod_group;
+    if (!is_gang(planner->config, planner->controller))
+        return true;
+    if (!pod_group && !planner->observed->gang_trouble && !planner->job->invalid)
+        act(planner, CREATE_POD_GROUP, NULL, NULL);
+    return pod_group && !pod_group->meta.deletion_time && !set_is_outdated(planner, pod_group);
+}
+
+struct cause explain_pod_group(struct planner *planner) {
+    const char *trouble = planner->observed->gang_trouble;
+    if (!trouble || !is_gang(planner->config, planner->controller))
+        return NO_CAUSE;
+    struct cause cause = explain_unread_kind(planner, planner->controller->gang, trouble);
+    return cause.message[0] ? cause : NO_CAUSE;
+}
+
+void remove_idle_pod_group(struct planner *planner) {
+    const struct child *pod_group = planner->observed->pod_group;
+    if (!is_gang(planner->config, planner->controller) || set_is_outdated(planner, pod_group))
+        remove_child(planner, DELETE_POD_GROUP, pod_group);
+}
+
+// `sum` is in thousandths, the finest unit of a request.
+static void add_amounts(json_object *sum, json_object *amounts, int64_t times) {
+    json_object_object_foreach (amounts, resource, amount) {
+        double more = (double)times * 1000 * quantity_value(amount);
+        json_set_member(sum, resource,
+                        json_object_new_double(json_object_get_double(json_member(sum, resource)) + more));
+    }
+}
+
+static void add_requests(json_object *sum, json_object *container, int64_t times) {
+    json_object *resources = object_in(container, "resources");
+    merge_under(object_in(resources, "requests"), object_in(resources, "limits"));
+    add_amounts(sum, json_member(resources, "requests"), times);
+}
+
+// Of the containers that keep running. Init containers end before they start, and seldom ask for more.
+static json_object *total_requests(const struct config *config, const struct job *job) {
+    autojson *sum = json_object_new_object();
+    FOR_EACH (group, job->groups) {
+        autojson *pod_template = pod_template_for(config, job, group);
+        JSON_FOR_EACH (container, json_at(pod_template, "spec.containers"))
+            add_requests(sum, container, group->replicas);
+        JSON_FOR_EACH (container, json_at(pod_template, "spec.initContainers"))
+            if (text_equal(json_text_at(container, "restartPolicy"), "Always"))
+                add_requests(sum, container, group->replicas);
+    }
+    json_object *total = json_object_new_object();
+    json_object_object_foreach (sum, resource, thousandths) {
+        double amount = json_object_get_double(thousandths);
+        autofree char *quantity =
+            text_equal(resource, "cpu") ? text_format("%.0fm", amount) : text_format("%.0f", amount / 1000);
+        json_set_member(total, resource, json_text(quantity));
+    }
+    return total;
+}
+
+json_object *manifest_pod_group(const struct config *config, const struct job *job) {
+    bool is_volcano = text_equal(config_gang(config), GANG_VOLCANO);
+    int64_t members = 0;
+    FOR_EACH (group, job->groups)
+        members += group->replicas;
+    json_object *spec =
+        JSON_OBJECT({"minMember", json_integer(members)}, {"minResources", total_requests(config, job)});
+    if (is_volcano) {
+        autofree char *own_queue = job_label(job, "volcano.sh/queue-name");
+        json_set(spec, "queue",
+                 json_text(text_or(own_queue, text_or(json_text_at(config->values, "volcano.queue"), NULL))));
+        json_set(spec, "priorityClassName", json_text(job->priority_class));
+    } else {
+        json_set(spec, "scheduleTimeoutSeconds",
+                 json_clone(json_at(config->values, "coscheduling.scheduleTimeoutSeconds")));
+    }
+    json_object *pod_group = owned_object(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION,
+                                          "PodGroup", job->groups.items->name, spec);
+    json_set(pod_group, "metadata.annotations",
+             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
+    return pod_group;
+}
+
+static void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
+                      const struct group *group) {
+    const char *gang = job->status.controller.gang;
+    const char *name = job->groups.items->name;
+    json_object *metadata = object_in(pod_template, "metadata");
+    json_set(pod_template, "spec.schedulerName", json_text(scheduler_of(config, gang)));
+    if (text_equal(gang, GANG_VOLCANO)) {
+        json_set_member(object_in(metadata, "annotations"), "scheduling.k8s.io/group-name", json_text(name));
+        json_set_member(object_in(metadata, "annotations"), "volcano.sh/task-spec", json_text(group->role));
+    } else {
+        json_set_member(object_in(metadata, "labels"), "scheduling.x-k8s.io/pod-group", json_text(name));
+    }
+}
+
+json_object *manifest_admitted_set(const struct config *config, const struct job *job,
+                                   const struct group *group) {
+    json_object *set = manifest_stateful_set(config, job, group);
+    json_object *pod_template = json_at(set, "spec.template");
+    place_as_admitted(pod_template, job, group);
+    // A load or store pod never runs together with the learners.
+    if (is_gang(config, &job->status.controller) && text_equal(helper_mode(group), "learner"))
+        join_gang(pod_template, config, job, group);
+    return set;
+}

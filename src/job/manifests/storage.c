@@ -1,0 +1,357 @@
+// A pod's volumes and mounts, and the places that its helper is told of.
+#include "../manifest.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define WORKSPACE_VOLUME "ffdl-workspace"
+#define WORKSPACE_MOUNT "/mnt/workspace" // the whole claim, for helpers alone
+#define SOURCES_MOUNT "/mnt/sources"
+#define SECRETS_MOUNT "/etc/ffdl/secrets"
+#define CA_MOUNT "/etc/ffdl/ca"
+#define HUB_COMMIT_DIGITS 40
+
+static void add_mount(json_object *mounts, const char *volume, const char *path, const char *sub_path,
+                      bool read_only) {
+    if (!json_find(mounts, "mountPath", path))
+        json_append(mounts, volume_mount(volume, path, sub_path, read_only));
+}
+
+static void add_volume(struct draft *draft, json_object *volume) {
+    if (json_find(draft->volumes, "name", json_text_at(volume, "name")))
+        json_release(&volume);
+    json_append(draft->volumes, volume);
+}
+
+static void mount_for_both(struct draft *draft, const char *volume, const char *path, const char *sub_path) {
+    add_mount(draft->learner_mounts, volume, path, sub_path, false);
+    add_mount(draft->helper_mounts, volume, path, sub_path, false);
+}
+
+static char *own_workspace_folder(const struct draft *draft, const char *part) {
+    return text_format("ffdl-jobs/%s/%s", draft->job->training_id, part);
+}
+
+// A folder that learner and helper both write: the job's own in the workspace, or else the pod's own.
+static void add_scratch(struct draft *draft, const char *part, const char *path) {
+    autofree char *folder = own_workspace_folder(draft, part);
+    autofree char *volume = text_format(RESERVED_PREFIX "%s", part);
+    if (draft->setup.has_workspace) {
+        mount_for_both(draft, WORKSPACE_VOLUME, path, folder);
+    } else {
+        add_volume(draft, empty_volume(volume));
+        mount_for_both(draft, volume, path, NULL);
+    }
+}
+
+// ---- Sources
+
+// A `job` source becomes the store that holds that job's results, and `inner` the folder within them.
+static json_object *resolve(const struct draft *draft, json_object *source, const char *fallback,
+                            char **inner) {
+    const char *name = json_text_at(source, "job.name");
+    const char *sub_path = json_text_at(source, "job.subPath");
+    *inner = path_join("", !name ? NULL : sub_path ? sub_path : fallback);
+    if (!name)
+        return source_below(source, NULL);
+    FOR_EACH (pinned, draft->job->status.controller.sources)
+        if (text_equal(pinned->job, name))
+            return json_parse_text(pinned->source);
+    return NULL;
+}
+
+static bool is_remote(json_object *source) {
+    return json_member(source, "s3") || json_member(source, "http") || source_has_commits(source);
+}
+
+static char *mount_secret(struct draft *draft, const char *secret, bool for_fuse) {
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(digest, secret, strlen(secret));
+    autofree char *volume = text_format(RESERVED_PREFIX "secret-%.12s", digest);
+    char *path = path_join(SECRETS_MOUNT, secret);
+    add_volume(draft, JSON_OBJECT({"name", json_text(volume)},
+                                  {"secret", JSON_OBJECT({"secretName", json_text(secret)})}));
+    add_mount(draft->helper_mounts, volume, path, NULL, true);
+    if (for_fuse)
+        add_mount(draft->fuse_mounts, volume, path, NULL, true);
+    return path;
+}
+
+// Only pods that reach a server need the ConfigMap.
+static void mount_ca_bundle(struct draft *draft, bool for_fuse) {
+    json_object *own = json_at(draft->spec, "helper.caBundle");
+    json_object *bundle = own ? own : json_at(draft->config->values, "helper.caBundle");
+    if (text_is_empty(json_text_at(bundle, "name")))
+        return;
+    json_object *item =
+        JSON_OBJECT({"key", json_clone(json_member(bundle, "key"))}, {"path", json_text("ca.pem")});
+    json_object *map =
+        JSON_OBJECT({"name", json_clone(json_member(bundle, "name"))}, {"items", JSON_ARRAY(item)});
+    add_volume(draft, JSON_OBJECT({"name", json_text("ffdl-ca")}, {"configMap", map}));
+    add_mount(draft->helper_mounts, "ffdl-ca", CA_MOUNT, NULL, true);
+    if (for_fuse)
+        add_mount(draft->fuse_mounts, "ffdl-ca", CA_MOUNT, NULL, true);
+    text_replace(&draft->setup.ca_file, CA_MOUNT "/ca.pem");
+}
+
+static void describe_remote(struct draft *draft, struct place *place, json_object *source) {
+    json_object *fields = json_member(source, source_kind(source));
+    place->label = source_location(source);
+    place->url = text_copy(json_text_at(source, "http.url"));
+    place->sha256 = text_copy(json_text_at(source, "http.sha256"));
+    place->bucket = text_copy(json_text_at(source, "s3.bucket"));
+    place->prefix = text_copy(json_text_at(source, "s3.prefix"));
+    place->endpoint = text_copy(json_text_at(fields, "endpoint"));
+    place->region = text_copy(json_text_at(source, "s3.region"));
+    place->secret_name = text_copy(json_text_at(fields, "secretName"));
+    place->anonymous = json_flag_at(source, "s3.anonymous");
+    place->mount = text_equal(json_text_at(source, "s3.mode"), "Mount");
+    place->git_url = text_copy(json_text_at(source, "git.url"));
+    place->hub_repo = text_copy(json_text_at(source, "huggingFace.repo"));
+    place->hub_dataset = text_equal(json_text_at(source, "huggingFace.type"), "Dataset");
+    place->revision = text_copy(json_text_at(fields, "revision"));
+    JSON_FOR_EACH (pattern, json_member(fields, "include"))
+        texts_append(&place->include, text_or(json_text_at(pattern, ""), ""));
+    JSON_FOR_EACH (pattern, json_member(fields, "exclude"))
+        texts_append(&place->exclude, text_or(json_text_at(pattern, ""), ""));
+    if (place->secret_name)
+        place->secret_dir = mount_secret(draft, place->secret_name, place->mount);
+    mount_ca_bundle(draft, place->mount);
+}
+
+static bool names_archive(const char *path) {
+    static const char *const endings[] = {".zip",  ".tar", ".tgz", ".gz",  ".bz2",
+                                          ".tbz2", ".xz",  ".txz", ".zst", ".tzst"};
+    const char *ending = strrchr(text_or(path, ""), '.');
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+// NFS and hostPath volumes are folders. So for an archive, this moves `source` up and gives the file's name.
+static char *step_up_from_archive(json_object *source) {
+    json_object *fields = json_member(source, json_member(source, "nfs") ? "nfs" : "hostPath");
+    const char *path = json_text_at(fields, "path");
+    const char *slash = names_archive(path) ? strrchr(path, '/') : NULL;
+    if (!slash)
+        return NULL;
+    char *file = text_copy(slash + 1);
+    autofree char *folder = text_copy_bytes(path, (size_t)GREATER(slash - path, 1));
+    json_set_member(fields, "path", json_text(folder));
+    return file;
+}
+
+// A source that only the helper reads. It is mounted with no subPath, which the kubelet would create if it
+// were misspelt.
+static void add_helper_source(struct draft *draft, struct place *place, json_object *given, const char *name,
+                              const char *job_folder) {
+    autofree char *inner = NULL;
+    autojson *store = resolve(draft, given, job_folder, &inner);
+    autojson *source = source_below(store, inner);
+    if (!source)
+        return;
+    if (is_remote(source)) {
+        describe_remote(draft, place, source);
+        return;
+    }
+    autofree char *file = json_member(given, "job") ? NULL : step_up_from_archive(store);
+    autofree char *volume = text_format(RESERVED_PREFIX "%s", name);
+    autofree char *root = path_join(SOURCES_MOUNT, name);
+    add_volume(draft, source_volume(volume, store, true, "Directory"));
+    add_mount(draft->helper_mounts, volume, root, NULL, true);
+    place->label = source_location(source);
+    place->path = path_join(root, text_or(json_text_at(source, "pvc.subPath"), text_or(file, inner)));
+}
+
+// ---- Data
+
+// Jobs that name the same objects share a folder, whatever keys they read them with.
+static char *shared_workspace_folder(const struct place *from) {
+    autofree char *endpoint = text_copy(text_or(from->endpoint, ""));
+    for (size_t length = strlen(endpoint); length > 0 && endpoint[length - 1] == '/'; length--)
+        endpoint[length - 1] = '\0';
+    autobuffer identity = {0};
+    buffer_printf(&identity, "%s\n%s\n%s\n%s\n%s", endpoint, text_or(from->bucket, ""),
+                  text_or(from->prefix, ""), text_or(from->url, ""), text_or(from->sha256, ""));
+    if (from->hub_repo)
+        buffer_printf(&identity, "\n%s\n%s", from->label, from->revision);
+    FOR_EACH (pattern, from->include)
+        buffer_printf(&identity, "\n+%zu:%s", strlen(*pattern), *pattern);
+    FOR_EACH (pattern, from->exclude)
+        buffer_printf(&identity, "\n-%zu:%s", strlen(*pattern), *pattern);
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(digest, identity.data, identity.length);
+    return text_format("ffdl-datasets/%.32s", digest);
+}
+
+// Two jobs that name the same branch may be pinned to different commits.
+static bool is_same_for_every_job(const struct place *from) {
+    const char *revision = text_or(from->revision, "");
+    bool is_commit = strlen(revision) == HUB_COMMIT_DIGITS && !revision[strspn(revision, "0123456789abcdef")];
+    return !from->git_url && (!from->hub_repo || is_commit);
+}
+
+// A shared copy follows its source, so the load pod links what it has pinned into a folder of the job's own.
+// A job that an earlier release loaded has no pin, and no such folder.
+static char *choose_workspace_folder(const struct draft *draft, struct input *input, const char *name,
+                                     bool read_only) {
+    autofree char *part = text_format("data/%s", name);
+    const struct place *from = &input->from;
+    bool may_change = from->bucket || (from->url && text_is_empty(from->sha256));
+    if (!read_only || !is_same_for_every_job(from) ||
+        (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
+        return own_workspace_folder(draft, part);
+    if (may_change && !draft->runs_learner)
+        input->snapshot = workspace_path(draft, part);
+    return shared_workspace_folder(from);
+}
+
+static void add_propagated_mount(json_object *mounts, const char *volume, const char *path, const char *way,
+                                 bool read_only) {
+    json_object *mount = volume_mount(volume, path, NULL, read_only);
+    json_set_member(mount, "mountPropagation", json_text(way));
+    json_append(mounts, mount);
+}
+
+static void add_remote_data(struct draft *draft, json_object *data, json_object *source, const char *volume,
+                            bool read_only) {
+    const char *name = text_or(json_text_at(data, "name"), "");
+    autofree char *path = data_mount_path(data);
+    struct input *input = LIST_APPEND(draft->setup.data);
+    input->name = data_input_name(data);
+    describe_remote(draft, &input->from, source);
+    if (draft->setup.has_workspace && !input->from.mount) {
+        autofree char *folder = choose_workspace_folder(draft, input, name, read_only);
+        input->to = path_join(WORKSPACE_MOUNT, folder);
+        add_mount(draft->helper_mounts, WORKSPACE_VOLUME, WORKSPACE_MOUNT, NULL, false);
+        add_mount(draft->learner_mounts, WORKSPACE_VOLUME, path, folder, read_only);
+        return;
+    }
+    input->to = path_join(DATA_MOUNT, name);
+    add_volume(draft, empty_volume(volume));
+    if (input->from.mount) {
+        add_propagated_mount(draft->fuse_mounts, volume, input->to, "Bidirectional", false);
+        add_propagated_mount(draft->helper_mounts, volume, input->to, "HostToContainer", true);
+        add_propagated_mount(draft->learner_mounts, volume, path, "HostToContainer", true);
+    } else {
+        add_mount(draft->helper_mounts, volume, input->to, NULL, false);
+        add_mount(draft->learner_mounts, volume, path, NULL, read_only);
+    }
+}
+
+static void add_data(struct draft *draft, json_object *data, size_t index) {
+    autofree char *inner = NULL;
+    autojson *store = resolve(draft, data, NULL, &inner);
+    autojson *source = source_below(store, inner);
+    autofree char *volume = text_format(RESERVED_PREFIX "data-%zu", index);
+    bool read_only = !json_member(data, "readOnly") || json_flag_at(data, "readOnly");
+    if (is_remote(source)) {
+        if (draft->runs_learner || !text_equal(json_text_at(source, "s3.mode"), "Mount"))
+            add_remote_data(draft, data, source, volume, read_only);
+    } else if (source && draft->runs_learner) {
+        autofree char *path = data_mount_path(data);
+        add_volume(draft, source_volume(volume, store, read_only, "Directory"));
+        add_mount(draft->learner_mounts, volume, path, text_or(json_text_at(source, "pvc.subPath"), inner),
+                  read_only);
+    }
+}
+
+// ---- The rest
+
+static void add_results_folder(struct draft *draft) {
+    struct helper_setup *setup = &draft->setup;
+    autojson *store = source_below(json_member(draft->spec, "results"), NULL);
+    setup->result_dir = path_join(RESULTS_MOUNT, draft->job->training_id);
+    if (!store || is_remote(store)) {
+        add_scratch(draft, "results", RESULTS_MOUNT);
+        return;
+    }
+    add_volume(draft, source_volume("ffdl-results", store, false, "DirectoryOrCreate"));
+    mount_for_both(draft, "ffdl-results", RESULTS_MOUNT, json_text_at(store, "pvc.subPath"));
+    setup->results.label = text_copy(draft->job->results_location);
+    setup->results.path = text_copy(setup->result_dir);
+    setup->results.is_per_node = json_member(store, "hostPath") != NULL;
+}
+
+static void add_results_bucket(struct draft *draft) {
+    autojson *own = json_parse_text(draft->job->results_source);
+    if (!is_remote(own))
+        return;
+    describe_remote(draft, &draft->setup.results, own);
+    int64_t seconds = json_integer_at(draft->spec, "results.syncSeconds");
+    draft->setup.sync_seconds = seconds > 0 ? seconds : draft->config->sync_seconds;
+}
+
+static void add_shared_memory(struct draft *draft) {
+    json_object *size = json_at(draft->spec, "resources.sharedMemory");
+    if (quantity_value(size) <= 0)
+        size = json_at(draft->spec, "resources.memory");
+    json_object *memory =
+        JSON_OBJECT({"medium", json_text("Memory")},
+                    {"sizeLimit", quantity_value(size) > 0 ? json_text(quantity_text(size)) : NULL});
+    add_volume(draft, JSON_OBJECT({"name", json_text(SHM_VOLUME)}, {"emptyDir", memory}));
+    add_mount(draft->learner_mounts, SHM_VOLUME, SHM_DIR, NULL, false);
+}
+
+static void add_inputs(struct draft *draft, const char *job_dir) {
+    struct helper_setup *setup = &draft->setup;
+    setup->code.name = text_copy("code");
+    setup->code.to = path_join(job_dir, MODEL_FOLDER);
+    // Once the load pod has copied the code, its volume need not reach the learners' nodes.
+    if (!draft->runs_learner || !setup->has_workspace)
+        add_helper_source(draft, &setup->code.from, json_member(draft->spec, "code"), "code", NULL);
+    JSON_FOR_EACH (data, json_member(draft->spec, "data"))
+        add_data(draft, data, data_index);
+}
+
+char *workspace_path(const struct draft *draft, const char *part) {
+    autofree char *folder = own_workspace_folder(draft, part);
+    return path_join(WORKSPACE_MOUNT, folder);
+}
+
+// These pods mount no subPath. The kubelet would make it as root, with the mode of the volume's root, whereas
+// the helper makes folders that any user can write.
+static void add_helper_pod_storage(struct draft *draft) {
+    autofree char *job_dir = workspace_path(draft, "job");
+    autofree char *results = workspace_path(draft, "results");
+    add_mount(draft->helper_mounts, WORKSPACE_VOLUME, WORKSPACE_MOUNT, NULL, false);
+    draft->setup.result_dir = path_join(results, draft->job->training_id);
+    add_results_bucket(draft);
+    if (text_equal(draft->group->role, ROLE_LOAD))
+        add_inputs(draft, job_dir);
+}
+
+static void add_learner_pod_storage(struct draft *draft) {
+    add_volume(draft, empty_volume(RUN_VOLUME));
+    mount_for_both(draft, RUN_VOLUME, RUN_DIR, NULL);
+    // The helper writes the peers into it, so that no start waits for DNS.
+    if (job_has_peers(draft->job) || draft->group->has_host_network)
+        add_mount(draft->learner_mounts, RUN_VOLUME, "/etc/hosts", HOSTS_FILE_NAME, false);
+    add_scratch(draft, "job", JOB_DIR);
+    add_results_folder(draft);
+    add_results_bucket(draft);
+    add_inputs(draft, JOB_DIR);
+    add_shared_memory(draft);
+    add_helper_source(draft, &draft->setup.checkpoint_from, json_at(draft->spec, "checkpoint.from"),
+                      "checkpoint", "checkpoints");
+    // The privileged container reads in the agent's record whether the command still needs the mounts.
+    if (json_count(draft->fuse_mounts) > 0)
+        add_mount(draft->fuse_mounts, RUN_VOLUME, RUN_DIR, NULL, true);
+}
+
+void draft_storage(struct draft *draft) {
+    json_object *workspace = json_member(draft->spec, "workspace");
+    draft->setup.has_workspace = workspace != NULL;
+    if (workspace) {
+        const char *claim = text_or(json_text_at(workspace, "claimName"), draft->job->workspace_claim);
+        autojson *source = JSON_OBJECT({"pvc", JSON_OBJECT({"claimName", json_text(claim)})});
+        add_volume(draft, source_volume(WORKSPACE_VOLUME, source, false, NULL));
+    }
+    add_volume(draft, empty_volume("ffdl-state"));
+    add_mount(draft->helper_mounts, "ffdl-state", HELPER_STATE_DIR, NULL, false);
+    if (draft->runs_learner)
+        add_learner_pod_storage(draft);
+    else
+        add_helper_pod_storage(draft);
+}

@@ -1,0 +1,225 @@
+// Reduces Kubernetes objects to the few facts that the plan reads.
+#include "../plan.h"
+
+#include <json-c/json.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MESSAGE_LIMIT 700
+#define CRASH_LOOP_RESTARTS 3
+
+static char *message_at(json_object *json, const char *path) {
+    const char *text = json_text_at(json, path);
+    return text_is_empty(text) ? NULL : text_printable(text, strlen(text), MESSAGE_LIMIT);
+}
+
+static const char *label_of(json_object *object, const char *label) {
+    return json_text_at(json_member(json_at(object, "metadata.labels"), label), "");
+}
+
+static const char *annotation_of(json_object *object, const char *annotation) {
+    return json_text_at(json_member(json_at(object, "metadata.annotations"), annotation), "");
+}
+
+void child_read(struct child *child, json_object *object) {
+    record_read(&object_meta_type, &child->meta, json_at(object, "metadata"));
+    child->job_uid = text_copy(label_of(object, LABEL_JOB_UID));
+    child->template_digest = text_copy(annotation_of(object, ANNOTATION_TEMPLATE));
+    child->nudged = time_parse(annotation_of(object, ANNOTATION_NUDGED));
+    child->is_bound = annotation_of(object, "pv.kubernetes.io/bind-completed") != NULL;
+}
+
+void child_clear(struct child *child) {
+    record_clear(&object_meta_type, &child->meta);
+    free(child->job_uid);
+    free(child->template_digest);
+    *child = (struct child){0};
+}
+
+static bool has_status(json_object *condition, const char *status) {
+    return text_equal(json_text_at(condition, "status"), status);
+}
+
+static char *claims_of(json_object *object) {
+    autobuffer names = {0};
+    JSON_FOR_EACH (volume, json_at(object, "spec.volumes")) {
+        const char *claim = json_text_at(volume, "persistentVolumeClaim.claimName");
+        if (claim)
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", claim);
+    }
+    return text_copy(names.data);
+}
+
+static void read_conditions(struct pod *pod, json_object *status) {
+    json_object *conditions = json_at(status, "conditions");
+    json_object *scheduled = json_find(conditions, "type", "PodScheduled");
+    if (pod->node) {
+        int64_t time = time_parse(json_text_at(scheduled, "lastTransitionTime"));
+        pod->scheduled_time = time ? time : pod->meta.created;
+    } else if (has_status(scheduled, "False")) {
+        pod->unschedulable = message_at(scheduled, "message");
+        pod->nominated_node = message_at(status, "nominatedNodeName");
+    }
+
+    // The kubelet gives a reason when it clears Ready, and the node controller gives none.
+    json_object *ready = json_find(conditions, "type", "Ready");
+    if (has_status(ready, "False") && has_status(json_find(conditions, "type", "ContainersReady"), "True") &&
+        !text_equal(json_text_at(ready, "reason"), "ReadinessGatesNotReady"))
+        pod->node_silent_since = time_parse(json_text_at(ready, "lastTransitionTime"));
+
+    json_object *target = json_find(conditions, "type", "DisruptionTarget");
+    json_object *why = has_status(target, "True") ? target : pod->is_terminal ? status : NULL;
+    pod->disruption = text_copy(json_text_at(why, "reason"));
+    pod->disruption_message = message_at(why, "message");
+}
+
+static bool is_routine(const char *waiting_reason) {
+    return text_is_empty(waiting_reason) || text_equal(waiting_reason, "ContainerCreating") ||
+           text_equal(waiting_reason, "PodInitializing");
+}
+
+// An init container that keeps failing is still in its loop during each short run.
+static bool is_between_crashes(json_object *container) {
+    return json_integer_at(container, "restartCount") >= CRASH_LOOP_RESTARTS &&
+           !json_flag_at(container, "ready") &&
+           (json_at(container, "state.running") || json_integer_at(container, "state.terminated.exitCode"));
+}
+
+static void read_waiting(struct pod *pod, json_object *containers, bool is_initializing) {
+    JSON_FOR_EACH (container, containers) {
+        const char *reason = is_initializing && is_between_crashes(container)
+                                 ? "CrashLoopBackOff"
+                                 : json_text_at(container, "state.waiting.reason");
+        if (!reason || (pod->waiting_reason && (is_routine(reason) || !is_routine(pod->waiting_reason))))
+            continue;
+        text_replace(&pod->waiting_reason, reason);
+        text_replace(&pod->waiting_container, json_text_at(container, "name"));
+        text_replace(&pod->waiting_image, json_text_at(container, "image"));
+        // For a container that keeps crashing, its last words say more than the back-off does.
+        char *last_words = text_equal(reason, "CrashLoopBackOff")
+                               ? message_at(container, "lastState.terminated.message")
+                               : NULL;
+        free(pod->waiting_message);
+        pod->waiting_message = last_words ? last_words : message_at(container, "state.waiting.message");
+    }
+}
+
+// They run in order, and those that still run before the last are sidecars.
+static void read_init_containers(struct pod *pod, json_object *status) {
+    json_object *containers = json_at(status, "initContainerStatuses");
+    bool is_initializing =
+        has_status(json_find(json_at(status, "conditions"), "type", "Initialized"), "False");
+    read_waiting(pod, containers, is_initializing);
+    JSON_FOR_EACH (container, containers) {
+        if (!is_initializing || !json_at(container, "state.running"))
+            continue;
+        text_replace(&pod->init_container, json_text_at(container, "name"));
+        pod->init_start_time = time_parse(json_text_at(container, "state.running.startedAt"));
+    }
+}
+
+static json_object *last_death(json_object *container) {
+    json_object *death = json_at(container, "state.terminated");
+    return death ? death : json_at(container, "lastState.terminated");
+}
+
+static void read_helper(struct pod *pod, json_object *helper) {
+    pod->helper_is_running = json_at(helper, "state.running") != NULL;
+    pod->helper_start_time = time_parse(json_text_at(helper, "state.running.startedAt"));
+    pod->helper_ran_out_of_memory = text_equal(json_text_at(last_death(helper), "reason"), "OOMKilled");
+}
+
+static void read_death(struct pod *pod, json_object *learner) {
+    json_object *death = last_death(learner);
+    pod->death_reason = text_copy(json_text_at(death, "reason"));
+    pod->death_exit_code = json_integer_at(death, "exitCode");
+    pod->death_time = time_parse(json_text_at(death, "finishedAt"));
+}
+
+// Kueue's provisioning check puts these on the pods. One class only looks whether there is room.
+static bool consumes_new_nodes(json_object *pod) {
+    return annotation_of(pod, "autoscaling.x-k8s.io/consume-provisioning-request") &&
+           !text_equal(annotation_of(pod, "autoscaling.x-k8s.io/provisioning-class-name"),
+                       "check-capacity.autoscaling.x-k8s.io");
+}
+
+void pod_read(struct pod *pod, json_object *object) {
+    json_object *metadata = json_at(object, "metadata");
+    json_object *status = json_at(object, "status");
+    json_object *containers = json_at(status, "containerStatuses");
+    record_read(&object_meta_type, &pod->meta, metadata);
+    pod->job_uid = text_copy(label_of(object, LABEL_JOB_UID));
+    pod->set_uid = text_copy(
+        json_text_at(json_find(json_at(metadata, "ownerReferences"), "kind", "StatefulSet"), "uid"));
+    pod->is_force_deleted =
+        pod->meta.deletion_time && json_integer_at(metadata, "deletionGracePeriodSeconds") == 0;
+    if (pod->meta.deletion_time)
+        pod->finalizer = text_copy(json_object_get_string(json_item(json_at(metadata, "finalizers"), 0)));
+    pod->node = text_copy(json_text_at(object, "spec.nodeName"));
+    pod->claims = pod->node ? NULL : claims_of(object);
+    pod->address = text_copy(json_text_at(status, "podIP"));
+    pod->port_block = label_of(object, LABEL_HOST_PORTS) ? first_port_block(pod->meta.uid) : 0;
+    const char *phase = json_text_at(status, "phase");
+    pod->is_terminal = text_equal(phase, "Failed") || text_equal(phase, "Succeeded");
+    read_helper(pod, json_find(containers, "name", CONTAINER_HELPER));
+    read_conditions(pod, status);
+    read_node_tolerations(pod, json_at(object, "spec.tolerations"));
+    read_protections(pod, json_at(metadata, "annotations"));
+    pod->has_provisioning = consumes_new_nodes(object);
+    read_init_containers(pod, status);
+    read_waiting(pod, containers, false);
+    read_death(pod, json_find(containers, "name", CONTAINER_LEARNER));
+}
+
+void pod_clear(struct pod *pod) {
+    record_clear(&object_meta_type, &pod->meta);
+    char *texts[] = {
+        pod->job_uid,        pod->set_uid,         pod->finalizer,         pod->node,
+        pod->address,        pod->claims,          pod->disruption,        pod->disruption_message,
+        pod->unschedulable,  pod->init_container,  pod->waiting_container, pod->waiting_image,
+        pod->waiting_reason, pod->waiting_message, pod->death_reason,      pod->nominated_node};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+    *pod = (struct pod){0};
+}
+
+void node_offer_read(struct node_offer *offer, const struct config *config, json_object *node) {
+    json_object *allocatable = json_at(node, "status.allocatable");
+    offer->name = text_copy(json_text_at(node, "metadata.name"));
+    offer->gpu_type = text_copy(label_of(node, json_text_at(config->values, "gpu.typeLabel")));
+    quantity_parse(json_text_at(allocatable, "cpu"), &offer->cpu);
+    quantity_parse(json_text_at(allocatable, "memory"), &offer->memory);
+    autojson *extended = json_object_new_object();
+    if (json_object_is_type(allocatable, json_type_object)) {
+        json_object_object_foreach (allocatable, resource, amount)
+            if (strchr(resource, '/'))
+                json_set_member(extended, resource, json_object_get(amount));
+    }
+    offer->resources = text_copy(json_render(extended));
+}
+
+void node_offer_clear(struct node_offer *offer) {
+    free(offer->name);
+    free(offer->gpu_type);
+    free(offer->resources);
+    *offer = (struct node_offer){0};
+}
+
+void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now) {
+    const struct report *last = &sync->report;
+    // A reply that was held up on its way makes the offset too large, and clocks may be set.
+    sync->clock_offset = next->time ? now - next->time : 0;
+    if (next->time && last->time)
+        sync->clock_offset = LESSER(sync->clock_offset, sync->report_time - last->time);
+    if (!next->ending.time)
+        sync->ending_seen = sync->ending_time = 0;
+    else if (next->attempt != last->attempt || next->ending.time != last->ending.time)
+        sync->ending_seen = sync->ending_time = now;
+    if (next->ending.time)
+        sync->ending_time = LESSER(sync->ending_time, next->ending.time + sync->clock_offset);
+    if (next->transfer.done_bytes != last->transfer.done_bytes ||
+        strcmp(text_or(next->transfer.what, ""), text_or(last->transfer.what, "")) != 0)
+        sync->moved_time = now;
+    if (next->trouble.reason || last->trouble.reason)
+        sync->trouble_time = now;
+}

@@ -1,0 +1,146 @@
+// What one role's pods take from the framework's entry, the job and the role itself.
+#include "../spec.h"
+
+#include <json-c/json.h>
+#include <string.h>
+#include <strings.h>
+
+const char *quantity_text(json_object *quantity) {
+    return !quantity || json_object_is_type(quantity, json_type_string) ? json_text_at(quantity, "")
+                                                                        : json_render(quantity);
+}
+
+double quantity_value(json_object *quantity) {
+    double value = 0;
+    return quantity_parse(quantity_text(quantity), &value) ? value : 0;
+}
+
+json_object *learner_in(json_object *pod_template) {
+    return json_find(json_at(pod_template, "spec.containers"), "name", CONTAINER_LEARNER);
+}
+
+json_object *framework_entry(const struct config *config, json_object *spec) {
+    const char *wanted = json_text_at(spec, "framework.name");
+    json_object *frameworks = json_member(config->values, "frameworks");
+    json_object *exact = json_member(frameworks, wanted);
+    if (exact || !wanted || !is_object(frameworks))
+        return exact;
+    json_object_object_foreach (frameworks, name, entry)
+        if (strcasecmp(name, wanted) == 0)
+            return entry;
+    return NULL;
+}
+
+static bool has_tag(const char *image) {
+    const char *slash = strrchr(image, '/');
+    return strpbrk(slash ? slash : image, ":@") != NULL;
+}
+
+static const char *entry_text(json_object *entry, const char *key, const char *gpu_key, bool has_gpus) {
+    return text_or(has_gpus ? json_text_at(entry, gpu_key) : NULL, json_text_at(entry, key));
+}
+
+// An entry whose tag for GPUs is its version and more, as in 2.17.0-gpu, has such tags for other versions
+// too.
+static const char *gpu_suffix(json_object *entry, const char *version) {
+    const char *plain = json_text_at(entry, "version"), *for_gpus = json_text_at(entry, "gpuVersion");
+    bool is_bare = text_equal(version, "latest") || !version[strspn(version, "0123456789.")];
+    return is_bare && !text_is_empty(plain) && text_starts_with(for_gpus, plain) ? for_gpus + strlen(plain)
+                                                                                 : "";
+}
+
+static char *choose_image(json_object *spec, json_object *entry) {
+    bool has_gpus = json_integer_at(spec, "resources.gpus") > 0;
+    const char *image = json_text_at(spec, "image");
+    const char *version = json_text_at(spec, "framework.version");
+    if (!text_is_empty(image))
+        return text_is_empty(version) || has_tag(image) ? text_copy(image)
+                                                        : text_format("%s:%s", image, version);
+    image = entry_text(entry, "image", "gpuImage", has_gpus);
+    if (text_is_empty(image))
+        return NULL;
+    const char *suffix = has_gpus && !text_is_empty(version) ? gpu_suffix(entry, version) : "";
+    if (text_is_empty(version) && !has_tag(image))
+        version = entry_text(entry, "version", "gpuVersion", has_gpus);
+    if (text_is_empty(version))
+        return text_copy(image);
+    // The job's version replaces a tag that the entry wrote into its image.
+    const char *last = strrchr(image, '/') ? strrchr(image, '/') : image;
+    return text_format("%.*s:%s%s", (int)(last - image + strcspn(last, ":@")), image, version, suffix);
+}
+
+static void apply_role(json_object *spec, json_object *role) {
+    if (json_member(role, "command") || json_member(role, "script")) {
+        json_object_object_del(spec, "command");
+        json_object_object_del(spec, "args");
+        json_object_object_del(spec, "script");
+    }
+    if (json_member(role, "image") && is_object(json_member(spec, "framework")))
+        json_object_object_del(json_member(spec, "framework"), "version");
+    json_object_object_del(object_in(spec, "resources"), "gpus");
+    autojson *own = json_clone(role);
+    json_object_object_del(own, "podTemplate");
+    merge_over(spec, own);
+}
+
+static void settle_gpu_resource(const struct config *config, json_object *spec) {
+    json_object *resources = object_in(spec, "resources");
+    // The plugin reads jobs with an empty configuration.
+    const char *usual = text_or(json_text_at(config->values, "gpu.resource"), DEFAULT_GPU_RESOURCE);
+    if (text_is_empty(json_text_at(resources, "gpuResource")))
+        json_set_member(resources, "gpuResource", json_text(usual));
+}
+
+// Queues must count GPUs, and their pods be placed, also when a template or `extended` asks for them.
+static void settle_gpus(json_object *spec) {
+    json_object *resources = object_in(spec, "resources");
+    const char *name = json_text_at(resources, "gpuResource");
+    json_object *count =
+        json_member(json_at(learner_in(json_member(spec, "podTemplate")), "resources.limits"), name);
+    if (!count && json_integer_at(resources, "gpus") == 0)
+        count = json_member(json_member(resources, "extended"), name);
+    if (count)
+        json_set_member(resources, "gpus",
+                        json_integer((int64_t)GREATER(0, LESSER(quantity_value(count), INT32_MAX))));
+}
+
+static void add_template(json_object *templates, json_object *sum, json_object *pod_template) {
+    merge_over(sum, pod_template);
+    json_append(templates, json_clone(pod_template));
+}
+
+// The more specific wins: a job's fields over the framework's template, and a role's over the job's too.
+static void stack_templates(const struct config *config, json_object *own, json_object *entry,
+                            json_object *role) {
+    const char *gpu_resource = json_text_at(own, "resources.gpuResource");
+    json_object *templates = json_object_new_array(), *sum = json_object_new_object();
+    autofree char *image = json_member(own, "image") ? choose_image(own, entry) : NULL;
+    json_set_member(own, "image", json_text(image));
+    add_template(templates, sum, json_member(entry, "podTemplate"));
+    autooverridden of_job = find_overridden(config, own, gpu_resource, sum);
+    add_template(templates, sum, of_job.as_template);
+    add_template(templates, sum, json_member(own, "podTemplate"));
+    autooverridden of_role = find_overridden(config, role, gpu_resource, sum);
+    add_template(templates, sum, of_role.as_template);
+    add_template(templates, sum, json_member(role, "podTemplate"));
+    json_set_member(own, "podTemplates", templates);
+    json_set_member(own, "podTemplate", sum);
+}
+
+json_object *spec_for_role(const struct config *config, json_object *spec, const char *role) {
+    json_object *own = is_object(spec) ? json_clone(spec) : json_object_new_object();
+    json_object *entry = framework_entry(config, spec);
+    json_object *role_entry = json_find(json_member(spec, "roles"), "name", role);
+    if (is_object(role_entry))
+        apply_role(own, role_entry);
+
+    settle_gpu_resource(config, own);
+    stack_templates(config, own, entry, role_entry);
+    settle_gpus(own);
+
+    autofree char *image = choose_image(own, entry);
+    json_set_member(own, "image", json_text(image));
+    const char *launcher = text_or(json_text_at(spec, "framework.launcher"), json_text_at(entry, "launcher"));
+    json_set_member(own, "launcher", json_text(text_or(launcher, "None")));
+    return own;
+}

@@ -1,0 +1,285 @@
+// Reads a TrainingJob into what `plan` needs.
+#include "../spec.h"
+
+#include <json-c/json.h>
+#include <stdlib.h>
+
+#define DEFAULT_GRACE_SECONDS 30
+
+static int64_t integer_or(json_object *json, const char *key, int64_t fallback) {
+    return json_member(json, key) ? json_integer_at(json, key) : fallback;
+}
+
+static void note_invalid(struct job *job, const struct error *error) {
+    if (!job->invalid)
+        job->invalid = text_copy(error->message);
+}
+
+static double requested(json_object *role_spec, const char *resource) {
+    json_object *requests = json_at(learner_in(json_member(role_spec, "podTemplate")), "resources.requests");
+    json_object *quantity = json_member(requests, resource);
+    return quantity_value(quantity ? quantity : json_member(json_member(role_spec, "resources"), resource));
+}
+
+// A sidecar may be spread over several templates, so only their sum shows that it has no image.
+static bool check_sidecars(json_object *role_spec, struct error *error) {
+    JSON_FOR_EACH (container, json_at(role_spec, "podTemplate.spec.containers")) {
+        const char *name = text_or(json_text_at(container, "name"), "");
+        if (!text_equal(name, CONTAINER_LEARNER) && !json_text_at(container, "image"))
+            return error_set(error,
+                             "the podTemplate's container \"%s\" has no image; give it one, or name it "
+                             "\"learner\" to change the container that trains",
+                             name);
+    }
+    return true;
+}
+
+// What the whole job takes from the learners' framework and templates.
+static void read_learners(struct job *job, json_object *own) {
+    job->priority_class = text_copy(text_or(json_text_at(own, "podTemplate.spec.priorityClassName"),
+                                            json_text_at(own, "priorityClassName")));
+    job->scheduler_name = text_copy(text_or(json_text_at(own, "podTemplate.spec.schedulerName"), NULL));
+    job->leader_completes = text_equal(json_text_at(own, "launcher"), "MPI") ||
+                            text_equal(json_text_at(own, "completeOn"), "Leader");
+}
+
+static struct group *add_group(struct job *job, const struct config *config, json_object *spec,
+                               const char *role) {
+    autojson *own = spec_for_role(config, spec, role);
+    struct error error;
+    if (!role_check(config, own, role, &error) || !check_sidecars(own, &error))
+        note_invalid(job, &error);
+    if (job->groups.count == 0)
+        read_learners(job, own);
+    struct group *group = LIST_APPEND(job->groups);
+    *group = (struct group){
+        .role = text_copy(role),
+        .name = name_child(&job->meta, text_equal(role, ROLE_LEARNER) ? NULL : role),
+        .has_host_network = json_flag_at(own, "podTemplate.spec.hostNetwork"),
+        .cpu = requested(own, "cpu"),
+        .memory = requested(own, "memory"),
+        .gpus = json_integer_at(own, "resources.gpus"),
+        .gpu_resource = text_copy(json_text_at(own, "resources.gpuResource")),
+    };
+    if (group->gpus > 0)
+        group->gpu_type = text_copy(json_text_at(own, "resources.gpuType"));
+    return group;
+}
+
+// The schema has the same limit. This one keeps a job that was stored without it from exhausting the
+// operator.
+static void limit_pods(struct job *job) {
+    int64_t room = POD_LIMIT;
+    FOR_EACH (group, job->groups) {
+        if (group->replicas < 1 || group->replicas > room) {
+            struct error error;
+            error_set(&error,
+                      "spec.learners and each role's replicas must be at least 1, and at most %d in all",
+                      POD_LIMIT);
+            note_invalid(job, &error);
+            group->replicas = 1;
+        }
+        room -= group->replicas;
+    }
+}
+
+static void read_groups(struct job *job, const struct config *config, json_object *spec) {
+    struct group *learners = add_group(job, config, spec, ROLE_LEARNER);
+    learners->replicas = integer_or(spec, "learners", 1);
+    learners->wait_for_completion = true;
+    JSON_FOR_EACH (role, json_member(spec, "roles")) {
+        struct group *group = add_group(job, config, spec, text_or(json_text_at(role, "name"), "role"));
+        group->replicas = integer_or(role, "replicas", 1);
+        group->wait_for_completion = json_flag_at(role, "waitForCompletion");
+    }
+    limit_pods(job);
+}
+
+static struct group helper_group(const struct job *job, const char *role, bool is_needed) {
+    return (struct group){
+        .role = text_copy(role), .name = name_child(&job->meta, role), .replicas = is_needed};
+}
+
+// With a gpuType, the load pod itself goes to such a node.
+static struct group bind_group(const struct job *job) {
+    const struct group *learners = job->groups.items;
+    struct group group = helper_group(
+        job, ROLE_BIND, job->load_group.replicas > 0 && learners->gpus > 0 && !learners->gpu_type);
+    group.cpu = learners->cpu;
+    group.memory = learners->memory;
+    group.gpus = learners->gpus;
+    group.gpu_resource = group.replicas ? text_copy(learners->gpu_resource) : NULL;
+    return group;
+}
+
+static void note_once(struct texts *names, const char *name) {
+    if (!texts_contain(names, name))
+        texts_append(names, name);
+}
+
+static void note_awaited_job(struct job *job, const char *name, const char *field, bool must_complete) {
+    if (!name)
+        return;
+    note_once(&job->source_jobs, name);
+    if (must_complete)
+        note_once(&job->must_complete, name);
+    if (text_equal(name, job->meta.name)) {
+        struct error error;
+        error_set(&error, "%s names this job itself, %s; name a job that ends before it starts", field, name);
+        note_invalid(job, &error);
+    }
+}
+
+static void note_input(struct job *job, const char *input, json_object *source, bool must_complete) {
+    bool may_be_copied =
+        json_member(source, "s3") || json_member(source, "http") || json_member(source, "job");
+    if (source_has_commits(source) || (may_be_copied && !text_equal(input, "checkpoint")))
+        texts_append(&job->pinned_inputs, input);
+    const char *name = json_text_at(source, "job.name");
+    note_awaited_job(job, name, "a `job` source", must_complete);
+    if (name)
+        note_once(&job->read_jobs, name);
+}
+
+static void read_order(struct job *job, const struct config *config, json_object *spec, json_object *labels) {
+    const char *named = json_text_at(spec, "queueName");
+    job->kueue_queue = text_copy(text_or(json_text_at(json_member(labels, LABEL_KUEUE_QUEUE), ""), NULL));
+    if (!job->kueue_queue)
+        job->queue = text_copy(text_or(named, text_or(json_text_at(config->values, "defaultQueue"), NULL)));
+    if (job->kueue_queue && named) {
+        struct error error;
+        error_set(&error, "the job has both spec.queueName and the label " LABEL_KUEUE_QUEUE "; remove one");
+        note_invalid(job, &error);
+    }
+    JSON_FOR_EACH (earlier, json_member(spec, "after"))
+        note_awaited_job(job, json_text_at(earlier, "name"), "spec.after", true);
+}
+
+static void read_storage(struct job *job, json_object *spec) {
+    bool has_workspace = json_member(spec, "workspace") != NULL;
+    job->load_group = helper_group(job, ROLE_LOAD, has_workspace);
+    job->store_group = helper_group(job, ROLE_STORE, has_workspace && json_at(spec, "results.s3"));
+    job->named_claim = text_copy(json_text_at(spec, "workspace.claimName"));
+    if (has_workspace && !job->named_claim)
+        job->workspace_claim = name_child(&job->meta, "workspace");
+    job->bind_group = bind_group(job);
+
+    note_input(job, "code", json_member(spec, "code"), true);
+    JSON_FOR_EACH (data, json_member(spec, "data")) {
+        autofree char *input = data_input_name(data);
+        note_input(job, input, data, true);
+    }
+    note_input(job, "checkpoint", json_at(spec, "checkpoint.from"), false);
+
+    autojson *results = source_below(json_member(spec, "results"), job->training_id);
+    job->results_source = results ? text_copy(json_render(results)) : NULL;
+    job->results_location = source_location(results);
+    job->has_host_results = json_member(results, "hostPath") != NULL;
+    job->shares_results = json_member(results, "pvc") || json_member(results, "nfs") ||
+                          (has_workspace && !job->has_host_results);
+}
+
+static void read_limits(struct job *job, json_object *spec) {
+    job->backoff_limit = json_integer_at(spec, "backoffLimit");
+    JSON_FOR_EACH (code, json_member(spec, "fatalExitCodes"))
+        texts_append(&job->fatal_exit_codes, json_render(code));
+    job->start_deadline_seconds = json_integer_at(spec, "startDeadlineSeconds");
+    job->active_deadline_seconds = json_integer_at(spec, "activeDeadlineSeconds");
+    job->stall_timeout_seconds = json_integer_at(spec, "stallTimeoutSeconds");
+    job->grace_seconds = integer_or(spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS);
+    job->hold_on_failure_seconds = json_integer_at(spec, "holdOnFailureSeconds");
+    job->ttl_seconds = integer_or(spec, "ttlSecondsAfterFinished", -1);
+    job->suspend = json_flag_at(spec, "suspend");
+}
+
+void job_read(struct job *empty_job, const struct config *config, json_object *object) {
+    struct job *job = empty_job;
+    json_object *spec = json_member(object, "spec");
+    json_object *labels = json_at(object, "metadata.labels");
+    *job = (struct job){
+        .generation = json_integer_at(object, "metadata.generation"),
+        .labels = labels ? text_copy(json_render(labels)) : NULL,
+        .spec = text_copy(spec ? json_render(spec) : "{}"),
+        .template_digest = digest_template(spec),
+        .isolated = !json_member(spec, "networkIsolation") || json_flag_at(spec, "networkIsolation"),
+    };
+    record_read(&object_meta_type, &job->meta, json_member(object, "metadata"));
+    record_read(&job_status_type, &job->status, json_member(object, "status"));
+    job->training_id = name_training(&job->meta);
+    read_limits(job, spec);
+
+    struct error error;
+    if (!spec_is_within_limits(spec ? job->spec : NULL, &error)) {
+        note_invalid(job, &error);
+        text_replace(&job->spec, "{}");
+        spec = NULL;
+    }
+    if (!spec_check(config, spec, &error))
+        note_invalid(job, &error);
+    read_groups(job, config, spec);
+    read_storage(job, spec);
+    read_order(job, config, spec, labels);
+    if (!job->invalid && !job_is_finished(job))
+        note_ignored_field(job, config, spec);
+}
+
+static void group_clear(struct group *group) {
+    free(group->role);
+    free(group->name);
+    free(group->gpu_resource);
+    free(group->gpu_type);
+}
+
+void job_clear(struct job *job) {
+    record_clear(&object_meta_type, &job->meta);
+    record_clear(&job_status_type, &job->status);
+    FOR_EACH (group, job->groups)
+        group_clear(group);
+    free(job->groups.items);
+    group_clear(&job->bind_group);
+    group_clear(&job->load_group);
+    group_clear(&job->store_group);
+    texts_free(&job->source_jobs);
+    texts_free(&job->must_complete);
+    texts_free(&job->read_jobs);
+    texts_free(&job->pinned_inputs);
+    texts_free(&job->fatal_exit_codes);
+    free(job->labels);
+    free(job->spec);
+    free(job->training_id);
+    free(job->template_digest);
+    free(job->workspace_claim);
+    free(job->named_claim);
+    free(job->results_source);
+    free(job->results_location);
+    free(job->queue);
+    free(job->kueue_queue);
+    free(job->priority_class);
+    free(job->scheduler_name);
+    free(job->invalid);
+    free(job->ignored);
+    *job = (struct job){0};
+}
+
+bool job_is_refused(const struct job *job) {
+    autofree char *sweep = job->is_ignored_own ? job_label(job, LABEL_SWEEP_UID) : NULL;
+    return job->is_ignored_own && !job->status.phase && !sweep;
+}
+
+bool job_is_finished(const struct job *job) {
+    return phase_is_verdict(job->status.phase);
+}
+
+size_t job_count_host_groups(const struct job *job) {
+    size_t count = 0;
+    FOR_EACH (group, job->groups)
+        count += group->has_host_network;
+    return count;
+}
+
+char *job_label(const struct job *job, const char *key) {
+    if (!text_contains(job->labels, key))
+        return NULL; // the usual case costs no parsing
+    autojson *labels = json_parse_text(job->labels);
+    return text_copy(text_or(json_text_at(json_member(labels, key), ""), NULL));
+}

@@ -1,0 +1,155 @@
+// The JSON form of a job's status. Stored jobs hold it, so names here never change.
+#include "../plan.h"
+
+bool phase_is_verdict(const char *phase) {
+    return text_equal(phase, PHASE_COMPLETED) || text_equal(phase, PHASE_FAILED);
+}
+
+bool job_is_in_attempt(const struct job *job) {
+    const char *stage = job->status.controller.stage;
+    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
+}
+
+#define AT(member) offsetof(struct object_meta, member)
+static const struct field object_meta_fields[] = {
+    {"namespace", FIELD_TEXT, AT(namespace)},
+    {"name", FIELD_TEXT, AT(name)},
+    {"uid", FIELD_TEXT, AT(uid)},
+    {"resourceVersion", FIELD_TEXT, AT(resource_version)},
+    {"creationTimestamp", FIELD_TIME, AT(created)},
+    {"deletionTimestamp", FIELD_TIME, AT(deletion_time)},
+};
+const struct record_type object_meta_type = RECORD_TYPE(struct object_meta, object_meta_fields);
+#undef AT
+
+#define AT(member) offsetof(struct condition, member)
+static const struct field condition_fields[] = {
+    {"type", FIELD_TEXT, AT(type)},
+    {"status", FIELD_TEXT, AT(status)},
+    {"reason", FIELD_TEXT, AT(reason)},
+    {"message", FIELD_TEXT, AT(message), .keep_zero = true},
+    {"lastTransitionTime", FIELD_TIME, AT(last_transition_time)},
+};
+const struct record_type condition_type = RECORD_TYPE(struct condition, condition_fields);
+#undef AT
+
+#define AT(member) offsetof(struct failure, member)
+static const struct field failure_fields[] = {
+    {"reason", FIELD_TEXT, AT(reason)},
+    {"message", FIELD_TEXT, AT(message)},
+    {"pod", FIELD_TEXT, AT(pod)},
+    {"node", FIELD_TEXT, AT(node)},
+    {"exitCode", FIELD_INTEGER, AT(exit_code)},
+    {"logTail", FIELD_TEXT, AT(log_tail)},
+};
+const struct record_type failure_type = RECORD_TYPE(struct failure, failure_fields);
+#undef AT
+
+#define AT(member) offsetof(struct attempt_record, member)
+static const struct field attempt_fields[] = {
+    {"number", FIELD_INTEGER, AT(number)}, {"startTime", FIELD_TIME, AT(start_time)},
+    {"endTime", FIELD_TIME, AT(end_time)}, {"reason", FIELD_TEXT, AT(reason)},
+    {"message", FIELD_TEXT, AT(message)},  {"pod", FIELD_TEXT, AT(pod)},
+    {"node", FIELD_TEXT, AT(node)},        {"restoredGeneration", FIELD_JSON, AT(restored_generation)},
+};
+const struct record_type attempt_record_type = RECORD_TYPE(struct attempt_record, attempt_fields);
+#undef AT
+
+static const struct field pinned_source_fields[] = {
+    {"job", FIELD_TEXT, offsetof(struct pinned_source, job)},
+    {"source", FIELD_JSON, offsetof(struct pinned_source, source)},
+};
+static const struct record_type pinned_source_type = RECORD_TYPE(struct pinned_source, pinned_source_fields);
+
+static const struct field pinned_commit_fields[] = {
+    {"name", FIELD_TEXT, offsetof(struct pinned_commit, name)},
+    {"commit", FIELD_TEXT, offsetof(struct pinned_commit, commit)},
+};
+static const struct record_type pinned_commit_type = RECORD_TYPE(struct pinned_commit, pinned_commit_fields);
+
+static const struct field log_tail_fields[] = {
+    {"pod", FIELD_TEXT, offsetof(struct log_tail, pod)},
+    {"attempt", FIELD_INTEGER, offsetof(struct log_tail, attempt)},
+    {"text", FIELD_TEXT, offsetof(struct log_tail, text)},
+};
+const struct record_type log_tail_type = RECORD_TYPE(struct log_tail, log_tail_fields);
+
+#define AT(member) offsetof(struct controller_state, member)
+static const struct field controller_state_fields[] = {
+    {"stage", FIELD_TEXT, AT(stage)},
+    {"outcome", FIELD_TEXT, AT(outcome)},
+    {"outcomeReason", FIELD_TEXT, AT(outcome_reason)},
+    {"outcomeMessage", FIELD_TEXT, AT(outcome_message)},
+    {"boundPods", FIELD_TEXTS, AT(bound_pods)},
+    {"finished", FIELD_TEXTS, AT(finished)},
+    {"holdsPlace", FIELD_FLAG, AT(holds_place)},
+    {"admittedTime", FIELD_TIME, AT(admitted_time)},
+    {"requeueTime", FIELD_TIME, AT(requeue_time)},
+    {"placementFailures", FIELD_INTEGER, AT(placement_failures)},
+    {"activeSeconds", FIELD_INTEGER, AT(active_seconds)},
+    {"fruitlessDisruptions", FIELD_INTEGER, AT(fruitless_disruptions)},
+    {"workspaceLoaded", FIELD_FLAG, AT(workspace_loaded)},
+    {"workspaceUid", FIELD_TEXT, AT(workspace_uid)},
+    {"sources", FIELD_RECORDS, AT(sources), &pinned_source_type},
+    {"phaseTime", FIELD_TIME, AT(phase_time)},
+    {"reasonTime", FIELD_TIME, AT(reason_time)},
+    {"gpuLosses.count", FIELD_INTEGER, AT(gpu_losses.count)},
+    {"gpuLosses.newestPodTime", FIELD_TIME, AT(gpu_losses.newest_pod_time)},
+    {"fullDisks.count", FIELD_INTEGER, AT(full_disks.count)},
+    {"fullDisks.newestPodTime", FIELD_TIME, AT(full_disks.newest_pod_time)},
+    {"idleTime", FIELD_TIME, AT(idle_time)},
+    {"departedPods", FIELD_TEXTS, AT(departed_pods)},
+    {"unstoredPods", FIELD_TEXTS, AT(unstored_pods)},
+    {"rejectedGeneration", FIELD_INTEGER, AT(restore.rejected)},
+    {"reinstatedGeneration", FIELD_INTEGER, AT(restore.reinstated)},
+    {"wasCutShort", FIELD_FLAG, AT(restore.was_cut_short)},
+    {"trialGeneration", FIELD_INTEGER, AT(trial_generation)},
+    {"sparedGeneration", FIELD_INTEGER, AT(spared_generation)},
+    {"owesFailure", FIELD_FLAG, AT(owes_failure)},
+    {"admittedTemplate", FIELD_TEXT, AT(admitted_template)},
+    {"queue", FIELD_TEXT, AT(queue)},
+    {"kueueAdmission", FIELD_TEXT, AT(kueue_admission)},
+    {"placement", FIELD_JSON, AT(placement)},
+    {"gang", FIELD_TEXT, AT(gang)},
+    {"helper", FIELD_JSON, AT(helper)},
+    {"nodes", FIELD_TEXTS, AT(nodes)},
+};
+const struct record_type controller_state_type =
+    RECORD_TYPE(struct controller_state, controller_state_fields);
+#undef AT
+
+#define AT(member) offsetof(struct job_status, member)
+static const struct field status_fields[] = {
+    STATUS_HEAD_FIELDS(struct job_status),
+    {"attempt", FIELD_INTEGER, AT(attempt), .keep_zero = true},
+    {"restarts", FIELD_INTEGER, AT(restarts), .keep_zero = true},
+    {"disruptions", FIELD_INTEGER, AT(disruptions), .keep_zero = true},
+    {"learners", FIELD_TEXT, AT(learners)},
+    {"failure", FIELD_RECORD, AT(failure), &failure_type},
+    {"attempts", FIELD_RECORDS, AT(attempts), &attempt_record_type},
+    {"progress.percent", FIELD_INTEGER, AT(percent)},
+    {"progress.summary", FIELD_TEXT, AT(percent_text)},
+    {"progress.step", FIELD_INTEGER, AT(step)},
+    {"progress.totalSteps", FIELD_INTEGER, AT(total_steps)},
+    {"progress.estimatedCompletionTime", FIELD_TIME, AT(estimated_completion_time)},
+    {"metrics", FIELD_JSON, AT(metrics)},
+    {"milestones", FIELD_JSON, AT(milestones)},
+    {"checkpoint.generation", FIELD_INTEGER, AT(checkpoint.generation)},
+    {"checkpoint.time", FIELD_TIME, AT(checkpoint.time)},
+    {"checkpoint.step", FIELD_INTEGER, AT(checkpoint.step)},
+    {"checkpoint.bytes", FIELD_INTEGER, AT(checkpoint.bytes)},
+    {"warnings", FIELD_RECORDS, AT(warnings), &job_warning_type},
+    {"warningSummary", FIELD_TEXT, AT(warning_summary)},
+    {"resultsLocation", FIELD_TEXT, AT(results_location)},
+    {"sources", FIELD_RECORDS, AT(commits), &pinned_commit_type},
+    {"logTails", FIELD_RECORDS, AT(log_tails), &log_tail_type},
+    {"controller", FIELD_RECORD, AT(controller), &controller_state_type},
+};
+const struct record_type job_status_type = RECORD_TYPE(struct job_status, status_fields);
+
+bool status_has_pin(const struct job_status *status, const char *input) {
+    FOR_EACH (commit, status->commits)
+        if (text_equal(commit->name, input))
+            return true;
+    return false;
+}
