@@ -167,6 +167,27 @@ bool job_is_in_attempt(const struct job *job);           // its bound pods run, 
 size_t job_count_host_groups(const struct job *job);     // those on their nodes' networks
 char *job_label(const struct job *job, const char *key); // NULL if it is missing or empty
 
+// ---- Kueue and gang schedulers
+
+#define KUEUE_GROUP "kueue.x-k8s.io"
+#define KUEUE_API_VERSION KUEUE_GROUP "/v1beta2"
+#define VOLCANO_API_VERSION "scheduling.volcano.sh/v1beta1"
+#define COSCHEDULING_API_VERSION "scheduling.x-k8s.io/v1alpha1"
+#define GANG_VOLCANO "volcano"
+#define GANG_COSCHEDULING "coscheduling"
+
+bool config_has_kueue(const struct config *config);
+const char *config_gang(const struct config *config); // a GANG_ name, or NULL
+char *job_workload_class(const struct job *job);      // the WorkloadPriorityClass that it names, or NULL
+
+// What a job's priority class is worth. All zero if it has none, or if classes may not be read.
+struct priority {
+    const char *class_name; // NULL if it is missing
+    bool is_of_kueue;       // a WorkloadPriorityClass
+    bool is_missing;
+    int64_t value;
+};
+
 // ---- Manifests. Those that mount `job` sources take them from status.controller.sources.
 
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,
@@ -174,6 +195,11 @@ json_object *manifest_stateful_set(const struct config *config, const struct job
 json_object *manifest_service(const struct job *job);
 json_object *manifest_network_policy(const struct config *config, const struct job *job);
 json_object *manifest_workspace_claim(const struct job *job);
+json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority);
+json_object *manifest_pod_group(const struct config *config, const struct job *job);
+// As manifest_stateful_set, with what the job's admission adds to its pods.
+json_object *manifest_admitted_set(const struct config *config, const struct job *job,
+                                   const struct group *group);
 
 // ---- For whoever makes jobs
 

@@ -161,7 +161,14 @@ struct kube_watch_handler {
 struct kube_watch *kube_watch_start(struct kube_client *client, const struct kube_query *query,
                                     int64_t period, const struct kube_watch_handler *handler, void *context);
 void kube_watch_stop(struct kube_watch *watch);
-const char *kube_watch_trouble(const struct kube_watch *watch); // the last failure, until it is over; or NULL
+
+// The last failure, until it is over.
+struct kube_trouble {
+    const char *message; // NULL if there is none
+    int status;
+};
+
+struct kube_trouble kube_watch_trouble(const struct kube_watch *watch);
 
 // ---- An index: many items under each key. Zero is an empty index.
 
@@ -203,7 +210,7 @@ struct kube_cache_options {
 struct kube_cache *kube_cache_start(struct kube_client *client, const struct kube_cache_options *options);
 void kube_cache_free(struct kube_cache *cache);
 bool kube_cache_is_synced(const struct kube_cache *cache);
-const char *kube_cache_trouble(const struct kube_cache *cache); // as kube_watch_trouble
+struct kube_trouble kube_cache_trouble(const struct kube_cache *cache);
 size_t kube_cache_count(const struct kube_cache *cache);
 const void *kube_cache_get(const struct kube_cache *cache, const char *namespace, const char *name);
 const struct index_entry *kube_cache_owned_by(const struct kube_cache *cache, const char *namespace,

@@ -95,7 +95,7 @@ void call_changes(const struct call *call) {
     buffer_printf(&json, "\"allNamespaces\":%s", dashboard->options->all_namespaces ? "true" : "false");
     for (size_t i = 0; i < WATCHED_COUNT; i++) {
         buffer_printf(&json, ",\"%s\":{", watched[i].name);
-        append_text_member(&json, "trouble", kube_watch_trouble(dashboard->watches[i]));
+        append_text_member(&json, "trouble", kube_watch_trouble(dashboard->watches[i]).message);
         table_write_changes(&dashboard->tables[i], json_integer_at(call->arguments, watched[i].name), &json);
         buffer_append_text(&json, "}");
     }

@@ -225,7 +225,7 @@ void take_place(struct planner *planner);
 bool keeps_place(struct planner *planner); // releases one that no longer holds
 void release_place(struct planner *planner);
 // `section` is the chart's for that scheduler, and `trouble` is as in `observed`.
-struct cause explain_unread_kind(struct planner *planner, const char *section, const char *trouble);
+struct cause explain_unread_kind(struct planner *planner, const char *section, struct listing listing);
 struct cause explain_missing_crd(const char *section);
 
 // kueue.c

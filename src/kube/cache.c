@@ -242,7 +242,7 @@ bool kube_cache_is_synced(const struct kube_cache *cache) {
     return cache->is_synced;
 }
 
-const char *kube_cache_trouble(const struct kube_cache *cache) {
+struct kube_trouble kube_cache_trouble(const struct kube_cache *cache) {
     return kube_watch_trouble(cache->watch);
 }
 

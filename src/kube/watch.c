@@ -28,9 +28,11 @@ struct kube_watch {
     struct wakeup *restart;
     int failures;
     char *trouble;
+    int trouble_code;
 };
 
-static void back_off(struct kube_watch *watch, const char *trouble) {
+static void back_off(struct kube_watch *watch, int code, const char *trouble) {
+    watch->trouble_code = code;
     if (!text_equal(trouble, watch->trouble))
         log_warning("cannot watch; will try again", "resource", watch->query.resource->plural, "namespace",
                     watch->query.namespace, "error", trouble);
@@ -78,7 +80,8 @@ static void on_stream_end(void *context, const struct kube_reply *reply) {
     }
     if (reply->status != 429)
         text_replace(&watch->resource_version, NULL);
-    back_off(watch, text_or(stream_error, text_or(reply->message, "the server ended the watch at once")));
+    back_off(watch, reply->status,
+             text_or(stream_error, text_or(reply->message, "the server ended the watch at once")));
 }
 
 static void start_stream(struct kube_watch *watch) {
@@ -111,7 +114,7 @@ static void on_list_done(void *context, const struct kube_reply *reply, const ch
     struct kube_watch *watch = context;
     watch->list = NULL;
     if (!reply->ok) {
-        back_off(watch, reply->message);
+        back_off(watch, reply->status, reply->message);
         return;
     }
     text_replace(&watch->resource_version, resource_version);
@@ -163,6 +166,6 @@ void kube_watch_stop(struct kube_watch *watch) {
     free(watch);
 }
 
-const char *kube_watch_trouble(const struct kube_watch *watch) {
-    return watch->trouble;
+struct kube_trouble kube_watch_trouble(const struct kube_watch *watch) {
+    return (struct kube_trouble){watch->trouble, watch->trouble_code};
 }

@@ -88,9 +88,9 @@ void classes_stop(struct classes *classes) {
 }
 
 // An install that has only Roles may not read them, and does without priorities.
-const char *classes_priority_trouble(const struct classes *classes) {
-    const char *trouble = cache_trouble(classes->caches[PRIORITY_CLASS]);
-    return text_contains(trouble, "forbidden") ? NULL : trouble;
+struct listing classes_priority_listing(const struct classes *classes) {
+    struct listing listing = cache_listing(classes->caches[PRIORITY_CLASS]);
+    return listing.state == LIST_FORBIDDEN ? (struct listing){LISTED} : listing;
 }
 
 struct priority classes_priority(const struct classes *classes, const struct job *job) {
@@ -112,13 +112,13 @@ void classes_report(struct task *task, const struct job *job, struct observed *o
     classes_forget(task);
     if (!job->kueue_queue || !classes->caches[FLAVOR] || job_is_finished(job))
         return;
-    const char *troubles[] = {cache_trouble(classes->caches[FLAVOR]),
-                              cache_trouble(classes->caches[WORKLOAD_CLASS]),
-                              classes_priority_trouble(classes)};
-    if (!job->status.controller.holds_place)
+    struct listing listings[] = {cache_listing(classes->caches[FLAVOR]),
+                                 cache_listing(classes->caches[WORKLOAD_CLASS]),
+                                 classes_priority_listing(classes)};
+    if (!job->status.controller.admission.is_granted)
         index_add(&classes->askers, ASKERS, &task->wants_classes, task->work);
-    for (size_t i = 0; i < COUNT_OF(troubles) && !observed->class_trouble; i++)
-        observed->class_trouble = troubles[i];
+    for (size_t i = 0; i < COUNT_OF(listings) && observed->class_listing.state == LISTED; i++)
+        observed->class_listing = listings[i];
     observed->priority = classes_priority(classes, job);
     if (!observed->workload)
         return;

@@ -28,8 +28,15 @@ int64_t watch_period(const struct config *config) {
     return LEASES_IN_A_WATCH * SECONDS(config->lease_seconds);
 }
 
-const char *cache_trouble(const struct kube_cache *cache) {
-    return !cache || kube_cache_is_synced(cache) ? NULL : text_or(kube_cache_trouble(cache), "");
+struct listing cache_listing(const struct kube_cache *cache) {
+    if (!cache || kube_cache_is_synced(cache))
+        return (struct listing){LISTED};
+    struct kube_trouble trouble = kube_cache_trouble(cache);
+    return (struct listing){!trouble.message        ? LISTING
+                            : trouble.status == 403 ? LIST_FORBIDDEN
+                            : trouble.status == 404 ? LIST_NOT_FOUND
+                                                    : LIST_FAILED,
+                            trouble.message};
 }
 
 struct cached_job {
@@ -83,7 +90,7 @@ void wake_dependents(struct scope *scope, const char *namespace, const char *key
 // deletion from its task.
 static void tell_dependents(struct task *task, const struct job *job) {
     autofree char *key = text_join(task->namespace, '/', job->meta.name);
-    bool runs = job->status.controller.holds_place && !job_is_finished(job);
+    bool runs = job->status.controller.admission.is_granted && !job_is_finished(job);
     if (!index_find(&task->scope->controller->dependents, key) || (runs && task->awaited_as))
         return;
     text_replace(&task->awaited_as, runs ? key : NULL);
@@ -307,6 +314,7 @@ const char *controller_trouble(const struct controller *controller) {
     FOR_EACH (scope, controller->scopes)
         for (enum kind kind = 0; kind < KIND_FIRST_OPTIONAL; kind++)
             if (!kube_cache_is_synced(scope->caches[kind]))
-                return text_or(kube_cache_trouble(scope->caches[kind]), "the first lists are being read");
+                return text_or(kube_cache_trouble(scope->caches[kind]).message,
+                               "the first lists are being read");
     return NULL;
 }

@@ -27,7 +27,7 @@ enum kind {
 extern const struct kube_resource resources[KIND_COUNT]; // with Volcano's PodGroup
 const struct kube_resource *resource_of(const struct config *config, enum kind kind);
 int64_t watch_period(const struct config *config);
-const char *cache_trouble(const struct kube_cache *cache); // as the troubles in `observed`; takes NULL
+struct listing cache_listing(const struct kube_cache *cache); // takes NULL
 
 // What outlives a term as leader.
 struct services {
@@ -170,8 +170,8 @@ void queues_report(const struct task *task, const struct job *job, struct observ
 // ---- classes.c: priority classes, and Kueue's flavors
 
 struct classes *classes_start(struct controller *controller);
-void classes_stop(struct classes *classes);                          // after every task
-const char *classes_priority_trouble(const struct classes *classes); // as the troubles in `observed`
+void classes_stop(struct classes *classes); // after every task
+struct listing classes_priority_listing(const struct classes *classes);
 struct priority classes_priority(const struct classes *classes, const struct job *job);
 // Free observed->flavors.items. The task is woken when a class changes, for as long as its job waits for
 // Kueue.

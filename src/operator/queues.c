@@ -14,9 +14,9 @@
 struct ticket {
     struct task *task;
     struct line *line;
-    int64_t generation; // of the job that `admission` is for
-    bool holds_place;
-    struct admission admission;
+    int64_t generation; // of the job that `answer` is for
+    bool is_admitted;
+    struct queue_answer answer;
     struct ticket *prev, *next;
 };
 
@@ -46,11 +46,11 @@ static void ask_for_round(struct queues *queues) {
 }
 
 // A queue is shared by all namespaces, so it cannot be counted while one of them is unread.
-static const char *find_trouble(const struct controller *controller) {
+static struct listing queue_listing(const struct controller *controller) {
     FOR_EACH (scope, controller->scopes)
-        if (cache_trouble(scope->caches[KIND_JOB]))
-            return cache_trouble(scope->caches[KIND_JOB]);
-    return classes_priority_trouble(controller->classes);
+        if (!kube_cache_is_synced(scope->caches[KIND_JOB]))
+            return cache_listing(scope->caches[KIND_JOB]);
+    return classes_priority_listing(controller->classes);
 }
 
 static void drop_ticket(struct task *task) {
@@ -59,27 +59,27 @@ static void drop_ticket(struct task *task) {
         return;
     DL_DELETE(ticket->line->tickets, ticket);
     ticket->line->has_changed = true;
-    free(ticket->admission.message);
+    free(ticket->answer.message);
     free(ticket);
 }
 
 // Most changes of a job, such as its progress, are nothing to its queue.
 static void file_task(struct queues *queues, struct task *task) {
     const struct job *job = task_job(task);
-    bool holds_place = job && job->status.controller.holds_place;
-    const char *name = job && (holds_place || job_awaits_place(job)) ? job_queue(job) : NULL;
+    bool is_admitted = job && job->status.controller.admission.is_granted;
+    const char *name = job && (is_admitted || job_awaits_admission(job)) ? job_queue(job) : NULL;
     struct line *line = NULL;
     if (name)
         HASH_FIND_STR(queues->lines, name, line);
     const struct ticket *old = task->ticket;
     if (old && line && old->line == line && old->generation == job->generation &&
-        old->holds_place == holds_place)
+        old->is_admitted == is_admitted)
         return;
     drop_ticket(task);
     if (!line)
         return;
     task->ticket = allocate(sizeof *task->ticket);
-    *task->ticket = (struct ticket){task, line, job->generation, holds_place};
+    *task->ticket = (struct ticket){task, line, job->generation, is_admitted};
     DL_APPEND(line->tickets, task->ticket);
     line->has_changed = true;
 }
@@ -89,7 +89,7 @@ static void answer_line(const struct controller *controller, struct line *line) 
     for (struct ticket *ticket = line->tickets; ticket; ticket = ticket->next) {
         const struct job *job = task_job(ticket->task);
         *LIST_APPEND(applicants) = (struct applicant){job, classes_priority(controller->classes, job),
-                                                      &ticket->admission, ticket->task};
+                                                      &ticket->answer, ticket->task};
     }
     admit(line->name, line->limits, applicants.items, applicants.count);
     FOR_EACH (applicant, applicants) {
@@ -98,7 +98,7 @@ static void answer_line(const struct controller *controller, struct line *line) 
             continue;
         work_add(task->work);
         // GPUs idle until it has started, while those behind it have only their new places to show.
-        if (applicant->admission->is_granted)
+        if (applicant->answer->is_granted)
             work_hurry(task->work);
     }
     free(applicants.items);
@@ -107,7 +107,7 @@ static void answer_line(const struct controller *controller, struct line *line) 
 
 static void run_round(void *context) {
     struct queues *queues = context;
-    if (find_trouble(queues->controller)) {
+    if (queue_listing(queues->controller).state != LISTED) {
         wakeup_set(queues->next_round, TROUBLE_POLL);
         return;
     }
@@ -169,9 +169,9 @@ void queues_forget(struct task *task) {
 }
 
 void queues_report(const struct task *task, const struct job *job, struct observed *observed) {
-    if (!job->queue || job->status.controller.holds_place)
+    if (!job->queue || job->status.controller.admission.is_granted)
         return;
-    observed->queue_trouble = find_trouble(task->scope->controller);
+    observed->queue_listing = queue_listing(task->scope->controller);
     if (task->ticket && task->ticket->generation == job->generation)
-        observed->admission = task->ticket->admission;
+        observed->queue_answer = task->ticket->answer;
 }

@@ -23,7 +23,7 @@ struct census {
 };
 
 static void count_gpus(struct census *census, const struct job *job) {
-    bool holds = job->status.controller.holds_place;
+    bool holds = job->status.controller.admission.is_granted;
     if (!holds && !text_equal(job->status.phase, PHASE_QUEUED))
         return;
     const char *state = holds ? "held" : "queued";

@@ -73,7 +73,7 @@ bool sweeps_await(struct task *task, const struct job *job) {
     if (!sweeps || job->ttl_seconds < 0)
         return false;
     autofree char *key = text_format("%s/%s", task->namespace, job->meta.name);
-    bool is_unknown = !kube_cache_is_synced(sweeps->cache) && !kube_cache_trouble(sweeps->cache);
+    bool is_unknown = !kube_cache_is_synced(sweeps->cache) && !kube_cache_trouble(sweeps->cache).message;
     if (!is_unknown && !index_find(&sweeps->sources, key))
         return false;
     work_add_after(task->work, is_unknown ? SECONDS(1) : AWAITED_RECHECK);

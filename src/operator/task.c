@@ -92,9 +92,9 @@ static const struct job *find_job(const void *context, const char *name) {
 static void observe_schedulers(struct task *task, const struct job *job, const char *name,
                                struct observed *observed) {
     observed->workload = (const struct workload *)find_child(task, KIND_WORKLOAD, name);
-    observed->workload_trouble = cache_trouble(task->scope->caches[KIND_WORKLOAD]);
+    observed->workload_listing = cache_listing(task->scope->caches[KIND_WORKLOAD]);
     observed->pod_group = find_child(task, KIND_POD_GROUP, name);
-    observed->gang_trouble = cache_trouble(task->scope->caches[KIND_POD_GROUP]);
+    observed->gang_listing = cache_listing(task->scope->caches[KIND_POD_GROUP]);
     queues_report(task, job, observed);
     classes_report(task, job, observed);
 }

@@ -72,7 +72,7 @@ static void tell_state(struct job_watch *watch, const struct job *job) {
 
 // Fails once the job has been deleted, or if it may not be watched.
 static bool refresh(struct job_watch *watch, struct job *job, struct error *error) {
-    const char *trouble = kube_cache_trouble(watch->cache);
+    const char *trouble = kube_cache_trouble(watch->cache).message;
     if (text_contains(trouble, "forbidden"))
         return error_set(error, "%s", trouble);
     if (trouble && !watch->trouble)
@@ -157,11 +157,11 @@ static bool read_backlog(struct job_log *job_log, struct error *error) {
 
 static bool await_pods(struct job_log *job_log, struct error *error) {
     job_log->pods = pod_states_start(job_log->cluster, job_log->job);
-    while (!kube_cache_is_synced(job_log->pods) && !kube_cache_trouble(job_log->pods))
+    while (!kube_cache_is_synced(job_log->pods) && !kube_cache_trouble(job_log->pods).message)
         if (!cluster_wait(job_log->cluster, SECONDS(1), error))
             return false;
     if (!kube_cache_is_synced(job_log->pods))
-        notice("warning: only what is stored can be shown: %s", kube_cache_trouble(job_log->pods));
+        notice("warning: only what is stored can be shown: %s", kube_cache_trouble(job_log->pods).message);
     return true;
 }
 

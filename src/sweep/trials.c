@@ -98,7 +98,7 @@ static void complete(struct sweep_planner *planner, struct trial *trial, const s
 // A job gives up its place only when its commands are gone and their files are stored.
 static bool has_stopped(const struct job *job) {
     return job->suspend && text_equal(job->status.phase, PHASE_SUSPENDED) &&
-           !job->status.controller.holds_place && !job_is_paused_by_sweep(job);
+           !job->status.controller.admission.is_granted && !job_is_paused_by_sweep(job);
 }
 
 void trial_note_end(struct sweep_planner *planner, struct trial *trial) {

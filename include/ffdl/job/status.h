@@ -102,18 +102,29 @@ struct failed_rounds {
     int64_t newest_pod_time; // the latest creation of a pod that is counted
 };
 
+// A job's right to have pods. Only the transitions of <ffdl/job/admission.h> change it.
+struct admission {
+    bool is_granted;            // it counts against its queue, and may have pods
+    int64_t first_time;         // of a grant, since the job was applied or resumed
+    int64_t retry_time;         // before which a job that gave its pods back does not ask again
+    int64_t placement_failures; // in a row
+    // What was granted, and by whom.
+    char *template_digest;
+    char *queue;     // of the chart
+    char *of_kueue;  // tells this admission of a Workload from any other
+    char *gang;      // the chart's section for the scheduler that has its PodGroup
+    char *placement; // JSON: by role, what Kueue adds to the pod template
+};
+
 // status.controller: what must survive a crash, and is no part of the API.
 struct controller_state {
     char *stage;   // see src/job/plan.h
     char *outcome; // the phase that follows once the job has stopped and stored
     char *outcome_reason;
     char *outcome_message;
-    struct texts bound_pods;       // UIDs, in the order of the attempt's peers
-    struct texts finished;         // names of the pods whose command succeeded and whose results are stored
-    bool holds_place;              // it counts against its queue, and may have pods
-    int64_t admitted_time;         // when it first got that place since it was applied or resumed
-    int64_t requeue_time;          // before which a job that gave its pods back does not try again
-    int64_t placement_failures;    // in a row
+    struct texts bound_pods; // UIDs, in the order of the attempt's peers
+    struct texts finished;   // names of the pods whose command succeeded and whose results are stored
+    struct admission admission;
     int64_t active_seconds;        // of the attempts that have ended
     int64_t fruitless_disruptions; // in a row
     bool workspace_loaded;
@@ -135,13 +146,6 @@ struct controller_state {
     int64_t trial_generation;  // the unconfirmed one that the attempt began from, until it makes progress
     int64_t spared_generation; // the last that was reinstated, which is never rejected again
     bool owes_failure;         // the attempt failed on trial, and is judged once its pods have settled
-
-    // What the place was given for, and by whom.
-    char *admitted_template; // the job's template_digest
-    char *queue;             // of the chart
-    char *kueue_admission;   // tells this admission of a Workload from any other
-    char *placement;         // JSON: by role, what Kueue adds to the pod template
-    char *gang;              // the chart's section for the scheduler that has its PodGroup
 
     // For whoever fetches the results once the pods are gone.
     char *helper;       // JSON: the chart's helper image, and how to pull and trust

@@ -54,19 +54,19 @@ static int64_t demand(const struct job *job, const struct budget *budget) {
 }
 
 const char *job_queue(const struct job *job) {
-    return text_or(job->status.controller.queue, job->queue);
+    return text_or(job->status.controller.admission.queue, job->queue);
 }
 
-bool job_awaits_place(const struct job *job) {
+bool job_awaits_admission(const struct job *job) {
     const struct controller_state *controller = &job->status.controller;
-    return !controller->holds_place && !controller->requeue_time && !controller->outcome && !job->suspend &&
-           !job_is_finished(job) && !job->invalid && !job_is_refused(job) && !job->meta.deletion_time &&
-           controller->sources.count >= job->source_jobs.count;
+    return !controller->admission.is_granted && !controller->admission.retry_time && !controller->outcome &&
+           !job->suspend && !job_is_finished(job) && !job->invalid && !job_is_refused(job) &&
+           !job->meta.deletion_time && controller->sources.count >= job->source_jobs.count;
 }
 
 static bool holds_place(const struct applicant *applicant) {
-    return applicant->job->status.controller.holds_place ||
-           (applicant->admission->is_granted && job_awaits_place(applicant->job));
+    return applicant->job->status.controller.admission.is_granted ||
+           (applicant->answer->is_granted && job_awaits_admission(applicant->job));
 }
 
 static int compare_applicants(const void *first, const void *second) {
@@ -158,28 +158,28 @@ static void take_room(struct queue *queue, const struct job *job) {
     }
 }
 
-static struct admission answer(struct queue *queue, const struct applicant *applicant,
-                               const struct applicant *end) {
+static struct queue_answer answer(struct queue *queue, const struct applicant *applicant,
+                                  const struct applicant *end) {
     const struct job *job = applicant->job;
-    if (!job_awaits_place(job) || applicant->admission->is_granted)
-        return (struct admission){.is_granted = job_awaits_place(job)};
+    if (!job_awaits_admission(job) || applicant->answer->is_granted)
+        return (struct queue_answer){.is_granted = job_awaits_admission(job)};
     if (applicant->priority.is_missing)
-        return (struct admission){
+        return (struct queue_answer){
             .reason = REASON_PRIORITY_CLASS_MISSING,
             .message = text_format(
                 "PriorityClass %s does not exist, so the job has no place in queue %s. Create it.",
                 job->priority_class, queue->name)};
     char *misfit = explain_misfit(queue, job);
     if (misfit)
-        return (struct admission){.reason = REASON_EXCEEDS_QUEUE, .message = misfit};
+        return (struct queue_answer){.reason = REASON_EXCEEDS_QUEUE, .message = misfit};
     const struct budget *obstacle = find_obstacle(queue, job);
     if (!obstacle) {
         take_room(queue, job);
-        return (struct admission){.is_granted = true};
+        return (struct queue_answer){.is_granted = true};
     }
     start_waiting(queue, applicant, end);
-    return (struct admission){.reason = REASON_WAITING_IN_QUEUE,
-                              .message = explain_place(queue, job, obstacle)};
+    return (struct queue_answer){.reason = REASON_WAITING_IN_QUEUE,
+                                 .message = explain_place(queue, job, obstacle)};
 }
 
 void admit(const char *name, json_object *limits, struct applicant *applicants, size_t count) {
@@ -193,8 +193,8 @@ void admit(const char *name, json_object *limits, struct applicant *applicants, 
         if (holds_place(applicant))
             take_room(&queue, applicant->job);
     for (struct applicant *applicant = applicants; applicant < end; applicant++) {
-        struct admission *old = applicant->admission;
-        struct admission new = answer(&queue, applicant, end);
+        struct queue_answer *old = applicant->answer;
+        struct queue_answer new = answer(&queue, applicant, end);
         applicant->has_changed = old->is_granted != new.is_granted || !text_equal(old->message, new.message);
         free(old->message);
         *old = new;

@@ -16,16 +16,16 @@ struct cause explain_missing_crd(const char *section) {
                     "The chart has %s.enabled, but the cluster has no %s, or turn that off.", section, kind);
 }
 
-struct cause explain_unread_kind(struct planner *planner, const char *section, const char *trouble) {
+struct cause explain_unread_kind(struct planner *planner, const char *section, struct listing listing) {
     is_due(planner, planner->now + TROUBLE_POLL);
-    if (text_is_empty(trouble))
+    if (listing.state == LISTING)
         return (struct cause){REASON_QUEUE_UNAVAILABLE};
-    if (text_contains(trouble, "could not find the requested resource") || text_contains(trouble, "HTTP 404"))
+    if (listing.state == LIST_NOT_FOUND)
         return explain_missing_crd(section);
     return cause_of(CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
                     "The operator cannot read what the chart's %s.enabled needs. Check its roles. The API "
                     "server says: %s",
-                    section, trouble);
+                    section, listing.failure);
 }
 
 static struct cause explain_unknown_queue(const struct planner *planner) {
@@ -43,17 +43,17 @@ static struct cause await_queue(struct planner *planner) {
     const struct observed *observed = planner->observed;
     if (!config_queue(planner->config, planner->job->queue))
         return explain_unknown_queue(planner);
-    if (observed->admission.is_granted)
+    if (observed->queue_answer.is_granted)
         return NO_CAUSE;
-    if (observed->queue_trouble)
+    if (observed->queue_listing.state != LISTED)
         is_due(planner, planner->now + TROUBLE_POLL);
-    if (!text_is_empty(observed->queue_trouble))
+    if (observed->queue_listing.failure)
         return cause_of(CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
                         "Queue %s admits no job until the operator can count those of every namespace that "
                         "it watches. The API server says: %s",
-                        planner->job->queue, observed->queue_trouble);
-    return cause_of(CAUSE_PASSING, text_or(observed->admission.reason, REASON_WAITING_IN_QUEUE), "%s",
-                    text_or(observed->admission.message, ""));
+                        planner->job->queue, observed->queue_listing.failure);
+    return cause_of(CAUSE_PASSING, text_or(observed->queue_answer.reason, REASON_WAITING_IN_QUEUE), "%s",
+                    text_or(observed->queue_answer.message, ""));
 }
 
 struct cause await_place(struct planner *planner) {
@@ -66,36 +66,37 @@ void take_place(struct planner *planner) {
     const struct job *job = planner->job;
     struct controller_state *controller = planner->controller;
     autofree char *placement = job->kueue_queue ? workload_placement(planner->observed) : NULL;
-    controller->holds_place = true;
-    if (!controller->admitted_time)
-        controller->admitted_time = planner->now;
-    text_replace(&controller->admitted_template,
+    controller->admission.is_granted = true;
+    if (!controller->admission.first_time)
+        controller->admission.first_time = planner->now;
+    text_replace(&controller->admission.template_digest,
                  job->queue || job->kueue_queue ? job->template_digest : NULL);
-    text_replace(&controller->queue, job->queue);
-    text_replace(&controller->kueue_admission,
+    text_replace(&controller->admission.queue, job->queue);
+    text_replace(&controller->admission.of_kueue,
                  job->kueue_queue ? planner->observed->workload->admission : NULL);
-    text_replace(&controller->placement, placement);
-    text_replace(&controller->gang, choose_gang(planner));
+    text_replace(&controller->admission.placement, placement);
+    text_replace(&controller->admission.gang, choose_gang(planner));
     note_helper_image(planner);
 }
 
 // The placement stays, for a store pod must go where the workspace is.
 void release_place(struct planner *planner) {
     struct controller_state *controller = planner->controller;
-    controller->holds_place = false;
+    controller->admission.is_granted = false;
     controller->idle_time = 0;
-    text_replace(&controller->admitted_template, NULL);
-    text_replace(&controller->queue, NULL);
-    text_replace(&controller->kueue_admission, NULL);
-    text_replace(&controller->gang, NULL);
+    text_replace(&controller->admission.template_digest, NULL);
+    text_replace(&controller->admission.queue, NULL);
+    text_replace(&controller->admission.of_kueue, NULL);
+    text_replace(&controller->admission.gang, NULL);
 }
 
 // An edit may have made the job larger than the place that it was given, or moved it to another queue.
 static bool has_outgrown_place(const struct planner *planner) {
     const struct controller_state *controller = planner->controller;
-    return (controller->admitted_template &&
-            !text_equal(controller->admitted_template, planner->job->template_digest)) ||
-           (controller->queue && planner->job->queue && !text_equal(controller->queue, planner->job->queue));
+    return (controller->admission.template_digest &&
+            !text_equal(controller->admission.template_digest, planner->job->template_digest)) ||
+           (controller->admission.queue && planner->job->queue &&
+            !text_equal(controller->admission.queue, planner->job->queue));
 }
 
 bool keeps_place(struct planner *planner) {
@@ -104,7 +105,7 @@ bool keeps_place(struct planner *planner) {
         show(planner, PHASE_QUEUED, eviction.reason, eviction.message);
     if (eviction.reason || has_outgrown_place(planner)) {
         release_place(planner);
-        planner->controller->admitted_time = 0;
+        planner->controller->admission.first_time = 0;
     }
-    return planner->controller->holds_place;
+    return planner->controller->admission.is_granted;
 }

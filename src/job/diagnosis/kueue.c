@@ -10,7 +10,7 @@ bool config_has_kueue(const struct config *config) {
 }
 
 static bool knows_workload(const struct planner *planner) {
-    return config_has_kueue(planner->config) && !planner->observed->workload_trouble;
+    return config_has_kueue(planner->config) && planner->observed->workload_listing.state == LISTED;
 }
 
 static bool is_admitted(const struct workload *workload) {
@@ -20,7 +20,7 @@ static bool is_admitted(const struct workload *workload) {
 
 struct cause find_eviction(const struct planner *planner) {
     const struct workload *workload = planner->observed->workload;
-    const char *admission = planner->controller->kueue_admission;
+    const char *admission = planner->controller->admission.of_kueue;
     if (!admission || !knows_workload(planner) ||
         (is_admitted(workload) && text_equal(workload->admission, admission)))
         return NO_CAUSE;
@@ -111,9 +111,10 @@ struct cause await_kueue(struct planner *planner) {
             CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
             "The job has the label " LABEL_KUEUE_QUEUE
             ", but the chart's kueue.enabled is false. Have that turned on, or remove the label.");
-    if (observed->workload_trouble || observed->class_trouble)
+    if (observed->workload_listing.state || observed->class_listing.state)
         return explain_unread_kind(planner, "kueue",
-                                   text_or(observed->workload_trouble, observed->class_trouble));
+                                   observed->workload_listing.state ? observed->workload_listing
+                                                                    : observed->class_listing);
     if (has_pods(observed) ||
         (workload && (workload->child.meta.deletion_time || is_outdated(planner, workload))))
         return text_equal(planner->status->phase, PHASE_QUEUED)
@@ -151,15 +152,15 @@ void tend_workload(struct planner *planner) {
     const struct controller_state *controller = planner->controller;
     if (!workload || workload->child.meta.deletion_time || !knows_workload(planner))
         return;
-    if (controller->holds_place && controller->kueue_admission) {
+    if (controller->admission.is_granted && controller->admission.of_kueue) {
         if (!controller->outcome && !find_eviction(planner).reason)
             report_readiness(planner, workload);
     } else if (planner->status->completion_time) {
         if (!workload->is_finished)
             update_workload(planner, patch_finished(workload, planner->status, planner->now));
-    } else if (!controller->holds_place && has_pods(planner->observed)) {
+    } else if (!controller->admission.is_granted && has_pods(planner->observed)) {
         return; // the quota is theirs until they are gone
-    } else if (planner->job->suspend || controller->requeue_time || is_outdated(planner, workload)) {
+    } else if (planner->job->suspend || controller->admission.retry_time || is_outdated(planner, workload)) {
         remove_child(planner, DELETE_WORKLOAD, &workload->child);
     } else if (workload->eviction_reason && workload->has_quota) {
         update_workload(planner, patch_released(workload, planner->now));

@@ -117,7 +117,7 @@ static struct cause explain_member(struct planner *planner, const struct member 
 // Of a pod that was ended before it had a part in an attempt, until its replacement has got further.
 static struct cause explain_fall(const struct planner *planner, const struct member *member) {
     const struct pod *evicted = planner->observed->last_evicted;
-    int64_t since = GREATER(planner->controller->admitted_time,
+    int64_t since = GREATER(planner->controller->admission.first_time,
                             planner->status->attempt > 0 ? current_attempt(planner)->start_time : 0);
     if (!evicted || !text_equal(evicted->meta.name, member->name) ||
         planner->observed->eviction_time < since ||

@@ -42,7 +42,7 @@ void begin_attempt(struct planner *planner) {
     texts_free(&controller->finished);
     texts_free(&controller->departed_pods);
     texts_free(&controller->unstored_pods);
-    controller->placement_failures = 0;
+    controller->admission.placement_failures = 0;
     controller->idle_time = 0;
     controller->gpu_losses = controller->full_disks = (struct failed_rounds){0};
     FOR_EACH (member, planner->members) {

@@ -85,7 +85,7 @@ static bool was_evicted_for_disk(const struct pod *pod) {
 static struct cause count_disk_eviction(struct planner *planner, const struct member *member) {
     const struct pod *evicted = planner->observed->last_evicted;
     struct controller_state *controller = planner->controller;
-    int64_t since = GREATER(controller->admitted_time,
+    int64_t since = GREATER(controller->admission.first_time,
                             planner->status->attempt > 0 ? current_attempt(planner)->start_time : 0);
     if (!evicted || !text_equal(evicted->meta.name, member->name) || !was_evicted_for_disk(evicted) ||
         planner->observed->eviction_time < since || texts_contain(&controller->bound_pods, evicted->meta.uid))

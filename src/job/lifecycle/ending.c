@@ -117,7 +117,7 @@ void plan_finished(struct planner *planner) {
         return;
     }
     release_place(planner);
-    text_replace(&planner->controller->placement, NULL);
+    text_replace(&planner->controller->admission.placement, NULL);
     remove_sets_but(planner, NULL);
     remove_child(planner, DELETE_SERVICE, observed->service);
     remove_child(planner, DELETE_NETWORK_POLICY, observed->network_policy);

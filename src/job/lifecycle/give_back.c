@@ -13,7 +13,7 @@
 static int64_t staggered(const struct planner *planner, int64_t delay) {
     char digest[SHA256_HEX_SIZE];
     autofree char *seed =
-        text_format("%s/%" PRId64, planner->job->meta.uid, planner->controller->placement_failures);
+        text_format("%s/%" PRId64, planner->job->meta.uid, planner->controller->admission.placement_failures);
     sha256_hex(digest, seed, strlen(seed));
     digest[2] = '\0';
     return delay + delay * strtol(digest, NULL, 16) / 1024;
@@ -29,15 +29,15 @@ static const struct pod *find_unplaced_pod(const struct planner *planner) {
 static void give_pods_back(struct planner *planner, int64_t delay, const char *reason, const char *why,
                            const struct cause *obstacle) {
     struct controller_state *controller = planner->controller;
-    controller->requeue_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
+    controller->admission.retry_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
     release_place(planner);
     struct cause cause =
         cause_of(CAUSE_PASSING, reason, "%s, so the job gave them back and tries again at %s. %s", why,
-                 time_format(controller->requeue_time).text, obstacle->message);
+                 time_format(controller->admission.retry_time).text, obstacle->message);
     show(planner, PHASE_QUEUED, cause.reason, cause.message);
     enter_stage(planner, STAGE_STARTING);
     remove_sets_but(planner, NULL);
-    is_due(planner, controller->requeue_time);
+    is_due(planner, controller->admission.retry_time);
 }
 
 // A node group replaces a lost machine with no Event, and the other pods hold their copies of the data. Two
@@ -87,13 +87,13 @@ bool gives_back_partial_placement(struct planner *planner, const struct cause *o
         return false;
 
     int64_t delay = planner->config->timeouts.requeue
-                    << LESSER(planner->controller->placement_failures, REQUEUE_DOUBLINGS);
+                    << LESSER(planner->controller->admission.placement_failures, REQUEUE_DOUBLINGS);
     autofree char *why = text_format("Only %zu of %zu pods found a place", placed, planner->members.count);
     struct cause lack = *obstacle;
     if (arrival.outlook == ARRIVAL_REFUSED)
         lack = cause_of(CAUSE_PASSING, obstacle->reason, "%s %s", obstacle->message, arrival.cause.message);
     give_pods_back(planner, delay, REASON_PARTLY_PLACED, why, &lack);
-    planner->controller->placement_failures++;
+    planner->controller->admission.placement_failures++;
     return true;
 }
 

@@ -13,17 +13,17 @@ static void end_job(struct planner *planner, const struct cause *cause) {
 static bool has_run_since_admission(const struct planner *planner) {
     const struct job_status *status = planner->status;
     return status->attempt > 0 &&
-           current_attempt(planner)->start_time / 1000 >= planner->controller->admitted_time / 1000;
+           current_attempt(planner)->start_time / 1000 >= planner->controller->admission.first_time / 1000;
 }
 
 static bool misses_start_deadline(struct planner *planner, const char *obstacle) {
     int64_t limit = planner->job->start_deadline_seconds;
-    if (limit <= 0 || !planner->controller->admitted_time || has_run_since_admission(planner))
+    if (limit <= 0 || !planner->controller->admission.first_time || has_run_since_admission(planner))
         return false;
     // No command can start while the operator is away, so one that has returned gives the pods their chance.
     int64_t chance =
         planner->observed->leading_since + LESSER(SECONDS(limit), planner->config->timeouts.operator_return);
-    if (!is_due(planner, GREATER(planner->controller->admitted_time + SECONDS(limit), chance)))
+    if (!is_due(planner, GREATER(planner->controller->admission.first_time + SECONDS(limit), chance)))
         return false;
     struct cause cause = cause_of(CAUSE_FATAL, REASON_START_DEADLINE_EXCEEDED,
                                   "The command did not start within startDeadlineSeconds, %" PRId64 " s. %s",
@@ -187,8 +187,8 @@ static void start_pods(struct planner *planner) {
 
 static void stay_suspended(struct planner *planner) {
     release_place(planner);
-    planner->controller->admitted_time = 0;
-    planner->controller->requeue_time = 0;
+    planner->controller->admission.first_time = 0;
+    planner->controller->admission.retry_time = 0;
     planner->controller->full_disks = (struct failed_rounds){0};
     remove_sets_but(planner, NULL);
     show(planner, PHASE_SUSPENDED, REASON_SUSPENDED, "Set spec.suspend to false to go on.");
@@ -202,11 +202,12 @@ static bool pass_queue(struct planner *planner) {
     bool has_no_pods = remove_sets_but(planner, NULL);
     const struct workload *workload = planner->observed->workload;
     bool has_let_go = has_no_pods && (!workload || workload->child.meta.deletion_time);
-    if (controller->requeue_time && !(is_due(planner, controller->requeue_time) && has_let_go)) {
+    if (controller->admission.retry_time &&
+        !(is_due(planner, controller->admission.retry_time) && has_let_go)) {
         misses_start_deadline(planner, planner->status->message);
         return false;
     }
-    controller->requeue_time = 0;
+    controller->admission.retry_time = 0;
 
     struct cause wait = await_dependencies(planner);
     if (!wait.reason)

@@ -17,23 +17,23 @@ const char *choose_gang(const struct planner *planner) {
 
 // It was admitted as a gang, and the chart has not changed its mind since.
 static bool is_gang(const struct config *config, const struct controller_state *controller) {
-    return controller->gang && text_equal(controller->gang, config_gang(config));
+    return controller->admission.gang && text_equal(controller->admission.gang, config_gang(config));
 }
 
 bool keep_pod_group(struct planner *planner) {
     const struct child *pod_group = planner->observed->pod_group;
     if (!is_gang(planner->config, planner->controller))
         return true;
-    if (!pod_group && !planner->observed->gang_trouble && !planner->job->invalid)
+    if (!pod_group && planner->observed->gang_listing.state == LISTED && !planner->job->invalid)
         act(planner, CREATE_POD_GROUP, NULL, NULL);
     return pod_group && !pod_group->meta.deletion_time && !set_is_outdated(planner, pod_group);
 }
 
 struct cause explain_pod_group(struct planner *planner) {
-    const char *trouble = planner->observed->gang_trouble;
-    if (!trouble || !is_gang(planner->config, planner->controller))
+    struct listing trouble = planner->observed->gang_listing;
+    if (trouble.state == LISTED || !is_gang(planner->config, planner->controller))
         return NO_CAUSE;
-    struct cause cause = explain_unread_kind(planner, planner->controller->gang, trouble);
+    struct cause cause = explain_unread_kind(planner, planner->controller->admission.gang, trouble);
     return cause.message[0] ? cause : NO_CAUSE;
 }
 
@@ -104,7 +104,7 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
 
 static void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
                       const struct group *group) {
-    const char *gang = job->status.controller.gang;
+    const char *gang = job->status.controller.admission.gang;
     const char *name = job->groups.items->name;
     json_object *metadata = object_in(pod_template, "metadata");
     json_set(pod_template, "spec.schedulerName", json_text(scheduler_of(config, gang)));

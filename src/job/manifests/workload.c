@@ -110,7 +110,7 @@ char *workload_placement(const struct observed *observed) {
 }
 
 void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group) {
-    autojson *by_role = json_parse_text(job->status.controller.placement);
+    autojson *by_role = json_parse_text(job->status.controller.admission.placement);
     if (!by_role)
         return;
     if (!text_equal(helper_mode(group), "learner")) {

@@ -160,11 +160,11 @@ static void create_set(struct model *model, const struct group *group) {
         group = slot == 2 ? &job->load_group : &job->store_group;
     struct set_object *set = &model->sets[slot];
     bool trains = slot < 2;
-    if (trains && !job->status.controller.holds_place)
+    if (trains && !job->status.controller.admission.is_granted)
         model_violate(model, "learners were created with no place in the status");
     if (trains && model->workload && !json_at(model->workload, "status.admission"))
         model_violate(model, "learners were created with no quota from Kueue");
-    if (trains && job->status.controller.gang && !model->has_pod_group)
+    if (trains && job->status.controller.admission.gang && !model->has_pod_group)
         model_violate(model, "learners were created before their PodGroup");
     if (set->exists || model->extras.refusal.code)
         return;
@@ -274,7 +274,7 @@ static void store_status(struct model *model, struct plan *plan) {
     plan->status = (struct job_status){0};
     // As stored, times have whole seconds.
     stored->completion_time -= stored->completion_time % 1000;
-    stored->controller.admitted_time -= stored->controller.admitted_time % 1000;
+    stored->controller.admission.first_time -= stored->controller.admission.first_time % 1000;
     FOR_EACH (attempt, stored->attempts) {
         attempt->start_time -= attempt->start_time % 1000;
         attempt->end_time -= attempt->end_time % 1000;

@@ -203,7 +203,7 @@ static const char *take_step(struct history *history) {
         if (pick(history, 3) == 0)
             model_collect(model);
         model_admit_workload(model);
-        model->extras.admission.is_granted = pick(history, 4) > 0;
+        model->extras.queue_answer.is_granted = pick(history, 4) > 0;
         return "pods advance";
     }
     if (roll < 90) {
@@ -316,7 +316,7 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     // The cluster's faults end. Some jobs fail a few times more, and whatever runs after that succeeds.
     set_suspend(model, false);
     model->next_status_write = IS_ANSWERED;
-    model->extras.admission.is_granted = true;
+    model->extras.queue_answer.is_granted = true;
     for (size_t failures = seed % 5 ? 0 : 1 + pick(&history, 3); failures > 0; failures--) {
         model_run(model, 5);
         check_protection(model);

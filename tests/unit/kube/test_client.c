@@ -140,8 +140,8 @@ static void a_watch_that_ends_within_a_line_is_trouble(void **state) {
     struct kube_query query = {.resource = &(struct kube_resource){"v1", "pods"}};
     struct kube_watch_handler handler = {.on_list_start = ignore_list_start, .on_list_end = ignore_list_end};
     struct kube_watch *watch = kube_watch_start(world.client, &query, SECONDS(60), &handler, NULL);
-    RUN_UNTIL(kube_watch_trouble(watch));
-    assert_string_equal(kube_watch_trouble(watch), "the watch ended within a line");
+    RUN_UNTIL(kube_watch_trouble(watch).message);
+    assert_string_equal(kube_watch_trouble(watch).message, "the watch ended within a line");
     kube_watch_stop(watch);
 }
 

@@ -160,7 +160,7 @@ static void take_turn(struct history *history) {
 static int64_t count_running(const struct world *world) {
     int64_t running = 0;
     for (int64_t trial = 1; trial <= TRIALS; trial++)
-        running += world->jobs[trial].status.controller.holds_place;
+        running += world->jobs[trial].status.controller.admission.is_granted;
     return running;
 }
 
@@ -178,7 +178,7 @@ static void check_end(struct history *history) {
         const struct job *job = &world->jobs[number];
         CHECK(world->creations[number] == 1 || (gave_up && world->creations[number] == 0));
         CHECK(!job->meta.name || job_is_finished(job) ||
-              (job->suspend && !job->status.controller.holds_place));
+              (job->suspend && !job->status.controller.admission.is_granted));
         if (trial_is(trial, TRIAL_COMPLETED) && history->fates[number] == LEARNS &&
             (!best_completed || history->qualities[number] < history->qualities[best_completed]))
             best_completed = number;

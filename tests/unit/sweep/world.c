@@ -136,7 +136,7 @@ void world_set_phase(struct world *world, int64_t trial, const char *phase, cons
     text_replace(&job->status.phase, phase);
     text_replace(&job->status.reason, reason);
     text_replace(&job->status.message, reason ? "Its message." : NULL);
-    job->status.controller.holds_place = text_equal(phase, PHASE_RUNNING);
+    job->status.controller.admission.is_granted = text_equal(phase, PHASE_RUNNING);
 }
 
 void world_report(struct world *world, int64_t trial, int64_t step, const char *loss) {

@@ -9,7 +9,7 @@
 struct entry {
     struct job job;
     struct group group;
-    struct admission admission;
+    struct queue_answer answer;
     int64_t priority;
     bool lacks_class;
 };
@@ -21,7 +21,7 @@ struct line {
 
 static void line_clear(struct line *line) {
     for (size_t i = 0; i < line->count; i++)
-        free(line->entries[i].admission.message);
+        free(line->entries[i].answer.message);
 }
 #define autoline CLEANUP(line_clear) struct line
 
@@ -45,7 +45,7 @@ static void run_admit(struct line *line, const char *limits_text) {
         applicants[i] = (struct applicant){
             &entry->job,
             {.value = entry->priority, .class_name = "high", .is_missing = entry->lacks_class},
-            &entry->admission};
+            &entry->answer};
     }
     admit("main", limits, applicants, line->count);
 }
@@ -57,13 +57,12 @@ static void priority_comes_before_age_and_a_grant_is_kept(void **state) {
     struct entry *urgent = join(&line, 0, NULL);
     urgent->priority = 5;
     run_admit(&line, "{\"jobs\": 1}");
-    assert_true(urgent->admission.is_granted);
-    assert_string_equal(old->admission.message,
-                        "Place 1 in queue main, waiting for 1 of its 1 running jobs.");
-    assert_contains(young->admission.message, "Place 2 ");
+    assert_true(urgent->answer.is_granted);
+    assert_string_equal(old->answer.message, "Place 1 in queue main, waiting for 1 of its 1 running jobs.");
+    assert_contains(young->answer.message, "Place 2 ");
     young->priority = 9;
     run_admit(&line, "{\"jobs\": 1}");
-    assert_true(urgent->admission.is_granted && !young->admission.is_granted);
+    assert_true(urgent->answer.is_granted && !young->answer.is_granted);
 }
 
 static void small_jobs_pass_only_while_they_leave_room(void **state) {
@@ -74,11 +73,11 @@ static void small_jobs_pass_only_while_they_leave_room(void **state) {
     struct entry *tiny = join(&line, 1, NULL);
     struct entry *cpu_only = join(&line, 0, NULL);
     run_admit(&line, "{\"gpus\": 8}");
-    assert_true(small->admission.is_granted && cpu_only->admission.is_granted);
-    assert_false(large->admission.is_granted || tiny->admission.is_granted);
+    assert_true(small->answer.is_granted && cpu_only->answer.is_granted);
+    assert_false(large->answer.is_granted || tiny->answer.is_granted);
     finish(running);
     run_admit(&line, "{\"gpus\": 8}");
-    assert_true(large->admission.is_granted);
+    assert_true(large->answer.is_granted);
 }
 
 static void a_job_that_can_never_fit_says_so_and_blocks_nobody(void **state) {
@@ -89,12 +88,12 @@ static void a_job_that_can_never_fit_says_so_and_blocks_nobody(void **state) {
     classless->lacks_class = true;
     struct entry *fitting = join(&line, 4, "A100");
     run_admit(&line, "{\"gpusByType\": {\"A100\": 4, \"T4\": 2}}");
-    assert_true(fitting->admission.is_granted);
-    assert_string_equal(huge->admission.reason, "ExceedsQueue");
-    assert_string_equal(untyped->admission.reason, "ExceedsQueue");
-    assert_string_equal(classless->admission.reason, "PriorityClassMissing");
-    assert_contains(huge->admission.message, "needs 5, and queue main allows 4 GPUs of type A100");
-    assert_contains(untyped->admission.message, "A100, T4");
+    assert_true(fitting->answer.is_granted);
+    assert_string_equal(huge->answer.reason, "ExceedsQueue");
+    assert_string_equal(untyped->answer.reason, "ExceedsQueue");
+    assert_string_equal(classless->answer.reason, "PriorityClassMissing");
+    assert_contains(huge->answer.message, "needs 5, and queue main allows 4 GPUs of type A100");
+    assert_contains(untyped->answer.message, "A100, T4");
 }
 
 static void places_far_back_are_ranges(void **state) {
@@ -102,8 +101,8 @@ static void places_far_back_are_ranges(void **state) {
     while (line.count < 40)
         join(&line, 1, NULL);
     run_admit(&line, "{\"gpus\": 1}");
-    assert_contains(line.entries[20].admission.message, "Place 20 in");
-    assert_contains(line.entries[21].admission.message, "Place 21 to 30 in");
+    assert_contains(line.entries[20].answer.message, "Place 20 in");
+    assert_contains(line.entries[21].answer.message, "Place 21 to 30 in");
 }
 
 // Jobs come and go, grants are written late, and the operator forgets those that it has not written.
@@ -122,11 +121,11 @@ static void the_limit_is_never_passed_and_every_job_runs(void **state) {
             int64_t gpus = 0;
             for (struct entry *entry = line.entries; entry < line.entries + line.count; entry++) {
                 struct controller_state *controller = &entry->job.status.controller;
-                controller->holds_place |= entry->admission.is_granted && random_below(&seed, 2);
-                entry->admission.is_granted &= !restarts;
-                jobs += controller->holds_place;
-                gpus += controller->holds_place ? entry->group.gpus : 0;
-                if (controller->holds_place && random_below(&seed, 4) == 0) {
+                controller->admission.is_granted |= entry->answer.is_granted && random_below(&seed, 2);
+                entry->answer.is_granted &= !restarts;
+                jobs += controller->admission.is_granted;
+                gpus += controller->admission.is_granted ? entry->group.gpus : 0;
+                if (controller->admission.is_granted && random_below(&seed, 4) == 0) {
                     finish(entry);
                     finished++;
                 }

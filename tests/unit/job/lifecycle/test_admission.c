@@ -13,15 +13,15 @@ static void a_queued_job_has_nothing_until_it_is_granted(void **state) {
     automodel *model = model_create_with(TWO "queueName: main", "queues: {main: {jobs: 1}}", "");
     model_run(model, 1);
     assert_int_equal(model->status_writes, 0);
-    model->extras.queue_trouble = "namespace other is forbidden";
+    model->extras.queue_listing = (struct listing){LIST_FORBIDDEN, "namespace other is forbidden"};
     model_run(model, 1);
     assert_shows(model, "Queued", "QueueUnavailable", "namespace other");
-    model->extras.queue_trouble = NULL;
-    model->extras.admission = (struct admission){.reason = "WaitingInQueue", .message = "Place 3"};
+    model->extras.queue_listing = (struct listing){LISTED};
+    model->extras.queue_answer = (struct queue_answer){.reason = "WaitingInQueue", .message = "Place 3"};
     model_run(model, 100);
     assert_shows(model, "Queued", "WaitingInQueue", "Place 3");
     assert_int_equal(model->other_writes, 0);
-    model->extras.admission = (struct admission){.is_granted = true};
+    model->extras.queue_answer = (struct queue_answer){.is_granted = true};
     model_run(model, 1);
     assert_shows(model, "Running", "", "");
     assert_string_equal(job_queue(&model->job), "main");
@@ -29,26 +29,26 @@ static void a_queued_job_has_nothing_until_it_is_granted(void **state) {
 
 static void an_edited_job_queues_again_even_if_it_has_no_set_yet(void **state) {
     automodel *model = model_create_with(TWO "queueName: main", "queues: {main: {gpus: 1}}", "");
-    model->extras.admission.is_granted = true;
+    model->extras.queue_answer.is_granted = true;
     model_reconcile(model, 1);
-    assert_true(model->job.status.controller.holds_place && !model->sets[0].exists);
+    assert_true(model->job.status.controller.admission.is_granted && !model->sets[0].exists);
     text_replace(&model->job.template_digest, "larger");
-    model->extras.admission = (struct admission){.reason = "ExceedsQueue", .message = "never"};
+    model->extras.queue_answer = (struct queue_answer){.reason = "ExceedsQueue", .message = "never"};
     model_run(model, 1);
     assert_shows(model, "Queued", "ExceedsQueue", "never");
-    assert_false(model->job.status.controller.holds_place || model->sets[0].exists);
+    assert_false(model->job.status.controller.admission.is_granted || model->sets[0].exists);
 }
 
 static void the_start_deadline_runs_from_the_first_admission(void **state) {
     automodel *model =
         model_create_with(TWO "queueName: main, startDeadlineSeconds: 300", "queues: {main: {}}", "");
-    struct admission waiting = {.reason = "WaitingInQueue", .message = "Place 1"};
-    model->extras.admission = waiting;
+    struct queue_answer waiting = {.reason = "WaitingInQueue", .message = "Place 1"};
+    model->extras.queue_answer = waiting;
     model_run(model, 1000);
     model->fate[1].unschedulable = "2 Insufficient cpu.";
-    model->extras.admission.is_granted = true;
+    model->extras.queue_answer.is_granted = true;
     model_run(model, 1);
-    model->extras.admission = waiting;
+    model->extras.queue_answer = waiting;
     model_run(model, 290);
     assert_shows(model, "Queued", "WaitingInQueue", "Place 1");
     model_run(model, 20);
@@ -65,16 +65,17 @@ static void what_is_not_set_up_is_named(void **state) {
     assert_shows(disabled, "Queued", "QueueUnavailable", "kueue.enabled is false");
 
     automodel *kueue = model_create_with("priorityClassName: high", MODEL_KUEUE, MODEL_KUEUE_LABEL);
-    kueue->extras.workload_trouble = "HTTP 404: 404 page not found";
+    kueue->extras.workload_listing = (struct listing){LIST_NOT_FOUND, "HTTP 404: 404 page not found"};
     model_run(kueue, 1);
     assert_shows(kueue, "Queued", "CRDMissing", "Install Kueue");
-    kueue->extras.workload_trouble = NULL;
+    kueue->extras.workload_listing = (struct listing){LISTED};
     kueue->extras.priority.is_missing = true;
     model_run(kueue, 1);
     assert_shows(kueue, "Queued", "PriorityClassMissing", "PriorityClass high");
 
     automodel *volcano = model_create_with("", "volcano: {enabled: true}", "");
-    volcano->extras.gang_trouble = "the server could not find the requested resource";
+    volcano->extras.gang_listing =
+        (struct listing){LIST_NOT_FOUND, "the server could not find the requested resource"};
     model_run(volcano, 1);
     assert_shows(volcano, "Pending", "CRDMissing", "Install Volcano");
     assert_false(volcano->sets[0].exists);
@@ -144,10 +145,10 @@ static void a_lost_pod_is_a_recovery(void **state) {
 static void training_goes_on_while_workloads_cannot_be_read(void **state) {
     automodel *model = under_kueue(TWO);
     json_release(&model->workload);
-    model->extras.workload_trouble = "";
+    model->extras.workload_listing = (struct listing){LISTING};
     model_run(model, 100);
     assert_true(model->job.status.attempt == 1 && model->processes[0].is_running);
-    model->extras.workload_trouble = NULL;
+    model->extras.workload_listing = (struct listing){LISTED};
     model_run(model, 5);
     assert_true(model->job.status.attempt == 2 && model->workload);
     assert_string_equal(model->job.status.attempts.items->reason, "Evicted");
@@ -229,10 +230,10 @@ static void a_workload_with_quota_waits_for_its_checks_and_its_flavors(void **st
 
 static void what_the_api_server_refuses_of_a_scheduler_is_named(void **state) {
     automodel *kueue = model_create_with("", MODEL_KUEUE, MODEL_KUEUE_LABEL);
-    kueue->extras.workload_trouble = "";
+    kueue->extras.workload_listing = (struct listing){LISTING};
     model_run(kueue, 1);
     assert_int_equal(kueue->status_writes + kueue->other_writes, 0);
-    kueue->extras.workload_trouble = "workloads is forbidden";
+    kueue->extras.workload_listing = (struct listing){LIST_FORBIDDEN, "workloads is forbidden"};
     model_run(kueue, 1);
     assert_shows(kueue, "Queued", "QueueUnavailable", "workloads is forbidden");
 

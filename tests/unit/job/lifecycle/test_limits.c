@@ -51,13 +51,13 @@ static void a_half_placed_job_waits_twice_as_long_each_time_until_it_has_run(voi
     automodel *model = model_create_with(TWO, "placementTimeoutSeconds: 8", "");
     const struct controller_state *controller = &model->job.status.controller;
     model->fate[1].unschedulable = "2 Insufficient cpu.";
-    for (int second = 0; second < 100 && controller->placement_failures < 3; second++)
+    for (int second = 0; second < 100 && controller->admission.placement_failures < 3; second++)
         model_run(model, 1);
-    assert_in_range(controller->requeue_time - model->now, SECONDS(38), SECONDS(50));
+    assert_in_range(controller->admission.retry_time - model->now, SECONDS(38), SECONDS(50));
     model->fate[1].unschedulable = NULL;
     model_run(model, 55);
     assert_shows(model, "Running", "", "");
-    assert_int_equal(controller->placement_failures, 0);
+    assert_int_equal(controller->admission.placement_failures, 0);
 }
 
 static void a_job_that_a_new_chart_makes_invalid_restarts_in_the_pods_that_it_has(void **state) {

@@ -273,7 +273,7 @@ static void pods_that_cannot_restart_are_given_back_and_tried_again(void **state
     assert_true(model->pods[0].exists);
     model_run(model, 10);
     assert_shows(model, "Queued", "SecretMissing", "idle for 30 minutes");
-    assert_false(model->pods[0].exists || model->job.status.controller.holds_place);
+    assert_false(model->pods[0].exists || model->job.status.controller.admission.is_granted);
     model->fate[1] = (struct pod_object){0};
     model_run(model, 15);
     assert_shows(model, "Running", "", "");

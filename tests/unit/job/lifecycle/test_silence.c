@@ -108,7 +108,7 @@ static void a_silent_load_pod_gives_the_jobs_place_up(void **state) {
     model->loads_are_slow = false;
     model_run(model, HOUR + 5);
     assert_shows(model, "Queued", "HelperUnreachable", "");
-    assert_false(model->job.status.controller.holds_place);
+    assert_false(model->job.status.controller.admission.is_granted);
     model_run(model, 15);
     assert_shows(model, "Running", "", "");
 }
@@ -137,7 +137,7 @@ static void and_if_that_never_helps_the_job_fails_and_keeps_its_workspace(void *
     assert_string_equal(model->job.status.phase, "Storing");
     model_run(model, 3 * HOUR);
     assert_shows(model, "Failed", "StoreFailed", "cannot reach");
-    assert_true(model->has_child[2] && !model->job.status.controller.holds_place);
+    assert_true(model->has_child[2] && !model->job.status.controller.admission.is_granted);
 }
 
 int main(void) {

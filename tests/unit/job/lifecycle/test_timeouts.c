@@ -14,7 +14,7 @@ static void await_a_node(struct model *model) {
 
 static void be_given_back(struct model *model) {
     lack_a_secret(model);
-    while (!model->job.status.controller.requeue_time)
+    while (!model->job.status.controller.admission.retry_time)
         model_run(model, 1);
 }
 
@@ -76,11 +76,11 @@ static bool is_queued(const struct model *model) {
 }
 
 static bool gave_pods_back(const struct model *model) {
-    return model->job.status.controller.placement_failures > 0;
+    return model->job.status.controller.admission.placement_failures > 0;
 }
 
 static bool holds_a_place(const struct model *model) {
-    return model->job.status.controller.holds_place;
+    return model->job.status.controller.admission.is_granted;
 }
 
 static bool has_deleted_a_pod(const struct model *model) {

@@ -49,7 +49,8 @@ static void pods_follow_the_flavors_checks_and_topology_of_the_admission(void **
     CLEANUP(plan_clear) struct plan plan = {0};
     plan_job(&plan, &sample->config, &sample->job,
              &(struct observed){.workload = &workload, .flavors = {flavors, 2}}, 1000000);
-    text_replace(&sample->job.status.controller.placement, plan.status.controller.placement);
+    text_replace(&sample->job.status.controller.admission.placement,
+                 plan.status.controller.admission.placement);
 
     autojson *learners = manifest_admitted_set(&sample->config, &sample->job, &sample->job.groups.items[0]);
     json_object *pod = json_at(learners, "spec.template");
@@ -79,7 +80,7 @@ static void a_pod_group_counts_the_pods_that_run_together(void **state) {
     assert_is_yaml(json_at(group, "spec"),
                    "{minMember: 3, queue: research, priorityClassName: high,"
                    " minResources: {cpu: 6300m, memory: '3623878656', nvidia.com/gpu: '6'}}");
-    text_replace(&sample->job.status.controller.gang, GANG_VOLCANO);
+    text_replace(&sample->job.status.controller.admission.gang, GANG_VOLCANO);
     autojson *learners = manifest_admitted_set(&sample->config, &sample->job, sample->job.groups.items);
     assert_is_yaml(json_at(learners, "spec.template.spec.schedulerName"), "volcano");
     assert_is_yaml(

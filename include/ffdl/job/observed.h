@@ -1,0 +1,202 @@
+// What the operator sees of a job: Kubernetes objects, reduced to the facts that a plan reads.
+#pragma once
+
+#include <ffdl/job.h>
+
+// A StatefulSet, Service, NetworkPolicy, claim or PodGroup. Its metadata is enough, less the version.
+struct child {
+    struct object_meta meta;
+    char *job_uid;
+    char *template_digest;
+    int64_t nudged;
+    bool is_bound; // a claim that has its volume
+};
+
+void child_read(struct child *empty_child, json_object *object);
+void child_clear(struct child *child);
+
+// Kueue's.
+struct workload {
+    struct child child; // first, so that the record can be read as a child
+    int64_t generation;
+    char *queue;
+    char *workload_class;
+    bool is_active;
+    bool has_quota;
+    bool is_finished;
+    char *admission;       // as in controller_state; NULL unless it is admitted
+    char *eviction_reason; // NULL unless it is evicted
+    char *pods_ready;      // the reason of that condition
+    struct texts flavors;  // that it was given
+    char *status;          // JSON
+};
+
+void workload_read(struct workload *empty_workload, json_object *object);
+void workload_clear(struct workload *workload);
+
+struct flavor {
+    const char *name;
+    const char *spec; // JSON
+};
+
+struct pod {
+    struct object_meta meta;
+    char *job_uid;
+    char *set_uid; // of its StatefulSet
+    char *node;
+    char *address;
+    int port_block;   // the first that its helper may take; 0 unless it is on its node's network
+    bool is_terminal; // phase Failed or Succeeded
+    char *disruption; // the reason of its DisruptionTarget condition, or of a terminal pod
+    char *disruption_message;
+    char *unschedulable;       // the scheduler's message
+    char *nominated_node;      // where the scheduler makes room for it
+    bool has_provisioning;     // it consumes a ProvisioningRequest that adds nodes
+    int64_t scheduled_time;    // 0 while it has no node
+    int64_t node_silent_since; // the node controller, not the kubelet, has marked it not ready
+    // Its tolerations of a node that is unreachable and not ready, as far as they have a time limit.
+    struct timed_toleration {
+        int32_t number; // in spec.tolerations, from 1; 0 if there is none
+        int32_t seconds;
+    } node_tolerations[2];
+    // The annotations against consolidation that the operator keeps, and those of them that protect it now.
+    uint8_t managed_protections, protections;
+    bool helper_is_running;
+    int64_t helper_start_time;
+    bool helper_ran_out_of_memory; // when it last died
+    bool is_force_deleted;         // only a finalizer keeps it
+    char *finalizer;               // the first, once it is deleted
+    char *claims;                  // the names of its claims, while it has no node
+    char *init_container;          // the one that runs and holds the others back
+    int64_t init_start_time;
+    // The container that waits for the most telling reason, if any does.
+    char *waiting_container;
+    char *waiting_image;
+    char *waiting_reason;
+    char *waiting_message;
+    // The latest death of the learner's container.
+    char *death_reason;
+    int64_t death_exit_code;
+    int64_t death_time;
+};
+
+void pod_read(struct pod *empty_pod, json_object *object);
+void pod_clear(struct pod *pod);
+
+// The operator's memory of its calls to one pod. All zero before the first; times are as `now`.
+struct sync_state {
+    bool has_report;
+    struct report report;  // the latest
+    int64_t report_time;   // when it came
+    int64_t asked_time;    // when the call that it answers was sent
+    int64_t ending_seen;   // when a report first had the current `ending`
+    int64_t moved_time;    // when one last had another transfer, or more of it done
+    int64_t trouble_time;  // when one last had a trouble, or told of its end
+    int64_t failing_since; // when the first of an unbroken run of failed calls was sent
+    char *failure;         // why the last of them failed
+    int port_block;        // at which it has answered, if its pod takes one
+    int64_t clock_offset;  // what to add to a time of the pod's node
+    int64_t ending_time;   // that of the current `ending`
+};
+
+// Sets the times that follow from how a new report differs from the latest, before it takes that one's place.
+void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now);
+
+struct observed_pod {
+    const struct pod *pod;
+    const struct sync_state *sync; // never NULL
+    // An autoscaler's newest Event about it, as of the last time that `plan` asked; or NULL.
+    const struct observed_event *scale_up;
+};
+
+bool event_tells_of_scale_up(const char *reason, const char *message); // that a node comes, or that none does
+
+// A pod of the current attempt that no longer exists, and what this operator last heard of it.
+struct departure {
+    const char *uid;
+    const struct sync_state *sync;
+};
+
+// The newest Warning Event about an object, as of the last time that `plan` asked.
+struct observed_event {
+    char *uid;
+    char *reason;
+    char *message;
+    int64_t time;
+};
+
+// The most that is allocatable on one node.
+struct node_offer {
+    char *name;
+    double cpu;
+    double memory;
+    char *gpu_type;  // the value of the configured label
+    char *resources; // JSON: status.allocatable, less what is not an extended resource
+};
+
+void node_offer_read(struct node_offer *empty_offer, const struct config *config, json_object *node);
+void node_offer_clear(struct node_offer *offer);
+
+// The API server's answer to the last CREATE action for this job that failed, until one succeeds for the
+// same object or the job's generation changes. "Already exists" is not one.
+struct refusal {
+    int code; // 0: none
+    char *kind;
+    char *name;
+    char *message;
+};
+
+// The least time between two writes that change nothing but progress and metrics.
+#define STATUS_PROGRESS_INTERVAL SECONDS(10)
+
+// Whether a job that waits in a queue may start. All zero until `admit` has looked at it.
+struct queue_answer {
+    bool is_granted;
+    const char *reason; // why it is not
+    char *message;      // its position, and what it waits for
+};
+
+// Whether the operator knows all objects of a kind.
+struct listing {
+    enum { LISTED, LISTING, LIST_FORBIDDEN, LIST_NOT_FOUND, LIST_FAILED } state;
+    const char *failure; // in the API server's words
+};
+
+enum binding { BINDING_UNKNOWN, BINDING_PENDING, BINDING_DONE };
+
+struct observed {
+    LIST_OF(const struct child *) sets;
+    const struct child *service;
+    const struct child *network_policy;
+    const struct child *workspace_claim;
+    enum binding named_claim; // the job's, as of the last time that `plan` asked; pending if it is missing
+    LIST_OF(struct observed_pod) pods;
+    LIST_OF(struct departure) departures;
+    LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
+    LIST_OF(struct observed_event) warnings;
+    LIST_OF(struct node_offer) nodes; // empty until `plan` has asked, or if nodes may not be listed
+    bool others_lack_nodes;           // another job has a pod for which the scheduler finds no room
+    struct refusal refusal;
+    // The last pod that a node ended or refused, and when that was seen. Its set replaces it within
+    // milliseconds, so no plan may have met it. It has only its name, UID, age, node and disruption.
+    const struct pod *last_evicted;
+    int64_t eviction_time;
+    int64_t pod_change_time; // when any of its pods last came, changed or went
+    struct queue_answer queue_answer;
+    const char *cycle; // from find_cycle
+
+    const struct workload *workload;
+    const struct child *pod_group;
+    LIST_OF(struct flavor) flavors; // those of the Workload's that exist
+    struct priority priority;       // of a job that waits for Kueue
+    // Of the other jobs of its queue, Workloads, classes and flavors, and PodGroups.
+    struct listing queue_listing, workload_listing, class_listing, gang_listing;
+
+    // A write of the status of this very version met a conflict or got no answer, so there may be a later
+    // one.
+    bool job_may_be_stale;
+    bool is_awaited;             // an unfinished job has this one among its source_jobs
+    int64_t leading_since;       // since when this operator has been in charge, with no gap
+    int64_t status_written_time; // of this operator's last write of the status, or 0
+    int64_t progress_delay;      // added to STATUS_PROGRESS_INTERVAL while many jobs run
+};
