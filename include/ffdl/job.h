@@ -200,6 +200,11 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
 // As manifest_stateful_set, with what the job's admission adds to its pods.
 json_object *manifest_admitted_set(const struct config *config, const struct job *job,
                                    const struct group *group);
+const char *choose_gang(const struct config *config, const struct job *job); // as in `admission`
+// It was admitted as a gang, and the chart has not changed its mind since.
+bool is_gang(const struct config *config, const struct admission *admission);
+struct observed;
+char *workload_placement(const struct observed *observed); // as in `admission`
 
 // ---- For whoever makes jobs
 

@@ -58,6 +58,4 @@ json_object *pod_field_variable(const char *name, const char *field);
 void set_resource(json_object *container, const char *name, json_object *quantity);
 json_object *restricted_context(void);
 
-// lost_pods.c and protection.c, which change in running pods what these set. A template's own settings stay.
-void tolerate_silent_node(json_object *pod, const struct config *config);
-void protect_from_consolidation(json_object *metadata);
+void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group);

@@ -106,13 +106,11 @@ void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t
 
 // lost_pods.c
 #define EVICTION_FOR_TAINT "DeletionByTaintManager"
-void read_node_tolerations(struct pod *pod, json_object *tolerations);
 bool node_is_lost(struct planner *planner, const struct pod *pod, const struct sync_state *sync);
 void force_if_lost(struct planner *planner, const struct observed_pod *seen);
 void remove_lost_pods(struct planner *planner);
 
 // protection.c
-void read_protections(struct pod *pod, json_object *annotations);
 bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacle);
 void tend_load_protection(struct planner *planner, const struct member *load, const struct cause *obstacle);
 void tend_protections(struct planner *planner); // after the stages
@@ -234,19 +232,13 @@ struct cause find_eviction(const struct planner *planner); // of a job that hold
 void tend_workload(struct planner *planner);               // after the stages
 
 // kueue_status.c
-void workload_add_flavors(struct texts *flavors, json_object *assignment);
 char *workload_words(const struct workload *workload, const char *type); // NULL if it has none
 char *workload_pending_checks(const struct workload *workload);
 json_object *patch_pods_ready(const struct workload *workload, const char *reason, int64_t now);
 json_object *patch_released(const struct workload *workload, int64_t now);
 json_object *patch_finished(const struct workload *workload, const struct job_status *status, int64_t now);
 
-// kueue_manifests.c
-char *workload_placement(const struct observed *observed); // as in controller_state
-void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group);
-
 // gang.c
-const char *choose_gang(const struct planner *planner);
 bool keep_pod_group(struct planner *planner); // true once it exists, or if the job needs none
 struct cause explain_pod_group(struct planner *planner);
 void remove_idle_pod_group(struct planner *planner); // after the stages

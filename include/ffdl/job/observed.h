@@ -33,11 +33,23 @@ struct workload {
 
 void workload_read(struct workload *empty_workload, json_object *object);
 void workload_clear(struct workload *workload);
+void workload_add_flavors(struct texts *flavors, json_object *assignment);
 
 struct flavor {
     const char *name;
     const char *spec; // JSON
 };
+
+extern const char *const node_taints[2]; // of a node that is unreachable, and not ready
+
+// An annotation that keeps an autoscaler from evicting a pod in order to pack nodes.
+extern const struct protection {
+    const char *name; // in ANNOTATION_PROTECTIONS
+    const char *key;
+    const char *path;
+    const char *on;
+    const char *off; // NULL: no annotation
+} protections[2];
 
 struct pod {
     struct object_meta meta;

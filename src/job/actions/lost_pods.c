@@ -1,39 +1,11 @@
 // Pods that no kubelet will end. Kubernetes evicts from a silent node too, when a pod's toleration is over,
 // and it does so by name: its timer outlives a pod that is force-deleted, and strikes the replacement. So the
 // operator takes the time limit off the tolerations, which stops that timer, before it frees a name.
-#include "../manifest.h"
 #include "../plan.h"
 
 #include <json-c/json.h>
 
-// An operator has nodeLostSeconds to act. This is for when it is away, and for pods that show no sign of
-// their node's silence. With the defaults it is Kubernetes' own 300 s.
-#define TOLERATION_FACTOR 5
 #define PATCH_PATIENCE SECONDS(10) // a policy may refuse it
-
-static const char *const node_taints[] = {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"};
-
-void tolerate_silent_node(json_object *pod, const struct config *config) {
-    for (size_t i = 0; i < COUNT_OF(node_taints); i++)
-        if (!json_find(json_member(pod, "tolerations"), "key", node_taints[i]))
-            json_append(list_in(pod, "tolerations"),
-                        JSON_OBJECT({"key", json_text(node_taints[i])}, {"operator", json_text("Exists")},
-                                    {"effect", json_text("NoExecute")},
-                                    {"tolerationSeconds",
-                                     json_integer(TOLERATION_FACTOR * config->node_lost_seconds)}));
-}
-
-// Of several for one taint, Kubernetes takes the first.
-void read_node_tolerations(struct pod *pod, json_object *tolerations) {
-    JSON_FOR_EACH (toleration, tolerations) {
-        int64_t seconds = json_integer_at(toleration, "tolerationSeconds");
-        for (size_t i = 0; i < COUNT_OF(node_taints); i++)
-            if (!pod->node_tolerations[i].number && json_member(toleration, "tolerationSeconds") &&
-                text_equal(json_text_at(toleration, "key"), node_taints[i]))
-                pod->node_tolerations[i] = (struct timed_toleration){
-                    (int32_t)toleration_index + 1, (int32_t)GREATER(0, LESSER(seconds, INT32_MAX))};
-    }
-}
 
 static bool is_evicted_for_taint(const struct pod *pod) {
     return pod->meta.deletion_time && text_equal(pod->disruption, EVICTION_FOR_TAINT);

@@ -1,49 +1,11 @@
 // Autoscalers evict pods to pack them onto fewer nodes, which would restart a whole job. So a pod is made
 // with the annotations that forbid it, and loses them for as long as it is idle.
-#include "../manifest.h"
 #include "../plan.h"
 
 #include <json-c/json.h>
 
 // Learners mostly finish together, and their pods then go.
 #define FINISHED_PATIENCE SECONDS(30)
-
-static const struct protection {
-    const char *name; // in ANNOTATION_PROTECTIONS
-    const char *key;
-    const char *path;
-    const char *on;
-    const char *off; // NULL: no annotation
-} protections[] = {
-    {"karpenter", "karpenter.sh/do-not-disrupt", "/metadata/annotations/karpenter.sh~1do-not-disrupt",
-     "true"},
-    // With no annotation, a pod's emptyDir would go on keeping its node.
-    {"cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict",
-     "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict", "false", "true"},
-};
-
-void protect_from_consolidation(json_object *metadata) {
-    json_object *annotations = object_in(metadata, "annotations");
-    autobuffer managed = {0};
-    for (size_t i = 0; i < COUNT_OF(protections); i++) {
-        if (json_member(annotations, protections[i].key))
-            continue;
-        json_set_member(annotations, protections[i].key, json_text(protections[i].on));
-        buffer_printf(&managed, "%s%s", managed.length ? "," : "", protections[i].name);
-    }
-    json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
-}
-
-void read_protections(struct pod *pod, json_object *annotations) {
-    const char *managed = json_text_at(json_member(annotations, ANNOTATION_PROTECTIONS), "");
-    for (size_t i = 0; i < COUNT_OF(protections); i++) {
-        if (!text_contains(managed, protections[i].name))
-            continue;
-        pod->managed_protections |= 1U << i;
-        if (text_equal(json_text_at(json_member(annotations, protections[i].key), ""), protections[i].on))
-            pod->protections |= 1U << i;
-    }
-}
 
 static void set_protection(struct planner *planner, const struct pod *pod, bool is_on) {
     unsigned wrong = is_on ? pod->managed_protections & ~pod->protections : pod->protections;

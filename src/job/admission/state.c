@@ -75,7 +75,7 @@ void take_place(struct planner *planner) {
     text_replace(&controller->admission.of_kueue,
                  job->kueue_queue ? planner->observed->workload->admission : NULL);
     text_replace(&controller->admission.placement, placement);
-    text_replace(&controller->admission.gang, choose_gang(planner));
+    text_replace(&controller->admission.gang, choose_gang(planner->config, job));
     note_helper_image(planner);
 }
 

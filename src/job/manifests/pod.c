@@ -1,6 +1,8 @@
 // A pod template: the generated pod, the user's templates over it, and then our own containers.
 #include "../manifest.h"
 
+#include <ffdl/job/observed.h>
+
 #include <json-c/json.h>
 
 #define HELPER_GROUP 65532 // of our image's user
@@ -129,6 +131,33 @@ static json_object *template_for_helper_pod(json_object *learner_template) {
         json_set(pod, helper_pod_fields[i],
                  json_clone(json_at(json_member(learner_template, "spec"), helper_pod_fields[i])));
     return JSON_OBJECT({"metadata", json_clone(json_member(learner_template, "metadata"))}, {"spec", pod});
+}
+
+// An operator has nodeLostSeconds to act. This is for when it is away, and for pods that show no sign of
+// their node's silence. With the defaults it is Kubernetes' own 300 s.
+#define TOLERATION_FACTOR 5
+
+static void tolerate_silent_node(json_object *pod, const struct config *config) {
+    for (size_t i = 0; i < COUNT_OF(node_taints); i++)
+        if (!json_find(json_member(pod, "tolerations"), "key", node_taints[i]))
+            json_append(list_in(pod, "tolerations"),
+                        JSON_OBJECT({"key", json_text(node_taints[i])}, {"operator", json_text("Exists")},
+                                    {"effect", json_text("NoExecute")},
+                                    {"tolerationSeconds",
+                                     json_integer(TOLERATION_FACTOR * config->node_lost_seconds)}));
+}
+
+// A template's own settings stay.
+static void protect_from_consolidation(json_object *metadata) {
+    json_object *annotations = object_in(metadata, "annotations");
+    autobuffer managed = {0};
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (json_member(annotations, protections[i].key))
+            continue;
+        json_set_member(annotations, protections[i].key, json_text(protections[i].on));
+        buffer_printf(&managed, "%s%s", managed.length ? "," : "", protections[i].name);
+    }
+    json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
 }
 
 static void finish_pod(const struct draft *draft, json_object *pod) {

@@ -1,6 +1,5 @@
 // PodGroups, by which Volcano and the coscheduling plugin place all of a job's pods or none.
 #include "../manifest.h"
-#include "../plan.h"
 
 #include <json-c/json.h>
 
@@ -9,38 +8,14 @@ static const char *scheduler_of(const struct config *config, const char *gang) {
 }
 
 // A job whose podTemplate names another scheduler is left to that one.
-const char *choose_gang(const struct planner *planner) {
-    const char *gang = config_gang(planner->config);
-    const char *chosen = planner->job->scheduler_name;
-    return gang && (!chosen || text_equal(chosen, scheduler_of(planner->config, gang))) ? gang : NULL;
+const char *choose_gang(const struct config *config, const struct job *job) {
+    const char *gang = config_gang(config);
+    const char *chosen = job->scheduler_name;
+    return gang && (!chosen || text_equal(chosen, scheduler_of(config, gang))) ? gang : NULL;
 }
 
-// It was admitted as a gang, and the chart has not changed its mind since.
-static bool is_gang(const struct config *config, const struct controller_state *controller) {
-    return controller->admission.gang && text_equal(controller->admission.gang, config_gang(config));
-}
-
-bool keep_pod_group(struct planner *planner) {
-    const struct child *pod_group = planner->observed->pod_group;
-    if (!is_gang(planner->config, planner->controller))
-        return true;
-    if (!pod_group && planner->observed->gang_listing.state == LISTED && !planner->job->invalid)
-        act(planner, CREATE_POD_GROUP, NULL, NULL);
-    return pod_group && !pod_group->meta.deletion_time && !set_is_outdated(planner, pod_group);
-}
-
-struct cause explain_pod_group(struct planner *planner) {
-    struct listing trouble = planner->observed->gang_listing;
-    if (trouble.state == LISTED || !is_gang(planner->config, planner->controller))
-        return NO_CAUSE;
-    struct cause cause = explain_unread_kind(planner, planner->controller->admission.gang, trouble);
-    return cause.message[0] ? cause : NO_CAUSE;
-}
-
-void remove_idle_pod_group(struct planner *planner) {
-    const struct child *pod_group = planner->observed->pod_group;
-    if (!is_gang(planner->config, planner->controller) || set_is_outdated(planner, pod_group))
-        remove_child(planner, DELETE_POD_GROUP, pod_group);
+bool is_gang(const struct config *config, const struct admission *admission) {
+    return admission->gang && text_equal(admission->gang, config_gang(config));
 }
 
 // `sum` is in thousandths, the finest unit of a request.
@@ -122,7 +97,7 @@ json_object *manifest_admitted_set(const struct config *config, const struct job
     json_object *pod_template = json_at(set, "spec.template");
     place_as_admitted(pod_template, job, group);
     // A load or store pod never runs together with the learners.
-    if (is_gang(config, &job->status.controller) && text_equal(helper_mode(group), "learner"))
+    if (is_gang(config, &job->status.controller.admission) && text_equal(helper_mode(group), "learner"))
         join_gang(pod_template, config, job, group);
     return set;
 }

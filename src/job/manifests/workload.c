@@ -1,6 +1,7 @@
 // The Workload that a job asks Kueue with, and what its admission adds to the job's pods.
 #include "../manifest.h"
-#include "../plan.h"
+
+#include <ffdl/job/observed.h>
 
 #include <json-c/json.h>
 

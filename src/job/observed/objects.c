@@ -136,6 +136,39 @@ static void read_death(struct pod *pod, json_object *learner) {
     pod->death_time = time_parse(json_text_at(death, "finishedAt"));
 }
 
+const char *const node_taints[] = {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"};
+
+// Of several for one taint, Kubernetes takes the first.
+static void read_node_tolerations(struct pod *pod, json_object *tolerations) {
+    JSON_FOR_EACH (toleration, tolerations) {
+        int64_t seconds = json_integer_at(toleration, "tolerationSeconds");
+        for (size_t i = 0; i < COUNT_OF(node_taints); i++)
+            if (!pod->node_tolerations[i].number && json_member(toleration, "tolerationSeconds") &&
+                text_equal(json_text_at(toleration, "key"), node_taints[i]))
+                pod->node_tolerations[i] = (struct timed_toleration){
+                    (int32_t)toleration_index + 1, (int32_t)GREATER(0, LESSER(seconds, INT32_MAX))};
+    }
+}
+
+const struct protection protections[] = {
+    {"karpenter", "karpenter.sh/do-not-disrupt", "/metadata/annotations/karpenter.sh~1do-not-disrupt",
+     "true"},
+    // With no annotation, a pod's emptyDir would go on keeping its node.
+    {"cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict",
+     "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict", "false", "true"},
+};
+
+static void read_protections(struct pod *pod, json_object *annotations) {
+    const char *managed = json_text_at(json_member(annotations, ANNOTATION_PROTECTIONS), "");
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (!text_contains(managed, protections[i].name))
+            continue;
+        pod->managed_protections |= 1U << i;
+        if (text_equal(json_text_at(json_member(annotations, protections[i].key), ""), protections[i].on))
+            pod->protections |= 1U << i;
+    }
+}
+
 // Kueue's provisioning check puts these on the pods. One class only looks whether there is room.
 static bool consumes_new_nodes(json_object *pod) {
     return annotation_of(pod, "autoscaling.x-k8s.io/consume-provisioning-request") &&
