@@ -101,6 +101,9 @@ struct trouble {
     bool is_final; // otherwise the helper keeps trying
 };
 
+void trouble_set(struct trouble *trouble, const char *reason, const char *message, bool is_final);
+void trouble_clear(struct trouble *trouble);
+
 #define REASON_LOAD_FAILED "LoadFailed"               // code, data or a checkpoint cannot be had
 #define REASON_RESULTS_UNWRITABLE "ResultsUnwritable" // found before training starts
 #define REASON_STORE_FAILED "StoreFailed"

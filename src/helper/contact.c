@@ -3,7 +3,8 @@
 #include "contact.h"
 
 #include "helper.h"
-#include "launchers.h"
+
+#include <ffdl/helper/launch/launchers.h>
 
 #include <stdio.h>
 #include <stdlib.h>

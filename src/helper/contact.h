@@ -1,7 +1,7 @@
 // Whether this pod's command has ever been connected to another learner's.
 #pragma once
 
-#include "pod.h"
+#include <ffdl/helper/pod.h>
 
 struct helper;
 

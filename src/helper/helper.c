@@ -89,7 +89,7 @@ static void publish(struct helper *helper) {
     if (helper->checkpoint_delay)
         warnings_set(&report.warnings, REASON_CHECKPOINT_BEHIND, helper->checkpoint_delay);
     worker_describe(helper->worker, &report);
-    gauge_describe(worker_gauge(helper->worker), &report);
+    metrics_follower_describe(worker_metrics(helper->worker), &report);
     report.contact = contact_describe(helper, report.step);
     choose_trouble(helper, &report.trouble);
     sync_server_publish(&helper->server, &report);
@@ -151,8 +151,8 @@ static void advance(void *context) {
     }
     contact_follow(helper);
     schedule_start(helper);
-    gauge_follow(worker_gauge(helper->worker), helper->state.progress.attempt,
-                 attempt_is_running(&helper->state.progress));
+    metrics_follower_follow(worker_metrics(helper->worker), helper->state.progress.attempt,
+                            attempt_is_running(&helper->state.progress));
     follow_checkpoints(helper);
     state_save_progress(&helper->state); // before anyone is told
     if (has_agent)

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "checkpoints/calls.h"
-#include "link.h"
-#include "server.h"
-#include "shell.h"
 #include "worker.h"
+
+#include <ffdl/helper/agent/connection.h>
+#include <ffdl/helper/mpi.h>
+#include <ffdl/helper/sync/server.h>
 
 // Times are by the monotonic clock.
 struct helper {

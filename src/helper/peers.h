@@ -1,8 +1,9 @@
 // Waiting until the other pods' names give their current addresses. It blocks.
 #pragma once
 
-#include "pod.h"
 #include "storage.h"
+
+#include <ffdl/helper/pod.h>
 
 // Zero knows no peer.
 struct resolver {

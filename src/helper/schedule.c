@@ -68,7 +68,7 @@ static void note_flushed(struct helper *helper, const struct task *task) {
 
 static void note_success(struct helper *helper, const struct task *task) {
     struct progress *progress = &helper->state.progress;
-    storage_trouble_clear(&helper->setback);
+    trouble_clear(&helper->setback);
     if (task->kind == TASK_LOAD) {
         progress->has_loaded = true;
         progress->receipt = task->receipt;
@@ -197,7 +197,7 @@ void schedule_start(struct helper *helper) {
     if (kind != helper->next_task)
         helper->next_task = TASK_NONE;
     if (kind == TASK_NONE && !attempt_is_running(&helper->state.progress))
-        storage_trouble_clear(&helper->setback);
+        trouble_clear(&helper->setback);
     if (kind == TASK_NONE || !helper_is_due(helper, helper->retry_time) ||
         (helper->pod->mode == MODE_LEARNER && kind != TASK_STORE_WORKDIR && !has_shared(helper, kind)))
         return;

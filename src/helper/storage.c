@@ -36,12 +36,6 @@ void storage_close(struct storage *storage) {
     free(storage);
 }
 
-void storage_trouble_clear(struct trouble *trouble) {
-    free(trouble->reason);
-    free(trouble->message);
-    *trouble = (struct trouble){0};
-}
-
 int64_t storage_sync_interval(const struct storage *storage) {
     return SECONDS(storage->setup->sync_seconds > 0 ? storage->setup->sync_seconds : DEFAULT_SYNC_SECONDS);
 }

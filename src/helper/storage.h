@@ -42,7 +42,6 @@ void storage_close(struct storage *storage);
 
 // A call below that returns false was cancelled if it leaves `trouble` empty. Otherwise the caller owns the
 // trouble's texts. A store that is down is no failure: the call retries until it is cancelled.
-void storage_trouble_clear(struct trouble *trouble);
 
 bool place_is_set(const struct place *place);
 bool is_work_dir_on_volume(const struct helper_setup *setup); // in the results, for checkpoint.paths

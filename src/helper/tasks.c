@@ -1,7 +1,7 @@
-#include "hosts.h"
-#include "launchers.h"
 #include "worker.h"
 
+#include <ffdl/helper/launch/hosts.h>
+#include <ffdl/helper/launch/launchers.h>
 #include <ffdl/protocol/agent.h>
 
 #include <errno.h>
@@ -80,7 +80,7 @@ static bool prepare(struct task *task, struct workshop *workshop) {
     watcher_take_back(workshop->watcher);
     if (!is_prepared)
         return false;
-    gauge_begin(workshop->gauge, task->attempt);
+    metrics_follower_begin(workshop->metrics, task->attempt);
     // Names come last, which gives DNS the longest time to learn them.
     return task->has_our_hosts || peers_await(&workshop->resolver, pod, &task->order, &workshop->observer);
 }
@@ -88,11 +88,11 @@ static bool prepare(struct task *task, struct workshop *workshop) {
 static bool flush(struct task *task, struct workshop *workshop) {
     struct ending ending = task->ending;
     bool has_failed = ending.exit_code != 0 || ending.after_stop;
-    gauge_finish(workshop->gauge, task->attempt,
-                 has_failed ? METRICS_PATIENCE_AFTER_FAILURE : METRICS_PATIENCE);
+    metrics_follower_finish(workshop->metrics, task->attempt,
+                            has_failed ? METRICS_PATIENCE_AFTER_FAILURE : METRICS_PATIENCE);
     ending.after_stop |= task->lacks_log;
     struct command_state command = {.is_leaving = task->is_leaving, .is_last = task->is_last};
-    gauge_steps(workshop->gauge, task->attempt, false, &command.step, &command.total_steps);
+    metrics_follower_steps(workshop->metrics, task->attempt, false, &command.step, &command.total_steps);
     bool is_flushed = storage_flush(workshop->storage, watcher_lend(workshop->watcher), task->attempt,
                                     &ending, &command, &task->trouble);
     watcher_take_back(workshop->watcher);
@@ -134,6 +134,6 @@ void task_run(struct task *task, struct workshop *workshop) {
 void task_clear(struct task *task) {
     record_clear(&order_type, &task->order);
     record_clear(&ending_type, &task->ending);
-    storage_trouble_clear(&task->trouble);
+    trouble_clear(&task->trouble);
     *task = (struct task){0};
 }

@@ -1,6 +1,6 @@
 #include "worker.h"
 
-#include "thread.h"
+#include <ffdl/helper/pod.h>
 
 #include <malloc.h>
 #include <pthread.h>
@@ -28,12 +28,6 @@ struct worker {
     struct pins pinned;   // by the operator
     struct pins resolved; // here
 };
-
-void trouble_set(struct trouble *trouble, const char *reason, const char *message, bool is_final) {
-    text_replace(&trouble->reason, reason);
-    text_replace(&trouble->message, message);
-    trouble->is_final = is_final;
-}
 
 static void copy_transfer(struct transfer *target, const struct transfer *source) {
     free(target->what);
@@ -161,10 +155,10 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
     uv_sem_init(&worker->has_task, 0);
     uv_async_init(loop, &worker->news, deliver_news);
     worker->news.data = worker;
-    worker->workshop.gauge = gauge_start(pod, &worker->news, error);
-    if (!worker->workshop.gauge)
+    worker->workshop.metrics = metrics_follower_start(pod, &worker->news, error);
+    if (!worker->workshop.metrics)
         return NULL;
-    worker->workshop.watcher = watcher_start(pod, &options, worker->workshop.gauge, &worker->news, error);
+    worker->workshop.watcher = watcher_start(pod, &options, worker->workshop.metrics, &worker->news, error);
     return worker->workshop.watcher && thread_start(work, worker, error) ? worker : NULL;
 }
 
@@ -172,8 +166,8 @@ int64_t worker_sync_interval(const struct worker *worker) {
     return worker->sync_interval;
 }
 
-struct gauge *worker_gauge(const struct worker *worker) {
-    return worker->workshop.gauge;
+struct metrics_follower *worker_metrics(const struct worker *worker) {
+    return worker->workshop.metrics;
 }
 
 struct watcher *worker_watcher(const struct worker *worker) {

@@ -39,7 +39,7 @@ struct workshop {
     struct storage *storage;
     struct storage_observer observer;
     struct resolver resolver;
-    struct gauge *gauge;
+    struct metrics_follower *metrics;
     struct watcher *watcher;
 };
 
@@ -57,11 +57,9 @@ const struct task *
 worker_task(const struct worker *worker); // until it is collected; read only what was given
 void worker_cancel(struct worker *worker);
 bool worker_collect(struct worker *worker, struct task *done); // false while it runs, or if there is none
-struct gauge *worker_gauge(const struct worker *worker);
+struct metrics_follower *worker_metrics(const struct worker *worker);
 struct watcher *worker_watcher(const struct worker *worker);
 void worker_take_warnings(struct worker *worker, struct job_warnings *warnings); // those that are new
 void worker_take_pins(struct worker *worker, const struct order *order);
 // Gives the report the running task's transfer and trouble, and the commits that have been resolved.
 void worker_describe(struct worker *worker, struct report *report);
-
-void trouble_set(struct trouble *trouble, const char *reason, const char *message, bool is_final);

@@ -27,3 +27,13 @@ void warnings_clear(struct job_warnings *warnings) {
     free(warnings->items);
     *warnings = (struct job_warnings){0};
 }
+
+void trouble_set(struct trouble *trouble, const char *reason, const char *message, bool is_final) {
+    text_replace(&trouble->reason, reason);
+    text_replace(&trouble->message, message);
+    trouble->is_final = is_final;
+}
+
+void trouble_clear(struct trouble *trouble) {
+    trouble_set(trouble, NULL, NULL, false);
+}

@@ -5,7 +5,7 @@
 //
 // It reads lines. "pod UID ADDRESS" adds one; "train SECONDS" makes each start to report progress within that
 // time; and "finish" ends their commands.
-#include "helper/server.h"
+#include <ffdl/helper/sync/server.h>
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Whatever a reply holds, the listener gets only sound entries that lie beneath a root.
-#include "helper/agent_files.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
+#include "helper/agent/files.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
 
 #include "require.h"
 

@@ -3,7 +3,7 @@
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
 #include "agent/script.c"
 #include "agent/tail.c"
-#include "helper/hosts.c"
+#include "helper/launch/hosts.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 #include "require.h"

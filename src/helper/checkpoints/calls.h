@@ -2,9 +2,9 @@
 // are stored while the operator is away.
 #pragma once
 
-#include "../state.h"
 #include "watcher.h"
 
+#include <ffdl/helper/sync/state.h>
 #include <ffdl/net.h>
 
 struct cut_calls {

@@ -2,9 +2,8 @@
 // <ffdl/checkpoint/generations.h>. Calls block, and come from one thread at a time.
 #pragma once
 
-#include "../agent_files.h"
-
 #include <ffdl/checkpoint/generations.h>
+#include <ffdl/helper/agent/files.h>
 #include <ffdl/protocol.h>
 
 struct checkpoints;

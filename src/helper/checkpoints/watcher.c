@@ -1,7 +1,8 @@
 #include "watcher.h"
 
-#include "../thread.h"
 #include "host.h"
+
+#include <ffdl/helper/pod.h>
 
 #include <malloc.h>
 #include <pthread.h>
@@ -17,7 +18,7 @@
 #define STORE_PATIENCE SECONDS(30)
 
 struct watcher {
-    struct gauge *gauge;
+    struct metrics_follower *metrics;
     uv_async_t *has_news;
     struct storage_observer observer;
 
@@ -97,7 +98,8 @@ static void run_round(struct watcher *self) {
     self->is_called = false;
     pthread_mutex_unlock(&self->lock);
     if (is_running)
-        gauge_steps(self->gauge, self->own_attempt, directive.is_urgent, &command.step, &command.total_steps);
+        metrics_follower_steps(self->metrics, self->own_attempt, directive.is_urgent, &command.step,
+                               &command.total_steps);
     int64_t before = time_monotonic();
     command.is_resting = before < self->next_look;
     const struct standing *standing = checkpoints_look(self->checkpoints, &self->host, &directive, &command);
@@ -190,9 +192,9 @@ static void *watch(void *argument) {
 }
 
 struct watcher *watcher_start(const struct own_pod *pod, const struct storage_options *options,
-                              struct gauge *gauge, uv_async_t *news, struct error *error) {
+                              struct metrics_follower *metrics, uv_async_t *news, struct error *error) {
     struct watcher *self = allocate(sizeof *self);
-    *self = (struct watcher){gauge,
+    *self = (struct watcher){metrics,
                              news,
                              options->observer,
                              .using = PTHREAD_MUTEX_INITIALIZER,

@@ -2,15 +2,16 @@
 // files.
 #pragma once
 
-#include "../gauge.h"
 #include "../storage.h"
 #include "checkpoints.h"
+
+#include <ffdl/helper/metrics.h>
 
 struct watcher;
 
 // Wakes `news` when it has any. Of the options' observer, only on_warning is used.
 struct watcher *watcher_start(const struct own_pod *pod, const struct storage_options *options,
-                              struct gauge *gauge, uv_async_t *news, struct error *error);
+                              struct metrics_follower *metrics, uv_async_t *news, struct error *error);
 
 // ---- On the loop
 

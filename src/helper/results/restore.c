@@ -1,8 +1,9 @@
 // Gives a new pod or workspace the $RESULT_DIR that the one before it stored. The command then finds what a
 // restart in place would leave it: a file that it appends to has its rows, and one that it deletes is known.
 // Training waits for this, so only a budget's worth of files comes back.
-#include "../agent_files.h"
 #include "round.h"
+
+#include <ffdl/helper/agent/files.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -54,7 +54,7 @@ static int create_world(void **state) {
 
 static int remove_world(void **state) {
     autofree struct world *world = *state;
-    storage_trouble_clear(&trouble);
+    trouble_clear(&trouble);
     record_clear(&helper_setup_type, &world->setup);
     close(world->root);
     remove_test_folder(&world->folder);
@@ -83,7 +83,7 @@ static bool load_code(struct world *world, const char *source) {
     free(world->setup.code.from.path);
     world->setup.code.from.path = below(world, source);
     autopod pod = start_pod(world, "state", 0);
-    storage_trouble_clear(&trouble);
+    trouble_clear(&trouble);
     return storage_load(pod.storage, &(int64_t){0}, &trouble);
 }
 

@@ -28,3 +28,5 @@ enum mpi_part pod_mpi_part(const struct own_pod *pod);
 bool pod_is_leader(const struct own_pod *pod); // learner 1
 // With which it signs its calls to the job's other pods. Makes it, unless an earlier helper has.
 struct signer *pod_load_key(const struct own_pod *pod, struct error *error);
+
+bool thread_start(void *(*run)(void *argument), void *argument, struct error *error); // one that nobody joins

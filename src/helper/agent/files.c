@@ -1,4 +1,4 @@
-#include "agent_files.h"
+#include <ffdl/helper/agent/files.h>
 
 #include <errno.h>
 #include <fcntl.h>

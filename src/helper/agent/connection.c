@@ -1,4 +1,4 @@
-#include "link.h"
+#include <ffdl/helper/agent/connection.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,4 @@
-#include "state.h"
-
-#include "storage.h"
+#include <ffdl/helper/sync/state.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,7 +102,7 @@ void state_take_order(struct state *state, const struct order *order) {
         if (state->progress.stored)
             warnings_clear(&state->progress.warnings);
         if (order->step == STEP_PREPARE && state->progress.has_loaded)
-            storage_trouble_clear(&state->progress.failure);
+            trouble_clear(&state->progress.failure);
         state_save_progress(state); // first, or a crash could leave the new roster looking prepared
     }
     save(state, "order.json", &order_type, &state->order);

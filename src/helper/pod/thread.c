@@ -1,4 +1,4 @@
-#include "thread.h"
+#include <ffdl/helper/pod.h>
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,9 +1,8 @@
 // The helper's end of the sync call.
 #pragma once
 
-#include "pod.h"
-#include "state.h"
-
+#include <ffdl/helper/pod.h>
+#include <ffdl/helper/sync/state.h>
 #include <ffdl/net.h>
 
 struct sync_server {

@@ -1,8 +1,7 @@
-#include "shell.h"
+#include "handshake.h"
 
-#include "shell_handshake.h"
-#include "thread.h"
-
+#include <ffdl/helper/mpi.h>
+#include <ffdl/helper/pod.h>
 #include <ffdl/protocol/agent.h>
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "server.h"
-
 #include "ports.h"
+
+#include <ffdl/helper/sync/server.h>
 
 #include <inttypes.h>
 #include <stdlib.h>

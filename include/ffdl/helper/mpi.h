@@ -1,7 +1,7 @@
 // The helper's part of the remote shell, in the learners of an MPI job. It runs on threads of its own.
 #pragma once
 
-#include "pod.h"
+#include <ffdl/helper/pod.h>
 
 struct shell;
 

@@ -1,7 +1,7 @@
 // The learner's /etc/hosts, through which peers' names give their addresses with no wait for DNS.
 #pragma once
 
-#include "pod.h"
+#include <ffdl/helper/pod.h>
 
 // `old` with the order's peers in place of those of an earlier order. `domain` is the first of the resolver's
 // search list, or NULL.

@@ -1,4 +1,4 @@
-#include "hosts.h"
+#include <ffdl/helper/launch/hosts.h>
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "pod.h"
+#include <ffdl/helper/pod.h>
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "helper/agent_files.h"
+#include <ffdl/helper/agent/files.h>
 
 #include <errno.h>
 #include <pthread.h>

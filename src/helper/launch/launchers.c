@@ -1,6 +1,5 @@
 // Launchers get addresses, never names: DNS may still give those of an earlier attempt's pods.
-#include "launchers.h"
-
+#include <ffdl/helper/launch/launchers.h>
 #include <ffdl/protocol/shell.h>
 
 #include <inttypes.h>

@@ -1,8 +1,7 @@
 // Where a helper listens if its pod is on the node's network.
 #pragma once
 
-#include "pod.h"
-
+#include <ffdl/helper/pod.h>
 #include <ffdl/net.h>
 
 // Starts the server on a free block of ports, or on the one that an earlier helper of this pod took.

@@ -1,6 +1,6 @@
-#include "shell_handshake.h"
+#include "handshake.h"
 
-#include "pod.h"
+#include <ffdl/helper/pod.h>
 
 #include <arpa/inet.h>
 #include <errno.h>
