@@ -1,7 +1,7 @@
 #include "operator.h"
-#include "scrape.h"
 #include "signing_key.h"
-#include "totals.h"
+#include <ffdl/operator/prometheus/scrape.h>
+#include <ffdl/operator/prometheus/totals.h>
 
 #include <inttypes.h>
 #include <signal.h>

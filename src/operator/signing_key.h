@@ -1,7 +1,7 @@
 // The signing key in its Secret. Pods outlive operators and trust only this key, so it is never overwritten.
 #pragma once
 
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 struct key_keeper {
     struct services *services;

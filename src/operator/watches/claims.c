@@ -1,5 +1,5 @@
 // A workspace.claimName has none of our labels, so no watch shows whether it is bound.
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 #define LOOKUP_PERIOD SECONDS(15)
 

@@ -1,5 +1,5 @@
 // The cache of sweeps, and which sweep each change wakes.
-#include "sweep_task.h"
+#include "tracked_sweep.h"
 
 #define SWEEPS_AT_A_TIME 8
 

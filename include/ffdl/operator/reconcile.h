@@ -1,7 +1,7 @@
 // The API request for a status, and for each action that writes.
 #pragma once
 
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 // An action that no longer points into the caches.
 struct write {

@@ -1,6 +1,6 @@
 // The chart's queues. They keep nothing that the jobs' statuses do not say, but for grants on their way
 // there.
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 #include <json-c/json.h>
 #include <utlist.h>

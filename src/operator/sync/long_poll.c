@@ -1,4 +1,4 @@
-#include "link.h"
+#include <ffdl/operator/sync.h>
 
 #include <ffdl/kube.h>
 

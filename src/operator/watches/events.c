@@ -1,6 +1,6 @@
 // The server finds Events by reading all those of a namespace, whatever the selector. So one list answers
 // every question about a namespace, and a thousand stuck pods cost it no more reads than one.
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 #include <utlist.h>
 

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "operator/exposition.h"
+#include <ffdl/operator/prometheus/exposition.h>
 
 #include <math.h>
 

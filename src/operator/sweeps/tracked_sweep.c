@@ -1,5 +1,5 @@
 // Asks for a sweep's plan and carries it out. The sweep is not planned again until every write is answered.
-#include "sweep_task.h"
+#include "tracked_sweep.h"
 
 #define STRICT "?fieldValidation=Strict" // or a misspelt field of the template would be dropped in silence
 #define REFUSAL_LIMIT KIB

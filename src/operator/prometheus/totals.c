@@ -1,4 +1,4 @@
-#include "totals.h"
+#include <ffdl/operator/prometheus/totals.h>
 
 #include <ffdl/job/lifecycle.h>
 

@@ -1,6 +1,6 @@
 // The caches, and which task each change wakes.
-#include "controller.h"
-#include "sweep.h"
+#include <ffdl/operator/controller.h>
+#include <ffdl/operator/sweeps.h>
 
 #include <malloc.h>
 

@@ -1,7 +1,7 @@
 // The memory of one sweep, and the writes of its latest plan.
 #pragma once
 
-#include "sweep.h"
+#include <ffdl/operator/sweeps.h>
 
 #include <ffdl/sweep.h>
 

@@ -1,7 +1,7 @@
 // What this process has counted since it started.
 #pragma once
 
-#include "exposition.h"
+#include <ffdl/operator/prometheus/exposition.h>
 
 #include <ffdl/job/status.h>
 

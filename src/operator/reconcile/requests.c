@@ -1,4 +1,4 @@
-#include "writes.h"
+#include <ffdl/operator/reconcile.h>
 
 // The server would otherwise drop a field that it does not know: a typing error in a podTemplate, or a part
 // of the status that an outdated CRD lacks.

@@ -1,7 +1,7 @@
 // Gathers what is known of one job, and asks for its plan.
-#include "controller.h"
-#include "sweep.h"
-#include "totals.h"
+#include <ffdl/operator/controller.h>
+#include <ffdl/operator/prometheus/totals.h>
+#include <ffdl/operator/sweeps.h>
 
 struct services *task_services(const struct task *task) {
     return task->scope->controller->services;

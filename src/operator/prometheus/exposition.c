@@ -1,4 +1,4 @@
-#include "exposition.h"
+#include <ffdl/operator/prometheus/exposition.h>
 
 #include <inttypes.h>
 #include <math.h>

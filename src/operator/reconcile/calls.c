@@ -1,6 +1,6 @@
 // The links of one job. Each keeps its memory for as long as its pod exists or its attempt lasts.
-#include "controller.h"
-#include "link.h"
+#include <ffdl/operator/controller.h>
+#include <ffdl/operator/sync.h>
 
 // The share of a second that one job's status, or one pod's report, may take for progress alone. Past 200
 // jobs or 400 pods, progress is passed on less often, so that its cost to us and to etcd stays the same.

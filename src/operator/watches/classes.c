@@ -1,5 +1,5 @@
 // The cluster-wide objects that admission depends on. They are few, and are watched only where needed.
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 #include <json-c/json.h>
 

@@ -1,7 +1,7 @@
 // Gauges are counted from the caches when they are asked for, so they cannot drift, and cost nothing
 // meanwhile.
-#include "scrape.h"
-#include "totals.h"
+#include <ffdl/operator/prometheus/scrape.h>
+#include <ffdl/operator/prometheus/totals.h>
 
 #include <json-c/json.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 // run as usual, and sweeps start once it is there.
 #pragma once
 
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 struct sweeps;
 

@@ -1,5 +1,5 @@
 // One list of nodes serves every job that cannot be placed.
-#include "controller.h"
+#include <ffdl/operator/controller.h>
 
 #define SURVEY_PERIOD SECONDS(15)
 #define PERIOD_WHEN_FORBIDDEN SECONDS(300)

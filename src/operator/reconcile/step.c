@@ -1,7 +1,7 @@
 // A plan points into caches that change while its status is being written, so the rest of it is copied.
 // The job is not planned again until every write has been answered, and the caches have taken the answers.
-#include "totals.h"
-#include "writes.h"
+#include <ffdl/operator/prometheus/totals.h>
+#include <ffdl/operator/reconcile.h>
 
 #define REFUSAL_LIMIT KIB
 

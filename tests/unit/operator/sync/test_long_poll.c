@@ -1,7 +1,7 @@
 // Against a stand-in helper, which checks signatures and answers as each test tells it.
 #include "looping.h"
 
-#include "operator/link.h"
+#include <ffdl/operator/sync.h>
 
 #define REPORT(more) "{\"version\":1,\"podUID\":\"pod\",\"revision\":\"r\"" more "}"
 
