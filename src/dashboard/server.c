@@ -1,7 +1,7 @@
 // Checks each request and routes it; starts and stops the whole.
 #include "server.h"
 
-#include "page.h"
+#include <ffdl/dashboard/web.h>
 
 #include <errno.h>
 #include <fcntl.h>

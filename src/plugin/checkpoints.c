@@ -1,9 +1,9 @@
 // `checkpoints`: the generations that a job's store keeps, from the record that commits them.
 #include "commands.h"
-#include "output.h"
-#include "results.h"
 
 #include <ffdl/checkpoint/generations.h>
+#include <ffdl/plugin/output.h>
+#include <ffdl/plugin/results.h>
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,9 @@
+// The commands that fit in one file. The others have a folder each.
 #pragma once
 
-#include "cluster.h"
+#include <ffdl/plugin/cluster.h>
 
-extern const struct command submit_command, logs_command, metrics_command, download_command,
-    checkpoints_command, suspend_command, resume_command, import_command, ui_command, version_command;
+extern const struct command checkpoints_command, suspend_command, resume_command, ui_command, version_command;
 
-// As `logs --follow`, with the flags of any command. Leaves the job as it ended.
-bool logs_follow(struct cluster *cluster, const struct invocation *invocation, struct job *job,
-                 struct error *error);
+// Answers kubectl's question about the last of `words`, in Cobra's format.
+void completion_print(const struct command *const *commands, int count, char **words);

@@ -1,7 +1,8 @@
 // kubectl runs kubectl_complete-ffdl with the words so far. Each line is a candidate, and the last a
 // directive.
-#include "cluster.h"
-#include "output.h"
+#include "commands.h"
+
+#include <ffdl/plugin/output.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,11 @@
 // kubectl-ffdl. Under the name kubectl_complete-ffdl, it completes a command line for the shell.
 #include "commands.h"
-#include "output.h"
+
+#include <ffdl/plugin/download.h>
+#include <ffdl/plugin/logs.h>
+#include <ffdl/plugin/metrics.h>
+#include <ffdl/plugin/output.h>
+#include <ffdl/plugin/submit.h>
 
 #include <errno.h>
 #include <locale.h>

@@ -1,6 +1,7 @@
 // `suspend` and `resume`
 #include "commands.h"
-#include "output.h"
+
+#include <ffdl/plugin/output.h>
 
 #define POLL_INTERVAL 250
 

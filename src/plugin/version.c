@@ -1,5 +1,6 @@
 #include "commands.h"
-#include "output.h"
+
+#include <ffdl/plugin/output.h>
 
 #define OPERATORS "?labelSelector=app.kubernetes.io%2Fname%3Dffdl-operator"
 

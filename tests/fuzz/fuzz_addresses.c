@@ -2,9 +2,9 @@
 // here connects to anything or opens a file.
 #include "dashboard/guard.h"
 #include "job/spec.h"
-#include "plugin/download.h"
-#include "plugin/results.h"
-#include "plugin/submission.h"
+#include "plugin/download/download.h"
+#include "plugin/results/reader.h"
+#include "plugin/submit/submission.h"
 #include "require.h"
 #include "store/address.h"
 #include "store/credentials.h"

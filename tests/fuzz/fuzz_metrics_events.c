@@ -1,5 +1,5 @@
 // A TensorBoard event. The checksums around it would keep a fuzzer out, so they are tried apart.
-#include "metrics/formats.h"
+#include <ffdl/metrics/formats.h>
 
 #include <stdlib.h>
 

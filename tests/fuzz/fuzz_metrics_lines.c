@@ -1,5 +1,5 @@
 // A text file, as the JSON lines, progress bars and output that a script may write.
-#include "metrics/formats.h"
+#include <ffdl/metrics/formats.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 // spec.metrics, and then the text as a pattern that is matched against itself.
-#include "metrics/formats.h"
+#include <ffdl/metrics/follow.h>
+#include <ffdl/metrics/formats.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     log_set_level("error");

@@ -1,13 +1,13 @@
 // What the plugin reads: a pod's export stream, logs, series, ignore files, addresses and command lines.
-#include "plugin/log_join.h"
-#include "plugin/log_stamps.h"
-#include "plugin/output.h"
-#include "plugin/series.h"
-#include "plugin/submission.h"
+#include "plugin/logs/join.h"
+#include "plugin/logs/stamps.h"
+#include "plugin/metrics/series.h"
+#include "plugin/submit/submission.h"
 #include "require.h"
 
 #include <ffdl/base/ignore.h>
 #include <ffdl/export.h>
+#include <ffdl/plugin/output.h>
 
 #include <stdlib.h>
 #include <string.h>

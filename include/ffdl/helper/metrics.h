@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/helper/pod.h>
-#include <ffdl/metrics.h>
+#include <ffdl/metrics/follow.h>
 
 #include <uv.h>
 

@@ -1,4 +1,4 @@
-#include "../page.h"
+#include <ffdl/dashboard/web.h>
 
 #define EMBED(name, file) \
     extern const char name##_start[], name##_end[]; \

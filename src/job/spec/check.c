@@ -1,7 +1,7 @@
 // Faults in a spec that the schema cannot see, because they depend on the configuration or on untyped fields.
 #include "../spec.h"
 
-#include <ffdl/metrics.h>
+#include <ffdl/metrics/follow.h>
 #include <json-c/json.h>
 #include <string.h>
 

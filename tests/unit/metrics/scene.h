@@ -3,7 +3,7 @@
 
 #include "testing.h"
 
-#include <ffdl/metrics.h>
+#include <ffdl/metrics/follow.h>
 
 #define METRICS "logs/metrics.jsonl"
 #define OUTPUT "logs/output.txt"

@@ -1,0 +1,83 @@
+// The parsers of each kind of source. None of them does I/O.
+#pragma once
+
+#include <ffdl/metrics/series/tally.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+// ---- Lines
+
+// Copies the first line as UTF-8, without NULs or its \n or \r, and returns the number of bytes that it took.
+size_t line_take(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length,
+                 enum encoding encoding);
+// Removes a terminal's colours and movements. Returns whether one of them moved the cursor up.
+bool line_remove_controls(struct buffer *line);
+
+// ---- JSON lines
+
+// A line that may still grow is recorded only if it is whole. Returns whether the line is dealt with.
+bool json_line_read(struct tally *tally, const char *path, const char *line, bool may_grow);
+
+// ---- TensorBoard
+
+#define EVENT_HEADER_SIZE 12
+#define EVENT_FOOTER_SIZE 4
+
+// The size of the whole record that starts with this header, or 0 if it is no header.
+uint64_t event_record_size(const uint8_t header[EVENT_HEADER_SIZE]);
+// `run` is the file's folder, relative to where the search began. Returns false for a damaged record.
+bool event_record_read(struct tally *tally, const char *run, const uint8_t *record, size_t size);
+bool event_read(struct tally *tally, const char *run, const uint8_t *event, size_t size);
+uint32_t masked_crc32c(const uint8_t *bytes, size_t length);
+
+// ---- Patterns of spec.metrics.regex
+
+struct pattern {
+    char *field; // for messages
+    json_object *spec;
+    pcre2_code *code;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+};
+
+bool pattern_compile(struct pattern *empty_pattern, json_object *spec, size_t index, struct error *error);
+// `window` holds the lines that the pattern has seen since its last match.
+void pattern_read(const struct pattern *pattern, char **window, struct tally *tally, const char *line);
+void pattern_clear(struct pattern *pattern);
+
+// ---- Progress bars
+
+// What one line of output says.
+struct bar_line {
+    struct steps epoch; // `Epoch i/n`, as printed
+    struct steps bar;   // total is 0 if the line has no bar that could be training's
+    int64_t elapsed;    // seconds
+    int64_t remaining;
+    bool is_nested; // drawn below another bar that is still open
+};
+
+struct bar_parser;
+
+struct bar_parser *bar_parser_create(void);
+void bar_parser_free(struct bar_parser *parser);
+struct bar_line bar_parse(struct bar_parser *parser, struct buffer *raw_line);
+
+// Which of the bars seen so far tell how far the whole run is.
+struct bars {
+    struct steps outer; // epochs, or the main bar
+    struct steps inner; // the bar within the current outer step
+    bool has_inner;     // otherwise inner.total is that of an earlier outer step
+    bool counts_epochs;
+    bool epochs_start_at_zero;
+    bool inner_spans_epochs;
+    int64_t earlier_inner_done; // where the inner bar stood when the epoch changed
+    int64_t nested_total;       // of the last bar, if it was nested
+    int64_t outer_seconds;      // how long the main bar takes in all
+    struct steps rival;         // the latest other bar
+    int64_t rival_elapsed;
+    int64_t rivals_seconds; // taken by earlier rivals since the main bar was last drawn
+};
+
+void bars_note(struct bars *bars, const struct bar_line *line); // the same line twice changes nothing
+struct steps bars_progress(const struct bars *bars);

@@ -1,0 +1,23 @@
+// What is made of training metrics: an attempt's series, and a summary for the status.
+#pragma once
+
+#include <ffdl/protocol.h>
+
+// The series of an attempt, in $LOG_DIR. Each line is a JSON object whose "v" is the version.
+#define METRICS_SERIES_PREFIX "ffdl-metrics-" // then the attempt
+#define METRICS_SERIES_SUFFIX ".jsonl"
+#define METRICS_SERIES_VERSION 1
+
+// A value of the series: the fewest digits that read back the same, or the text NaN, Infinity or -Infinity.
+json_object *metrics_number(double number);
+
+struct metrics_summary {
+    int64_t step;
+    int64_t total_steps;
+    int64_t seconds_left;      // 0 if unknown
+    int64_t last_time;         // when a metric was last read, or 0
+    struct metrics latest;     // at most REPORTED_METRICS_LIMIT
+    struct metrics milestones; // as in the report
+};
+
+extern const struct record_type metrics_summary_type;

@@ -1,0 +1,55 @@
+// Where every reader hands in what it finds: the latest values, the steps and the lines of the series.
+#pragma once
+
+#include <ffdl/metrics/series.h>
+
+#define STEP_LIMIT ((int64_t)1 << 50)
+
+#define FIELD_OF(type, kind, member, ...) \
+    { #member, FIELD_##kind, offsetof(struct type, member), __VA_ARGS__ }
+
+struct steps {
+    int64_t done;
+    int64_t total;
+};
+
+struct tally {
+    int64_t attempt;
+    int64_t now;
+    struct texts shown;               // spec.metrics.show
+    char *tracked;                    // spec.metrics.milestones.metric
+    LIST_OF(int64_t) milestone_steps; // ascending
+    struct metrics_summary summary;
+    struct steps stated; // by a metrics file or a pattern
+    int64_t logged_step; // the highest in TensorBoard's files
+    struct texts warned;
+    struct buffer series; // lines that are not in the file yet
+};
+
+// One line of the series.
+struct sample {
+    const char *source;
+    const char *group; // goes before the name of each value; may be NULL
+    int64_t time;      // 0: now
+    bool has_step;
+    struct steps steps;
+    json_object *labels;
+    json_object *values;
+};
+
+void sample_clear(struct sample *sample);
+#define autosample CLEANUP(sample_clear) struct sample
+
+// Each takes over the value, which may be NULL. sample_add_field knows `step` and `totalSteps` by name.
+void sample_add_value(struct sample *sample, const char *name, json_object *value);
+void sample_add_field(struct sample *sample, const char *name, json_object *value);
+void sample_add_label(struct sample *sample, const char *name, const char *text);
+
+json_object *value_from_float(float number);    // as metrics_number
+json_object *value_from_text(const char *text); // a number, where it spells one
+
+void tally_record(struct tally *tally, const struct sample *sample);
+void tally_record_stated(struct tally *tally, const struct sample *sample); // its steps count as progress
+// Once for each subject and cause. `example` may be NULL.
+void tally_warn(struct tally *tally, const char *subject, const char *cause, const char *example);
+void tally_clear(struct tally *tally);

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "files.h"
+
+#include <ffdl/metrics/follow.h>
+#include <ffdl/metrics/formats.h>
+
+#define FORBIDDEN "the helper's user cannot read it; use the umask 022, or set runAsUser in spec.podTemplate"
+
+// Bars and patterns follow the output separately, so that a slow pattern does not hold up progress.
+enum source_kind { SOURCE_JSON_LINES, SOURCE_BARS, SOURCE_PATTERNS, SOURCE_EVENTS };
+
+// A file that is followed.
+struct source {
+    int64_t kind;
+    char *path;
+    char *run;        // of an event file
+    int64_t offset;   // of the first byte that is not dealt with
+    int64_t mark;     // a checksum of bytes before the offset, which tells a rewritten file; 0 if unknown
+    bool is_skipping; // within a line that is too long
+
+    // Not saved: the file as it was when it was last read to its end, and whether it stayed so for a round.
+    int64_t seen_size;
+    int64_t seen_change;
+    bool is_settled;
+};
+
+// Progress at a time, in parts of PACE_WHOLE.
+struct pace_point {
+    int64_t time;
+    int64_t share;
+};
+
+struct pace {
+    struct pace_point base, next_base, latest;
+    bool is_stated;
+};
+
+struct metrics_reader {
+    // Saved, with the tally
+    struct tally tally;
+    LIST_OF(struct source) sources;
+    struct texts windows; // of each pattern
+    struct bars bars;
+    struct pace pace;
+    int64_t series_size;
+
+    char *state_file;
+    char *series_file;
+    LIST_OF(struct pattern) patterns;
+    struct bar_parser *bar_parser;
+    struct texts event_roots;
+
+    struct search search;
+    size_t roots_searched; // in this pass
+    int64_t entries_searched;
+    int64_t next_search;
+    size_t next_source;
+    bool is_behind; // a source of this round has more to give
+    bool has_changed;
+    bool has_ended;
+};
+
+// config.c
+bool reader_configure(struct metrics_reader *reader, const struct metrics_options *options,
+                      struct error *error);
+struct source *reader_find_source(struct metrics_reader *reader, int64_t kind, const char *path);
+struct source *reader_add_source(struct metrics_reader *reader, int64_t kind, const char *path);
+
+// source.c
+void source_skip_to_end(struct source *source);
+bool source_read(struct metrics_reader *reader, struct source *source); // true if it has more
+
+// progress.c
+void reader_update_progress(struct metrics_reader *reader);
+
+// state.c
+void reader_save(struct metrics_reader *reader);
+void reader_measure_series(struct metrics_reader *reader);
+extern const struct record_type source_type;

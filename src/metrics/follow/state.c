@@ -1,0 +1,110 @@
+// The series, and the state that lets another process go on with it.
+// The series is written first, and the state records its size. What a crash leaves beyond that size is cut
+// off and read again, so each record is in the series once.
+#include "reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <json-c/json.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SERIES_LIMIT ((int64_t)1 << 30)
+#define UNWRITTEN_LIMIT (4 * MIB)
+#define STATE_LIMIT (16 * MIB)
+
+static const struct field source_fields[] = {
+    FIELD_OF(source, INTEGER, kind),   FIELD_OF(source, TEXT, path),    FIELD_OF(source, TEXT, run),
+    FIELD_OF(source, INTEGER, offset), FIELD_OF(source, INTEGER, mark), FIELD_OF(source, FLAG, is_skipping),
+};
+const struct record_type source_type = RECORD_TYPE(struct source, source_fields);
+
+#define SAVED(...) FIELD_OF(metrics_reader, __VA_ARGS__)
+static const struct field state_fields[] = {
+    SAVED(INTEGER, tally.attempt),         SAVED(RECORD, tally.summary, &metrics_summary_type),
+    SAVED(INTEGER, tally.stated.done),     SAVED(INTEGER, tally.stated.total),
+    SAVED(INTEGER, tally.logged_step),     SAVED(TEXTS, tally.warned),
+    SAVED(RECORDS, sources, &source_type), SAVED(TEXTS, windows),
+    SAVED(INTEGER, series_size),           SAVED(INTEGER, bars.outer.done),
+    SAVED(INTEGER, bars.outer.total),      SAVED(INTEGER, bars.inner.done),
+    SAVED(INTEGER, bars.inner.total),      SAVED(FLAG, bars.has_inner),
+    SAVED(FLAG, bars.counts_epochs),       SAVED(FLAG, bars.epochs_start_at_zero),
+    SAVED(FLAG, bars.inner_spans_epochs),  SAVED(INTEGER, bars.earlier_inner_done),
+    SAVED(INTEGER, bars.nested_total),     SAVED(INTEGER, bars.outer_seconds),
+    SAVED(INTEGER, pace.base.time),        SAVED(INTEGER, pace.base.share),
+    SAVED(INTEGER, pace.next_base.time),   SAVED(INTEGER, pace.next_base.share),
+    SAVED(INTEGER, pace.latest.time),      SAVED(INTEGER, pace.latest.share),
+    SAVED(FLAG, pace.is_stated),
+};
+static const struct record_type state_type = RECORD_TYPE(struct metrics_reader, state_fields);
+
+void reader_measure_series(struct metrics_reader *reader) {
+    autoclose int file = open_regular_file(reader->series_file, O_RDONLY);
+    struct stat found;
+    reader->series_size = file >= 0 && fstat(file, &found) == 0 ? found.st_size : 0;
+}
+
+// The file is opened each time, because scripts empty $LOG_DIR. Sets errno.
+static bool append_series(struct metrics_reader *reader) {
+    struct buffer *lines = &reader->tally.series;
+    autoclose int file = open_regular_file(reader->series_file, O_WRONLY | O_APPEND | O_CREAT);
+    struct stat found;
+    if (file < 0 || fstat(file, &found) != 0)
+        return false;
+    if (found.st_size >= SERIES_LIMIT) {
+        buffer_clear(lines);
+        tally_warn(&reader->tally, reader->series_file, "the series ends here, at its limit of 1 GiB", NULL);
+    }
+    if (!file_write_all(file, lines->data, lines->length)) {
+        int cause = errno;
+        if (ftruncate(file, found.st_size) == 0)
+            errno = cause;
+        return false;
+    }
+    reader->series_size = found.st_size + (int64_t)lines->length;
+    buffer_free(lines);
+    return true;
+}
+
+void reader_save(struct metrics_reader *reader) {
+    struct tally *tally = &reader->tally;
+    reader->has_changed |= tally->series.length > 0;
+    if (tally->series.length > 0 && !append_series(reader)) {
+        autofree char *cause = text_format("cannot be written for now: %s", strerror(errno));
+        if (tally->series.length > UNWRITTEN_LIMIT) {
+            buffer_free(&tally->series);
+            tally_warn(tally, reader->series_file, "records were lost while it could not be written", NULL);
+        }
+        tally_warn(tally, reader->series_file, cause, NULL);
+        return;
+    }
+    if (!reader->has_changed)
+        return;
+    autojson *state = record_write(&state_type, reader);
+    const char *text = json_render(state);
+    struct error error;
+    reader->has_changed = !file_replace(reader->state_file, text, strlen(text), 0600, &error);
+    if (reader->has_changed)
+        tally_warn(tally, "the readers' place cannot be saved", error.message, NULL);
+}
+
+bool metrics_resume(struct metrics_reader *reader) {
+    autobuffer text = {0};
+    struct error ignored;
+    if (!file_read(&text, reader->state_file, STATE_LIMIT, &ignored))
+        return false;
+    autojson *state = json_parse_text(text.data);
+    if (!state || json_integer_at(state, "tally.attempt") != reader->tally.attempt)
+        return false;
+    record_read(&state_type, reader, state);
+    while (reader->windows.count < reader->patterns.count)
+        texts_append(&reader->windows, "");
+
+    autoclose int file = open_regular_file(reader->series_file, O_WRONLY);
+    struct stat found;
+    if (file >= 0 && fstat(file, &found) == 0 && found.st_size > reader->series_size &&
+        ftruncate(file, reader->series_size) != 0)
+        tally_warn(&reader->tally, reader->series_file, "its last records may be repeated", NULL);
+    return true;
+}

@@ -1,0 +1,111 @@
+// Finds a job, and the pods of it that the user means.
+#include <ffdl/plugin/cluster.h>
+#include <ffdl/plugin/output.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const struct flag member_flags[] = {
+    {"learner", 0, FLAG_NUMBER, "N", "Which learner, or pod of the role, from 1 (default 1)", 1, 1000000},
+    {"role", 0, FLAG_TEXT, "NAME", "One of the job's roles, in place of its learners"},
+    {0},
+};
+
+const char *job_name_of(const char *operand) {
+    static const char *const kinds[] = {"tj/", "trainingjob/", "trainingjobs/", "trainingjob.ffdl.dev/",
+                                        "trainingjobs.ffdl.dev/"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strncasecmp(operand, kinds[i], strlen(kinds[i])) == 0)
+            return operand + strlen(kinds[i]);
+    return operand;
+}
+
+// Users may not read the operator's configuration, and nothing that the plugin needs depends on it.
+void job_from_object(struct job *job, json_object *object) {
+    job_clear(job);
+    job_read(job, &(struct config){0}, object);
+}
+
+bool job_explain_failure(struct cluster *cluster, const char *name, struct error *error) {
+    if (error->code != 404)
+        return false;
+    if (name && text_starts_with(error->message, "trainingjobs"))
+        return error_set(
+            error, "there is no TrainingJob \"%s\" in namespace %s; `kubectl get trainingjobs -A` lists them",
+            name, cluster->namespace);
+    if (text_starts_with(error->message, "namespaces"))
+        return false;
+    return error_set(error,
+                     "the cluster at %s does not know this kind; install or upgrade ffdl-operator there",
+                     cluster->config.server);
+}
+
+bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error) {
+    const char *name = job_name_of(operand);
+    if (!*name || strchr(name, '/'))
+        return error_set(error, "\"%s\" is not the name of a TrainingJob", operand);
+    autojson *object = cluster_get(cluster, &training_jobs, name, error);
+    if (object)
+        job_from_object(job, object);
+    return object || job_explain_failure(cluster, name, error);
+}
+
+bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error) {
+    return attempt <= GREATER(job->status.attempt, 1) ||
+           error_set(error, "%s has had no attempt %" PRId64 "; give --attempt from 1 to %" PRId64,
+                     job->meta.name, attempt, GREATER(job->status.attempt, 1));
+}
+
+void job_tell_warnings(const struct job *job, struct job_warnings *told) {
+    FOR_EACH (warning, job->status.warnings) {
+        const char *message = text_or(warning->message, "");
+        const struct job_warning *known = warnings_find(told, warning->reason);
+        bool is_old_news = known && text_equal(warning->reason, REASON_CHECKPOINT_BEHIND);
+        if (warnings_set(told, warning->reason, message) && !is_old_news)
+            notice("%s: warning (%s): %s", job->meta.name, text_or(warning->reason, ""), message);
+    }
+}
+
+static void add_member(struct members *members, const struct group *group, int64_t index) {
+    *LIST_APPEND(*members) =
+        (struct member){text_copy(group->role), index, text_format("%s-%" PRId64, group->role, index),
+                        text_format("%s-%" PRId64, group->name, index - 1)};
+}
+
+bool members_choose(struct members *empty_members, const struct job *job, const struct invocation *invocation,
+                    struct error *error) {
+    if (!flags_exclude(invocation, "learner", "all", error))
+        return false;
+    bool takes_all = flag_is_set(invocation, "all");
+    const char *role = text_or(flag_text(invocation, "role"), takes_all ? NULL : ROLE_LEARNER);
+    int64_t first = flag_number(invocation, "learner", 1);
+    autobuffer roles = {0};
+    FOR_EACH (group, job->groups) {
+        buffer_printf(&roles, "%s%s", roles.length ? ", " : "", group->role);
+        if (role && !text_equal(role, group->role))
+            continue;
+        if (first > group->replicas && !takes_all)
+            return error_set(error, "%s has no %s %" PRId64 "; give --learner from 1 to %" PRId64,
+                             job->meta.name, group->role, first, group->replicas);
+        for (int64_t index = first; index <= (takes_all ? group->replicas : first); index++)
+            add_member(empty_members, group, index);
+    }
+    return empty_members->count > 0 || error_set(error, "%s has no role \"%s\"; it has: %s", job->meta.name,
+                                                 text_or(role, ""), buffer_text(&roles));
+}
+
+void members_free(struct members *members) {
+    FOR_EACH (member, *members) {
+        free(member->role);
+        free(member->folder);
+        free(member->pod);
+    }
+    free(members->items);
+    *members = (struct members){0};
+}
+
+bool pod_runs_container(json_object *pod, const char *container) {
+    return json_at(json_find(json_at(pod, "status.containerStatuses"), "name", container), "state.running");
+}

@@ -1,0 +1,235 @@
+#include "reader.h"
+
+#include <ffdl/export/result_list.h>
+#include <ffdl/plugin/output.h>
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define FIRST_PATIENCE 1 // no retry: a pod is the better second try
+#define FIRST_STALL SECONDS(5)
+#define PATIENCE SECONDS(60)
+
+const struct flag store_flags[] = {
+    {"via", 0, FLAG_CHOICE, "auto|direct|pod", "Reach S3 from this machine, or through a pod (default auto)"},
+    {"endpoint", 0, FLAG_TEXT, "URL", "The S3 server as this machine reaches it; implies --via direct"},
+    {0},
+};
+
+struct export_request results_request_in_pod(const struct job *job, const struct results_query *query) {
+    return (struct export_request){.volume = RESULTS_MOUNT,
+                                   .folder = job->training_id,
+                                   .paths = query->paths,
+                                   .name_prefix = (char *)query->name_prefix,
+                                   .folders = query->folders};
+}
+
+void request_set_bucket(struct export_request *request, json_object *s3) {
+    request->bucket = text_copy(json_text_at(s3, "bucket"));
+    request->prefix = text_copy(json_text_at(s3, "prefix"));
+    request->endpoint = text_copy(json_text_at(s3, "endpoint"));
+    request->region = text_copy(json_text_at(s3, "region"));
+    request->anonymous = json_flag_at(s3, "anonymous");
+}
+
+void request_set_query(struct export_request *request, const struct results_query *query) {
+    FOR_EACH (path, query->paths)
+        texts_append(&request->paths, *path);
+    request->name_prefix = text_copy(query->name_prefix);
+    request->folders = query->folders;
+}
+
+void request_clear(struct export_request *request) {
+    record_clear(&export_request_type, request);
+}
+
+// A name of two labels may be a Service and its namespace, which are then set for the caller to look up.
+bool endpoint_is_in_cluster(const char *endpoint, char **service, char **namespace) {
+    CURLU *url = curl_url();
+    char *found = NULL;
+    if (!text_is_empty(endpoint) && !curl_url_set(url, CURLUPART_URL, endpoint, CURLU_DEFAULT_SCHEME))
+        curl_url_get(url, CURLUPART_HOST, &found, 0);
+    autofree char *host = text_format("%s%s", text_or(found, ""), text_ends_with(found, ".") ? "" : ".");
+    curl_free(found);
+    curl_url_cleanup(url);
+    const char *second = strchr(host, '.') + 1;
+    if (*second && !strchr(second, '.')[1]) {
+        *service = text_copy_bytes(host, (size_t)(second - host - 1));
+        *namespace = text_copy_bytes(second, strlen(second) - 1);
+    }
+    bool is_bare = !*second && *host != '.' && *host != '[' && !text_equal(host, "localhost.");
+    return is_bare || strcasestr(host, ".svc.") || text_ends_with(host, ".cluster.local.");
+}
+
+static bool is_only_in_cluster(struct cluster *cluster, const char *endpoint) {
+    autofree char *service = NULL;
+    autofree char *namespace = NULL;
+    if (endpoint_is_in_cluster(endpoint, &service, &namespace))
+        return true;
+    if (!service)
+        return false;
+    struct error error;
+    autofree char *path = kube_path(&services, namespace, service);
+    autojson *found = cluster_call(cluster, &(struct kube_request){.path = path}, &error);
+    return found || error.code == 403;
+}
+
+static char *secret_value(json_object *secret, const char *key) {
+    autobuffer value = {0};
+    const char *encoded = json_text_at(json_member(secret, "data"), key);
+    return encoded && base64_decode(&value, encoded) ? text_trim(buffer_take(&value)) : NULL;
+}
+
+// The store takes a file, and this one is never on a disk.
+static int open_ca_bundle(struct cluster *cluster, const struct job *job) {
+    autojson *spec = json_parse_text(job->spec);
+    autojson *helper = json_parse_text(job->status.controller.helper);
+    json_object *bundle = json_at(spec, "helper.caBundle") ?: json_member(helper, "caBundle");
+    const char *name = json_text_at(bundle, "name");
+    struct error ignored;
+    autojson *map = text_is_empty(name) ? NULL : cluster_get(cluster, &config_maps, name, &ignored);
+    const char *pem = json_text_at(json_member(json_member(map, "data"), json_text_at(bundle, "key")), "");
+    int file = pem ? memfd_create("ca.pem", MFD_CLOEXEC) : -1;
+    if (file >= 0 && !file_write_all(file, pem, strlen(pem)))
+        close_descriptor(&file);
+    return file;
+}
+
+static bool goes_on(void *context, int64_t bytes) {
+    (void)context, (void)bytes;
+    return !interrupting_signal();
+}
+
+static bool answers(struct object_store *store, struct error *error) {
+    autolists lists = {0};
+    return result_lists_find(store, &lists, error);
+}
+
+// With no Secret, the keys are those of this machine's environment.
+static struct object_store *open_bucket(struct cluster *cluster, const struct export_request *request,
+                                        const char *secret_name, struct error *error) {
+    autojson *secret = secret_name ? cluster_get(cluster, &secrets, secret_name, error) : NULL;
+    autofree char *access_key = secret_value(secret, "AWS_ACCESS_KEY_ID");
+    autofree char *secret_key = secret_value(secret, "AWS_SECRET_ACCESS_KEY");
+    autofree char *session_token = secret_value(secret, "AWS_SESSION_TOKEN");
+    if (secret && (text_is_empty(access_key) || text_is_empty(secret_key)))
+        error_set(error, "Secret %s lacks AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY", secret_name);
+    if (secret_name && (text_is_empty(access_key) || text_is_empty(secret_key)))
+        return NULL;
+    struct s3_options options = {
+        .bucket = request->bucket,
+        .endpoint = request->endpoint,
+        .region = request->region,
+        .ca_file = request->ca_file,
+        .anonymous = request->anonymous,
+        .access_key = access_key,
+        .secret_key = secret_key,
+        .session_token = session_token,
+        .observer =
+            &(struct store_observer){.progress = goes_on, .patience = FIRST_PATIENCE, .stall = FIRST_STALL},
+    };
+    autostore *bucket = s3_store_open(&options, request->prefix, error);
+    if (!bucket || !answers(bucket, error))
+        return NULL;
+    STORE_CALL(bucket, observe, &(struct store_observer){.progress = goes_on, .patience = PATIENCE});
+    return STEAL(bucket);
+}
+
+// A job's author chooses its endpoint, so the user's own keys go there only if the user says so.
+static bool may_reach_directly(struct cluster *cluster, json_object *s3) {
+    const char *endpoint = json_text_at(s3, "endpoint");
+    bool has_keys = json_member(s3, "secretName") || json_flag_at(s3, "anonymous") ||
+                    (text_is_empty(endpoint) && !text_is_empty(getenv("AWS_ACCESS_KEY_ID")));
+    return has_keys && !is_only_in_cluster(cluster, endpoint);
+}
+
+static bool read_s3(struct cluster *cluster, const struct invocation *invocation, const struct job *job,
+                    json_object *s3, const struct results_query *query, struct error *error) {
+    const char *endpoint = flag_text(invocation, "endpoint");
+    const char *via = text_or(flag_text(invocation, "via"), "auto");
+    bool must_be_direct = endpoint || text_equal(via, "direct");
+    if (endpoint && text_equal(via, "pod"))
+        return error_set(error, "--endpoint is for this machine, so it does not go with --via pod");
+    if (!must_be_direct && (text_equal(via, "pod") || !may_reach_directly(cluster, s3)))
+        return reader_pod_read(cluster, job, NULL, query, error);
+
+    autorequest request = {0};
+    request_set_bucket(&request, s3);
+    request_set_query(&request, query);
+    if (endpoint)
+        text_replace(&request.endpoint, endpoint);
+    autoclose int ca_bundle = open_ca_bundle(cluster, job);
+    request.ca_file = ca_bundle < 0 ? NULL : text_format("/proc/self/fd/%d", ca_bundle);
+    const char *secret_name = json_text_at(s3, "secretName");
+    autostore *bucket = open_bucket(cluster, &request, secret_name, error);
+    if (!bucket && must_be_direct && secret_name && error->code >= 400 &&
+        !text_is_empty(getenv("AWS_ACCESS_KEY_ID")))
+        bucket = open_bucket(cluster, &request, NULL, error);
+    if (bucket)
+        return (query->read_bucket ?: export_bucket)(bucket, &request, query->sink, error);
+    if (must_be_direct || interrupting_signal())
+        return false;
+    notice("Reading through a pod, since this machine cannot: %s", error->message);
+    return reader_pod_read(cluster, job, NULL, query, error);
+}
+
+static char *node_holding(json_object *list, const char *claim) {
+    JSON_FOR_EACH (pod, json_member(list, "items"))
+        if (json_find(json_at(pod, "spec.volumes"), "persistentVolumeClaim.claimName", claim))
+            return text_copy(json_text_at(pod, "spec.nodeName"));
+    return NULL;
+}
+
+// A claim that one node holds, for any pod, can be mounted only there, and the scheduler does not know it.
+static char *node_of_claim(struct cluster *cluster, const char *name) {
+    struct error ignored;
+    autojson *claim = cluster_get(cluster, &claims, name, &ignored);
+    JSON_FOR_EACH (mode, json_at(claim, "spec.accessModes"))
+        if (text_equal(json_text_at(mode, ""), "ReadWriteMany"))
+            return NULL;
+    autofree char *all = kube_path(&pods, cluster->namespace, NULL);
+    autojson *page = NULL;
+    char *node = NULL;
+    do {
+        autofree char *token = text_url_encode(text_or(json_text_at(page, "metadata.continue"), ""), "");
+        autofree char *path =
+            text_format("%s?fieldSelector=status.phase%%3DRunning&limit=100&continue=%s", all, token);
+        json_release(&page);
+        page = cluster_call(cluster, &(struct kube_request){.path = path}, &ignored);
+    } while (!(node = node_holding(page, name)) && !text_is_empty(json_text_at(page, "metadata.continue")));
+    return node;
+}
+
+// One node that is gone does not keep the others' files from the user.
+static bool read_each_node(struct cluster *cluster, const struct job *job, const struct results_query *query,
+                           struct error *error) {
+    const struct texts *nodes = &job->status.controller.nodes;
+    FOR_EACH (node, *nodes) {
+        if (reader_pod_read(cluster, job, *node, query, error))
+            continue;
+        autofree char *place = text_format("the files on node %s", *node);
+        autofree char *cause = text_copy(error->message);
+        if (nodes->count == 1 || error->code != STORE_UNAVAILABLE ||
+            !EXPORT_TELL(query->sink, on_skip, place, cause, error))
+            return false;
+    }
+    return true;
+}
+
+bool results_read(struct cluster *cluster, const struct invocation *invocation, const struct job *job,
+                  const struct results_query *query, struct error *error) {
+    autojson *source = json_parse_text(job->results_source);
+    if (json_member(source, "s3"))
+        return read_s3(cluster, invocation, job, json_member(source, "s3"), query, error);
+    if (flag_is_set(invocation, "endpoint") || text_equal(flag_text(invocation, "via"), "direct"))
+        return error_set(error, "only a pod can reach %s; leave out --via and --endpoint",
+                         job->results_location);
+    if (json_member(source, "hostPath"))
+        return read_each_node(cluster, job, query, error);
+    const char *claim = json_text_at(source, "pvc.claimName");
+    autofree char *node = claim ? node_of_claim(cluster, claim) : NULL;
+    return reader_pod_read(cluster, job, node, query, error);
+}

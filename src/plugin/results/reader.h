@@ -1,0 +1,18 @@
+// The two ways to a store: an export request, and the short-lived pod that carries one out.
+#pragma once
+
+#include <ffdl/plugin/results.h>
+
+#define READER_IMAGE_VARIABLE "FFDL_READER_IMAGE" // for a job whose own helper image is gone
+
+bool endpoint_is_in_cluster(const char *endpoint, char **service, char **namespace);
+
+// Fills in where the request reads. `node` may be NULL.
+json_object *reader_pod_manifest(const struct job *job, const char *node, bool may_be_root,
+                                 struct export_request *empty_request);
+bool reader_pod_read(struct cluster *cluster, const struct job *job, const char *node,
+                     const struct results_query *query, struct error *error);
+void request_set_bucket(struct export_request *request, json_object *s3);
+void request_set_query(struct export_request *request, const struct results_query *query);
+void request_clear(struct export_request *request);
+#define autorequest CLEANUP(request_clear) struct export_request
