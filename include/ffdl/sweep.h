@@ -1,7 +1,7 @@
 // A TrainingSweep, and every rule of its life. Nothing here does I/O, reads a clock or keeps state.
 #pragma once
 
-#include <ffdl/job.h>
+#include <ffdl/job/spec.h>
 
 #define SWEEP_KIND "TrainingSweep"
 #define LABEL_SWEEP_NAME "ffdl.dev/sweep-name"

@@ -1,6 +1,6 @@
 #include "server.h"
 
-#include <ffdl/job.h>
+#include <ffdl/job/spec.h>
 
 #define WATCH_PERIOD SECONDS(60)
 

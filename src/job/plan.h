@@ -11,11 +11,6 @@
 
 #include <ffdl/job/lifecycle.h>
 
-#define STAGE_STARTING ""         // no command runs anywhere
-#define STAGE_RUNNING "Running"   // the attempt is bound to its pods
-#define STAGE_STOPPING "Stopping" // the attempt has ended, and its commands are being stopped and flushed
-#define STAGE_STORING "Storing"   // the outcome is fixed, and a workspace may still have to be uploaded
-
 // The place of one pod in the job.
 struct member {
     const struct group *group;

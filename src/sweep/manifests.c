@@ -1,6 +1,7 @@
 // A trial's TrainingJob, and the changes that a sweep makes to it.
 #include "planner.h"
 
+#include <ffdl/job/manifests.h>
 #include <inttypes.h>
 #include <json-c/json.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 // before the job is told. So a crash after any write neither repeats nor loses a trial.
 #include "planner.h"
 
+#include <ffdl/job/lifecycle.h>
 #include <inttypes.h>
 #include <stdlib.h>
 

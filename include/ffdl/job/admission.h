@@ -11,8 +11,8 @@ struct applicant {
     bool has_changed;            // set by `admit`
 };
 
-// Answers every job of one queue, and reorders them. `limits` is the queue's entry in the configuration.
+// Answers every job of one queue, and reorders them.
 // A grant counts against the queue until the job's status shows that it was taken up, or is not wanted.
-void admit(const char *name, json_object *limits, struct applicant *applicants, size_t count);
+void admit(const struct queue_config *config, struct applicant *applicants, size_t count);
 const char *job_queue(const struct job *job); // the one that it was admitted by, or else asks for; or NULL
 bool job_awaits_admission(const struct job *job); // nothing but its queue holds it back

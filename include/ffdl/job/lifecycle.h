@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ffdl/job/admission.h>
+#include <ffdl/job/manifests.h>
 
 // ---- Dependencies
 
@@ -86,3 +87,6 @@ void plan_orphans(struct plan *empty_plan, const struct config *config, const st
                   const struct observed *observed, int64_t now);
 bool plan_has_action(const struct plan *plan, enum action_kind kind);
 void plan_clear(struct plan *plan);
+
+// Of the API server's answer to a create. A policy or a webhook may change its mind; a schema does not.
+bool refusal_is_final(const char *refusal);

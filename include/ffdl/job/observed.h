@@ -1,7 +1,7 @@
 // What the operator sees of a job: Kubernetes objects, reduced to the facts that a plan reads.
 #pragma once
 
-#include <ffdl/job.h>
+#include <ffdl/job/spec.h>
 
 // A StatefulSet, Service, NetworkPolicy, claim or PodGroup. Its metadata is enough, less the version.
 struct child {

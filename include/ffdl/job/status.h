@@ -4,6 +4,17 @@
 #include <ffdl/base.h>
 #include <ffdl/protocol.h>
 
+struct object_meta {
+    char *namespace;
+    char *name;
+    char *uid;
+    char *resource_version;
+    int64_t created;
+    int64_t deletion_time; // for a pod: the end of its grace period
+};
+
+extern const struct record_type object_meta_type;
+
 #define PHASE_QUEUED "Queued"
 #define PHASE_PENDING "Pending"
 #define PHASE_DOWNLOADING "Downloading"
@@ -13,6 +24,11 @@
 #define PHASE_SUSPENDED "Suspended"
 #define PHASE_COMPLETED "Completed"
 #define PHASE_FAILED "Failed"
+
+#define STAGE_STARTING ""         // no command runs anywhere
+#define STAGE_RUNNING "Running"   // the attempt is bound to its pods
+#define STAGE_STOPPING "Stopping" // the attempt has ended, and its commands are being stopped and flushed
+#define STAGE_STORING "Storing"   // the outcome is fixed, and a workspace may still have to be uploaded
 
 bool phase_is_verdict(const char *phase); // Completed or Failed
 
@@ -118,7 +134,7 @@ struct admission {
 
 // status.controller: what must survive a crash, and is no part of the API.
 struct controller_state {
-    char *stage;   // see src/job/plan.h
+    char *stage;   // a STAGE_ name
     char *outcome; // the phase that follows once the job has stopped and stored
     char *outcome_reason;
     char *outcome_message;

@@ -1,7 +1,7 @@
 // The user's cluster, through calls that wait for their answer. None may be made from a callback of the loop.
 #pragma once
 
-#include <ffdl/job.h>
+#include <ffdl/job/spec.h>
 #include <ffdl/kube.h>
 #include <ffdl/plugin/command_line.h>
 

@@ -7,7 +7,6 @@
 #include <ffdl/job/lifecycle.h>
 
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,9 +15,7 @@
 
 // One of a queue's limits.
 struct budget {
-    enum { JOBS, GPUS, GPUS_OF_TYPE } kind;
-    const char *gpu_type;
-    int64_t limit;
+    const struct queue_limit *limit;
     int64_t used;
     int64_t used_by_passers; // those behind the first job that waits
     int64_t largest_waiting;
@@ -31,26 +28,21 @@ struct queue {
     size_t waiting;
 };
 
-static void read_limits(struct queue *queue, json_object *limits) {
-    if (json_member(limits, "jobs"))
-        *LIST_APPEND(queue->budgets) = (struct budget){JOBS, .limit = json_integer_at(limits, "jobs")};
-    if (json_member(limits, "gpus"))
-        *LIST_APPEND(queue->budgets) = (struct budget){GPUS, .limit = json_integer_at(limits, "gpus")};
-    json_object *types = json_member(limits, "gpusByType");
-    if (!types)
-        return;
-    json_object_object_foreach (types, type, limit) {
-        *LIST_APPEND(queue->budgets) = (struct budget){GPUS_OF_TYPE, type, json_integer_at(limit, "")};
-        queue->limits_only_types = !json_member(limits, "gpus");
+static void read_limits(struct queue *queue, const struct queue_config *config) {
+    bool limits_all_gpus = false;
+    FOR_EACH (limit, config->limits) {
+        *LIST_APPEND(queue->budgets) = (struct budget){limit};
+        limits_all_gpus = limits_all_gpus || limit->kind == LIMIT_GPUS;
+        queue->limits_only_types = limit->kind == LIMIT_GPUS_OF_TYPE && !limits_all_gpus;
     }
 }
 
 static int64_t demand(const struct job *job, const struct budget *budget) {
     int64_t gpus = 0;
     FOR_EACH (group, job->groups)
-        if (budget->kind == GPUS || text_equal(group->gpu_type, budget->gpu_type))
+        if (budget->limit->kind == LIMIT_GPUS || text_equal(group->gpu_type, budget->limit->gpu_type))
             gpus += group->gpus * group->replicas;
-    return budget->kind == JOBS ? 1 : gpus;
+    return budget->limit->kind == LIMIT_JOBS ? 1 : gpus;
 }
 
 const char *job_queue(const struct job *job) {
@@ -81,11 +73,11 @@ static int compare_applicants(const void *first, const void *second) {
 }
 
 static char *describe_limit(const struct budget *budget) {
-    return text_format("%" PRId64 " %s%s", budget->limit,
-                       budget->kind == JOBS   ? "running jobs"
-                       : budget->kind == GPUS ? "GPUs"
-                                              : "GPUs of type ",
-                       text_or(budget->gpu_type, ""));
+    return text_format("%" PRId64 " %s%s", budget->limit->amount,
+                       budget->limit->kind == LIMIT_JOBS   ? "running jobs"
+                       : budget->limit->kind == LIMIT_GPUS ? "GPUs"
+                                                           : "GPUs of type ",
+                       text_or(budget->limit->gpu_type, ""));
 }
 
 static char *explain_unlisted_type(const struct queue *queue, const struct job *job) {
@@ -93,9 +85,9 @@ static char *explain_unlisted_type(const struct queue *queue, const struct job *
         autobuffer types = {0};
         bool is_listed = group->gpus == 0 || !queue->limits_only_types;
         FOR_EACH (budget, queue->budgets) {
-            if (!is_listed && budget->kind == GPUS_OF_TYPE) {
-                is_listed = text_equal(budget->gpu_type, group->gpu_type);
-                buffer_printf(&types, "%s%s", types.length ? ", " : "", budget->gpu_type);
+            if (!is_listed && budget->limit->kind == LIMIT_GPUS_OF_TYPE) {
+                is_listed = text_equal(budget->limit->gpu_type, group->gpu_type);
+                buffer_printf(&types, "%s%s", types.length ? ", " : "", budget->limit->gpu_type);
             }
         }
         if (!is_listed)
@@ -108,7 +100,7 @@ static char *explain_unlisted_type(const struct queue *queue, const struct job *
 
 static char *explain_misfit(const struct queue *queue, const struct job *job) {
     FOR_EACH (budget, queue->budgets) {
-        if (demand(job, budget) > budget->limit) {
+        if (demand(job, budget) > budget->limit->amount) {
             autofree char *limit = describe_limit(budget);
             return text_format("The job can never start: it needs %" PRId64
                                ", and queue %s allows %s. Ask for "
@@ -123,7 +115,7 @@ static const struct budget *find_obstacle(const struct queue *queue, const struc
     FOR_EACH (budget, queue->budgets) {
         int64_t asked = demand(job, budget);
         int64_t taken = GREATER(budget->used, budget->used_by_passers + budget->largest_waiting);
-        if (asked > 0 && taken + asked > budget->limit)
+        if (asked > 0 && taken + asked > budget->limit->amount)
             return budget;
     }
     return NULL;
@@ -182,11 +174,11 @@ static struct queue_answer answer(struct queue *queue, const struct applicant *a
                                  .message = explain_place(queue, job, obstacle)};
 }
 
-void admit(const char *name, json_object *limits, struct applicant *applicants, size_t count) {
+void admit(const struct queue_config *config, struct applicant *applicants, size_t count) {
     if (count == 0)
         return;
-    struct queue queue = {.name = name};
-    read_limits(&queue, limits);
+    struct queue queue = {.name = config->name};
+    read_limits(&queue, config);
     qsort(applicants, count, sizeof *applicants, compare_applicants);
     struct applicant *end = applicants + count;
     for (struct applicant *applicant = applicants; applicant < end; applicant++)

@@ -9,7 +9,7 @@
 struct cause explain_missing_crd(const char *section) {
     const char *kind = text_equal(section, "kueue") ? "Workload of " KUEUE_API_VERSION
                                                       ". Install Kueue 0.15 or later"
-                       : text_equal(section, GANG_VOLCANO)
+                       : text_equal(section, gang_sections[GANG_VOLCANO])
                            ? "PodGroup of " VOLCANO_API_VERSION ". Install Volcano"
                            : "PodGroup of " COSCHEDULING_API_VERSION ". Install scheduler-plugins";
     return cause_of(CAUSE_PASSING, REASON_CRD_MISSING,
@@ -30,9 +30,8 @@ struct cause explain_unread_kind(struct planner *planner, const char *section, s
 
 static struct cause explain_unknown_queue(const struct planner *planner) {
     autobuffer names = {0};
-    json_object_object_foreach (json_member(planner->config->values, "queues"), name, limits)
-        if (limits)
-            buffer_printf(&names, "%s%s", names.length ? ", " : "", name);
+    FOR_EACH (queue, planner->config->queues)
+        buffer_printf(&names, "%s%s", names.length ? ", " : "", queue->name);
     return cause_of(CAUSE_PASSING, REASON_QUEUE_MISSING,
                     "The chart has no queue %s. Have it added, or suspend the job and change spec.queueName. "
                     "The queues are: %s.",

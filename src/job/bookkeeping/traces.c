@@ -8,13 +8,12 @@
 
 // Not helper.env, which may hold a proxy's password.
 void note_helper_image(struct planner *planner) {
-    static const char *const keys[] = {"image", "imagePullPolicy", "imagePullSecrets", "caBundle"};
     if (!planner->job->results_source)
         return;
-    json_object *settings = json_member(planner->config->values, "helper");
-    autojson *helper = JSON_OBJECT({keys[0], NULL});
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_set_member(helper, keys[i], json_clone(json_member(settings, keys[i])));
+    const struct helper_config *own = &planner->config->helper;
+    autojson *helper = JSON_OBJECT(
+        {"image", json_text(own->image)}, {"imagePullPolicy", json_text(own->image_pull_policy)},
+        {"imagePullSecrets", json_clone(own->image_pull_secrets)}, {"caBundle", json_clone(own->ca_bundle)});
     text_replace(&planner->controller->helper, json_render(helper));
 }
 

@@ -1,6 +1,5 @@
 // Why the kubelet has not started a pod's containers.
 #include "../plan.h"
-#include "../spec.h"
 
 #include <ffdl/protocol/entrypoint.h>
 

@@ -5,12 +5,8 @@
 // Kueue normally answers well within this.
 #define KUEUE_PATIENCE SECONDS(10)
 
-bool config_has_kueue(const struct config *config) {
-    return json_flag_at(config->values, "kueue.enabled");
-}
-
 static bool knows_workload(const struct planner *planner) {
-    return config_has_kueue(planner->config) && planner->observed->workload_listing.state == LISTED;
+    return planner->config->kueue_enabled && planner->observed->workload_listing.state == LISTED;
 }
 
 static bool is_admitted(const struct workload *workload) {
@@ -106,7 +102,7 @@ static struct cause explain_pending(struct planner *planner, const struct worklo
 struct cause await_kueue(struct planner *planner) {
     const struct observed *observed = planner->observed;
     const struct workload *workload = observed->workload;
-    if (!config_has_kueue(planner->config))
+    if (!planner->config->kueue_enabled)
         return cause_of(
             CAUSE_PASSING, REASON_QUEUE_UNAVAILABLE,
             "The job has the label " LABEL_KUEUE_QUEUE

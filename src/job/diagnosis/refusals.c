@@ -60,8 +60,8 @@ struct cause explain_refusal(const struct planner *planner) {
     const struct refusal *refusal = &planner->observed->refusal;
     if (refusal->code == 404 &&
         (text_equal(refusal->kind, "Workload") || text_equal(refusal->kind, "PodGroup")))
-        return explain_missing_crd(text_equal(refusal->kind, "Workload") ? "kueue"
-                                                                         : config_gang(planner->config));
+        return explain_missing_crd(
+            text_equal(refusal->kind, "Workload") ? "kueue" : gang_sections[planner->config->gang.kind]);
     return refusal->code ? classify(refusal->kind, refusal->name, refusal->message) : NO_CAUSE;
 }
 

@@ -1,5 +1,5 @@
 // What the learner's agent is told to run, and where.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <ffdl/protocol/entrypoint.h>
 #include <json-c/json.h>

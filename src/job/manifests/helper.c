@@ -1,5 +1,5 @@
 // The containers that we add to a pod. No template reaches them, and neither do the user's variables.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <json-c/json.h>
 #include <strings.h>
@@ -28,9 +28,10 @@ static bool needs_resources(const struct draft *draft, json_object *pod) {
     return needed;
 }
 
-static json_object *helper_quantity(const struct draft *draft, const char *path) {
-    json_object *own = json_at(draft->spec, path);
-    return quantity_value(own) > 0 ? own : json_at(draft->config->values, path);
+static void set_helper_resource(json_object *container, const struct draft *draft, const char *name) {
+    json_object *own = json_member(json_at(draft->spec, "helper.resources"), name);
+    set_resource(container, name,
+                 quantity_value(own) > 0 ? own : json_member(draft->config->helper.resources, name));
 }
 
 // With no user named, ours is the image's, or the one that the cluster assigns.
@@ -53,14 +54,13 @@ static json_object *unprivileged_context(const struct draft *draft, json_object 
 
 // What all of our containers have in common.
 static json_object *common_container(const struct draft *draft, json_object *pod) {
-    json_object *helper = json_member(draft->config->values, "helper");
-    json_object *common = JSON_OBJECT({"image", json_clone(json_member(helper, "image"))},
-                                      {"imagePullPolicy", json_clone(json_member(helper, "imagePullPolicy"))},
+    json_object *common = JSON_OBJECT({"image", json_text(draft->config->helper.image)},
+                                      {"imagePullPolicy", json_text(draft->config->helper.image_pull_policy)},
                                       {"securityContext", unprivileged_context(draft, pod)},
                                       {"terminationMessagePolicy", json_text("FallbackToLogsOnError")});
     if (needs_resources(draft, pod)) {
-        set_resource(common, "cpu", helper_quantity(draft, "helper.resources.cpu"));
-        set_resource(common, "memory", helper_quantity(draft, "helper.resources.memory"));
+        set_helper_resource(common, draft, "cpu");
+        set_helper_resource(common, draft, "memory");
     }
     // Admission mounts the token in every container that has nothing at its path.
     json_object *automount = json_member(pod, "automountServiceAccountToken");
@@ -95,7 +95,7 @@ static bool is_proxy_variable(const char *name) {
 
 static json_object *helper_env(struct draft *draft, const char *mode) {
     json_object *env = json_object_new_array();
-    JSON_FOR_EACH (variable, json_at(draft->config->values, "helper.env"))
+    JSON_FOR_EACH (variable, draft->config->helper.env)
         env_put(env, json_clone(variable));
     // A job's author must not steer the privileged container, as with LD_PRELOAD or PATH.
     JSON_FOR_EACH (variable, json_at(draft->spec, "helper.env"))
@@ -151,7 +151,7 @@ static void describe_disk(struct draft *draft, json_object *pod) {
     JSON_FOR_EACH (container, json_member(pod, "initContainers"))
         limit += limit > 0 ? quantity_value(json_at(container, "resources.limits.ephemeral-storage")) : 0;
     draft->setup.disk_limit = limit > 0 && limit < (double)INT64_MAX ? (int64_t)limit : 0;
-    draft->setup.disk_reserve_percent = draft->config->disk_reserve_percent;
+    draft->setup.disk_reserve_percent = draft->config->helper.disk_reserve_percent;
 }
 
 static json_object *helper_command(void) {
@@ -178,7 +178,7 @@ static json_object *fuse_container(struct draft *draft, json_object *common, jso
     json_append(list_in(pod, "volumes"), empty_volume(FUSE_STATE_VOLUME));
     json_append(list_in(fuse, "volumeMounts"),
                 volume_mount(FUSE_STATE_VOLUME, HELPER_STATE_DIR, NULL, false));
-    json_set_member(fuse, "image", json_clone(json_at(draft->config->values, "mount.image")));
+    json_set_member(fuse, "image", json_text(draft->config->mount_image));
     json_set_member(fuse, "env", helper_env(draft, "mount"));
     json_set_member(fuse, "securityContext",
                     JSON_OBJECT({"privileged", json_flag(true)}, {"runAsUser", json_integer(0)},

@@ -1,5 +1,5 @@
 // What a learner's pod needs once it has its node's address and host name.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <json-c/json.h>
 

@@ -1,11 +1,12 @@
 // The container that runs the user's command.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <ctype.h>
 #include <ffdl/protocol/agent.h>
 #include <json-c/json.h>
 #include <string.h>
 
+#define MODEL_DIR JOB_DIR "/" MODEL_FOLDER
 #define GRACE_VARIABLE "FFDL_GRACE_SECONDS"
 
 json_object *literal_text(const char *text) {

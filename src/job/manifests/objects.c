@@ -1,5 +1,5 @@
 // The objects that the operator creates for a job.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <json-c/json.h>
 
@@ -93,7 +93,7 @@ json_object *manifest_network_policy(const struct config *config, const struct j
     json_object *own_pods = JSON_OBJECT({"podSelector", matching(whole_job_selector(job))});
     json_object *ingress =
         JSON_ARRAY(JSON_OBJECT({"from", JSON_ARRAY(own_pods)}), operator_ingress(config, job));
-    JSON_FOR_EACH (rule, json_member(config->values, "extraIngress"))
+    JSON_FOR_EACH (rule, config->extra_ingress)
         json_append(ingress, json_clone(rule));
     return owned_object(job, "networking.k8s.io/v1", "NetworkPolicy", service_name(job),
                         JSON_OBJECT({"podSelector", matching(whole_job_selector(job))},

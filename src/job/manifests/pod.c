@@ -1,7 +1,5 @@
 // A pod template: the generated pod, the user's templates over it, and then our own containers.
-#include "../manifest.h"
-
-#include <ffdl/job/observed.h>
+#include "draft.h"
 
 #include <json-c/json.h>
 
@@ -87,15 +85,14 @@ static void switch_meshes_off(json_object *metadata) {
 }
 
 static void place_on_gpus(const struct draft *draft, json_object *pod) {
-    json_object *gpu = json_member(draft->config->values, "gpu");
+    const struct gpu_config *gpu = &draft->config->gpu;
     const char *type = json_text_at(draft->spec, "resources.gpuType");
     if (!text_is_empty(type))
-        json_set_member(pod, "nodeSelector", JSON_OBJECT({json_text_at(gpu, "typeLabel"), json_text(type)}));
-    JSON_FOR_EACH (toleration, json_member(gpu, "tolerations"))
+        json_set_member(pod, "nodeSelector", JSON_OBJECT({gpu->type_label, json_text(type)}));
+    JSON_FOR_EACH (toleration, gpu->tolerations)
         json_append(list_in(pod, "tolerations"), json_clone(toleration));
     if (draft->runs_learner) {
-        json_set_member(pod, "runtimeClassName",
-                        json_text(text_or(json_text_at(gpu, "runtimeClassName"), NULL)));
+        json_set_member(pod, "runtimeClassName", json_text(text_or(gpu->runtime_class, NULL)));
         return;
     }
     // Admission may give this to the learners, but only to pods that ask for the resource.
@@ -105,7 +102,7 @@ static void place_on_gpus(const struct draft *draft, json_object *pod) {
 }
 
 static json_object *generated_pod(const struct draft *draft) {
-    int64_t allowance = draft->setup.results.bucket ? draft->config->last_upload_seconds
+    int64_t allowance = draft->setup.results.bucket ? draft->config->helper.last_upload_seconds
                                                     : draft->config->timeouts.pod_exit / 1000;
     json_object *pod =
         JSON_OBJECT({"enableServiceLinks", json_flag(false)},
@@ -116,7 +113,7 @@ static json_object *generated_pod(const struct draft *draft) {
                     {"imagePullSecrets", json_clone(json_member(draft->spec, "imagePullSecrets"))},
                     {"containers", JSON_ARRAY(draft->runs_learner ? learner_container(draft) : NULL)},
                     {"volumes", json_clone(draft->volumes)});
-    JSON_FOR_EACH (secret, json_at(draft->config->values, "helper.imagePullSecrets"))
+    JSON_FOR_EACH (secret, draft->config->helper.image_pull_secrets)
         if (!json_find(json_member(pod, "imagePullSecrets"), "name", json_text_at(secret, "name")))
             json_append(list_in(pod, "imagePullSecrets"), json_clone(secret));
     // Helper pods too, so that a workspace is bound where the learners can reach it.

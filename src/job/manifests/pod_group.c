@@ -1,21 +1,10 @@
 // PodGroups, by which Volcano and the coscheduling plugin place all of a job's pods or none.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <json-c/json.h>
 
-static const char *scheduler_of(const struct config *config, const char *gang) {
-    return json_text_at(json_member(config->values, gang), "schedulerName");
-}
-
-// A job whose podTemplate names another scheduler is left to that one.
-const char *choose_gang(const struct config *config, const struct job *job) {
-    const char *gang = config_gang(config);
-    const char *chosen = job->scheduler_name;
-    return gang && (!chosen || text_equal(chosen, scheduler_of(config, gang))) ? gang : NULL;
-}
-
 bool is_gang(const struct config *config, const struct admission *admission) {
-    return admission->gang && text_equal(admission->gang, config_gang(config));
+    return admission->gang && text_equal(admission->gang, gang_sections[config->gang.kind]);
 }
 
 // `sum` is in thousandths, the finest unit of a request.
@@ -55,7 +44,7 @@ static json_object *total_requests(const struct config *config, const struct job
 }
 
 json_object *manifest_pod_group(const struct config *config, const struct job *job) {
-    bool is_volcano = text_equal(config_gang(config), GANG_VOLCANO);
+    bool is_volcano = config->gang.kind == GANG_VOLCANO;
     int64_t members = 0;
     FOR_EACH (group, job->groups)
         members += group->replicas;
@@ -63,12 +52,10 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
         JSON_OBJECT({"minMember", json_integer(members)}, {"minResources", total_requests(config, job)});
     if (is_volcano) {
         autofree char *own_queue = job_label(job, "volcano.sh/queue-name");
-        json_set(spec, "queue",
-                 json_text(text_or(own_queue, text_or(json_text_at(config->values, "volcano.queue"), NULL))));
+        json_set(spec, "queue", json_text(text_or(own_queue, text_or(config->gang.volcano_queue, NULL))));
         json_set(spec, "priorityClassName", json_text(job->priority_class));
     } else {
-        json_set(spec, "scheduleTimeoutSeconds",
-                 json_clone(json_at(config->values, "coscheduling.scheduleTimeoutSeconds")));
+        json_set(spec, "scheduleTimeoutSeconds", json_integer(config->gang.coscheduling_timeout_seconds));
     }
     json_object *pod_group = owned_object(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION,
                                           "PodGroup", job->groups.items->name, spec);
@@ -79,11 +66,10 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
 
 static void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
                       const struct group *group) {
-    const char *gang = job->status.controller.admission.gang;
     const char *name = job->groups.items->name;
     json_object *metadata = object_in(pod_template, "metadata");
-    json_set(pod_template, "spec.schedulerName", json_text(scheduler_of(config, gang)));
-    if (text_equal(gang, GANG_VOLCANO)) {
+    json_set(pod_template, "spec.schedulerName", json_text(config->gang.scheduler_name));
+    if (config->gang.kind == GANG_VOLCANO) {
         json_set_member(object_in(metadata, "annotations"), "scheduling.k8s.io/group-name", json_text(name));
         json_set_member(object_in(metadata, "annotations"), "volcano.sh/task-spec", json_text(group->role));
     } else {

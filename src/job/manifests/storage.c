@@ -1,5 +1,5 @@
 // A pod's volumes and mounts, and the places that its helper is told of.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <string.h>
 #include <strings.h>
@@ -80,7 +80,7 @@ static char *mount_secret(struct draft *draft, const char *secret, bool for_fuse
 // Only pods that reach a server need the ConfigMap.
 static void mount_ca_bundle(struct draft *draft, bool for_fuse) {
     json_object *own = json_at(draft->spec, "helper.caBundle");
-    json_object *bundle = own ? own : json_at(draft->config->values, "helper.caBundle");
+    json_object *bundle = own ? own : draft->config->helper.ca_bundle;
     if (text_is_empty(json_text_at(bundle, "name")))
         return;
     json_object *item =
@@ -280,7 +280,7 @@ static void add_results_bucket(struct draft *draft) {
         return;
     describe_remote(draft, &draft->setup.results, own);
     int64_t seconds = json_integer_at(draft->spec, "results.syncSeconds");
-    draft->setup.sync_seconds = seconds > 0 ? seconds : draft->config->sync_seconds;
+    draft->setup.sync_seconds = seconds > 0 ? seconds : draft->config->helper.sync_seconds;
 }
 
 static void add_shared_memory(struct draft *draft) {

@@ -1,5 +1,5 @@
 // Volumes and mounts, as Kubernetes writes them.
-#include "../manifest.h"
+#include "draft.h"
 
 #include <json-c/json.h>
 

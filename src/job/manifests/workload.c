@@ -1,15 +1,9 @@
 // The Workload that a job asks Kueue with, and what its admission adds to the job's pods.
-#include "../manifest.h"
-
-#include <ffdl/job/observed.h>
+#include "draft.h"
 
 #include <json-c/json.h>
 
 #define KUEUE_KEY(name) KUEUE_GROUP "/" name
-
-char *job_workload_class(const struct job *job) {
-    return job_label(job, KUEUE_KEY("priority-class"));
-}
 
 // As in Kueue's own integrations, the strictest annotation counts.
 static json_object *topology_request(json_object *pod_template) {

@@ -219,7 +219,7 @@ void pod_clear(struct pod *pod) {
 void node_offer_read(struct node_offer *offer, const struct config *config, json_object *node) {
     json_object *allocatable = json_at(node, "status.allocatable");
     offer->name = text_copy(json_text_at(node, "metadata.name"));
-    offer->gpu_type = text_copy(label_of(node, json_text_at(config->values, "gpu.typeLabel")));
+    offer->gpu_type = text_copy(label_of(node, config->gpu.type_label));
     quantity_parse(json_text_at(allocatable, "cpu"), &offer->cpu);
     quantity_parse(json_text_at(allocatable, "memory"), &offer->memory);
     autojson *extended = json_object_new_object();

@@ -1,6 +1,5 @@
 // A Workload's status: what we read of it, and our patches to it.
 #include "../plan.h"
-#include "../spec.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>

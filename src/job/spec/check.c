@@ -1,5 +1,5 @@
 // Faults in a spec that the schema cannot see, because they depend on the configuration or on untyped fields.
-#include "../spec.h"
+#include "private.h"
 
 #include <ffdl/metrics/follow.h>
 #include <json-c/json.h>
@@ -12,15 +12,11 @@
 
 static bool check_framework(const struct config *config, json_object *spec, struct error *error) {
     const char *name = json_text_at(spec, "framework.name");
-    if (!name || framework_entry(config, spec))
+    if (!name || config_framework(config, name))
         return true;
     autobuffer known = {0};
-    json_object *frameworks = json_member(config->values, "frameworks");
-    if (is_object(frameworks)) {
-        json_object_object_foreach (frameworks, each, entry)
-            if (entry)
-                buffer_printf(&known, "%s%s", known.length ? ", " : "", each);
-    }
+    FOR_EACH (framework, config->frameworks)
+        buffer_printf(&known, "%s%s", known.length ? ", " : "", framework->name);
     return error_set(
         error,
         "spec.framework.name \"%s\" is not in the chart's frameworks table (%s); use a name from it, "
@@ -55,15 +51,16 @@ static bool check_resources(json_object *owner, const char *owner_field, struct 
 
 static bool check_pods(json_object *owner, const char *field, json_object *spec, struct error *error) {
     autofree char *template_field = text_format("%s.podTemplate", field);
+    autotexts data_paths = {0};
+    JSON_FOR_EACH (data, json_member(spec, "data"))
+        *LIST_APPEND(data_paths) = data_mount_path(data);
     return check_resources(owner, field, error) &&
-           template_check(json_member(owner, "podTemplate"), template_field, json_member(spec, "data"),
-                          error);
+           template_check(json_member(owner, "podTemplate"), template_field, &data_paths, error);
 }
 
 static bool check_data(const struct config *config, json_object *spec, struct error *error) {
     JSON_FOR_EACH (data, json_member(spec, "data"))
-        if (text_equal(json_text_at(data, "s3.mode"), "Mount") &&
-            !json_flag_at(config->values, "mount.enabled"))
+        if (text_equal(json_text_at(data, "s3.mode"), "Mount") && !config->mount_enabled)
             return error_set(
                 error,
                 "spec.data[%zu].s3.mode is Mount, which needs a privileged container; use Copy, or "
@@ -143,7 +140,7 @@ bool spec_check(const struct config *config, json_object *spec, struct error *er
 }
 
 bool role_check(const struct config *config, json_object *role_spec, const char *role, struct error *error) {
-    if (text_is_empty(json_text_at(config->values, "helper.image")))
+    if (text_is_empty(config->helper.image))
         return error_set(error,
                          "the operator's configuration has no helper.image; ask an administrator to set it");
     if (text_is_empty(json_text_at(role_spec, "image")) &&

@@ -1,5 +1,5 @@
 // The digest that tells whether an edit of a spec changes its pods.
-#include "../spec.h"
+#include "private.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 // Finds the fields of a valid spec that would have no effect beside its others.
-#include "../spec.h"
+#include "private.h"
 
-#include <ffdl/job/lifecycle.h>
 #include <json-c/json.h>
 
 // A job or a role: `owner` is as it was written, and `settled` from spec_for_role.
@@ -49,9 +48,7 @@ static bool check_gpus(const struct level *level, bool has_gpus, struct error *e
 
 static bool check_roles(const struct config *config, const struct job *job, json_object *spec,
                         struct error *error) {
-    const char *gang = config_gang(config);
-    const char *gang_scheduler = json_text_at(json_member(config->values, gang), "schedulerName");
-    bool is_gang = gang && (!job->scheduler_name || text_equal(job->scheduler_name, gang_scheduler));
+    const char *gang_scheduler = config->gang.scheduler_name;
     JSON_FOR_EACH (role, json_member(spec, "roles")) {
         autofree char *field = text_format("spec.roles[%zu]", role_index);
         autojson *settled = spec_for_role(config, spec, text_or(json_text_at(role, "name"), "role"));
@@ -60,7 +57,7 @@ static bool check_roles(const struct config *config, const struct job *job, json
             !check_gpus(&level, json_integer_at(settled, "resources.gpus") > 0, error))
             return false;
         const char *scheduler = json_text_at(role, "podTemplate.spec.schedulerName");
-        if (is_gang && scheduler && !text_equal(scheduler, gang_scheduler))
+        if (choose_gang(config, job) && scheduler && !text_equal(scheduler, gang_scheduler))
             return error_set(
                 error,
                 "%s.podTemplate.spec.schedulerName has no effect, since %s places all of the job's "
@@ -122,15 +119,15 @@ static bool check_networks(const struct job *job, struct error *error) {
 void note_ignored_field(struct job *job, const struct config *config, json_object *spec) {
     autojson *settled = spec_for_role(config, spec, ROLE_LEARNER);
     const struct level level = {config, "spec", spec, settled};
-    autofree char *of_chart = text_format("the chart's frameworks.%s.podTemplate",
-                                          text_or(json_text_at(spec, "framework.name"), ""));
+    const char *name = json_text_at(spec, "framework.name");
+    const struct framework *framework = config_framework(config, name);
+    autofree char *of_chart = text_format("the chart's frameworks.%s.podTemplate", text_or(name, ""));
     struct error error;
     job->is_ignored_own = !check_template(&level, &error) || !check_gpus(&level, has_any_gpus(job), &error) ||
                           !check_version(&level, &error) || !check_roles(config, job, spec, &error) ||
                           !check_files(spec, &error) || !check_helper(spec, &error) ||
                           !check_networks(job, &error);
-    if (job->is_ignored_own ||
-        !template_takes_effect(json_member(framework_entry(config, spec), "podTemplate"), of_chart,
-                               job->groups.items->gpu_resource, &error))
+    if (job->is_ignored_own || !template_takes_effect(framework ? framework->pod_template : NULL, of_chart,
+                                                      job->groups.items->gpu_resource, &error))
         job->ignored = text_copy(error.message);
 }

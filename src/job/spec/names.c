@@ -1,5 +1,5 @@
 // Names and paths. A job's UID keeps its names apart from every other job's, so its name may be cut.
-#include "../spec.h"
+#include "private.h"
 
 #include <ctype.h>
 #include <string.h>

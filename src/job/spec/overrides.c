@@ -1,5 +1,5 @@
 // The fields of a job or role that a pod template would leave with no effect.
-#include "../manifest.h"
+#include "private.h"
 
 #include <json-c/json.h>
 
@@ -97,7 +97,8 @@ static void compare_shared_memory(const struct search *search, json_object *reso
     if (!json_member(resources, "sharedMemory") || !mount ||
         text_equal(json_text_at(mount, "name"), SHM_VOLUME))
         return;
-    json_append(list_in(search->own_learner, "volumeMounts"), volume_mount(SHM_VOLUME, SHM_DIR, NULL, false));
+    json_append(list_in(search->own_learner, "volumeMounts"),
+                JSON_OBJECT({"name", json_text(SHM_VOLUME)}, {"mountPath", json_text(SHM_DIR)}));
     note(search, "resources.", "sharedMemory");
 }
 
@@ -118,7 +119,7 @@ struct overridden find_overridden(const struct config *config, json_object *owne
     compare(&search, owner, "priorityClassName", false);
     compare_env(&search, owner);
     compare_amounts(&search, resources, gpu_resource);
-    compare_gpu_type(&search, resources, json_text_at(config->values, "gpu.typeLabel"));
+    compare_gpu_type(&search, resources, config->gpu.type_label);
     compare_shared_memory(&search, resources);
     if (found.fields.count == 0)
         json_release(&found.as_template);

@@ -1,67 +1,36 @@
 // What one role's pods take from the framework's entry, the job and the role itself.
-#include "../spec.h"
+#include "private.h"
 
 #include <json-c/json.h>
 #include <string.h>
-#include <strings.h>
-
-const char *quantity_text(json_object *quantity) {
-    return !quantity || json_object_is_type(quantity, json_type_string) ? json_text_at(quantity, "")
-                                                                        : json_render(quantity);
-}
-
-double quantity_value(json_object *quantity) {
-    double value = 0;
-    return quantity_parse(quantity_text(quantity), &value) ? value : 0;
-}
-
-json_object *learner_in(json_object *pod_template) {
-    return json_find(json_at(pod_template, "spec.containers"), "name", CONTAINER_LEARNER);
-}
-
-json_object *framework_entry(const struct config *config, json_object *spec) {
-    const char *wanted = json_text_at(spec, "framework.name");
-    json_object *frameworks = json_member(config->values, "frameworks");
-    json_object *exact = json_member(frameworks, wanted);
-    if (exact || !wanted || !is_object(frameworks))
-        return exact;
-    json_object_object_foreach (frameworks, name, entry)
-        if (strcasecmp(name, wanted) == 0)
-            return entry;
-    return NULL;
-}
 
 static bool has_tag(const char *image) {
     const char *slash = strrchr(image, '/');
     return strpbrk(slash ? slash : image, ":@") != NULL;
 }
 
-static const char *entry_text(json_object *entry, const char *key, const char *gpu_key, bool has_gpus) {
-    return text_or(has_gpus ? json_text_at(entry, gpu_key) : NULL, json_text_at(entry, key));
-}
-
 // An entry whose tag for GPUs is its version and more, as in 2.17.0-gpu, has such tags for other versions
 // too.
-static const char *gpu_suffix(json_object *entry, const char *version) {
-    const char *plain = json_text_at(entry, "version"), *for_gpus = json_text_at(entry, "gpuVersion");
+static const char *gpu_suffix(const struct framework *entry, const char *version) {
+    const char *plain = entry->version, *for_gpus = entry->gpu_version;
     bool is_bare = text_equal(version, "latest") || !version[strspn(version, "0123456789.")];
     return is_bare && !text_is_empty(plain) && text_starts_with(for_gpus, plain) ? for_gpus + strlen(plain)
                                                                                  : "";
 }
 
-static char *choose_image(json_object *spec, json_object *entry) {
+static char *choose_image(json_object *spec, const struct framework *entry) {
     bool has_gpus = json_integer_at(spec, "resources.gpus") > 0;
     const char *image = json_text_at(spec, "image");
     const char *version = json_text_at(spec, "framework.version");
     if (!text_is_empty(image))
         return text_is_empty(version) || has_tag(image) ? text_copy(image)
                                                         : text_format("%s:%s", image, version);
-    image = entry_text(entry, "image", "gpuImage", has_gpus);
+    image = text_or(has_gpus ? entry->gpu_image : NULL, entry->image);
     if (text_is_empty(image))
         return NULL;
     const char *suffix = has_gpus && !text_is_empty(version) ? gpu_suffix(entry, version) : "";
     if (text_is_empty(version) && !has_tag(image))
-        version = entry_text(entry, "version", "gpuVersion", has_gpus);
+        version = text_or(has_gpus ? entry->gpu_version : NULL, entry->version);
     if (text_is_empty(version))
         return text_copy(image);
     // The job's version replaces a tag that the entry wrote into its image.
@@ -86,7 +55,7 @@ static void apply_role(json_object *spec, json_object *role) {
 static void settle_gpu_resource(const struct config *config, json_object *spec) {
     json_object *resources = object_in(spec, "resources");
     // The plugin reads jobs with an empty configuration.
-    const char *usual = text_or(json_text_at(config->values, "gpu.resource"), DEFAULT_GPU_RESOURCE);
+    const char *usual = text_or(config->gpu.resource, DEFAULT_GPU_RESOURCE);
     if (text_is_empty(json_text_at(resources, "gpuResource")))
         json_set_member(resources, "gpuResource", json_text(usual));
 }
@@ -110,13 +79,13 @@ static void add_template(json_object *templates, json_object *sum, json_object *
 }
 
 // The more specific wins: a job's fields over the framework's template, and a role's over the job's too.
-static void stack_templates(const struct config *config, json_object *own, json_object *entry,
+static void stack_templates(const struct config *config, json_object *own, const struct framework *entry,
                             json_object *role) {
     const char *gpu_resource = json_text_at(own, "resources.gpuResource");
     json_object *templates = json_object_new_array(), *sum = json_object_new_object();
     autofree char *image = json_member(own, "image") ? choose_image(own, entry) : NULL;
     json_set_member(own, "image", json_text(image));
-    add_template(templates, sum, json_member(entry, "podTemplate"));
+    add_template(templates, sum, entry->pod_template);
     autooverridden of_job = find_overridden(config, own, gpu_resource, sum);
     add_template(templates, sum, of_job.as_template);
     add_template(templates, sum, json_member(own, "podTemplate"));
@@ -129,7 +98,9 @@ static void stack_templates(const struct config *config, json_object *own, json_
 
 json_object *spec_for_role(const struct config *config, json_object *spec, const char *role) {
     json_object *own = is_object(spec) ? json_clone(spec) : json_object_new_object();
-    json_object *entry = framework_entry(config, spec);
+    static const struct framework no_framework;
+    const struct framework *named = config_framework(config, json_text_at(spec, "framework.name"));
+    const struct framework *entry = named ? named : &no_framework;
     json_object *role_entry = json_find(json_member(spec, "roles"), "name", role);
     if (is_object(role_entry))
         apply_role(own, role_entry);
@@ -140,7 +111,7 @@ json_object *spec_for_role(const struct config *config, json_object *spec, const
 
     autofree char *image = choose_image(own, entry);
     json_set_member(own, "image", json_text(image));
-    const char *launcher = text_or(json_text_at(spec, "framework.launcher"), json_text_at(entry, "launcher"));
+    const char *launcher = text_or(json_text_at(spec, "framework.launcher"), entry->launcher);
     json_set_member(own, "launcher", json_text(text_or(launcher, "None")));
     return own;
 }

@@ -1,5 +1,5 @@
 // Sources: where code, data and checkpoints come from, and where results go.
-#include "../spec.h"
+#include "private.h"
 
 #include <string.h>
 

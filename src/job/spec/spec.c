@@ -1,5 +1,5 @@
 // Reads a TrainingJob into what `plan` needs.
-#include "../spec.h"
+#include "private.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>
@@ -145,7 +145,7 @@ static void read_order(struct job *job, const struct config *config, json_object
     const char *named = json_text_at(spec, "queueName");
     job->kueue_queue = text_copy(text_or(json_text_at(json_member(labels, LABEL_KUEUE_QUEUE), ""), NULL));
     if (!job->kueue_queue)
-        job->queue = text_copy(text_or(named, text_or(json_text_at(config->values, "defaultQueue"), NULL)));
+        job->queue = text_copy(text_or(named, text_or(config->default_queue, NULL)));
     if (job->kueue_queue && named) {
         struct error error;
         error_set(&error, "the job has both spec.queueName and the label " LABEL_KUEUE_QUEUE "; remove one");
@@ -270,6 +270,11 @@ bool job_is_finished(const struct job *job) {
     return phase_is_verdict(job->status.phase);
 }
 
+bool job_is_in_attempt(const struct job *job) {
+    const char *stage = job->status.controller.stage;
+    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
+}
+
 size_t job_count_host_groups(const struct job *job) {
     size_t count = 0;
     FOR_EACH (group, job->groups)
@@ -282,4 +287,14 @@ char *job_label(const struct job *job, const char *key) {
         return NULL; // the usual case costs no parsing
     autojson *labels = json_parse_text(job->labels);
     return text_copy(text_or(json_text_at(json_member(labels, key), ""), NULL));
+}
+
+char *job_workload_class(const struct job *job) {
+    return job_label(job, KUEUE_GROUP "/priority-class");
+}
+
+const char *choose_gang(const struct config *config, const struct job *job) {
+    const char *chosen = job->scheduler_name;
+    return !chosen || text_equal(chosen, config->gang.scheduler_name) ? gang_sections[config->gang.kind]
+                                                                      : NULL;
 }

@@ -5,11 +5,6 @@ bool phase_is_verdict(const char *phase) {
     return text_equal(phase, PHASE_COMPLETED) || text_equal(phase, PHASE_FAILED);
 }
 
-bool job_is_in_attempt(const struct job *job) {
-    const char *stage = job->status.controller.stage;
-    return text_equal(stage, STAGE_RUNNING) || text_equal(stage, STAGE_STOPPING);
-}
-
 #define AT(member) offsetof(struct object_meta, member)
 static const struct field object_meta_fields[] = {
     {"namespace", FIELD_TEXT, AT(namespace)},

@@ -20,8 +20,8 @@ const struct kube_resource resources[KIND_COUNT] = {
 
 const struct kube_resource *resource_of(const struct config *config, enum kind kind) {
     static const struct kube_resource coscheduling = {COSCHEDULING_API_VERSION, "podgroups", "PodGroup"};
-    return kind == KIND_POD_GROUP && text_equal(config_gang(config), GANG_COSCHEDULING) ? &coscheduling
-                                                                                        : &resources[kind];
+    return kind == KIND_POD_GROUP && config->gang.kind == GANG_COSCHEDULING ? &coscheduling
+                                                                            : &resources[kind];
 }
 
 int64_t watch_period(const struct config *config) {
@@ -248,8 +248,8 @@ static struct kube_cache_options cache_options(enum kind kind) {
 static void start_scope(struct scope *scope) {
     const struct services *services = scope->controller->services;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if ((kind == KIND_WORKLOAD && !config_has_kueue(services->config)) ||
-            (kind == KIND_POD_GROUP && !config_gang(services->config)))
+        if ((kind == KIND_WORKLOAD && !services->config->kueue_enabled) ||
+            (kind == KIND_POD_GROUP && services->config->gang.kind == GANG_NONE))
             continue;
         struct kube_cache_options options = cache_options(kind);
         options.query.resource = resource_of(services->config, kind);

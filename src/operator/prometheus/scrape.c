@@ -65,8 +65,7 @@ static void count_job(struct census *census, const struct job *job) {
         census->oldest[phase] =
             GREATER(census->oldest[phase], (census->now - job->status.controller.phase_time) / 1000);
     count_gpus(census, job);
-    if (text_equal(job->status.phase, PHASE_RUNNING) &&
-        json_flag_at(census->config->values, "metrics.perJob") &&
+    if (text_equal(job->status.phase, PHASE_RUNNING) && census->config->metrics_per_job &&
         census->jobs_with_series++ < JOBS_WITH_SERIES)
         count_training(census, job);
 }
@@ -77,19 +76,12 @@ static void write_queues(struct census *census, struct buffer *text) {
                          "The limits of the chart's queues.",
                          {"queue", "resource", "type"},
                          SIZE_MAX};
-    json_object_object_foreach (json_member(census->config->values, "queues"), name, queue) {
-        if (!queue)
-            continue;
-        FAMILY_ADD(&census->queue_jobs, 0, name, "held");
-        FAMILY_ADD(&census->queue_jobs, 0, name, "queued");
-        if (json_member(queue, "jobs"))
-            FAMILY_ADD(&limits, (double)json_integer_at(queue, "jobs"), name, "jobs");
-        if (json_member(queue, "gpus"))
-            FAMILY_ADD(&limits, (double)json_integer_at(queue, "gpus"), name, "gpus");
-        if (json_member(queue, "gpusByType")) {
-            json_object_object_foreach (json_member(queue, "gpusByType"), type, limit)
-                FAMILY_ADD(&limits, (double)json_integer_at(limit, ""), name, "gpus", type);
-        }
+    FOR_EACH (queue, census->config->queues) {
+        FAMILY_ADD(&census->queue_jobs, 0, queue->name, "held");
+        FAMILY_ADD(&census->queue_jobs, 0, queue->name, "queued");
+        FOR_EACH (limit, queue->limits)
+            FAMILY_ADD(&limits, (double)limit->amount, queue->name,
+                       limit->kind == LIMIT_JOBS ? "jobs" : "gpus", limit->gpu_type);
     }
     family_write(&limits, text);
 }

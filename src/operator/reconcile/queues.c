@@ -2,7 +2,6 @@
 // there.
 #include <ffdl/operator/controller.h>
 
-#include <json-c/json.h>
 #include <utlist.h>
 
 // Changes that come together are answered together, and a long queue takes a bounded share of the time.
@@ -22,8 +21,7 @@ struct ticket {
 
 struct line {
     UT_hash_handle hh;
-    const char *name;
-    json_object *limits;
+    const struct queue_config *config;
     struct ticket *tickets;
     bool has_changed;
 };
@@ -91,7 +89,7 @@ static void answer_line(const struct controller *controller, struct line *line) 
         *LIST_APPEND(applicants) = (struct applicant){job, classes_priority(controller->classes, job),
                                                       &ticket->answer, ticket->task};
     }
-    admit(line->name, line->limits, applicants.items, applicants.count);
+    admit(line->config, applicants.items, applicants.count);
     FOR_EACH (applicant, applicants) {
         struct task *task = applicant->context;
         if (!applicant->has_changed || !task->scope->synced_time)
@@ -128,12 +126,10 @@ struct queues *queues_create(struct controller *controller) {
     struct queues *queues = allocate(sizeof *queues);
     queues->controller = controller;
     queues->next_round = wakeup_create(controller->services->loop, run_round, queues);
-    json_object_object_foreach (json_member(controller->services->config->values, "queues"), name, limits) {
-        if (!limits)
-            continue;
+    FOR_EACH (queue, controller->services->config->queues) {
         struct line *line = allocate(sizeof *line);
-        *line = (struct line){.name = name, .limits = limits};
-        HASH_ADD_KEYPTR(hh, queues->lines, line->name, strlen(line->name), line);
+        *line = (struct line){.config = queue};
+        HASH_ADD_KEYPTR(hh, queues->lines, queue->name, strlen(queue->name), line);
     }
     return queues;
 }

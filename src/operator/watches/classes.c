@@ -64,9 +64,8 @@ struct classes *classes_start(struct controller *controller) {
     const struct config *config = controller->services->config;
     struct classes *classes = allocate(sizeof *classes);
     classes->controller = controller;
-    bool has_queues = json_object_object_length(json_member(config->values, "queues")) > 0;
     for (enum class_kind kind = 0; kind < CLASS_KIND_COUNT; kind++)
-        if (config_has_kueue(config) || (kind == PRIORITY_CLASS && has_queues))
+        if (config->kueue_enabled || (kind == PRIORITY_CLASS && config->queues.count > 0))
             classes->caches[kind] = kube_cache_start(
                 controller->services->kube, &(struct kube_cache_options){.query = {&class_resources[kind]},
                                                                          .watch_period = watch_period(config),

@@ -28,10 +28,6 @@ const struct flag import_flags[] = {
     {0},
 };
 
-static bool is_object(json_object *json) {
-    return json_object_is_type(json, json_type_object);
-}
-
 static bool add_imported(struct submission *submission, const struct invocation *invocation,
                          json_object *manifest, struct error *error) {
     struct import_options options = {

@@ -1,8 +1,6 @@
 // A stand-in for Kueue, and for what the API server does with a Workload.
 #include "model.h"
 
-#include "job/spec.h"
-
 #include <json-c/json.h>
 #include <stdio.h>
 

@@ -1,7 +1,5 @@
 #include "sample.h"
 
-#include "job/spec.h"
-
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>

@@ -38,7 +38,10 @@ static void finish(struct entry *entry) {
 }
 
 static void run_admit(struct line *line, const char *limits_text) {
-    autojson *limits = json_parse_text(limits_text);
+    autojson *values = JSON_OBJECT({"queues", JSON_OBJECT({"main", json_parse_text(limits_text)})});
+    CLEANUP(config_clear) struct config config = {0};
+    struct error error;
+    assert_true(config_read(&config, values, &error));
     struct applicant applicants[ROOM];
     for (size_t i = 0; i < line->count; i++) {
         struct entry *entry = &line->entries[line->count - 1 - i];
@@ -47,7 +50,7 @@ static void run_admit(struct line *line, const char *limits_text) {
             {.value = entry->priority, .class_name = "high", .is_missing = entry->lacks_class},
             &entry->answer};
     }
-    admit("main", limits, applicants, line->count);
+    admit(config.queues.items, applicants, line->count);
 }
 
 static void priority_comes_before_age_and_a_grant_is_kept(void **state) {

@@ -80,7 +80,7 @@ static void a_pod_group_counts_the_pods_that_run_together(void **state) {
     assert_is_yaml(json_at(group, "spec"),
                    "{minMember: 3, queue: research, priorityClassName: high,"
                    " minResources: {cpu: 6300m, memory: '3623878656', nvidia.com/gpu: '6'}}");
-    text_replace(&sample->job.status.controller.admission.gang, GANG_VOLCANO);
+    text_replace(&sample->job.status.controller.admission.gang, "volcano");
     autojson *learners = manifest_admitted_set(&sample->config, &sample->job, sample->job.groups.items);
     assert_is_yaml(json_at(learners, "spec.template.spec.schedulerName"), "volcano");
     assert_is_yaml(

@@ -3,8 +3,6 @@
 #include "model.h"
 #include "sample.h"
 
-#include "job/spec.h"
-
 #include <glob.h>
 #include <json-c/json.h>
 #include <stdlib.h>

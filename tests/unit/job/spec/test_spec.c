@@ -1,6 +1,6 @@
 #include "sample.h"
 
-#include "job/spec.h"
+#include "job/spec/private.h"
 
 #include <regex.h>
 #include <string.h>

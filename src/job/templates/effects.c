@@ -1,5 +1,5 @@
 // Finds what a pod template says that Kubernetes would accept, and that would then not happen.
-#include "../spec.h"
+#include <ffdl/job/templates.h>
 
 #include <json-c/json.h>
 

@@ -1,5 +1,5 @@
 // Merges a pod template over a pod, much as `kubectl patch` would.
-#include "../spec.h"
+#include <ffdl/job/templates.h>
 
 #include <json-c/json.h>
 #include <string.h>
@@ -42,6 +42,20 @@ json_object *object_in(json_object *object, const char *key) {
     if (!is_object(json_member(object, key)))
         json_set_member(object, key, json_object_new_object());
     return json_member(object, key);
+}
+
+const char *quantity_text(json_object *quantity) {
+    return !quantity || json_object_is_type(quantity, json_type_string) ? json_text_at(quantity, "")
+                                                                        : json_render(quantity);
+}
+
+double quantity_value(json_object *quantity) {
+    double value = 0;
+    return quantity_parse(quantity_text(quantity), &value) ? value : 0;
+}
+
+json_object *learner_in(json_object *pod_template) {
+    return json_find(json_at(pod_template, "spec.containers"), "name", CONTAINER_LEARNER);
 }
 
 void env_put(json_object *env, json_object *variable) {

@@ -1,6 +1,7 @@
 // Refuses a pod template that would break the pod that it is merged over.
-#include "../spec.h"
+#include <ffdl/job/templates.h>
 
+#include <ffdl/protocol.h>
 #include <json-c/json.h>
 
 #define SHOWS_KEYS "it would show the helper's keys to training code"
@@ -35,32 +36,29 @@ static bool check_type(json_object *object, const char *key, json_type type, con
                      type == json_type_array ? "a list" : "a mapping");
 }
 
-static bool check_mounts(json_object *learner, const char *field, json_object *data, struct error *error) {
+static bool check_mounts(json_object *learner, const char *field, const struct texts *data_paths,
+                         struct error *error) {
     JSON_FOR_EACH (mount, json_member(learner, "volumeMounts")) {
         autofree char *path = path_join("/", json_text_at(mount, "mountPath"));
-        bool is_taken = path_is_within(path, RUN_DIR) || path_is_within(path, JOB_DIR) ||
-                        path_is_within(path, RESULTS_MOUNT);
-        JSON_FOR_EACH (source, data) {
-            autofree char *data_path = data_mount_path(source);
-            is_taken = is_taken || text_equal(path, data_path);
-        }
-        if (is_taken)
+        if (path_is_within(path, RUN_DIR) || path_is_within(path, JOB_DIR) ||
+            path_is_within(path, RESULTS_MOUNT) || texts_contain(data_paths, path))
             return error_set(error, "%s.volumeMounts: the job already uses %s; choose another mountPath",
                              field, path);
     }
     return true;
 }
 
-static bool check_learner(json_object *learner, const char *field, json_object *data, struct error *error) {
+static bool check_learner(json_object *learner, const char *field, const struct texts *data_paths,
+                          struct error *error) {
     if (has_key(learner, "command") || has_key(learner, "args"))
         return error_set(error, "%s sets command or args; move them to spec.command and spec.args", field);
     return check_type(learner, "env", json_type_array, field, error) &&
            check_type(learner, "volumeMounts", json_type_array, field, error) &&
-           check_mounts(learner, field, data, error);
+           check_mounts(learner, field, data_paths, error);
 }
 
-static bool check_container(json_object *container, const char *field, bool may_be_learner, json_object *data,
-                            struct error *error) {
+static bool check_container(json_object *container, const char *field, bool may_be_learner,
+                            const struct texts *data_paths, struct error *error) {
     const char *name = json_text_at(container, "name");
     JSON_FOR_EACH (port, json_member(container, "ports")) {
         int64_t number = json_integer_at(port, "containerPort");
@@ -69,7 +67,7 @@ static bool check_container(json_object *container, const char *field, bool may_
                              (int)number);
     }
     if (text_equal(name, CONTAINER_LEARNER) && may_be_learner)
-        return check_learner(container, field, data, error);
+        return check_learner(container, field, data_paths, error);
     if (text_is_empty(name) || text_equal(name, CONTAINER_LEARNER) || text_starts_with(name, RESERVED_PREFIX))
         return error_set(
             error,
@@ -79,17 +77,18 @@ static bool check_container(json_object *container, const char *field, bool may_
     return true;
 }
 
-static bool check_containers(json_object *pod, const char *list, const char *field, json_object *data,
-                             struct error *error) {
+static bool check_containers(json_object *pod, const char *list, const char *field,
+                             const struct texts *data_paths, struct error *error) {
     JSON_FOR_EACH (container, json_member(pod, list)) {
         autofree char *inner = text_format("%s.%s[%zu]", field, list, container_index);
-        if (!check_container(container, inner, text_equal(list, "containers"), data, error))
+        if (!check_container(container, inner, text_equal(list, "containers"), data_paths, error))
             return false;
     }
     return check_type(pod, list, json_type_array, field, error);
 }
 
-static bool check_pod(json_object *pod, const char *field, json_object *data, struct error *error) {
+static bool check_pod(json_object *pod, const char *field, const struct texts *data_paths,
+                      struct error *error) {
     for (size_t i = 0; i < COUNT_OF(forbidden); i++)
         if (has_key(pod, forbidden[i].key) &&
             !text_equal(json_render(json_member(pod, forbidden[i].key)), forbidden[i].harmless))
@@ -100,8 +99,8 @@ static bool check_pod(json_object *pod, const char *field, json_object *data, st
                              "%s.volumes[%zu]: names that start with \"ffdl-\" are taken; choose another",
                              field, volume_index);
     return check_type(pod, "volumes", json_type_array, field, error) &&
-           check_containers(pod, "containers", field, data, error) &&
-           check_containers(pod, "initContainers", field, data, error);
+           check_containers(pod, "containers", field, data_paths, error) &&
+           check_containers(pod, "initContainers", field, data_paths, error);
 }
 
 static bool check_labels(json_object *metadata, const char *field, struct error *error) {
@@ -118,7 +117,8 @@ static bool check_labels(json_object *metadata, const char *field, struct error 
            check_type(metadata, "annotations", json_type_object, field, error);
 }
 
-bool template_check(json_object *pod_template, const char *field, json_object *data, struct error *error) {
+bool template_check(json_object *pod_template, const char *field, const struct texts *data_paths,
+                    struct error *error) {
     if (!is_object(pod_template))
         return true;
     json_object_object_foreach (pod_template, key, value) {
@@ -132,5 +132,5 @@ bool template_check(json_object *pod_template, const char *field, json_object *d
     return check_type(pod_template, "metadata", json_type_object, field, error) &&
            check_type(pod_template, "spec", json_type_object, field, error) &&
            check_labels(json_member(pod_template, "metadata"), metadata_field, error) &&
-           check_pod(json_member(pod_template, "spec"), pod_field, data, error);
+           check_pod(json_member(pod_template, "spec"), pod_field, data_paths, error);
 }

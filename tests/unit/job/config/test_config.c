@@ -17,8 +17,8 @@ static void an_empty_file_gives_the_defaults(void **state) {
         assert_int_equal(config.lease_seconds, 15);
         assert_int_equal(config.renew_seconds, 10);
         assert_int_equal(config.retry_seconds, 2);
-        assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 250m, memory: 128Mi}");
-        assert_string_equal(json_text_at(config.values, "gpu.typeLabel"), "nvidia.com/gpu.product");
+        assert_is_yaml(config.helper.resources, "{cpu: 250m, memory: 128Mi}");
+        assert_string_equal(config.gpu.type_label, "nvidia.com/gpu.product");
     }
 }
 
@@ -36,7 +36,7 @@ static void settings_replace_only_their_own_defaults(void **state) {
     assert_int_equal(config.timeouts.helper_connect, SECONDS(5));
     assert_int_equal(config.timeouts.helper_answer, SECONDS(5));
     assert_int_equal(config.renew_seconds, 10);
-    assert_is_yaml(json_at(config.values, "helper.resources"), "{cpu: 0.5, memory: 128Mi}");
+    assert_is_yaml(config.helper.resources, "{cpu: 0.5, memory: 128Mi}");
 }
 
 static void the_charts_defaults_are_the_operators_own(void **state) {
@@ -44,13 +44,12 @@ static void the_charts_defaults_are_the_operators_own(void **state) {
     autobuffer text = {0};
     assert_true(file_read(&text, FFDL_SOURCE_DIR "/deploy/helm/ffdl-operator/values.yaml", MIB, &error));
     autojson *chart = sample_yaml(text.data);
-    CLEANUP(config_clear) struct config config = {0};
-    assert_true(config_read(&config, NULL, &error));
+    autojson *defaults = config_defaults();
     // The operator has no frameworks of its own, and the chart keeps the rest of these two blocks to itself.
     json_set(chart, "frameworks", json_object_new_object());
     json_set(chart, "metrics", JSON_OBJECT({"perJob", json_clone(json_at(chart, "metrics.perJob"))}));
     json_object_object_del(json_member(chart, "kueue"), "serviceAccount");
-    json_object_object_foreach (config.values, key, own)
+    json_object_object_foreach (defaults, key, own)
         assert_is_yaml(json_member(chart, key), json_render(own));
 }
 

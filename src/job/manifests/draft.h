@@ -1,11 +1,10 @@
 // The parts of a pod template, while it is put together.
 #pragma once
 
-#include "spec.h"
+#include <ffdl/job/manifests.h>
+#include <ffdl/job/spec/sources.h>
 
 #define RUN_VOLUME "ffdl-run"
-#define SHM_VOLUME "ffdl-shm"
-#define SHM_DIR "/dev/shm"
 #define LABEL_HELPER "ffdl.dev/helper" // the helper_mode: keeps their StatefulSets' selectors apart
 
 struct draft {
