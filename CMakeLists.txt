@@ -73,8 +73,8 @@ module(net ffdl-net ffdl-base PkgConfig::libcurl PkgConfig::libuv ${HTTP_PARSER}
 module(kube ffdl-kube ffdl-net)
 module(protocol ffdl-protocol ffdl-base)
 module(job ffdl-job ffdl-protocol)
-module(store ffdl-store ffdl-base PkgConfig::libcurl ${ARCHIVE} PkgConfig::expat PkgConfig::zlib
-       Threads::Threads)
+module(files ffdl-files ffdl-base ${ARCHIVE} PkgConfig::zlib)
+module(store ffdl-store ffdl-files PkgConfig::libcurl PkgConfig::expat Threads::Threads)
 module(checkpoint ffdl-checkpoint ffdl-store)
 module(export ffdl-export ffdl-checkpoint)
 module(metrics ffdl-metrics ffdl-base PkgConfig::libpcre2-8)
@@ -87,9 +87,7 @@ program(helper ffdl-helper ffdl-net ffdl-protocol ffdl-export ffdl-metrics)
 program(plugin kubectl-ffdl ffdl-kube ffdl-job ffdl-export ffdl-metrics ffdl-import ffdl-dashboard)
 
 # The agent runs in users' images, so it is static and takes only the parts of base that need no library.
-add_library(ffdl-libc-only STATIC src/base/memory.c src/base/error.c src/base/buffer.c src/base/text.c
-            src/base/file.c src/base/path.c src/base/time.c src/base/ignore.c src/base/utf16.c)
-target_include_directories(ffdl-libc-only PUBLIC include)
+module(base/core ffdl-libc-only)
 program(agent ffdl-agent ffdl-libc-only)
 if(TARGET ffdl-agent AND NOT FFDL_SANITIZE AND NOT FFDL_FUZZ)
   target_link_options(ffdl-agent PRIVATE -static)

@@ -2,7 +2,7 @@
 // readers of a store need; docs/formats.md has the layout.
 #pragma once
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 #define CHECKPOINTS_FOLDER "checkpoints" // below the results
 #define COMMITS_FOLDER ".ffdl/commits/"  // the last key there is the record that holds

@@ -2,7 +2,7 @@
 // output is a stream that the plugin decodes.
 #pragma once
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 #define EXPORT_VERSION 1
 

@@ -4,7 +4,7 @@
 
 #include "tail.h"
 
-#include <ffdl/base/ignore.h>
+#include <ffdl/base/core/ignore.h>
 #include <ffdl/protocol/agent.h>
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 // lead to. The rest, such as a home folder's keys, stays as it is. This takes the steps of the helper's scan.
 #include "agent.h"
 
-#include <ffdl/base/ignore.h>
+#include <ffdl/base/core/ignore.h>
 #include <ffdl/protocol/sharing.h>
 
 #include <dirent.h>

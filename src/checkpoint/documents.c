@@ -58,18 +58,18 @@ static bool next_once(void *context, struct object_item *item, struct error *err
     return true;
 }
 
-static bool upload_draft(struct history *history, const struct tree_draft *draft, const char *key,
+static bool upload_draft(struct history *history, const struct temp_file *draft, const char *key,
                          struct error *error) {
     struct object_item item = {key, lseek(draft->descriptor, 0, SEEK_CUR), .descriptor = draft->descriptor};
     return STORE_CALL(history->store, upload, &(struct object_batch){.next = next_once, .context = &item},
                       error);
 }
 
-static bool write_draft(struct history *history, struct tree_draft *draft, json_object *header,
+static bool write_draft(struct history *history, struct temp_file *draft, json_object *header,
                         const struct listing *listing, uint64_t *hash, struct error *error) {
     autojson *owned = header;
     json_set(owned, "version", json_integer(COMMIT_VERSION));
-    return tree_draft_open(draft, history->scratch, "storage-listing", 0600, error) &&
+    return temp_file_open(draft, history->scratch, "storage-listing", 0600, error) &&
            listing_write(draft->descriptor, owned, (const struct listing *[]){listing, NULL}, hash, error);
 }
 
@@ -86,7 +86,7 @@ static void count_files(const struct listing *files, struct generation *generati
 bool listing_store(struct history *history, int64_t attempt, int32_t cut, const struct listing *files,
                    struct generation *generation, struct error *error) {
     count_files(files, generation);
-    autodraft draft = {0};
+    autotemp draft = {0};
     uint64_t hash;
     if (files->count > 0 && !write_draft(history, &draft, JSON_OBJECT({NULL, NULL}), files, &hash, error))
         return false;
@@ -102,7 +102,7 @@ bool listing_store(struct history *history, int64_t attempt, int32_t cut, const 
 
 bool history_put_part(struct history *history, int32_t cut, const struct part *part,
                       const struct listing *changes, struct error *error) {
-    autodraft draft = {0};
+    autotemp draft = {0};
     autofree char *folder = parts_folder(history->commit.attempt, cut);
     autofree char *key = text_format("%s%" PRId64, folder, part->rank);
     return write_draft(history, &draft, record_write(&part_type, part), changes, &(uint64_t){0}, error) &&

@@ -1,5 +1,6 @@
 // `ffdl-helper export`
 #include <ffdl/export.h>
+#include <ffdl/store/s3.h>
 
 #include <fcntl.h>
 #include <signal.h>

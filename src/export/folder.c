@@ -89,7 +89,7 @@ static bool visit(struct survey *survey, const char *path, const struct stat *st
 static bool is_wanted(const struct export_request *request, const struct tree_entry *entry) {
     if (request->name_prefix)
         return S_ISREG(entry->status.st_mode) && text_starts_with(entry->name, request->name_prefix);
-    return !text_equal(entry->path, ".ffdl") && !text_starts_with(entry->name, TREE_DRAFT_PREFIX);
+    return !text_equal(entry->path, ".ffdl") && !text_starts_with(entry->name, TEMP_FILE_PREFIX);
 }
 
 static bool visit_path(struct survey *survey, const char *path, struct error *error) {

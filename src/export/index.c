@@ -1,5 +1,6 @@
 // Joins a bucket's objects with what the pods' lists and the head generation say of them.
 #include <ffdl/export.h>
+#include <ffdl/store/s3.h>
 
 #include <ffdl/checkpoint.h>
 #include <ffdl/export/result_list.h>

@@ -1,6 +1,8 @@
 // The privileged container of `mode: Mount`, which keeps s3fs running.
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <errno.h>
 #include <linux/magic.h>
 #include <signal.h>

@@ -2,6 +2,8 @@
 
 #include "storage_paths.h"
 
+#include <ffdl/store/s3.h>
+
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
@@ -38,8 +40,8 @@ bool catalog_append_bytes(void *catalog, const void *data, size_t length, struct
     return fwrite(data, 1, length, ((struct catalog *)catalog)->file) == length || fail_to_write(error);
 }
 
-static bool read_text(FILE *file, char text[S3_KEY_LIMIT + 1]) {
-    for (size_t length = 0; length <= S3_KEY_LIMIT; length++) {
+static bool read_text(FILE *file, char text[OBJECT_KEY_LIMIT + 1]) {
+    for (size_t length = 0; length <= OBJECT_KEY_LIMIT; length++) {
         int letter = getc_unlocked(file);
         text[length] = (char)letter;
         if (letter <= 0)
@@ -82,7 +84,7 @@ bool catalog_seal(struct catalog *catalog, struct error *error) {
     hex_encode(catalog->digest, digest, sizeof digest);
     return read == length ||
            store_fail(error, STORE_INVALID, "the listing is damaged, or has a key of over %d bytes",
-                      S3_KEY_LIMIT);
+                      OBJECT_KEY_LIMIT);
 }
 
 void catalog_rewind(struct catalog *catalog) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ffdl/store.h>
+#include <ffdl/store/s3.h>
 
 #include <stdio.h>
 
@@ -19,7 +20,7 @@ struct catalog {
     int64_t position;
     bool is_broken;
     struct s3_object current;
-    char texts[5][S3_KEY_LIMIT + 1];
+    char texts[5][OBJECT_KEY_LIMIT + 1];
 };
 
 // Starts it empty, in a file with no name in that folder.

@@ -2,6 +2,8 @@
 #include "path_table.h"
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,6 +2,8 @@
 #include "results/results.h"
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -3,6 +3,8 @@
 // again.
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 // `mode: Mount`: the learner's helper waits for the mounts, and says why one cannot come.
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/statfs.h>

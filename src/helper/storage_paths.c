@@ -15,7 +15,7 @@ bool is_readable(const struct tree_entry *entry) {
 }
 
 bool is_draft(const char *name) {
-    return text_starts_with(name, TREE_DRAFT_PREFIX);
+    return text_starts_with(name, TEMP_FILE_PREFIX);
 }
 
 char *staging_folder(const char *member, int64_t attempt) {

@@ -1,6 +1,8 @@
 // Opens the places of a helper's setup, and explains their failures.
 #include "storage_private.h"
 
+#include <ffdl/store/s3.h>
+
 #include <string.h>
 
 bool place_is_repository(const struct place *place) {

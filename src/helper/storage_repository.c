@@ -2,6 +2,8 @@
 // attempts of a job get the same files.
 #include "storage_private.h"
 
+#include <ffdl/store/repository.h>
+
 _Static_assert(COMMIT_SIZE == REPOSITORY_COMMIT_SIZE, "commits pass between the two");
 
 struct pinning {

@@ -1,6 +1,8 @@
 // HTTP sources. One with no sha256 is pinned to that of the job's first download.
 #include "storage_private.h"
 
+#include <ffdl/store/web.h>
+
 #include <string.h>
 #include <unistd.h>
 

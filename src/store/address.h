@@ -1,7 +1,7 @@
 // Where a bucket's requests go.
 #pragma once
 
-#include "failure.h"
+#include <ffdl/store/s3.h>
 
 struct s3_address {
     char *bucket;

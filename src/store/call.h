@@ -5,7 +5,7 @@
 #include "credentials.h"
 #include "etag.h"
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 #define S3_CHECKSUM_TRIES 3
 #define LABEL_METADATA "x-amz-meta-ffdl-label"

@@ -4,6 +4,8 @@
 #include "sigv4.h"
 #include "wire.h"
 
+#include <ffdl/store/s3.h>
+
 struct s3_keys {
     char *access, *secret, *token;
     int64_t expires; // 0: never

@@ -44,7 +44,7 @@ static bool delete_singly(struct s3_bucket *bucket, const struct texts *keys, st
 
 // XML cannot carry every key, and a store may tidy one as a path.
 static bool is_plain(const char *key) {
-    return *key && *key != '/' && strlen(key) <= S3_KEY_LIMIT && !text_contains(key, "//") &&
+    return *key && *key != '/' && strlen(key) <= OBJECT_KEY_LIMIT && !text_contains(key, "//") &&
            !text_contains(key, "./") &&
            !key[strspn(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-=")];
 }

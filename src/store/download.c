@@ -1,7 +1,6 @@
 // Downloads an object in parallel ranges, sums what reached the file, and only then gives it its name.
 #include "batch.h"
 #include "sum_thread.h"
-#include "tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,7 @@ struct range {
 
 struct download {
     struct batch_file file;
-    struct tree_draft draft;
+    struct temp_file temp;
     struct range *ranges[PARALLEL_PARTS];
     int64_t requested, received;
     bool has_claim;
@@ -92,7 +91,7 @@ static bool keep(struct range *range, const char *data, size_t length) {
         buffer_append(&range->pending, data, taken);
         if (position_of(range) < boundary)
             break;
-        if (!tree_write_at(range->download->draft.descriptor, range->pending.data, range->pending.length,
+        if (!tree_write_at(range->download->temp.descriptor, range->pending.data, range->pending.length,
                            range->written))
             return false;
         range->written = boundary;
@@ -201,8 +200,7 @@ static bool learn_part_size(struct download *download, struct error *error) {
 
 static void start_sum(struct download *download) {
     struct batch_run *run = download->file.run;
-    etag_sum_start(&download->sum, download->draft.descriptor, download->file.size,
-                   download->claim.part_size);
+    etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.part_size);
     if (download->file.size >= THREADED_SIZE && run->sum_threads < SUM_THREAD_LIMIT)
         download->thread = sum_thread_start(&download->sum);
     run->sum_threads += download->thread != NULL;
@@ -253,7 +251,7 @@ static enum s3_progress judge_sum(struct download *download, struct error *error
     return S3_WAITING;
 }
 
-static enum s3_progress fill_draft(struct download *download, struct error *error) {
+static enum s3_progress fill_temp(struct download *download, struct error *error) {
     int64_t available = INT64_MAX;
     bool receiving = false;
     for (struct range **slot = download->ranges; slot < download->ranges + PARALLEL_PARTS; slot++) {
@@ -295,8 +293,8 @@ static bool create_target(struct download *download, struct error *error) {
         autoclose int folder = tree_open_folder(file->run->root, file->path, true, error);
         return folder >= 0;
     }
-    return tree_draft_open(&download->draft, file->run->root, file->path, 0666, error) &&
-           tree_draft_reserve(&download->draft, file->size, error);
+    return temp_file_open(&download->temp, file->run->root, file->path, 0666, error) &&
+           temp_file_reserve(&download->temp, file->size, error);
 }
 
 static enum s3_progress fail_locally(const struct batch_file *file, struct error *error) {
@@ -321,15 +319,15 @@ static enum s3_progress advance(struct batch_file *file, struct error *error) {
     enum s3_progress found = file->size == 0 && !file->is_listed ? find_empty(download, error) : S3_DONE;
     if (found != S3_DONE)
         return found;
-    if (!download->draft.path) {
+    if (!download->temp.path) {
         if (!create_target(download, error) &&
             !(file->is_listed && remove_marker_above(file) && create_target(download, error)))
             return fail_locally(file, error);
-        if (!download->draft.path)
+        if (!download->temp.path)
             return S3_DONE;
     }
-    enum s3_progress progress = fill_draft(download, error);
-    if (progress == S3_DONE && !tree_draft_commit(&download->draft, file->modified, error))
+    enum s3_progress progress = fill_temp(download, error);
+    if (progress == S3_DONE && !temp_file_commit(&download->temp, file->modified, error))
         return fail_locally(file, error);
     return progress;
 }
@@ -343,7 +341,7 @@ static void release(struct batch_file *file) {
     file->run->sum_threads -= download->thread != NULL;
     sum_thread_stop(&download->thread);
     etag_sum_free(&download->sum);
-    tree_draft_discard(&download->draft);
+    temp_file_discard(&download->temp);
 }
 
 const struct batch_direction batch_download = {sizeof(struct download), advance, release};

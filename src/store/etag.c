@@ -1,7 +1,5 @@
 #include "etag.h"
 
-#include "tree.h"
-
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,7 @@
 // An object store of the regular files beneath a folder. A checksum is worked out whenever it is asked for.
 #include "etag.h"
-#include "tree.h"
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,7 +83,7 @@ static bool list(struct object_store *store, const char *path, object_visit *vis
     do {
         if (!walk || !tree_walk_next(walk, &entry, error))
             return false;
-        if (entry && S_ISREG(entry->status.st_mode) && !text_starts_with(entry->name, TREE_DRAFT_PREFIX))
+        if (entry && S_ISREG(entry->status.st_mode) && !text_starts_with(entry->name, TEMP_FILE_PREFIX))
             texts_append(&keys, entry->path);
     } while (entry);
     if (keys.count > 1)
@@ -113,7 +112,7 @@ static bool describe(struct object_store *store, const char *key, object_visit *
            visit(context, &file.object, error);
 }
 
-static bool pass_on(struct folder_store *folder, int file, int64_t size, s3_writer *write, void *context,
+static bool pass_on(struct folder_store *folder, int file, int64_t size, object_writer *write, void *context,
                     struct error *error) {
     autofree char *chunk = reallocate(NULL, (size_t)LESSER(STEP, size + 1), 1);
     for (int64_t done = 0; done < size; done += STEP) {
@@ -142,8 +141,8 @@ static bool get(struct object_store *store, const char *key, struct buffer *cont
     return file >= 0 && pass_on(folder_of(store), file, status.st_size, append, content, error);
 }
 
-static bool stream(struct object_store *store, const char *key, int64_t size, s3_writer *write, void *context,
-                   struct error *error) {
+static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,
+                   void *context, struct error *error) {
     struct stat status;
     autoclose int file = open_object(folder_of(store), key, &status, error);
     folder_of(store)->moved = 0;
@@ -152,10 +151,10 @@ static bool stream(struct object_store *store, const char *key, int64_t size, s3
            tree_is_unchanged(file, &status, error);
 }
 
-static bool write_draft(void *context, const void *data, size_t length, struct error *error) {
-    const struct tree_draft *draft = context;
-    return file_write_all(draft->descriptor, data, length) ||
-           store_fail_errno(error, "cannot write %s", draft->path);
+static bool write_temp(void *context, const void *data, size_t length, struct error *error) {
+    const struct temp_file *temp = context;
+    return file_write_all(temp->descriptor, data, length) ||
+           store_fail_errno(error, "cannot write %s", temp->path);
 }
 
 static bool holds(struct folder_store *folder, const char *key, const char *etag, struct error *error) {
@@ -169,31 +168,30 @@ static bool holds(struct folder_store *folder, const char *key, const char *etag
 }
 
 // The kernel's own times are too coarse for an ETag, since a new file soon gets the inode of an old one.
-static bool commit(struct folder_store *folder, struct tree_draft *draft, const char *if_etag,
+static bool commit(struct folder_store *folder, struct temp_file *temp, const char *if_etag,
                    struct stat *status, struct error *error) {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
     clock_gettime(CLOCK_REALTIME, &times[1]);
-    futimens(draft->descriptor, times);
-    if ((fdatasync(draft->descriptor) != 0 && errno != EINVAL) || fstat(draft->descriptor, status) != 0)
-        return store_fail_errno(error, "cannot write %s", draft->path);
+    futimens(temp->descriptor, times);
+    if ((fdatasync(temp->descriptor) != 0 && errno != EINVAL) || fstat(temp->descriptor, status) != 0)
+        return store_fail_errno(error, "cannot write %s", temp->path);
     if (text_is_empty(if_etag))
-        return if_etag ? tree_draft_commit_new(draft, error) : tree_draft_commit(draft, 0, error);
-    autoclose int lock = openat(draft->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        return if_etag ? temp_file_commit_new(temp, error) : temp_file_commit(temp, 0, error);
+    autoclose int lock = openat(temp->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) { // or the file system has no locks
         if (!store_report(&folder->observer, folder->moved, error))
             return false;
         usleep(1000);
     }
-    return holds(folder, draft->path, if_etag, error) && tree_draft_commit(draft, 0, error);
+    return holds(folder, temp->path, if_etag, error) && temp_file_commit(temp, 0, error);
 }
 
 static bool put(struct object_store *store, const char *key, const void *data, size_t length,
                 const char *if_etag, struct error *error) {
-    autodraft draft = {0};
+    autotemp temp = {0};
     struct stat status;
-    return tree_draft_open(&draft, folder_of(store)->root, key, 0666, error) &&
-           write_draft(&draft, data, length, error) &&
-           commit(folder_of(store), &draft, if_etag, &status, error);
+    return temp_file_open(&temp, folder_of(store)->root, key, 0666, error) &&
+           write_temp(&temp, data, length, error) && commit(folder_of(store), &temp, if_etag, &status, error);
 }
 
 // Folders that this leaves empty go too, so that their names can be keys.
@@ -233,16 +231,15 @@ static bool move_item(struct folder_store *folder, const struct object_item *ite
         return false;
     int64_t size = direction == COPY ? status.st_size : item->size;
     bool may_grow = direction == UPLOAD && item->may_grow;
-    autodraft draft = {0};
+    autotemp temp = {0};
     file->object.size = size;
     if (!tree_has_size(source, size, may_grow, &status, error) ||
-        !tree_draft_open(&draft, root, direction == DOWNLOAD ? item->path : item->key, 0666, error) ||
-        !tree_draft_reserve(&draft, size, error) ||
-        !pass_on(folder, source, size, write_draft, &draft, error) ||
+        !temp_file_open(&temp, root, direction == DOWNLOAD ? item->path : item->key, 0666, error) ||
+        !temp_file_reserve(&temp, size, error) || !pass_on(folder, source, size, write_temp, &temp, error) ||
         (!may_grow && !tree_is_unchanged(source, &status, error)) ||
-        !sum_file(folder, file, draft.descriptor, error) ||
-        !(direction == DOWNLOAD ? tree_draft_commit(&draft, tree_modified(&status), error)
-                                : commit(folder, &draft, item->if_etag, &status, error)))
+        !sum_file(folder, file, temp.descriptor, error) ||
+        !(direction == DOWNLOAD ? temp_file_commit(&temp, tree_modified(&status), error)
+                                : commit(folder, &temp, item->if_etag, &status, error)))
         return error_wrap(error, "cannot copy %s", item->key);
     read_status(file, item->key, &status);
     file->object.checksum = file->checksum;

@@ -77,7 +77,8 @@ static bool fetch(const struct git_clone *clone, const char *revision, char **co
                           clone->url, revision),
                 NULL, NULL, error))
         return find_commit(clone, "FETCH_HEAD", commit, error);
-    bool may_be_commit = strlen(revision) >= SHORTEST_COMMIT && is_hexadecimal(revision, strlen(revision));
+    bool may_be_commit =
+        strlen(revision) >= SHORTEST_COMMIT && text_is_hexadecimal(revision, strlen(revision));
     bool needs_history = may_be_commit || text_contains(error->message, "support shallow");
     if (error->code == STORE_NOT_FOUND && needs_history && fetch_history(clone, error) &&
         find_commit(clone, text_equal(revision, "HEAD") ? "refs/default" : revision, commit, error))
@@ -95,7 +96,7 @@ static bool open_clone(struct git_clone *clone, const char *url, const char *rev
                        struct error *error) {
     if (!locate(clone, url, error))
         return false;
-    if (make_clone(clone, is_hexadecimal(revision, 64) ? "sha256" : "sha1", error) &&
+    if (make_clone(clone, text_is_hexadecimal(revision, 64) ? "sha256" : "sha1", error) &&
         fetch(clone, revision, commit, error))
         return true;
     bool needs_other_hash = text_contains(error->message, "mismatched algorithms") ||

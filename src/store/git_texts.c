@@ -28,7 +28,7 @@ bool git_parse_pointer(const char *text, struct listed_file *file) {
         return false;
     autofree char *checksum = value_after(text, "\noid sha256:");
     autofree char *size = value_after(text, "\nsize ");
-    if (!is_hexadecimal(checksum, sizeof file->checksum - 1) || !text_to_integer(size, &file->size))
+    if (!text_is_hexadecimal(checksum, sizeof file->checksum - 1) || !text_to_integer(size, &file->size))
         return false;
     memcpy(file->checksum, checksum, sizeof file->checksum);
     return file->size >= 0;

@@ -68,7 +68,7 @@ static bool consider(struct download *download, json_object *entry, struct error
     // A gated repository can list stars for a checksum, and then refuses the file with its reason.
     bool is_large = json_member(entry, "lfs");
     const char *checksum = json_text_at(entry, is_large ? "lfs.oid" : "oid");
-    if (is_hexadecimal(checksum, is_large ? 64 : 40))
+    if (text_is_hexadecimal(checksum, is_large ? 64 : 40))
         snprintf(file.checksum, sizeof file.checksum, "%s", checksum);
     return file_list_add(&download->missing, &file, error);
 }

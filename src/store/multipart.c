@@ -1,6 +1,5 @@
 #include "multipart.h"
 
-#include "tree.h"
 #include "xml.h"
 
 #include <stdlib.h>

@@ -1,7 +1,5 @@
 // What every kind of object store shares.
-#include "failure.h"
-
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 void object_store_close(struct object_store **store) {
     if (*store)

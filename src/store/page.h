@@ -1,7 +1,7 @@
 // One reply of ListObjectsV2 or ListObjectVersions.
 #pragma once
 
-#include "failure.h"
+#include <ffdl/store.h>
 
 #define S3_PAGE_LIMIT 10000 // entries; S3 sends at most 1,000
 

@@ -13,7 +13,7 @@ static bool remove_scratch(const char *scratch, struct error *error) {
 }
 
 bool is_commit(const char *text) {
-    return is_hexadecimal(text, 40) || is_hexadecimal(text, 64);
+    return text_is_hexadecimal(text, 40) || text_is_hexadecimal(text, 64);
 }
 
 static bool set_commit(struct visit *visit, const char *commit, struct error *error) {

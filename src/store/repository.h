@@ -3,6 +3,9 @@
 
 #include "web.h"
 
+#include <ffdl/files/list.h>
+#include <ffdl/store/repository.h>
+
 // One call of git_download or hub_download.
 struct visit {
     const struct repository *repository;

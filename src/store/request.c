@@ -1,6 +1,5 @@
 // Builds, signs and starts one try of a call.
 #include "call.h"
-#include "tree.h"
 
 #include <string.h>
 #include <time.h>
@@ -128,8 +127,8 @@ static void add_signed_headers(struct s3_call *call, const char *method, const c
 bool s3_request_start(struct s3_call *call, struct error *error) {
     struct s3_bucket *bucket = call->bucket;
     // An empty key would turn the request into one on the bucket itself.
-    if (call->key && (!*call->key || strlen(call->key) > S3_KEY_LIMIT))
-        return store_fail(error, STORE_INVALID, "a key must have 1 to %d bytes", S3_KEY_LIMIT);
+    if (call->key && (!*call->key || strlen(call->key) > OBJECT_KEY_LIMIT))
+        return store_fail(error, STORE_INVALID, "a key must have 1 to %d bytes", OBJECT_KEY_LIMIT);
     if (!s3_credentials_ready(&bucket->credentials, &bucket->wire, bucket->address.region, error))
         return false;
     call->route = bucket->route;

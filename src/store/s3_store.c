@@ -63,8 +63,8 @@ static bool put(struct object_store *store, const char *key, const void *data, s
     return s3_put(bucket_of(store), full, data, length, if_etag, error);
 }
 
-static bool stream(struct object_store *store, const char *key, int64_t size, s3_writer *write, void *context,
-                   struct error *error) {
+static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,
+                   void *context, struct error *error) {
     autofree char *full = full_key(store, key);
     CLEANUP(s3_head_clear) struct s3_head head = {0};
     if (!s3_head_finish(&head, bucket_of(store), full, error))

@@ -1,4 +1,4 @@
-#include "failure.h"
+#include <ffdl/store.h>
 
 #include <string.h>
 #include <unistd.h>

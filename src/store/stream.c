@@ -6,7 +6,7 @@
 struct stream {
     struct s3_call call;
     const struct s3_object *object;
-    s3_writer *write;
+    object_writer *write;
     void *context;
     int64_t position;
     bool accepted, has_claim;
@@ -96,7 +96,7 @@ static void end_stream(struct stream *stream) {
     EVP_MD_CTX_free(stream->whole);
 }
 
-bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, s3_writer *write, void *context,
+bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_writer *write, void *context,
                struct error *error) {
     CLEANUP(end_stream)
     struct stream stream = {.call = {bucket, "download", .key = object->key, .before_try = ask_for_rest,

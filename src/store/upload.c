@@ -1,7 +1,6 @@
 // Sums a file, then uploads it in one request or in parallel parts, each of which the store checks.
 // Where an object has the file's start already, the store copies that, and only the tail is sent.
 #include "padded.h"
-#include "tree.h"
 
 #include <stdlib.h>
 #include <string.h>

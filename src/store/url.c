@@ -1,5 +1,7 @@
 #include "url.h"
 
+#include <ffdl/store/web.h>
+
 #include <limits.h>
 #include <string.h>
 #include <strings.h>

@@ -1,6 +1,5 @@
 // Downloads URLs, several at once. Each resumes after a cut, is checked, and only then gets its name.
 #include "web.h"
-#include "tree.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@ struct fetch {
     struct wire *wire;
     struct exchange exchange;
     struct backoff backoff;
-    struct tree_draft draft;
+    struct temp_file temp;
     EVP_MD_CTX *hash;
     char *version; // a strong ETag, or a date
     int64_t total; // -1 if untold
@@ -31,7 +30,7 @@ static const char *version_of(const struct exchange *exchange) {
 }
 
 static bool is_blob(const struct web_file *file) {
-    return is_hexadecimal(file->checksum, BLOB_ID_LENGTH);
+    return text_is_hexadecimal(file->checksum, BLOB_ID_LENGTH);
 }
 
 static void drop_content(struct fetch *fetch) {
@@ -53,14 +52,14 @@ static bool start_over(struct fetch *fetch, struct error *error) {
         autofree char *heading = text_format("blob %lld", (long long)file->size);
         EVP_DigestUpdate(fetch->hash, heading, strlen(heading) + 1);
     }
-    if (ftruncate(fetch->draft.descriptor, 0) != 0)
+    if (ftruncate(fetch->temp.descriptor, 0) != 0)
         return store_fail_errno(error, "cannot write %s", file->path);
     if (fetch->batch->total && fetch->total >= 0) {
         *fetch->batch->total = fetch->total;
         if (!wire_has_room(fetch->wire, fetch->batch->root, fetch->total, error))
             return false;
     }
-    return tree_draft_reserve(&fetch->draft, fetch->total, error);
+    return temp_file_reserve(&fetch->temp, fetch->total, error);
 }
 
 static bool accept_reply(struct fetch *fetch, struct error *error) {
@@ -87,7 +86,7 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
     if (fetch->total >= 0 && (int64_t)length > fetch->total - fetch->length)
         return store_fail(&exchange->refusal, STORE_WRONG_CHECKSUM, "the reply has over its %lld bytes",
                           (long long)fetch->total);
-    if (!tree_write_at(fetch->draft.descriptor, data, length, fetch->length))
+    if (!tree_write_at(fetch->temp.descriptor, data, length, fetch->length))
         return store_fail_errno(&exchange->refusal, "cannot write %s", fetch->file.path);
     if (fetch->file.checksum)
         EVP_DigestUpdate(fetch->hash, data, length);
@@ -134,7 +133,7 @@ static bool check_hash(struct fetch *fetch, struct error *error) {
 
 static void end_fetch(struct fetch *fetch) {
     exchange_clear(&fetch->exchange);
-    tree_draft_discard(&fetch->draft);
+    temp_file_discard(&fetch->temp);
     EVP_MD_CTX_free(fetch->hash);
     free(fetch->version);
     free(fetch->file.url);
@@ -146,7 +145,7 @@ static void end_fetch(struct fetch *fetch) {
 
 // After a try has ended: frees the slot, or schedules another try.
 static bool conclude_try(struct fetch *fetch, struct error *error) {
-    if (check_reply(fetch, error) && check_hash(fetch, error) && tree_draft_commit(&fetch->draft, 0, error)) {
+    if (check_reply(fetch, error) && check_hash(fetch, error) && temp_file_commit(&fetch->temp, 0, error)) {
         backoff_end(&fetch->backoff, fetch->wire, true);
         end_fetch(fetch);
         return true;
@@ -170,8 +169,8 @@ static bool admit(struct fetch *fetch, struct wire *wire, const struct web_batch
         return true;
     *fetch =
         (struct fetch){fetch->file, batch, wire, {receive, fetch}, .hash = EVP_MD_CTX_new(), .total = -1};
-    return tree_draft_open(&fetch->draft, batch->root, fetch->file.path,
-                           fetch->file.is_executable ? 0777 : 0666, error);
+    return temp_file_open(&fetch->temp, batch->root, fetch->file.path,
+                          fetch->file.is_executable ? 0777 : 0666, error);
 }
 
 static bool run_batch(struct fetch *slots, struct wire *wire, const struct web_batch *batch,
@@ -220,7 +219,7 @@ bool web_download(const struct web_download *download, struct error *error) {
                           download->path);
     autofree char *shown = url_without_secrets(url);
     autofree char *expected = text_trim(text_copy(text_or(download->sha256, "")));
-    if (*expected && !is_hexadecimal(expected, SHA256_HEX_SIZE - 1))
+    if (*expected && !text_is_hexadecimal(expected, SHA256_HEX_SIZE - 1))
         return store_fail(error, STORE_INVALID, "the sha256 of %s must be 64 hexadecimal digits, not \"%s\"",
                           shown, expected);
     struct web_file only = {url, .path = (char *)download->path, .checksum = *expected ? expected : NULL};

@@ -4,7 +4,7 @@
 #include "url.h"
 #include "wire.h"
 
-#include <stdio.h>
+#include <ffdl/store/web.h>
 
 // ---- web_request.c
 
@@ -42,28 +42,3 @@ struct web_batch {
 };
 
 bool web_download_all(struct wire *wire, const struct web_batch *batch, struct error *error);
-
-// ---- file_list.c: the files of a repository, kept on disk because there may be millions
-
-struct listed_file {
-    const char *path;
-    int64_t size;
-    char checksum[SHA256_HEX_SIZE];
-};
-
-struct file_list {
-    FILE *file;
-    int64_t count, bytes;
-    char *path;
-    size_t capacity;
-};
-
-bool file_list_open(struct file_list *list, const char *folder, struct error *error);
-bool file_list_add(struct file_list *list, const struct listed_file *file, struct error *error);
-bool file_list_rewind(struct file_list *list, struct error *error);
-// Sets file->path, which lives until the next call, to NULL at the end.
-bool file_list_next(struct file_list *list, struct listed_file *file, struct error *error);
-void file_list_close(struct file_list *list);
-#define autofilelist CLEANUP(file_list_close) struct file_list
-
-bool is_hexadecimal(const char *text, size_t length); // that many digits, in either case, and nothing else

@@ -2,7 +2,7 @@
 // the mark, so that one call can run inside another's callback.
 #pragma once
 
-#include "failure.h"
+#include <ffdl/store.h>
 
 #include <curl/curl.h>
 

@@ -3,6 +3,9 @@
 #include "../unit/store/contract.h"
 #include "store_session.h"
 
+#include <ffdl/store/s3.h>
+#include <ffdl/store/web.h>
+
 #include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
@@ -154,10 +157,10 @@ static bool write_to_file(void *context, const void *data, size_t length, struct
 
 static bool stream_object(void *context, const struct s3_object *object, struct error *error) {
     struct driver *driver = context;
-    autodraft draft = {0};
-    return tree_draft_open(&draft, driver->root, object->path, 0666, error) &&
+    autotemp draft = {0};
+    return temp_file_open(&draft, driver->root, object->path, 0666, error) &&
            s3_stream(driver->bucket, object, write_to_file, &draft.descriptor, error) &&
-           tree_draft_commit(&draft, 0, error);
+           temp_file_commit(&draft, 0, error);
 }
 
 static bool stream(struct driver *driver, struct error *error) {

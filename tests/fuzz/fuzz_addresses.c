@@ -10,6 +10,9 @@
 #include "store/url.h"
 #include <ffdl/job/spec/sources.h>
 
+#include <ffdl/store/s3.h>
+#include <ffdl/store/web.h>
+
 #include <json-c/json.h>
 #include <regex.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Lists and watches: the objects must not depend on where the bytes are cut.
-#include "kube/splitter.h"
+#include "kube/informer/splitter.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // The input is a whole kubeconfig, and also the cluster and the user of one that is otherwise right.
-#include "kube/kubeconfig.h"
+#include "kube/config/kubeconfig.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>

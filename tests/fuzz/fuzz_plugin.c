@@ -5,7 +5,7 @@
 #include "plugin/submit/submission.h"
 #include "require.h"
 
-#include <ffdl/base/ignore.h>
+#include <ffdl/base/core/ignore.h>
 #include <ffdl/export.h>
 #include <ffdl/plugin/output.h>
 

@@ -1,6 +1,8 @@
 // The saved listing of an input, which training code can write.
 #include "helper/storage_catalog.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
 
+#include <ffdl/store/s3.h>
+
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,6 +2,7 @@
 #include "require.h"
 
 #include <ffdl/base.h>
+#include <ffdl/base/core/utf16.h>
 
 #include <iconv.h>
 #include <math.h>

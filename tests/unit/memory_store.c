@@ -152,8 +152,8 @@ static enum memory_fate ask(struct object_store *base, enum memory_request reque
         (void)store_fail(error, STORE_CANCELLED, "the transfer was cancelled");
         return MEMORY_FAILED;
     }
-    if (request != MEMORY_LIST && (text_is_empty(key) || strlen(key) > S3_KEY_LIMIT)) {
-        (void)store_fail(error, STORE_INVALID, "a key must have 1 to %d bytes", S3_KEY_LIMIT);
+    if (request != MEMORY_LIST && (text_is_empty(key) || strlen(key) > OBJECT_KEY_LIMIT)) {
+        (void)store_fail(error, STORE_INVALID, "a key must have 1 to %d bytes", OBJECT_KEY_LIMIT);
         return MEMORY_FAILED;
     }
     enum memory_fate fate = store->hook ? store->hook(store->context, request, key) : MEMORY_SERVED;
@@ -234,8 +234,8 @@ static bool put(struct object_store *store, const char *key, const void *data, s
     return change_key(store, &entry, if_etag, false, error);
 }
 
-static bool stream(struct object_store *store, const char *key, int64_t size, s3_writer *write, void *context,
-                   struct error *error) {
+static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,
+                   void *context, struct error *error) {
     autoentry entry = {0};
     return read_key(store, key, size, &entry, error) &&
            (size == 0 || write(context, entry.content.data, entry.content.length, error));

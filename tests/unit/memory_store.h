@@ -1,7 +1,7 @@
 // An object store in memory, whose requests a test can fail or hold back.
 #pragma once
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 // What several stores share, as several pods share a bucket.
 struct memory_bucket;

@@ -2,7 +2,7 @@
 // modes, times and empty folders. docs/formats.md has the layout.
 #pragma once
 
-#include <ffdl/store/object_store.h>
+#include <ffdl/store.h>
 
 #include <limits.h>
 

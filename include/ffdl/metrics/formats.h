@@ -3,6 +3,8 @@
 
 #include <ffdl/metrics/series/tally.h>
 
+#include <ffdl/base/core/utf16.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 

@@ -23,13 +23,13 @@ static bool write_memory(const struct checkpoints *self, bool is_on_volume, json
     autojson *owned = header;
     json_set(owned, "version", json_integer(MEMORY_VERSION));
     autoclose int home = open_home(self, is_on_volume, error);
-    autodraft draft = {0};
+    autotemp draft = {0};
     const struct listing *listings[] = {has_files ? &self->tracker.files : NULL, &self->tracker.deletions,
                                         NULL};
     return home >= 0 &&
-           tree_draft_open(&draft, home, is_on_volume ? MEMORY_ON_VOLUME : MEMORY_IN_POD, 0666, error) &&
+           temp_file_open(&draft, home, is_on_volume ? MEMORY_ON_VOLUME : MEMORY_IN_POD, 0666, error) &&
            listing_write(draft.descriptor, owned, listings, &(uint64_t){0}, error) &&
-           tree_draft_commit(&draft, 0, error);
+           temp_file_commit(&draft, 0, error);
 }
 
 static json_object *describe_folders(const struct checkpoints *self) {

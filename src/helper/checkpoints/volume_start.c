@@ -124,9 +124,9 @@ bool prepare_volume(struct checkpoints *self, const struct order *order, struct 
     if (!self->is_keeper)
         return true;
     autoclose int results = open_folder_safely(self->setup->result_dir, false, &cause);
-    autodraft probe = {0};
-    if (results >= 0 && tree_draft_open(&probe, results, COMMITS_FOLDER "probe", 0666, &cause)) {
-        tree_draft_discard(&probe);
+    autotemp probe = {0};
+    if (results >= 0 && temp_file_open(&probe, results, COMMITS_FOLDER "probe", 0666, &cause)) {
+        temp_file_discard(&probe);
         return prepare_as_keeper(self, order, results, error);
     }
     warn(self, REASON_CHECKPOINT_BEHIND,

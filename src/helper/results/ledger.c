@@ -65,8 +65,8 @@ static bool load(struct ledger *ledger, struct error *error) {
 }
 
 static bool compact(struct ledger *ledger, int folder, const char *name, struct error *error) {
-    autodraft draft = {0};
-    if (!tree_draft_open(&draft, folder, name, 0666, error))
+    autotemp draft = {0};
+    if (!temp_file_open(&draft, folder, name, 0666, error))
         return false;
     autoledger *fresh = allocate(sizeof *fresh);
     fresh->file = fcntl(draft.descriptor, F_DUPFD_CLOEXEC, 0);
@@ -76,7 +76,7 @@ static bool compact(struct ledger *ledger, int folder, const char *name, struct 
     for (int64_t cursor = 0; ledger_next(ledger, &cursor, &entry);)
         if (!ledger_put(fresh, &entry, error))
             return false;
-    if (!tree_draft_commit(&draft, 0, error))
+    if (!temp_file_commit(&draft, 0, error))
         return false;
     struct ledger old = *ledger;
     *ledger = *fresh;

@@ -6,7 +6,7 @@
 #include "ledger.h"
 #include "results.h"
 
-#include <ffdl/base/ignore.h>
+#include <ffdl/base/core/ignore.h>
 #include <ffdl/protocol/sharing.h>
 
 // The folders as the command sees them. A store pod has them under other paths.

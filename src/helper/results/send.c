@@ -1,6 +1,8 @@
 // Uploads the files that are pending, some at a time, and passes deletions on.
 #include "round.h"
 
+#include <ffdl/store/s3.h>
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +44,7 @@ static bool is_valid_key(const struct round *round, const char *path) {
     for (char *at = plain; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
             *at = ' ';
-    autofree char *printable = text_printable(plain, strlen(plain), S3_KEY_LIMIT);
+    autofree char *printable = text_printable(plain, strlen(plain), OBJECT_KEY_LIMIT);
     return text_equal(plain, printable);
 }
 

@@ -2,6 +2,8 @@
 // tidies up for all; two may do so at once.
 #include "round.h"
 
+#include <ffdl/store/s3.h>
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "../storage_private.h"
 
 #include <ffdl/export.h>
+#include <ffdl/store/s3.h>
 
 #include <fcntl.h>
 #include <string.h>

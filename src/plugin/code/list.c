@@ -1,6 +1,6 @@
 #include "code.h"
 
-#include <ffdl/base/ignore.h>
+#include <ffdl/base/core/ignore.h>
 #include <ffdl/store.h>
 
 #include <dirent.h>

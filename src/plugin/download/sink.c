@@ -46,7 +46,7 @@ static bool on_skip(void *context, const char *path, const char *cause, struct e
     struct download *download = context;
     if (download->tar && download->awaited > 0)
         return error_set(error, "cannot read all of %s: %s", path, cause);
-    tree_draft_discard(&download->draft);
+    temp_file_discard(&download->draft);
     if (text_equal(cause, EXPORT_ABSENT)) {
         texts_append(&download->absent, path);
         return true;
@@ -125,8 +125,8 @@ static bool on_begin(void *context, const struct export_file *sent, struct error
         return begin_folder(download, file, error);
     if (file->link)
         return tree_link(download->root, file->path, file->link, error);
-    return tree_draft_open(&download->draft, download->root, file->path,
-                           file->mode ? file->mode & 0777 : 0666, error);
+    return temp_file_open(&download->draft, download->root, file->path, file->mode ? file->mode & 0777 : 0666,
+                          error);
 }
 
 static bool on_data(void *context, const void *data, size_t length, struct error *error) {
@@ -152,7 +152,7 @@ static bool on_end(void *context, struct error *error) {
         return error_set(error, "a file is shorter than was announced");
     download->files++;
     download->bytes += download->size;
-    return !download->draft.path || tree_draft_commit(&download->draft, download->modified, error);
+    return !download->draft.path || temp_file_commit(&download->draft, download->modified, error);
 }
 
 struct export_sink download_sink(struct download *download) {
@@ -181,7 +181,7 @@ bool download_finish(struct download *download, struct error *error) {
 
 void download_clear(struct download *download) {
     progress_bar_erase(&download->bar);
-    tree_draft_discard(&download->draft);
+    temp_file_discard(&download->draft);
     close_descriptor(&download->root);
     if (download->tar) {
         archive_write_fail(download->tar); // a stream that was cut must not look whole

@@ -2,6 +2,7 @@
 
 #include <ffdl/export/result_list.h>
 #include <ffdl/plugin/output.h>
+#include <ffdl/store/s3.h>
 
 #include <curl/curl.h>
 #include <stdlib.h>

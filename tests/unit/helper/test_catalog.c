@@ -2,6 +2,8 @@
 
 #include "helper/storage_catalog.h"
 
+#include <ffdl/store/s3.h>
+
 #include <unistd.h>
 
 static void a_listing_that_cannot_be_read_back_does_not_pass_for_a_shorter_one(void **state) {

@@ -176,7 +176,7 @@ static bool check_round_trip(struct trial *trial, int64_t size, struct error *er
 
 static bool check_failures_in_a_batch(struct trial *trial, struct error *error) {
     const struct outcome *outcomes = trial->outcomes;
-    autofree char *long_key = pattern(S3_KEY_LIMIT + 1);
+    autofree char *long_key = pattern(OBJECT_KEY_LIMIT + 1);
     EXPECT(RUN(upload, {"batch/shrunk", 9, .descriptor = open_pattern(trial, 8), .may_grow = true},
                {"batch/grown", 7, .descriptor = open_pattern(trial, 8)},
                {long_key, 8, .descriptor = open_pattern(trial, 8)},

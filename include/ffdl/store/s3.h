@@ -1,0 +1,93 @@
+// S3 buckets: as an object store for results and checkpoints, and as a source of data.
+#pragma once
+
+#include <ffdl/store.h>
+
+// Credentials are the first of: anonymous, access_key, secret_folder, the environment's AWS_ACCESS_KEY_ID,
+// IRSA (AWS_ROLE_ARN), Pod Identity (AWS_CONTAINER_CREDENTIALS_FULL_URI). Instance metadata is never asked.
+// Proxies come from http_proxy, https_proxy and no_proxy, in either letter case.
+struct s3_options {
+    const char *bucket;
+    const char *endpoint; // empty: AWS. With no scheme: https
+    const char *region;   // empty: AWS_REGION, or us-east-1. A wrong one is corrected from the store's reply
+    const char *ca_file;  // PEM certificates to trust besides the system's
+    bool anonymous;
+    const char *access_key, *secret_key, *session_token;
+    const char *secret_folder; // a mounted Secret, with a file for each AWS_* key; read again as it rotates
+    const struct store_observer *observer; // copied
+};
+
+struct s3_bucket;
+
+struct s3_bucket *s3_open(const struct s3_options *options, struct error *error); // sends nothing yet
+void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer); // replaces the observer
+void s3_close(struct s3_bucket **bucket);
+#define autobucket CLEANUP(s3_close) struct s3_bucket
+
+// "/a/b", "a/b" and "a/b/" all give "a/b/"; "" and "/" give "".
+RETURNS_MEMORY char *s3_folder_prefix(const char *prefix);
+const char *s3_region_domain(const char *region); // of AWS
+
+struct s3_object {
+    const char *key;
+    const char *path; // where it belongs in a folder. In a listing, the key less the prefix
+    const char *etag; // without quotes
+    int64_t size;
+    int64_t modified;
+    bool is_folder;      // a folder marker, or a common prefix of S3_LIST_CHILDREN; key and path end with "/"
+    const char *version; // of S3_LIST_VERSIONS. A download then fetches that one
+    bool is_deleted;     // that version is a delete marker
+};
+
+enum s3_list_mode {
+    S3_LIST_ALL, // every object beneath s3_folder_prefix(prefix), in key order, less that folder's marker
+    S3_LIST_CHILDREN, // one level of it: objects and folders
+    S3_LIST_SOURCE, // as ALL; if that is empty, the one object that the prefix names, with its last component
+                    // as the path; if there is none, STORE_NOT_FOUND
+    S3_LIST_VERSIONS, // every version of what SOURCE could give, in key order and then newest first
+};
+
+struct s3_listing;
+
+RETURNS_MEMORY struct s3_listing *s3_listing_open(struct s3_bucket *bucket, const char *prefix,
+                                                  enum s3_list_mode mode);
+// Sets *object, which lives until the next call, or to NULL at the end. Holds one page at a time.
+bool s3_listing_next(struct s3_listing *listing, const struct s3_object **object, struct error *error);
+void s3_listing_close(struct s3_listing **listing);
+#define autolisting CLEANUP(s3_listing_close) struct s3_listing
+
+// The same by callback, which returns false to fail the call with its own error.
+typedef bool s3_visit(void *context, const struct s3_object *object, struct error *error);
+bool s3_list(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
+             void *context, struct error *error);
+
+// A small object, in memory. Appends to `content`.
+bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
+            struct error *error);
+// In parallel. Absent is fine.
+bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error);
+
+// Passes a listed object's bytes to `write` in order, and resumes after a cut. A wrong checksum shows only
+// after the last byte. A failure of `write` gives STORE_FILE_ERROR.
+bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_writer *write, void *context,
+               struct error *error);
+
+// Many files at once, each verified. The first failure ends the batch; what was done stays done.
+struct s3_batch {
+    int root;
+    // Fills in the next file, whose texts are copied before the next call, or leaves object->key NULL at the
+    // end. It is a listed object, whose path may be replaced.
+    bool (*next)(void *context, struct s3_object *object, struct error *error);
+    // Optional: a file has arrived.
+    s3_visit *done;
+    // Optional: the source changed or vanished while it was read, so the target is as it was. The batch goes
+    // on. Without this callback it fails, with STORE_CHANGED.
+    s3_visit *changed;
+    void *context;
+};
+
+// Files land through temp_files, with the object's time as their own. Folder markers become folders.
+bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error);
+
+// The objects beneath a prefix. Sends nothing yet.
+struct object_store *s3_store_open(const struct s3_options *options, const char *prefix, struct error *error);
