@@ -1,177 +1,145 @@
+// The running helper. Every event ends in `advance`, which gathers what is known, takes a step of the
+// lifecycle, and carries out its actions.
 #include "helper.h"
 
-#include "contact.h"
+#include "checkpoints/calls.h"
+#include "state_files.h"
+#include "worker.h"
+
+#include <ffdl/helper/agent/connection.h>
+#include <ffdl/helper/launch/contact.h>
+#include <ffdl/helper/mpi.h>
+#include <ffdl/helper/sync.h>
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define MESSAGE_LIMIT KIB
 #define LAST_CALL_PATIENCE 500 // for the operator to come back for the last report
-#define CANCEL_PATIENCE 500    // for a transfer to tidy up
-#define SHARE_PATIENCE SECONDS(10)
-#define FOLLOWER_PATIENCE SECONDS(3)
 
-bool helper_is_due(struct helper *helper, int64_t time) {
-    if (time_monotonic() >= time)
-        return true;
-    helper->wake_time = LESSER(helper->wake_time, time);
-    return false;
+struct helper {
+    const struct own_pod *pod;
+    uv_loop_t *loop;
+    struct helper_state state;
+    struct state_files files;
+    struct sync_server server;
+    struct worker *worker;
+    struct agent_connection agent; // in the mode "learner" alone
+    struct cut_calls cuts;         // likewise
+    struct shell *shell;           // in a learner of an MPI job alone
+    int64_t contact_time;
+    struct wakeup *timer;
+    uv_signal_t signals[2];
+    bool is_terminating;
+};
+
+// The agent gets the folders with every order, since it also finds its log by them.
+static void describe_folders(struct share_request *share, const struct own_pod *pod) {
+    const struct helper_setup *setup = &pod->setup;
+    share->helper_uid = geteuid();
+    share->is_uploaded = setup->results.bucket != NULL;
+    share->is_seeded = place_is_set(&setup->checkpoint_from);
+    snprintf(share->result_dir, sizeof share->result_dir, "%s", setup->result_dir);
+    snprintf(share->log_dir, sizeof share->log_dir, "%s", pod->log_dir);
+    if (place_is_set(&setup->results))
+        snprintf(share->job_dir, sizeof share->job_dir, "%s", pod->job_dir);
+    snprintf(share->work_dir, sizeof share->work_dir, "%s", text_or(setup->code.to, ""));
+    for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
+        snprintf(share->paths[i], sizeof share->paths[i], "%s", setup->checkpoint_paths.items[i]);
 }
 
-static void describe_output_trouble(const struct helper *helper, struct trouble *trouble) {
-    const struct progress *progress = &helper->state.progress;
-    const struct agent_status *status = &helper->agent.status;
-    if (!progress->started || progress->stored || status->attempt != progress->attempt || !*status->log_fault)
-        return;
-    autofree char *message =
-        status->is_output_stuck
-            ? text_format("The command's output is held up: %s. Check that disk or its server.",
-                          status->log_fault)
-            : text_format("Output is missing from the stored log, though `kubectl logs` has it: %s. Give the "
-                          "results more room.",
-                          status->log_fault);
-    trouble_set(trouble, status->is_output_stuck ? REASON_STORE_UNAVAILABLE : REASON_STORE_FAILED, message,
-                false);
+static void instruct_agent(struct helper *helper, const struct helper_actions *actions) {
+    const struct helper_state *state = &helper->state;
+    struct agent_order order = {AGENT_LINK_VERSION, state->progress.attempt, actions->agent,
+                                .mpi_part = pod_mpi_part(helper->pod)};
+    describe_folders(&order.share, helper->pod);
+    order.share.serial = state->share_serial;
+    order.share.make_folders = state->share_for == WORK_LOAD || state->share_for == WORK_PREPARE;
+    // The code is loaded by then.
+    order.share.links_work_dir = state->share_for == WORK_PREPARE && *order.share.work_dir &&
+                                 is_work_dir_on_volume(&helper->pod->setup);
+    agent_connection_send(&helper->agent, &order, actions->asks_agent);
 }
 
-// The pod's status tells of an agent that is absent, but nothing would tell of one that hangs on a volume.
-static void describe_slow_share(struct helper *helper, struct trouble *trouble) {
-    if (helper->next_task == TASK_NONE || helper->agent.absent_since ||
-        !helper_is_due(helper, GREATER(helper->share_time, helper->agent.return_time) + SHARE_PATIENCE))
-        return;
-    autofree char *message =
-        text_format("The learner's container has waited over 10 s for %s. Check that disk or its server.",
-                    helper->pod->setup.result_dir);
-    trouble_set(trouble, REASON_STORE_UNAVAILABLE, message, false);
-}
-
-// `trouble` comes with that of the running task.
-static void choose_trouble(struct helper *helper, struct trouble *trouble) {
-    const struct trouble *failure = &helper->state.progress.failure;
-    if (failure->reason)
-        trouble_set(trouble, failure->reason, failure->message, true);
-    if (!trouble->reason && helper->setback.reason)
-        trouble_set(trouble, helper->setback.reason, helper->setback.message, false);
-    if (!trouble->reason)
-        describe_output_trouble(helper, trouble);
-    if (!trouble->reason)
-        describe_slow_share(helper, trouble);
-    autofree char *raw = trouble->message;
-    trouble->message = raw ? text_printable(raw, strlen(raw), MESSAGE_LIMIT) : NULL;
-}
-
-static int64_t quiet_for(const struct agent_link *agent) {
-    return GREATER(0, LESSER(agent->status.quiet_for, INT64_MAX / 2)) + time_monotonic() - agent->status_time;
-}
-
-static void publish(struct helper *helper) {
-    const struct progress *progress = &helper->state.progress;
+static void publish(struct helper *helper, const struct helper_inputs *inputs) {
     struct report report = {
-        .version = SYNC_VERSION,
-        .pod_uid = text_copy(helper->pod->uid),
-        .loaded = progress->has_loaded && !helper->agent.absent_since && !progress->defect,
-        .defect = text_copy(progress->defect),
-        .public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL,
-        .receipt = progress->receipt,
-        .prepared = progress->prepared_attempt ? text_copy(helper->state.order.roster) : NULL,
-        .attempt = progress->attempt,
-        .started = progress->started,
-        .is_stopping = attempt_is_interrupted(helper),
-        .stored = progress->stored,
-        .quiet_for = attempt_is_running(progress) ? quiet_for(&helper->agent) : 0,
-        .checkpoint_time = progress->checkpoint_time,
-        .checkpoint = progress->checkpoint,
-    };
-    record_copy(&ending_type, &report.ending, &progress->ending);
-    FOR_EACH (warning, progress->warnings)
-        warnings_set(&report.warnings, warning->reason, warning->message);
-    if (helper->checkpoint_delay)
-        warnings_set(&report.warnings, REASON_CHECKPOINT_BEHIND, helper->checkpoint_delay);
+        .public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL};
     worker_describe(helper->worker, &report);
+    helper_report(&helper->state, inputs, &report);
     metrics_follower_describe(worker_metrics(helper->worker), &report);
-    report.contact = contact_describe(helper, report.step);
-    choose_trouble(helper, &report.trouble);
+    report.contact = contact_describe(helper->pod, &helper->state, report.step);
     sync_server_publish(&helper->server, &report);
     record_clear(&report_type, &report);
 }
 
-// With no store, the output goes with the pod. Whoever follows a very short command needs time to connect.
-static bool awaits_followers(struct helper *helper) {
-    return helper->start_time && !place_is_set(&helper->pod->setup.results) &&
-           !helper_is_due(helper, helper->start_time + FOLLOWER_PATIENCE);
-}
-
-static void leave_if_done(struct helper *helper) {
-    if (!helper->is_terminating || attempt_is_unsettled(helper) || attempt_owes_workdir(helper) ||
-        awaits_followers(helper))
-        return;
-    if (!helper->leaving_since)
-        helper->leaving_since = time_monotonic();
-    if (worker_task(helper->worker)->kind != TASK_NONE &&
-        !helper_is_due(helper, helper->leaving_since + CANCEL_PATIENCE))
-        return;
-    // An operator that was answered a moment ago is about to ask again, and should hear how the attempt
-    // ended.
+// An operator that was answered a moment ago is about to ask again, and should hear how the attempt ended.
+static int64_t exit_time(const struct helper *helper) {
     const struct sync_server *server = &helper->server;
-    if (helper->state.progress.stored && !server->is_delivered &&
-        !helper_is_due(helper, LESSER(server->last_call_time, helper->leaving_since) + LAST_CALL_PATIENCE))
-        return;
-    uv_stop(helper->loop);
+    if (!helper->state.progress.stored || server->is_delivered)
+        return 0;
+    return LESSER(server->last_call_time, helper->state.leaving_since) + LAST_CALL_PATIENCE;
 }
 
-static void follow_checkpoints(struct helper *helper) {
-    struct progress *progress = &helper->state.progress;
-    struct watcher *watcher = worker_watcher(helper->worker);
-    bool is_running = attempt_is_running(progress), has_finished = attempt_has_finished(progress);
-    watcher_follow(watcher, progress->attempt, is_running, has_finished, attempt_is_broken(helper));
-    struct checkpoints_news news;
-    watcher_describe(watcher, &news);
-    autofree char *delay = news.delay;
-    helper->is_superseded = watcher_is_superseded(watcher);
-    if (news.attempt)
-        progress->checkpoint = news.report;
-    if (news.attempt == progress->attempt)
-        progress->checkpoint_time = GREATER(progress->checkpoint_time, news.changed_time);
-    free(helper->checkpoint_delay);
-    helper->checkpoint_delay =
-        delay && is_running ? text_format("Saves are not reaching the store: %s.", delay) : NULL;
-    cut_calls_advance(&helper->cuts, (is_running || has_finished) && news.pods > 1);
+static void act(struct helper *helper, const struct helper_actions *actions, bool has_peers) {
+    int64_t attempt = helper->state.progress.attempt;
+    if (actions->starts_work)
+        worker_start(helper->worker, &helper->state.work);
+    if (actions->cancels_work)
+        worker_cancel(helper->worker);
+    metrics_follower_follow(worker_metrics(helper->worker), attempt, actions->is_running);
+    watcher_follow(worker_watcher(helper->worker), attempt, actions->is_running, actions->has_finished,
+                   actions->is_broken);
+    cut_calls_advance(&helper->cuts, (actions->is_running || actions->has_finished) && has_peers);
+    if (helper->pod->mode == MODE_LEARNER)
+        instruct_agent(helper, actions);
+}
+
+static void sleep_or_exit(struct helper *helper, int64_t wake_time, bool may_exit) {
+    int64_t now = time_monotonic();
+    if (may_exit && now >= exit_time(helper))
+        uv_stop(helper->loop);
+    else if (may_exit)
+        wake_time = LESSER(wake_time, exit_time(helper));
+    if (wake_time == INT64_MAX)
+        wakeup_cancel(helper->timer);
+    else
+        wakeup_set(helper->timer, GREATER(wake_time - now, 1));
 }
 
 static void advance(void *context) {
     struct helper *helper = context;
-    bool has_agent = helper->pod->mode == MODE_LEARNER;
-    helper->wake_time = INT64_MAX;
-    schedule_collect(helper);
-    worker_take_warnings(helper->worker, &helper->state.progress.warnings);
-    if (has_agent) {
-        defects_note(helper);
-        attempt_advance(helper);
-    }
-    contact_follow(helper);
-    schedule_start(helper);
-    metrics_follower_follow(worker_metrics(helper->worker), helper->state.progress.attempt,
-                            attempt_is_running(&helper->state.progress));
-    follow_checkpoints(helper);
-    state_save_progress(&helper->state); // before anyone is told
-    if (has_agent)
-        agent_link_order(&helper->agent,
-                         &(struct agent_order){AGENT_LINK_VERSION, helper->state.progress.attempt,
-                                               attempt_action(helper), helper->share,
-                                               pod_mpi_part(helper->pod)});
-    publish(helper);
-    leave_if_done(helper);
-    if (helper->wake_time == INT64_MAX)
-        wakeup_cancel(helper->timer);
-    else
-        wakeup_set(helper->timer, GREATER(helper->wake_time - time_monotonic(), 1));
+    struct work_outcome outcome = {0};
+    struct helper_inputs inputs = {time_monotonic(), time_now(), helper->is_terminating,
+                                   &helper->agent.observed};
+    // The outcome first, so that all that the work has led to is known with it.
+    inputs.outcome = worker_collect(helper->worker, &outcome) ? &outcome : NULL;
+    inputs.warnings = worker_take_warnings(helper->worker);
+    struct watcher *watcher = worker_watcher(helper->worker);
+    struct checkpoints_news news;
+    watcher_describe(watcher, &news);
+    inputs.checkpoints = (struct observed_checkpoints){news.attempt, news.report, news.changed_time,
+                                                       news.delay, watcher_is_superseded(watcher)};
+    if (outcome.trouble.reason && !outcome.trouble.is_final)
+        log_warning(outcome.trouble.message, "reason", outcome.trouble.reason);
+
+    struct helper_actions actions = helper_step(&helper->state, &inputs);
+    int64_t look_time = contact_follow(helper->pod, &helper->state, &helper->contact_time);
+    state_save_progress(&helper->files, &helper->state.progress); // before anyone is told
+    act(helper, &actions, news.pods > 1);
+    publish(helper, &inputs);
+    sleep_or_exit(helper, LESSER(actions.wake_time, look_time), actions.may_exit);
+    trouble_clear(&outcome.trouble);
+    warnings_clear(&inputs.warnings);
+    free(news.delay);
 }
 
 static void on_order(void *context, const struct order *order) {
     struct helper *helper = context;
     worker_take_pins(helper->worker, order);
-    state_take_order(&helper->state, order);
+    if (helper_take_order(&helper->state, order))
+        state_save_order(&helper->files, &helper->state);
     if (helper->shell)
         shell_follow(helper->shell, &helper->state.order);
 }
@@ -179,7 +147,7 @@ static void on_order(void *context, const struct order *order) {
 static void on_call(void *context) {
     struct helper *helper = context;
     advance(helper);
-    if (helper->leaving_since)
+    if (helper->state.leaving_since)
         wakeup_set(helper->timer, 0); // to look again once the call is answered
 }
 
@@ -206,18 +174,33 @@ static void catch_signals(struct helper *helper) {
     sigprocmask(SIG_SETMASK, &none, NULL); // `ffdl-agent exec` has held SIGTERM back until now
 }
 
+static struct helper_settings settings_of(const struct own_pod *pod, const struct worker *worker) {
+    const struct helper_setup *setup = &pod->setup;
+    return (struct helper_settings){
+        .mode = pod->mode,
+        .pod_uid = pod->uid,
+        .result_dir = setup->result_dir,
+        .store_label = setup->results.bucket ? "the local copy" : text_or(setup->results.label, "the pod"),
+        .stores_results = place_is_set(&setup->results),
+        .sync_interval = worker_sync_interval(worker),
+        .outage_limit = storage_outage_limit(setup),
+        .stuck_patience = stuck_patience(),
+    };
+}
+
 bool helper_serve(const struct own_pod *pod, struct error *error) {
     static struct helper the_helper; // the worker's thread uses it until the process ends
     struct helper *helper = &the_helper;
     helper->pod = pod;
     helper->loop = uv_default_loop();
     helper->timer = wakeup_create(helper->loop, advance, helper);
-    helper->agent = (struct agent_link){.run_dir = pod->run_dir, .on_news = advance, .context = helper};
-    helper->server = (struct sync_server){pod, &helper->state, on_order, on_call, on_cut, helper};
+    helper->agent = (struct agent_connection){.run_dir = pod->run_dir, .on_news = advance, .context = helper};
+    helper->server = (struct sync_server){pod, on_order, on_call, on_cut, helper};
     catch_signals(helper);
-    if (!state_open(&helper->state, pod->state_dir, error) ||
-        !sync_server_start(&helper->server, helper->loop, error) ||
-        (pod->mode == MODE_LEARNER && !agent_link_open(&helper->agent, helper->loop, error)))
+    helper->files.folder = pod->state_dir;
+    state_load(&helper->files, &helper->state);
+    if (!sync_server_start(&helper->server, helper->loop, error) ||
+        (pod->mode == MODE_LEARNER && !agent_connection_open(&helper->agent, helper->loop, error)))
         return false;
     if (pod_mpi_part(pod) != MPI_PART_NONE) {
         int port =
@@ -231,15 +214,13 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
         return false;
     helper->cuts =
         (struct cut_calls){helper->loop, pod, &helper->state, .watcher = worker_watcher(helper->worker)};
-    if (pod->mode == MODE_LEARNER) {
-        if (!(helper->cuts.signer = pod_load_key(pod, error)))
-            return false;
-        schedule_init(helper);
-    }
+    if (pod->mode == MODE_LEARNER && !(helper->cuts.signer = pod_load_key(pod, error)))
+        return false;
+    helper->state.settings = settings_of(pod, helper->worker);
     advance(helper);
     uv_run(helper->loop, UV_RUN_DEFAULT);
     sync_server_answer(&helper->server); // a short reply is written before this returns
-    if (pod->mode == MODE_LEARNER || worker_task(helper->worker)->kind != TASK_NONE)
+    if (pod->mode == MODE_LEARNER || helper->state.work.kind != WORK_NONE)
         _Exit(0); // libraries' exit handlers would pull their state from under a thread
     return true;
 }

@@ -1,6 +1,9 @@
 #include "helper.h"
 
+#include "storage.h"
+
 #include <ffdl/export.h>
+#include <ffdl/helper/agent/connection.h>
 
 #include <getopt.h>
 #include <malloc.h>

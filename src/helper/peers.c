@@ -76,14 +76,14 @@ bool peers_await(struct resolver *resolver, const struct own_pod *pod, const str
     autotexts before = resolver->resolved;
     resolver->resolved = (struct texts){0};
     int64_t since = time_monotonic();
-    int64_t ordinal = 0;
+    const struct peer *own = pod_own_peer(pod, order);
     bool is_cancelled = false;
     // A lookup cannot be cancelled, so keep it short. The setting is this thread's alone.
     res_init();
     _res.retrans = _res.retry = 1;
     FOR_EACH (peer, order->peers) {
         // The kubelet has put the pod's own name in its /etc/hosts.
-        if (text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal)
+        if (peer == own)
             continue;
         autofree char *pair = text_format("%s %s", text_or(peer->host, ""), text_or(peer->address, ""));
         if (texts_contain(&before, pair) || await_peer(resolver, peer, since, observer))

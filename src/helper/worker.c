@@ -13,10 +13,11 @@ struct worker {
     void (*on_news)(void *context);
     void *context;
     int64_t sync_interval;
-    struct workshop workshop;
+    struct work_context tools;
 
-    struct task task; // the thread's from `has_task` until `is_done`
-    uv_sem_t has_task;
+    const struct work *work;
+    struct work_outcome outcome; // the thread's from `has_work` until `is_done`
+    uv_sem_t has_work;
     atomic_bool is_done;
     atomic_bool is_cancelled;
 
@@ -59,13 +60,12 @@ static void on_warning(void *context, const char *reason, const char *message) {
     uv_async_send(&worker->news);
 }
 
-void worker_take_warnings(struct worker *worker, struct job_warnings *warnings) {
+struct job_warnings worker_take_warnings(struct worker *worker) {
     pthread_mutex_lock(&worker->lock);
-    FOR_EACH (warning, worker->warnings)
-        if (warnings_set(warnings, warning->reason, warning->message))
-            log_warning(warning->message, "reason", warning->reason);
-    warnings_clear(&worker->warnings);
+    struct job_warnings warnings = worker->warnings;
+    worker->warnings = (struct job_warnings){0};
     pthread_mutex_unlock(&worker->lock);
+    return warnings;
 }
 
 static bool is_cancelled(void *context) {
@@ -120,11 +120,11 @@ void worker_take_pins(struct worker *worker, const struct order *order) {
     pthread_mutex_unlock(&worker->lock);
 }
 
-static void *work(void *argument) {
+static void *serve(void *argument) {
     struct worker *worker = argument;
     for (;;) {
-        uv_sem_wait(&worker->has_task);
-        task_run(&worker->task, &worker->workshop);
+        uv_sem_wait(&worker->has_work);
+        worker->outcome.has_succeeded = work_run(worker->work, &worker->tools, &worker->outcome);
         on_transfer(worker, &(struct transfer){0});
         on_trouble(worker, &(struct trouble){0});
         worker->is_done = true;
@@ -150,16 +150,16 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
         pod->job_dir,
         {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved, pins_content},
         pod->run_dir};
-    worker->workshop = (struct workshop){pod, storage_open(&options), options.observer};
-    worker->sync_interval = storage_sync_interval(worker->workshop.storage);
-    uv_sem_init(&worker->has_task, 0);
+    worker->tools = (struct work_context){pod, storage_open(&options), options.observer};
+    worker->sync_interval = storage_sync_interval(worker->tools.storage);
+    uv_sem_init(&worker->has_work, 0);
     uv_async_init(loop, &worker->news, deliver_news);
     worker->news.data = worker;
-    worker->workshop.metrics = metrics_follower_start(pod, &worker->news, error);
-    if (!worker->workshop.metrics)
+    worker->tools.metrics = metrics_follower_start(pod, &worker->news, error);
+    if (!worker->tools.metrics)
         return NULL;
-    worker->workshop.watcher = watcher_start(pod, &options, worker->workshop.metrics, &worker->news, error);
-    return worker->workshop.watcher && thread_start(work, worker, error) ? worker : NULL;
+    worker->tools.watcher = watcher_start(pod, &options, worker->tools.metrics, &worker->news, error);
+    return worker->tools.watcher && thread_start(serve, worker, error) ? worker : NULL;
 }
 
 int64_t worker_sync_interval(const struct worker *worker) {
@@ -167,32 +167,28 @@ int64_t worker_sync_interval(const struct worker *worker) {
 }
 
 struct metrics_follower *worker_metrics(const struct worker *worker) {
-    return worker->workshop.metrics;
+    return worker->tools.metrics;
 }
 
 struct watcher *worker_watcher(const struct worker *worker) {
-    return worker->workshop.watcher;
+    return worker->tools.watcher;
 }
 
-void worker_start(struct worker *worker, struct task task) {
-    worker->task = task;
+void worker_start(struct worker *worker, const struct work *work) {
+    worker->work = work;
     worker->is_cancelled = false;
-    uv_sem_post(&worker->has_task);
-}
-
-const struct task *worker_task(const struct worker *worker) {
-    return &worker->task;
+    uv_sem_post(&worker->has_work);
 }
 
 void worker_cancel(struct worker *worker) {
     worker->is_cancelled = true;
 }
 
-bool worker_collect(struct worker *worker, struct task *done) {
+bool worker_collect(struct worker *worker, struct work_outcome *outcome) {
     if (!atomic_exchange(&worker->is_done, false))
         return false;
-    *done = worker->task;
-    worker->task = (struct task){0};
+    *outcome = worker->outcome;
+    worker->outcome = (struct work_outcome){0};
     return true;
 }
 

@@ -5,7 +5,7 @@
 //
 // It reads lines. "pod UID ADDRESS" adds one; "train SECONDS" makes each start to report progress within that
 // time; and "finish" ends their commands.
-#include <ffdl/helper/sync/server.h>
+#include <ffdl/helper/sync.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,6 @@
 
 struct learner {
     struct own_pod pod;
-    struct state state;
     struct sync_server server;
     struct report report;
     bool trains;
@@ -65,14 +64,10 @@ static void add_learner(const char *uid, const char *address) {
                                     .state_dir = text_format("%s/%s", folder, uid),
                                     .listen = text_format("%s:%d", address, SYNC_PORT)};
     learner->report = (struct report){.version = SYNC_VERSION, .pod_uid = text_copy(uid), .loaded = true};
-    learner->server = (struct sync_server){.pod = &learner->pod,
-                                           .state = &learner->state,
-                                           .on_order = on_order,
-                                           .on_call = publish,
-                                           .context = learner};
+    learner->server = (struct sync_server){
+        .pod = &learner->pod, .on_order = on_order, .on_call = publish, .context = learner};
     struct error error;
     if (!folder_create(learner->pod.state_dir, 0700, &error) ||
-        !state_open(&learner->state, learner->pod.state_dir, &error) ||
         !sync_server_start(&learner->server, uv_default_loop(), &error)) {
         fprintf(stderr, "many_helpers: %s\n", error.message);
         exit(EXIT_FAILURE);

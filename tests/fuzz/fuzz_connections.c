@@ -1,5 +1,5 @@
 // A line of the kernel's table of sockets.
-#include "helper/connections.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
+#include "helper/launch/connections.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
 #include "require.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {

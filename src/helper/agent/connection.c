@@ -9,9 +9,9 @@
 
 #define LOOK_INTERVAL 250 // at an agent that lives but has not connected
 
-struct connection_to_agent {
+struct agent_socket {
     uv_poll_t poll;
-    struct agent_link *link;
+    struct agent_connection *owner;
     int socket;
     bool has_spoken;
     bool is_order_owed;
@@ -35,116 +35,118 @@ bool agent_record_read(const char *run_dir, struct agent_status *status) {
     return is_alive;
 }
 
-static void note_absence(struct agent_link *link) {
-    if (!link->absent_since)
-        link->absent_since = time_monotonic();
+static void note_absence(struct agent_connection *self) {
+    if (!self->observed.absent_since)
+        self->observed.absent_since = time_monotonic();
 }
 
-static void note_presence(struct agent_link *link) {
-    if (link->absent_since)
-        link->return_time = time_monotonic();
-    link->absent_since = 0;
+static void note_presence(struct agent_connection *self) {
+    if (self->observed.absent_since)
+        self->observed.return_time = time_monotonic();
+    self->observed.absent_since = 0;
 }
 
-static void look_at_record(struct agent_link *link) {
-    link->status_time = time_monotonic();
-    if (agent_record_read(link->run_dir, &link->status)) {
-        note_presence(link);
-        wakeup_set(link->look_again, LOOK_INTERVAL);
+static void look_at_record(struct agent_connection *self) {
+    self->observed.status_time = time_monotonic();
+    if (agent_record_read(self->run_dir, &self->observed.status)) {
+        note_presence(self);
+        wakeup_set(self->look_again, LOOK_INTERVAL);
     } else {
-        note_absence(link);
+        note_absence(self);
     }
 }
 
 static void on_look_due(void *context) {
-    struct agent_link *link = context;
-    look_at_record(link);
-    link->on_news(link->context);
+    struct agent_connection *self = context;
+    look_at_record(self);
+    self->on_news(self->context);
 }
 
 static void free_connection(uv_handle_t *poll) {
-    struct connection_to_agent *connection = poll->data;
-    close_descriptor(&connection->socket);
-    free(connection);
+    struct agent_socket *accepted = poll->data;
+    close_descriptor(&accepted->socket);
+    free(accepted);
 }
 
 // An agent never hangs up, so it has died. Its record may hold an ending that it had no time to send.
-static void drop_connection(struct agent_link *link) {
-    struct connection_to_agent *connection = STEAL(link->connection);
-    link->asked_time = 0;
-    if (connection->has_spoken) {
-        agent_record_read(link->run_dir, &link->status);
-        note_absence(link);
+static void drop_connection(struct agent_connection *self) {
+    struct agent_socket *accepted = STEAL(self->accepted);
+    self->observed.is_connected = false;
+    self->observed.asked_time = 0;
+    if (accepted->has_spoken) {
+        agent_record_read(self->run_dir, &self->observed.status);
+        note_absence(self);
     }
-    uv_close((uv_handle_t *)&connection->poll, free_connection);
+    uv_close((uv_handle_t *)&accepted->poll, free_connection);
 }
 
-static void receive_status(struct agent_link *link) {
+static void receive_status(struct agent_connection *self) {
     struct agent_status status = {0};
-    ssize_t length = recv(link->connection->socket, &status, sizeof status, MSG_TRUNC);
+    ssize_t length = recv(self->accepted->socket, &status, sizeof status, MSG_TRUNC);
     if (length < 0 && errno == EAGAIN)
         return;
     if (!agent_status_accept(&status, length)) {
-        drop_connection(link);
+        drop_connection(self);
         return;
     }
-    link->connection->has_spoken = true;
-    link->status = status;
-    link->status_time = time_monotonic();
-    link->asked_time = 0;
-    note_presence(link);
-    wakeup_cancel(link->look_again);
+    self->accepted->has_spoken = true;
+    self->observed.status = status;
+    self->observed.status_time = time_monotonic();
+    self->observed.asked_time = 0;
+    note_presence(self);
+    wakeup_cancel(self->look_again);
 }
 
 static void on_socket_ready(uv_poll_t *poll, int fault, int events);
 
-static void send_order(struct connection_to_agent *connection) {
-    const struct agent_order *order = &connection->link->order;
-    if (connection->is_order_owed)
-        connection->is_order_owed =
-            send(connection->socket, order, sizeof *order, MSG_NOSIGNAL) < 0 && errno == EAGAIN;
-    uv_poll_start(&connection->poll, UV_READABLE | (connection->is_order_owed ? UV_WRITABLE : 0),
+static void send_order(struct agent_socket *accepted) {
+    const struct agent_order *order = &accepted->owner->order;
+    if (accepted->is_order_owed)
+        accepted->is_order_owed =
+            send(accepted->socket, order, sizeof *order, MSG_NOSIGNAL) < 0 && errno == EAGAIN;
+    uv_poll_start(&accepted->poll, UV_READABLE | (accepted->is_order_owed ? UV_WRITABLE : 0),
                   on_socket_ready);
 }
 
 static void on_socket_ready(uv_poll_t *poll, int fault, int events) {
-    struct connection_to_agent *connection = poll->data;
-    struct agent_link *link = connection->link;
+    struct agent_socket *accepted = poll->data;
+    struct agent_connection *self = accepted->owner;
     if (fault)
-        drop_connection(link);
+        drop_connection(self);
     else if (events & UV_READABLE)
-        receive_status(link);
-    if (link->connection && connection->is_order_owed)
-        send_order(connection);
-    link->on_news(link->context);
+        receive_status(self);
+    if (self->accepted && accepted->is_order_owed)
+        send_order(accepted);
+    self->on_news(self->context);
 }
 
 // A second caller is turned away. If it is a restarted agent, it tries again after the old one's end is seen.
 static void on_caller(uv_poll_t *poll, int fault, int events) {
-    struct agent_link *link = poll->data;
+    struct agent_connection *self = poll->data;
     autoclose int socket =
-        fault || !events ? -1 : accept4(link->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0 || (link->connection && link->connection->has_spoken))
+        fault || !events ? -1 : accept4(self->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0 || (self->accepted && self->accepted->has_spoken))
         return;
-    if (link->connection)
-        drop_connection(link);
-    struct connection_to_agent *connection = allocate(sizeof *connection);
-    *connection = (struct connection_to_agent){.link = link, .socket = socket, .is_order_owed = true};
+    if (self->accepted)
+        drop_connection(self);
+    struct agent_socket *accepted = allocate(sizeof *accepted);
+    *accepted = (struct agent_socket){.owner = self, .socket = socket, .is_order_owed = true};
     socket = -1;
-    uv_poll_init(poll->loop, &connection->poll, connection->socket);
-    connection->poll.data = link->connection = connection;
-    send_order(connection);
+    uv_poll_init(poll->loop, &accepted->poll, accepted->socket);
+    accepted->poll.data = self->accepted = accepted;
+    self->observed.is_connected = true;
+    send_order(accepted);
 }
 
-bool agent_link_open(struct agent_link *link, uv_loop_t *loop, struct error *error) {
-    link->listener = listen_in_folder(link->run_dir, AGENT_SOCKET_NAME, SOCK_NONBLOCK, error);
-    if (link->listener < 0)
+bool agent_connection_open(struct agent_connection *self, uv_loop_t *loop, struct error *error) {
+    self->listener = listen_in_folder(self->run_dir, AGENT_SOCKET_NAME, SOCK_NONBLOCK, error);
+    if (self->listener < 0)
         return false;
-    uv_poll_init(loop, &link->listener_poll, link->listener);
-    link->listener_poll.data = link;
-    uv_poll_start(&link->listener_poll, UV_READABLE, on_caller);
-    link->look_again = wakeup_create(loop, on_look_due, link);
-    look_at_record(link);
+    uv_poll_init(loop, &self->listener_poll, self->listener);
+    self->listener_poll.data = self;
+    uv_poll_start(&self->listener_poll, UV_READABLE, on_caller);
+    self->look_again = wakeup_create(loop, on_look_due, self);
+    look_at_record(self);
     return true;
 }
 
@@ -153,18 +155,14 @@ static bool orders_equal(const struct agent_order *a, const struct agent_order *
            a->share.serial == b->share.serial;
 }
 
-void agent_link_ask(struct agent_link *link) {
-    link->asked_time = time_monotonic();
-    link->connection->is_order_owed = true;
-    send_order(link->connection);
-}
-
-void agent_link_order(struct agent_link *link, const struct agent_order *order) {
-    if (orders_equal(&link->order, order))
+void agent_connection_send(struct agent_connection *self, const struct agent_order *order, bool asks) {
+    if (asks)
+        self->observed.asked_time = time_monotonic();
+    else if (orders_equal(&self->order, order))
         return;
-    link->order = *order;
-    if (link->connection) {
-        link->connection->is_order_owed = true;
-        send_order(link->connection);
+    self->order = *order;
+    if (self->accepted) {
+        self->accepted->is_order_owed = true;
+        send_order(self->accepted);
     }
 }

@@ -4,14 +4,14 @@
 
 #include "watcher.h"
 
-#include <ffdl/helper/sync/state.h>
+#include <ffdl/helper/lifecycle.h>
 #include <ffdl/net.h>
 
 struct cut_calls {
     // The caller sets these.
     uv_loop_t *loop;
     const struct own_pod *pod;
-    const struct state *state;
+    const struct helper_state *state;
     const struct signer *signer;
     struct watcher *watcher;
 

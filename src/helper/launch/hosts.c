@@ -68,22 +68,14 @@ char *hosts_with_own_name(const char *old, const char *name, const char *address
     return buffer_take(&hosts);
 }
 
-static const char *own_address(const struct own_pod *pod, const struct order *order) {
-    int64_t ordinal = 0;
-    FOR_EACH (peer, order->peers)
-        if (text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal)
-            return peer->address;
-    return NULL;
-}
-
 static char *hosts_for(const struct own_pod *pod, const struct order *order, const char *old) {
     res_init();
     autofree char *hosts = hosts_with_peers(old, order, _res.dnsrch[0]);
-    const char *address = own_address(pod, order);
+    const struct peer *own = pod_own_peer(pod, order);
     char name[HOST_NAME_MAX + 1] = "";
-    if (!pod->setup.host_network || !address || gethostname(name, sizeof name) != 0)
+    if (!pod->setup.host_network || !own || !own->address || gethostname(name, sizeof name) != 0)
         return STEAL(hosts);
-    return hosts_with_own_name(hosts, name, address);
+    return hosts_with_own_name(hosts, name, own->address);
 }
 
 // In place, since a mount holds on to the file and not to its name. No command runs meanwhile.

@@ -58,6 +58,14 @@ bool pod_is_leader(const struct own_pod *pod) {
     return text_equal(pod->setup.role, ROLE_OF_LEARNERS) && pod->ordinal == 0;
 }
 
+const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *order) {
+    int64_t ordinal = 0;
+    FOR_EACH (peer, order->peers)
+        if (text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal)
+            return peer;
+    return NULL;
+}
+
 enum mpi_part pod_mpi_part(const struct own_pod *pod) {
     if (pod->mode != MODE_LEARNER || !text_equal(pod->setup.launcher, "MPI") ||
         !text_equal(pod->setup.role, ROLE_OF_LEARNERS))

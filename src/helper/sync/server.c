@@ -1,10 +1,12 @@
 #include "ports.h"
 
-#include <ffdl/helper/sync/server.h>
+#include <ffdl/helper/sync.h>
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CONNECTION_LIMIT 16
 #define IDLE_TIMEOUT SECONDS(90)
@@ -114,6 +116,24 @@ static bool is_understood(const struct sync_call *call) {
            (order->step == STEP_REPORT || order->attempt > 0);
 }
 
+// In place: it is written for every call, and needs no room on a disk that has since filled up.
+static bool save_sequence(struct sync_server *server, int64_t sequence, struct error *error) {
+    if (pwrite(server->sequence_file, &sequence, sizeof sequence, 0) != (ssize_t)sizeof sequence)
+        return error_from_errno(error, "cannot write %s/sequence", server->pod->state_dir);
+    server->sequence = sequence;
+    return true;
+}
+
+static bool load_sequence(struct sync_server *server, struct error *error) {
+    autofree char *path = text_format("%s/sequence", server->pod->state_dir);
+    server->sequence_file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (server->sequence_file < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    if (pread(server->sequence_file, &server->sequence, sizeof server->sequence, 0) < 0)
+        return error_from_errno(error, "cannot read %s", path);
+    return save_sequence(server, server->sequence, error);
+}
+
 static void take_signed_call(struct sync_server *server, struct http_exchange *exchange) {
     struct error error;
     struct sync_call call = {0};
@@ -123,9 +143,9 @@ static void take_signed_call(struct sync_server *server, struct http_exchange *e
         refuse(exchange, 400, "this helper does not know the call's version or order");
     else if (!text_equal(call.pod_uid, server->pod->uid))
         refuse(exchange, 421, "the call is for another pod");
-    else if (call.sequence <= server->state->sequence)
-        respond(exchange, 409, JSON_OBJECT({"sequence", json_integer(server->state->sequence)}));
-    else if (!state_set_sequence(server->state, call.sequence, &error))
+    else if (call.sequence <= server->sequence)
+        respond(exchange, 409, JSON_OBJECT({"sequence", json_integer(server->sequence)}));
+    else if (!save_sequence(server, call.sequence, &error))
         refuse(exchange, 500, error.message);
     else
         accept_call(server, exchange, &call);
@@ -150,6 +170,8 @@ static void on_request(void *context, struct http_exchange *exchange) {
 }
 
 bool sync_server_start(struct sync_server *server, uv_loop_t *loop, struct error *error) {
+    if (!load_sequence(server, error))
+        return false;
     unsigned char random[sizeof server->run_id / 2];
     if (uv_random(NULL, NULL, random, sizeof random, 0, NULL) != 0)
         return error_set(error, "the kernel gives no random bytes");

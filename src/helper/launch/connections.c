@@ -1,4 +1,4 @@
-#include "contact.h"
+#include "connections.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

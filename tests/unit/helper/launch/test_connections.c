@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "helper/contact.h"
+#include "helper/launch/connections.h"
 
 #define MAPPED "0000000000000000FFFF0000"
 

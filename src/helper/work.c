@@ -14,11 +14,11 @@
 #define METRICS_PATIENCE SECONDS(30)
 #define METRICS_PATIENCE_AFTER_FAILURE SECONDS(2)
 
-static bool load(struct task *task, struct workshop *workshop) {
+static bool load(struct work_context *context, struct work_outcome *outcome) {
     struct error error;
-    if (metrics_check(workshop->pod->setup.metrics, &error))
-        return storage_load(workshop->storage, &task->receipt, &task->trouble);
-    trouble_set(&task->trouble, REASON_HELPER_FAILED, error.message, true);
+    if (metrics_check(context->pod->setup.metrics, &error))
+        return storage_load(context->storage, &outcome->receipt, &outcome->trouble);
+    trouble_set(&outcome->trouble, REASON_HELPER_FAILED, error.message, true);
     return false;
 }
 
@@ -66,74 +66,63 @@ static bool empty_rendezvous_file(const struct own_pod *pod, struct error *error
     return true;
 }
 
-static bool prepare(struct task *task, struct workshop *workshop) {
-    const struct own_pod *pod = workshop->pod;
+static bool prepare(const struct work *work, struct work_context *context, struct work_outcome *outcome) {
+    const struct own_pod *pod = context->pod;
     struct error error;
-    if (!write_environment(pod, &task->order, &error) || !write_hostfiles(pod, &task->order, &error) ||
+    if (!write_environment(pod, &work->order, &error) || !write_hostfiles(pod, &work->order, &error) ||
         !empty_rendezvous_file(pod, &error) ||
-        (task->has_our_hosts && !hosts_write(pod, &task->order, &error))) {
-        trouble_set(&task->trouble, REASON_HELPER_FAILED, error.message, true);
+        (work->has_our_hosts && !hosts_write(pod, &work->order, &error))) {
+        trouble_set(&outcome->trouble, REASON_HELPER_FAILED, error.message, true);
         return false;
     }
-    bool is_prepared = storage_prepare(workshop->storage, watcher_lend(workshop->watcher), &task->order,
-                                       task->overrides_modes, &task->trouble);
-    watcher_take_back(workshop->watcher);
+    bool is_prepared = storage_prepare(context->storage, watcher_lend(context->watcher), &work->order,
+                                       work->overrides_modes, &outcome->trouble);
+    watcher_take_back(context->watcher);
     if (!is_prepared)
         return false;
-    metrics_follower_begin(workshop->metrics, task->attempt);
+    metrics_follower_begin(context->metrics, work->attempt);
     // Names come last, which gives DNS the longest time to learn them.
-    return task->has_our_hosts || peers_await(&workshop->resolver, pod, &task->order, &workshop->observer);
+    return work->has_our_hosts || peers_await(&context->resolver, pod, &work->order, &context->observer);
 }
 
-static bool flush(struct task *task, struct workshop *workshop) {
-    struct ending ending = task->ending;
+static bool flush(const struct work *work, struct work_context *context, struct work_outcome *outcome) {
+    struct ending ending = work->ending;
     bool has_failed = ending.exit_code != 0 || ending.after_stop;
-    metrics_follower_finish(workshop->metrics, task->attempt,
+    metrics_follower_finish(context->metrics, work->attempt,
                             has_failed ? METRICS_PATIENCE_AFTER_FAILURE : METRICS_PATIENCE);
-    ending.after_stop |= task->lacks_log;
-    struct command_state command = {.is_leaving = task->is_leaving, .is_last = task->is_last};
-    metrics_follower_steps(workshop->metrics, task->attempt, false, &command.step, &command.total_steps);
-    bool is_flushed = storage_flush(workshop->storage, watcher_lend(workshop->watcher), task->attempt,
-                                    &ending, &command, &task->trouble);
-    watcher_take_back(workshop->watcher);
+    ending.after_stop |= work->lacks_log;
+    struct command_state command = {.is_leaving = work->is_leaving, .is_last = work->is_last};
+    metrics_follower_steps(context->metrics, work->attempt, false, &command.step, &command.total_steps);
+    bool is_flushed = storage_flush(context->storage, watcher_lend(context->watcher), work->attempt, &ending,
+                                    &command, &outcome->trouble);
+    watcher_take_back(context->watcher);
     return is_flushed;
 }
 
-static bool store_workspace(struct task *task, struct workshop *workshop) {
+static bool store_workspace(struct work_context *context, struct work_outcome *outcome) {
     bool is_stored =
-        storage_store_workspace(workshop->storage, watcher_lend(workshop->watcher), &task->trouble);
-    watcher_take_back(workshop->watcher);
+        storage_store_workspace(context->storage, watcher_lend(context->watcher), &outcome->trouble);
+    watcher_take_back(context->watcher);
     return is_stored;
 }
 
-static bool perform(struct task *task, struct workshop *workshop) {
-    struct storage *storage = workshop->storage;
-    switch (task->kind) {
-    case TASK_LOAD:
-        return load(task, workshop);
-    case TASK_PREPARE:
-        return prepare(task, workshop);
-    case TASK_SYNC:
-        return storage_sync(storage, task->attempt, &task->trouble);
-    case TASK_FLUSH:
-        return flush(task, workshop);
-    case TASK_STORE_WORKDIR:
-        return storage_store_workdir(storage, task->attempt);
-    case TASK_STORE_WORKSPACE:
-        return store_workspace(task, workshop);
-    case TASK_NONE:
+bool work_run(const struct work *work, struct work_context *context, struct work_outcome *outcome) {
+    struct storage *storage = context->storage;
+    switch (work->kind) {
+    case WORK_LOAD:
+        return load(context, outcome);
+    case WORK_PREPARE:
+        return prepare(work, context, outcome);
+    case WORK_SYNC:
+        return storage_sync(storage, work->attempt, &outcome->trouble);
+    case WORK_FLUSH:
+        return flush(work, context, outcome);
+    case WORK_STORE_WORKDIR:
+        return storage_store_workdir(storage, work->attempt);
+    case WORK_STORE_WORKSPACE:
+        return store_workspace(context, outcome);
+    case WORK_NONE:
         break;
     }
     return true;
-}
-
-void task_run(struct task *task, struct workshop *workshop) {
-    task->has_succeeded = perform(task, workshop);
-}
-
-void task_clear(struct task *task) {
-    record_clear(&order_type, &task->order);
-    record_clear(&ending_type, &task->ending);
-    trouble_clear(&task->trouble);
-    *task = (struct task){0};
 }

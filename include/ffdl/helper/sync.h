@@ -1,20 +1,20 @@
-// The helper's end of the sync call.
+// The helper's end of the sync call: who may call, in what sequence, and when a report is news.
 #pragma once
 
 #include <ffdl/helper/pod.h>
-#include <ffdl/helper/sync/state.h>
 #include <ffdl/net.h>
 
 struct sync_server {
     // The caller sets these.
     const struct own_pod *pod;
-    struct state *state;
     void (*on_order)(void *context, const struct order *order); // of each call that is accepted
     void (*on_call)(void *context); // after the order is taken; it must end with sync_server_publish
     void (*on_cut)(void *context, struct http_exchange *exchange); // a POST of CUT_PATH
     void *context;
 
     struct http_server *http;
+    int64_t sequence; // of the last call that was accepted
+    int sequence_file;
     struct http_exchange *held;
     struct wakeup *hold_over;
     struct wakeup *progress_due;

@@ -1,0 +1,184 @@
+#include "step.h"
+
+#define RETRY_DELAY SECONDS(2)
+#define SHARE_PATIENCE SECONDS(10)
+#define AGENT_PATIENCE SECONDS(15) // a container that has died is back by then, unless it is backing off
+
+static enum work_kind wanted_work(struct step_context *step) {
+    const struct helper_progress *progress = &step->state->progress;
+    const struct order *order = &step->state->order;
+    if (progress->failure.reason)
+        return WORK_NONE;
+    if (step->state->settings.mode == MODE_STORE)
+        return progress->stored ? WORK_NONE : WORK_STORE_WORKSPACE;
+    if (command_is_running(progress))
+        return is_due(step, step->state->sync_time) ? WORK_SYNC : WORK_NONE;
+    if (progress->started && !progress->stored)
+        return WORK_FLUSH;
+    if (workdir_is_owed(step))
+        return WORK_STORE_WORKDIR;
+    if (step->inputs->is_terminating || (progress->is_released && !progress->stored))
+        return WORK_NONE;
+    if (!progress->has_loaded)
+        return WORK_LOAD;
+    bool will_run = order->step == STEP_PREPARE || (order->step == STEP_RUN && !progress->started);
+    return step->state->settings.mode == MODE_LEARNER && will_run &&
+                   progress->prepared_attempt != order->attempt
+               ? WORK_PREPARE
+               : WORK_NONE;
+}
+
+static bool is_wanted(struct step_context *step, const struct work *work) {
+    const struct order *order = &step->state->order;
+    return work->kind == wanted_work(step) &&
+           (work->kind != WORK_PREPARE ||
+            (work->attempt == order->attempt && text_equal(work->order.roster, order->roster)));
+}
+
+// Completed promises a whole log. After any other ending, a gap in it is the lesser news.
+static bool lacks_promised_log(const struct step_context *step) {
+    const struct helper_progress *progress = &step->state->progress;
+    const struct agent_status *status = &step->inputs->agent->status;
+    return progress->ending.exit_code == 0 && !progress->ending.after_stop &&
+           status->attempt == progress->attempt && *status->log_fault;
+}
+
+static void note_flushed(struct step_context *step) {
+    struct helper_state *state = step->state;
+    struct helper_progress *progress = &state->progress;
+    if (!state->work.lacks_log) {
+        progress->stored = true;
+        progress->keeps_workdir = !state->work.is_last && !command_has_finished(progress);
+        return;
+    }
+    autofree char *message =
+        text_format("The command succeeded, but its log is incomplete in %s: %s. Give the results more room.",
+                    state->settings.store_label, step->inputs->agent->status.log_fault);
+    trouble_set(&progress->failure, REASON_STORE_FAILED, message, true);
+}
+
+static void note_success(struct step_context *step) {
+    struct helper_progress *progress = &step->state->progress;
+    const struct work *work = &step->state->work;
+    trouble_clear(&step->state->setback);
+    if (work->kind == WORK_LOAD) {
+        progress->has_loaded = true;
+        progress->receipt = step->inputs->outcome->receipt;
+    } else if (work->kind == WORK_PREPARE) {
+        progress->prepared_attempt = work->attempt;
+    } else if (work->kind == WORK_FLUSH) {
+        note_flushed(step);
+    } else if (work->kind == WORK_STORE_WORKDIR) {
+        progress->keeps_workdir = false;
+    } else if (work->kind == WORK_STORE_WORKSPACE) {
+        progress->stored = true;
+    }
+}
+
+static void note_trouble(struct helper_state *state, const struct trouble *trouble, int64_t now) {
+    if (trouble->is_final && state->work.kind != WORK_SYNC) {
+        bool is_disk_full = text_equal(trouble->reason, REASON_DISK_FULL);
+        if (is_disk_full)
+            text_replace(&state->progress.defect, REASON_DISK_FULL);
+        trouble_set(&state->progress.failure, is_disk_full ? REASON_LOAD_FAILED : trouble->reason,
+                    trouble->message, true);
+        return;
+    }
+    trouble_set(&state->setback, trouble->reason, trouble->message, false);
+    if (state->work.kind != WORK_SYNC)
+        state->retry_time = now + RETRY_DELAY;
+}
+
+void work_clear(struct work *work) {
+    record_clear(&order_type, &work->order);
+    record_clear(&ending_type, &work->ending);
+    *work = (struct work){0};
+}
+
+void schedule_take_outcome(struct step_context *step) {
+    struct helper_state *state = step->state;
+    const struct work_outcome *outcome = step->inputs->outcome;
+    bool still_matters = is_wanted(step, &state->work);
+    if (still_matters && outcome->has_succeeded)
+        note_success(step);
+    else if (still_matters && outcome->trouble.reason)
+        note_trouble(state, &outcome->trouble, step->inputs->now);
+    if (state->work.kind == WORK_SYNC)
+        state->sync_time = step->inputs->now + state->settings.sync_interval;
+    work_clear(&state->work);
+}
+
+int64_t share_deadline(const struct helper_state *state, const struct observed_agent *agent) {
+    return state->awaits_share && !agent->absent_since
+               ? GREATER(state->share_time, agent->return_time) + SHARE_PATIENCE
+               : INT64_MAX;
+}
+
+static void ask_to_share(struct helper_state *state, enum work_kind kind, int64_t now) {
+    state->awaits_share = true;
+    state->share_for = kind;
+    // From the clock, so that the agent's answer to an earlier helper is not taken for one to this.
+    state->share_serial = GREATER(state->share_serial + 1, now * 1000);
+    state->share_time = now;
+}
+
+static bool has_shared(struct step_context *step, enum work_kind kind) {
+    struct helper_state *state = step->state;
+    const struct observed_agent *agent = step->inputs->agent;
+    if (!state->awaits_share)
+        ask_to_share(state, kind, step->inputs->now);
+    if (kind == WORK_FLUSH && container_is_stuck(&state->progress))
+        return true;
+    if (agent->status.shared != state->share_serial)
+        return kind == WORK_FLUSH && agent->absent_since &&
+               (step->inputs->is_terminating || is_due(step, agent->absent_since + AGENT_PATIENCE));
+    if (!*agent->status.share_fault)
+        return true;
+    if (kind != WORK_LOAD && kind != WORK_PREPARE) {
+        autofree char *warning =
+            text_format("Not all of the working folder is stored: %s.", agent->status.share_fault);
+        warnings_set(&state->progress.warnings, REASON_RESULTS_INCOMPLETE, warning);
+        return true;
+    }
+    autofree char *message = text_format(
+        "Results cannot be written in %s by %s. Let that user write there and see that there is room, or set "
+        "runAsUser or fsGroup in spec.podTemplate.",
+        state->settings.store_label, agent->status.share_fault);
+    trouble_set(&state->progress.failure, REASON_RESULTS_UNWRITABLE, message, true);
+    return false;
+}
+
+static struct work new_work(const struct step_context *step, enum work_kind kind) {
+    const struct helper_state *state = step->state;
+    struct work work = {kind, kind == WORK_PREPARE ? state->order.attempt : state->progress.attempt};
+    if (kind == WORK_PREPARE) {
+        record_copy(&order_type, &work.order, &state->order);
+        work.has_our_hosts = step->inputs->agent->status.has_our_hosts;
+        work.overrides_modes = step->inputs->agent->status.overrides_modes;
+    }
+    if (kind == WORK_FLUSH) {
+        record_copy(&ending_type, &work.ending, &state->progress.ending);
+        work.is_leaving = step->inputs->is_terminating;
+        work.lacks_log = lacks_promised_log(step);
+        work.is_last = state->order.is_last || work.lacks_log;
+    }
+    return work;
+}
+
+void schedule_work(struct step_context *step) {
+    struct helper_state *state = step->state;
+    if (state->work.kind != WORK_NONE) {
+        step->actions.cancels_work = !is_wanted(step, &state->work);
+        return;
+    }
+    enum work_kind kind = wanted_work(step);
+    state->awaits_share &= kind == state->share_for;
+    if (kind == WORK_NONE && !command_is_running(&state->progress))
+        trouble_clear(&state->setback);
+    if (kind == WORK_NONE || !is_due(step, state->retry_time) ||
+        (state->settings.mode == MODE_LEARNER && kind != WORK_STORE_WORKDIR && !has_shared(step, kind)))
+        return;
+    state->awaits_share = false;
+    state->work = new_work(step, kind);
+    step->actions.starts_work = true;
+}

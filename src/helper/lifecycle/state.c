@@ -1,0 +1,57 @@
+// What outlasts a restart of the helper's container: the furthest order, and the progress.
+#include "step.h"
+
+static const struct field progress_fields[] = {
+    {"hasLoaded", FIELD_FLAG, offsetof(struct helper_progress, has_loaded)},
+    {"defect", FIELD_TEXT, offsetof(struct helper_progress, defect)},
+    {"receipt", FIELD_INTEGER, offsetof(struct helper_progress, receipt)},
+    {"preparedAttempt", FIELD_INTEGER, offsetof(struct helper_progress, prepared_attempt)},
+    {"failure.reason", FIELD_TEXT, offsetof(struct helper_progress, failure.reason)},
+    {"failure.message", FIELD_TEXT, offsetof(struct helper_progress, failure.message)},
+    {"failure.isFinal", FIELD_FLAG, offsetof(struct helper_progress, failure.is_final)},
+    {"warnings", FIELD_RECORDS, offsetof(struct helper_progress, warnings), &job_warning_type},
+    {"contact", FIELD_INTEGER, offsetof(struct helper_progress, contact)},
+    {"attempt", FIELD_INTEGER, offsetof(struct helper_progress, attempt)},
+    {"isReleased", FIELD_FLAG, offsetof(struct helper_progress, is_released)},
+    {"started", FIELD_FLAG, offsetof(struct helper_progress, started)},
+    {"ending", FIELD_RECORD, offsetof(struct helper_progress, ending), &ending_type},
+    {"stored", FIELD_FLAG, offsetof(struct helper_progress, stored)},
+    {"keepsWorkdir", FIELD_FLAG, offsetof(struct helper_progress, keeps_workdir)},
+    {"checkpoint", FIELD_RECORD, offsetof(struct helper_progress, checkpoint), &checkpoint_report_type},
+    {"checkpointTime", FIELD_INTEGER, offsetof(struct helper_progress, checkpoint_time)},
+};
+const struct record_type helper_progress_type = RECORD_TYPE(struct helper_progress, progress_fields);
+
+void helper_state_clear(struct helper_state *state) {
+    record_clear(&order_type, &state->order);
+    record_clear(&helper_progress_type, &state->progress);
+    work_clear(&state->work);
+    trouble_clear(&state->setback);
+    *state = (struct helper_state){state->settings};
+}
+
+static bool is_ahead(const struct order *order, const struct order *current) {
+    if (order->step == STEP_REPORT || order->attempt != current->attempt)
+        return order->step != STEP_REPORT && order->attempt > current->attempt;
+    if (order->step == STEP_PREPARE && current->step == STEP_PREPARE)
+        return !text_equal(order->roster, current->roster);
+    return order->step > current->step || (order->step == STEP_STOP && order->is_last && !current->is_last);
+}
+
+bool helper_take_order(struct helper_state *state, const struct order *order) {
+    if (!is_ahead(order, &state->order))
+        return false;
+    if (order->attempt == state->order.attempt && order->step != STEP_PREPARE) {
+        state->order.step = order->step;
+        state->order.is_last = order->is_last;
+        return true;
+    }
+    record_clear(&order_type, &state->order);
+    record_copy(&order_type, &state->order, order);
+    state->progress.prepared_attempt = 0;
+    if (state->progress.stored)
+        warnings_clear(&state->progress.warnings);
+    if (order->step == STEP_PREPARE && state->progress.has_loaded)
+        trouble_clear(&state->progress.failure);
+    return true;
+}

@@ -1,0 +1,14 @@
+// The order and the progress, in files that outlast a restart of the helper's container.
+#pragma once
+
+#include <ffdl/helper/lifecycle.h>
+
+struct state_files {
+    const char *folder;
+    struct helper_progress saved;
+};
+
+void state_load(struct state_files *files, struct helper_state *state);
+void state_save_progress(struct state_files *files,
+                         const struct helper_progress *progress); // and logs what is new
+void state_save_order(struct state_files *files, const struct helper_state *state);
