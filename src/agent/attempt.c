@@ -1,6 +1,8 @@
 // One attempt, from its start until all of it that can go has gone.
 #include "supervisor.h"
 
+#include <ffdl/agent/output.h>
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -1,5 +1,8 @@
-#include "agent.h"
+#include "install.h"
 
+#include <ffdl/agent/command.h>
+#include <ffdl/agent/entrypoint.h>
+#include <ffdl/protocol/agent.h>
 #include <ffdl/protocol/shell.h>
 
 #include <errno.h>

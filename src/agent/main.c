@@ -1,8 +1,10 @@
 // The first process of a learner's container. It runs in any image, so it is static, and must never look up a
 // host or a user: glibc would load libraries for that.
-#include "agent.h"
-#include "pipelines/pipelines.h"
-#include "shell.h"
+#include "install.h"
+#include "supervisor.h"
+
+#include <ffdl/agent/mpi.h>
+#include <ffdl/agent/pipelines.h>
 
 #include <errno.h>
 #include <malloc.h>

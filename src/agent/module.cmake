@@ -19,7 +19,7 @@ set_source_files_properties(
 
 file(GLOB_RECURSE python_hooks CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/python/*.py)
 set_source_files_properties(
-  ${CMAKE_CURRENT_LIST_DIR}/python_hooks.c
+  ${CMAKE_CURRENT_LIST_DIR}/command/python_hooks.c
   PROPERTIES OBJECT_DEPENDS "${python_hooks}" COMPILE_DEFINITIONS
              PYTHON_SOURCE_FOLDER="${CMAKE_CURRENT_LIST_DIR}/python")
 # Never built: it gives linters and editors a compile command.

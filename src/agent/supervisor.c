@@ -1,6 +1,11 @@
 // The agent's loop: takes signals and orders, and runs each attempt once.
 #include "supervisor.h"
 
+#include "install.h"
+
+#include <ffdl/agent/checkpoints.h>
+#include <ffdl/agent/sharing.h>
+
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -131,7 +136,7 @@ bool supervise(const struct command *command, struct error *error) {
         !link_open(&self->link, command->run_dir, &self->status, error) ||
         !files_serve(command->run_dir, error))
         return false;
-    self->status.overrides_modes = can_override_modes();
+    self->status.overrides_modes = container_overrides_modes();
     self->was_denied_gpus = container_is_denied_gpus();
     container_raise_limits();
     account_for_earlier_agent(self);

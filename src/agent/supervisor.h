@@ -1,8 +1,12 @@
-// What the agent's main thread knows.
+// The agent's main thread takes signals and orders. It leaves to other threads whatever touches the results
+// or the container's output, so that a stuck disk never delays a stop.
 #pragma once
 
-#include "agent.h"
-#include "tree.h"
+#include "connection.h"
+
+#include <ffdl/agent/command.h>
+#include <ffdl/agent/container.h>
+#include <ffdl/agent/processes/tree.h>
 
 struct supervisor {
     const struct command *command;
@@ -28,6 +32,8 @@ struct supervisor {
     struct relay *relay;
     int64_t next_news;
 };
+
+bool supervise(const struct command *command, struct error *error);
 
 // ---- attempt.c
 

@@ -1,8 +1,8 @@
 // Any output gives a printable tail, and any script a list of words that names its interpreter. The
 // learner's /etc/hosts keeps its own lines, and has only the latest peers.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
-#include "agent/script.c"
-#include "agent/tail.c"
+#include "agent/command/script.c"
+#include "agent/output/tail.c"
 #include "helper/launch/hosts.c"
 // NOLINTEND(bugprone-suspicious-include)
 

@@ -1,6 +1,6 @@
 // No bytes get a command accepted without a learner's key, and none upset `ssh` as its arguments or frames.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no program
-#include "agent/shell_client.c"
+#include "agent/mpi/ssh.c"
 #include "helper/mpi/handshake.c"
 // NOLINTEND(bugprone-suspicious-include)
 

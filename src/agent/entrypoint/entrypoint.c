@@ -1,6 +1,4 @@
-// The agent's side of main.c: it carries that program, and reads what it wrote.
-#include "../agent.h"
-
+#include <ffdl/agent/entrypoint.h>
 #include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>

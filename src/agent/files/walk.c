@@ -1,5 +1,5 @@
 // It holds one open folder for each level, so its memory does not grow with the number of files.
-#include "files.h"
+#include <ffdl/agent/files.h>
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 // What the grammar in parse.c, calls.c and the scanner in scan.c share.
 #pragma once
 
-#include "pipelines.h"
+#include "outline.h"
 
 struct here_document {
     char *delimiter;

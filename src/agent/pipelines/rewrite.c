@@ -1,5 +1,5 @@
 // Puts the calls of stage.c's functions around a script's pipelines, and the Python hooks in its PYTHONPATH.
-#include "pipelines.h"
+#include "outline.h"
 
 #include <stdlib.h>
 #include <string.h>

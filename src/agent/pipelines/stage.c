@@ -1,5 +1,5 @@
 // How a failed stage tells the shell that runs its pipeline: by a file that is named after that shell's id.
-#include "pipelines.h"
+#include "outline.h"
 
 #include <poll.h>
 #include <signal.h>

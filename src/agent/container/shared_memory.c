@@ -1,0 +1,24 @@
+// /dev/shm outlives the command and even its container, and counts against the pod's memory. What a killed
+// attempt left there would be missing from the next.
+#include <ffdl/agent/container.h>
+#include <ffdl/protocol/agent.h>
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OPEN_FOLDERS 16
+
+static int remove_unless_top(const char *path, const struct stat *found, int kind, struct FTW *place) {
+    (void)found, (void)kind;
+    if (place->level > 0)
+        remove(path);
+    return 0;
+}
+
+// There is no default: only the operator knows that the folder is this pod's own.
+void shared_memory_empty(void) {
+    const char *folder = getenv(AGENT_SHM_DIR_VARIABLE);
+    if (folder && *folder)
+        nftw(folder, remove_unless_top, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
