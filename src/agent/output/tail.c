@@ -2,22 +2,8 @@
 
 #include <string.h>
 
-#define ESCAPE '\033'
 #define EXAMINED_LIMIT (16 * KIB) // of one append, so that a flood of output costs next to nothing
 #define PLAIN_SIZE ((size_t)2 * LOG_TAIL_LIMIT)
-
-// Returns whether the byte belongs to an escape sequence. A line's end closes any that was left open.
-static bool skip_escape(struct tail *tail, char byte) {
-    enum escape within = byte == '\n' ? ESCAPE_NONE : tail->escape;
-    if (byte == ESCAPE)
-        tail->escape = ESCAPE_BEGUN;
-    else if (within == ESCAPE_BEGUN && (byte == '[' || byte == ']'))
-        tail->escape = byte == '[' ? ESCAPE_CONTROL : ESCAPE_STRING;
-    else if (within == ESCAPE_NONE || (within == ESCAPE_BEGUN && byte >= '0') ||
-             (within == ESCAPE_CONTROL && byte >= '@') || (within == ESCAPE_STRING && byte == '\a'))
-        tail->escape = ESCAPE_NONE;
-    return byte == ESCAPE || within != ESCAPE_NONE;
-}
 
 static void drop_older_half(struct tail *tail) {
     size_t half = sizeof tail->bytes / 2;
@@ -28,7 +14,7 @@ static void drop_older_half(struct tail *tail) {
 }
 
 static void append_byte(struct tail *tail, char byte) {
-    if (skip_escape(tail, byte))
+    if (escape_take(&tail->escape, byte))
         return;
     // Keras rubs its bar out with backspaces before it draws it again.
     if (byte == '\r' || byte == '\b') {

@@ -1,9 +1,8 @@
 // The last lines of output, as a terminal would show them: a progress bar once, and no colour codes.
 #pragma once
 
+#include <ffdl/base/core/escape.h>
 #include <ffdl/protocol.h>
-
-enum escape { ESCAPE_NONE, ESCAPE_BEGUN, ESCAPE_CONTROL, ESCAPE_STRING };
 
 // Zero is an empty tail.
 struct tail {

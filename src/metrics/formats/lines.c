@@ -1,8 +1,7 @@
+#include <ffdl/base/core/escape.h>
 #include <ffdl/metrics/formats.h>
 
 #include <string.h>
-
-#define ESCAPE '\x1b'
 
 static size_t take_utf16(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length,
                          enum encoding encoding) {
@@ -48,16 +47,12 @@ bool line_remove_controls(struct buffer *line) {
         return false;
     bool moves_up = false;
     size_t kept = 0;
-    for (const char *at = line->data; *at;) {
-        if (at[0] == ESCAPE && at[1] == '[') {
-            at += 2 + strspn(at + 2, "0123456789;?");
-            moves_up |= *at == 'A';
-            at += *at != '\0';
-        } else if (*at == '\b') {
-            at++;
-        } else {
-            line->data[kept++] = *at++;
-        }
+    for (size_t at = 0, size; at < line->length; at += size) {
+        const char *rest = line->data + at;
+        size = escape_length(rest, line->length - at);
+        moves_up |= size > 2 && rest[1] == '[' && rest[size - 1] == 'A';
+        if (*rest != ESCAPE && *rest != '\b')
+            line->data[kept++] = *rest;
     }
     line->length = kept;
     line->data[kept] = '\0';

@@ -1,3 +1,4 @@
+#include <ffdl/base/core/escape.h>
 #include <ffdl/plugin/output.h>
 
 #include <errno.h>
@@ -54,39 +55,17 @@ static size_t append_plain(struct buffer *text, const char *data, size_t length)
     return plain;
 }
 
-static size_t span_between(const char *data, size_t length, char least, char most) {
-    size_t at = 0;
-    while (at < length && data[at] >= least && data[at] <= most)
-        at++;
-    return at;
-}
-
-// Of the control character at the start, with all that ECMA-48 counts as its sequence.
-static size_t control_length(const char *data, size_t length) {
-    if (data[0] != '\033' || length == 1)
-        return 1;
-    size_t at = 2;
-    if (data[1] == ']') { // a title or a link's address, up to a bell or the next escape
-        while (at < length && !is_control(data[at]))
-            at++;
-        return at < length ? at : 2;
-    }
-    at = data[1] == '[' ? 2 + span_between(data + 2, length - 2, ' ', '?')
-                        : 1 + span_between(data + 1, length - 1, ' ', '/');
-    return at + span_between(data + at, LESSER(length - at, 1), '0', '~');
-}
-
 // It sets colours, moves the cursor or clears the line.
 static bool is_harmless(const char *control, size_t length) {
     if (length < 3)
         return *control && strchr("\n\r\t\b", *control);
-    return control[1] == '[' && span_between(control + 2, length - 2, '0', ';') == length - 3 &&
-           strchr("mABCDGK", control[length - 1]);
+    return control[1] == '[' && strchr("mABCDGK", control[length - 1]) &&
+           strspn(control + 2, "0123456789:;") == length - 3;
 }
 
 void text_for_terminal(struct buffer *shown, const char *data, size_t length) {
     for (size_t at = 0; (at += append_plain(shown, data + at, length - at)) < length;) {
-        size_t size = control_length(data + at, length - at);
+        size_t size = escape_length(data + at, length - at);
         buffer_append(shown, data + at, is_harmless(data + at, size) ? size : 0);
         at += size;
     }

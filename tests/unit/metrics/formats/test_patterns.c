@@ -31,6 +31,7 @@ static void patterns_find_their_values(void **state) {
         {"%{INT_ANY:a} %{HEX:b} %{INT}", "0x1F ff 7\n", "a=31 b=ff"},
         {"^%{TIMESTAMP:a} up$", "2030-01-02 03:04:05,678 up\n", "a=2030-01-02 03:04:05,678"},
         {"loss: %{FLOAT:a}", "\x1b[1mloss:\x1b[0m 1\rloss: 2", "a=2"},
+        {"loss: %{FLOAT:a}", "\x1b]0;title\aloss:\x1b(B\x1b[m 3", "a=3"},
         {"a=%{INT:a}|A=%{INT:a}|b=(?P<b>x)", "A=4\n", "a=4"},
         {"(?x) a = %{INT:a} # a comment", "a=5\n", "a=5"},
         {"%{INT:a}%{2}\\\\Q)", "\xff 6%%)\n", "a=6"},
