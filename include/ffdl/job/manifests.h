@@ -3,7 +3,7 @@
 
 #include <ffdl/job/observed.h>
 
-// Those that mount `job` sources take them from status.controller.sources.
+// Its pods have what the job's admission adds, and take `job` sources from status.controller.sources.
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,
                                    const struct group *group);
 json_object *manifest_service(const struct job *job);
@@ -11,9 +11,6 @@ json_object *manifest_network_policy(const struct config *config, const struct j
 json_object *manifest_workspace_claim(const struct job *job);
 json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority);
 json_object *manifest_pod_group(const struct config *config, const struct job *job);
-// As manifest_stateful_set, with what the job's admission adds to its pods.
-json_object *manifest_admitted_set(const struct config *config, const struct job *job,
-                                   const struct group *group);
 
 // It was admitted as a gang, and the chart has not changed its mind since.
 bool is_gang(const struct config *config, const struct admission *admission);

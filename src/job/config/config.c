@@ -87,11 +87,6 @@ static const struct setting {
     {"timeouts.remoteShellSeconds", "30", DURATION, AT(timeouts.remote_shell), 1},
 };
 
-static const char framework_shape_text[] = "{\"image\":\"\",\"gpuImage\":\"\",\"version\":\"\","
-                                           "\"gpuVersion\":\"\",\"launcher\":\"\",\"podTemplate\":{}}";
-
-static const char queue_shape_text[] = "{\"jobs\":0,\"gpus\":0,\"gpusByType\":{}}";
-
 static const char *const type_words[] = {
     [json_type_null] = "empty",       [json_type_boolean] = "true or false",
     [json_type_double] = "a number",  [json_type_int] = "a whole number",
@@ -178,11 +173,11 @@ static bool read_namespaces(struct config *config, json_object *list, struct err
 }
 
 static const struct field framework_fields[] = {
-    {"image", FIELD_TEXT, offsetof(struct framework, image)},
-    {"gpuImage", FIELD_TEXT, offsetof(struct framework, gpu_image)},
-    {"version", FIELD_TEXT, offsetof(struct framework, version)},
-    {"gpuVersion", FIELD_TEXT, offsetof(struct framework, gpu_version)},
-    {"launcher", FIELD_TEXT, offsetof(struct framework, launcher)},
+    {"image", FIELD_TEXT, offsetof(struct framework, image), .keep_zero = true},
+    {"gpuImage", FIELD_TEXT, offsetof(struct framework, gpu_image), .keep_zero = true},
+    {"version", FIELD_TEXT, offsetof(struct framework, version), .keep_zero = true},
+    {"gpuVersion", FIELD_TEXT, offsetof(struct framework, gpu_version), .keep_zero = true},
+    {"launcher", FIELD_TEXT, offsetof(struct framework, launcher), .keep_zero = true},
 };
 static const struct record_type framework_type = RECORD_TYPE(struct framework, framework_fields);
 
@@ -191,7 +186,8 @@ static bool read_framework(struct framework *framework, const char *name, json_o
     framework->name = text_copy(name);
     framework->pod_template = json_clone(json_member(entry, "podTemplate"));
     record_read(&framework_type, framework, entry);
-    autojson *shape = json_parse_text(framework_shape_text);
+    autojson *shape = record_write(&framework_type, framework);
+    json_set_member(shape, "podTemplate", json_object_new_object());
     autofree char *path = text_format("frameworks.%s", name);
     autofree char *launcher = text_format("%s.launcher", path);
     autofree char *pod_template = text_format("%s.podTemplate", path);
@@ -217,7 +213,7 @@ static bool read_limit(struct queue_config *queue, int kind, json_object *owner,
 static bool read_queue(struct queue_config *queue, const char *name, json_object *limits,
                        struct error *error) {
     queue->name = text_copy(name);
-    autojson *shape = json_parse_text(queue_shape_text);
+    autojson *shape = json_parse_text("{\"jobs\":0,\"gpus\":0,\"gpusByType\":{}}");
     autofree char *path = text_format("queues.%s", name);
     autofree char *types_path = text_format("%s.gpusByType", path);
     if (!is_name(name, NAME_CHARACTERS "."))

@@ -21,14 +21,16 @@ struct draft {
 };
 
 json_object *job_labels(const struct job *job);
-json_object *owned_object(const struct job *job, const char *api_version, const char *kind, const char *name,
-                          json_object *spec);
+// An object of the job that an edit of its pods outdates: it has ANNOTATION_TEMPLATE.
+json_object *object_of_template(const struct job *job, const char *api_version, const char *kind,
+                                const char *name, json_object *spec);
 json_object *group_selector(const struct job *job, const struct group *group);
 bool job_has_peers(const struct job *job);
+bool group_trains(const struct group *group);
 const char *helper_mode(const struct group *group); // as in helper_setup, or "bind"
 json_object *pod_template_for(const struct config *config, const struct job *job, const struct group *group);
 
-// Fills in the volumes, the mounts, and the places in the setup.
+// Fills in the volumes, the mounts, and the sources in the setup.
 void draft_storage(struct draft *draft);
 // One of the job's own folders in the workspace, as a helper sees it.
 char *workspace_path(const struct draft *draft, const char *part);
@@ -58,3 +60,5 @@ void set_resource(json_object *container, const char *name, json_object *quantit
 json_object *restricted_context(void);
 
 void place_as_admitted(json_object *pod_template, const struct job *job, const struct group *group);
+void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
+               const struct group *group);

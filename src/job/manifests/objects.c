@@ -2,6 +2,7 @@
 #include "draft.h"
 
 #include <json-c/json.h>
+#include <string.h>
 
 json_object *job_labels(const struct job *job) {
     return JSON_OBJECT({LABEL_JOB_UID, json_text(job->meta.uid)},
@@ -12,18 +13,19 @@ bool job_has_peers(const struct job *job) {
     return job->groups.count > 1 || job->groups.items[0].replicas > 1;
 }
 
+bool group_trains(const struct group *group) {
+    return !text_equal(group->role, ROLE_LOAD) && !text_equal(group->role, ROLE_STORE) &&
+           !text_equal(group->role, ROLE_BIND);
+}
+
 const char *helper_mode(const struct group *group) {
-    return text_equal(group->role, ROLE_LOAD)    ? "load"
-           : text_equal(group->role, ROLE_STORE) ? "store"
-           : text_equal(group->role, ROLE_BIND)  ? "bind"
-                                                 : "learner";
+    return group_trains(group) ? "learner" : group->role + strlen(RESERVED_PREFIX);
 }
 
 json_object *group_selector(const struct job *job, const struct group *group) {
-    bool is_helper = !text_equal(helper_mode(group), "learner");
     return JSON_OBJECT({LABEL_JOB_UID, json_text(job->meta.uid)},
-                       {LABEL_ROLE, json_text(is_helper ? "helper" : group->role)},
-                       {LABEL_HELPER, is_helper ? json_text(helper_mode(group)) : NULL});
+                       {LABEL_ROLE, json_text(group_trains(group) ? group->role : "helper")},
+                       {LABEL_HELPER, group_trains(group) ? NULL : json_text(helper_mode(group))});
 }
 
 static json_object *whole_job_selector(const struct job *job) {
@@ -34,8 +36,8 @@ static json_object *matching(json_object *labels) {
     return JSON_OBJECT({"matchLabels", labels});
 }
 
-json_object *owned_object(const struct job *job, const char *api_version, const char *kind, const char *name,
-                          json_object *spec) {
+static json_object *owned_object(const struct job *job, const char *api_version, const char *kind,
+                                 const char *name, json_object *spec) {
     json_object *owner =
         JSON_OBJECT({"apiVersion", json_text(JOB_API_VERSION)}, {"kind", json_text(JOB_KIND)},
                     {"name", json_text(job->meta.name)}, {"uid", json_text(job->meta.uid)},
@@ -47,22 +49,33 @@ json_object *owned_object(const struct job *job, const char *api_version, const 
                        {"metadata", metadata}, {"spec", spec});
 }
 
+json_object *object_of_template(const struct job *job, const char *api_version, const char *kind,
+                                const char *name, json_object *spec) {
+    json_object *object = owned_object(job, api_version, kind, name, spec);
+    json_set(object, "metadata.annotations",
+             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
+    return object;
+}
+
 static const char *service_name(const struct job *job) {
     return job->groups.items[0].name;
 }
 
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,
                                    const struct group *group) {
+    json_object *pod_template = pod_template_for(config, job, group);
+    place_as_admitted(pod_template, job, group);
+    // A load or store pod never runs together with the learners.
+    if (is_gang(config, &job->status.controller.admission) && group_trains(group))
+        join_gang(pod_template, config, job, group);
     json_object *spec = JSON_OBJECT(
         {"replicas", json_integer(group->replicas)}, {"serviceName", json_text(service_name(job))},
         {"podManagementPolicy", json_text("Parallel")},
         {"updateStrategy", JSON_OBJECT({"type", json_text("OnDelete")})},
         {"revisionHistoryLimit", json_integer(1)}, {"selector", matching(group_selector(job, group))},
-        {"template", pod_template_for(config, job, group)});
-    json_object *set = owned_object(job, "apps/v1", "StatefulSet", group->name, spec);
+        {"template", pod_template});
+    json_object *set = object_of_template(job, "apps/v1", "StatefulSet", group->name, spec);
     merge_under(json_at(set, "metadata.labels"), json_at(spec, "selector.matchLabels"));
-    json_set(set, "metadata.annotations",
-             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
     return set;
 }
 

@@ -40,7 +40,7 @@ static const struct {
     {"annotations", "consul.hashicorp.com/connect-inject", "false"},
 };
 
-// What a load or store pod takes from the learners' template: their place, their identity and their network.
+// What a load or store pod takes from the learners' template: their nodes, their identity and their network.
 static const char *const helper_pod_fields[] = {
     "nodeName",          "nodeSelector",     "affinity.nodeAffinity", "tolerations", "schedulerName",
     "priorityClassName", "runtimeClassName", "securityContext",       "hostUsers",   "serviceAccountName",
@@ -226,21 +226,11 @@ static json_object *assemble(struct draft *draft) {
 json_object *pod_template_for(const struct config *config, const struct job *job, const struct group *group) {
     autojson *job_spec = json_parse_text(job->spec);
     autojson *spec = spec_for_role(config, job_spec, group->role);
-    autojson *volumes = json_object_new_array();
-    autojson *learner_mounts = json_object_new_array();
-    autojson *helper_mounts = json_object_new_array();
-    autojson *fuse_mounts = json_object_new_array();
-    struct draft draft = {
-        .config = config,
-        .job = job,
-        .group = group,
-        .runs_learner = text_equal(helper_mode(group), "learner"),
-        .spec = spec,
-        .volumes = volumes,
-        .learner_mounts = learner_mounts,
-        .helper_mounts = helper_mounts,
-        .fuse_mounts = fuse_mounts,
-    };
+    struct draft draft = {config, job, group, .runs_learner = group_trains(group), .spec = spec};
+    autojson *volumes = draft.volumes = json_object_new_array();
+    autojson *learner_mounts = draft.learner_mounts = json_object_new_array();
+    autojson *helper_mounts = draft.helper_mounts = json_object_new_array();
+    autojson *fuse_mounts = draft.fuse_mounts = json_object_new_array();
     draft_storage(&draft);
     json_object *whole = assemble(&draft);
     record_clear(&helper_setup_type, &draft.setup);

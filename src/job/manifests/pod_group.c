@@ -57,15 +57,12 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
     } else {
         json_set(spec, "scheduleTimeoutSeconds", json_integer(config->gang.coscheduling_timeout_seconds));
     }
-    json_object *pod_group = owned_object(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION,
-                                          "PodGroup", job->groups.items->name, spec);
-    json_set(pod_group, "metadata.annotations",
-             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
-    return pod_group;
+    return object_of_template(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION, "PodGroup",
+                              job->groups.items->name, spec);
 }
 
-static void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
-                      const struct group *group) {
+void join_gang(json_object *pod_template, const struct config *config, const struct job *job,
+               const struct group *group) {
     const char *name = job->groups.items->name;
     json_object *metadata = object_in(pod_template, "metadata");
     json_set(pod_template, "spec.schedulerName", json_text(config->gang.scheduler_name));
@@ -75,15 +72,4 @@ static void join_gang(json_object *pod_template, const struct config *config, co
     } else {
         json_set_member(object_in(metadata, "labels"), "scheduling.x-k8s.io/pod-group", json_text(name));
     }
-}
-
-json_object *manifest_admitted_set(const struct config *config, const struct job *job,
-                                   const struct group *group) {
-    json_object *set = manifest_stateful_set(config, job, group);
-    json_object *pod_template = json_at(set, "spec.template");
-    place_as_admitted(pod_template, job, group);
-    // A load or store pod never runs together with the learners.
-    if (is_gang(config, &job->status.controller.admission) && text_equal(helper_mode(group), "learner"))
-        join_gang(pod_template, config, job, group);
-    return set;
 }

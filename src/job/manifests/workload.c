@@ -51,10 +51,9 @@ json_object *manifest_workload(const struct config *config, const struct job *jo
         {"maximumExecutionTimeSeconds",
          text_to_integer(time_limit, &seconds) ? json_integer(seconds) : json_text(time_limit)});
     // It has no finalizer, so a namespace can be deleted while the operator is away.
-    json_object *workload = owned_object(job, KUEUE_API_VERSION, "Workload", job->groups.items->name, spec);
+    json_object *workload =
+        object_of_template(job, KUEUE_API_VERSION, "Workload", job->groups.items->name, spec);
     json_set_member(json_at(workload, "metadata.labels"), KUEUE_KEY("job-uid"), json_text(job->meta.uid));
-    json_set(workload, "metadata.annotations",
-             JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(job->template_digest)}));
     return workload;
 }
 
@@ -108,7 +107,7 @@ void place_as_admitted(json_object *pod_template, const struct job *job, const s
     autojson *by_role = json_parse_text(job->status.controller.admission.placement);
     if (!by_role)
         return;
-    if (!text_equal(helper_mode(group), "learner")) {
+    if (!group_trains(group)) {
         add_to_template(pod_template, json_at(by_role, ROLE_LEARNER ".spec"), "nodeSelector");
         return;
     }

@@ -15,10 +15,12 @@ static bool check_template(const struct level *level, struct error *error) {
     const char *gpu_resource = json_text_at(level->settled, "resources.gpuResource");
     json_object *pod_template = json_member(level->owner, "podTemplate");
     autofree char *field = text_format("%s.podTemplate", level->field);
-    autooverridden overridden = find_overridden(level->config, level->owner, gpu_resource, pod_template);
-    if (overridden.fields.count > 0)
+    autotexts overridden = {0};
+    autojson *restoring =
+        find_overridden(level->config, level->owner, gpu_resource, pod_template, &overridden);
+    if (restoring)
         return error_set(error, "%s.%s has no effect, since %s sets it otherwise; keep one of the two",
-                         level->field, overridden.fields.items[0], field);
+                         level->field, overridden.items[0], field);
     const char *alias = json_text_at(pod_template, "spec.serviceAccount");
     const char *account = text_or(json_text_at(level->settled, "podTemplate.spec.serviceAccountName"),
                                   json_text_at(level->settled, "serviceAccountName"));

@@ -4,15 +4,15 @@
 #include <json-c/json.h>
 
 struct search {
-    struct overridden *found;
+    struct texts *fields;
     json_object *pod; // of the template, as is the next
     json_object *learner;
-    json_object *own_pod; // of found->as_template, as is the next
+    json_object *own_pod; // of the template that puts them back, as is the next
     json_object *own_learner;
 };
 
 static void note(const struct search *search, const char *prefix, const char *name) {
-    *LIST_APPEND(search->found->fields) = text_format("%s%s", prefix, name);
+    *LIST_APPEND(*search->fields) = text_format("%s%s", prefix, name);
 }
 
 static bool differs(json_object *given, json_object *own) {
@@ -46,8 +46,7 @@ static void compare_env(const struct search *search, json_object *owner) {
         if (!replaces(json_member(search->learner, "env"), variable))
             continue;
         json_append(list_in(search->own_learner, "env"), json_clone(variable));
-        autofree char *field = text_format("env[%s]", text_or(json_text_at(variable, "name"), ""));
-        note(search, "", field);
+        *LIST_APPEND(*search->fields) = text_format("env[%s]", text_or(json_text_at(variable, "name"), ""));
     }
 }
 
@@ -102,15 +101,14 @@ static void compare_shared_memory(const struct search *search, json_object *reso
     note(search, "resources.", "sharedMemory");
 }
 
-struct overridden find_overridden(const struct config *config, json_object *owner, const char *gpu_resource,
-                                  json_object *pod_template) {
-    struct overridden found = {0};
+json_object *find_overridden(const struct config *config, json_object *owner, const char *gpu_resource,
+                             json_object *pod_template, struct texts *fields) {
     if (!is_object(json_member(pod_template, "spec")))
-        return found;
+        return NULL;
     json_object *learner = JSON_OBJECT({"name", json_text(CONTAINER_LEARNER)});
     json_object *pod = JSON_OBJECT({"containers", JSON_ARRAY(learner)});
-    found.as_template = JSON_OBJECT({"spec", pod});
-    const struct search search = {&found, json_member(pod_template, "spec"), learner_in(pod_template), pod,
+    autojson *restoring = JSON_OBJECT({"spec", pod});
+    const struct search search = {fields, json_member(pod_template, "spec"), learner_in(pod_template), pod,
                                   learner};
     json_object *resources = json_member(owner, "resources");
     compare(&search, owner, "image", true);
@@ -121,12 +119,5 @@ struct overridden find_overridden(const struct config *config, json_object *owne
     compare_amounts(&search, resources, gpu_resource);
     compare_gpu_type(&search, resources, config->gpu.type_label);
     compare_shared_memory(&search, resources);
-    if (found.fields.count == 0)
-        json_release(&found.as_template);
-    return found;
-}
-
-void overridden_clear(struct overridden *overridden) {
-    texts_free(&overridden->fields);
-    json_release(&overridden->as_template);
+    return fields->count > 0 ? STEAL(restoring) : NULL;
 }

@@ -86,12 +86,13 @@ static void stack_templates(const struct config *config, json_object *own, const
     autofree char *image = json_member(own, "image") ? choose_image(own, entry) : NULL;
     json_set_member(own, "image", json_text(image));
     add_template(templates, sum, entry->pod_template);
-    autooverridden of_job = find_overridden(config, own, gpu_resource, sum);
-    add_template(templates, sum, of_job.as_template);
-    add_template(templates, sum, json_member(own, "podTemplate"));
-    autooverridden of_role = find_overridden(config, role, gpu_resource, sum);
-    add_template(templates, sum, of_role.as_template);
-    add_template(templates, sum, json_member(role, "podTemplate"));
+    json_object *owners[] = {own, role};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        autotexts fields = {0};
+        autojson *restoring = find_overridden(config, owners[i], gpu_resource, sum, &fields);
+        add_template(templates, sum, restoring);
+        add_template(templates, sum, json_member(owners[i], "podTemplate"));
+    }
     json_set_member(own, "podTemplates", templates);
     json_set_member(own, "podTemplate", sum);
 }

@@ -4,15 +4,18 @@
 #include <json-c/json.h>
 #include <stdlib.h>
 
+#define POD_LIMIT 1024 // of one job
 #define DEFAULT_GRACE_SECONDS 30
 
 static int64_t integer_or(json_object *json, const char *key, int64_t fallback) {
     return json_member(json, key) ? json_integer_at(json, key) : fallback;
 }
 
-static void note_invalid(struct job *job, const struct error *error) {
-    if (!job->invalid)
-        job->invalid = text_copy(error->message);
+PRINTF_LIKE(2) static void note_invalid(struct job *job, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    job->invalid = job->invalid ? job->invalid : text_vformat(format, values);
+    va_end(values);
 }
 
 static double requested(json_object *role_spec, const char *resource) {
@@ -48,7 +51,7 @@ static struct group *add_group(struct job *job, const struct config *config, jso
     autojson *own = spec_for_role(config, spec, role);
     struct error error;
     if (!role_check(config, own, role, &error) || !check_sidecars(own, &error))
-        note_invalid(job, &error);
+        note_invalid(job, "%s", error.message);
     if (job->groups.count == 0)
         read_learners(job, own);
     struct group *group = LIST_APPEND(job->groups);
@@ -72,11 +75,9 @@ static void limit_pods(struct job *job) {
     int64_t room = POD_LIMIT;
     FOR_EACH (group, job->groups) {
         if (group->replicas < 1 || group->replicas > room) {
-            struct error error;
-            error_set(&error,
-                      "spec.learners and each role's replicas must be at least 1, and at most %d in all",
-                      POD_LIMIT);
-            note_invalid(job, &error);
+            note_invalid(job,
+                         "spec.learners and each role's replicas must be at least 1, and at most %d in all",
+                         POD_LIMIT);
             group->replicas = 1;
         }
         room -= group->replicas;
@@ -123,11 +124,8 @@ static void note_awaited_job(struct job *job, const char *name, const char *fiel
     note_once(&job->source_jobs, name);
     if (must_complete)
         note_once(&job->must_complete, name);
-    if (text_equal(name, job->meta.name)) {
-        struct error error;
-        error_set(&error, "%s names this job itself, %s; name a job that ends before it starts", field, name);
-        note_invalid(job, &error);
-    }
+    if (text_equal(name, job->meta.name))
+        note_invalid(job, "%s names this job itself, %s; name a job that ends before it starts", field, name);
 }
 
 static void note_input(struct job *job, const char *input, json_object *source, bool must_complete) {
@@ -141,16 +139,13 @@ static void note_input(struct job *job, const char *input, json_object *source, 
         note_once(&job->read_jobs, name);
 }
 
-static void read_order(struct job *job, const struct config *config, json_object *spec, json_object *labels) {
+static void read_order(struct job *job, const struct config *config, json_object *spec) {
     const char *named = json_text_at(spec, "queueName");
-    job->kueue_queue = text_copy(text_or(json_text_at(json_member(labels, LABEL_KUEUE_QUEUE), ""), NULL));
+    job->kueue_queue = job_label(job, LABEL_KUEUE_QUEUE);
     if (!job->kueue_queue)
         job->queue = text_copy(text_or(named, text_or(config->default_queue, NULL)));
-    if (job->kueue_queue && named) {
-        struct error error;
-        error_set(&error, "the job has both spec.queueName and the label " LABEL_KUEUE_QUEUE "; remove one");
-        note_invalid(job, &error);
-    }
+    if (job->kueue_queue && named)
+        note_invalid(job, "the job has both spec.queueName and the label " LABEL_KUEUE_QUEUE "; remove one");
     JSON_FOR_EACH (earlier, json_member(spec, "after"))
         note_awaited_job(job, json_text_at(earlier, "name"), "spec.after", true);
 }
@@ -179,46 +174,47 @@ static void read_storage(struct job *job, json_object *spec) {
                           (has_workspace && !job->has_host_results);
 }
 
-static void read_limits(struct job *job, json_object *spec) {
-    job->backoff_limit = json_integer_at(spec, "backoffLimit");
-    JSON_FOR_EACH (code, json_member(spec, "fatalExitCodes"))
-        texts_append(&job->fatal_exit_codes, json_render(code));
-    job->start_deadline_seconds = json_integer_at(spec, "startDeadlineSeconds");
-    job->active_deadline_seconds = json_integer_at(spec, "activeDeadlineSeconds");
-    job->stall_timeout_seconds = json_integer_at(spec, "stallTimeoutSeconds");
-    job->grace_seconds = integer_or(spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS);
-    job->hold_on_failure_seconds = json_integer_at(spec, "holdOnFailureSeconds");
-    job->ttl_seconds = integer_or(spec, "ttlSecondsAfterFinished", -1);
-    job->suspend = json_flag_at(spec, "suspend");
-}
+#define AT(member) offsetof(struct job, member)
+// What is taken as it stands. job_read sets the defaults.
+static const struct field job_fields[] = {
+    {"metadata", FIELD_RECORD, AT(meta), &object_meta_type},
+    {"metadata.generation", FIELD_INTEGER, AT(generation)},
+    {"metadata.labels", FIELD_JSON, AT(labels)},
+    {"spec", FIELD_JSON, AT(spec)},
+    {"spec.networkIsolation", FIELD_FLAG, AT(isolated)},
+    {"spec.backoffLimit", FIELD_INTEGER, AT(backoff_limit)},
+    {"spec.startDeadlineSeconds", FIELD_INTEGER, AT(start_deadline_seconds)},
+    {"spec.activeDeadlineSeconds", FIELD_INTEGER, AT(active_deadline_seconds)},
+    {"spec.stallTimeoutSeconds", FIELD_INTEGER, AT(stall_timeout_seconds)},
+    {"spec.terminationGracePeriodSeconds", FIELD_INTEGER, AT(grace_seconds)},
+    {"spec.holdOnFailureSeconds", FIELD_INTEGER, AT(hold_on_failure_seconds)},
+    {"spec.ttlSecondsAfterFinished", FIELD_INTEGER, AT(ttl_seconds)},
+    {"spec.suspend", FIELD_FLAG, AT(suspend)},
+    {"status", FIELD_RECORD, AT(status), &job_status_type},
+};
+static const struct record_type job_type = RECORD_TYPE(struct job, job_fields);
 
 void job_read(struct job *empty_job, const struct config *config, json_object *object) {
     struct job *job = empty_job;
     json_object *spec = json_member(object, "spec");
-    json_object *labels = json_at(object, "metadata.labels");
-    *job = (struct job){
-        .generation = json_integer_at(object, "metadata.generation"),
-        .labels = labels ? text_copy(json_render(labels)) : NULL,
-        .spec = text_copy(spec ? json_render(spec) : "{}"),
-        .template_digest = digest_template(spec),
-        .isolated = !json_member(spec, "networkIsolation") || json_flag_at(spec, "networkIsolation"),
-    };
-    record_read(&object_meta_type, &job->meta, json_member(object, "metadata"));
-    record_read(&job_status_type, &job->status, json_member(object, "status"));
+    *job = (struct job){.isolated = true, .grace_seconds = DEFAULT_GRACE_SECONDS, .ttl_seconds = -1};
+    record_read(&job_type, job, object);
+    job->template_digest = digest_template(spec);
     job->training_id = name_training(&job->meta);
-    read_limits(job, spec);
+    JSON_FOR_EACH (code, json_member(spec, "fatalExitCodes"))
+        texts_append(&job->fatal_exit_codes, json_render(code));
 
     struct error error;
-    if (!spec_is_within_limits(spec ? job->spec : NULL, &error)) {
-        note_invalid(job, &error);
+    if (!spec_is_within_limits(job->spec, &error)) {
+        note_invalid(job, "%s", error.message);
         text_replace(&job->spec, "{}");
         spec = NULL;
     }
     if (!spec_check(config, spec, &error))
-        note_invalid(job, &error);
+        note_invalid(job, "%s", error.message);
     read_groups(job, config, spec);
     read_storage(job, spec);
-    read_order(job, config, spec, labels);
+    read_order(job, config, spec);
     if (!job->invalid && !job_is_finished(job))
         note_ignored_field(job, config, spec);
 }
@@ -231,8 +227,6 @@ static void group_clear(struct group *group) {
 }
 
 void job_clear(struct job *job) {
-    record_clear(&object_meta_type, &job->meta);
-    record_clear(&job_status_type, &job->status);
     FOR_EACH (group, job->groups)
         group_clear(group);
     free(job->groups.items);
@@ -244,8 +238,6 @@ void job_clear(struct job *job) {
     texts_free(&job->read_jobs);
     texts_free(&job->pinned_inputs);
     texts_free(&job->fatal_exit_codes);
-    free(job->labels);
-    free(job->spec);
     free(job->training_id);
     free(job->template_digest);
     free(job->workspace_claim);
@@ -258,7 +250,7 @@ void job_clear(struct job *job) {
     free(job->scheduler_name);
     free(job->invalid);
     free(job->ignored);
-    *job = (struct job){0};
+    record_clear(&job_type, job);
 }
 
 bool job_is_refused(const struct job *job) {

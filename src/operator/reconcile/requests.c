@@ -92,7 +92,7 @@ static json_object *make_body(const struct task *task, const struct job *job, co
     case CREATE_WORKSPACE_CLAIM:
         return manifest_workspace_claim(job);
     case CREATE_SET:
-        return manifest_admitted_set(config, job, find_group(job, write->name));
+        return manifest_stateful_set(config, job, find_group(job, write->name));
     case CREATE_WORKLOAD:
         return manifest_workload(config, job, classes_priority(task->scope->controller->classes, job));
     case CREATE_POD_GROUP:

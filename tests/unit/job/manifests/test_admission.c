@@ -52,7 +52,7 @@ static void pods_follow_the_flavors_checks_and_topology_of_the_admission(void **
     text_replace(&sample->job.status.controller.admission.placement,
                  plan.status.controller.admission.placement);
 
-    autojson *learners = manifest_admitted_set(&sample->config, &sample->job, &sample->job.groups.items[0]);
+    autojson *learners = manifest_stateful_set(&sample->config, &sample->job, &sample->job.groups.items[0]);
     json_object *pod = json_at(learners, "spec.template");
     assert_is_yaml(json_at(pod, "spec.nodeSelector"), "{spot: 'yes', pool: new}");
     assert_int_equal(json_count(json_at(pod, "spec.tolerations")),
@@ -64,10 +64,10 @@ static void pods_follow_the_flavors_checks_and_topology_of_the_admission(void **
         json_member(json_at(pod, "metadata.annotations"), "kueue.x-k8s.io/podset-unconstrained-topology"),
         "'true'");
 
-    autojson *servers = manifest_admitted_set(&sample->config, &sample->job, &sample->job.groups.items[1]);
+    autojson *servers = manifest_stateful_set(&sample->config, &sample->job, &sample->job.groups.items[1]);
     assert_false(json_at(servers, "spec.template.spec.nodeSelector") ||
                  json_at(servers, "spec.template.spec.schedulingGates"));
-    autojson *load = manifest_admitted_set(&sample->config, &sample->job, &sample->job.load_group);
+    autojson *load = manifest_stateful_set(&sample->config, &sample->job, &sample->job.load_group);
     assert_is_yaml(json_at(load, "spec.template.spec.nodeSelector"), "{spot: 'yes', pool: new}");
     assert_null(json_at(load, "spec.template.spec.schedulingGates"));
 }
@@ -81,12 +81,12 @@ static void a_pod_group_counts_the_pods_that_run_together(void **state) {
                    "{minMember: 3, queue: research, priorityClassName: high,"
                    " minResources: {cpu: 6300m, memory: '3623878656', nvidia.com/gpu: '6'}}");
     text_replace(&sample->job.status.controller.admission.gang, "volcano");
-    autojson *learners = manifest_admitted_set(&sample->config, &sample->job, sample->job.groups.items);
+    autojson *learners = manifest_stateful_set(&sample->config, &sample->job, sample->job.groups.items);
     assert_is_yaml(json_at(learners, "spec.template.spec.schedulerName"), "volcano");
     assert_is_yaml(
         json_member(json_at(learners, "spec.template.metadata.annotations"), "scheduling.k8s.io/group-name"),
         json_text_at(group, "metadata.name"));
-    autojson *load = manifest_admitted_set(&sample->config, &sample->job, &sample->job.load_group);
+    autojson *load = manifest_stateful_set(&sample->config, &sample->job, &sample->job.load_group);
     assert_null(json_at(load, "spec.template.spec.schedulerName"));
 }
 
