@@ -39,11 +39,11 @@ struct helper {
 static void describe_folders(struct share_request *share, const struct own_pod *pod) {
     const struct helper_setup *setup = &pod->setup;
     share->helper_uid = geteuid();
-    share->is_uploaded = setup->results.bucket != NULL;
-    share->is_seeded = place_is_set(&setup->checkpoint_from);
+    share->is_uploaded = setup->results.kind == SOURCE_S3;
+    share->is_seeded = setup->checkpoint_from.kind != SOURCE_UNSET;
     snprintf(share->result_dir, sizeof share->result_dir, "%s", setup->result_dir);
     snprintf(share->log_dir, sizeof share->log_dir, "%s", pod->log_dir);
-    if (place_is_set(&setup->results))
+    if (setup->results.kind != SOURCE_UNSET)
         snprintf(share->job_dir, sizeof share->job_dir, "%s", pod->job_dir);
     snprintf(share->work_dir, sizeof share->work_dir, "%s", text_or(setup->code.to, ""));
     for (size_t i = 0; i < LESSER(setup->checkpoint_paths.count, CHECKPOINT_PATH_LIMIT); i++)
@@ -180,8 +180,9 @@ static struct helper_settings settings_of(const struct own_pod *pod, const struc
         .mode = pod->mode,
         .pod_uid = pod->uid,
         .result_dir = setup->result_dir,
-        .store_label = setup->results.bucket ? "the local copy" : text_or(setup->results.label, "the pod"),
-        .stores_results = place_is_set(&setup->results),
+        .store_label =
+            setup->results.kind == SOURCE_S3 ? "the local copy" : text_or(setup->results.label, "the pod"),
+        .stores_results = setup->results.kind != SOURCE_UNSET,
         .sync_interval = worker_sync_interval(worker),
         .outage_limit = storage_outage_limit(setup),
         .stuck_patience = stuck_patience(),

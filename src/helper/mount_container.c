@@ -30,38 +30,38 @@ static void unmount(const char *path) {
         continue;
 }
 
-static void export_key(const struct place *from, const char *key, const char *older_name) {
+static void export_key(const struct source *from, const char *key, const char *older_name) {
     autofree char *value = NULL;
     struct error ignored; // the learner's helper reads the same Secret, and reports it
     unsetenv(key);
-    if (from->anonymous || !secret_find(&value, from->secret_dir, key, &ignored) || text_is_empty(value))
+    if (from->s3.anonymous || !secret_find(&value, from->secret_dir, key, &ignored) || text_is_empty(value))
         return;
     setenv(key, value, true);
     setenv(older_name, value, true);
 }
 
-static char *describe_options(const struct place *from) {
+static char *describe_options(const struct source *from) {
     // Read-only here, because a mount that propagates does not take on the learner's readOnly.
     autobuffer options = {0};
     buffer_append_text(&options, "ro,allow_other,umask=0222,mp_umask=0222");
-    const char *region = text_or(from->region, "us-east-1");
-    if (!text_is_empty(from->region))
+    const char *region = text_or(from->s3.region, "us-east-1");
+    if (!text_is_empty(from->s3.region))
         buffer_printf(&options, ",endpoint=%s", region);
-    if (!text_is_empty(from->endpoint)) {
-        autofree char *endpoint = path_trim_slashes(text_copy(from->endpoint));
+    if (!text_is_empty(from->s3.endpoint)) {
+        autofree char *endpoint = path_trim_slashes(text_copy(from->s3.endpoint));
         buffer_printf(&options, ",url=%s%s", text_contains(endpoint, "://") ? "" : "https://", endpoint);
-    } else if (!text_is_empty(from->region)) {
+    } else if (!text_is_empty(from->s3.region)) {
         buffer_printf(&options, ",url=https://s3.%s.%s", region, s3_region_domain(region));
     }
-    if (!text_is_empty(from->endpoint) || strchr(from->bucket, '.'))
+    if (!text_is_empty(from->s3.endpoint) || strchr(from->s3.bucket, '.'))
         buffer_append_text(&options, ",use_path_request_style");
-    if (from->anonymous)
+    if (from->s3.anonymous)
         buffer_append_text(&options, ",public_bucket=1");
     return buffer_take(&options);
 }
 
 static _Noreturn void become_s3fs(const struct helper_setup *setup, const struct input *input) {
-    const struct place *from = &input->from;
+    const struct source *from = &input->from;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -71,9 +71,9 @@ static _Noreturn void become_s3fs(const struct helper_setup *setup, const struct
     export_key(from, "AWS_SESSION_TOKEN", "AWSSESSIONTOKEN");
     if (!text_is_empty(setup->ca_file))
         setenv("CURL_CA_BUNDLE", setup->ca_file, true);
-    char *prefix = s3_folder_prefix(from->prefix);
+    char *prefix = s3_folder_prefix(from->s3.prefix);
     char *source =
-        *prefix ? text_format("%s:/%.*s", from->bucket, (int)strlen(prefix) - 1, prefix) : from->bucket;
+        *prefix ? text_format("%s:/%.*s", from->s3.bucket, (int)strlen(prefix) - 1, prefix) : from->s3.bucket;
     execlp("s3fs", "s3fs", source, input->to, "-f", "-o", describe_options(from), NULL);
     log_error("cannot run s3fs; mount.image must hold it", "cause", strerror(errno));
     _exit(127);
@@ -120,7 +120,7 @@ int storage_hold_mounts(const struct helper_setup *setup, bool (*is_command_runn
     sigprocmask(SIG_BLOCK, &stops, NULL);
     LIST_OF(struct client) clients = {0};
     FOR_EACH (input, setup->data)
-        if (input->from.mount && make_ready(input))
+        if (source_is_mounted_bucket(&input->from) && make_ready(input))
             LIST_APPEND(clients)->input = input;
     for (bool is_stopping = false; !is_stopping || (is_command_running && is_command_running());) {
         FOR_EACH (client, clients)

@@ -75,7 +75,7 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
         return watch_finish(storage, false, REASON_LOAD_FAILED, &error, trouble);
     // The results come first, so that a wrong key is not found only after a long download.
     if (!greet_results(storage, receipt, &error)) {
-        place_explain(&storage->setup->results, "write results to", &error);
+        source_explain(&storage->setup->results, "write results to", &error);
         return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
     return watch_finish(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
@@ -97,7 +97,7 @@ static bool restore_checkpoints(struct storage *storage, struct checkpoints *che
         !checkpoints_prepare(checkpoints, &host, order, overrides_modes || is_commands_user(storage), error))
         if (!watch_may_retry(storage, error))
             return !storage->is_explained &&
-                   place_explain(&storage->setup->results, "restore checkpoints from", error);
+                   source_explain(&storage->setup->results, "restore checkpoints from", error);
     return true;
 }
 
@@ -107,7 +107,7 @@ bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, c
     struct error error = {0};
     watch_start(storage, 0);
     if (!attempt_mark(storage, attempt, &error)) {
-        place_explain(&storage->setup->results, "write results to", &error);
+        source_explain(&storage->setup->results, "write results to", &error);
         return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
     bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
@@ -150,7 +150,7 @@ static bool flush_checkpoints(struct storage *storage, struct checkpoints *check
             break;
         }
         if (tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
-            return place_explain(&storage->setup->results, "store the checkpoints in", error);
+            return source_explain(&storage->setup->results, "store the checkpoints in", error);
     }
     return true;
 }
@@ -171,7 +171,7 @@ static bool flush(struct storage *storage, struct checkpoints *checkpoints, int6
     if (!results_upload(storage, attempt, UPLOAD_SUCCEEDED, error))
         return false;
     return results_leave_receipt(storage, attempt, error) ||
-           place_explain(&storage->setup->results, "leave a receipt in", error);
+           source_explain(&storage->setup->results, "leave a receipt in", error);
 }
 
 // A job's own variable goes before the chart's value.
@@ -240,7 +240,7 @@ bool storage_store_workspace(struct storage *storage, struct checkpoints *checkp
     watch_start(storage, 0);
     struct checkpoints_host host = checkpoints_host_of(storage);
     bool is_stored = (checkpoints_store_workspace(checkpoints, &host, &error) ||
-                      place_explain(&storage->setup->results, "store the checkpoints in", &error)) &&
+                      source_explain(&storage->setup->results, "store the checkpoints in", &error)) &&
                      workspace_store(storage, &error);
     return finish_last_upload(storage, is_stored, &error, trouble);
 }

@@ -4,7 +4,7 @@
 
 #include "checkpoints/checkpoints.h"
 
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/setup.h>
 
 // How a call keeps in touch. Each member may be NULL, and is called only during a call, on its thread.
 // What they are given lasts until they return.
@@ -43,7 +43,6 @@ void storage_close(struct storage *storage);
 // A call below that returns false was cancelled if it leaves `trouble` empty. Otherwise the caller owns the
 // trouble's texts. A store that is down is no failure: the call retries until it is cancelled.
 
-bool place_is_set(const struct place *place);
 bool is_work_dir_on_volume(const struct helper_setup *setup); // in the results, for checkpoint.paths
 
 // Modes "learner" and "load". Puts code and data in place, waits for mounts, and checks that results in a

@@ -35,8 +35,8 @@ static bool is_lone_archive(struct catalog *catalog) {
 
 static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
     int64_t listed_at = time_now();
-    autobucket *bucket = place_open_bucket(storage, placing->from, error);
-    autocatalog catalog = {bucket, placing->from->prefix};
+    autobucket *bucket = source_open_bucket(storage, placing->from, error);
+    autocatalog catalog = {bucket, placing->from->s3.prefix};
     if (!bucket || !list_input(storage, placing, &catalog, error))
         return false;
     if (catalog.is_pinned && placing->snapshot)
@@ -68,13 +68,20 @@ static bool place_once(struct storage *storage, const struct placing *placing, s
     watch_transfer(storage, placing->what, 0);
     if (!placing->shared && !remove_drafts(placing->to, error))
         return false;
-    if (!text_is_empty(placing->from->bucket))
+    switch (placing->from->kind) {
+    case SOURCE_VOLUME:
+        return copy_from_volume(storage, placing, error);
+    case SOURCE_S3:
         return copy_from_bucket(storage, placing, error) && results_dress_source(storage, placing, error);
-    if (place_is_repository(placing->from))
-        return copy_from_repository(storage, placing, error);
-    if (!text_is_empty(placing->from->url))
+    case SOURCE_HTTP:
         return copy_from_web(storage, placing, error);
-    return copy_from_volume(storage, placing, error);
+    case SOURCE_GIT:
+    case SOURCE_HUB:
+        return copy_from_repository(storage, placing, error);
+    case SOURCE_UNSET:
+        break;
+    }
+    return true;
 }
 
 bool place_files(struct storage *storage, const struct placing *placing, struct error *error) {
@@ -103,7 +110,7 @@ static bool copy_input(struct storage *storage, const struct input *input, struc
     bool is_code = input == &storage->setup->code;
     if (note || (is_code && has_moved_to_volume(storage)))
         return true;
-    autofree char *what = text_format("%s from %s", input->name, place_name(&input->from));
+    autofree char *what = text_format("%s from %s", input->name, source_name(&input->from));
     autoclose int to = open_folder_safely(input->to, true, error);
     struct placing placing = {
         .input = input->name,
@@ -120,18 +127,18 @@ static bool copy_input(struct storage *storage, const struct input *input, struc
 }
 
 static bool load_input(struct storage *storage, const struct input *input, struct error *error) {
-    const struct place *from = &input->from;
+    const struct source *from = &input->from;
     bool is_learner = runs_command(storage), is_loaded = true;
-    if (!place_is_set(from))
+    if (from->kind == SOURCE_UNSET)
         return true;
-    if (from->mount)
+    if (source_is_mounted_bucket(from))
         is_loaded = !is_learner || mount_await(storage, input, error);
     else if (!is_learner || !storage->setup->has_workspace)
         is_loaded = copy_input(storage, input, error);
     else if (input != &storage->setup->code)
         cache_hold(storage, input->to);
     autofree char *activity = text_format("load %s from", input->name);
-    return is_loaded || place_explain(from, activity, error);
+    return is_loaded || source_explain(from, activity, error);
 }
 
 bool inputs_load(struct storage *storage, struct error *error) {

@@ -60,7 +60,7 @@ static bool is_found(const struct search *search) {
 static struct object_store *open_home(struct storage *storage, struct error *error) {
     if (has_results_bucket(storage))
         return open_results_store(storage, error);
-    bool outlives_pod = storage->setup->has_workspace || place_is_set(&storage->setup->results);
+    bool outlives_pod = storage->setup->has_workspace || storage->setup->results.kind != SOURCE_UNSET;
     autoclose int folder = outlives_pod
                                ? open_folder_safely(storage->setup->result_dir, !runs_command(storage), error)
                                : open_state_folder(storage, error);

@@ -15,14 +15,14 @@ static bool is_mounted(const char *path) {
     return statfs(path, &found) == 0 && found.f_type == FUSE_SUPER_MAGIC;
 }
 
-bool mount_check_settings(const struct place *from, struct error *error) {
-    if (!from->anonymous && text_is_empty(from->secret_dir))
+bool mount_check_settings(const struct source *from, struct error *error) {
+    if (!from->s3.anonymous && text_is_empty(from->secret_dir))
         return store_fail(error, STORE_INVALID,
                           "s3fs cannot use a service account's role. Give secretName or anonymous, or use "
                           "mode Copy");
     // s3fs would read what follows a comma as an option, and what follows a dash or colon as another thing.
-    if (text_contains(from->endpoint, ",") || text_contains(from->region, ",") ||
-        text_contains(from->prefix, ":") || strpbrk(from->bucket, ",:/") || from->bucket[0] == '-')
+    if (text_contains(from->s3.endpoint, ",") || text_contains(from->s3.region, ",") ||
+        text_contains(from->s3.prefix, ":") || strpbrk(from->s3.bucket, ",:/") || from->s3.bucket[0] == '-')
         return store_fail(error, STORE_INVALID,
                           "s3fs takes no comma in bucket, endpoint or region, and no colon in prefix. Use "
                           "mode Copy");
@@ -30,9 +30,9 @@ bool mount_check_settings(const struct place *from, struct error *error) {
 }
 
 // s3fs says why it fails only in its own log, so the same question is put to the store from here.
-static bool check_source(struct storage *storage, const struct place *from, struct error *error) {
-    autobucket *bucket = place_open_bucket(storage, from, error);
-    autolisting *listing = bucket ? s3_listing_open(bucket, from->prefix, S3_LIST_CHILDREN) : NULL;
+static bool check_source(struct storage *storage, const struct source *from, struct error *error) {
+    autobucket *bucket = source_open_bucket(storage, from, error);
+    autolisting *listing = bucket ? s3_listing_open(bucket, from->s3.prefix, S3_LIST_CHILDREN) : NULL;
     const struct s3_object *first;
     return listing && s3_listing_next(listing, &first, error) &&
            (first || store_fail(error, STORE_NOT_FOUND,
@@ -45,7 +45,7 @@ bool mount_await(struct storage *storage, const struct input *input, struct erro
     if (!mount_check_settings(&input->from, error) || !check_source(storage, &input->from, error))
         return false;
     autofree char *overdue = text_format("%s is not mounted yet; see the log of the pod's mount container",
-                                         place_name(&input->from));
+                                         source_name(&input->from));
     for (int64_t start = time_monotonic(); !is_mounted(input->to);) {
         if (!storage->is_retrying && time_monotonic() - start > MOUNT_OVERDUE)
             watch_waiting(storage, REASON_STORE_UNAVAILABLE, overdue);

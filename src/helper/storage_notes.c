@@ -64,7 +64,7 @@ bool note_write(struct storage *storage, enum note_home home, const char *name, 
 
 static bool outlives_pod(const struct storage *storage) {
     return has_results_bucket(storage) || storage->setup->has_workspace ||
-           !text_is_empty(storage->setup->results.path);
+           storage->setup->results.kind == SOURCE_VOLUME;
 }
 
 // Some volumes let only the learner's user in. The results are safe there without our notes.

@@ -62,13 +62,14 @@ bool watch_may_retry(struct storage *storage, struct error *error);
 
 // ---- storage_places.c
 
-bool place_is_repository(const struct place *place);
-const char *place_name(const struct place *place);
-struct s3_bucket *place_open_bucket(struct storage *storage, const struct place *place, struct error *error);
-struct object_store *place_open_store(struct storage *storage, const struct place *place, const char *prefix,
-                                      struct error *error);
-// Says in which place a call failed, and what to do about it. Returns false.
-bool place_explain(const struct place *place, const char *activity, struct error *error);
+bool source_is_repository(const struct source *source);
+const char *source_name(const struct source *source);
+struct s3_bucket *source_open_bucket(struct storage *storage, const struct source *source,
+                                     struct error *error);
+struct object_store *source_open_store(struct storage *storage, const struct source *source,
+                                       const char *prefix, struct error *error);
+// Says in which source a call failed, and what to do about it. Returns false.
+bool source_explain(const struct source *source, const char *activity, struct error *error);
 
 bool has_results_bucket(const struct storage *storage);
 bool has_private_results(const struct storage *storage); // a $RESULT_DIR of this pod alone, which is uploaded
@@ -136,7 +137,7 @@ bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64
 struct placing {
     const char *input; // as pins name it
     const char *what;
-    const struct place *from;
+    const struct source *from;
     int to;
     bool unpacks;         // a lone archive
     const char *shared;   // the path of `to`, if other jobs use it too
@@ -186,5 +187,5 @@ int64_t room_to_replace(int folder, const char *path, int64_t size); // less tha
 
 // ---- storage_mount.c
 
-bool mount_check_settings(const struct place *from, struct error *error);
+bool mount_check_settings(const struct source *from, struct error *error);
 bool mount_await(struct storage *storage, const struct input *input, struct error *error);

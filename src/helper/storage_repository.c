@@ -17,16 +17,16 @@ static bool agree(void *context, char commit[COMMIT_SIZE], struct error *error) 
 }
 
 bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error) {
-    const struct place *from = placing->from;
+    const struct source *from = placing->from;
     struct pinning pinning = {storage, placing};
     char pinned[COMMIT_SIZE];
     if (!pin_find(storage, placing->input, pinned, error))
         return false;
     autofree char *scratch = text_format("%s/storage-repository", storage->options.state_dir);
-    bool is_git = !text_is_empty(from->git_url);
+    bool is_git = from->kind == SOURCE_GIT;
     struct repository repository = {
-        .url = is_git ? from->git_url : from->endpoint,
-        .revision = from->revision,
+        .url = is_git ? from->git.url : from->hub.endpoint,
+        .revision = is_git ? from->git.revision : from->hub.revision,
         .secret_folder = from->secret_dir,
         .ca_file = storage->setup->ca_file,
         .scratch = scratch,
@@ -36,11 +36,13 @@ bool copy_from_repository(struct storage *storage, const struct placing *placing
         .commit = pinned,
         .agree = agree,
         .context = &pinning,
-        .name = from->hub_repo,
-        .is_dataset = from->hub_dataset,
-        .include = from->include,
-        .exclude = from->exclude,
     };
+    if (!is_git) {
+        repository.name = from->hub.repo;
+        repository.is_dataset = from->hub.is_dataset;
+        repository.include = from->hub.include;
+        repository.exclude = from->hub.exclude;
+    }
     return (is_git ? git_download(&repository, error) : hub_download(&repository, error)) &&
            (!tree_is_empty(placing->to, "") ||
             store_fail(error, STORE_NOT_FOUND, "the commit holds no files"));

@@ -73,7 +73,7 @@ int64_t room_to_replace(int folder, const char *path, int64_t size) {
 }
 
 void room_begin(struct storage *storage, const struct placing *placing) {
-    bool is_seed_on_volume = !placing->is_pinned && !text_is_empty(storage->setup->results.path);
+    bool is_seed_on_volume = !placing->is_pinned && storage->setup->results.kind == SOURCE_VOLUME;
     storage->room = (struct room){.is_in_pod = !storage->setup->has_workspace && !is_seed_on_volume,
                                   .earlier_bytes = storage->room.earlier_bytes};
 }

@@ -17,10 +17,10 @@ static bool is_unnamed_archive(int folder, const char *name) {
            (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "\x1f\x8b", 2) == 0);
 }
 
-static bool download(struct storage *storage, const struct place *from, const char *sha256, int folder,
+static bool download(struct storage *storage, const struct source *from, const char *sha256, int folder,
                      const char *name, struct error *error) {
     struct web_download request = {
-        .url = from->url,
+        .url = from->http.url,
         .sha256 = sha256,
         .ca_file = storage->setup->ca_file,
         .root = folder,
@@ -57,13 +57,13 @@ static bool download_pinned(struct storage *storage, const struct placing *placi
 
 static bool fetch_file(struct storage *storage, const struct placing *placing, int folder, const char *name,
                        struct error *error) {
-    const struct place *from = placing->from;
+    const struct source *from = placing->from;
     char pin[COMMIT_SIZE] = "";
-    bool needs_pin = placing->is_pinned && text_is_empty(from->sha256);
+    bool needs_pin = placing->is_pinned && text_is_empty(from->http.sha256);
     if (needs_pin && !pin_find(storage, placing->input, pin, error))
         return false;
     if (!needs_pin || (!*pin && !operator_pins_content(storage)))
-        return download(storage, from, from->sha256, folder, name, error);
+        return download(storage, from, from->http.sha256, folder, name, error);
     if (!placing->snapshot)
         return download_pinned(storage, placing, pin, folder, name, error);
     autoclose int snapshot = open_folder_safely(placing->snapshot, true, error);
@@ -72,7 +72,7 @@ static bool fetch_file(struct storage *storage, const struct placing *placing, i
 }
 
 bool copy_from_web(struct storage *storage, const struct placing *placing, struct error *error) {
-    autofree char *name = web_file_name(placing->from->url);
+    autofree char *name = web_file_name(placing->from->http.url);
     if (!placing->unpacks)
         return fetch_file(storage, placing, placing->to, name, error);
     autoclose int state = open_state_folder(storage, error);

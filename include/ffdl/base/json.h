@@ -79,6 +79,9 @@ struct field {
     size_t offset;
     const struct record_type *of;
     bool keep_zero; // zero, false and empty values are otherwise left out of the JSON
+    // For a tagged union, whose first member is its enum: the tag under which the field exists, or 0 for all.
+    int variant;
+    bool selects_variant; // a text, which in JSON stands for the tag
 };
 
 struct record_type {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ffdl/protocol/agent.h>
+#include <ffdl/protocol/setup.h>
 
 #define ROLE_OF_LEARNERS "learner"
 #define METRICS_FILE_NAME "metrics.jsonl" // in $LOG_DIR

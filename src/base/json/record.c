@@ -10,8 +10,10 @@ struct __attribute__((may_alias)) records {
     size_t count;
 };
 
-#define FOR_EACH_FIELD(each, type) \
-    for (const struct field *(each) = (type)->fields; (each) < (type)->fields + (type)->field_count; (each)++)
+#define FOR_EACH_FIELD(each, type, record) \
+    for (const struct field *(each) = (type)->fields; (each) < (type)->fields + (type)->field_count; \
+         (each)++) \
+        if (!(each)->variant || (each)->variant == *(const int *)(record))
 
 static void *append_record(const struct record_type *type, struct records *list) {
     list->items = list_grow(list->items, list->count, type->size);
@@ -35,7 +37,7 @@ static void clear_field(const struct field *field, void *slot) {
 }
 
 void record_clear(const struct record_type *type, void *record) {
-    FOR_EACH_FIELD (field, type)
+    FOR_EACH_FIELD (field, type, record)
         clear_field(field, (char *)record + field->offset);
     memset(record, 0, type->size);
 }
@@ -74,7 +76,10 @@ static void read_field(const struct field *field, void *slot, json_object *value
 }
 
 void record_read(const struct record_type *type, void *record, json_object *json) {
-    FOR_EACH_FIELD (field, type) {
+    for (const struct field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (field->selects_variant && !*(int *)record && !text_is_empty(json_text_at(json, field->path)))
+            *(int *)record = field->variant;
+    FOR_EACH_FIELD (field, type, record) {
         json_object *value = json_at(json, field->path);
         if (value)
             read_field(field, (char *)record + field->offset, value);
@@ -95,7 +100,7 @@ static bool is_zero(const struct field *field, const void *slot) {
     case FIELD_RECORDS:
         return ((const struct records *)slot)->count == 0;
     case FIELD_RECORD:
-        FOR_EACH_FIELD (inner, field->of)
+        FOR_EACH_FIELD (inner, field->of, slot)
             if (!is_zero(inner, (const char *)slot + inner->offset))
                 return false;
     }
@@ -132,7 +137,7 @@ static json_object *write_field(const struct field *field, const void *slot) {
 
 json_object *record_write(const struct record_type *type, const void *record) {
     json_object *json = json_object_new_object();
-    FOR_EACH_FIELD (field, type) {
+    FOR_EACH_FIELD (field, type, record) {
         const void *slot = (const char *)record + field->offset;
         if (field->keep_zero || !is_zero(field, slot))
             json_set(json, field->path, write_field(field, slot));
@@ -167,7 +172,7 @@ static void copy_field(const struct field *field, void *target, const void *sour
 
 void record_copy(const struct record_type *type, void *empty_target, const void *source) {
     memcpy(empty_target, source, type->size);
-    FOR_EACH_FIELD (field, type)
+    FOR_EACH_FIELD (field, type, source)
         copy_field(field, (char *)empty_target + field->offset, (const char *)source + field->offset);
 }
 
@@ -199,7 +204,10 @@ static bool fields_equal(const struct field *field, const void *a, const void *b
 }
 
 bool record_equal(const struct record_type *type, const void *a, const void *b) {
-    FOR_EACH_FIELD (field, type)
+    for (const struct field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (field->selects_variant && *(const int *)a != *(const int *)b)
+            return false;
+    FOR_EACH_FIELD (field, type, a)
         if (!fields_equal(field, (const char *)a + field->offset, (const char *)b + field->offset))
             return false;
     return true;

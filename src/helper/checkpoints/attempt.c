@@ -30,7 +30,7 @@ static void find_role(struct checkpoints *self, const struct order *order) {
     self->sharers = self->share = 0;
     for (int64_t i = 0; i < count; i++) {
         bool shares = i == rank || (is_shared(self) &&
-                                    (!setup->results.is_per_node ||
+                                    (!source_is_per_node(&setup->results) ||
                                      text_equal(order->peers.items[i].node, order->peers.items[rank].node)));
         self->sharers += shares;
         self->share += shares && i < rank;

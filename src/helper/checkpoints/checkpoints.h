@@ -4,7 +4,7 @@
 
 #include <ffdl/checkpoint/generations.h>
 #include <ffdl/helper/agent/files.h>
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/setup.h>
 
 struct checkpoints;
 

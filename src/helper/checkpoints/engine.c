@@ -15,7 +15,7 @@ struct checkpoints *checkpoints_open(const struct checkpoints_options *options) 
     const struct helper_setup *setup = options->setup;
     struct checkpoints *self = allocate(sizeof *self);
     *self = (struct checkpoints){*options, setup, .history.scratch = -1};
-    self->home = !text_is_empty(setup->results.bucket) ? &in_bucket : is_shared(self) ? &on_volume : &nowhere;
+    self->home = setup->results.kind == SOURCE_S3 ? &in_bucket : is_shared(self) ? &on_volume : &nowhere;
     folders_init(&self->folders, setup, options->job_dir, self->home == &on_volume);
     self->history.paths = &self->folders.path_names;
     return self;
@@ -54,7 +54,7 @@ int64_t sync_interval(const struct checkpoints *self) {
 }
 
 bool is_shared(const struct checkpoints *self) {
-    return self->setup->has_workspace || !text_is_empty(self->setup->results.path);
+    return self->setup->has_workspace || self->setup->results.kind == SOURCE_VOLUME;
 }
 
 bool goes_on(const struct checkpoints *self, struct error *error) {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <ffdl/checkpoint/generations.h>
-#include <ffdl/protocol.h>
 #include <ffdl/protocol/agent.h>
+#include <ffdl/protocol/setup.h>
 
 struct root {
     char *name; // below the results

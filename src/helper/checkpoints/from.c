@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct source {
+struct origin {
     struct storage *storage;
     struct checkpoints *self;
     int64_t attempt;        // ours
@@ -17,9 +17,9 @@ struct source {
     bool is_in_place;       // on a volume: the results themselves hold the head
 };
 
-bool place_checkpoints(struct storage *storage, const struct place *from, const char *folder,
+bool place_checkpoints(struct storage *storage, const struct source *from, const char *folder,
                        struct error *error) {
-    autofree char *what = text_format("checkpoints from %s", place_name(from));
+    autofree char *what = text_format("checkpoints from %s", source_name(from));
     autoclose int to = open_folder_safely(folder, true, error);
     return to >= 0 && place_files(storage, &(struct placing){"checkpoint", what, from, to}, error);
 }
@@ -99,55 +99,55 @@ static bool mend_links(struct checkpoints *self, struct error *error) {
     return folders_scan(&self->folders, false, mend_link, self, error);
 }
 
-static bool load_folder(const struct source *source, const char *base, struct error *error) {
-    const struct checkpoints *self = source->self;
+static bool load_folder(const struct origin *origin, const char *base, struct error *error) {
+    const struct checkpoints *self = origin->self;
     autoclose int folder = open_folder_safely(base, false, error);
     if (folder < 0)
         return false;
     bool has_any = false;
     for (const struct root *root = self->folders.roots.items + self->folders.fixed;
          root-- > self->folders.roots.items;) {
-        struct place from = self->setup->checkpoint_from;
+        struct source from = self->setup->checkpoint_from;
         autofree char *path = path_join(base, root->name);
-        from.path = path;
+        from.volume.path = path;
         // If all are empty, the last one says so.
         if (tree_is_empty(folder, root->name) && (has_any || root > self->folders.roots.items))
             continue;
-        if (!place_checkpoints(source->storage, &from, root->path, error))
+        if (!place_checkpoints(origin->storage, &from, root->path, error))
             return false;
         has_any = true;
     }
     return true;
 }
 
-static char *folder_of(const struct source *source, const struct generation *generation) {
-    return source->is_in_place && generation->number == source->history.commit.head
-               ? text_copy(source->results)
-               : text_format("%s" SNAPSHOTS_FOLDER "/%" PRId64, source->results, generation->number);
+static char *folder_of(const struct origin *origin, const struct generation *generation) {
+    return origin->is_in_place && generation->number == origin->history.commit.head
+               ? text_copy(origin->results)
+               : text_format("%s" SNAPSHOTS_FOLDER "/%" PRId64, origin->results, generation->number);
 }
 
-static bool load_generation(struct source *source, const struct generation *generation, struct error *error) {
-    if (!source->history.store) {
-        autofree char *folder = folder_of(source, generation);
-        return load_folder(source, folder, error);
+static bool load_generation(struct origin *origin, const struct generation *generation, struct error *error) {
+    if (!origin->history.store) {
+        autofree char *folder = folder_of(origin, generation);
+        return load_folder(origin, folder, error);
     }
     autolist files = {0};
-    if (!history_load(&source->history, generation, &files, error))
+    if (!history_load(&origin->history, generation, &files, error))
         return false;
     listing_select(&files, 0, false);
-    return check_places(source->self, &files, error) &&
-           restore_files(source->self, source->history.store, &files, error);
+    return check_places(origin->self, &files, error) &&
+           restore_files(origin->self, origin->history.store, &files, error);
 }
 
 // What to go back to, or NULL. An empty start will not do, since the job asked for a checkpoint.
-static const struct generation *find_reserve(const struct source *source) {
-    const struct checkpoints *self = source->self;
-    const struct commit *commit = &source->history.commit;
+static const struct generation *find_reserve(const struct origin *origin) {
+    const struct checkpoints *self = origin->self;
+    const struct commit *commit = &origin->history.commit;
     const struct generation *reserve = commit_reserve(commit);
     if (self->setup->from_generation || !self->home->keep_seed || !self->is_keeper || !reserve ||
         reserve->number == commit->head || !reserve->listing)
         return NULL;
-    autofree char *snapshot = source->history.store ? NULL : folder_of(source, reserve);
+    autofree char *snapshot = origin->history.store ? NULL : folder_of(origin, reserve);
     return !snapshot || access(snapshot, R_OK | X_OK) == 0 ? reserve : NULL;
 }
 
@@ -165,11 +165,11 @@ static bool empty_roots(const struct checkpoints *self, struct error *error) {
 }
 
 // Its step and the size of its save tell when an attempt has made progress from it.
-static bool adopt_generation(struct source *source, const struct generation *theirs, struct error *error) {
-    struct checkpoints *self = source->self;
-    if (!empty_roots(self, error) || !load_generation(source, theirs, error) || !mend_links(self, error))
+static bool adopt_generation(struct origin *origin, const struct generation *theirs, struct error *error) {
+    struct checkpoints *self = origin->self;
+    if (!empty_roots(self, error) || !load_generation(origin, theirs, error) || !mend_links(self, error))
         return false;
-    struct generation *ours = self->home->keep_seed(self, source->attempt, error);
+    struct generation *ours = self->home->keep_seed(self, origin->attempt, error);
     if (!ours)
         return false;
     ours->step = theirs->step;
@@ -180,66 +180,69 @@ static bool adopt_generation(struct source *source, const struct generation *the
     return true;
 }
 
-static bool load_chosen(struct source *source, struct error *error) {
+static bool load_chosen(struct origin *origin, struct error *error) {
     const struct generation *chosen =
-        choose_generation(&source->history.commit, source->self->setup->from_generation, error);
+        choose_generation(&origin->history.commit, origin->self->setup->from_generation, error);
     if (!chosen)
         return false;
-    const struct generation *reserve = find_reserve(source);
-    return reserve ? adopt_generation(source, reserve, error) && adopt_generation(source, chosen, error)
-                   : load_generation(source, chosen, error);
+    const struct generation *reserve = find_reserve(origin);
+    return reserve ? adopt_generation(origin, reserve, error) && adopt_generation(origin, chosen, error)
+                   : load_generation(origin, chosen, error);
 }
 
-static bool load_from_bucket(struct source *source, struct error *error) {
-    struct checkpoints *self = source->self;
-    const struct place *from = &self->setup->checkpoint_from;
-    struct history *history = &source->history;
-    history->store = place_open_store(source->storage, from, source->results, error);
+static bool load_from_bucket(struct origin *origin, struct error *error) {
+    struct checkpoints *self = origin->self;
+    const struct source *from = &self->setup->checkpoint_from;
+    struct history *history = &origin->history;
+    history->store = source_open_store(origin->storage, from, origin->results, error);
     // Keys may be good for the plain names alone.
     if (!history->store || (!history_join(history, NULL, error) && error->code != STORE_DENIED))
         return false;
     if (history->commit.version || self->setup->from_generation)
-        return load_chosen(source, error);
+        return load_chosen(origin, error);
     autotexts unfinished = {0};
     return (find_unfinished_folders(history->store, &unfinished, error) || error->code == STORE_DENIED) &&
-           place_checkpoints(source->storage, from, self->folders.roots.items->path, error) &&
+           place_checkpoints(origin->storage, from, self->folders.roots.items->path, error) &&
            remove_all(self, &unfinished, error);
 }
 
 // The results hold the head, unless their last attempt was cut short.
-static bool load_from_volume(struct source *source, struct error *error) {
-    struct commit *commit = &source->history.commit;
-    autoclose int folder = open_folder_safely(source->results, false, error);
+static bool load_from_volume(struct origin *origin, struct error *error) {
+    struct commit *commit = &origin->history.commit;
+    autoclose int folder = open_folder_safely(origin->results, false, error);
     autostore *store = folder < 0 ? NULL : folder_store_open(folder);
     if (!store || (!commit_read(store, commit, error) && error->code != STORE_FILE_ERROR))
         return false;
     struct part ending;
     bool is_sound =
         endings_join(folder, commit->roster, commit->pods, commit->deciders, &ending) && !ending.was_killed;
-    source->is_in_place = is_sound || commit->is_sealed;
-    if (!source->self->setup->from_generation &&
+    origin->is_in_place = is_sound || commit->is_sealed;
+    if (!origin->self->setup->from_generation &&
         (!commit->version || commit->is_sealed || ending.has_succeeded ||
-         (is_sound && !find_reserve(source))))
-        return load_folder(source, source->results, error);
-    if (commit->version && !source->is_in_place)
+         (is_sound && !find_reserve(origin))))
+        return load_folder(origin, origin->results, error);
+    if (commit->version && !origin->is_in_place)
         commit_doubt_quiet(commit);
-    return load_chosen(source, error);
+    return load_chosen(origin, error);
 }
 
 bool load_checkpoint_from(struct storage *storage, struct checkpoints *self, int64_t attempt,
                           struct error *error) {
-    const struct place *from = &self->setup->checkpoint_from;
-    autofree char *results = results_above(text_or(from->path, text_or(from->prefix, "")));
-    struct source source = {storage, self, attempt, results};
+    const struct source *from = &self->setup->checkpoint_from;
+    bool is_volume = from->kind == SOURCE_VOLUME;
+    autofree char *results = is_volume                 ? results_above(from->volume.path)
+                             : from->kind == SOURCE_S3 ? results_above(text_or(from->s3.prefix, ""))
+                                                       : NULL;
+    struct origin origin = {storage, self, attempt, results};
     bool is_loaded =
         !results && self->setup->from_generation
             ? store_fail(error, STORE_INVALID, "a generation is of all checkpoints; remove subPath")
-        : !results   ? place_checkpoints(storage, from, self->folders.roots.items->path, error)
-        : from->path ? load_from_volume(&source, error)
-                     : load_from_bucket(&source, error);
-    history_clear(&source.history);
-    object_store_close(&source.history.store);
+        : !results  ? place_checkpoints(storage, from, self->folders.roots.items->path, error)
+        : is_volume ? load_from_volume(&origin, error)
+                    : load_from_bucket(&origin, error);
+    history_clear(&origin.history);
+    object_store_close(&origin.history.store);
     is_loaded = is_loaded && mend_links(self, error);
     storage->is_explained = !is_loaded;
-    return is_loaded || place_explain(from, "load checkpoint.from", error);
+    return is_loaded || source_explain(from, "load checkpoint.from", error);
 }

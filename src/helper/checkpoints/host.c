@@ -11,7 +11,7 @@ static void warn(void *storage, const char *reason, const char *message) {
 static void announce(void *context, bool is_upload, int64_t bytes) {
     struct storage *storage = context;
     autofree char *what =
-        text_format("checkpoints %s %s", is_upload ? "to" : "from", place_name(&storage->setup->results));
+        text_format("checkpoints %s %s", is_upload ? "to" : "from", source_name(&storage->setup->results));
     if (bytes > 0 && storage->options.observer.on_transfer)
         watch_transfer(storage, what, bytes);
 }
@@ -23,6 +23,6 @@ struct checkpoints_host checkpoints_host_of(struct storage *storage) {
 
 bool is_superseded_on_volume(struct storage *storage, int64_t attempt) {
     struct error error = {0};
-    return (storage->setup->has_workspace || storage->setup->results.path) &&
+    return (storage->setup->has_workspace || storage->setup->results.kind == SOURCE_VOLUME) &&
            !mark_is_latest(storage, NOTE_ON_VOLUME, attempt, &error) && error.code == STORE_INVALID;
 }

@@ -33,7 +33,7 @@ static bool note_any(void *context, const struct object *object, struct error *e
 bool seed_checkpoints(void *context, struct checkpoints *self, int64_t attempt, struct texts *left_out,
                       struct error *error) {
     struct storage *storage = context;
-    bool has_seed = place_is_set(&self->setup->checkpoint_from), has_plain_names = false;
+    bool has_seed = self->setup->checkpoint_from.kind != SOURCE_UNSET, has_plain_names = false;
     if (self->home != &in_bucket)
         return !has_seed || seed_in_place(storage, self, attempt, error);
     // Earlier attempts that left no commit were run by a release without generations.
@@ -45,9 +45,9 @@ bool seed_checkpoints(void *context, struct checkpoints *self, int64_t attempt, 
         return false;
     if (!has_plain_names)
         return !has_seed || load_checkpoint_from(storage, self, attempt, error);
-    struct place own = self->setup->results;
-    autofree char *prefix = path_join(own.prefix, CHECKPOINTS_FOLDER);
-    own.prefix = prefix;
+    struct source own = self->setup->results;
+    autofree char *prefix = path_join(own.s3.prefix, CHECKPOINTS_FOLDER);
+    own.s3.prefix = prefix;
     return place_checkpoints(storage, &own, self->folders.roots.items->path, error) &&
            find_unfinished_folders(self->history.store, left_out, error);
 }

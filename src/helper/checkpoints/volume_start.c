@@ -63,9 +63,10 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     if (!memory_inherit(self, &ending, &have_all_ended) || self->tracker.attempt != commit->attempt)
         ending = (struct part){0};
     // Pods on other nodes count too, and only the operator knows how those ended.
-    ending.was_killed = (have_all_ended && !self->setup->results.is_per_node) ? ending.was_killed
-                                                                              : order->restore.was_cut_short;
-    ending.has_succeeded &= !self->setup->results.is_per_node;
+    ending.was_killed = (have_all_ended && !source_is_per_node(&self->setup->results))
+                            ? ending.was_killed
+                            : order->restore.was_cut_short;
+    ending.has_succeeded &= !source_is_per_node(&self->setup->results);
     int64_t earlier = latest_snapshot(self);
     const struct generation *left = add_what_is_left(self, ending, error);
     if (!left)
@@ -101,7 +102,7 @@ static bool prepare_as_keeper(struct checkpoints *self, const struct order *orde
     autotexts none = {0};
     if (!history_join(&self->history, NULL, error))
         return false;
-    if (self->setup->results.is_per_node && commit->attempt < order->attempt - 1 &&
+    if (source_is_per_node(&self->setup->results) && commit->attempt < order->attempt - 1 &&
         (commit->version || tree_is_empty(results, CHECKPOINTS_FOLDER)))
         warn(self, REASON_CHECKPOINT_LOST,
              "This node's hostPath lacks the checkpoints of attempt %" PRId64

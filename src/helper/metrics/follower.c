@@ -37,7 +37,8 @@ static void open_reader(struct metrics_follower *self, int64_t attempt) {
     autofree char *output_file = text_format("%s/" AGENT_LOG_NAME, pod->log_dir);
     // A folder that the pods share is read by one of them, or its records would be in every series.
     bool reads_job_dir = pod_is_leader(pod) || !setup->has_workspace;
-    bool reads_results = pod_is_leader(pod) || (!setup->has_workspace && !setup->results.path);
+    bool reads_results =
+        pod_is_leader(pod) || (!setup->has_workspace && setup->results.kind != SOURCE_VOLUME);
     struct metrics_options options = {
         .spec = setup->metrics,
         .attempt = attempt,

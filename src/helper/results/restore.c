@@ -174,7 +174,8 @@ static bool on_not_downloaded(void *context, size_t tag, const char *key, struct
 static bool fetch_files(struct restoring *restoring, struct error *error) {
     struct round *round = restoring->round;
     int64_t bytes = share_out_budget(restoring);
-    autofree char *what = text_format("earlier results from %s", place_name(&round->storage->setup->results));
+    autofree char *what =
+        text_format("earlier results from %s", source_name(&round->storage->setup->results));
     if (bytes > 0)
         watch_transfer(round->storage, what, bytes);
     struct object_batch batch = {next_download, on_downloaded, on_not_downloaded, restoring, round->results};

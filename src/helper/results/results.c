@@ -8,7 +8,7 @@
 #define STORED_NOTE "stored"
 
 static bool is_on_volume(const struct storage *storage) {
-    return !text_is_empty(storage->setup->results.path);
+    return storage->setup->results.kind == SOURCE_VOLUME;
 }
 
 // One pod speaks for a workspace.
@@ -37,9 +37,9 @@ static bool prepare_once(struct storage *storage, int64_t attempt, struct error 
 }
 
 bool results_prepare(struct storage *storage, int64_t attempt, struct error *error) {
-    while (place_is_set(&storage->setup->results) && !prepare_once(storage, attempt, error))
+    while (storage->setup->results.kind != SOURCE_UNSET && !prepare_once(storage, attempt, error))
         if (!watch_may_retry(storage, error))
-            return place_explain(&storage->setup->results, "load earlier results from", error);
+            return source_explain(&storage->setup->results, "load earlier results from", error);
     return true;
 }
 
@@ -156,7 +156,7 @@ static bool store(struct storage *storage, int64_t attempt, enum upload_occasion
                   struct error *error) {
     for (int tries = 1; !run_round(storage, attempt, occasion, error); tries++)
         if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
-            return place_explain(&storage->setup->results, "store the results in", error);
+            return source_explain(&storage->setup->results, "store the results in", error);
     return true;
 }
 
@@ -189,12 +189,12 @@ static bool store_workspace(struct storage *storage, struct error *error) {
     if (!mark_read(storage, NOTE_ON_VOLUME, &attempt, error) ||
         (attempt == 0 && (!note_read(storage, NOTE_IN_BUCKET, STORED_NOTE, &stored, error) ||
                           !mark_read(storage, NOTE_IN_BUCKET, &attempt, error))))
-        return place_explain(&storage->setup->results, "store the results in", error);
+        return source_explain(&storage->setup->results, "store the results in", error);
     if (stored)
         return true;
     return store(storage, attempt + 1, UPLOAD_SUCCEEDED, error) &&
            (results_leave_receipt(storage, attempt + 1, error) ||
-            place_explain(&storage->setup->results, "store the results in", error));
+            source_explain(&storage->setup->results, "store the results in", error));
 }
 
 bool workspace_store(struct storage *storage, struct error *error) {
@@ -209,7 +209,7 @@ bool workspace_store(struct storage *storage, struct error *error) {
             "clean its claim before the job has ended",
             storage->setup->result_dir);
     if (results < 0)
-        return place_explain(&storage->setup->results, "store the results in", error);
+        return source_explain(&storage->setup->results, "store the results in", error);
     if (!store_workspace(storage, error))
         return false;
     if (!mark_remove(results, error)) {

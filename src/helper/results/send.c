@@ -39,7 +39,7 @@ static bool next_pending(struct sending *sending, struct result_entry *entry) {
 }
 
 static bool is_valid_key(const struct round *round, const char *path) {
-    autofree char *prefix = s3_folder_prefix(round->storage->setup->results.prefix);
+    autofree char *prefix = s3_folder_prefix(round->storage->setup->results.s3.prefix);
     autofree char *plain = text_format("%s%s", prefix, path);
     for (char *at = plain; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
@@ -178,7 +178,7 @@ static void announce(struct sending *sending) {
     sending->is_at_end = false;
     autofree char *what =
         text_format("%s to %s", sending->round->is_at_workdir ? "the working folder" : "results",
-                    place_name(&storage->setup->results));
+                    source_name(&storage->setup->results));
     if (bytes > 0)
         watch_transfer(storage, what, bytes);
 }

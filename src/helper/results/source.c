@@ -50,14 +50,14 @@ static bool dress(void *context, const struct export_file *file, struct error *e
 }
 
 bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error) {
-    const struct place *from = placing->from;
-    autofree char *prefix = s3_folder_prefix(from->prefix);
+    const struct source *from = placing->from;
+    autofree char *prefix = s3_folder_prefix(from->s3.prefix);
     size_t length = find_results_root(prefix);
     if (length == 0)
         return true;
     autofree char *results = text_copy_bytes(prefix, length);
     char *folder = path_trim_slashes(prefix + length);
-    autostore *store = place_open_store(storage, from, results, error);
+    autostore *store = source_open_store(storage, from, results, error);
     struct export_request request = {.paths = {&folder, 1}, .folders = true};
     autoindex *index = store ? export_index_open(store, &request, error) : NULL;
     if (!index) // keys may be good for only one folder of the results

@@ -232,7 +232,7 @@ static bool remove_deleted(struct round *round, struct error *error) {
 
 // What the last scan found.
 static bool copy_changes(struct round *round, struct error *error) {
-    autofree char *what = text_format("files of the pod to %s", place_name(&round->storage->setup->results));
+    autofree char *what = text_format("files of the pod to %s", source_name(&round->storage->setup->results));
     if (round->has_pending)
         watch_transfer(round->storage, what, 0);
     if (!copy_entries(round, error) || !remove_deleted(round, error))

@@ -1,4 +1,4 @@
-// A pod's volumes and mounts, and the places that its helper is told of.
+// A pod's volumes and mounts, and the sources that its helper is told of.
 #include "draft.h"
 
 #include <string.h>
@@ -60,8 +60,18 @@ static json_object *resolve(const struct draft *draft, json_object *source, cons
     return NULL;
 }
 
+// The kinds that a helper fetches. Every other is a volume, or none.
+static enum source_kind remote_kind(json_object *source) {
+    static const char *const keys[] = {
+        [SOURCE_S3] = "s3", [SOURCE_HTTP] = "http", [SOURCE_GIT] = "git", [SOURCE_HUB] = "huggingFace"};
+    for (size_t kind = 0; kind < COUNT_OF(keys); kind++)
+        if (keys[kind] && json_member(source, keys[kind]))
+            return (enum source_kind)kind;
+    return SOURCE_UNSET;
+}
+
 static bool is_remote(json_object *source) {
-    return json_member(source, "s3") || json_member(source, "http") || source_has_commits(source);
+    return remote_kind(source) != SOURCE_UNSET;
 }
 
 static char *mount_secret(struct draft *draft, const char *secret, bool for_fuse) {
@@ -94,29 +104,45 @@ static void mount_ca_bundle(struct draft *draft, bool for_fuse) {
     text_replace(&draft->setup.ca_file, CA_MOUNT "/ca.pem");
 }
 
-static void describe_remote(struct draft *draft, struct place *place, json_object *source) {
+static void describe_remote(struct draft *draft, struct source *to, json_object *source) {
     json_object *fields = json_member(source, source_kind(source));
-    place->label = source_location(source);
-    place->url = text_copy(json_text_at(source, "http.url"));
-    place->sha256 = text_copy(json_text_at(source, "http.sha256"));
-    place->bucket = text_copy(json_text_at(source, "s3.bucket"));
-    place->prefix = text_copy(json_text_at(source, "s3.prefix"));
-    place->endpoint = text_copy(json_text_at(fields, "endpoint"));
-    place->region = text_copy(json_text_at(source, "s3.region"));
-    place->secret_name = text_copy(json_text_at(fields, "secretName"));
-    place->anonymous = json_flag_at(source, "s3.anonymous");
-    place->mount = text_equal(json_text_at(source, "s3.mode"), "Mount");
-    place->git_url = text_copy(json_text_at(source, "git.url"));
-    place->hub_repo = text_copy(json_text_at(source, "huggingFace.repo"));
-    place->hub_dataset = text_equal(json_text_at(source, "huggingFace.type"), "Dataset");
-    place->revision = text_copy(json_text_at(fields, "revision"));
-    JSON_FOR_EACH (pattern, json_member(fields, "include"))
-        texts_append(&place->include, text_or(json_text_at(pattern, ""), ""));
-    JSON_FOR_EACH (pattern, json_member(fields, "exclude"))
-        texts_append(&place->exclude, text_or(json_text_at(pattern, ""), ""));
-    if (place->secret_name)
-        place->secret_dir = mount_secret(draft, place->secret_name, place->mount);
-    mount_ca_bundle(draft, place->mount);
+    to->kind = remote_kind(source);
+    to->label = source_location(source);
+    switch (to->kind) {
+    case SOURCE_S3:
+        to->s3.bucket = text_copy(json_text_at(fields, "bucket"));
+        to->s3.prefix = text_copy(json_text_at(fields, "prefix"));
+        to->s3.endpoint = text_copy(json_text_at(fields, "endpoint"));
+        to->s3.region = text_copy(json_text_at(fields, "region"));
+        to->s3.anonymous = json_flag_at(fields, "anonymous");
+        to->s3.mount = text_equal(json_text_at(fields, "mode"), "Mount");
+        break;
+    case SOURCE_HTTP:
+        to->http.url = text_copy(json_text_at(fields, "url"));
+        to->http.sha256 = text_copy(json_text_at(fields, "sha256"));
+        break;
+    case SOURCE_GIT:
+        to->git.url = text_copy(json_text_at(fields, "url"));
+        to->git.revision = text_copy(json_text_at(fields, "revision"));
+        break;
+    case SOURCE_HUB:
+        to->hub.repo = text_copy(json_text_at(fields, "repo"));
+        to->hub.revision = text_copy(json_text_at(fields, "revision"));
+        to->hub.endpoint = text_copy(json_text_at(fields, "endpoint"));
+        to->hub.is_dataset = text_equal(json_text_at(fields, "type"), "Dataset");
+        JSON_FOR_EACH (pattern, json_member(fields, "include"))
+            texts_append(&to->hub.include, text_or(json_text_at(pattern, ""), ""));
+        JSON_FOR_EACH (pattern, json_member(fields, "exclude"))
+            texts_append(&to->hub.exclude, text_or(json_text_at(pattern, ""), ""));
+        break;
+    case SOURCE_VOLUME:
+    case SOURCE_UNSET:
+        break;
+    }
+    to->secret_name = text_copy(json_text_at(fields, "secretName"));
+    if (to->secret_name)
+        to->secret_dir = mount_secret(draft, to->secret_name, source_is_mounted_bucket(to));
+    mount_ca_bundle(draft, source_is_mounted_bucket(to));
 }
 
 static bool names_archive(const char *path) {
@@ -144,7 +170,7 @@ static char *step_up_from_archive(json_object *source) {
 
 // A source that only the helper reads. It is mounted with no subPath, which the kubelet would create if it
 // were misspelt.
-static void add_helper_source(struct draft *draft, struct place *place, json_object *given, const char *name,
+static void add_helper_source(struct draft *draft, struct source *to, json_object *given, const char *name,
                               const char *job_folder) {
     autofree char *inner = NULL;
     autojson *store = resolve(draft, given, job_folder, &inner);
@@ -152,7 +178,7 @@ static void add_helper_source(struct draft *draft, struct place *place, json_obj
     if (!source)
         return;
     if (is_remote(source)) {
-        describe_remote(draft, place, source);
+        describe_remote(draft, to, source);
         return;
     }
     autofree char *file = json_member(given, "job") ? NULL : step_up_from_archive(store);
@@ -160,36 +186,50 @@ static void add_helper_source(struct draft *draft, struct place *place, json_obj
     autofree char *root = path_join(SOURCES_MOUNT, name);
     add_volume(draft, source_volume(volume, store, true, "Directory"));
     add_mount(draft->helper_mounts, volume, root, NULL, true);
-    place->label = source_location(source);
-    place->path = path_join(root, text_or(json_text_at(source, "pvc.subPath"), text_or(file, inner)));
+    to->kind = SOURCE_VOLUME;
+    to->label = source_location(source);
+    to->volume.path = path_join(root, text_or(json_text_at(source, "pvc.subPath"), text_or(file, inner)));
 }
 
 // ---- Data
 
-// Jobs that name the same objects share a folder, whatever keys they read them with.
-static char *shared_workspace_folder(const struct place *from) {
-    autofree char *endpoint = text_copy(text_or(from->endpoint, ""));
-    for (size_t length = strlen(endpoint); length > 0 && endpoint[length - 1] == '/'; length--)
-        endpoint[length - 1] = '\0';
+static bool is_hub_commit(const char *revision) {
+    return strlen(revision) == HUB_COMMIT_DIGITS && !revision[strspn(revision, "0123456789abcdef")];
+}
+
+// Jobs that name the same objects share a folder, whatever keys they read them with. NULL for a branch, since
+// two jobs may be pinned to different commits of it. Workspaces hold these names, so the texts stay as they
+// are.
+static char *shared_workspace_folder(const struct source *from) {
     autobuffer identity = {0};
-    buffer_printf(&identity, "%s\n%s\n%s\n%s\n%s", endpoint, text_or(from->bucket, ""),
-                  text_or(from->prefix, ""), text_or(from->url, ""), text_or(from->sha256, ""));
-    if (from->hub_repo)
-        buffer_printf(&identity, "\n%s\n%s", from->label, from->revision);
-    FOR_EACH (pattern, from->include)
-        buffer_printf(&identity, "\n+%zu:%s", strlen(*pattern), *pattern);
-    FOR_EACH (pattern, from->exclude)
-        buffer_printf(&identity, "\n-%zu:%s", strlen(*pattern), *pattern);
+    autofree char *endpoint = NULL;
+    switch (from->kind) {
+    case SOURCE_S3:
+        endpoint = path_trim_slashes(text_copy(text_or(from->s3.endpoint, "")));
+        buffer_printf(&identity, "%s\n%s\n%s\n\n", endpoint, text_or(from->s3.bucket, ""),
+                      text_or(from->s3.prefix, ""));
+        break;
+    case SOURCE_HTTP:
+        buffer_printf(&identity, "\n\n\n%s\n%s", text_or(from->http.url, ""), text_or(from->http.sha256, ""));
+        break;
+    case SOURCE_HUB:
+        if (!is_hub_commit(text_or(from->hub.revision, "")))
+            return NULL;
+        endpoint = path_trim_slashes(text_copy(text_or(from->hub.endpoint, "")));
+        buffer_printf(&identity, "%s\n\n\n\n\n%s\n%s", endpoint, from->label, from->hub.revision);
+        FOR_EACH (pattern, from->hub.include)
+            buffer_printf(&identity, "\n+%zu:%s", strlen(*pattern), *pattern);
+        FOR_EACH (pattern, from->hub.exclude)
+            buffer_printf(&identity, "\n-%zu:%s", strlen(*pattern), *pattern);
+        break;
+    case SOURCE_GIT:
+    case SOURCE_VOLUME:
+    case SOURCE_UNSET:
+        return NULL;
+    }
     char digest[SHA256_HEX_SIZE];
     sha256_hex(digest, identity.data, identity.length);
     return text_format("ffdl-datasets/%.32s", digest);
-}
-
-// Two jobs that name the same branch may be pinned to different commits.
-static bool is_same_for_every_job(const struct place *from) {
-    const char *revision = text_or(from->revision, "");
-    bool is_commit = strlen(revision) == HUB_COMMIT_DIGITS && !revision[strspn(revision, "0123456789abcdef")];
-    return !from->git_url && (!from->hub_repo || is_commit);
 }
 
 // A shared copy follows its source, so the load pod links what it has pinned into a folder of the job's own.
@@ -197,14 +237,15 @@ static bool is_same_for_every_job(const struct place *from) {
 static char *choose_workspace_folder(const struct draft *draft, struct input *input, const char *name,
                                      bool read_only) {
     autofree char *part = text_format("data/%s", name);
-    const struct place *from = &input->from;
-    bool may_change = from->bucket || (from->url && text_is_empty(from->sha256));
-    if (!read_only || !is_same_for_every_job(from) ||
-        (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
+    const struct source *from = &input->from;
+    autofree char *shared = read_only ? shared_workspace_folder(from) : NULL;
+    bool may_change =
+        from->kind != SOURCE_HUB && (from->kind != SOURCE_HTTP || text_is_empty(from->http.sha256));
+    if (!shared || (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
         return own_workspace_folder(draft, part);
     if (may_change && !draft->runs_learner)
         input->snapshot = workspace_path(draft, part);
-    return shared_workspace_folder(from);
+    return STEAL(shared);
 }
 
 static void add_propagated_mount(json_object *mounts, const char *volume, const char *path, const char *way,
@@ -221,7 +262,7 @@ static void add_remote_data(struct draft *draft, json_object *data, json_object 
     struct input *input = LIST_APPEND(draft->setup.data);
     input->name = data_input_name(data);
     describe_remote(draft, &input->from, source);
-    if (draft->setup.has_workspace && !input->from.mount) {
+    if (draft->setup.has_workspace && !source_is_mounted_bucket(&input->from)) {
         autofree char *folder = choose_workspace_folder(draft, input, name, read_only);
         input->to = path_join(WORKSPACE_MOUNT, folder);
         add_mount(draft->helper_mounts, WORKSPACE_VOLUME, WORKSPACE_MOUNT, NULL, false);
@@ -230,7 +271,7 @@ static void add_remote_data(struct draft *draft, json_object *data, json_object 
     }
     input->to = path_join(DATA_MOUNT, name);
     add_volume(draft, empty_volume(volume));
-    if (input->from.mount) {
+    if (source_is_mounted_bucket(&input->from)) {
         add_propagated_mount(draft->fuse_mounts, volume, input->to, "Bidirectional", false);
         add_propagated_mount(draft->helper_mounts, volume, input->to, "HostToContainer", true);
         add_propagated_mount(draft->learner_mounts, volume, path, "HostToContainer", true);
@@ -269,9 +310,10 @@ static void add_results_folder(struct draft *draft) {
     }
     add_volume(draft, source_volume("ffdl-results", store, false, "DirectoryOrCreate"));
     mount_for_both(draft, "ffdl-results", RESULTS_MOUNT, json_text_at(store, "pvc.subPath"));
+    setup->results.kind = SOURCE_VOLUME;
     setup->results.label = text_copy(draft->job->results_location);
-    setup->results.path = text_copy(setup->result_dir);
-    setup->results.is_per_node = json_member(store, "hostPath") != NULL;
+    setup->results.volume.path = text_copy(setup->result_dir);
+    setup->results.volume.is_per_node = json_member(store, "hostPath") != NULL;
 }
 
 static void add_results_bucket(struct draft *draft) {

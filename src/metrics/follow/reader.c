@@ -23,7 +23,7 @@ void metrics_close(struct metrics_reader *reader) {
     if (!reader)
         return;
     FOR_EACH (source, reader->sources)
-        record_clear(&source_type, source);
+        record_clear(&metrics_source_type, source);
     FOR_EACH (pattern, reader->patterns)
         pattern_clear(pattern);
     free(reader->sources.items);

@@ -77,4 +77,4 @@ void reader_update_progress(struct metrics_reader *reader);
 // state.c
 void reader_save(struct metrics_reader *reader);
 void reader_measure_series(struct metrics_reader *reader);
-extern const struct record_type source_type;
+extern const struct record_type metrics_source_type;

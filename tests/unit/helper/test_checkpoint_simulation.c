@@ -116,13 +116,14 @@ static bool seed_nothing(void *context, struct checkpoints *checkpoints, int64_t
 static struct pod *new_pod(struct world *world, int rank) {
     struct pod *pod = allocate(sizeof *pod);
     char *home = text_format("%s/%d", world->folder, world->pods_made++);
-    *pod = (struct pod){
-        &world->crew,
-        rank,
-        path_join(home, CHECKPOINTS_FOLDER),
-        path_join(home, "state"),
-        .setup = {.role = text_copy("learner"), .results.bucket = text_copy("b"), .result_dir = home},
-        .observer = {keep_going}};
+    *pod = (struct pod){&world->crew,
+                        rank,
+                        path_join(home, CHECKPOINTS_FOLDER),
+                        path_join(home, "state"),
+                        .setup = {.role = text_copy("learner"),
+                                  .results = {SOURCE_S3, .s3.bucket = text_copy("b")},
+                                  .result_dir = home},
+                        .observer = {keep_going}};
     CHECK(folder_create(pod->folder, 0777, &error));
     pod->host = (struct checkpoints_host){
         pod, &pod->observer, open_bucket, tell_open_files, ignore_warning, ignore_transfer, seed_nothing};

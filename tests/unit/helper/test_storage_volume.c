@@ -45,7 +45,7 @@ static int create_world(void **state) {
         .code = {.name = text_copy("code"),
                  .from.label = text_copy("claim sources"),
                  .to = below(world, "model")},
-        .results.path = below(world, "results"),
+        .results = {SOURCE_VOLUME, .volume.path = below(world, "results")},
         .result_dir = below(world, "results"),
     };
     autoclose int made = tree_open_folder(world->root, "results/checkpoints", true, &error);
@@ -80,8 +80,9 @@ static void end_pod(struct pod *pod) {
 #define autopod CLEANUP(end_pod) struct pod
 
 static bool load_code(struct world *world, const char *source) {
-    free(world->setup.code.from.path);
-    world->setup.code.from.path = below(world, source);
+    world->setup.code.from.kind = SOURCE_VOLUME;
+    free(world->setup.code.from.volume.path);
+    world->setup.code.from.volume.path = below(world, source);
     autopod pod = start_pod(world, "state", 0);
     trouble_clear(&trouble);
     return storage_load(pod.storage, &(int64_t){0}, &trouble);

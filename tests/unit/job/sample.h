@@ -4,6 +4,7 @@
 #include "testing.h"
 
 #include <ffdl/job/manifests.h>
+#include <ffdl/protocol/setup.h>
 
 #define SAMPLE_UID "11111111-2222-3333-4444-555555555555"
 #define SAMPLE_ID "fashion-666ff6ccaa" // its training ID

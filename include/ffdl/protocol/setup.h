@@ -1,0 +1,96 @@
+// What a helper is told as it starts. Pods outlive operators, so fields are only ever added.
+#pragma once
+
+#include <ffdl/protocol.h>
+
+// Switch on it with no default, so that the compiler names every spot that a new kind must fill.
+enum source_kind { SOURCE_UNSET, SOURCE_VOLUME, SOURCE_S3, SOURCE_HTTP, SOURCE_GIT, SOURCE_HUB };
+
+// Where files come from, or the results go to, as the helper's container sees it.
+struct source {
+    enum source_kind kind;
+    char *label;       // for messages: "s3://datasets/fashion/", "claim models"
+    char *secret_name; // for messages
+    char *secret_dir;  // where that Secret is mounted
+    union {
+        struct {
+            char *path;       // where it is mounted
+            bool is_per_node; // a hostPath
+        } volume;
+        struct {
+            char *bucket, *prefix, *endpoint, *region;
+            bool anonymous;
+            bool mount; // in place of copying it
+        } s3;
+        struct {
+            char *url, *sha256;
+        } http;
+        struct {
+            char *url, *revision;
+        } git;
+        struct {
+            char *repo, *revision, *endpoint;
+            bool is_dataset;
+            struct texts include, exclude;
+        } hub;
+    };
+};
+
+bool source_is_mounted_bucket(const struct source *source);
+bool source_is_per_node(const struct source *source);
+
+struct input {
+    char *name; // "code", "data train"
+    struct source from;
+    char *to; // a folder that the learner sees too
+    // Where `to` is shared with other jobs: the job's own folder, which learners mount once it is pinned.
+    char *snapshot;
+};
+
+// The JSON in HELPER_SETUP_VARIABLE.
+struct helper_setup {
+    // "learner"; "load": fill the workspace and report `loaded`; "store": upload it and report `stored`;
+    // "mount": the privileged container, which only holds the mounts of `data`.
+    char *mode;
+    char *public_key;
+    char *training_id;
+    char *role; // "learner", or a role's name
+    int64_t learners;
+    char *launcher;        // as in the spec
+    int64_t gpus;          // of each learner
+    bool leader_completes; // completeOn: Leader
+    bool host_network;     // so the helper takes a block of ports
+    bool has_no_framework; // and so its command may use any
+    bool has_claims;       // the learner's container has resource claims, which may be for GPUs
+
+    struct input code;
+    LIST_OF(struct input) data; // only those that are copied or mounted by a helper
+    struct source checkpoint_from;
+    int64_t from_generation;       // of checkpoint.from.job; 0: the one that it would resume from
+    struct texts checkpoint_paths; // clean, relative to code.to, and none within another
+    bool restore_own;
+
+    // $RESULT_DIR has the same path in both containers. With a volume it lies there, and is made by the
+    // learner's user. With a bucket it is uploaded; `prefix` ends with the training ID.
+    struct source results;
+    char *result_dir;
+    int64_t sync_seconds;
+    bool has_results_exclude; // otherwise the helper has its own patterns
+    struct texts results_exclude;
+    int64_t grace_seconds;
+
+    // JOB_DIR, the copies of code and data, and a $RESULT_DIR that is uploaded, are shared by all pods.
+    bool has_workspace;
+    int64_t disk_limit;           // bytes: the pod's limit of ephemeral storage, or 0
+    int64_t disk_reserve_percent; // of the node's disk, which the kubelet keeps free
+    char *ca_file;
+    char *metrics; // spec.metrics, as JSON
+
+    // Of the chart's `timeouts`. An earlier operator gives none; with 0 the helper has its own default.
+    int64_t store_silence_seconds;
+    int64_t store_outage_seconds;
+    int64_t store_refusal_seconds;
+    int64_t remote_shell_seconds;
+};
+
+extern const struct record_type source_type, helper_setup_type;
