@@ -12,11 +12,11 @@
 #define NEWS_INTERVAL SECONDS(1)
 
 static void publish(struct supervisor *self) {
-    link_record(&self->link, &self->status, false);
+    connection_record(&self->helper, &self->status, false);
 }
 
 static void begin_status(struct supervisor *self, enum agent_phase phase) {
-    self->status = (struct agent_status){.version = AGENT_LINK_VERSION,
+    self->status = (struct agent_status){.version = AGENT_PROTOCOL_VERSION,
                                          .attempt = self->order.attempt,
                                          .phase = phase,
                                          .shared = self->status.shared,
@@ -86,7 +86,7 @@ void start_attempt(struct supervisor *self) {
     struct error error;
     autoclose int output = -1;
     // The record comes first, and reaches the disk: not even a power cut runs an attempt twice.
-    if (link_record(&self->link, &self->status, true))
+    if (connection_record(&self->helper, &self->status, true))
         self->relay =
             relay_start(self->order.attempt, self->order.share.log_dir, self->wake, &output, &error);
     else

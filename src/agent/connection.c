@@ -8,59 +8,60 @@
 
 #define EAGER_CONNECTIONS 500
 
-bool link_open(struct link *link, const char *run_dir, struct agent_status *status, struct error *error) {
-    *link = (struct link){.run_dir = run_dir, .socket = -1};
+bool connection_open(struct helper_connection *self, const char *run_dir, struct agent_status *status,
+                     struct error *error) {
+    *self = (struct helper_connection){.run_dir = run_dir, .socket = -1};
     autofree char *path = text_format("%s/" AGENT_RECORD_NAME, run_dir);
-    link->record = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
-    if (link->record < 0)
+    self->record = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
+    if (self->record < 0)
         return error_from_errno(error, "cannot open %s", path);
-    if (fcntl(link->record, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
+    if (fcntl(self->record, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
         return error_from_errno(error, "another agent runs in this pod: cannot lock %s", path);
-    fchmod(link->record, 0644); // whatever the umask, the helper reads it
-    if (!agent_status_accept(status, pread(link->record, status, sizeof *status, 0)))
-        *status = (struct agent_status){.version = AGENT_LINK_VERSION};
+    fchmod(self->record, 0644); // whatever the umask, the helper reads it
+    if (!agent_status_accept(status, pread(self->record, status, sizeof *status, 0)))
+        *status = (struct agent_status){.version = AGENT_PROTOCOL_VERSION};
     status->shared = 0;
-    return link_record(link, status, false) || error_from_errno(error, "cannot write %s", path);
+    return connection_record(self, status, false) || error_from_errno(error, "cannot write %s", path);
 }
 
 // In place, so that it still works when the command has filled the disk.
-bool link_record(struct link *link, const struct agent_status *status, bool durably) {
-    link->is_status_owed = true;
-    return pwrite(link->record, status, sizeof *status, 0) == (ssize_t)sizeof *status &&
-           (!durably || fdatasync(link->record) == 0);
+bool connection_record(struct helper_connection *self, const struct agent_status *status, bool durably) {
+    self->is_status_owed = true;
+    return pwrite(self->record, status, sizeof *status, 0) == (ssize_t)sizeof *status &&
+           (!durably || fdatasync(self->record) == 0);
 }
 
-static void connect_to_helper(struct link *link) {
-    link->socket = connect_in_folder(link->run_dir, AGENT_SOCKET_NAME, SOCK_NONBLOCK);
-    link->failed_connections = LESSER(link->failed_connections + 1, EAGER_CONNECTIONS);
-    link->is_status_owed = true;
+static void connect_to_helper(struct helper_connection *self) {
+    self->socket = connect_in_folder(self->run_dir, AGENT_SOCKET_NAME, SOCK_NONBLOCK);
+    self->failed_connections = LESSER(self->failed_connections + 1, EAGER_CONNECTIONS);
+    self->is_status_owed = true;
 }
 
 // The helper takes a closed socket for the agent's death, so only its own hanging up closes it here.
-void link_receive(struct link *link, struct agent_order *order) {
-    if (link->socket < 0)
-        connect_to_helper(link);
-    while (link->socket >= 0) {
+void connection_receive(struct helper_connection *self, struct agent_order *order) {
+    if (self->socket < 0)
+        connect_to_helper(self);
+    while (self->socket >= 0) {
         struct agent_order received;
-        ssize_t length = recv(link->socket, &received, sizeof received, MSG_TRUNC);
+        ssize_t length = recv(self->socket, &received, sizeof received, MSG_TRUNC);
         if (length < 0 && errno == EAGAIN)
             return;
         if (length <= 0) {
-            close_descriptor(&link->socket);
-        } else if (length == (ssize_t)sizeof received && received.version == AGENT_LINK_VERSION) {
+            close_descriptor(&self->socket);
+        } else if (length == (ssize_t)sizeof received && received.version == AGENT_PROTOCOL_VERSION) {
             *order = received;
-            link->failed_connections = 0;
-            link->is_status_owed = true; // which shows the helper that this thread is not stuck
+            self->failed_connections = 0;
+            self->is_status_owed = true; // which shows the helper that this thread is not stuck
         }
     }
 }
 
-void link_send(struct link *link, const struct agent_status *status) {
-    if (link->socket >= 0 && link->is_status_owed)
-        link->is_status_owed = send(link->socket, status, sizeof *status, MSG_NOSIGNAL) < 0;
+void connection_send(struct helper_connection *self, const struct agent_status *status) {
+    if (self->socket >= 0 && self->is_status_owed)
+        self->is_status_owed = send(self->socket, status, sizeof *status, MSG_NOSIGNAL) < 0;
 }
 
 // The helper's container starts a moment after this one; only a longer absence is waited out slowly.
-int link_retry_delay(const struct link *link) {
-    return link->failed_connections < EAGER_CONNECTIONS ? 10 : 250;
+int connection_retry_delay(const struct helper_connection *self) {
+    return self->failed_connections < EAGER_CONNECTIONS ? 10 : 250;
 }

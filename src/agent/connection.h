@@ -3,7 +3,7 @@
 
 #include <ffdl/protocol/agent.h>
 
-struct link {
+struct helper_connection {
     const char *run_dir;
     int socket; // or -1
     int record;
@@ -12,8 +12,10 @@ struct link {
 };
 
 // Gives the status that an earlier agent in this pod left, or a new one.
-bool link_open(struct link *link, const char *run_dir, struct agent_status *status, struct error *error);
-bool link_record(struct link *link, const struct agent_status *status, bool durably);
-void link_receive(struct link *link, struct agent_order *order);      // connects if need be; keeps the newest
-void link_send(struct link *link, const struct agent_status *status); // if it is owed
-int link_retry_delay(const struct link *link);
+bool connection_open(struct helper_connection *self, const char *run_dir, struct agent_status *status,
+                     struct error *error);
+bool connection_record(struct helper_connection *self, const struct agent_status *status, bool durably);
+void connection_receive(struct helper_connection *self,
+                        struct agent_order *order); // connects if need be; keeps the newest
+void connection_send(struct helper_connection *self, const struct agent_status *status); // if it is owed
+int connection_retry_delay(const struct helper_connection *self);

@@ -26,7 +26,7 @@ static void watch_share(struct supervisor *self) {
         snprintf(status->share_fault, sizeof status->share_fault, "%s", self->share->fault.message);
         status->has_our_hosts = has_installed_hosts(self->command->run_dir);
         check_gpus(self);
-        self->link.is_status_owed = true;
+        self->helper.is_status_owed = true;
         share_free(STEAL(self->share));
     }
     bool is_log_closing = self->relay && !self->has_processes;
@@ -84,7 +84,7 @@ static bool has_output_to_hand_over(const struct supervisor *self) {
 
 static int next_timeout(const struct supervisor *self) {
     int64_t now = time_monotonic();
-    int64_t timeout = self->link.socket < 0 ? link_retry_delay(&self->link) : INT_MAX;
+    int64_t timeout = self->helper.socket < 0 ? connection_retry_delay(&self->helper) : INT_MAX;
     if (self->has_processes)
         timeout = LESSER(timeout, GREATER(self->tree.next_scan - now, 0));
     if (self->relay)
@@ -97,7 +97,7 @@ static void wait_for_events(const struct supervisor *self) {
         {self->signals, POLLIN},
         {self->wake, POLLIN},
         {self->tree.exits, POLLIN},
-        {self->link.socket, self->link.is_status_owed ? POLLIN | POLLOUT : POLLIN},
+        {self->helper.socket, self->helper.is_status_owed ? POLLIN | POLLOUT : POLLIN},
     };
     poll(waits, COUNT_OF(waits), next_timeout(self));
     eventfd_read(self->wake, &(eventfd_t){0});
@@ -133,7 +133,7 @@ bool supervise(const struct command *command, struct error *error) {
     struct supervisor *self = &supervisor;
     self->command = command;
     if (!take_over_signals(self, error) || !read_grace(self, error) ||
-        !link_open(&self->link, command->run_dir, &self->status, error) ||
+        !connection_open(&self->helper, command->run_dir, &self->status, error) ||
         !files_serve(command->run_dir, error))
         return false;
     self->status.overrides_modes = container_overrides_modes();
@@ -146,11 +146,11 @@ bool supervise(const struct command *command, struct error *error) {
         take_signals(self);
         watch_processes(self);
         watch_output(self);
-        link_receive(&self->link, &self->order);
+        connection_receive(&self->helper, &self->order);
         obey(self);
         watch_share(self);
-        self->link.is_status_owed &= !self->is_restarting;
-        link_send(&self->link, &self->status);
+        self->helper.is_status_owed &= !self->is_restarting;
+        connection_send(&self->helper, &self->status);
         if (self->is_terminating && !has_output_to_hand_over(self))
             return true;
         wait_for_events(self);

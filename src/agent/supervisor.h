@@ -13,7 +13,7 @@ struct supervisor {
     int64_t grace;
     int signals;
     int wake;
-    struct link link;
+    struct helper_connection helper;
     struct agent_order order;
     struct agent_status status;
     struct share *share;

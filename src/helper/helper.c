@@ -52,7 +52,7 @@ static void describe_folders(struct share_request *share, const struct own_pod *
 
 static void instruct_agent(struct helper *helper, const struct helper_actions *actions) {
     const struct helper_state *state = &helper->state;
-    struct agent_order order = {AGENT_LINK_VERSION, state->progress.attempt, actions->agent,
+    struct agent_order order = {AGENT_PROTOCOL_VERSION, state->progress.attempt, actions->agent,
                                 .mpi_part = pod_mpi_part(helper->pod)};
     describe_folders(&order.share, helper->pod);
     order.share.serial = state->share_serial;

@@ -1,7 +1,7 @@
 // What the agent and the helper of one pod agree on. It needs libc alone.
 //
-// The helper listens on a SOCK_SEQPACKET socket and the agent connects. Each sends its whole side of the
-// story when they meet and whenever it changes, so either may restart at any moment and nothing is missed.
+// The helper listens on a SOCK_SEQPACKET socket and the agent connects. Each sends its whole
+// state when they meet and whenever it changes, so either may restart at any moment and nothing is missed.
 // Both come from one image and run on one machine, so a message is simply the struct.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-#define AGENT_LINK_VERSION 0x66666405 // changes with the layout of either struct
+#define AGENT_PROTOCOL_VERSION 0x66666405 // changes with the layout of either struct
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
 #define CHECKPOINT_PATH_LIMIT 16
@@ -99,7 +99,7 @@ static inline bool agent_status_accept(struct agent_status *status, ssize_t leng
     status->survivors[sizeof status->survivors - 1] = '\0';
     status->log_fault[sizeof status->log_fault - 1] = '\0';
     status->share_fault[sizeof status->share_fault - 1] = '\0';
-    return length == (ssize_t)sizeof *status && status->version == AGENT_LINK_VERSION;
+    return length == (ssize_t)sizeof *status && status->version == AGENT_PROTOCOL_VERSION;
 }
 
 // How long a killed process may show no sign of life. The helper's bounds on the agent are multiples of it.

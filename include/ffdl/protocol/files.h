@@ -53,7 +53,7 @@ enum file_operation {
 };
 
 struct file_request {
-    int64_t version; // AGENT_LINK_VERSION
+    int64_t version; // AGENT_PROTOCOL_VERSION
     int64_t operation;
     int64_t helper_uid; // or -1
     int64_t number;

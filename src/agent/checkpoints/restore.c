@@ -78,8 +78,8 @@ static bool remove_if_wrong(struct walk *walk, const struct node *node) {
 }
 
 // With no room for a copy, a link still lets the job go on. It is then checked like any other link.
-static bool place_file(struct file_call *call, const struct node *node, const char *to,
-                       const struct index_entry *entry) {
+static bool restore_file(struct file_call *call, const struct node *node, const char *to,
+                         const struct index_entry *entry) {
     bool was_linked = entry->live_inode == node->found.st_ino || is_log_name(node->name);
     bool is_cramped = entry->size >= (int64_t)MIB && !has_room(node->path, 2 * entry->size);
     if ((was_linked || is_cramped) && link(node->path, to) == 0)
@@ -106,7 +106,7 @@ static bool bring_node(struct walk *walk, const struct node *node) {
     if (S_ISLNK(entry->mode))
         return copy_symlink(call, node->path, to, &node->found);
     struct stat live;
-    if (lstat(to, &live) != 0 && !place_file(call, node, to, entry))
+    if (lstat(to, &live) != 0 && !restore_file(call, node, to, entry))
         return false;
     if (lstat(to, &live) == 0 && live.st_mode != entry->mode)
         chmod(to, entry->mode & ALLPERMS);

@@ -56,7 +56,7 @@ bool files_perform(struct file_call *call) {
 static bool receive_request(struct file_call *call, struct file_request *request) {
     if (poll(&(struct pollfd){call->socket, POLLIN}, 1, REQUEST_PATIENCE) != 1 ||
         recv(call->socket, request, sizeof *request, MSG_TRUNC) != (ssize_t)sizeof *request ||
-        request->version != AGENT_LINK_VERSION)
+        request->version != AGENT_PROTOCOL_VERSION)
         return call_fail(call, EPROTO, "the agent got no request of its own version");
     request->result_dir[AGENT_PATH_SIZE - 1] = '\0';
     for (size_t i = 0; i < FILE_ROOT_LIMIT; i++)

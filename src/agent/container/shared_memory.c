@@ -9,9 +9,9 @@
 
 #define OPEN_FOLDERS 16
 
-static int remove_unless_top(const char *path, const struct stat *found, int kind, struct FTW *place) {
+static int remove_unless_top(const char *path, const struct stat *found, int kind, struct FTW *position) {
     (void)found, (void)kind;
-    if (place->level > 0)
+    if (position->level > 0)
         remove(path);
     return 0;
 }

@@ -99,7 +99,7 @@ static int connect_to_helper(const char *run_dir) {
     return helper;
 }
 
-static int place_call(const char *run_dir, const struct ssh_call *call, char **arguments) {
+static int call_host(const char *run_dir, const struct ssh_call *call, char **arguments) {
     if (strlen(call->host) > SHELL_HOST_LIMIT || strlen(call->command) > SHELL_COMMAND_LIMIT)
         return fail(call, "the host is over 255 bytes, or the command over 128 KiB");
     autobuffer request = {0};
@@ -124,7 +124,7 @@ int ssh_main(const char *run_dir, char **arguments) {
     struct ssh_call call;
     if (!ssh_read_arguments(&call, arguments + 1))
         return run_shadowed(run_dir, "ssh", arguments);
-    int exit_code = place_call(run_dir, &call, arguments);
+    int exit_code = call_host(run_dir, &call, arguments);
     free(call.command);
     return exit_code;
 }

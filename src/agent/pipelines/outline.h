@@ -7,7 +7,7 @@
 
 // ---- parse.c: POSIX's grammar, with bash's additions
 
-// What the place of a pipeline, or of a call of its function, allows. The greatest that applies holds.
+// What the position of a pipeline, or of a call of its function, allows. The greatest that applies holds.
 enum checking {
     CHECKED,
     CHECKED_BEHIND_TEE, // before && or ||, where it may be a condition; but nobody asks how tee ended

@@ -66,7 +66,7 @@ static int compare_names(const void *one, const void *other) {
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-// Its place among the sorted functions, or one past them.
+// Its position among the sorted functions, or one past them.
 static size_t function_number(const struct outline *outline, const char *name) {
     const struct texts *functions = &outline->functions;
     char **found = name && functions->count > 0
@@ -187,10 +187,10 @@ char *pipelines_rewrite(const char *script, const char *run_dir, const char *hoo
     const char *copied = script;
     size_t line = 1;
     FOR_EACH (insertion, insertions) {
-        const char *place = script + insertion->offset;
-        buffer_append(&rewritten, copied, (size_t)(place - copied));
-        line += count_line_ends(copied, place);
-        copied = place;
+        const char *position = script + insertion->offset;
+        buffer_append(&rewritten, copied, (size_t)(position - copied));
+        line += count_line_ends(copied, position);
+        copied = position;
         if (insertion->text)
             buffer_append_text(&rewritten, insertion->text);
         else

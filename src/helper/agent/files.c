@@ -90,7 +90,7 @@ static int connect_to_agent(const char *run_dir) {
 
 static bool send_request(int connection, const struct file_request *request) {
     struct file_request stamped = *request;
-    stamped.version = AGENT_LINK_VERSION;
+    stamped.version = AGENT_PROTOCOL_VERSION;
     return send(connection, &stamped, sizeof stamped, MSG_NOSIGNAL) == (ssize_t)sizeof stamped;
 }
 

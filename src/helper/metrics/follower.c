@@ -70,7 +70,7 @@ static void share_summary(struct metrics_follower *self) {
         uv_async_send(self->news);
 }
 
-// After a restart of the helper, goes on from the saved place. Returns whether the attempt is to be read.
+// After a restart of the helper, goes on from the saved position. Returns whether the attempt is to be read.
 static bool take_up(struct metrics_follower *self, int64_t attempt, bool must_read) {
     if (self->reader_attempt < attempt) {
         open_reader(self, attempt);

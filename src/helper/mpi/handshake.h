@@ -13,7 +13,7 @@
 struct shell_party {
     const struct signer *signer;
     const struct order *order;
-    uint32_t rank; // of this learner, and its place among the order's peers
+    uint32_t rank; // of this learner, and its index among the order's peers
 };
 
 // A failure with the code EAGAIN came before the command was sent.

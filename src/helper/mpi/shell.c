@@ -18,27 +18,27 @@
 #define RETRY_PAUSE 20
 #define CONNECT_SECONDS 5
 
-struct opening;
+struct session;
 
-// A listener, and what is done for each who connects to it.
-struct door {
+// A socket, and what is done for each who connects to it.
+struct listener {
     struct shell *shell;
-    int listener;
-    void (*serve)(const struct opening *opening);
-    sem_t places;
+    int socket;
+    void (*serve)(const struct session *session);
+    sem_t slots;
 };
 
 struct shell {
     const struct own_pod *pod;
     struct signer *signer;
-    struct door for_own_learner, for_peers;
+    struct listener for_own_learner, for_peers;
     pthread_mutex_t lock;
     struct order order; // empty once it is to stop
 };
 
 // A session that is being opened.
-struct opening {
-    struct door *door;
+struct session {
+    struct listener *listener;
     int socket;
     struct order order;
     struct shell_party party;
@@ -56,13 +56,13 @@ void shell_follow(struct shell *shell, const struct order *order) {
 }
 
 // Pauses, and says whether the attempt and the patience have lasted.
-static bool may_try_again(const struct opening *opening) {
-    struct shell *shell = opening->door->shell;
+static bool may_try_again(const struct session *session) {
+    struct shell *shell = session->listener->shell;
     poll(NULL, 0, RETRY_PAUSE);
     pthread_mutex_lock(&shell->lock);
-    bool is_current = shell->order.attempt > 0 && shell->order.attempt == opening->order.attempt;
+    bool is_current = shell->order.attempt > 0 && shell->order.attempt == session->order.attempt;
     pthread_mutex_unlock(&shell->lock);
-    return is_current && time_monotonic() < opening->deadline;
+    return is_current && time_monotonic() < session->deadline;
 }
 
 // Listens if `is_passive`, and otherwise connects.
@@ -101,9 +101,9 @@ static bool is_named(const struct peer *peer, const char *name) {
            (text_starts_with(name, host) && strchr(".", name[strlen(host)]));
 }
 
-static const struct peer *find_learner(const struct opening *opening, const char *name) {
-    FOR_EACH (peer, opening->order.peers) {
-        bool is_self = peer == opening->order.peers.items + opening->party.rank;
+static const struct peer *find_learner(const struct session *session, const char *name) {
+    FOR_EACH (peer, session->order.peers) {
+        bool is_self = peer == session->order.peers.items + session->party.rank;
         if (text_equal(peer->role, ROLE_OF_LEARNERS) &&
             (is_named(peer, name) || (is_self && text_equal(name, "localhost"))))
             return peer;
@@ -111,104 +111,104 @@ static const struct peer *find_learner(const struct opening *opening, const char
     return NULL;
 }
 
-static int call_peer(const struct opening *opening, const struct peer *peer, const char *command,
+static int call_peer(const struct session *session, const struct peer *peer, const char *command,
                      struct error *error) {
-    uint32_t rank = (uint32_t)(peer - opening->order.peers.items);
-    int port = peer_port(peer, PORT_OF_SHELL, opening->door->shell->pod->shell_port);
+    uint32_t rank = (uint32_t)(peer - session->order.peers.items);
+    int port = peer_port(peer, PORT_OF_SHELL, session->listener->shell->pod->shell_port);
     do {
         int connection = open_tcp(text_or(peer->address, ""), port, false, error);
         if (connection < 0)
             continue;
-        if (shell_handshake_call(connection, &opening->party, rank, command, error))
+        if (shell_handshake_call(connection, &session->party, rank, command, error))
             return connection;
         close(connection);
         if (error->code != EAGAIN)
             break;
-    } while (may_try_again(opening));
+    } while (may_try_again(session));
     return -1;
 }
 
-static void serve_own_learner(const struct opening *opening) {
+static void serve_own_learner(const struct session *session) {
     size_t limit = SHELL_HOST_LIMIT + 1 + SHELL_COMMAND_LIMIT;
     autofree char *host = allocate(limit + 2); // with a NUL for each of its two texts
-    if (poll(&(struct pollfd){opening->socket, POLLIN}, 1, SHELL_PATIENCE) <= 0 ||
-        recv(opening->socket, host, limit, MSG_DONTWAIT) <= 0)
+    if (poll(&(struct pollfd){session->socket, POLLIN}, 1, SHELL_PATIENCE) <= 0 ||
+        recv(session->socket, host, limit, MSG_DONTWAIT) <= 0)
         return;
-    const struct peer *peer = find_learner(opening, host);
+    const struct peer *peer = find_learner(session, host);
     struct error error = {.message = "the attempt is being stopped"};
-    autoclose int connection = peer ? call_peer(opening, peer, host + strlen(host) + 1, &error) : -1;
+    autoclose int connection = peer ? call_peer(session, peer, host + strlen(host) + 1, &error) : -1;
     if (connection >= 0) {
-        send_with_descriptor(opening->socket, &(char){SHELL_CONNECTED}, 1, connection);
+        send_with_descriptor(session->socket, &(char){SHELL_CONNECTED}, 1, connection);
         return;
     }
-    bool is_foreign = !peer && opening->order.attempt > 0;
+    bool is_foreign = !peer && session->order.attempt > 0;
     autofree char *reply = text_format("%c%s", is_foreign ? SHELL_FOREIGN_HOST : SHELL_FAILED, error.message);
-    send(opening->socket, reply, strlen(reply), MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(session->socket, reply, strlen(reply), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 // The order to run may reach the caller's pod before this one.
-static bool hand_to_agent(const struct opening *opening, const char *command) {
+static bool hand_to_agent(const struct session *session, const char *command) {
     do {
         autoclose int server =
-            connect_in_folder(opening->door->shell->pod->run_dir, SHELL_SERVER_NAME, SOCK_NONBLOCK);
-        if (server >= 0 && send_with_descriptor(server, command, strlen(command) + 1, opening->socket))
+            connect_in_folder(session->listener->shell->pod->run_dir, SHELL_SERVER_NAME, SOCK_NONBLOCK);
+        if (server >= 0 && send_with_descriptor(server, command, strlen(command) + 1, session->socket))
             return true;
-    } while (may_try_again(opening));
+    } while (may_try_again(session));
     return false;
 }
 
-static void serve_peer(const struct opening *opening) {
-    if (opening->order.attempt == 0)
+static void serve_peer(const struct session *session) {
+    if (session->order.attempt == 0)
         return;
     struct error error;
-    autofree char *command = shell_handshake_answer(opening->socket, &opening->party, &error);
-    if (command && hand_to_agent(opening, command))
+    autofree char *command = shell_handshake_answer(session->socket, &session->party, &error);
+    if (command && hand_to_agent(session, command))
         return;
     if (command)
-        error_set(&error, "learner %" PRIu32 " is not running this attempt", opening->party.rank + 1);
+        error_set(&error, "learner %" PRIu32 " is not running this attempt", session->party.rank + 1);
     log_warning("refused a remote command", "cause", error.message);
     autobuffer refusal = {0};
     shell_refusal_append(&refusal, error.message);
-    send(opening->socket, refusal.data, refusal.length, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(session->socket, refusal.data, refusal.length, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static void *open_session(void *argument) {
-    autofree struct opening *opening = argument;
-    struct shell *shell = opening->door->shell;
+    autofree struct session *session = argument;
+    struct shell *shell = session->listener->shell;
     pthread_mutex_lock(&shell->lock);
-    record_copy(&order_type, &opening->order, &shell->order);
+    record_copy(&order_type, &session->order, &shell->order);
     pthread_mutex_unlock(&shell->lock);
-    opening->party = (struct shell_party){shell->signer, &opening->order, (uint32_t)shell->pod->ordinal};
+    session->party = (struct shell_party){shell->signer, &session->order, (uint32_t)shell->pod->ordinal};
     int64_t patience = SECONDS(shell->pod->setup.remote_shell_seconds);
-    opening->deadline = time_monotonic() + (patience > 0 ? patience : SHELL_PATIENCE);
-    opening->door->serve(opening);
-    close(opening->socket);
-    record_clear(&order_type, &opening->order);
-    sem_post(&opening->door->places);
+    session->deadline = time_monotonic() + (patience > 0 ? patience : SHELL_PATIENCE);
+    session->listener->serve(session);
+    close(session->socket);
+    record_clear(&order_type, &session->order);
+    sem_post(&session->listener->slots);
     return NULL;
 }
 
-static void *keep_door(void *argument) {
-    struct door *door = argument;
+static void *accept_callers(void *argument) {
+    struct listener *listener = argument;
     for (;;) {
-        int caller = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
+        int caller = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
         if (caller < 0) {
             poll(NULL, 0, RETRY_PAUSE);
             continue;
         }
-        TEMP_FAILURE_RETRY(sem_wait(&door->places));
-        struct opening *opening = allocate(sizeof *opening);
-        *opening = (struct opening){door, caller};
+        TEMP_FAILURE_RETRY(sem_wait(&listener->slots));
+        struct session *session = allocate(sizeof *session);
+        *session = (struct session){listener, caller};
         struct error ignored;
-        if (!thread_start(open_session, opening, &ignored))
-            open_session(opening);
+        if (!thread_start(open_session, session, &ignored))
+            open_session(session);
     }
     return NULL;
 }
 
-static bool open_door(struct door *door, struct error *error) {
-    return door->listener >= 0 && sem_init(&door->places, 0, HANDSHAKES_AT_ONCE) == 0 &&
-           thread_start(keep_door, door, error);
+static bool start_listener(struct listener *listener, struct error *error) {
+    return listener->socket >= 0 && sem_init(&listener->slots, 0, HANDSHAKES_AT_ONCE) == 0 &&
+           thread_start(accept_callers, listener, error);
 }
 
 // On the address of the sync server.
@@ -232,8 +232,9 @@ struct shell *shell_start(const struct own_pod *pod, int port, const struct orde
     shell->signer = pod_load_key(pod, error);
     if (!shell->signer)
         return NULL;
-    shell->for_own_learner =
-        (struct door){shell, listen_in_folder(pod->run_dir, SHELL_CALLS_NAME, 0, error), serve_own_learner};
-    shell->for_peers = (struct door){shell, listen_for_peers(pod, port, error), serve_peer};
-    return open_door(&shell->for_own_learner, error) && open_door(&shell->for_peers, error) ? shell : NULL;
+    shell->for_own_learner = (struct listener){
+        shell, listen_in_folder(pod->run_dir, SHELL_CALLS_NAME, 0, error), serve_own_learner};
+    shell->for_peers = (struct listener){shell, listen_for_peers(pod, port, error), serve_peer};
+    return start_listener(&shell->for_own_learner, error) && start_listener(&shell->for_peers, error) ? shell
+                                                                                                      : NULL;
 }

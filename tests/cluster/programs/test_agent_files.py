@@ -18,7 +18,7 @@ from pod import PREPARE, TRAINING_ID, open_folder, peer, skip_unless_root
 LEARNER, HELPER = 1000, 65532
 FIND_WRITERS, LIST = 1, 2
 HEADER = Path(__file__).parents[3] / "include/ffdl/protocol/agent.h"
-VERSION = int(re.findall(r"AGENT_LINK_VERSION (\w+)", HEADER.read_text())[0], 16)
+VERSION = int(re.findall(r"AGENT_PROTOCOL_VERSION (\w+)", HEADER.read_text())[0], 16)
 ENTRY = struct.Struct("6q")
 
 
@@ -26,18 +26,18 @@ def connect(pod, operation, roots, helper_uid=-1):
     """Sends a request of protocol/files.h, as the helper does."""
     paths = [pod.result_dir, *roots, *[""] * (17 - len(roots))]
     request = struct.pack("5q", VERSION, operation, helper_uid, -1, -1)
-    link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    link.settimeout(60)
-    link.connect(str(pod.run_dir / "files.sock"))
-    link.send(request + b"".join(os.fsencode(path).ljust(1024, b"\0") for path in paths))
-    return link
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    connection.settimeout(60)
+    connection.connect(str(pod.run_dir / "files.sock"))
+    connection.send(request + b"".join(os.fsencode(path).ljust(1024, b"\0") for path in paths))
+    return connection
 
 
 def ask(pod, operation, root, helper_uid=-1):
     """Each entry's mode, size and time, by its path below the root."""
     entries = {}
-    with connect(pod, operation, [root], helper_uid) as link:
-        while reply := link.recv(32768):
+    with connect(pod, operation, [root], helper_uid) as connection:
+        while reply := connection.recv(32768):
             at = 0
             while at < len(reply):
                 is_last, failure, mode, size, _, modified = ENTRY.unpack_from(reply, at)

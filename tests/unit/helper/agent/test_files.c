@@ -22,7 +22,7 @@ static void *answer(void *argument) {
     const struct fake_agent *agent = argument;
     autoclose int connection = accept(agent->listener, NULL, NULL);
     struct file_request received;
-    if (recv(connection, &received, sizeof received, 0) > 0 && received.version == AGENT_LINK_VERSION)
+    if (recv(connection, &received, sizeof received, 0) > 0 && received.version == AGENT_PROTOCOL_VERSION)
         send(connection, agent->reply.data, agent->reply.length, MSG_NOSIGNAL);
     return NULL;
 }
