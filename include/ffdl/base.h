@@ -17,6 +17,7 @@ bool base64_decode(struct buffer *bytes, const char *text); // skips white space
 enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
 
 bool log_set_level(const char *name);
+bool log_shows(enum log_level level); // for a line that costs something to make
 void log_line(enum log_level level, const char *const *texts, size_t count);
 #define LOG_AT(level, ...) \
     log_line(level, (const char *[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__})))

@@ -19,13 +19,17 @@ bool log_set_level(const char *name) {
     return false;
 }
 
+bool log_shows(enum log_level level) {
+    return level >= least_level;
+}
+
 static json_object *printable(const char *text) {
     autofree char *clean = text ? text_printable(text, strlen(text), VALUE_LIMIT) : NULL;
     return json_text(clean);
 }
 
 void log_line(enum log_level level, const char *const *texts, size_t count) {
-    if (level < least_level)
+    if (!log_shows(level))
         return;
     autojson *entry = JSON_OBJECT({"time", json_text(time_format_micro(time_now()).text)},
                                   {"level", json_text(level_names[level])}, {"message", printable(texts[0])});

@@ -1,7 +1,5 @@
 #include "operator.h"
 #include "signing_key.h"
-#include <ffdl/operator/prometheus/scrape.h>
-#include <ffdl/operator/prometheus/totals.h>
 
 #include <inttypes.h>
 #include <signal.h>
@@ -34,6 +32,18 @@ static void respond(struct http_exchange *exchange, int status, const char *text
     http_respond(exchange, status, "text/plain; charset=utf-8", line, strlen(line));
 }
 
+static void serve_metrics(const struct process *process, struct http_exchange *exchange) {
+    const struct services *services = &process->services;
+    struct process_state state = {services->config, services->totals, kube_client_counts(services->kube),
+                                  elector_leads(services->elector), !why_not_ready(process)};
+    if (process->controller)
+        controller_describe(process->controller, &state);
+    autobuffer text = {0};
+    scrape(&state, &text);
+    free(state.jobs.items);
+    http_respond(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", text.data, text.length);
+}
+
 static void on_request(void *context, struct http_exchange *exchange) {
     if (text_equal(exchange->path, "/healthz")) {
         respond(exchange, 200, "ok");
@@ -41,10 +51,7 @@ static void on_request(void *context, struct http_exchange *exchange) {
         const char *trouble = why_not_ready(context);
         respond(exchange, trouble ? 503 : 200, text_or(trouble, "ok"));
     } else if (text_equal(exchange->path, "/metrics")) {
-        const struct process *process = context;
-        autobuffer text = {0};
-        scrape(&process->services, process->controller, !why_not_ready(process), &text);
-        http_respond(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", text.data, text.length);
+        serve_metrics(context, exchange);
     } else {
         respond(exchange, 404, "not found; there are /healthz, /readyz and /metrics");
     }
@@ -79,7 +86,7 @@ static void log_totals(const struct services *services) {
                       each->count);
     autofree char *plans = text_format("%" PRId64 " in %.0f ms", services->totals->plans.count,
                                        services->totals->plans.sum * 1000);
-    autofree char *calls = text_format("%" PRId64, services->sync_call_count);
+    autofree char *calls = text_format("%" PRId64, services->totals->sync_calls);
     log_info("stopped", "apiRequests", requests.data, "plans", plans, "syncCalls", calls);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ffdl/operator/controller.h>
+#include <ffdl/operator/requests.h>
 
 struct key_keeper {
     struct services *services;

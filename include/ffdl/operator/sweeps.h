@@ -1,15 +1,15 @@
-// The sweeps of one scope. They are no part of readiness: without their CRD, or the right to list it, jobs
-// run as usual, and sweeps start once it is there.
+// Watches the sweeps of one namespace, or of all, and carries out their plans. They are no part of readiness:
+// without their CRD, or the right to list it, jobs run as usual, and sweeps start once it is there.
 #pragma once
 
-#include <ffdl/operator/controller.h>
+#include <ffdl/operator/watches/caches.h>
 
-struct sweeps;
-
-struct sweeps *sweeps_start(struct scope *scope);                   // once the scope's jobs have been listed
+// Once the jobs have been listed.
+struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elector,
+                            const struct caches *jobs);
 void sweeps_note_job(struct sweeps *sweeps, const struct job *job); // that comes or goes; takes NULL sweeps
-void sweeps_stop(struct sweeps *sweeps);                            // takes NULL; before the scope's caches
+void sweeps_stop(struct sweeps *sweeps);                            // takes NULL; before the jobs' caches
 
-// Whether a finished job's TTL must wait for trials that are yet to be created. If so, its task is woken
+// Whether a finished job's TTL must wait for trials that are yet to be created. If so, its work is woken
 // again.
-bool sweeps_await(struct task *task, const struct job *job);
+bool sweeps_await(const struct sweeps *sweeps, const struct job *job, struct work *work);

@@ -1,200 +1,109 @@
-// Gathers what is known of one job, and asks for its plan.
-#include <ffdl/operator/controller.h>
-#include <ffdl/operator/prometheus/totals.h>
-#include <ffdl/operator/sweeps.h>
+// Gathers what is known of one job, and takes the first step of its reconciliation.
+#include "state.h"
 
-struct services *task_services(const struct task *task) {
-    return task->scope->controller->services;
-}
-
-struct task *task_find_or_create(struct scope *scope, const char *namespace, const char *job_uid) {
+struct tracked_job *track_job(struct scope *scope, const char *namespace, const char *uid) {
     struct controller *controller = scope->controller;
-    autofree char *key = text_join(namespace, '/', job_uid);
-    struct task *task = NULL;
-    HASH_FIND_STR(controller->tasks, key, task);
-    if (task)
-        return task;
+    autofree char *key = text_join(namespace, '/', uid);
+    struct tracked_job *tracked = NULL;
+    HASH_FIND_STR(controller->jobs, key, tracked);
+    if (tracked)
+        return tracked;
     size_t key_size = strlen(key) + 1;
-    task = allocate(sizeof *task + key_size);
-    memcpy(task->key, key, key_size);
-    task->scope = scope;
-    task->namespace = text_copy(namespace);
-    task->job_uid = strchr(task->key, '/') + 1;
-    task->work = work_create(controller->queue, task);
-    HASH_ADD_STR(controller->tasks, key, task);
-    return task;
+    tracked = allocate(sizeof *tracked + key_size);
+    memcpy(tracked->key, key, key_size);
+    tracked->scope = scope;
+    tracked->namespace = text_copy(namespace);
+    tracked->uid = strchr(tracked->key, '/') + 1;
+    tracked->work = work_create(controller->work_queue, tracked);
+    tracked->asker = (struct asker){tracked->work, tracked->namespace, tracked->key};
+    HASH_ADD_STR(controller->jobs, key, tracked);
+    return tracked;
 }
 
-void task_note_eviction(struct task *task, const struct pod *pod_or_null) {
-    const struct pod *pod = pod_or_null;
-    if (pod && task->last_evicted && text_equal(task->last_evicted->meta.uid, pod->meta.uid))
+void wake_job(struct scope *scope, const char *namespace, const char *uid) {
+    if (text_is_empty(uid))
         return;
-    if (task->last_evicted)
-        pod_clear(task->last_evicted);
-    free(STEAL(task->last_evicted));
-    if (!pod)
+    struct tracked_job *tracked = track_job(scope, namespace, uid);
+    if (scope->synced_time)
+        work_add(tracked->work);
+}
+
+void wake_dependents(struct scope *scope, const char *namespace, const char *name) {
+    for (const struct index_entry *each = caches_dependents(&scope->caches, namespace, name); each;
+         each = each->next)
+        wake_job(scope, namespace, ((const struct job *)each->item)->meta.uid);
+}
+
+const struct job *cached_job(const struct tracked_job *tracked) {
+    return caches_job(&tracked->scope->caches, tracked->namespace, tracked->uid);
+}
+
+static void look_up(struct tracked_job *tracked, const struct job *job, const struct plan *plan,
+                    const struct observed *observed) {
+    struct controller *controller = tracked->scope->controller;
+    events_follow_plan(&controller->event_lists, &tracked->asker, plan, observed);
+    nodes_follow_plan(controller->node_survey, &tracked->asker, plan);
+    claims_follow_plan(controller->services->kube, &tracked->asker, job, plan);
+}
+
+void tracked_job_free(struct tracked_job *tracked) {
+    struct controller *controller = tracked->scope->controller;
+    HASH_DEL(controller->jobs, tracked);
+    cancel_requests(tracked);
+    autoeffects effects = {0};
+    reconcile_forget(&tracked->reconciler, &effects);
+    carry_out(tracked, NULL, &effects);
+    look_up(tracked, NULL, &effects.plan, &(struct observed){0});
+    admission_forget(tracked);
+    classes_forget(controller->classes, &tracked->asker);
+    work_free(tracked->work);
+    free(tracked->awaited_as);
+    free(tracked->namespace);
+    free(tracked);
+}
+
+static void observe(struct tracked_job *tracked, const struct job *job, struct observed *observed) {
+    const struct scope *scope = tracked->scope;
+    const struct controller *controller = scope->controller;
+    caches_observe(&scope->caches, tracked->namespace, tracked->uid, job, observed);
+    if (!job)
         return;
-    task->eviction_time = time_now();
-    task->last_evicted = allocate(sizeof *task->last_evicted);
-    *task->last_evicted = (struct pod){.meta = {.name = text_copy(pod->meta.name),
-                                                .uid = text_copy(pod->meta.uid),
-                                                .created = pod->meta.created},
-                                       .node = text_copy(pod->node),
-                                       .disruption = text_copy(pod->disruption),
-                                       .disruption_message = text_copy(pod->disruption_message)};
+    admission_observe(tracked, job, observed);
+    classes_observe(controller->classes, &tracked->asker, job, observed);
+    events_observe(&tracked->asker, observed);
+    nodes_observe(controller->node_survey, &tracked->asker, observed);
+    claims_observe(&tracked->asker, job, observed);
+    observed->is_awaited = observed->is_awaited || sweeps_await(scope->sweeps, job, tracked->work);
+    observed->leading_since = scope->synced_time;
+    observed->progress_delay = sync_progress_delay(&controller->sync);
 }
 
-void task_free(struct task *task) {
-    HASH_DEL(task->scope->controller->tasks, task);
-    intent_cancel(task);
-    links_forget_absent(task, &(struct observed){0});
-    warnings_follow_plan(task, &(struct plan){0}, &(struct observed){0});
-    nodes_follow_plan(task, &(struct plan){0});
-    claims_follow_plan(task, NULL, &(struct plan){0});
-    task_note_eviction(task, NULL);
-    queues_forget(task);
-    classes_forget(task);
-    work_free(task->work);
-    free(task->awaited_as);
-    free(task->doubted_version);
-    free(task->namespace);
-    free(task);
-}
-
-static const struct index_entry *owned(const struct task *task, enum kind kind) {
-    return kube_cache_owned_by(task->scope->caches[kind], task->namespace, task->job_uid);
-}
-
-const struct job *task_job(const struct task *task) {
-    const struct index_entry *entry = owned(task, KIND_JOB);
-    return entry ? entry->item : NULL;
-}
-
-// A user's own Service or claim may carry the job's label, and must not be taken for the job's.
-static const struct child *find_child(const struct task *task, enum kind kind, const char *name) {
-    const struct kube_cache *cache = task->scope->caches[kind];
-    const struct child *child = cache && name ? kube_cache_get(cache, task->namespace, name) : NULL;
-    return child && text_equal(child->job_uid, task->job_uid) ? child : NULL;
-}
-
-static void observe_workloads(const struct task *task, struct observed *observed) {
-    for (const struct index_entry *set = owned(task, KIND_SET); set; set = set->next)
-        *LIST_APPEND(observed->sets) = set->item;
-    for (const struct index_entry *pod = owned(task, KIND_POD); pod; pod = pod->next)
-        *LIST_APPEND(observed->pods) = (struct observed_pod){pod->item, links_get(task, pod->item)};
-}
-
-static const struct job *find_job(const void *context, const char *name) {
-    const struct task *task = context;
-    return kube_cache_get(task->scope->caches[KIND_JOB], task->namespace, name);
-}
-
-static void observe_schedulers(struct task *task, const struct job *job, const char *name,
-                               struct observed *observed) {
-    observed->workload = (const struct workload *)find_child(task, KIND_WORKLOAD, name);
-    observed->workload_listing = cache_listing(task->scope->caches[KIND_WORKLOAD]);
-    observed->pod_group = find_child(task, KIND_POD_GROUP, name);
-    observed->gang_listing = cache_listing(task->scope->caches[KIND_POD_GROUP]);
-    queues_report(task, job, observed);
-    classes_report(task, job, observed);
-}
-
-static void observe_abandoned_places(const struct task *task, struct observed *observed) {
-    const struct index_entry *workload =
-        task->scope->caches[KIND_WORKLOAD] ? owned(task, KIND_WORKLOAD) : NULL;
-    const struct index_entry *group =
-        task->scope->caches[KIND_POD_GROUP] ? owned(task, KIND_POD_GROUP) : NULL;
-    observed->workload = workload ? workload->item : NULL;
-    observed->pod_group = group ? group->item : NULL;
-}
-
-// A create that was answered with a server's error may have been stored all the same.
-static bool refused_child_exists(const struct task *task) {
-    for (enum kind kind = KIND_SET; kind < KIND_COUNT; kind++)
-        if (kind != KIND_POD && text_equal(resources[kind].kind, task->refusal.kind))
-            return find_child(task, kind, task->refusal.name) != NULL;
-    return false;
-}
-
-static void observe_surroundings(struct task *task, const struct job *job, struct observed *observed) {
-    const char *service_name = job->groups.count > 0 ? job->groups.items[0].name : NULL;
-    observed->service = find_child(task, KIND_SERVICE, service_name);
-    observed->network_policy = find_child(task, KIND_NETWORK_POLICY, service_name);
-    observed->workspace_claim = find_child(task, KIND_CLAIM, job->workspace_claim);
-    observe_schedulers(task, job, service_name, observed);
-    FOR_EACH (name, job->source_jobs) {
-        const struct job *source = find_job(task, *name);
-        if (source)
-            *LIST_APPEND(observed->source_jobs) = source;
-    }
-    autofree char *key = text_join(task->namespace, '/', job->meta.name);
-    observed->is_awaited =
-        index_find(&task->scope->controller->dependents, key) != NULL || sweeps_await(task, job);
-    warnings_report(task, observed);
-    nodes_report(task, observed);
-    claims_report(task, job, observed);
-    observed->last_evicted = task->last_evicted;
-    observed->eviction_time = task->eviction_time;
-    observed->pod_change_time = task->pod_change_time;
-    if (task->refused_generation == job->generation && !refused_child_exists(task))
-        observed->refusal = task->refusal;
-    observed->job_may_be_stale = text_equal(task->doubted_version, job->meta.resource_version);
-    observed->leading_since = task->scope->synced_time;
-    observed->status_written_time = task->status_written_time;
-    observed->progress_delay = links_progress_delay(task->scope->controller);
-}
-
-static void observed_free(struct observed *observed) {
-    free(observed->sets.items);
-    free(observed->pods.items);
-    free(observed->departures.items);
-    free(observed->source_jobs.items);
-    free(observed->warnings.items);
-    free(observed->flavors.items);
-}
-
-void task_run(void *context) {
-    struct task *task = context;
-    struct services *services = task_services(task);
+void tracked_job_run(void *context) {
+    struct tracked_job *tracked = context;
+    const struct services *services = tracked->scope->controller->services;
     if (!elector_leads(services->elector)) {
-        work_finish(task->work, false);
+        work_finish(tracked->work, false);
         return;
     }
     uint64_t start = uv_hrtime();
-    int64_t now = time_now();
-    const struct job *job = task_job(task);
-    CLEANUP(observed_free) struct observed observed = {0};
-    struct object_meta gone_job = {.uid = (char *)task->job_uid};
-    CLEANUP(plan_clear) struct plan plan = {0};
-    observe_workloads(task, &observed);
-    if (!job && task->awaited_as) {
-        autofree char *key = STEAL(task->awaited_as);
-        wake_dependents(task->scope, task->namespace, key);
+    const struct job *job = cached_job(tracked);
+    if (!job && tracked->awaited_as) {
+        autofree char *name = STEAL(tracked->awaited_as);
+        wake_dependents(tracked->scope, tracked->namespace, name);
     }
-    if (!job)
-        observe_abandoned_places(task, &observed);
-    if (!job && observed.sets.count == 0 && observed.pods.count == 0 && !observed.workload &&
-        !observed.pod_group) {
-        task_free(task);
+    CLEANUP(snapshot_clear)
+    struct snapshot snapshot = {services->config, job, .gone_job.uid = (char *)tracked->uid,
+                                .now = time_now(), .monotonic_time = time_monotonic()};
+    observe(tracked, job, &snapshot.observed);
+    autoeffects effects = {0};
+    reconcile_plan(&tracked->reconciler, &snapshot, &effects);
+    if (effects.result == RECONCILE_NOTHING_LEFT) {
+        tracked_job_free(tracked);
         return;
     }
-    links_report_departures(task, job, &observed);
-    links_forget_absent(task, &observed);
-    if (job) {
-        autofree char *cycle = find_cycle(job, find_job, task);
-        observed.cycle = cycle;
-        observe_surroundings(task, job, &observed);
-        plan_job(&plan, services->config, job, &observed, now);
-    } else {
-        task->orphaned_time = task->orphaned_time ? task->orphaned_time : now;
-        gone_job.deletion_time = task->orphaned_time;
-        plan_orphans(&plan, services->config, &gone_job, &observed, now);
-    }
-    if (plan.wake_at)
-        work_add_after(task->work, plan.wake_at - now);
-    warnings_follow_plan(task, &plan, &observed);
-    nodes_follow_plan(task, &plan);
-    claims_follow_plan(task, job, &plan);
-    intent_start(task, job, &plan);
+    if (effects.wake_at)
+        work_add_after(tracked->work, effects.wake_at - snapshot.now);
+    look_up(tracked, job, &effects.plan, &snapshot.observed);
+    carry_out(tracked, job, &effects);
     histogram_observe(&services->totals->plans, (double)(uv_hrtime() - start) / 1e9);
 }

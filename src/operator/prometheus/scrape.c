@@ -1,7 +1,6 @@
 // Gauges are counted from the caches when they are asked for, so they cannot drift, and cost nothing
 // meanwhile.
 #include <ffdl/operator/prometheus/scrape.h>
-#include <ffdl/operator/prometheus/totals.h>
 
 #include <json-c/json.h>
 #include <stdlib.h>
@@ -86,9 +85,9 @@ static void write_queues(struct census *census, struct buffer *text) {
     family_write(&limits, text);
 }
 
-static void write_jobs(const struct controller *controller, struct buffer *text) {
+static void write_jobs(const struct process_state *state, struct buffer *text) {
     struct census census = {
-        .config = controller->services->config,
+        .config = state->config,
         .now = time_now(),
         .jobs = {"ffdl_jobs", "gauge", "TrainingJobs.", {"phase", "reason"}},
         .gpus = {"ffdl_gpus",
@@ -118,11 +117,8 @@ static void write_jobs(const struct controller *controller, struct buffer *text)
     FAMILY_ADD(&census.gpus, 0, "held");
     FAMILY_ADD(&census.gpus, 0, "queued");
     write_queues(&census, text);
-    for (const struct task *task = controller->tasks; task; task = task->hh.next) {
-        const struct job *job = task_job(task);
-        if (job)
-            count_job(&census, job);
-    }
+    FOR_EACH (job, state->jobs)
+        count_job(&census, *job);
     struct family oldest = {
         "ffdl_oldest_job_seconds", "gauge", "The longest that any job has been in its phase.", {"phase"}};
     for (size_t i = 0; i < OPEN_PHASE_COUNT; i++)
@@ -135,18 +131,18 @@ static void write_jobs(const struct controller *controller, struct buffer *text)
     }
 }
 
-static void write_requests(const struct services *services, struct buffer *text) {
+static void write_requests(const struct process_state *state, struct buffer *text) {
     autofamily requests = {"ffdl_api_requests_total",
                            "counter",
                            "Requests to the API server. Code 0: no answer.",
                            {"verb", "code"}};
-    FOR_EACH (each, *kube_client_counts(services->kube)) {
+    FOR_EACH (each, *state->requests) {
         autofree char *code = text_format("%d", each->status);
         FAMILY_ADD(&requests, (double)each->count, each->verb, code);
     }
     family_write(&requests, text);
     write_single(text, "ffdl_sync_calls_total", "counter", "Calls to helpers.",
-                 (double)services->sync_call_count);
+                 (double)state->totals->sync_calls);
 }
 
 static void write_process(const struct totals *totals, struct buffer *text) {
@@ -161,19 +157,17 @@ static void write_process(const struct totals *totals, struct buffer *text) {
                  (double)totals->start_time / 1000);
 }
 
-void scrape(const struct services *services, const struct controller *controller, bool is_ready,
-            struct buffer *text) {
+void scrape(const struct process_state *state, struct buffer *text) {
     autofamily build = {"ffdl_build_info", "gauge", "The operator's version.", {"version"}};
     FAMILY_ADD(&build, 1, FFDL_VERSION);
     family_write(&build, text);
-    write_single(text, "ffdl_leader", "gauge", "Whether this replica leads.",
-                 elector_leads(services->elector));
-    write_single(text, "ffdl_ready", "gauge", "Whether /readyz says ok.", is_ready);
+    write_single(text, "ffdl_leader", "gauge", "Whether this replica leads.", state->leads);
+    write_single(text, "ffdl_ready", "gauge", "Whether /readyz says ok.", state->is_ready);
     write_single(text, "ffdl_work_queue_depth", "gauge", "Jobs that wait to be planned.",
-                 controller ? (double)work_queue_depth(controller->queue) : 0);
-    if (controller)
-        write_jobs(controller, text);
-    totals_write(services->totals, text);
-    write_requests(services, text);
-    write_process(services->totals, text);
+                 (double)state->work_queue_depth);
+    if (state->has_controller)
+        write_jobs(state, text);
+    totals_write(state->totals, text);
+    write_requests(state, text);
+    write_process(state->totals, text);
 }

@@ -55,40 +55,40 @@ void totals_clear(struct totals *totals) {
     family_clear(&totals->disruptions);
 }
 
-struct turn turn_between(const struct job_status *old, const struct job_status *new) {
-    struct turn turn = {.left_phase = PHASE_COUNT,
-                        .restarts = new->restarts - old->restarts,
-                        .disruptions = new->disruptions - old->disruptions};
-    if (turn.restarts + turn.disruptions > 0 && new->attempts.count > 0)
-        turn.attempt_reason = text_copy(new->attempts.items[new->attempts.count - 1].reason);
+struct status_change status_change_between(const struct job_status *old, const struct job_status *new) {
+    struct status_change change = {.left_phase = PHASE_COUNT,
+                                   .restarts = new->restarts - old->restarts,
+                                   .disruptions = new->disruptions - old->disruptions};
+    if (change.restarts + change.disruptions > 0 && new->attempts.count > 0)
+        change.attempt_reason = text_copy(new->attempts.items[new->attempts.count - 1].reason);
     if (text_equal(old->phase, new->phase))
-        return turn;
+        return change;
     if (old->controller.phase_time)
-        turn.left_phase = phase_index(old->phase);
+        change.left_phase = phase_index(old->phase);
     // A stored time has whole seconds.
-    turn.time_in_phase = GREATER(0, new->controller.phase_time / 1000 - old->controller.phase_time / 1000);
+    change.time_in_phase = GREATER(0, new->controller.phase_time / 1000 - old->controller.phase_time / 1000);
     size_t entered = phase_index(new->phase);
     if (entered >= OPEN_PHASE_COUNT && entered < PHASE_COUNT) {
-        turn.verdict = phases[entered];
-        turn.verdict_reason = text_copy(new->reason);
+        change.verdict = phases[entered];
+        change.verdict_reason = text_copy(new->reason);
     }
-    return turn;
+    return change;
 }
 
-void turn_clear(struct turn *turn) {
-    free(turn->verdict_reason);
-    free(turn->attempt_reason);
+void status_change_clear(struct status_change *change) {
+    free(change->verdict_reason);
+    free(change->attempt_reason);
 }
 
-void totals_add_turn(struct totals *totals, const struct turn *turn) {
-    if (turn->left_phase < OPEN_PHASE_COUNT)
-        histogram_observe(&totals->phase_times[turn->left_phase], (double)turn->time_in_phase);
-    if (turn->verdict)
-        FAMILY_ADD(&totals->verdicts, 1, turn->verdict, turn->verdict_reason);
-    if (turn->restarts > 0)
-        FAMILY_ADD(&totals->restarts, (double)turn->restarts, turn->attempt_reason);
-    if (turn->disruptions > 0)
-        FAMILY_ADD(&totals->disruptions, (double)turn->disruptions, turn->attempt_reason);
+void totals_add_change(struct totals *totals, const struct status_change *change) {
+    if (change->left_phase < OPEN_PHASE_COUNT)
+        histogram_observe(&totals->phase_times[change->left_phase], (double)change->time_in_phase);
+    if (change->verdict)
+        FAMILY_ADD(&totals->verdicts, 1, change->verdict, change->verdict_reason);
+    if (change->restarts > 0)
+        FAMILY_ADD(&totals->restarts, (double)change->restarts, change->attempt_reason);
+    if (change->disruptions > 0)
+        FAMILY_ADD(&totals->disruptions, (double)change->disruptions, change->attempt_reason);
 }
 
 void totals_write(const struct totals *totals, struct buffer *text) {

@@ -1,283 +1,340 @@
-// A plan points into caches that change while its status is being written, so the rest of it is copied.
-// The job is not planned again until every write has been answered, and the caches have taken the answers.
-#include <ffdl/operator/prometheus/totals.h>
-#include <ffdl/operator/reconcile.h>
-
-#define REFUSAL_LIMIT KIB
+#include "kinds.h"
 
 // Far above what a job needs, and all that a helper whose reports flap can cost the API server.
 static const struct rate status_rate = {.interval = SECONDS(1), .burst = 30};
 
-struct errand {
-    struct task *task;
-    struct write write;
-    struct kube_call *call;
-    int refused_with;
-    char *refusal;
-};
-
-struct intent {
+// A plan points into caches that change while its status is being written, so the rest of it is copied.
+struct pending_plan {
     int64_t generation;
     char *version; // of the job whose status is written
-    struct kube_call *status_call;
-    struct turn turn;
     bool announces;
     bool is_warning;
     struct job_warnings new_warnings;
-    LIST_OF(struct errand) errands;
-    size_t errands_in_flight;
+    struct call_plan calls;
+    LIST_OF(struct request) requests;
+    size_t unanswered;
     bool has_failed;
-    LIST_OF(struct callee) callees;
-    struct order order;
-    int64_t ask_after;
 };
 
-static void free_intent(struct task *task) {
-    struct intent *intent = STEAL(task->intent);
-    if (!intent)
+struct refused_create {
+    struct refusal refusal;
+    enum kind kind;
+    int64_t generation;
+};
+
+struct evicted_pod {
+    struct pod pod; // as observed.last_evicted
+    int64_t time;
+};
+
+static void free_pending(struct pending_plan *pending) {
+    if (!pending)
         return;
-    kube_cancel(intent->status_call);
-    free(intent->version);
-    turn_clear(&intent->turn);
-    warnings_clear(&intent->new_warnings);
-    FOR_EACH (errand, intent->errands) {
-        kube_cancel(errand->call);
-        free(errand->write.name);
-        free(errand->write.uid);
-        json_release(&errand->write.patch);
-        free(errand->refusal);
+    FOR_EACH (request, pending->requests) {
+        free(request->name);
+        free(request->uid);
+        json_release(&request->patch);
+        free(request->refusal);
     }
-    FOR_EACH (callee, intent->callees) {
-        free(callee->uid);
-        free(callee->address);
+    FOR_EACH (target, pending->calls.targets) {
+        free(target->pod_uid);
+        free(target->address);
     }
-    free(intent->errands.items);
-    free(intent->callees.items);
-    record_clear(&order_type, &intent->order);
-    free(intent);
+    free(pending->requests.items);
+    free(pending->calls.targets.items);
+    record_clear(&order_type, &pending->calls.order);
+    warnings_clear(&pending->new_warnings);
+    free(pending->version);
+    free(pending);
 }
 
-static void end_intent(struct task *task, bool succeeded) {
-    free_intent(task);
-    work_finish(task->work, succeeded);
+void effects_clear(struct effects *effects) {
+    plan_clear(&effects->plan);
+    call_changes_clear(&effects->calls);
+    warnings_clear(&effects->warnings);
+    free_pending(effects->ended);
 }
 
-static void clear_refusal(struct refusal *refusal) {
-    free(refusal->kind);
-    free(refusal->name);
-    free(refusal->message);
-    *refusal = (struct refusal){0};
+void snapshot_clear(struct snapshot *snapshot) {
+    struct observed *observed = &snapshot->observed;
+    free(observed->sets.items);
+    free(observed->pods.items);
+    free(observed->departures.items);
+    free(observed->source_jobs.items);
+    free(observed->warnings.items);
+    free(observed->flavors.items);
+    free((char *)observed->cycle);
 }
 
-static bool is_about(const struct refusal *refusal, const struct write *write) {
-    return refusal->code && text_equal(refusal->kind, resources[action_resource(write->kind)].kind) &&
-           text_equal(refusal->name, write->name);
+static void finish(struct reconciler *reconciler, bool succeeded, struct effects *effects) {
+    effects->ended = STEAL(reconciler->pending);
+    effects->result = succeeded ? RECONCILE_DONE : RECONCILE_FAILED;
 }
 
-// Of several, the first in the plan is kept, so that the status does not follow the order of the replies.
-static void note_refusal(struct task *task) {
-    FOR_EACH (errand, task->intent->errands) {
-        if (!errand->refused_with)
-            continue;
-        if (is_about(&task->refusal, &errand->write) && text_equal(task->refusal.message, errand->refusal) &&
-            task->refused_generation == task->intent->generation)
-            return;
-        const char *kind = resources[action_resource(errand->write.kind)].kind;
-        log_warning("a create was refused", "job", task->key, "kind", kind, "name", errand->write.name);
-        clear_refusal(&task->refusal);
-        task->refusal = (struct refusal){errand->refused_with, text_copy(kind), text_copy(errand->write.name),
-                                         STEAL(errand->refusal)};
-        task->refused_generation = task->intent->generation;
-        work_add(task->work);
-        return;
+static void carry_out(struct reconciler *reconciler, struct effects *effects) {
+    struct pending_plan *pending = reconciler->pending;
+    calls_direct(&reconciler->calls, &pending->calls, &effects->calls);
+    effects->requests.items = pending->requests.items;
+    effects->requests.count = pending->unanswered = pending->requests.count;
+    if (pending->unanswered == 0)
+        finish(reconciler, true, effects);
+}
+
+// ---- Planning
+
+// A create that was answered with a server's error may have been stored all the same.
+static bool refused_child_exists(const struct refused_create *refused, const struct observed *observed) {
+    FOR_EACH (set, observed->sets)
+        if (refused->kind == KIND_SET && text_equal((*set)->meta.name, refused->refusal.name))
+            return true;
+    const void *only_child[KIND_COUNT] = {[KIND_SERVICE] = observed->service,
+                                          [KIND_NETWORK_POLICY] = observed->network_policy,
+                                          [KIND_CLAIM] = observed->workspace_claim,
+                                          [KIND_WORKLOAD] = observed->workload,
+                                          [KIND_POD_GROUP] = observed->pod_group};
+    return only_child[refused->kind] != NULL;
+}
+
+static void recall(const struct reconciler *reconciler, const struct job *job, struct observed *observed) {
+    const struct refused_create *refused = reconciler->refused;
+    if (refused && refused->generation == job->generation && !refused_child_exists(refused, observed))
+        observed->refusal = refused->refusal;
+    if (reconciler->last_evicted) {
+        observed->last_evicted = &reconciler->last_evicted->pod;
+        observed->eviction_time = reconciler->last_evicted->time;
     }
+    observed->pod_change_time = reconciler->pod_change_time;
+    observed->job_may_be_stale = text_equal(reconciler->doubted_version, job->meta.resource_version);
+    observed->status_written_time = reconciler->status_written_time;
 }
 
-static bool take_create_reply(struct errand *errand, const struct kube_reply *reply) {
-    struct task *task = errand->task;
-    bool exists = reply->ok || text_equal(reply->reason, "AlreadyExists");
-    if (exists && is_about(&task->refusal, &errand->write))
-        clear_refusal(&task->refusal);
-    if (!exists && reply->status) {
-        errand->refused_with = reply->status;
-        errand->refusal = text_printable(reply->message, strlen(reply->message), REFUSAL_LIMIT);
-    }
-    return reply->ok;
+static const char *object_name(const struct job *job, const struct action *action) {
+    if (action->target)
+        return action->target->name;
+    if (action->kind == CREATE_WORKSPACE_CLAIM)
+        return job->workspace_claim;
+    return action->group ? action->group->name : job->groups.items[0].name;
 }
 
-static void never_repeat(const struct errand *errand) {
-    *LIST_APPEND(errand->task->settled_writes) =
-        (struct settled_write){errand->write.kind, text_copy(errand->write.uid)};
-}
-
-static bool take_delete_reply(struct errand *errand, const struct kube_reply *reply) {
-    // A conflict means that the name now belongs to another object.
-    if (!reply->ok && reply->status != 404 && reply->status != 409)
-        return false;
-    never_repeat(errand);
-    return true;
-}
-
-// A job goes on without these, so a policy that refuses one, or takes it back, is not asked again and again.
-static bool take_pod_patch_reply(struct errand *errand, const struct kube_reply *reply) {
-    bool is_refused = reply->status == 400 || reply->status == 403 || reply->status == 422;
-    if (!reply->ok && !is_refused && reply->status != 404)
-        return false;
-    if (is_refused)
-        log_warning("a pod's patch was refused", "job", errand->task->key, "pod", errand->write.name);
-    never_repeat(errand);
-    return true;
-}
-
-static bool take_reply(struct errand *errand, const struct kube_reply *reply) {
-    enum action_kind kind = errand->write.kind;
-    if (action_creates(kind))
-        return take_create_reply(errand, reply);
-    if (action_patches_pod(kind))
-        return take_pod_patch_reply(errand, reply);
-    return action_deletes(kind) ? take_delete_reply(errand, reply) : reply->ok;
-}
-
-static void on_errand_done(void *context, const struct kube_reply *reply) {
-    struct errand *errand = context;
-    struct task *task = errand->task;
-    struct intent *intent = task->intent;
-    enum action_kind kind = errand->write.kind;
-    errand->call = NULL;
-    if (reply->ok && !action_deletes(kind))
-        kube_cache_note_write(task->scope->caches[action_resource(kind)], reply);
-    bool succeeded = take_reply(errand, reply);
-    // A refusal may quote the job's spec, so it goes to the job's status and not to the log. A conflict is
-    // routine where Kueue writes too.
-    if (!succeeded && !errand->refused_with && !(kind == UPDATE_WORKLOAD && reply->status == 409))
-        log_warning("a write failed; will try again", "job", task->key, "error", reply->message);
-    intent->has_failed |= !succeeded;
-    if (--intent->errands_in_flight > 0)
-        return;
-    note_refusal(task);
-    end_intent(task, !intent->has_failed);
-}
-
-static void carry_out(struct task *task, const struct job *job) {
-    struct intent *intent = task->intent;
-    links_direct(task, intent->callees.items, intent->callees.count, &intent->order, intent->ask_after);
-    FOR_EACH (errand, intent->errands)
-        errand->call = send_write(task, job, &errand->write, on_errand_done, errand);
-    intent->errands_in_flight = intent->errands.count;
-    if (intent->errands.count == 0)
-        end_intent(task, true);
-}
-
-static void send_event(struct task *task, const struct job *job, bool is_warning, const char *reason,
-                       const char *message) {
-    struct kube_event event = {&resources[KIND_JOB], task->namespace, job->meta.name, job->meta.uid,
-                               is_warning,           reason,          message,        OPERATOR_NAME};
-    kube_event_send(task_services(task)->kube, &event, &task->event_bucket);
-}
-
-static void announce(struct task *task, const struct job *job) {
-    const struct job_status *status = &job->status;
-    autofree char *name = text_format("%s/%s", task->namespace, job->meta.name);
-    log_info("job changed", "job", name, "phase", status->phase, "reason", status->reason);
-    send_event(task, job, task->intent->is_warning, text_or(status->reason, status->phase), status->message);
-}
-
-static void report_status_failure(struct task *task, const struct kube_reply *reply) {
-    if (reply->status == 404 || reply->status == 409)
-        return; // the watch is about to bring the news
-    log_warning("cannot write a status; will try again", "job", task->key, "error", reply->message);
-    const struct job *job = task_job(task);
-    if (job && !task->status_is_refused && (reply->status == 400 || reply->status == 422)) {
-        task->status_is_refused = true;
-        autofree char *message =
-            text_format("The status cannot be written. Apply the CRD of this release. %s", reply->message);
-        send_event(task, job, true, "StatusRefused", message);
-    }
-}
-
-static void on_status_written(void *context, const struct kube_reply *reply) {
-    struct task *task = context;
-    task->intent->status_call = NULL;
-    bool is_in_doubt =
-        reply->status == 0 || reply->status == 404 || reply->status == 409 || reply->status >= 500;
-    if (reply->ok || is_in_doubt)
-        text_replace(&task->doubted_version, is_in_doubt ? task->intent->version : NULL);
-    if (!reply->ok) {
-        report_status_failure(task, reply);
-        end_intent(task, false);
-        return;
-    }
-    task->status_written_time = time_now();
-    task->status_is_refused = false;
-    totals_add_turn(task_services(task)->totals, &task->intent->turn);
-    kube_cache_note_write(task->scope->caches[KIND_JOB], reply);
-    const struct job *job = task_job(task);
-    FOR_EACH (warning, task->intent->new_warnings)
-        if (job)
-            send_event(task, job, true, warning->reason, warning->message);
-    if (job && task->intent->announces)
-        announce(task, job);
-    if (job && job->generation == task->intent->generation)
-        carry_out(task, job);
-    else
-        end_intent(task, true); // it has been edited or deleted since, and that has woken the task
+static void settle(struct reconciler *reconciler, enum action_kind action, const char *uid) {
+    *LIST_APPEND(reconciler->settled_writes) = (struct settled_write){action, text_copy(uid)};
 }
 
 // Keeps the memory of a settled write for as long as plans ask for it.
-static void add_errands(struct task *task, const struct plan *plan) {
-    __typeof__(task->settled_writes) earlier = task->settled_writes;
-    task->settled_writes = (__typeof__(earlier)){0};
+static void add_requests(struct reconciler *reconciler, const struct job *job, const struct plan *plan) {
+    __typeof__(reconciler->settled_writes) earlier = reconciler->settled_writes;
+    reconciler->settled_writes = (__typeof__(earlier)){0};
     FOR_EACH (action, plan->actions) {
+        struct request request = request_for(action->kind);
         const char *uid = action->target ? action->target->uid : NULL;
-        const char *name = action->target ? action->target->name : action->group ? action->group->name : NULL;
-        bool is_done = false;
+        bool is_settled = false;
         FOR_EACH (settled, earlier)
-            is_done |= settled->kind == action->kind && text_equal(settled->uid, uid);
-        if (is_done)
-            *LIST_APPEND(task->settled_writes) = (struct settled_write){action->kind, text_copy(uid)};
-        else if (action_resource(action->kind) != KIND_COUNT)
-            *LIST_APPEND(task->intent->errands) = (struct errand){
-                task,
-                {action->kind, text_copy(name), text_copy(uid),
-                 json_clone(action->kind == UPDATE_WORKLOAD ? plan->workload_patch : action->patch)}};
+            is_settled |= settled->action == action->kind && text_equal(settled->uid, uid);
+        if (is_settled)
+            settle(reconciler, action->kind, uid);
+        if (is_settled || request.verb == VERB_NONE)
+            continue;
+        request.name = text_copy(object_name(job, action));
+        request.uid = text_copy(uid);
+        request.patch = json_clone(action->kind == UPDATE_WORKLOAD ? plan->workload_patch : action->patch);
+        *LIST_APPEND(reconciler->pending->requests) = request;
     }
     FOR_EACH (settled, earlier)
         free(settled->uid);
     free(earlier.items);
 }
 
-void intent_start(struct task *task, const struct job *job, const struct plan *plan) {
-    bool writes_status = job && plan->writes_status;
-    int64_t wait = writes_status ? rate_wait(status_rate, task->status_bucket, time_monotonic()) : 0;
-    if (wait > 0) {
-        work_add_after(task->work, wait);
-        work_finish(task->work, true);
-        return;
-    }
-    struct intent *intent = task->intent = allocate(sizeof *intent);
-    intent->generation = job ? job->generation : 0;
-    intent->announces = plan->announce;
-    intent->is_warning = plan->is_warning;
+static void keep_plan(struct reconciler *reconciler, const struct job *job, const struct plan *plan) {
+    struct pending_plan *pending = reconciler->pending = allocate(sizeof *pending);
+    pending->generation = job ? job->generation : 0;
+    pending->announces = plan->announce;
+    pending->is_warning = plan->is_warning;
     FOR_EACH (reason, plan->new_warnings)
-        warnings_set(&intent->new_warnings, *reason, warnings_find(&plan->status.warnings, *reason)->message);
-    intent->ask_after = plan->ask_after;
-    record_copy(&order_type, &intent->order, &plan->order);
+        warnings_set(&pending->new_warnings, *reason,
+                     warnings_find(&plan->status.warnings, *reason)->message);
+    pending->calls.ask_after = plan->ask_after;
+    record_copy(&order_type, &pending->calls.order, &plan->order);
     FOR_EACH (pod, plan->calls)
-        *LIST_APPEND(intent->callees) =
-            (struct callee){text_copy((*pod)->meta.uid), text_copy((*pod)->address), (*pod)->port_block};
-    add_errands(task, plan);
-    if (!writes_status) {
-        carry_out(task, job);
-        return;
-    }
-    rate_spend(status_rate, &task->status_bucket, time_monotonic());
-    intent->version = text_copy(job->meta.resource_version);
-    intent->turn = turn_between(&job->status, &plan->status);
-    intent->status_call = send_status(task, job, &plan->status, on_status_written, task);
+        *LIST_APPEND(pending->calls.targets) =
+            (struct call_target){text_copy((*pod)->meta.uid), text_copy((*pod)->address), (*pod)->port_block};
+    add_requests(reconciler, job, plan);
 }
 
-void intent_cancel(struct task *task) {
-    free_intent(task);
-    add_errands(task, &(struct plan){0});
-    clear_refusal(&task->refusal);
+void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, struct effects *effects) {
+    const struct job *job = snapshot->job;
+    struct observed *observed = &snapshot->observed;
+    struct plan *plan = &effects->plan;
+    if (!job && !observed->sets.count && !observed->pods.count && !observed->workload &&
+        !observed->pod_group) {
+        effects->result = RECONCILE_NOTHING_LEFT;
+        return;
+    }
+    calls_observe(&reconciler->calls, job, observed, &effects->calls);
+    if (job) {
+        recall(reconciler, job, observed);
+        plan_job(plan, snapshot->config, job, observed, snapshot->now);
+    } else {
+        reconciler->orphaned_time = reconciler->orphaned_time ? reconciler->orphaned_time : snapshot->now;
+        snapshot->gone_job.deletion_time = reconciler->orphaned_time;
+        plan_orphans(plan, snapshot->config, &snapshot->gone_job, observed, snapshot->now);
+    }
+    effects->wake_at = plan->wake_at;
+    if (!job || !plan->writes_status) {
+        keep_plan(reconciler, job, plan);
+        carry_out(reconciler, effects);
+        return;
+    }
+    int64_t wait = rate_wait(status_rate, reconciler->status_bucket, snapshot->monotonic_time);
+    if (wait > 0) {
+        effects->wake_at = LESSER(plan->wake_at ? plan->wake_at : INT64_MAX, snapshot->now + wait);
+        effects->result = RECONCILE_DONE;
+        return;
+    }
+    rate_spend(status_rate, &reconciler->status_bucket, snapshot->monotonic_time);
+    keep_plan(reconciler, job, plan);
+    reconciler->pending->version = text_copy(job->meta.resource_version);
+    effects->writes_status = true;
+}
+
+// ---- Replies
+
+void reconcile_status_reply(struct reconciler *reconciler, const struct job *job,
+                            const struct kube_reply *reply, int64_t now, struct effects *effects) {
+    struct pending_plan *pending = reconciler->pending;
+    bool cache_is_behind =
+        reply->status == 404 || reply->status == 409; // the watch is about to bring the news
+    bool is_in_doubt = cache_is_behind || reply->status == 0 || reply->status >= 500;
+    if (reply->ok || is_in_doubt)
+        text_replace(&reconciler->doubted_version, is_in_doubt ? pending->version : NULL);
+    if (job && !reconciler->status_is_refused && (reply->status == 400 || reply->status == 422)) {
+        reconciler->status_is_refused = true;
+        autofree char *message =
+            text_format("The status cannot be written. Apply the CRD of this release. %s", reply->message);
+        warnings_set(&effects->warnings, "StatusRefused", message);
+    }
+    if (!reply->ok) {
+        effects->fault = cache_is_behind ? FAULT_NONE : FAULT_WRITE_FAILED;
+        finish(reconciler, false, effects);
+        return;
+    }
+    reconciler->status_written_time = now;
+    reconciler->status_is_refused = false;
+    if (job) {
+        effects->warnings = pending->new_warnings;
+        pending->new_warnings = (struct job_warnings){0};
+        effects->announces = pending->announces;
+        effects->is_warning = pending->is_warning;
+    }
+    if (job && job->generation == pending->generation)
+        carry_out(reconciler, effects);
+    else
+        finish(reconciler, true, effects); // it has been edited or deleted since, and will be planned again
+}
+
+static void forget_refusal(struct reconciler *reconciler) {
+    struct refused_create *refused = STEAL(reconciler->refused);
+    if (!refused)
+        return;
+    free(refused->refusal.name);
+    free(refused->refusal.message);
+    free(refused);
+}
+
+static bool is_about(const struct refused_create *refused, const struct request *request) {
+    return refused && refused->kind == request->kind && text_equal(refused->refusal.name, request->name);
+}
+
+// Of several, the first in the plan is kept, so that the status does not follow the order of the replies.
+static void note_refusal(struct reconciler *reconciler, struct effects *effects) {
+    const struct refused_create *known = reconciler->refused;
+    int64_t generation = reconciler->pending->generation;
+    FOR_EACH (request, reconciler->pending->requests) {
+        if (!request->refused_with)
+            continue;
+        if (is_about(known, request) && text_equal(known->refusal.message, request->refusal) &&
+            known->generation == generation)
+            return;
+        forget_refusal(reconciler);
+        struct refusal refusal = {request->refused_with, (char *)resources[request->kind].kind,
+                                  text_copy(request->name), STEAL(request->refusal)};
+        reconciler->refused = allocate(sizeof *reconciler->refused);
+        *reconciler->refused = (struct refused_create){refusal, request->kind, generation};
+        effects->new_refusal = &reconciler->refused->refusal;
+        return;
+    }
+}
+
+// Whether the request has done all that it can.
+static bool take_reply(struct reconciler *reconciler, struct request *request, const struct kube_reply *reply,
+                       struct effects *effects) {
+    if (request->verb == VERB_CREATE) {
+        bool exists = reply->ok || text_equal(reply->reason, "AlreadyExists");
+        if (exists && is_about(reconciler->refused, request))
+            forget_refusal(reconciler);
+        if (!exists && reply->status) {
+            request->refused_with = reply->status;
+            request->refusal = text_printable(reply->message, strlen(reply->message), REFUSAL_LIMIT);
+        }
+        return reply->ok;
+    }
+    if (request->verb == VERB_PATCH && request->kind != KIND_POD)
+        return reply->ok;
+    // A job goes on without a pod's patch, so a policy that refuses one, or takes it back, is not asked again
+    // and again. The conflict of a delete means that the name belongs to another object.
+    bool is_patch = request->verb == VERB_PATCH;
+    bool is_refused = is_patch && (reply->status == 400 || reply->status == 403 || reply->status == 422);
+    if (!reply->ok && !is_refused && reply->status != 404 && (is_patch || reply->status != 409))
+        return false;
+    effects->fault = is_refused ? FAULT_PATCH_REFUSED : FAULT_NONE;
+    settle(reconciler, request->action, request->uid);
+    return true;
+}
+
+void reconcile_reply(struct reconciler *reconciler, struct request *request, const struct kube_reply *reply,
+                     struct effects *effects) {
+    struct pending_plan *pending = reconciler->pending;
+    bool succeeded = take_reply(reconciler, request, reply, effects);
+    // A refusal may quote the job's spec, so it goes to the job's status and not to the log. A conflict is
+    // routine where Kueue writes too.
+    if (!succeeded && !request->refused_with && !(request->action == UPDATE_WORKLOAD && reply->status == 409))
+        effects->fault = FAULT_WRITE_FAILED;
+    pending->has_failed |= !succeeded;
+    if (--pending->unanswered > 0)
+        return;
+    note_refusal(reconciler, effects);
+    finish(reconciler, !pending->has_failed, effects);
+}
+
+// ---- Other events
+
+static void forget_eviction(struct reconciler *reconciler) {
+    if (reconciler->last_evicted)
+        pod_clear(&reconciler->last_evicted->pod);
+    free(STEAL(reconciler->last_evicted));
+}
+
+void reconcile_pod_change(struct reconciler *reconciler, const struct pod *pod, int64_t now) {
+    const struct evicted_pod *last = reconciler->last_evicted;
+    reconciler->pod_change_time = now;
+    if (!pod->is_terminal || !pod->disruption || (last && text_equal(last->pod.meta.uid, pod->meta.uid)))
+        return;
+    forget_eviction(reconciler);
+    struct pod copy = {.meta = {.name = text_copy(pod->meta.name),
+                                .uid = text_copy(pod->meta.uid),
+                                .created = pod->meta.created},
+                       .node = text_copy(pod->node),
+                       .disruption = text_copy(pod->disruption),
+                       .disruption_message = text_copy(pod->disruption_message)};
+    reconciler->last_evicted = allocate(sizeof *reconciler->last_evicted);
+    *reconciler->last_evicted = (struct evicted_pod){copy, now};
+}
+
+void reconcile_forget(struct reconciler *reconciler, struct effects *effects) {
+    free_pending(reconciler->pending);
+    calls_observe(&reconciler->calls, NULL, &(struct observed){0}, &effects->calls);
+    add_requests(reconciler, NULL, &(struct plan){0});
+    forget_refusal(reconciler);
+    forget_eviction(reconciler);
+    free(reconciler->doubted_version);
+    *reconciler = (struct reconciler){0};
 }

@@ -12,46 +12,46 @@ struct cached_sweep {
     size_t entry_count;
 };
 
-static struct sweep_task *find_task(struct sweeps *sweeps, const char *key) {
-    struct sweep_task *task = NULL;
-    HASH_FIND_STR(sweeps->tasks, key, task);
-    return task;
+static struct tracked_sweep *find_tracked(struct sweeps *sweeps, const char *key) {
+    struct tracked_sweep *tracked = NULL;
+    HASH_FIND_STR(sweeps->tracked, key, tracked);
+    return tracked;
 }
 
 static void on_sweep_change(void *context, const void *record) {
     struct sweeps *sweeps = context;
     const struct object_meta *meta = &((const struct sweep *)record)->meta;
     autofree char *key = text_format("%s/%s", text_or(meta->namespace, ""), text_or(meta->uid, ""));
-    struct sweep_task *task = find_task(sweeps, key);
-    if (!task) {
-        task = allocate(sizeof *task);
-        *task = (struct sweep_task){.sweeps = sweeps,
-                                    .key = STEAL(key),
-                                    .namespace = text_copy(meta->namespace),
-                                    .uid = text_copy(meta->uid),
-                                    .work = work_create(sweeps->queue, task)};
-        HASH_ADD_KEYPTR(hh, sweeps->tasks, task->key, strlen(task->key), task);
+    struct tracked_sweep *tracked = find_tracked(sweeps, key);
+    if (!tracked) {
+        tracked = allocate(sizeof *tracked);
+        *tracked = (struct tracked_sweep){.sweeps = sweeps,
+                                          .key = STEAL(key),
+                                          .namespace = text_copy(meta->namespace),
+                                          .uid = text_copy(meta->uid),
+                                          .work = work_create(sweeps->queue, tracked)};
+        HASH_ADD_KEYPTR(hh, sweeps->tracked, tracked->key, strlen(tracked->key), tracked);
     }
-    work_add(task->work);
+    work_add(tracked->work);
 }
 
 void sweeps_note_job(struct sweeps *sweeps, const struct job *job) {
-    autofree char *uid = sweeps && sweeps->tasks ? sweep_uid_of_job(job) : NULL;
+    autofree char *uid = sweeps && sweeps->tracked ? sweep_uid_of_job(job) : NULL;
     autofree char *key = uid ? text_format("%s/%s", job->meta.namespace, uid) : NULL;
-    struct sweep_task *task = key ? find_task(sweeps, key) : NULL;
-    if (task)
-        work_add(task->work);
+    struct tracked_sweep *tracked = key ? find_tracked(sweeps, key) : NULL;
+    if (tracked)
+        work_add(tracked->work);
 }
 
 static void read_sweep(void *context, void *record, json_object *object) {
     struct sweeps *sweeps = context;
     struct cached_sweep *cached = record;
     sweep_read(&cached->sweep, object);
-    sweep_check_effects(&cached->sweep, sweeps->scope->controller->services->config);
+    sweep_check_effects(&cached->sweep, sweeps->jobs->config);
     if (cached->sweep.status.completion_time)
         return;
     CLEANUP(job_clear) struct job template = {0};
-    job_read(&template, sweeps->scope->controller->services->config, json_at(object, "spec.template"));
+    job_read(&template, sweeps->jobs->config, json_at(object, "spec.template"));
     cached->sources = &sweeps->sources;
     cached->entries = allocate(template.source_jobs.count * sizeof *cached->entries);
     FOR_EACH (name, template.source_jobs) {
@@ -68,15 +68,14 @@ static void clear_sweep(void *record) {
     sweep_clear(&cached->sweep);
 }
 
-bool sweeps_await(struct task *task, const struct job *job) {
-    const struct sweeps *sweeps = task->scope->sweeps;
+bool sweeps_await(const struct sweeps *sweeps, const struct job *job, struct work *work) {
     if (!sweeps || job->ttl_seconds < 0)
         return false;
-    autofree char *key = text_format("%s/%s", task->namespace, job->meta.name);
+    autofree char *key = text_format("%s/%s", job->meta.namespace, job->meta.name);
     bool is_unknown = !kube_cache_is_synced(sweeps->cache) && !kube_cache_trouble(sweeps->cache).message;
     if (!is_unknown && !index_find(&sweeps->sources, key))
         return false;
-    work_add_after(task->work, is_unknown ? SECONDS(1) : AWAITED_RECHECK);
+    work_add_after(work, is_unknown ? SECONDS(1) : AWAITED_RECHECK);
     return true;
 }
 
@@ -87,21 +86,21 @@ static const char *uid_of_sweep(const void *record) {
 static void on_synced(void *context) {
     const struct sweeps *sweeps = context;
     autofree char *count = text_format("%zu", kube_cache_count(sweeps->cache));
-    log_info("watching sweeps", "namespace", sweeps->scope->namespace, "sweeps", count);
+    log_info("watching sweeps", "namespace", sweeps->jobs->namespace, "sweeps", count);
 }
 
-struct sweeps *sweeps_start(struct scope *scope) {
+struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elector,
+                            const struct caches *jobs) {
     static const char *const unread[] = {"metadata.annotations", NULL};
     // A plan looks at every trial, so a sweep whose jobs keep changing is planned once a second.
     static const struct work_queue_options queue_options = {.parallel_limit = SWEEPS_AT_A_TIME,
                                                             .rate = {.interval = SECONDS(1), .burst = 100},
                                                             .first_retry = 50,
                                                             .longest_retry = SECONDS(5),
-                                                            .run = sweep_task_run};
-    const struct services *services = scope->controller->services;
+                                                            .run = tracked_sweep_run};
     struct sweeps *sweeps = allocate(sizeof *sweeps);
-    struct kube_cache_options options = {.query = {&sweep_resource, scope->namespace},
-                                         .watch_period = watch_period(services->config),
+    struct kube_cache_options options = {.query = {&sweep_resource, jobs->namespace},
+                                         .watch_period = watch_period(jobs->config),
                                          .unread = unread,
                                          .record_size = sizeof(struct cached_sweep),
                                          .read = read_sweep,
@@ -110,17 +109,17 @@ struct sweeps *sweeps_start(struct scope *scope) {
                                          .on_change = on_sweep_change,
                                          .on_synced = on_synced,
                                          .context = sweeps};
-    sweeps->scope = scope;
-    sweeps->queue = work_queue_create(services->loop, &queue_options);
-    sweeps->cache = kube_cache_start(services->kube, &options);
+    *sweeps = (struct sweeps){kube, elector, jobs};
+    sweeps->queue = work_queue_create(kube_client_loop(kube), &queue_options);
+    sweeps->cache = kube_cache_start(kube, &options);
     return sweeps;
 }
 
 void sweeps_stop(struct sweeps *sweeps) {
     if (!sweeps)
         return;
-    while (sweeps->tasks)
-        sweep_task_free(sweeps->tasks);
+    while (sweeps->tracked)
+        tracked_sweep_free(sweeps->tracked);
     kube_cache_free(sweeps->cache);
     work_queue_free(sweeps->queue);
     free(sweeps);

@@ -3,19 +3,22 @@
 
 #include <ffdl/operator/sweeps.h>
 
+#include <ffdl/operator/requests.h>
 #include <ffdl/sweep.h>
 
 extern const struct kube_resource sweep_resource;
 
 struct sweeps {
-    struct scope *scope;
+    struct kube_client *kube;
+    const struct elector *elector;
+    const struct caches *jobs;
     struct kube_cache *cache;
     struct work_queue *queue;
-    struct sweep_task *tasks;
+    struct tracked_sweep *tracked;
     struct index sources; // the unfinished sweeps whose template names the job "namespace/name"
 };
 
-struct sweep_task {
+struct tracked_sweep {
     UT_hash_handle hh;
     struct sweeps *sweeps;
     char *key; // "namespace/UID"
@@ -36,5 +39,5 @@ struct sweep_task {
     int64_t event_bucket;
 };
 
-void sweep_task_run(void *context);
-void sweep_task_free(struct sweep_task *task);
+void tracked_sweep_run(void *context);
+void tracked_sweep_free(struct tracked_sweep *tracked);

@@ -1,196 +1,152 @@
+#include <ffdl/kube.h>
 #include <ffdl/operator/sync.h>
 
-#include <ffdl/kube.h>
+#include <stdlib.h>
 
-#define HOLD SECONDS(30)
 #define FIRST_RETRY 50
 #define LONGEST_RETRY SECONDS(2)
-#define SEQUENCE_LIMIT (INT64_MAX / 2)
+
+// The share of a second that one job's status, or one pod's report, may take for progress alone. Past 200
+// jobs or 400 pods, progress is passed on less often, so that its cost to us and to etcd stays the same.
+#define SHARE_OF_A_JOB 50
+#define SHARE_OF_A_POD 25
+#define LONGEST_PROGRESS_DELAY SECONDS(50)
 
 static const struct rate call_rate = {.interval = 500, .burst = 20};
 // Of one job's calls that list its peers. With 1,024 pods, those at once would take over 200 MB.
 static const struct rate roster_rate = {.interval = 5, .burst = 64};
 
-// Whether the plan is waiting for an answer that is newer than the one it has.
-static bool owes_answer(const struct pod_link *link) {
-    return link->sync.asked_time < link->owner->ask_after;
+struct long_polls {
+    struct sync_client *client;
+    void *job;
+    int64_t roster_bucket;
+    size_t count;
+};
+
+struct long_poll {
+    struct long_polls *of_job;
+    struct callee *callee;
+    struct http_channel *channel;
+    struct wakeup *next_call;
+    int64_t bucket;
+    bool is_booked; // under roster_rate, once next_call is due
+};
+
+int64_t sync_progress_delay(const struct sync_client *client) {
+    int64_t round = GREATER(client->job_count * SHARE_OF_A_JOB, client->pod_count * SHARE_OF_A_POD);
+    return LESSER(GREATER(round - STATUS_PROGRESS_INTERVAL, 0), LONGEST_PROGRESS_DELAY);
 }
 
-static void call_after(struct pod_link *link, int64_t delay) {
-    int64_t wait = rate_wait(call_rate, link->bucket, time_monotonic());
-    link->has_turn = false;
-    wakeup_set(link->next_call, GREATER(delay, wait));
+static void call_after(struct long_poll *poll, int64_t delay) {
+    int64_t wait = rate_wait(call_rate, poll->bucket, time_monotonic());
+    poll->is_booked = false;
+    wakeup_set(poll->next_call, GREATER(delay, wait));
 }
 
-static int called_block(const struct pod_link *link) {
-    return link->first_block + link->choice * PORT_BLOCK_SIZE;
+static void end_call(struct long_poll *poll, struct call_outcome outcome) {
+    int earlier_failures = poll->callee->failures - 1;
+    call_after(poll, outcome.backs_off ? backoff_delay(FIRST_RETRY, LONGEST_RETRY, earlier_failures) : 0);
+    if (outcome.is_news)
+        poll->of_job->client->on_news(poll->of_job->job);
 }
 
-static void record_failure(struct pod_link *link, const char *failure) {
-    struct sync_state *memory = &link->sync;
-    bool is_news = !memory->failing_since || !text_equal(memory->failure, failure);
-    if (!memory->failing_since)
-        memory->failing_since = link->sent_time;
-    text_replace(&memory->failure, failure);
-    call_after(link, backoff_delay(FIRST_RETRY, LONGEST_RETRY, link->failures));
-    link->failures += link->failures < INT8_MAX;
-    if (is_news)
-        link->owner->on_news(link->owner->context);
-}
-
-// A helper that has never answered may be at any of its blocks, so a call has failed once all have been
-// tried.
-static void note_failure(struct pod_link *link, const char *failure) {
-    if (!link->first_block || link->sync.port_block) {
-        record_failure(link, failure);
-        return;
+static struct call_outcome take_response(struct callee *callee, const struct http_response *response) {
+    if (response->status == 200) {
+        struct report report = {0};
+        struct error error;
+        if (report_parse(&report, response->body, response->length, &error))
+            return callee_take_report(callee, &report, time_now());
+        record_clear(&report_type, &report);
+        return callee_take_failure(callee, error.message);
     }
-    if (link->choice == 0)
-        text_replace(&link->first_failure, failure);
-    link->choice = (link->choice + 1) % PORT_BLOCK_CHOICES;
-    if (link->choice == 0)
-        record_failure(link, link->first_failure);
-    else
-        call_after(link, 0);
-}
-
-static void note_report(struct pod_link *link, struct report *report) {
-    struct sync_state *memory = &link->sync;
-    int64_t now = time_now();
-    sync_note_changes(memory, report, now);
-    record_clear(&report_type, &memory->report);
-    memory->report = *report;
-    memory->has_report = true;
-    memory->port_block = called_block(link);
-    memory->report_time = now;
-    memory->asked_time = link->sent_time;
-    memory->failing_since = 0;
-    text_replace(&memory->failure, NULL);
-    link->failures = 0;
-    call_after(link, 0);
-    link->owner->on_news(link->owner->context);
-}
-
-static void take_report(struct pod_link *link, const struct http_response *response) {
-    struct report report = {0};
-    struct error error;
-    if (!report_parse(&report, response->body, response->length, &error)) {
-        note_failure(link, error.message);
-    } else if (!text_equal(report.pod_uid, link->pod_uid)) {
-        note_failure(link, "Another pod answers at its address");
-    } else {
-        note_report(link, &report);
-        return;
+    if (response->status == 409) {
+        autojson *reply = span_parse((struct span){response->body, response->length}, NULL);
+        return callee_take_repeat(callee, json_integer_at(reply, "sequence"));
     }
-    record_clear(&report_type, &report);
-}
-
-// An earlier leader's clock may have been ahead of ours.
-static void catch_up(struct pod_link *link, const struct http_response *response) {
-    autojson *reply = span_parse((struct span){response->body, response->length}, NULL);
-    int64_t accepted = json_integer_at(reply, "sequence");
-    if (accepted >= link->sequence && accepted < SEQUENCE_LIMIT && link->failures == 0) {
-        link->sequence = accepted;
-        link->failures++;
-        call_after(link, 0);
-        return;
-    }
-    if (accepted > link->sequence && accepted < SEQUENCE_LIMIT)
-        link->sequence = accepted;
-    note_failure(link, "It refuses the call as a repeat");
+    if (response->status == 401)
+        return callee_take_failure(
+            callee,
+            "It refuses the operator's signature, so the signing key has changed since the pod was made");
+    if (response->status == 421)
+        return callee_take_failure(callee, FAILURE_OTHER_POD);
+    autofree char *refusal = text_format("It answers with HTTP %d", response->status);
+    return callee_take_failure(callee, response->status ? refusal : response->failure);
 }
 
 static void on_response(void *context, const struct http_response *response) {
-    struct pod_link *link = context;
-    if (response->status == 200) {
-        take_report(link, response);
-    } else if (response->status == 409) {
-        catch_up(link, response);
-    } else if (response->status == 401) {
-        note_failure(
-            link,
-            "It refuses the operator's signature, so the signing key has changed since the pod was made");
-    } else if (response->status == 421) {
-        note_failure(link, "Another pod answers at its address");
-    } else {
-        autofree char *refusal = text_format("It answers with HTTP %d", response->status);
-        note_failure(link, response->status ? refusal : response->failure);
-    }
+    struct long_poll *poll = context;
+    end_call(poll, take_response(poll->callee, response));
 }
 
 static void send_call(void *context) {
-    struct pod_link *link = context;
-    struct link_owner *owner = link->owner;
-    if (!owner->may_call(owner->context)) {
-        call_after(link, LONGEST_RETRY);
+    struct long_poll *poll = context;
+    struct callee *callee = poll->callee;
+    const struct sync_client *client = poll->of_job->client;
+    if (!client->may_call(poll->of_job->job)) {
+        call_after(poll, LONGEST_RETRY);
         return;
     }
-    int64_t wait = owner->order.peers.count > 0
-                       ? rate_book(roster_rate, &owner->roster_bucket, &link->has_turn, time_monotonic())
-                       : 0;
+    int64_t wait = callee->calls->order.peers.count > 0 ? rate_book(roster_rate, &poll->of_job->roster_bucket,
+                                                                    &poll->is_booked, time_monotonic())
+                                                        : 0;
     if (wait > 0) {
-        wakeup_set(link->next_call, wait);
+        wakeup_set(poll->next_call, wait);
         return;
     }
-    rate_spend(call_rate, &link->bucket, time_monotonic());
-    link->sent_time = time_now();
-    link->sequence = GREATER(link->sequence + 1, link->sent_time);
-    link->is_held = link->sync.has_report && !link->sync.failing_since && !owes_answer(link);
-    int64_t delay = owner->order.step == STEP_RUN ? owner->progress_delay : 0;
-    struct sync_call call = {.version = SYNC_VERSION,
-                             .pod_uid = link->pod_uid,
-                             .sequence = link->sequence,
-                             .order = owner->order,
-                             .seen = link->sync.report.revision,
-                             .hold = link->is_held ? LESSER(HOLD + delay, SYNC_HOLD_LIMIT) : 0,
-                             .progress_delay = delay};
+    rate_spend(call_rate, &poll->bucket, time_monotonic());
+    struct sync_call call = callee_begin_call(callee, sync_progress_delay(client), time_now());
     autojson *json = record_write(&sync_call_type, &call);
     const char *body = json_render(json);
-    autofree char *signature = signer_sign(owner->signer, body, strlen(body));
+    autofree char *signature = signer_sign(client->signer, body, strlen(body));
     autofree char *signature_header = text_format(SYNC_SIGNATURE_HEADER ": %s", signature);
-    struct http_post post = {.address = link->address,
-                             .port = link->first_block ? called_block(link) + PORT_OF_SYNC : owner->port,
+    struct http_post post = {.address = callee->address,
+                             .port = callee_port(callee, client->port),
                              .path = SYNC_PATH,
                              .header = signature_header,
                              .body = body,
-                             .connect_timeout = owner->timeouts->helper_connect,
-                             .timeout = call.hold + owner->timeouts->helper_answer,
+                             .connect_timeout = client->timeouts->helper_connect,
+                             .timeout = call.hold + client->timeouts->helper_answer,
                              .reply_limit = SYNC_REPLY_LIMIT};
-    if (!http_channel_post(link->channel, &post))
-        note_failure(link, "Its address is not an IP address");
+    if (!http_channel_post(poll->channel, &post))
+        end_call(poll, callee_take_failure(callee, "Its address is not an IP address"));
 }
 
-struct pod_link *link_create(struct link_owner *owner, const char *pod_uid, int first_block) {
-    struct pod_link *link = allocate(sizeof *link);
-    link->owner = owner;
-    link->pod_uid = text_copy(pod_uid);
-    link->first_block = first_block;
-    link->channel = http_channel_create(owner->loop, on_response, link);
-    link->next_call = wakeup_create(owner->loop, send_call, link);
-    return link;
+static struct long_poll *create_poll(struct long_polls *polls, struct callee *callee) {
+    struct long_poll *poll = allocate(sizeof *poll);
+    *poll = (struct long_poll){polls, callee, http_channel_create(polls->client->loop, on_response, poll),
+                               wakeup_create(polls->client->loop, send_call, poll)};
+    polls->client->job_count += polls->count++ == 0;
+    polls->client->pod_count++;
+    return poll;
 }
 
-void link_direct(struct pod_link *link, const char *address, bool order_is_new) {
-    bool is_redirected = !text_equal(link->address, address);
-    // A call that fails keeps its back-off, and one that is not held will end soon enough.
-    bool is_awaited = owes_answer(link) && http_channel_is_busy(link->channel) && link->is_held;
-    if (!is_redirected && !order_is_new && !is_awaited)
-        return;
-    http_channel_cancel(link->channel);
-    text_replace(&link->address, text_is_empty(address) ? NULL : address);
-    if (link->address)
-        call_after(link, 0);
-    else
-        wakeup_cancel(link->next_call);
+static void free_poll(struct long_poll *poll) {
+    struct long_polls *polls = poll->of_job;
+    polls->client->job_count -= --polls->count == 0;
+    polls->client->pod_count--;
+    http_channel_free(poll->channel);
+    wakeup_free(poll->next_call);
+    free(poll);
 }
 
-void link_free(struct pod_link *link) {
-    http_channel_free(link->channel);
-    wakeup_free(link->next_call);
-    record_clear(&report_type, &link->sync.report);
-    free(link->sync.failure);
-    free(link->first_failure);
-    free(link->address);
-    free(link->pod_uid);
-    free(link);
+void long_polls_follow(struct long_polls **polls, const struct call_changes *changes,
+                       struct sync_client *client, void *job) {
+    FOR_EACH (poll, changes->forgotten)
+        free_poll(*poll);
+    if (!*polls && changes->redirected.count > 0) {
+        *polls = allocate(sizeof **polls);
+        **polls = (struct long_polls){client, job};
+    }
+    FOR_EACH (each, changes->redirected) {
+        struct callee *callee = *each;
+        struct long_poll *poll = callee->transport =
+            callee->transport ? callee->transport : create_poll(*polls, callee);
+        http_channel_cancel(poll->channel);
+        if (callee->address)
+            call_after(poll, 0);
+        else
+            wakeup_cancel(poll->next_call);
+    }
+    if (*polls && (*polls)->count == 0)
+        free(STEAL(*polls));
 }

@@ -1,10 +1,12 @@
 // A workspace.claimName has none of our labels, so no watch shows whether it is bound.
-#include <ffdl/operator/controller.h>
+#include <ffdl/operator/reconcile/step.h>
+#include <ffdl/operator/watches/lookups.h>
 
 #define LOOKUP_PERIOD SECONDS(15)
 
 struct claim_lookup {
-    struct task *task;
+    struct kube_client *kube;
+    const struct asker *asker;
     char *name;
     struct wakeup *next_list;
     struct kube_list *list;
@@ -25,11 +27,11 @@ static void on_list_done(void *context, const struct kube_reply *reply, const ch
     struct claim_lookup *lookup = context;
     lookup->list = NULL;
     if (!reply->ok)
-        log_warning("cannot list a claim", "job", lookup->task->key, "error", reply->message);
+        log_warning("cannot list a claim", "job", lookup->asker->key, "error", reply->message);
     // In doubt the bind pod goes first, which costs only time.
     enum binding binding = lookup->found_bound ? BINDING_DONE : BINDING_PENDING;
     if (binding != lookup->binding)
-        work_add(lookup->task->work);
+        work_add(lookup->asker->work);
     lookup->binding = binding;
     if (binding == BINDING_PENDING)
         wakeup_set(lookup->next_list, LOOKUP_PERIOD);
@@ -39,10 +41,10 @@ static void start_list(void *context) {
     struct claim_lookup *lookup = context;
     autofree char *fields = text_format("metadata.name=%s", lookup->name);
     struct kube_query query = {.resource = &resources[KIND_CLAIM],
-                               .namespace = lookup->task->namespace,
+                               .namespace = lookup->asker->namespace,
                                .fields = fields,
                                .metadata_only = true};
-    lookup->list = kube_list_start(task_services(lookup->task)->kube, &query, on_claim, on_list_done, lookup);
+    lookup->list = kube_list_start(lookup->kube, &query, on_claim, on_list_done, lookup);
 }
 
 static void free_lookup(struct claim_lookup *lookup) {
@@ -52,19 +54,20 @@ static void free_lookup(struct claim_lookup *lookup) {
     free(lookup);
 }
 
-void claims_follow_plan(struct task *task, const struct job *job, const struct plan *plan) {
+void claims_follow_plan(struct kube_client *kube, struct asker *asker, const struct job *job,
+                        const struct plan *plan) {
     const char *name = plan_has_action(plan, LIST_CLAIM) ? job->named_claim : NULL;
-    if (task->claim_lookup && !text_equal(task->claim_lookup->name, name))
-        free_lookup(STEAL(task->claim_lookup));
-    if (task->claim_lookup || !name)
+    if (asker->claim_lookup && !text_equal(asker->claim_lookup->name, name))
+        free_lookup(STEAL(asker->claim_lookup));
+    if (asker->claim_lookup || !name)
         return;
-    struct claim_lookup *lookup = task->claim_lookup = allocate(sizeof *lookup);
-    *lookup = (struct claim_lookup){.task = task, .name = text_copy(name)};
-    lookup->next_list = wakeup_create(task_services(task)->loop, start_list, lookup);
+    struct claim_lookup *lookup = asker->claim_lookup = allocate(sizeof *lookup);
+    *lookup = (struct claim_lookup){kube, asker, text_copy(name)};
+    lookup->next_list = wakeup_create(kube_client_loop(kube), start_list, lookup);
     wakeup_set(lookup->next_list, 0);
 }
 
-void claims_report(const struct task *task, const struct job *job, struct observed *observed) {
-    if (task->claim_lookup && text_equal(task->claim_lookup->name, job->named_claim))
-        observed->named_claim = task->claim_lookup->binding;
+void claims_observe(const struct asker *asker, const struct job *job, struct observed *observed) {
+    if (asker->claim_lookup && text_equal(asker->claim_lookup->name, job->named_claim))
+        observed->named_claim = asker->claim_lookup->binding;
 }

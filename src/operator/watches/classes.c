@@ -1,7 +1,7 @@
-// The cluster-wide objects that admission depends on. They are few, and are watched only where needed.
-#include <ffdl/operator/controller.h>
+#include <ffdl/operator/watches/caches.h>
+#include <ffdl/operator/watches/classes.h>
 
-#include <json-c/json.h>
+#include <stdlib.h>
 
 #define ASKERS ""          // the one key of the index
 #define DEFAULTS "default" // the owner of the priority classes with globalDefault
@@ -15,7 +15,8 @@ static const struct kube_resource class_resources[CLASS_KIND_COUNT] = {
 };
 
 struct classes {
-    struct controller *controller;
+    void (*on_change)(void *context);
+    void *context;
     struct kube_cache *caches[CLASS_KIND_COUNT];
     struct index askers;
 };
@@ -50,7 +51,7 @@ static const char *owner_of_class(const void *record) {
 
 static void on_news(void *context) {
     struct classes *classes = context;
-    queues_reconsider(classes->controller->queues);
+    classes->on_change(classes->context);
     for (const struct index_entry *asker = index_find(&classes->askers, ASKERS); asker; asker = asker->next)
         work_add(asker->item);
 }
@@ -60,22 +61,22 @@ static void on_class_change(void *classes, const void *record) {
     on_news(classes);
 }
 
-struct classes *classes_start(struct controller *controller) {
-    const struct config *config = controller->services->config;
+struct classes *classes_start(struct kube_client *kube, const struct config *config,
+                              void (*on_change)(void *context), void *context) {
     struct classes *classes = allocate(sizeof *classes);
-    classes->controller = controller;
+    *classes = (struct classes){on_change, context};
     for (enum class_kind kind = 0; kind < CLASS_KIND_COUNT; kind++)
         if (config->kueue_enabled || (kind == PRIORITY_CLASS && config->queues.count > 0))
-            classes->caches[kind] = kube_cache_start(
-                controller->services->kube, &(struct kube_cache_options){.query = {&class_resources[kind]},
-                                                                         .watch_period = watch_period(config),
-                                                                         .record_size = sizeof(struct class),
-                                                                         .read = read_class,
-                                                                         .clear = clear_class,
-                                                                         .owner = owner_of_class,
-                                                                         .on_change = on_class_change,
-                                                                         .on_synced = on_news,
-                                                                         .context = classes});
+            classes->caches[kind] =
+                kube_cache_start(kube, &(struct kube_cache_options){.query = {&class_resources[kind]},
+                                                                    .watch_period = watch_period(config),
+                                                                    .record_size = sizeof(struct class),
+                                                                    .read = read_class,
+                                                                    .clear = clear_class,
+                                                                    .owner = owner_of_class,
+                                                                    .on_change = on_class_change,
+                                                                    .on_synced = on_news,
+                                                                    .context = classes});
     return classes;
 }
 
@@ -106,16 +107,16 @@ struct priority classes_priority(const struct classes *classes, const struct job
                              .value = class ? class->value : 0};
 }
 
-void classes_report(struct task *task, const struct job *job, struct observed *observed) {
-    struct classes *classes = task->scope->controller->classes;
-    classes_forget(task);
+void classes_observe(struct classes *classes, struct asker *asker, const struct job *job,
+                     struct observed *observed) {
+    classes_forget(classes, asker);
     if (!job->kueue_queue || !classes->caches[FLAVOR] || job_is_finished(job))
         return;
     struct listing listings[] = {cache_listing(classes->caches[FLAVOR]),
                                  cache_listing(classes->caches[WORKLOAD_CLASS]),
                                  classes_priority_listing(classes)};
     if (!job->status.controller.admission.is_granted)
-        index_add(&classes->askers, ASKERS, &task->wants_classes, task->work);
+        index_add(&classes->askers, ASKERS, &asker->wants_classes, asker->work);
     for (size_t i = 0; i < COUNT_OF(listings) && observed->class_listing.state == LISTED; i++)
         observed->class_listing = listings[i];
     observed->priority = classes_priority(classes, job);
@@ -128,6 +129,6 @@ void classes_report(struct task *task, const struct job *job, struct observed *o
     }
 }
 
-void classes_forget(struct task *task) {
-    index_remove(&task->scope->controller->classes->askers, &task->wants_classes);
+void classes_forget(struct classes *classes, struct asker *asker) {
+    index_remove(&classes->askers, &asker->wants_classes);
 }

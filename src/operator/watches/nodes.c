@@ -1,5 +1,7 @@
-// One list of nodes serves every job that cannot be placed.
-#include <ffdl/operator/controller.h>
+// One list of nodes serves every job that cannot be scheduled.
+#include <ffdl/operator/watches/lookups.h>
+
+#include <stdlib.h>
 
 #define SURVEY_PERIOD SECONDS(15)
 #define PERIOD_WHEN_FORBIDDEN SECONDS(300)
@@ -13,7 +15,8 @@ struct offers {
 };
 
 struct node_survey {
-    struct services *services;
+    struct kube_client *kube;
+    const struct config *config;
     struct index askers;
     struct wakeup *next_list;
     struct kube_list *list;
@@ -46,7 +49,7 @@ static void on_node(void *context, struct span text) {
     struct node_survey *survey = context;
     autojson *node = span_parse(text, unread);
     if (node)
-        node_offer_read(LIST_APPEND(survey->listed), survey->services->config, node);
+        node_offer_read(LIST_APPEND(survey->listed), survey->config, node);
 }
 
 static void on_list_done(void *context, const struct kube_reply *reply, const char *resource_version) {
@@ -70,34 +73,32 @@ static void on_list_done(void *context, const struct kube_reply *reply, const ch
 static void start_list(void *context) {
     struct node_survey *survey = context;
     if (index_find(&survey->askers, ASKERS))
-        survey->list = kube_list_start(survey->services->kube, &(struct kube_query){&nodes}, on_node,
-                                       on_list_done, survey);
+        survey->list =
+            kube_list_start(survey->kube, &(struct kube_query){&nodes}, on_node, on_list_done, survey);
     else
         free_offers(&survey->known);
 }
 
-void nodes_follow_plan(struct task *task, const struct plan *plan) {
-    struct node_survey *survey = task->scope->controller->node_survey;
-    index_remove(&survey->askers, &task->wants_nodes);
+void nodes_follow_plan(struct node_survey *survey, struct asker *asker, const struct plan *plan) {
+    index_remove(&survey->askers, &asker->wants_nodes);
     if (!plan_has_action(plan, LIST_NODES))
         return;
-    index_add(&survey->askers, ASKERS, &task->wants_nodes, task->work);
+    index_add(&survey->askers, ASKERS, &asker->wants_nodes, asker->work);
     if (!survey->list && !wakeup_is_set(survey->next_list))
         wakeup_set(survey->next_list, 0);
 }
 
-void nodes_report(const struct task *task, struct observed *observed) {
-    const struct node_survey *survey = task->scope->controller->node_survey;
+void nodes_observe(const struct node_survey *survey, const struct asker *asker, struct observed *observed) {
     observed->nodes.items = survey->known.items;
     observed->nodes.count = survey->known.count;
-    const struct index_entry *asker = index_find(&survey->askers, ASKERS);
-    observed->others_lack_nodes = asker && (asker != &task->wants_nodes || asker->next);
+    const struct index_entry *first = index_find(&survey->askers, ASKERS);
+    observed->others_lack_nodes = first && (first != &asker->wants_nodes || first->next);
 }
 
-struct node_survey *node_survey_create(struct services *services) {
+struct node_survey *node_survey_create(struct kube_client *kube, const struct config *config) {
     struct node_survey *survey = allocate(sizeof *survey);
-    survey->services = services;
-    survey->next_list = wakeup_create(services->loop, start_list, survey);
+    *survey = (struct node_survey){kube, config};
+    survey->next_list = wakeup_create(kube_client_loop(kube), start_list, survey);
     return survey;
 }
 

@@ -1,7 +1,19 @@
+// The page /metrics.
 #pragma once
 
-#include <ffdl/operator/controller.h>
+#include <ffdl/job/admission.h>
+#include <ffdl/kube.h>
+#include <ffdl/operator/prometheus/totals.h>
 
-// The page /metrics. `controller` is NULL on a standby.
-void scrape(const struct services *services, const struct controller *controller, bool is_ready,
-            struct buffer *text);
+struct process_state {
+    const struct config *config;
+    const struct totals *totals;
+    const struct kube_request_counts *requests;
+    bool leads;
+    bool is_ready;
+    bool has_controller; // which gives the rest
+    size_t work_queue_depth;
+    LIST_OF(const struct job *) jobs;
+};
+
+void scrape(const struct process_state *state, struct buffer *text);

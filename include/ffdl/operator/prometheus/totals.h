@@ -11,6 +11,7 @@ extern const char *const phases[PHASE_COUNT]; // the verdicts come last
 
 struct totals {
     int64_t start_time;
+    int64_t sync_calls;
     struct histogram plans;
     struct histogram phase_times[OPEN_PHASE_COUNT];
     struct family verdicts;
@@ -23,7 +24,7 @@ void totals_clear(struct totals *totals);
 size_t phase_index(const char *phase); // PHASE_COUNT if it is none
 
 // What one write of a status changes. It is counted only once the write has succeeded.
-struct turn {
+struct status_change {
     size_t left_phase; // PHASE_COUNT if it left none, or if its start is not known
     int64_t time_in_phase;
     const char *verdict;
@@ -33,7 +34,7 @@ struct turn {
     char *attempt_reason;
 };
 
-struct turn turn_between(const struct job_status *old, const struct job_status *new);
-void turn_clear(struct turn *turn);
-void totals_add_turn(struct totals *totals, const struct turn *turn);
+struct status_change status_change_between(const struct job_status *old, const struct job_status *new);
+void status_change_clear(struct status_change *change);
+void totals_add_change(struct totals *totals, const struct status_change *change);
 void totals_write(const struct totals *totals, struct buffer *text);

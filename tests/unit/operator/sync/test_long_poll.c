@@ -8,9 +8,12 @@
 static struct world {
     struct http_server *server;
     struct signer *signer;
-    struct link_owner owner;
+    struct sync_client client;
     struct timeouts timeouts;
-    struct pod_link *link;
+    struct call_plan plan;
+    struct calls *of_job;
+    struct long_polls *polls;
+    const struct sync_state *sync;
     bool leads;
     int news;
 
@@ -56,6 +59,15 @@ static void on_news(void *context) {
     world.news++;
 }
 
+// As the next plan does, with world.plan's order.
+static void direct(const char *address) {
+    CLEANUP(call_changes_clear) struct call_changes changes = {0};
+    world.plan.targets.items = &(struct call_target){"pod", (char *)address};
+    world.plan.targets.count = address != NULL;
+    calls_direct(&world.of_job, &world.plan, &changes);
+    long_polls_follow(&world.polls, &changes, &world.client, NULL);
+}
+
 static int set_up(void **state) {
     uv_loop_t *loop = uv_default_loop();
     struct error error;
@@ -63,16 +75,18 @@ static int set_up(void **state) {
     autofree char *key = signing_key_generate();
     world =
         (struct world){http_server_start(loop, &options, &error), signer_create(key, &error), .leads = true};
-    world.owner = (struct link_owner){loop, world.signer, http_server_port(world.server), may_call, on_news};
+    world.client = (struct sync_client){
+        loop, world.signer, &world.timeouts, http_server_port(world.server), may_call, on_news};
     world.timeouts = (struct timeouts){.helper_connect = SECONDS(1000), .helper_answer = SECONDS(1000)};
-    world.owner.timeouts = &world.timeouts;
-    world.link = link_create(&world.owner, "pod", 0);
-    link_direct(world.link, "127.0.0.1", false);
+    direct("127.0.0.1");
+    world.sync = &world.of_job->callees->sync;
     return 0;
 }
 
 static int tear_down(void **state) {
-    link_free(world.link);
+    CLEANUP(call_changes_clear) struct call_changes changes = {0};
+    calls_observe(&world.of_job, NULL, &(struct observed){0}, &changes);
+    long_polls_follow(&world.polls, &changes, &world.client, NULL);
     http_server_close(world.server);
     signer_free(world.signer);
     record_clear(&sync_call_type, &world.last_call);
@@ -90,36 +104,36 @@ static void reach_long_poll(void) {
 
 static void only_a_new_order_interrupts_a_long_poll(void **state) {
     reach_long_poll();
-    link_direct(world.link, "127.0.0.1", false);
+    direct("127.0.0.1");
     run_for(30);
     assert_int_equal(world.calls, 2);
-    world.owner.order = (struct order){.attempt = 1, .step = STEP_STOP};
-    link_direct(world.link, "127.0.0.1", true);
+    world.plan.order = (struct order){.attempt = 1, .step = STEP_STOP};
+    direct("127.0.0.1");
     RUN_UNTIL(world.last_call.order.step == STEP_STOP);
-    link_direct(world.link, NULL, false);
+    direct(NULL);
     RUN_UNTIL(!world.held);
-    assert_true(world.link->sync.has_report);
+    assert_true(world.sync->has_report);
 }
 
 static void a_question_gets_a_call_that_is_not_held(void **state) {
     reach_long_poll();
-    RUN_UNTIL(time_now() > world.link->sync.asked_time);
-    world.owner.ask_after = time_now();
-    link_direct(world.link, "127.0.0.1", false);
+    RUN_UNTIL(time_now() > world.sync->asked_time);
+    world.plan.ask_after = time_now();
+    direct("127.0.0.1");
     RUN_UNTIL(world.calls == 3);
     assert_int_equal(world.last_call.hold, 0);
     answer(200, REPORT(""));
     RUN_UNTIL(world.calls == 4);
-    assert_true(world.link->sync.asked_time >= world.owner.ask_after);
+    assert_true(world.sync->asked_time >= world.plan.ask_after);
     assert_true(world.last_call.hold > 0);
 }
 
 static void only_a_running_command_is_asked_to_delay_its_progress(void **state) {
-    world.owner.progress_delay = SECONDS(50);
+    world.client.job_count = 5000;
     reach_long_poll();
     assert_int_equal(world.last_call.progress_delay, 0);
-    world.owner.order = (struct order){.attempt = 1, .step = STEP_RUN};
-    link_direct(world.link, "127.0.0.1", true);
+    world.plan.order = (struct order){.attempt = 1, .step = STEP_RUN};
+    direct("127.0.0.1");
     RUN_UNTIL(world.last_call.order.step == STEP_RUN);
     assert_int_equal(world.last_call.progress_delay, SECONDS(50));
     assert_int_equal(world.last_call.hold, SYNC_HOLD_LIMIT);
@@ -128,14 +142,14 @@ static void only_a_running_command_is_asked_to_delay_its_progress(void **state) 
 static void an_ending_is_seen_once(void **state) {
     answer(200, REPORT(",\"attempt\":1,\"ending\":{\"time\":5}"));
     RUN_UNTIL(world.news == 1);
-    int64_t seen = world.link->sync.ending_seen;
+    int64_t seen = world.sync->ending_seen;
     assert_true(seen > 0);
     RUN_UNTIL(time_now() > seen);
     answer(200, REPORT(",\"attempt\":1,\"ending\":{\"time\":5}"));
     RUN_UNTIL(world.news == 2);
-    assert_int_equal(world.link->sync.ending_seen, seen);
+    assert_int_equal(world.sync->ending_seen, seen);
     answer(200, REPORT(",\"attempt\":2,\"ending\":{\"time\":5}"));
-    RUN_UNTIL(world.link->sync.ending_seen > seen);
+    RUN_UNTIL(world.sync->ending_seen > seen);
 }
 
 static void wrong_answers_are_failures_until_a_right_one(void **state) {
@@ -150,21 +164,21 @@ static void wrong_answers_are_failures_until_a_right_one(void **state) {
                  {401, "", "signing key"},
                  {409, "{\"sequence\":9223372036854775807}", "repeat"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        int64_t since = world.link->sync.failing_since;
+        int64_t since = world.sync->failing_since;
         answer(cases[i].status, cases[i].body);
-        RUN_UNTIL(text_contains(world.link->sync.failure, cases[i].failure));
-        assert_true(i == 0 || world.link->sync.failing_since == since);
-        assert_false(world.link->sync.has_report);
+        RUN_UNTIL(text_contains(world.sync->failure, cases[i].failure));
+        assert_true(i == 0 || world.sync->failing_since == since);
+        assert_false(world.sync->has_report);
     }
     answer(200, REPORT(""));
-    RUN_UNTIL(world.link->sync.failing_since == 0);
+    RUN_UNTIL(world.sync->failing_since == 0);
 }
 
 static void a_sequence_ahead_of_our_clock_is_caught_up_with(void **state) {
     answer(409, "{\"sequence\":4000000000000000}");
     RUN_UNTIL(world.calls == 2);
     assert_int_equal(world.last_call.sequence, 4000000000000001);
-    assert_int_equal(world.link->sync.failing_since, 0);
+    assert_int_equal(world.sync->failing_since, 0);
 }
 
 static void a_helper_that_never_holds_a_call_is_paced(void **state) {
@@ -178,14 +192,14 @@ static void nothing_is_sent_without_the_lease_or_to_a_name(void **state) {
     world.leads = false;
     run_for(50);
     world.leads = true;
-    link_direct(world.link, "localhost", false);
-    RUN_UNTIL(text_contains(world.link->sync.failure, "not an IP address"));
+    direct("localhost");
+    RUN_UNTIL(text_contains(world.sync->failure, "not an IP address"));
     assert_int_equal(world.calls, 0);
 }
 
 static void a_call_that_is_not_answered_ends_at_its_timeout(void **state) {
     world.timeouts.helper_answer = 50;
-    RUN_UNTIL(text_contains(world.link->sync.failure, "Timed out"));
+    RUN_UNTIL(text_contains(world.sync->failure, "Timed out"));
 }
 
 static void and_so_does_one_that_does_not_connect(void **state) {
@@ -196,9 +210,9 @@ static void and_so_does_one_that_does_not_connect(void **state) {
     assert_true(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 0) == 0 &&
                 getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
                 connect(first_in_line, (struct sockaddr *)&address, size) == 0);
-    world.owner.port = ntohs(address.sin_port);
+    world.client.port = ntohs(address.sin_port);
     world.timeouts.helper_connect = 50;
-    RUN_UNTIL(text_contains(world.link->sync.failure, "Timed out"));
+    RUN_UNTIL(text_contains(world.sync->failure, "Timed out"));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

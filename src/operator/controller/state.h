@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ffdl/operator/controller.h>
+#include <ffdl/operator/reconcile/queues.h>
+#include <ffdl/operator/requests.h>
+#include <ffdl/operator/sweeps.h>
+#include <ffdl/operator/sync.h>
+#include <ffdl/operator/watches/classes.h>
+
+// One watched namespace, or all of them. Each starts by itself, so one that is refused holds up no other.
+struct scope {
+    struct caches caches; // first, since their handlers are given these
+    struct controller *controller;
+    struct sweeps *sweeps; // NULL until the caches have synced
+    int64_t synced_time;   // 0 until then
+};
+
+struct controller {
+    struct services *services;
+    LIST_OF(struct scope) scopes;
+    struct work_queue *work_queue;
+    struct tracked_job *jobs;
+    struct sync_client sync;
+    struct event_lists event_lists;
+    struct node_survey *node_survey;
+    struct classes *classes;
+    bool key_is_new;
+
+    struct queues queues;
+    struct index changed_jobs; // since the queues looked at them
+    struct wakeup *next_admission;
+    int64_t admission_rests_until;
+};
+
+// One job, or what a deleted job has left.
+struct tracked_job {
+    UT_hash_handle hh;
+    struct scope *scope;
+    char *namespace;
+    const char *uid; // the end of the key
+    struct work *work;
+    struct reconciler reconciler;
+    struct sent_request *sent;
+    struct long_polls *polls;
+    struct asker asker;
+    int64_t event_bucket;
+    struct index_entry has_changed;
+    struct queue_entry *queue_entry;
+    char *awaited_as; // its name, once its dependents know that it runs
+    char key[];       // "namespace/UID"
+};
+
+// ---- tracked_job.c
+
+struct tracked_job *track_job(struct scope *scope, const char *namespace, const char *uid); // or finds it
+void wake_job(struct scope *scope, const char *namespace, const char *uid);
+void wake_dependents(struct scope *scope, const char *namespace, const char *name);
+const struct job *cached_job(const struct tracked_job *tracked); // NULL if it is gone
+void tracked_job_run(void *tracked);
+void tracked_job_free(struct tracked_job *tracked);
+
+// ---- effects.c
+
+void carry_out(struct tracked_job *tracked, const struct job *job_or_null, const struct effects *effects);
+void cancel_requests(struct tracked_job *tracked);
+void send_event(struct tracked_job *tracked, const struct job *job, bool is_warning, const char *reason,
+                const char *message);
+
+// ---- admission.c
+
+void admission_run(void *controller);
+void admission_reconsider(void *controller); // every queue
+void admission_note_change(struct tracked_job *tracked);
+void admission_forget(struct tracked_job *tracked);
+void admission_observe(const struct tracked_job *tracked, const struct job *job, struct observed *observed);
