@@ -55,7 +55,7 @@ struct job {
     LIST_OF(struct group) groups; // the learners, then the roles. One Service, named as the first, serves all
     struct group bind_group;      // no replicas unless a workspace could be bound away from the GPUs
     struct group load_group;      // no replicas without a workspace
-    struct group store_group;     // no replicas unless a workspace holds results for S3
+    struct group store_group;     // no replicas unless a workspace holds results for a bucket
     char *workspace_claim;        // the claim to create, if the workspace has a size
     char *named_claim;            // workspace.claimName
     bool isolated;

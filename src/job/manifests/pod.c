@@ -102,8 +102,9 @@ static void place_on_gpus(const struct draft *draft, json_object *pod) {
 }
 
 static json_object *generated_pod(const struct draft *draft) {
-    int64_t allowance = draft->setup.results.kind == SOURCE_S3 ? draft->config->helper.last_upload_seconds
-                                                               : draft->config->timeouts.pod_exit / 1000;
+    bool uploads = source_form(json_member(draft->spec, "results"))->is_bucket;
+    int64_t allowance =
+        uploads ? draft->config->helper.last_upload_seconds : draft->config->timeouts.pod_exit / 1000;
     json_object *pod =
         JSON_OBJECT({"enableServiceLinks", json_flag(false)},
                     {"terminationGracePeriodSeconds",

@@ -9,7 +9,7 @@
 #define SOURCES_MOUNT "/mnt/sources"
 #define SECRETS_MOUNT "/etc/ffdl/secrets"
 #define CA_MOUNT "/etc/ffdl/ca"
-#define HUB_COMMIT_DIGITS 40
+#define COMMIT_DIGITS 40
 
 static void add_mount(json_object *mounts, const char *volume, const char *path, const char *sub_path,
                       bool read_only) {
@@ -60,18 +60,11 @@ static json_object *resolve(const struct draft *draft, json_object *source, cons
     return NULL;
 }
 
-// The kinds that a helper fetches. Every other is a volume, or none.
-static enum source_kind remote_kind(json_object *source) {
-    static const char *const keys[] = {
-        [SOURCE_S3] = "s3", [SOURCE_HTTP] = "http", [SOURCE_GIT] = "git", [SOURCE_HUB] = "huggingFace"};
-    for (size_t kind = 0; kind < COUNT_OF(keys); kind++)
-        if (keys[kind] && json_member(source, keys[kind]))
-            return (enum source_kind)kind;
-    return SOURCE_UNSET;
-}
-
-static bool is_remote(json_object *source) {
-    return remote_kind(source) != SOURCE_UNSET;
+static void add_credentials(struct draft *draft, json_object *volume, const char *path, bool for_fuse) {
+    add_mount(draft->helper_mounts, json_text_at(volume, "name"), path, NULL, true);
+    if (for_fuse)
+        add_mount(draft->fuse_mounts, json_text_at(volume, "name"), path, NULL, true);
+    add_volume(draft, volume);
 }
 
 static char *mount_secret(struct draft *draft, const char *secret, bool for_fuse) {
@@ -79,11 +72,8 @@ static char *mount_secret(struct draft *draft, const char *secret, bool for_fuse
     sha256_hex(digest, secret, strlen(secret));
     autofree char *volume = text_format(RESERVED_PREFIX "secret-%.12s", digest);
     char *path = path_join(SECRETS_MOUNT, secret);
-    add_volume(draft, JSON_OBJECT({"name", json_text(volume)},
-                                  {"secret", JSON_OBJECT({"secretName", json_text(secret)})}));
-    add_mount(draft->helper_mounts, volume, path, NULL, true);
-    if (for_fuse)
-        add_mount(draft->fuse_mounts, volume, path, NULL, true);
+    json_object *named = JSON_OBJECT({"secretName", json_text(secret)});
+    add_credentials(draft, JSON_OBJECT({"name", json_text(volume)}, {"secret", named}), path, for_fuse);
     return path;
 }
 
@@ -97,16 +87,14 @@ static void mount_ca_bundle(struct draft *draft, bool for_fuse) {
         JSON_OBJECT({"key", json_clone(json_member(bundle, "key"))}, {"path", json_text("ca.pem")});
     json_object *map =
         JSON_OBJECT({"name", json_clone(json_member(bundle, "name"))}, {"items", JSON_ARRAY(item)});
-    add_volume(draft, JSON_OBJECT({"name", json_text("ffdl-ca")}, {"configMap", map}));
-    add_mount(draft->helper_mounts, "ffdl-ca", CA_MOUNT, NULL, true);
-    if (for_fuse)
-        add_mount(draft->fuse_mounts, "ffdl-ca", CA_MOUNT, NULL, true);
+    add_credentials(draft, JSON_OBJECT({"name", json_text("ffdl-ca")}, {"configMap", map}), CA_MOUNT,
+                    for_fuse);
     text_replace(&draft->setup.ca_file, CA_MOUNT "/ca.pem");
 }
 
 static void describe_remote(struct draft *draft, struct source *to, json_object *source) {
-    json_object *fields = json_member(source, source_kind(source));
-    to->kind = remote_kind(source);
+    json_object *fields = source_fields(source);
+    to->kind = source_form(source)->kind;
     to->label = source_location(source);
     switch (to->kind) {
     case SOURCE_S3:
@@ -115,7 +103,7 @@ static void describe_remote(struct draft *draft, struct source *to, json_object 
         to->s3.endpoint = text_copy(json_text_at(fields, "endpoint"));
         to->s3.region = text_copy(json_text_at(fields, "region"));
         to->s3.anonymous = json_flag_at(fields, "anonymous");
-        to->s3.mount = text_equal(json_text_at(fields, "mode"), "Mount");
+        to->s3.mount = source_asks_for_mount(source);
         break;
     case SOURCE_HTTP:
         to->http.url = text_copy(json_text_at(fields, "url"));
@@ -157,7 +145,7 @@ static bool names_archive(const char *path) {
 
 // NFS and hostPath volumes are folders. So for an archive, this moves `source` up and gives the file's name.
 static char *step_up_from_archive(json_object *source) {
-    json_object *fields = json_member(source, json_member(source, "nfs") ? "nfs" : "hostPath");
+    json_object *fields = source_form(source)->is_absolute ? source_fields(source) : NULL;
     const char *path = json_text_at(fields, "path");
     const char *slash = names_archive(path) ? strrchr(path, '/') : NULL;
     if (!slash)
@@ -177,7 +165,7 @@ static void add_helper_source(struct draft *draft, struct source *to, json_objec
     autojson *source = source_below(store, inner);
     if (!source)
         return;
-    if (is_remote(source)) {
+    if (source_is_remote(source)) {
         describe_remote(draft, to, source);
         return;
     }
@@ -193,39 +181,27 @@ static void add_helper_source(struct draft *draft, struct source *to, json_objec
 
 // ---- Data
 
-static bool is_hub_commit(const char *revision) {
-    return strlen(revision) == HUB_COMMIT_DIGITS && !revision[strspn(revision, "0123456789abcdef")];
+// Two jobs that name the same branch may be pinned to different commits.
+static bool is_same_for_every_job(json_object *source) {
+    const char *revision = source_text(source, "revision");
+    bool is_commit = strlen(revision) == COMMIT_DIGITS && !revision[strspn(revision, "0123456789abcdef")];
+    return !source_form(source)->has_commits || (source_form(source)->kind == SOURCE_HUB && is_commit);
 }
 
-// Jobs that name the same objects share a folder, whatever keys they read them with. NULL for a branch, since
-// two jobs may be pinned to different commits of it. Workspaces hold these names, so the texts stay as they
-// are.
-static char *shared_workspace_folder(const struct source *from) {
+// Jobs that name the same objects share a folder, whatever keys they read them with. Workspaces hold these
+// names, so the texts stay as they are.
+static char *shared_workspace_folder(const struct source *from, json_object *source) {
+    autofree char *endpoint = path_trim_slashes(text_copy(source_text(source, "endpoint")));
     autobuffer identity = {0};
-    autofree char *endpoint = NULL;
-    switch (from->kind) {
-    case SOURCE_S3:
-        endpoint = path_trim_slashes(text_copy(text_or(from->s3.endpoint, "")));
-        buffer_printf(&identity, "%s\n%s\n%s\n\n", endpoint, text_or(from->s3.bucket, ""),
-                      text_or(from->s3.prefix, ""));
-        break;
-    case SOURCE_HTTP:
-        buffer_printf(&identity, "\n\n\n%s\n%s", text_or(from->http.url, ""), text_or(from->http.sha256, ""));
-        break;
-    case SOURCE_HUB:
-        if (!is_hub_commit(text_or(from->hub.revision, "")))
-            return NULL;
-        endpoint = path_trim_slashes(text_copy(text_or(from->hub.endpoint, "")));
-        buffer_printf(&identity, "%s\n\n\n\n\n%s\n%s", endpoint, from->label, from->hub.revision);
+    buffer_printf(&identity, "%s\n%s\n%s\n%s\n%s", endpoint, source_text(source, "bucket"),
+                  source_text(source, "prefix"), source_text(source, "url"), source_text(source, "sha256"));
+    if (from->kind != SOURCE_S3 && from->kind != SOURCE_HTTP)
+        buffer_printf(&identity, "\n%s\n%s", from->label, source_text(source, "revision"));
+    if (from->kind == SOURCE_HUB) {
         FOR_EACH (pattern, from->hub.include)
             buffer_printf(&identity, "\n+%zu:%s", strlen(*pattern), *pattern);
         FOR_EACH (pattern, from->hub.exclude)
             buffer_printf(&identity, "\n-%zu:%s", strlen(*pattern), *pattern);
-        break;
-    case SOURCE_GIT:
-    case SOURCE_VOLUME:
-    case SOURCE_UNSET:
-        return NULL;
     }
     char digest[SHA256_HEX_SIZE];
     sha256_hex(digest, identity.data, identity.length);
@@ -234,18 +210,16 @@ static char *shared_workspace_folder(const struct source *from) {
 
 // A shared copy follows its source, so the load pod links what it has pinned into a folder of the job's own.
 // A job that an earlier release loaded has no pin, and no such folder.
-static char *choose_workspace_folder(const struct draft *draft, struct input *input, const char *name,
-                                     bool read_only) {
+static char *choose_workspace_folder(const struct draft *draft, struct input *input, json_object *source,
+                                     const char *name, bool read_only) {
     autofree char *part = text_format("data/%s", name);
-    const struct source *from = &input->from;
-    autofree char *shared = read_only ? shared_workspace_folder(from) : NULL;
-    bool may_change =
-        from->kind != SOURCE_HUB && (from->kind != SOURCE_HTTP || text_is_empty(from->http.sha256));
-    if (!shared || (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
+    bool may_change = !source_form(source)->has_commits && !*source_text(source, "sha256");
+    if (!read_only || !is_same_for_every_job(source) ||
+        (may_change && draft->runs_learner && status_has_pin(&draft->job->status, input->name)))
         return own_workspace_folder(draft, part);
     if (may_change && !draft->runs_learner)
         input->snapshot = workspace_path(draft, part);
-    return STEAL(shared);
+    return shared_workspace_folder(&input->from, source);
 }
 
 static void add_propagated_mount(json_object *mounts, const char *volume, const char *path, const char *way,
@@ -263,7 +237,7 @@ static void add_remote_data(struct draft *draft, json_object *data, json_object 
     input->name = data_input_name(data);
     describe_remote(draft, &input->from, source);
     if (draft->setup.has_workspace && !source_is_mounted_bucket(&input->from)) {
-        autofree char *folder = choose_workspace_folder(draft, input, name, read_only);
+        autofree char *folder = choose_workspace_folder(draft, input, source, name, read_only);
         input->to = path_join(WORKSPACE_MOUNT, folder);
         add_mount(draft->helper_mounts, WORKSPACE_VOLUME, WORKSPACE_MOUNT, NULL, false);
         add_mount(draft->learner_mounts, WORKSPACE_VOLUME, path, folder, read_only);
@@ -287,8 +261,8 @@ static void add_data(struct draft *draft, json_object *data, size_t index) {
     autojson *source = source_below(store, inner);
     autofree char *volume = text_format(RESERVED_PREFIX "data-%zu", index);
     bool read_only = !json_member(data, "readOnly") || json_flag_at(data, "readOnly");
-    if (is_remote(source)) {
-        if (draft->runs_learner || !text_equal(json_text_at(source, "s3.mode"), "Mount"))
+    if (source_is_remote(source)) {
+        if (draft->runs_learner || !source_asks_for_mount(source))
             add_remote_data(draft, data, source, volume, read_only);
     } else if (source && draft->runs_learner) {
         autofree char *path = data_mount_path(data);
@@ -304,7 +278,7 @@ static void add_results_folder(struct draft *draft) {
     struct helper_setup *setup = &draft->setup;
     autojson *store = source_below(json_member(draft->spec, "results"), NULL);
     setup->result_dir = path_join(RESULTS_MOUNT, draft->job->training_id);
-    if (!store || is_remote(store)) {
+    if (!store || source_is_remote(store)) {
         add_scratch(draft, "results", RESULTS_MOUNT);
         return;
     }
@@ -313,12 +287,12 @@ static void add_results_folder(struct draft *draft) {
     setup->results.kind = SOURCE_VOLUME;
     setup->results.label = text_copy(draft->job->results_location);
     setup->results.volume.path = text_copy(setup->result_dir);
-    setup->results.volume.is_per_node = json_member(store, "hostPath") != NULL;
+    setup->results.volume.is_per_node = draft->job->has_host_results;
 }
 
 static void add_results_bucket(struct draft *draft) {
     autojson *own = json_parse_text(draft->job->results_source);
-    if (!is_remote(own))
+    if (!source_is_remote(own))
         return;
     describe_remote(draft, &draft->setup.results, own);
     int64_t seconds = json_integer_at(draft->spec, "results.syncSeconds");

@@ -60,12 +60,12 @@ static bool check_pods(json_object *owner, const char *field, json_object *spec,
 
 static bool check_data(const struct config *config, json_object *spec, struct error *error) {
     JSON_FOR_EACH (data, json_member(spec, "data"))
-        if (text_equal(json_text_at(data, "s3.mode"), "Mount") && !config->mount_enabled)
+        if (source_asks_for_mount(data) && !config->mount_enabled)
             return error_set(
                 error,
-                "spec.data[%zu].s3.mode is Mount, which needs a privileged container; use Copy, or "
+                "spec.data[%zu].%s.mode is Mount, which needs a privileged container; use Copy, or "
                 "ask an administrator to set mount.enabled in the chart",
-                data_index);
+                data_index, source_form(data)->key);
     return true;
 }
 

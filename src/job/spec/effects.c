@@ -90,7 +90,7 @@ static bool check_version(const struct level *level, struct error *error) {
 
 static bool check_files(json_object *spec, struct error *error) {
     if (text_equal(json_text_at(spec, "checkpoint.restore"), "Own") &&
-        (!json_at(spec, "results.s3") || json_member(spec, "workspace")))
+        (!source_form(json_member(spec, "results"))->is_bucket || json_member(spec, "workspace")))
         return error_set(error, "spec.checkpoint.restore: Own has an effect only with results on s3 and no "
                                 "workspace, where each pod fetches its own copy; remove it");
     json_object *tensorboard = json_at(spec, "metrics.tensorboard");

@@ -3,37 +3,40 @@
 
 #include <string.h>
 
-static const struct source_form {
-    const char *kind;
-    const char *scheme;
-    const char *host; // the fields that hold these two parts of its location
-    const char *path;
-} forms[] = {
-    {"s3", "s3", "bucket", "prefix"},
-    {"pvc", "pvc", "claimName", "subPath"},
-    {"nfs", "nfs", "server", "path"},
-    {"hostPath", "hostPath", NULL, "path"},
-    {"configMap", "configMap", "name", NULL},
-    {"job", "job", "name", "subPath"},
-    {"http", NULL, NULL, NULL},
-    {"git", NULL, NULL, NULL},
-    {"huggingFace", "hf", "repo", NULL},
+const struct source_form source_forms[] = {
+    {"s3", SOURCE_S3, "s3", "bucket", "prefix", .is_bucket = true},
+    {"pvc", SOURCE_VOLUME, "pvc", "claimName", "subPath"},
+    {"nfs", SOURCE_VOLUME, "nfs", "server", "path", .is_absolute = true},
+    {"hostPath", SOURCE_VOLUME, "hostPath", NULL, "path", .is_absolute = true, .is_per_node = true},
+    {"configMap", SOURCE_VOLUME, "configMap", "name"},
+    {"job", SOURCE_UNSET, "job", "name", "subPath"},
+    {"http", SOURCE_HTTP},
+    {"git", SOURCE_GIT, .has_commits = true},
+    {"huggingFace", SOURCE_HUB, "hf", "repo", .has_commits = true},
+    {NULL},
 };
 
-static const struct source_form *form_of(json_object *source) {
-    for (size_t i = 0; i < COUNT_OF(forms); i++)
-        if (is_object(json_member(source, forms[i].kind)))
-            return &forms[i];
-    return NULL;
+const struct source_form *source_form(json_object *source) {
+    const struct source_form *form = source_forms;
+    while (form->key && !is_object(json_member(source, form->key)))
+        form++;
+    return form;
 }
 
-const char *source_kind(json_object *source) {
-    const struct source_form *form = form_of(source);
-    return form ? form->kind : NULL;
+json_object *source_fields(json_object *source) {
+    return json_member(source, source_form(source)->key);
 }
 
-static const char *field_of(json_object *source, const struct source_form *form, const char *field) {
-    return text_or(field ? json_text_at(json_member(source, form->kind), field) : NULL, "");
+bool source_is_remote(json_object *source) {
+    return source_form(source)->kind != SOURCE_UNSET && source_form(source)->kind != SOURCE_VOLUME;
+}
+
+bool source_asks_for_mount(json_object *source) {
+    return source_form(source)->is_bucket && text_equal(source_text(source, "mode"), "Mount");
+}
+
+const char *source_text(json_object *source, const char *field) {
+    return text_or(json_text_at(json_member(source_fields(source), field), ""), "");
 }
 
 // Unlike a path, a key may hold "//" and "/./", so only the slashes at its ends are dropped.
@@ -47,17 +50,16 @@ static char *prefix_join(const char *prefix, const char *folder) {
 }
 
 json_object *source_below(json_object *source, const char *folder) {
-    const struct source_form *form = form_of(source);
-    if (!form)
+    const struct source_form *form = source_form(source);
+    if (!form->key)
         return NULL;
-    json_object *fields = json_clone(json_member(source, form->kind));
+    json_object *fields = json_clone(source_fields(source));
     if (form->path) {
-        const char *path = field_of(source, form, form->path);
-        autofree char *joined =
-            text_equal(form->kind, "s3") ? prefix_join(path, folder) : path_join(path, folder);
+        const char *path = source_text(source, form->path);
+        autofree char *joined = form->is_bucket ? prefix_join(path, folder) : path_join(path, folder);
         json_set_member(fields, form->path, json_text(joined));
     }
-    return JSON_OBJECT({form->kind, fields});
+    return JSON_OBJECT({form->key, fields});
 }
 
 // Without the user's name and the query, which may hold secrets.
@@ -70,19 +72,15 @@ static char *url_for_messages(const char *url) {
 }
 
 char *source_location(json_object *source) {
-    const struct source_form *form = form_of(source);
-    if (!form)
+    const struct source_form *form = source_form(source);
+    if (!form->key)
         return NULL;
     if (!form->scheme)
-        return url_for_messages(field_of(source, form, "url"));
-    const char *path = field_of(source, form, form->path);
+        return url_for_messages(source_text(source, "url"));
+    const char *path = source_text(source, form->path);
     const char *area = text_equal(json_text_at(source, "huggingFace.type"), "Dataset") ? "datasets/" : "";
-    return text_format("%s://%s%s%s%s", form->scheme, area, field_of(source, form, form->host),
-                       *path ? "/" : "", path + strspn(path, "/"));
-}
-
-bool source_has_commits(json_object *source) {
-    return json_member(source, "git") || json_member(source, "huggingFace");
+    return text_format("%s://%s%s%s%s", form->scheme, area, source_text(source, form->host), *path ? "/" : "",
+                       path + strspn(path, "/"));
 }
 
 char *data_input_name(json_object *data) {

@@ -129,9 +129,8 @@ static void note_awaited_job(struct job *job, const char *name, const char *fiel
 }
 
 static void note_input(struct job *job, const char *input, json_object *source, bool must_complete) {
-    bool may_be_copied =
-        json_member(source, "s3") || json_member(source, "http") || json_member(source, "job");
-    if (source_has_commits(source) || (may_be_copied && !text_equal(input, "checkpoint")))
+    bool may_be_copied = source_is_remote(source) || json_member(source, "job");
+    if (source_form(source)->has_commits || (may_be_copied && !text_equal(input, "checkpoint")))
         texts_append(&job->pinned_inputs, input);
     const char *name = json_text_at(source, "job.name");
     note_awaited_job(job, name, "a `job` source", must_complete);
@@ -151,9 +150,10 @@ static void read_order(struct job *job, const struct config *config, json_object
 }
 
 static void read_storage(struct job *job, json_object *spec) {
+    const struct source_form *form = source_form(json_member(spec, "results"));
     bool has_workspace = json_member(spec, "workspace") != NULL;
     job->load_group = helper_group(job, ROLE_LOAD, has_workspace);
-    job->store_group = helper_group(job, ROLE_STORE, has_workspace && json_at(spec, "results.s3"));
+    job->store_group = helper_group(job, ROLE_STORE, has_workspace && form->is_bucket);
     job->named_claim = text_copy(json_text_at(spec, "workspace.claimName"));
     if (has_workspace && !job->named_claim)
         job->workspace_claim = name_child(&job->meta, "workspace");
@@ -169,9 +169,8 @@ static void read_storage(struct job *job, json_object *spec) {
     autojson *results = source_below(json_member(spec, "results"), job->training_id);
     job->results_source = results ? text_copy(json_render(results)) : NULL;
     job->results_location = source_location(results);
-    job->has_host_results = json_member(results, "hostPath") != NULL;
-    job->shares_results = json_member(results, "pvc") || json_member(results, "nfs") ||
-                          (has_workspace && !job->has_host_results);
+    job->has_host_results = form->is_per_node;
+    job->shares_results = !form->is_per_node && (form->kind == SOURCE_VOLUME || has_workspace);
 }
 
 #define AT(member) offsetof(struct job, member)

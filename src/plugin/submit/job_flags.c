@@ -1,6 +1,7 @@
 // The flags that make or change a job's spec. The API server checks what they give.
 #include "submission.h"
 
+#include <ffdl/job/spec/sources.h>
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,24 +46,12 @@ static const struct {
     {"queue", "queueName"},
 };
 
-static const struct address_form {
-    const char *scheme;
-    const char *kind;
-    const char *host; // the fields that take these parts
-    const char *path;
-    bool is_absolute;
-} address_forms[] = {
-    {"s3", "s3", "bucket", "prefix"},       {"pvc", "pvc", "claimName", "subPath"},
-    {"nfs", "nfs", "server", "path", true}, {"hostPath", "hostPath", NULL, "path", true},
-    {"configMap", "configMap", "name"},     {"job", "job", "name", "subPath"},
-};
-
 static bool has_scheme(const char *address, const char *scheme) {
     return strncasecmp(address, scheme, strlen(scheme)) == 0 &&
            text_starts_with(address + strlen(scheme), "://");
 }
 
-static json_object *fields_from(const struct address_form *form, const char *rest) {
+static json_object *fields_from(const struct source_form *form, const char *rest) {
     autofree char *host = text_copy_bytes(rest, form->host ? strcspn(rest, "/") : 0);
     const char *below = rest + strlen(host) + strspn(rest + strlen(host), "/");
     if (text_ends_with(host, ":")) // as mount(8) has it: SERVER:/PATH
@@ -100,16 +89,15 @@ json_object *source_from_address(const char *address, const struct invocation *i
         return JSON_OBJECT({"http", JSON_OBJECT({"url", json_text(address)})});
     if (has_scheme(address, "git+https") || has_scheme(address, "git+http") || has_scheme(address, "hf"))
         return repository_from(address);
-    for (const struct address_form *form = address_forms; form < address_forms + COUNT_OF(address_forms);
-         form++) {
-        json_object *fields =
-            has_scheme(address, form->scheme) ? fields_from(form, address + strlen(form->scheme) + 3) : NULL;
-        if (fields && text_equal(form->kind, "s3")) {
+    for (const struct source_form *form = source_forms; form->key; form++) {
+        bool is_named = form->scheme && has_scheme(address, form->scheme);
+        json_object *fields = is_named ? fields_from(form, address + strlen(form->scheme) + 3) : NULL;
+        if (fields && form->kind == SOURCE_S3) {
             json_set_member(fields, "endpoint", json_text(flag_text(invocation, "s3-endpoint")));
             json_set_member(fields, "secretName", json_text(flag_text(invocation, "s3-secret")));
         }
         if (fields)
-            return JSON_OBJECT({form->kind, fields});
+            return JSON_OBJECT({form->key, fields});
     }
     error_set(error,
               "\"%s\" is no address of a store in the cluster. Write s3://BUCKET/PREFIX, pvc://CLAIM/PATH, "
