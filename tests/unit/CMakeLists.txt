@@ -4,6 +4,7 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB common CONFIGURE_DEPENDS *.c)
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 set(library_of_simulation ${library_of_operator} ${library_of_helper})
+set(library_of_job support_simulation) # for its model of a cluster
 
 foreach(test ${tests})
   string(REGEX REPLACE "/.*" "" module ${test})

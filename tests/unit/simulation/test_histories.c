@@ -1,4 +1,4 @@
-// Seeded histories of faults against the real plan. To replay one: FFDL_SEED=123 test_job_simulation
+// Seeded histories of faults against the real plan. To replay one: FFDL_SEED=123 test_simulation_histories
 #include "model.h"
 
 #include <limits.h>
