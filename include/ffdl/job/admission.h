@@ -3,6 +3,24 @@
 
 #include <ffdl/job/observed.h>
 
+//   Waiting ── grant ──► Granted ── back off ──► BackingOff ── retry ──► Waiting
+//
+// A reset leads from any state to Waiting, and the job's end gives up a grant.
+enum admission_state { ADMISSION_WAITING, ADMISSION_GRANTED, ADMISSION_BACKING_OFF };
+
+enum admission_state admission_state(const struct admission *admission);
+void admission_grant(struct admission *admission, const struct config *config, const struct job *job,
+                     const struct observed *observed, int64_t now);
+void admission_note_start(struct admission *admission); // of an attempt
+void admission_back_off(struct admission *admission, int64_t retry_time, bool is_partly_placed);
+void admission_retry(struct admission *admission);
+void admission_reset(struct admission *admission); // so that startDeadlineSeconds counts anew
+void admission_end(struct admission *admission);
+// An edit may have made the job larger than what it was granted, or moved it to another queue.
+bool admission_is_outgrown(const struct admission *admission, const struct job *job);
+
+// ---- Queues
+
 struct applicant {
     const struct job *job;
     struct priority priority;

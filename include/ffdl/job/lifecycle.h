@@ -1,83 +1,15 @@
-// Every rule of a job's life. Nothing here does I/O, reads a clock or keeps state.
+// Decides a job's course. Nothing in src/job does I/O, reads a clock or keeps state.
+//
+//   Starting ──► Running ──► Stopping ──► Storing ──► Completed or Failed
+//      ▲                        │
+//      └── restart or suspend ──┘
+//
+// A stage that finds its work done enters the next, which runs in the same plan.
 #pragma once
 
+#include <ffdl/job/actions/plan.h>
 #include <ffdl/job/admission.h>
-#include <ffdl/job/manifests.h>
-
-// ---- Dependencies
-
-typedef const struct job *job_finder(const void *context, const char *name); // NULL if there is none
-
-// "a -> b -> a" if the job waits for itself through others; or NULL.
-char *find_cycle(const struct job *job, job_finder *find, const void *context);
-
-// ---- The plan
-
-enum action_kind {
-    CREATE_SERVICE,
-    CREATE_NETWORK_POLICY,
-    CREATE_WORKSPACE_CLAIM,
-    CREATE_SET, // of `group`
-    CREATE_WORKLOAD,
-    CREATE_POD_GROUP,
-    UPDATE_WORKLOAD, // with the plan's workload_patch
-    NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off
-    // These change a pod with the action's `patch`.
-    CANCEL_EVICTION,
-    PROTECT_POD,
-    UNPROTECT_POD,
-    // Deletes have a UID precondition, and background propagation.
-    DELETE_SERVICE,
-    DELETE_NETWORK_POLICY,
-    DELETE_WORKSPACE_CLAIM,
-    DELETE_SET,
-    DELETE_WORKLOAD,
-    DELETE_POD_GROUP,
-    DELETE_POD,
-    FORCE_DELETE_POD,
-    DELETE_JOB,
-    DELETE_REVISIONS, // every ControllerRevision with the label of the job, which is the `target`
-    // These repeat in every plan while the answer matters. The operator asks at most every 4 s for one
-    // target (nodes: every 15 s for all jobs), and plans again if the answer is new.
-    LIST_WARNINGS,  // about `target`
-    LIST_SCALE_UPS, // about each of the job's pods
-    LIST_NODES,
-    LIST_CLAIM, // the job's named_claim
-};
-
-struct action {
-    enum action_kind kind;
-    const struct group *group;
-    const struct object_meta *target;
-    json_object *patch; // a JSON Patch, which tests the UID
-};
-
-// Everything in a plan that is const points into the job or what was observed.
-struct plan {
-    // With `writes_status`, the operator writes it with the job's resourceVersion, and carries out the rest
-    // only if that succeeds. An action that the caches do not show yet is planned again, so the operator
-    // remembers its own writes until they do.
-    struct job_status status;
-    bool writes_status;
-    LIST_OF(struct action) actions;
-    json_object *workload_patch; // a merge patch of its status, with its resourceVersion
-
-    // The operator holds a call with `order` to each of these pods, and to no other. It starts a new call
-    // at once when the order changes, or if the pod's last call was sent before `ask_after`; that one has no
-    // hold, since the plan is waiting for its answer.
-    LIST_OF(const struct pod *) calls;
-    struct order order;
-    int64_t ask_after;
-
-    bool announce; // once the status is written, its reason and message are worth an Event
-    bool is_warning;
-    struct texts new_warnings; // the reasons of those in the status that are each worth an Event too
-    int64_t wake_at;           // plan again then, even if nothing changes; 0: no need
-};
-
-// The reasons with which an attempt or a job can end, each ended by NULL. The job can fail for any of the
-// first.
-extern const char *const attempt_failure_reasons[], *const job_failure_reasons[], *const disruption_reasons[];
+#include <ffdl/job/diagnosis/checks.h>
 
 void plan_job(struct plan *empty_plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now);
@@ -85,8 +17,3 @@ void plan_job(struct plan *empty_plan, const struct config *config, const struct
 // missed.
 void plan_orphans(struct plan *empty_plan, const struct config *config, const struct object_meta *gone_job,
                   const struct observed *observed, int64_t now);
-bool plan_has_action(const struct plan *plan, enum action_kind kind);
-void plan_clear(struct plan *plan);
-
-// Of the API server's answer to a create. A policy or a webhook may change its mind; a schema does not.
-bool refusal_is_final(const char *refusal);

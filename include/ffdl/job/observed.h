@@ -33,6 +33,10 @@ struct workload {
 
 void workload_read(struct workload *empty_workload, json_object *object);
 void workload_clear(struct workload *workload);
+char *workload_words(const struct workload *workload, const char *condition); // NULL if it has none
+char *workload_pending_checks(const struct workload *workload);
+json_object *workload_condition(json_object *status, const char *type);
+json_object *workload_true_condition(json_object *status, const char *type); // or NULL
 void workload_add_flavors(struct texts *flavors, json_object *assignment);
 
 struct flavor {
@@ -94,6 +98,7 @@ struct pod {
 
 void pod_read(struct pod *empty_pod, json_object *object);
 void pod_clear(struct pod *pod);
+bool is_routine_wait(const char *waiting_reason);
 
 // The operator's memory of its calls to one pod. All zero before the first; times are as `now`.
 struct sync_state {
@@ -121,6 +126,7 @@ struct observed_pod {
     const struct observed_event *scale_up;
 };
 
+bool event_promises_node(const char *reason);
 bool event_tells_of_scale_up(const char *reason, const char *message); // that a node comes, or that none does
 
 // A pod of the current attempt that no longer exists, and what this operator last heard of it.
@@ -212,3 +218,14 @@ struct observed {
     int64_t status_written_time; // of this operator's last write of the status, or 0
     int64_t progress_delay;      // added to STATUS_PROGRESS_INTERVAL while many jobs run
 };
+
+// The most that any one node has, whether it is free or not.
+struct best_offer {
+    double cpu;
+    double memory;
+    double gpus;
+    double gpus_of_type;
+};
+
+struct best_offer find_best_offer(const struct observed *observed, const struct group *group);
+const struct job *find_source_job(const struct observed *observed, const char *name); // or NULL

@@ -1,7 +1,7 @@
 // The status of a TrainingJob.
 #pragma once
 
-#include <ffdl/base.h>
+#include <ffdl/job/status/reasons.h>
 #include <ffdl/protocol.h>
 
 struct object_meta {
@@ -31,12 +31,6 @@ extern const struct record_type object_meta_type;
 #define STAGE_STORING "Storing"   // the outcome is fixed, and a workspace may still have to be uploaded
 
 bool phase_is_verdict(const char *phase); // Completed or Failed
-
-// The reasons that other modules act on.
-#define REASON_PODS_STARTING "PodsStarting"
-#define REASON_SUCCEEDED "Succeeded"
-#define REASON_SUSPENDED "Suspended"
-#define REASON_INVALID_SPEC "InvalidSpec"
 
 struct condition {
     char *type;
@@ -112,18 +106,25 @@ struct log_tail {
     char *text;
 };
 
+// The pod whose words a warning has.
+struct warning_source {
+    char *reason;
+    char *pod;
+};
+
 // How often in a row new pods have met one fault before an attempt could begin.
 struct failed_rounds {
     int64_t count;
     int64_t newest_pod_time; // the latest creation of a pod that is counted
 };
 
-// A job's right to have pods. Only the transitions of <ffdl/job/admission.h> change it.
+// A job's right to have pods. Its states and transitions are in <ffdl/job/admission.h>.
 struct admission {
     bool is_granted;            // it counts against its queue, and may have pods
     int64_t first_time;         // of a grant, since the job was applied or resumed
     int64_t retry_time;         // before which a job that gave its pods back does not ask again
     int64_t placement_failures; // in a row
+    int64_t idle_time;          // since when placed pods have been kept from starting
     // What was granted, and by whom.
     char *template_digest;
     char *queue;     // of the chart
@@ -148,7 +149,8 @@ struct controller_state {
     LIST_OF(struct pinned_source) sources;
     int64_t phase_time;  // when the phase was entered
     int64_t reason_time; // when the reason last changed
-    int64_t idle_time;   // since when placed pods have been kept from starting
+    char *refused_pod;   // the one whose refusal is the status's reason
+    LIST_OF(struct warning_source) warning_sources;
 
     struct failed_rounds gpu_losses;
     struct failed_rounds full_disks;
@@ -157,7 +159,7 @@ struct controller_state {
     struct texts departed_pods; // UIDs
     struct texts unstored_pods; // the names of those that had not stored their results
 
-    // Which generation of checkpoints comes next; see src/job/checkpoints.c.
+    // Which generation of checkpoints comes next; see src/job/bookkeeping/checkpoints.c.
     struct restoration restore;
     int64_t trial_generation;  // the unconfirmed one that the attempt began from, until it makes progress
     int64_t spared_generation; // the last that was reinstated, which is never rejected again
@@ -196,3 +198,4 @@ extern const struct record_type job_status_type, condition_type, failure_type, a
     log_tail_type, controller_state_type;
 
 bool status_has_pin(const struct job_status *status, const char *input);
+bool status_has_source(const struct job_status *status, const char *job); // it has pinned that one

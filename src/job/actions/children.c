@@ -1,17 +1,6 @@
 // Which of a job's objects to create and to delete.
-#include "../plan.h"
-
-const struct child *find_set(const struct planner *planner, const struct group *group) {
-    FOR_EACH (set, planner->observed->sets)
-        if (text_equal((*set)->meta.name, group->name))
-            return *set;
-    return NULL;
-}
-
-// The spec was edited during a suspension so short that the set was never removed.
-bool set_is_outdated(const struct planner *planner, const struct child *set) {
-    return set && set->template_digest && !text_equal(set->template_digest, planner->job->template_digest);
-}
+#include <ffdl/job/actions.h>
+#include <ffdl/job/manifests.h>
 
 static bool keep(struct planner *planner, enum action_kind create, const struct child *child) {
     if (!child)
@@ -19,7 +8,7 @@ static bool keep(struct planner *planner, enum action_kind create, const struct 
     return child && !child->meta.deletion_time;
 }
 
-bool keep_surroundings(struct planner *planner) {
+bool keep_shared_objects(struct planner *planner) {
     const struct observed *observed = planner->observed;
     bool complete = keep(planner, CREATE_SERVICE, observed->service);
     if (planner->job->isolated)
@@ -45,7 +34,7 @@ static bool has_owner(const struct planner *planner, const struct pod *pod) {
 // like one that was changed, so the first set's revision and pods stay. A set that lives makes its revision
 // anew.
 static void remove_revisions(struct planner *planner) {
-    act(planner, DELETE_REVISIONS, NULL, planner->job_meta);
+    act(planner, DELETE_REVISIONS, NULL, planner->view->job_meta);
 }
 
 void remove_set(struct planner *planner, const struct child *set, bool may_return) {
@@ -57,19 +46,19 @@ void remove_set(struct planner *planner, const struct child *set, bool may_retur
 // A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
 void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
     if (pod->meta.deletion_time || has_owner(planner, pod) ||
-        (pod->set_uid && !is_due(planner, unwanted_since + planner->config->timeouts.abandoned_pod)))
+        (pod->set_uid && !is_due(planner->view, unwanted_since + planner->config->timeouts.abandoned_pod)))
         return;
     act(planner, DELETE_POD, NULL, &pod->meta);
     remove_revisions(planner);
 }
 
 void keep_set(struct planner *planner, const struct group *group) {
-    const struct child *set = find_set(planner, group);
+    const struct child *set = find_set(planner->view, group);
     if (!set) {
         act(planner, CREATE_SET, group, NULL);
         return;
     }
-    if (set_is_outdated(planner, set))
+    if (set_is_outdated(planner->view, set))
         remove_set(planner, set, true);
     // The set adopts an orphan. A pod of an earlier set can be newer than this one, if its controller lags.
     FOR_EACH (seen, planner->observed->pods) {
@@ -111,4 +100,20 @@ void keep_training_sets(struct planner *planner) {
 
 bool remove_sets_but(struct planner *planner, const struct group *kept) {
     return remove_others(planner, kept, kept ? 1 : 0);
+}
+
+bool keep_pod_group(struct planner *planner) {
+    const struct child *pod_group = planner->observed->pod_group;
+    if (!is_gang(planner->config, &planner->controller->admission))
+        return true;
+    if (!pod_group && planner->observed->gang_listing.state == LISTED && !planner->job->invalid)
+        act(planner, CREATE_POD_GROUP, NULL, NULL);
+    return pod_group && !pod_group->meta.deletion_time && !set_is_outdated(planner->view, pod_group);
+}
+
+void remove_idle_pod_group(struct planner *planner) {
+    const struct child *pod_group = planner->observed->pod_group;
+    if (!is_gang(planner->config, &planner->controller->admission) ||
+        set_is_outdated(planner->view, pod_group))
+        remove_child(planner, DELETE_POD_GROUP, pod_group);
 }

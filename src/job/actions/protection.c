@@ -1,13 +1,13 @@
 // Autoscalers evict pods to pack them onto fewer nodes, which would restart a whole job. So a pod is made
 // with the annotations that forbid it, and loses them for as long as it is idle.
-#include "../plan.h"
+#include <ffdl/job/actions.h>
 
 #include <json-c/json.h>
 
 // Learners mostly finish together, and their pods then go.
 #define FINISHED_PATIENCE SECONDS(30)
 
-static void set_protection(struct planner *planner, const struct pod *pod, bool is_on) {
+void set_protection(struct planner *planner, const struct pod *pod, bool is_on) {
     unsigned wrong = is_on ? pod->managed_protections & ~pod->protections : pod->protections;
     json_object *patch = wrong ? patch_pod(planner, is_on ? PROTECT_POD : UNPROTECT_POD, pod) : NULL;
     for (size_t i = 0; i < COUNT_OF(protections); i++) {
@@ -19,26 +19,10 @@ static void set_protection(struct planner *planner, const struct pod *pod, bool 
     }
 }
 
-// Pods that wait for a peer's node are kept for their data, and that wait counts toward no later obstacle.
-bool obstacle_has_persisted(struct planner *planner, const struct cause *obstacle) {
-    const struct job_status *shown = &planner->job->status;
-    bool is_new = !text_equal(shown->reason, obstacle->reason);
-    int64_t since =
-        is_new ? planner->now : GREATER(planner->controller->idle_time, shown->controller.reason_time);
-    return obstacle->reason && !waits_for_a_node(obstacle) &&
-           is_due(planner, since + SECONDS(planner->config->placement_timeout_seconds));
-}
-
-void tend_load_protection(struct planner *planner, const struct member *load, const struct cause *obstacle) {
-    if (member_is_current(load) && !plan_has_action(planner->plan, DELETE_SET))
-        set_protection(planner, load->pod,
-                       moves_files(planner, load->sync) || !obstacle_has_persisted(planner, obstacle));
-}
-
 // The first learner's helper commits the checkpoints of all.
 static bool has_done_its_part(struct planner *planner, const struct member *member) {
     return member->has_finished && member != planner->members.items &&
-           is_due(planner, member->sync->ending_seen + FINISHED_PATIENCE);
+           is_due(planner->view, member->sync->ending_seen + FINISHED_PATIENCE);
 }
 
 // A store pod always stays protected, since its node may have the only copy of the results.

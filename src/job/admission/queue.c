@@ -2,16 +2,14 @@
 //
 // A job may pass one that waits only if that one could still start with all who have passed it running.
 // So it waits for no job that came after it, and cannot be starved.
-#include "../reasons.h"
-
-#include <ffdl/job/lifecycle.h>
+#include <ffdl/job/admission.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-// Places further back are rounded, or each admission would rewrite every job in the queue.
-#define EXACT_PLACES 20
+// Positions further back are rounded, or each admission would rewrite every job in the queue.
+#define EXACT_POSITIONS 20
 
 // One of a queue's limits.
 struct budget {
@@ -51,12 +49,12 @@ const char *job_queue(const struct job *job) {
 
 bool job_awaits_admission(const struct job *job) {
     const struct controller_state *controller = &job->status.controller;
-    return !controller->admission.is_granted && !controller->admission.retry_time && !controller->outcome &&
+    return admission_state(&controller->admission) == ADMISSION_WAITING && !controller->outcome &&
            !job->suspend && !job_is_finished(job) && !job->invalid && !job_is_refused(job) &&
            !job->meta.deletion_time && controller->sources.count >= job->source_jobs.count;
 }
 
-static bool holds_place(const struct applicant *applicant) {
+static bool is_admitted(const struct applicant *applicant) {
     return applicant->job->status.controller.admission.is_granted ||
            (applicant->answer->is_granted && job_awaits_admission(applicant->job));
 }
@@ -80,7 +78,7 @@ static char *describe_limit(const struct budget *budget) {
                        text_or(budget->limit->gpu_type, ""));
 }
 
-static char *explain_unlisted_type(const struct queue *queue, const struct job *job) {
+static char *describe_unlisted_type(const struct queue *queue, const struct job *job) {
     FOR_EACH (group, job->groups) {
         autobuffer types = {0};
         bool is_listed = group->gpus == 0 || !queue->limits_only_types;
@@ -98,17 +96,16 @@ static char *explain_unlisted_type(const struct queue *queue, const struct job *
     return NULL;
 }
 
-static char *explain_misfit(const struct queue *queue, const struct job *job) {
+static char *describe_misfit(const struct queue *queue, const struct job *job) {
     FOR_EACH (budget, queue->budgets) {
         if (demand(job, budget) > budget->limit->amount) {
             autofree char *limit = describe_limit(budget);
-            return text_format("The job can never start: it needs %" PRId64
-                               ", and queue %s allows %s. Ask for "
-                               "less, use another queue, or have the limit raised.",
-                               demand(job, budget), queue->name, limit);
+            return text_format("The job can never start: it needs %" PRId64 ", and queue %s allows %s. %s",
+                               demand(job, budget), queue->name, limit,
+                               reason_named(REASON_EXCEEDS_QUEUE)->remedy);
         }
     }
-    return explain_unlisted_type(queue, job);
+    return describe_unlisted_type(queue, job);
 }
 
 static const struct budget *find_obstacle(const struct queue *queue, const struct job *job) {
@@ -121,24 +118,25 @@ static const struct budget *find_obstacle(const struct queue *queue, const struc
     return NULL;
 }
 
-static char *explain_place(const struct queue *queue, const struct job *job, const struct budget *obstacle) {
-    size_t unit = queue->waiting <= EXACT_PLACES ? 1 : 10;
+static char *describe_position(const struct queue *queue, const struct job *job,
+                               const struct budget *obstacle) {
+    size_t unit = queue->waiting <= EXACT_POSITIONS ? 1 : 10;
     while (unit > 1 && queue->waiting > unit * 10)
         unit *= 10;
     size_t last = (queue->waiting + unit - 1) / unit * unit;
-    autofree char *place =
+    autofree char *position =
         unit == 1 ? text_format("%zu", last) : text_format("%zu to %zu", last - unit + 1, last);
     autofree char *limit = describe_limit(obstacle);
-    return text_format("Place %s in queue %s, waiting for %" PRId64 " of its %s.", place, queue->name,
+    return text_format("Place %s in queue %s, waiting for %" PRId64 " of its %s.", position, queue->name,
                        demand(job, obstacle), limit);
 }
 
-// Those from `rest` on that hold a place have passed the first job that waits.
+// Those from `rest` on that are admitted have passed the first job that waits.
 static void start_waiting(struct queue *queue, const struct applicant *rest, const struct applicant *end) {
     FOR_EACH (budget, queue->budgets) {
         budget->largest_waiting = GREATER(budget->largest_waiting, demand(rest->job, budget));
         for (const struct applicant *other = rest; queue->waiting == 0 && other < end; other++)
-            budget->used_by_passers += holds_place(other) ? demand(other->job, budget) : 0;
+            budget->used_by_passers += is_admitted(other) ? demand(other->job, budget) : 0;
     }
     queue->waiting++;
 }
@@ -161,7 +159,7 @@ static struct queue_answer answer(struct queue *queue, const struct applicant *a
             .message = text_format(
                 "PriorityClass %s does not exist, so the job has no place in queue %s. Create it.",
                 job->priority_class, queue->name)};
-    char *misfit = explain_misfit(queue, job);
+    char *misfit = describe_misfit(queue, job);
     if (misfit)
         return (struct queue_answer){.reason = REASON_EXCEEDS_QUEUE, .message = misfit};
     const struct budget *obstacle = find_obstacle(queue, job);
@@ -171,7 +169,7 @@ static struct queue_answer answer(struct queue *queue, const struct applicant *a
     }
     start_waiting(queue, applicant, end);
     return (struct queue_answer){.reason = REASON_WAITING_IN_QUEUE,
-                                 .message = explain_place(queue, job, obstacle)};
+                                 .message = describe_position(queue, job, obstacle)};
 }
 
 void admit(const struct queue_config *config, struct applicant *applicants, size_t count) {
@@ -182,7 +180,7 @@ void admit(const struct queue_config *config, struct applicant *applicants, size
     qsort(applicants, count, sizeof *applicants, compare_applicants);
     struct applicant *end = applicants + count;
     for (struct applicant *applicant = applicants; applicant < end; applicant++)
-        if (holds_place(applicant))
+        if (is_admitted(applicant))
             take_room(&queue, applicant->job);
     for (struct applicant *applicant = applicants; applicant < end; applicant++) {
         struct queue_answer *old = applicant->answer;

@@ -4,7 +4,7 @@
 //   on trial ── fails ──► rejected ── the older one fails too ──► reinstated
 //
 // Only the first failure is free, and only progress or a charge lies between two that are.
-#include "../plan.h"
+#include "notes.h"
 
 #include <inttypes.h>
 
@@ -23,7 +23,8 @@ static void replace_head(struct planner *planner) {
 // The head falls back when a kill turns out to have cut its save short.
 void note_last_head(struct planner *planner) {
     FOR_EACH (member, planner->members) {
-        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
+        const struct report *report =
+            member->is_bound ? report_on_attempt(planner->view, member->sync) : NULL;
         if (!report || !report->stored || !report->checkpoint.has_restored)
             return;
     }
@@ -105,14 +106,12 @@ bool reject_generation(struct planner *planner) {
     controller->restore.rejected = controller->trial_generation;
     controller->restore.reinstated = 0;
     struct attempt_record *attempt = current_attempt(planner);
-    struct cause cause = cause_of(
-        CAUSE_PAUSE, REASON_CHECKPOINT_REJECTED,
-        "Attempt %" PRId64 " failed before it made progress from generation %" PRId64
-        " of the checkpoints, which may be half of a save. The next gets an earlier one, at no cost. %s",
-        attempt->number, controller->trial_generation, text_or(attempt->message, ""));
-    text_replace(&attempt->reason, cause.reason);
-    text_replace(&attempt->message, cause.message);
-    warn(planner, cause.reason, "%s", cause.message);
+    struct finding rejection = {FOUND_BAD_GENERATION, .evidence = attempt->message, .number = attempt->number,
+                                .limit = controller->trial_generation};
+    note_finding(planner, &rejection);
+    text_replace(&attempt->reason, reason_of(&rejection));
+    text_replace(&attempt->message, describe(planner->view, &rejection).text);
+    warn(planner, attempt->reason, "%s", attempt->message);
     return true;
 }
 

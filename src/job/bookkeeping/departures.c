@@ -1,5 +1,5 @@
 // What an attempt loses with a pod that leaves it, or with a process that is killed.
-#include "../plan.h"
+#include "notes.h"
 
 #define PODS_NAMED 3
 
@@ -12,24 +12,25 @@ struct bound_pod {
     bool has_finished;
 };
 
-static struct bound_pod find_bound_pod(const struct planner *planner, size_t place) {
-    const struct member *member = place < planner->members.count ? &planner->members.items[place] : NULL;
-    struct bound_pod bound = {.uid = planner->controller->bound_pods.items[place],
+static struct bound_pod find_bound_pod(const struct planner *planner, size_t position) {
+    const struct member *member =
+        position < planner->members.count ? &planner->members.items[position] : NULL;
+    struct bound_pod bound = {.uid = planner->controller->bound_pods.items[position],
                               .name = member ? member->name : "of a role",
                               .has_finished = member && member->has_finished};
     if (member && member->is_bound) {
         bound.pod = member->pod;
-        bound.report = report_on_attempt(planner, member->sync);
+        bound.report = report_on_attempt(planner->view, member->sync);
         return bound;
     }
     // An edit may have changed the job's shape since the attempt began.
     FOR_EACH (seen, planner->observed->pods)
         if (text_equal(seen->pod->meta.uid, bound.uid))
             return (struct bound_pod){bound.uid, seen->pod->meta.name, seen->pod,
-                                      report_on_attempt(planner, seen->sync)};
+                                      report_on_attempt(planner->view, seen->sync)};
     FOR_EACH (departure, planner->observed->departures)
         if (text_equal(departure->uid, bound.uid))
-            bound.report = report_on_attempt(planner, departure->sync);
+            bound.report = report_on_attempt(planner->view, departure->sync);
     return bound;
 }
 
@@ -56,8 +57,9 @@ static void warn_of_missing_store(struct planner *planner, const struct bound_po
 }
 
 void warn_of_replacement(struct planner *planner, const struct member *member) {
-    warn_of_missing_store(planner, &(struct bound_pod){.name = member->name,
-                                                       .report = report_on_attempt(planner, member->sync)});
+    warn_of_missing_store(
+        planner,
+        &(struct bound_pod){.name = member->name, .report = report_on_attempt(planner->view, member->sync)});
 }
 
 static void note_departure(struct planner *planner, const struct bound_pod *bound) {
@@ -80,8 +82,8 @@ static void note_departure(struct planner *planner, const struct bound_pod *boun
 
 // A pod that has stored its files is noted while it is still there, since only this operator would remember.
 void note_departures(struct planner *planner) {
-    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
-        struct bound_pod bound = find_bound_pod(planner, place);
+    for (size_t position = 0; position < planner->controller->bound_pods.count; position++) {
+        struct bound_pod bound = find_bound_pod(planner, position);
         bool has_left = pod_is_gone(bound.pod) || (bound.pod->meta.deletion_time && has_stored(&bound));
         if (has_left && !texts_contain(&planner->controller->departed_pods, bound.uid))
             note_departure(planner, &bound);
@@ -91,8 +93,8 @@ void note_departures(struct planner *planner) {
 void note_kills(struct planner *planner) {
     bool *was_cut_short = &planner->controller->restore.was_cut_short;
     bool have_all_succeeded = true;
-    for (size_t place = 0; place < planner->controller->bound_pods.count; place++) {
-        struct bound_pod bound = find_bound_pod(planner, place);
+    for (size_t position = 0; position < planner->controller->bound_pods.count; position++) {
+        struct bound_pod bound = find_bound_pod(planner, position);
         *was_cut_short |= was_killed(bound.report);
         have_all_succeeded &= bound.has_finished || ended_well(bound.report);
         if (planner->job->suspend) // which takes the pods away next
@@ -114,8 +116,7 @@ void warn_of_unstored_results(struct planner *planner) {
         buffer_printf(&names, " and %d more", count - PODS_NAMED);
     if (count > 0)
         warn(planner, REASON_RESULTS_INCOMPLETE,
-             "%s %s went before %s last upload was confirmed, so files may be missing from %s. A claim or a "
-             "workspace keeps files that only one pod has.",
+             "%s %s went before %s last upload was confirmed, so files may be missing from %s. %s",
              count > 1 ? "Pods" : "Pod", names.data, count > 1 ? "their" : "its",
-             planner->job->results_location);
+             planner->job->results_location, reason_named(REASON_RESULTS_INCOMPLETE)->remedy);
 }

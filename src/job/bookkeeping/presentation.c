@@ -1,5 +1,5 @@
 // The parts of a status that follow from the rest, and whether a change is worth a write or an Event.
-#include "../plan.h"
+#include "notes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,6 +10,21 @@
 #define FINISH_PATIENCE SECONDS(1)
 // They mostly start together too. A container's start is known only to the second.
 #define START_PATIENCE SECONDS(2)
+
+void show(struct planner *planner, const char *phase, const char *reason, const char *message) {
+    text_replace(&planner->status->phase, phase);
+    text_replace(&planner->status->reason, reason);
+    text_replace(&planner->status->message, message);
+    text_replace(&planner->controller->refused_pod, NULL);
+}
+
+void show_finding(struct planner *planner, const char *phase, const struct finding *finding) {
+    const struct member *member = finding->member;
+    note_finding(planner, finding);
+    show(planner, phase, reason_of(finding), describe(planner->view, finding).text);
+    if (finding->backoff == BACKOFF_OF_SET || (finding->kind == FOUND_VERBATIM && member && !member->pod))
+        planner->controller->refused_pod = text_copy(member->name);
+}
 
 static void set_condition(struct planner *planner, const char *type, bool holds, const char *reason,
                           const char *message) {
@@ -104,6 +119,7 @@ static int64_t write_time(const struct planner *planner) {
     if (record_equal(&job_status_type, &rest, old))
         return GREATER(last_write + WORDING_INTERVAL, start_patience(planner));
     rest.message = old->message;
+    rest.controller.refused_pod = old->controller.refused_pod;
     rest.warnings = old->warnings; // one that comes or goes also changes the summary
     if (record_equal(&job_status_type, &rest, old))
         return last_write + WORDING_INTERVAL;
@@ -114,16 +130,13 @@ static int64_t write_time(const struct planner *planner) {
 static void decide_event(struct planner *planner) {
     const struct job_status *old = &planner->job->status;
     const struct job_status *new = planner->status;
-    bool has_cause = !text_is_empty(new->reason) && !text_equal(new->reason, REASON_PODS_STARTING);
-    // A rejection is told as a warning.
-    has_cause &= !text_equal(new->reason, REASON_CHECKPOINT_REJECTED);
+    enum event_type event = text_is_empty(new->reason) ? EVENT_NONE : reason_named(new->reason)->event;
     // A failure is told with its verdict, and not also while its pods stop.
     bool awaits_verdict =
         is_in(new, PHASE_STORING) && text_equal(new->reason, new->controller.outcome_reason);
-    planner->plan->announce =
-        new->completion_time || (has_cause && !awaits_verdict && !text_equal(old->reason, new->reason));
-    planner->plan->is_warning =
-        has_cause && !text_equal(new->reason, REASON_SUSPENDED) && !text_starts_with(new->reason, "Waiting");
+    planner->plan->announce = new->completion_time || (event != EVENT_NONE && !awaits_verdict &&
+                                                       !text_equal(old->reason, new->reason));
+    planner->plan->is_warning = event == EVENT_WARNING;
     FOR_EACH (warning, new->warnings)
         if (!warnings_find(&old->warnings, warning->reason))
             texts_append(&planner->plan->new_warnings, warning->reason);
@@ -142,7 +155,7 @@ void present_status(struct planner *planner) {
     set_conditions(planner);
     if (record_equal(&job_status_type, old, new))
         return;
-    if (!is_due(planner, write_time(planner))) {
+    if (!is_due(planner->view, write_time(planner))) {
         record_clear(&job_status_type, new);
         record_copy(&job_status_type, new, old);
         return;

@@ -1,5 +1,5 @@
 // Training progress and transfers, from the reports to the status.
-#include "../plan.h"
+#include "notes.h"
 
 #include <inttypes.h>
 #include <json-c/json.h>
@@ -63,7 +63,8 @@ void note_progress(struct planner *planner) {
     bool has_steps = false;
     autojson *metrics = NULL;
     FOR_EACH (member, planner->members) {
-        const struct report *report = member->is_bound ? report_on_attempt(planner, member->sync) : NULL;
+        const struct report *report =
+            member->is_bound ? report_on_attempt(planner->view, member->sync) : NULL;
         if (!report)
             continue;
         if (report->checkpoint_time)
@@ -105,4 +106,22 @@ bool show_transfers(struct planner *planner, const struct members *members, cons
                                  : text_format("%s %s.", verb, sum.what);
     show(planner, phase, planner->controller->outcome_reason, message);
     return true;
+}
+
+static bool is_finished(const struct planner *planner, const struct member *member) {
+    if (member->sync->has_report && member->sync->report.receipt == planner->status->attempt)
+        return true;
+    const struct report *report = report_on_attempt(planner->view, member->sync);
+    return member->is_bound && ended_well(report) && report->stored;
+}
+
+void note_finished(struct planner *planner) {
+    if (planner->status->attempt == 0)
+        return;
+    FOR_EACH (member, planner->members) {
+        if (!member->has_finished && is_finished(planner, member)) {
+            member->has_finished = true;
+            texts_append(&planner->controller->finished, member->name);
+        }
+    }
 }

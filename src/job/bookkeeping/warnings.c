@@ -1,5 +1,5 @@
 // status.warnings: what the user should know though the job goes on. There is one for each reason.
-#include "../plan.h"
+#include "notes.h"
 
 #include <string.h>
 
@@ -10,6 +10,13 @@ static void summarize(struct job_status *status) {
     text_replace(&status->warning_summary, reasons.data);
 }
 
+static struct warning_source *source_of(const struct planner *planner, const char *reason) {
+    FOR_EACH (source, planner->controller->warning_sources)
+        if (text_equal(source->reason, reason))
+            return source;
+    return NULL;
+}
+
 void warn(struct planner *planner, const char *reason, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -17,6 +24,9 @@ void warn(struct planner *planner, const char *reason, const char *format, ...) 
     va_end(values);
     if (warnings_set(&planner->status->warnings, reason, message))
         summarize(planner->status);
+    struct warning_source *source = source_of(planner, reason);
+    if (source)
+        text_replace(&source->pod, NULL);
 }
 
 static void withdraw(struct job_status *status, const char *reason) {
@@ -32,10 +42,15 @@ static void withdraw(struct job_status *status, const char *reason) {
 // The first pod to give a reason keeps the word, so that the message does not go back and forth.
 static void take_from(struct planner *planner, const struct observed_pod *seen) {
     FOR_EACH (reported, seen->sync->report.warnings) {
-        autofree char *speaker = text_format("Pod %s: ", seen->pod->meta.name);
-        const struct job_warning *shown = warnings_find(&planner->status->warnings, reported->reason);
-        if (!shown || text_starts_with(shown->message, speaker))
-            warn(planner, reported->reason, "%s%s", speaker, text_or(reported->message, ""));
+        const char *pod = seen->pod->meta.name;
+        struct warning_source *source = source_of(planner, reported->reason);
+        if (warnings_find(&planner->status->warnings, reported->reason) &&
+            !(source && text_equal(source->pod, pod)))
+            continue;
+        warn(planner, reported->reason, "Pod %s: %s", pod, text_or(reported->message, ""));
+        source = source ? source : LIST_APPEND(planner->controller->warning_sources);
+        text_replace(&source->reason, reported->reason);
+        text_replace(&source->pod, pod);
     }
 }
 
@@ -51,7 +66,8 @@ static void note_exposure(struct planner *planner) {
     if (planner->job->isolated && job_count_host_groups(planner->job) > 0)
         warn(planner, REASON_NOT_ISOLATED,
              "NetworkPolicies do not cover pods with hostNetwork, so whatever reaches their nodes can reach "
-             "the command's ports. Guard the nodes with a firewall, and set spec.networkIsolation to false.");
+             "the command's ports. %s",
+             reason_named(REASON_NOT_ISOLATED)->remedy);
     else
         withdraw(planner->status, REASON_NOT_ISOLATED);
 }
@@ -71,9 +87,8 @@ static void note_contact(struct planner *planner) {
         warn(planner, REASON_NOT_DISTRIBUTED,
              "The %d learners have not connected to each other, so they are not training one model. Check "
              "that the script is distributed, that no flag asks for one machine, and that the command adds "
-             "to PYTHONPATH and does not replace it. If they are meant to work apart, set framework.launcher "
-             "to None.",
-             (int)alone);
+             "to PYTHONPATH and does not replace it. %s",
+             (int)alone, reason_named(REASON_NOT_DISTRIBUTED)->remedy);
 }
 
 static void note_ignored(struct planner *planner) {

@@ -1,17 +1,10 @@
-// Waits for the jobs that a job depends on, and pins their results.
-#include "../plan.h"
+// The jobs that a job depends on.
+#include "rules.h"
 
 #include <stdlib.h>
 
 // One plan looks at no more jobs than this. A longer cycle is shown as an ordinary wait.
 #define CYCLE_SEARCH_LIMIT 256
-
-static bool is_pinned(const struct controller_state *controller, const char *name) {
-    FOR_EACH (source, controller->sources)
-        if (text_equal(source->job, name))
-            return true;
-    return false;
-}
 
 struct search {
     const struct job *start;
@@ -34,7 +27,7 @@ static bool is_new_to(struct search *search, const struct job *job) {
 static char *path_to_start(struct search *search, const struct job *from) {
     FOR_EACH (name, from->source_jobs) {
         const struct job *next =
-            is_pinned(&from->status.controller, *name) ? NULL : search->find(search->context, *name);
+            status_has_source(&from->status, *name) ? NULL : search->find(search->context, *name);
         if (next == search->start)
             return text_format("%s -> %s", from->meta.name, *name);
         if (!next || job_is_finished(next) || !is_new_to(search, next))
@@ -52,47 +45,21 @@ char *find_cycle(const struct job *job, job_finder *find, const void *context) {
     return path_to_start(&(struct search){job, find, context}, job);
 }
 
-static const struct job *find_job(const struct observed *observed, const char *name) {
-    FOR_EACH (job, observed->source_jobs)
-        if (text_equal((*job)->meta.name, name))
-            return *job;
-    return NULL;
+struct finding diagnose_dependency(const struct view *view, const char *job) {
+    const struct job *other = find_source_job(view->observed, job);
+    if (!other || !job_is_finished(other))
+        return (struct finding){other ? FOUND_JOB_UNFINISHED : FOUND_JOB_MISSING, .name = job};
+    if (text_equal(other->status.phase, PHASE_FAILED) && texts_contain(&view->job->must_complete, job))
+        return (struct finding){FOUND_JOB_FAILED, .name = job, .evidence = other->status.reason};
+    bool lacks_results = texts_contain(&view->job->read_jobs, job) && !other->results_source;
+    return lacks_results ? (struct finding){FOUND_JOB_WITHOUT_RESULTS, .name = job} : NOTHING_FOUND;
 }
 
-static struct cause await_job(struct planner *planner, const char *name) {
-    const struct job *other = find_job(planner->observed, name);
-    if (!other)
-        return cause_of(CAUSE_PASSING, REASON_WAITING_FOR_JOB,
-                        "TrainingJob %s does not exist in this namespace. Apply it, and this job goes on.",
-                        name);
-    if (!job_is_finished(other))
-        return cause_of(CAUSE_PASSING, REASON_WAITING_FOR_JOB, "Waiting for TrainingJob %s to end.", name);
-    if (text_equal(other->status.phase, PHASE_FAILED) && texts_contain(&planner->job->must_complete, name))
-        return cause_of(CAUSE_FATAL, REASON_DEPENDENCY_FAILED,
-                        "TrainingJob %s failed (%s), and this job needs it to complete. Mend that one, then "
-                        "apply both again.",
-                        name, text_or(other->status.reason, ""));
-    bool is_read = texts_contain(&planner->job->read_jobs, name);
-    if (is_read && !other->results_source)
-        return cause_of(
-            CAUSE_FATAL, REASON_INVALID_SPEC,
-            "TrainingJob %s has no spec.results, so it left nothing to read. Name another source.", name);
-    *LIST_APPEND(planner->controller->sources) =
-        (struct pinned_source){text_copy(name), is_read ? text_copy(other->results_source) : NULL};
-    return NO_CAUSE;
-}
-
-struct cause await_dependencies(struct planner *planner) {
-    struct cause first = NO_CAUSE;
-    FOR_EACH (name, planner->job->source_jobs) {
-        struct cause cause = is_pinned(planner->controller, *name) ? NO_CAUSE : await_job(planner, *name);
-        if (cause.reason && (!first.reason || cause.weight > first.weight))
-            first = cause;
-    }
-    if (first.weight == CAUSE_FATAL || !planner->observed->cycle)
-        return first;
-    return cause_of(CAUSE_PASSING, REASON_DEPENDENCY_CYCLE,
-                    "These jobs wait for each other, so none can start: %.800s. Delete one, and apply it "
-                    "again without that `after` or `job` source.",
-                    planner->observed->cycle);
+struct finding diagnose_dependencies(const struct view *view) {
+    struct finding first = NOTHING_FOUND;
+    FOR_EACH (name, view->job->source_jobs)
+        if (!status_has_source(view->status, *name))
+            first = weightier(first, diagnose_dependency(view, *name));
+    const char *cycle = view->observed->cycle;
+    return cycle ? weightier((struct finding){FOUND_CYCLE, .evidence = cycle}, first) : first;
 }

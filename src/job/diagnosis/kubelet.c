@@ -1,134 +1,116 @@
-// Why the kubelet has not started a pod's containers.
-#include "../plan.h"
+// Why the kubelet has not started a pod's containers, or has not ended them.
+#include "rules.h"
 
+#include <ffdl/job/templates.h>
 #include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>
 
 #define SETUP_PATIENCE SECONDS(4)
 #define INIT_PATIENCE SECONDS(20)
+#define STUCK_POD_NOTICE SECONDS(20) // past its grace period
 
-// The kubelet's back-off grows to minutes, and only a new pod resets it. Replacing a stuck pod keeps the wait
-// after a repair to seconds, and lets other jobs have the GPUs that it holds.
-static void replace_after(struct planner *planner, const struct pod *pod, int64_t age) {
-    if (is_due(planner, pod->scheduled_time + age))
-        act(planner, DELETE_POD, NULL, &pod->meta);
-}
-
-static struct cause explain_absent_object(const struct member *member, const char *words) {
+static struct finding diagnose_absent_object(const struct member *member, const char *words) {
     static const struct {
-        const char *words;
+        const char *start;
+        const char *later;
         const char *reason;
-        const char *remedy;
     } absences[] = {
-        {"couldn't find key", REASON_KEY_MISSING, "Add that key"},
-        {"references non-existent", REASON_KEY_MISSING, "Add that key"},
-        {"secret \"", REASON_SECRET_MISSING, "Create that Secret in the job's namespace"},
-        {"configmap \"", REASON_CONFIG_MAP_MISSING, "Create that ConfigMap in the job's namespace"},
+        {"couldn't find key", "", REASON_KEY_MISSING},
+        {"references non-existent", "", REASON_KEY_MISSING},
+        {"secret \"", "not found", REASON_SECRET_MISSING},
+        {"configmap \"", "not found", REASON_CONFIG_MAP_MISSING},
     };
     for (size_t i = 0; i < COUNT_OF(absences); i++) {
-        const char *found = strstr(text_or(words, ""), absences[i].words);
-        if (found &&
-            (text_equal(absences[i].reason, REASON_KEY_MISSING) || text_contains(found, "not found")))
-            return cause_of(CAUSE_PASSING, absences[i].reason,
-                            "Pod %s cannot start: %s. %s, and the job goes on.", member->name, found,
-                            absences[i].remedy);
+        const char *found = strstr(text_or(words, ""), absences[i].start);
+        if (found && text_contains(found, absences[i].later))
+            return (struct finding){FOUND_OBJECT_MISSING, member, .evidence = found,
+                                    .reason = absences[i].reason};
     }
-    return NO_CAUSE;
+    return NOTHING_FOUND;
 }
 
-static struct cause explain_pull(struct planner *planner, const struct member *member) {
+static struct finding diagnose_pull(const struct view *view, const struct member *member) {
     const struct pod *pod = member->pod;
     const char *words = text_or(pod->waiting_message, pod->waiting_reason);
-    if (!text_contains(words, "toomanyrequests") && !text_contains(words, "Too Many Requests"))
-        replace_after(planner, pod, planner->config->timeouts.pull_retry);
+    struct finding finding = {FOUND_PULL_FAILED, member, .name = pod->waiting_image, .evidence = words};
     // The kubelet goes back and forth between the error and its back-off, which would be a write each time.
-    const struct job_status *shown = &planner->job->status;
-    if (text_equal(shown->reason, REASON_IMAGE_PULL_FAILED) &&
+    if (text_equal(view->job->status.reason, REASON_IMAGE_PULL_FAILED) &&
         text_equal(pod->waiting_reason, "ImagePullBackOff"))
-        return cause_of(CAUSE_PASSING, REASON_IMAGE_PULL_FAILED, "%s", text_or(shown->message, ""));
-    return cause_of(CAUSE_PASSING, REASON_IMAGE_PULL_FAILED,
-                    "Pod %s cannot pull the image %s. Check its name and tag, and imagePullSecrets. The "
-                    "kubelet says: %s",
-                    member->name, pod->waiting_image, words);
+        finding = still_shown(view, member);
+    // A registry that asks for a pause should get it.
+    if (!text_contains(words, "toomanyrequests") && !text_contains(words, "Too Many Requests"))
+        finding.backoff = BACKOFF_OF_PULL;
+    return finding;
 }
 
-static struct cause explain_setup(struct planner *planner, const struct member *member) {
+static struct finding diagnose_setup(const struct view *view, const struct member *member) {
     const struct pod *pod = member->pod;
-    if (pod->address || !is_due(planner, pod->scheduled_time + SETUP_PATIENCE))
-        return NO_CAUSE;
-    const struct observed_event *warning = warning_about(planner, &pod->meta);
+    if (pod->address || !is_due(view, pod->scheduled_time + SETUP_PATIENCE))
+        return NOTHING_FOUND;
+    const struct observed_event *warning = warning_about(view, &pod->meta);
     if (!warning || text_equal(warning->reason, "VolumePermissionChangeInProgress"))
-        return NO_CAUSE;
+        return NOTHING_FOUND;
     if (text_contains(warning->reason, "SandBox") || text_equal(warning->reason, "NetworkNotReady"))
-        return cause_of(
-            CAUSE_PASSING, REASON_POD_SANDBOX_FAILED,
-            "Node %s cannot set up pod %s. Check its network plugin and runtime class. The kubelet "
-            "says: %s",
-            pod->node, member->name, text_or(warning->message, ""));
+        return (struct finding){FOUND_SANDBOX_FAILED, member, .evidence = warning->message};
     if (!text_contains(warning->reason, "Mount") && !text_contains(warning->reason, "Volume"))
-        return NO_CAUSE;
+        return NOTHING_FOUND;
+    struct finding finding = diagnose_absent_object(member, warning->message);
+    if (!finding.kind)
+        finding = (struct finding){FOUND_MOUNT_FAILED, member, .evidence = warning->message};
     // An attachment or a time-out may be slow work that a new pod would only start again.
     if (text_contains(warning->message, "SetUp failed") && !text_contains(warning->message, "timed out"))
-        replace_after(planner, pod, planner->config->timeouts.mount_retry);
-    struct cause cause = explain_absent_object(member, warning->message);
-    return cause.reason ? cause
-                        : cause_of(CAUSE_PASSING, REASON_MOUNT_FAILED,
-                                   "Pod %s cannot mount a volume. Check its path, server and driver. The "
-                                   "kubelet says: %s",
-                                   member->name, text_or(warning->message, ""));
+        finding.backoff = BACKOFF_OF_MOUNT;
+    return finding;
 }
 
-struct cause explain_unstarted_pod(struct planner *planner, const struct member *member) {
+struct finding diagnose_unstarted_pod(const struct view *view, const struct member *member) {
     const struct pod *pod = member->pod;
     const char *reason = pod->waiting_reason;
-    bool is_entrypoint = text_equal(pod->waiting_container, ENTRYPOINT_CONTAINER);
+    const char *container = pod->waiting_container;
+    bool is_entrypoint = text_equal(container, ENTRYPOINT_CONTAINER);
+    bool is_ours = text_starts_with(container, RESERVED_PREFIX) && !is_entrypoint;
     if (text_equal(reason, "InvalidImageName"))
-        return cause_of(CAUSE_FATAL, REASON_INVALID_SPEC,
-                        "`%s`, of container %s, is not the name of an image. Correct %s.", pod->waiting_image,
-                        pod->waiting_container,
-                        text_starts_with(pod->waiting_container, RESERVED_PREFIX) && !is_entrypoint
-                            ? "the chart's images"
-                            : "spec.image or podTemplate");
+        return (struct finding){is_ours ? FOUND_BAD_CHART_IMAGE : FOUND_BAD_IMAGE_NAME, member,
+                                .name = container, .evidence = pod->waiting_image};
     if (text_contains(reason, "Image") || text_equal(reason, "RegistryUnavailable"))
-        return explain_pull(planner, member);
-    if (text_is_empty(reason) || text_equal(reason, "ContainerCreating") ||
-        text_equal(reason, "PodInitializing"))
-        return pod->helper_is_running ? NO_CAUSE : explain_setup(planner, member);
-    struct cause cause = explain_absent_object(member, pod->waiting_message);
-    if (cause.reason)
-        return cause;
-    if (is_entrypoint && text_equal(reason, "CrashLoopBackOff"))
-        return cause_of(
-            CAUSE_FATAL, REASON_INVALID_SPEC,
-            "The image's ENTRYPOINT is missing, or is linked statically and so cannot be learned. Name "
-            "the program in spec.command. %s",
-            text_or(pod->waiting_message, ""));
-    // A container that was killed in an earlier attempt restarts at once in a new pod.
-    if (member->is_bound && text_equal(reason, "CrashLoopBackOff") &&
-        text_equal(pod->waiting_container, CONTAINER_LEARNER) && planner->job->results_source)
-        act(planner, DELETE_POD, NULL, &pod->meta);
-    return cause_of(CAUSE_PASSING, REASON_CONTAINER_FAILING,
-                    "Container %s of pod %s does not start (%s). See `kubectl describe pod %s`. %s",
-                    pod->waiting_container, member->name, reason, member->name,
-                    text_or(pod->waiting_message, ""));
+        return diagnose_pull(view, member);
+    if (is_routine_wait(reason))
+        return pod->helper_is_running ? NOTHING_FOUND : diagnose_setup(view, member);
+    struct finding absence = diagnose_absent_object(member, pod->waiting_message);
+    if (absence.kind)
+        return absence;
+    bool crashes = text_equal(reason, "CrashLoopBackOff");
+    return (struct finding){
+        crashes && is_entrypoint ? FOUND_NO_ENTRYPOINT : FOUND_CONTAINER_FAILING, member, .name = container,
+        .evidence = pod->waiting_message,
+        .backoff = crashes && text_equal(container, CONTAINER_LEARNER) ? BACKOFF_OF_LEARNER : NO_BACKOFF};
 }
 
 // An init container may be doing long and useful work, so it is only named.
-struct cause explain_initializing(struct planner *planner, const struct members *members) {
+struct finding diagnose_initializing(const struct view *view, const struct members *members) {
     FOR_EACH (member, *members) {
         const char *container = member_is_current(member) ? member->pod->init_container : NULL;
-        if (!container || !is_due(planner, member->pod->init_start_time + INIT_PATIENCE))
-            continue;
-        if (text_equal(container, ENTRYPOINT_CONTAINER))
-            return cause_of(
-                CAUSE_PASSING, REASON_CONTAINER_FAILING,
-                "Pod %s cannot learn the image's ENTRYPOINT, which seems to be linked statically. "
-                "Name the program in spec.command.",
-                member->name);
-        return cause_of(CAUSE_PASSING, REASON_PODS_STARTING,
-                        "Pod %s is waiting for its init container %s. See `kubectl logs %s -c %s`.",
-                        member->name, container, member->name, container);
+        if (container && is_due(view, member->pod->init_start_time + INIT_PATIENCE))
+            return (struct finding){text_equal(container, ENTRYPOINT_CONTAINER) ? FOUND_SLOW_ENTRYPOINT
+                                                                                : FOUND_SLOW_INIT,
+                                    member, .name = container};
     }
-    return NO_CAUSE;
+    return NOTHING_FOUND;
+}
+
+struct finding diagnose_lingering_pod(const struct view *view, const struct member *member) {
+    const struct pod *pod = member->pod;
+    int64_t limit = view->config->timeouts.stuck_pod;
+    if ((pod_is_gone(pod) && !pod->finalizer) || !pod->meta.deletion_time ||
+        !is_due(view, pod->meta.deletion_time + LESSER(STUCK_POD_NOTICE, limit / 2)))
+        return NOTHING_FOUND;
+    return (struct finding){pod_is_gone(pod) ? FOUND_FINALIZER : FOUND_POD_STUCK, member,
+                            .name = pod->finalizer, .time = pod->meta.deletion_time + limit};
+}
+
+// One that only refuses a pod says that the node "had condition".
+bool was_evicted_for_disk(const struct pod *pod) {
+    return text_contains(pod->disruption_message, "low on resource: ephemeral-storage") ||
+           text_contains(pod->disruption_message, "low on resource: inodes");
 }

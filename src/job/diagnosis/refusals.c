@@ -1,5 +1,5 @@
 // Why the API server refuses one of a job's objects, or its StatefulSet's pods.
-#include "../plan.h"
+#include "rules.h"
 
 #include <string.h>
 
@@ -7,62 +7,46 @@
 #define CREATION_PATIENCE SECONDS(3)
 // It may be this far behind when thousands of jobs are applied at once.
 #define CONTROLLER_PATIENCE SECONDS(300)
-#define NUDGE_INTERVAL SECONDS(5)
 
 // The first row whose words are in the refusal counts.
 static const struct {
     const char *words;
-    const char *reason;
-    const char *remedy;
+    enum finding_kind kind;
 } refusals[] = {
-    {"admission webhook", REASON_CREATION_REFUSED, "Ask an administrator about that webhook."},
-    {"AdmissionPolicy", REASON_CREATION_REFUSED, "Meet that policy, or ask an administrator about it."},
-    {"exceeded quota", REASON_QUOTA_EXCEEDED,
-     "The job goes on when that ResourceQuota has room, or is raised."},
-    {"failed quota", REASON_QUOTA_EXCEEDED, "Set the resources that this ResourceQuota asks for."},
-    {"violates PodSecurity", REASON_POD_SECURITY_VIOLATED,
-     "Set what it asks for in podTemplate, use claims in place of hostPath and NFS, or relax the namespace's "
-     "Pod Security level."},
-    {"error looking up service account", REASON_SERVICE_ACCOUNT_MISSING, "Create that service account."},
-    {"no PriorityClass", REASON_PRIORITY_CLASS_MISSING, "Create that PriorityClass."},
-    {"usage per ", REASON_LIMIT_RANGE_VIOLATED,
-     "Bring resources and helper.resources within the namespace's LimitRange, or change it."},
-    {"limit to request ratio", REASON_LIMIT_RANGE_VIOLATED,
-     "Bring resources within the namespace's LimitRange."},
-    {" is invalid: ", REASON_INVALID_SPEC,
-     "Correct that field, most likely in podTemplate, and apply the job again."},
-    {"cannot be handled as", REASON_INVALID_SPEC,
-     "Correct that field in podTemplate, and apply the job again."},
-    {"strict decoding error", REASON_INVALID_SPEC,
-     "Correct that field in podTemplate, and apply the job again."},
-    {"", REASON_CREATION_REFUSED, "The job goes on when that is mended."},
+    {"admission webhook", FOUND_WEBHOOK_REFUSAL},
+    {"AdmissionPolicy", FOUND_POLICY_REFUSAL},
+    {"exceeded quota", FOUND_QUOTA_FULL},
+    {"failed quota", FOUND_QUOTA_UNMET},
+    {"violates PodSecurity", FOUND_POD_SECURITY},
+    {"error looking up service account", FOUND_NO_SERVICE_ACCOUNT},
+    {"no PriorityClass", FOUND_NO_POD_CLASS},
+    {"usage per ", FOUND_LIMIT_RANGE},
+    {"limit to request ratio", FOUND_LIMIT_RATIO},
+    {" is invalid: ", FOUND_INVALID_FIELD},
+    {"cannot be handled as", FOUND_UNREADABLE_FIELD},
+    {"strict decoding error", FOUND_UNREADABLE_FIELD},
+    {"", FOUND_REFUSAL},
 };
 
-static size_t row_of(const char *refusal) {
+static struct finding classify(const char *refusal) {
     size_t row = 0;
     while (!text_contains(refusal, refusals[row].words))
         row++;
-    return row;
+    return (struct finding){refusals[row].kind, .evidence = text_or(refusal, "no reason was given")};
 }
 
 bool refusal_is_final(const char *refusal) {
-    return text_equal(refusals[row_of(refusal)].reason, REASON_INVALID_SPEC);
+    struct finding finding = classify(refusal);
+    return weight_of(&finding) == WEIGHT_FATAL;
 }
 
-static struct cause classify(const char *kind, const char *name, const char *refusal) {
-    size_t row = row_of(refusal);
-    return cause_of(refusal_is_final(refusal) ? CAUSE_FATAL : CAUSE_PASSING, refusals[row].reason,
-                    "%s %s was refused: %.700s. %s", kind, name, text_or(refusal, "no reason was given"),
-                    refusals[row].remedy);
-}
-
-struct cause explain_refusal(const struct planner *planner) {
-    const struct refusal *refusal = &planner->observed->refusal;
-    if (refusal->code == 404 &&
-        (text_equal(refusal->kind, "Workload") || text_equal(refusal->kind, "PodGroup")))
-        return explain_missing_crd(
-            text_equal(refusal->kind, "Workload") ? "kueue" : gang_sections[planner->config->gang.kind]);
-    return refusal->code ? classify(refusal->kind, refusal->name, refusal->message) : NO_CAUSE;
+struct finding diagnose_refusal(const struct view *view) {
+    const struct refusal *refusal = &view->observed->refusal;
+    if (refusal->code == 404 && text_equal(refusal->kind, "Workload"))
+        return (struct finding){FOUND_CRD_MISSING, .name = "kueue"};
+    if (refusal->code == 404 && text_equal(refusal->kind, "PodGroup"))
+        return (struct finding){FOUND_CRD_MISSING, .name = gang_sections[view->config->gang.kind]};
+    return refusal->code ? classify(refusal->message) : NOTHING_FOUND;
 }
 
 static const char *after(const char *text, const char *marker) {
@@ -70,60 +54,35 @@ static const char *after(const char *text, const char *marker) {
     return found ? found + strlen(marker) : text;
 }
 
-static struct cause explain_idle_set(struct planner *planner, const struct member *member) {
+static struct finding diagnose_idle_set(const struct view *view, const struct member *member) {
     // While another cause is on show, a missing pod is one that is being replaced.
-    const struct job_status *shown = &planner->job->status;
+    const struct job_status *shown = &view->job->status;
     bool shows_no_other = text_equal(shown->reason, REASON_PODS_STARTING) ||
                           text_equal(shown->reason, REASON_POD_MISSING) ||
-                          (shown->attempt > 0 && text_equal(shown->reason, current_attempt(planner)->reason));
+                          (shown->attempt > 0 && text_equal(shown->reason, latest_attempt(view)->reason));
     int64_t since = GREATER(member->set->meta.created, shown->controller.phase_time);
     if (!text_equal(shown->reason, REASON_POD_MISSING))
-        since = GREATER(since, planner->observed->pod_change_time);
-    if (!shows_no_other || !text_equal(shown->phase, planner->status->phase) ||
-        !is_due(planner, since + CONTROLLER_PATIENCE))
-        return NO_CAUSE;
-    return cause_of(
-        CAUSE_PASSING, REASON_POD_MISSING,
-        "StatefulSet %s has not made pod %s, and gives no reason. If it was scaled down, delete it, "
-        "and it is made again; otherwise check kube-controller-manager.",
-        member->set->meta.name, member->name);
+        since = GREATER(since, view->observed->pod_change_time);
+    if (!shows_no_other || !text_equal(shown->phase, view->status->phase) ||
+        !is_due(view, since + CONTROLLER_PATIENCE))
+        return NOTHING_FOUND;
+    return (struct finding){FOUND_IDLE_SET, member, .name = member->set->meta.name};
 }
 
-static bool has_pods(const struct planner *planner, const struct child *set) {
-    FOR_EACH (seen, planner->observed->pods)
-        if (text_equal(seen->pod->set_uid, set->meta.uid))
-            return true;
-    return false;
-}
-
-// It stays on show while the set is replaced.
-static struct cause earlier_refusal(const struct planner *planner, const struct member *member) {
-    const struct job_status *shown = &planner->job->status;
-    autofree char *start = text_format("Pod %s was refused: ", member->name);
-    return text_starts_with(shown->message, start)
-               ? cause_of(CAUSE_PASSING, shown->reason, "%s", shown->message)
-               : NO_CAUSE;
-}
-
-struct cause explain_missing_pod(struct planner *planner, const struct member *member) {
+struct finding diagnose_missing_pod(const struct view *view, const struct member *member) {
     const struct child *set = member->set;
-    if (!set || set->meta.deletion_time || !is_due(planner, set->meta.created + CREATION_PATIENCE))
-        return earlier_refusal(planner, member);
-    const struct observed_event *warning = warning_about(planner, &set->meta);
-    // A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up.
-    int64_t renewal_time = set->meta.created + planner->config->timeouts.refusal_retry;
-    if (!warning || !text_equal(warning->reason, "FailedCreate")) {
-        struct cause earlier = earlier_refusal(planner, member);
-        return earlier.reason && !is_due(planner, renewal_time) ? earlier : explain_idle_set(planner, member);
-    }
-    struct cause cause =
-        classify("Pod", member->name, after(after(warning->message, "failed error: "), "is forbidden: "));
-    // Only a new set would tell of the refusal behind this one. Quota is checked last, so it hides none.
-    if (!text_equal(cause.reason, REASON_QUOTA_EXCEEDED) && !has_pods(planner, set) &&
-        is_due(planner, renewal_time))
-        remove_set(planner, set, true);
-    // Its controller backs off for up to 1,000 s, and only an update of the set wakes it.
-    else if (is_due(planner, set->nudged + NUDGE_INTERVAL))
-        act(planner, NUDGE_SET, NULL, &set->meta);
-    return cause;
+    // A refusal stays on show while the set is replaced.
+    bool was_refused = text_equal(view->job->status.controller.refused_pod, member->name);
+    struct finding earlier = was_refused ? still_shown(view, member) : NOTHING_FOUND;
+    if (!set || set->meta.deletion_time || !is_due(view, set->meta.created + CREATION_PATIENCE))
+        return earlier;
+    const struct observed_event *warning = warning_about(view, &set->meta);
+    if (!warning || !text_equal(warning->reason, "FailedCreate"))
+        return was_refused && !is_due(view, set->meta.created + view->config->timeouts.refusal_retry)
+                   ? earlier
+                   : diagnose_idle_set(view, member);
+    struct finding refusal = classify(after(after(warning->message, "failed error: "), "is forbidden: "));
+    refusal.member = member;
+    refusal.backoff = BACKOFF_OF_SET;
+    return refusal;
 }

@@ -1,5 +1,5 @@
 // The Storing stage, the verdict, and what is removed after it.
-#include "../plan.h"
+#include "stages.h"
 
 static bool has_failed(const struct planner *planner) {
     return text_equal(planner->controller->outcome, PHASE_FAILED);
@@ -36,8 +36,8 @@ static void give_verdict(struct planner *planner) {
 
 // A StatefulSet would replace a held pod that is deleted, so the first deletion ends the hold.
 static bool may_hold_pods(const struct planner *planner) {
-    bool may_hold =
-        has_failed(planner) && planner->job->hold_on_failure_seconds > 0 && !find_eviction(planner).reason;
+    bool may_hold = has_failed(planner) && planner->job->hold_on_failure_seconds > 0 &&
+                    !diagnose_eviction(planner->view).kind;
     FOR_EACH (member, planner->members)
         may_hold &= member_is_current(member) && (member->is_bound || planner->status->attempt == 0);
     return may_hold;
@@ -45,57 +45,63 @@ static bool may_hold_pods(const struct planner *planner) {
 
 static bool is_at_work(struct planner *planner, const struct member *store, int64_t since) {
     return member_is_current(store) && store->pod->helper_is_running &&
-           (moves_files(planner, store->sync) ||
-            !is_due(planner, since + planner->config->timeouts.idle_pods));
+           (moves_files(planner->view, store->sync) ||
+            !is_due(planner->view, since + planner->config->timeouts.idle_pods));
 }
 
 // The files are in the workspace, so another pod can go on with them, and a job that fails keeps them.
-static struct cause replace_store_pod(struct planner *planner, const struct member *store,
-                                      struct cause silence) {
+// False once it is too late for that.
+static bool replace_store_pod(struct planner *planner, const struct member *store) {
     const struct timeouts *timeouts = &planner->config->timeouts;
-    int64_t end = current_attempt(planner)->end_time + timeouts->store_outage + timeouts->store_refusal;
-    if (planner->now >= end)
-        return cause_of(CAUSE_FATAL, REASON_STORE_FAILED, "The upload of the workspace never ended. %s",
-                        silence.message);
-    act(planner, DELETE_POD, NULL, &store->pod->meta);
-    return silence;
+    bool has_time =
+        planner->now < current_attempt(planner)->end_time + timeouts->store_outage + timeouts->store_refusal;
+    if (has_time)
+        act(planner, DELETE_POD, NULL, &store->pod->meta);
+    return has_time;
+}
+
+static bool give_up_storing(struct planner *planner, const struct finding *cause) {
+    if (!has_failed(planner))
+        conclude(planner, cause);
+    return true;
 }
 
 // True once the store pod has done what it can.
 static bool store_workspace(struct planner *planner) {
     const struct group *group = &planner->job->store_group;
     automembers store = {0};
-    members_add(&store, planner, group);
-    struct cause loss = find_lost_results(planner, store.items);
-    if (loss.reason && !has_failed(planner))
-        conclude(planner, &loss);
-    if (loss.reason)
-        return true;
+    members_add(&store, planner->view, group);
+    enum finding_kind loss = diagnose_workspace(planner->view).kind;
+    bool is_mounted = member_is_current(store.items) && store.items->pod->helper_is_running;
+    if (loss && !(loss == FOUND_WORKSPACE_GOING && is_mounted))
+        return give_up_storing(planner, &(struct finding){FOUND_RESULTS_DELETED});
     // Held pods may have the quota, the node or the volume that the store pod needs.
     int64_t hold_end = current_attempt(planner)->end_time + SECONDS(planner->job->hold_on_failure_seconds);
-    bool must_make_way =
-        !may_hold_pods(planner) || (is_due(planner, hold_end) && !is_at_work(planner, store.items, hold_end));
+    bool must_make_way = !may_hold_pods(planner) ||
+                         (is_due(planner->view, hold_end) && !is_at_work(planner, store.items, hold_end));
     if (must_make_way && !remove_sets_but(planner, group)) {
         show(planner, PHASE_STORING, planner->controller->outcome_reason,
              "The store pod starts once the learners are gone.");
         return false;
     }
     keep_set(planner, group);
-    members_call(planner, &store);
+    call_members(planner, &store);
     if (member_is_current(store.items) && store.items->sync->has_report && store.items->sync->report.stored)
         return true;
 
-    struct cause cause = explain_wait(planner, &store);
-    if (helper_is_lost(planner, store.items))
-        cause = replace_store_pod(planner, store.items, cause);
-    if (cause.weight == CAUSE_FATAL && !has_failed(planner))
-        conclude(planner, &cause);
-    else if (cause.reason)
-        show(planner, PHASE_STORING, cause.reason, cause.message);
+    struct finding obstacle = tend_waiting_pods(planner, &store);
+    if (helper_is_lost(planner->view, store.items) && !replace_store_pod(planner, store.items))
+        return give_up_storing(
+            planner,
+            &(struct finding){FOUND_LOST_STORE_POD, .evidence = describe(planner->view, &obstacle).text});
+    if (weight_of(&obstacle) == WEIGHT_FATAL)
+        return give_up_storing(planner, &obstacle);
+    if (obstacle.kind)
+        show_finding(planner, PHASE_STORING, &obstacle);
     else if (!show_transfers(planner, &store, PHASE_STORING))
         show(planner, PHASE_STORING, planner->controller->outcome_reason,
              "The store pod is uploading the results.");
-    return cause.weight == CAUSE_FATAL;
+    return false;
 }
 
 void plan_storing(struct planner *planner) {
@@ -108,16 +114,16 @@ void plan_finished(struct planner *planner) {
     const struct job *job = planner->job;
     const struct observed *observed = planner->observed;
     int64_t end = planner->status->completion_time;
-    if (job->ttl_seconds >= 0 && !observed->is_awaited && is_due(planner, end + SECONDS(job->ttl_seconds))) {
+    if (job->ttl_seconds >= 0 && !observed->is_awaited &&
+        is_due(planner->view, end + SECONDS(job->ttl_seconds))) {
         act(planner, DELETE_JOB, NULL, &job->meta);
         return;
     }
-    if (may_hold_pods(planner) && !is_due(planner, end + SECONDS(job->hold_on_failure_seconds))) {
-        remove_child(planner, DELETE_SET, find_set(planner, &job->store_group));
+    if (may_hold_pods(planner) && !is_due(planner->view, end + SECONDS(job->hold_on_failure_seconds))) {
+        remove_child(planner, DELETE_SET, find_set(planner->view, &job->store_group));
         return;
     }
-    release_place(planner);
-    text_replace(&planner->controller->admission.placement, NULL);
+    admission_end(&planner->controller->admission);
     remove_sets_but(planner, NULL);
     remove_child(planner, DELETE_SERVICE, observed->service);
     remove_child(planner, DELETE_NETWORK_POLICY, observed->network_policy);

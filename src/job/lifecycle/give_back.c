@@ -1,5 +1,5 @@
 // When a job that cannot start gives its pods back, so that others get their turn.
-#include "../plan.h"
+#include "stages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,18 +26,15 @@ static const struct pod *find_unplaced_pod(const struct planner *planner) {
     return NULL;
 }
 
-static void give_pods_back(struct planner *planner, int64_t delay, const char *reason, const char *why,
-                           const struct cause *obstacle) {
-    struct controller_state *controller = planner->controller;
-    controller->admission.retry_time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
-    release_place(planner);
-    struct cause cause =
-        cause_of(CAUSE_PASSING, reason, "%s, so the job gave them back and tries again at %s. %s", why,
-                 time_format(controller->admission.retry_time).text, obstacle->message);
-    show(planner, PHASE_QUEUED, cause.reason, cause.message);
+// `why` has the obstacle's words as its evidence.
+static void give_pods_back(struct planner *planner, int64_t delay, struct finding why) {
+    why.time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
+    why.certainty = PROVISIONAL;
+    admission_back_off(&planner->controller->admission, why.time, why.kind == FOUND_PARTIAL_PLACEMENT);
+    show_finding(planner, PHASE_QUEUED, &why);
     enter_stage(planner, STAGE_STARTING);
     remove_sets_but(planner, NULL);
-    is_due(planner, controller->admission.retry_time);
+    is_due(planner->view, why.time);
 }
 
 // A node group replaces a lost machine with no Event, and the other pods hold their copies of the data. Two
@@ -50,17 +47,15 @@ static bool is_worth_a_node_arrival(const struct planner *planner, const struct 
 
 static bool waits_for_arrival(struct planner *planner, int64_t since, const struct arrival *arrival) {
     int64_t end = since + staggered(planner, planner->config->timeouts.node_arrival);
-    if (!is_worth_a_node_arrival(planner, arrival) || is_due(planner, end))
+    if (!is_worth_a_node_arrival(planner, arrival) || is_due(planner->view, end))
         return false;
-    struct cause wait =
-        cause_of(CAUSE_PASSING, planner->status->reason, "%.900s The job keeps its other pods until %s.",
-                 planner->status->message, time_format(end).text);
-    text_replace(&planner->status->message, wait.message);
+    struct finding kept = {FOUND_PODS_KEPT, .evidence = planner->status->message, .time = end};
+    text_replace(&planner->status->message, describe(planner->view, &kept).text);
     return true;
 }
 
 // Placed pods hold GPUs that are no use without the others.
-bool gives_back_partial_placement(struct planner *planner, const struct cause *obstacle) {
+static bool gives_back_partial_placement(struct planner *planner, const struct finding *obstacle) {
     int64_t since = INT64_MAX;
     size_t placed = 0;
     FOR_EACH (member, planner->members) {
@@ -69,9 +64,9 @@ bool gives_back_partial_placement(struct planner *planner, const struct cause *o
             since = LESSER(since, member->pod->scheduled_time);
         }
     }
-    if (placed == 0 || placed == planner->members.count || !obstacle->reason)
+    if (placed == 0 || placed == planner->members.count || !obstacle->kind)
         return false;
-    // The pod that lacks a place may be a replacement, made long after the others.
+    // The pod that lacks a node may be a replacement, made long after the others.
     const struct pod *unplaced = find_unplaced_pod(planner);
     if (unplaced)
         since = GREATER(since, unplaced->meta.created);
@@ -79,21 +74,21 @@ bool gives_back_partial_placement(struct planner *planner, const struct cause *o
         return false;
     if (planner->status->attempt > 0)
         since = GREATER(since, current_attempt(planner)->end_time);
-    struct arrival arrival = expect_node(planner, &planner->members);
+    struct arrival arrival = expect_node(planner->view, &planner->members);
     int64_t timeout = staggered(planner, SECONDS(planner->config->placement_timeout_seconds));
     if ((unplaced && unplaced->unschedulable && waits_for_arrival(planner, since, &arrival)) ||
-        !is_due(planner, GREATER(since + timeout,
-                                 planner->observed->leading_since + LESSER(timeout, EVENTS_PATIENCE))))
+        !is_due(planner->view, GREATER(since + timeout,
+                                       planner->observed->leading_since + LESSER(timeout, EVENTS_PATIENCE))))
         return false;
 
     int64_t delay = planner->config->timeouts.requeue
                     << LESSER(planner->controller->admission.placement_failures, REQUEUE_DOUBLINGS);
-    autofree char *why = text_format("Only %zu of %zu pods found a place", placed, planner->members.count);
-    struct cause lack = *obstacle;
-    if (arrival.outlook == ARRIVAL_REFUSED)
-        lack = cause_of(CAUSE_PASSING, obstacle->reason, "%s %s", obstacle->message, arrival.cause.message);
-    give_pods_back(planner, delay, REASON_PARTLY_PLACED, why, &lack);
-    planner->controller->admission.placement_failures++;
+    bool is_refused = arrival.outlook == ARRIVAL_REFUSED;
+    autofree char *lack = text_format("%s%s%s", describe(planner->view, obstacle).text, is_refused ? " " : "",
+                                      is_refused ? describe(planner->view, &arrival.finding).text : "");
+    give_pods_back(planner, delay,
+                   (struct finding){FOUND_PARTIAL_PLACEMENT, .evidence = lack, .number = (int64_t)placed,
+                                    .limit = (int64_t)planner->members.count});
     return true;
 }
 
@@ -109,52 +104,73 @@ static bool holds_a_node(const struct planner *planner) {
 static bool makes_headway(struct planner *planner) {
     int64_t probation = planner->config->timeouts.idle_pods / 2;
     FOR_EACH (member, planner->members)
-        if (moves_files(planner, member->sync) &&
+        if (moves_files(planner->view, member->sync) &&
             (!member->pod->helper_ran_out_of_memory ||
-             (member->pod->helper_is_running && is_due(planner, member->pod->helper_start_time + probation))))
+             (member->pod->helper_is_running &&
+              is_due(planner->view, member->pod->helper_start_time + probation))))
             return true;
     return false;
 }
 
-bool waits_for_a_node(const struct cause *obstacle) {
+static bool waits_for_a_node(const struct finding *obstacle) {
     return obstacle->member && obstacle->member->pod && !obstacle->member->pod->node;
 }
 
 // A cause is out of sight while each new try runs, so the clock stops only after a calm spell.
-static void time_idleness(struct planner *planner, const struct cause *obstacle) {
+static void time_idleness(struct planner *planner, const struct finding *obstacle) {
     const struct job_status *shown = &planner->job->status;
-    int64_t *since = &planner->controller->idle_time;
+    int64_t *since = &planner->controller->admission.idle_time;
     bool shows_the_same = text_equal(shown->reason, planner->status->reason);
-    bool is_over =
-        obstacle->reason
-            ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
-            : *since && shows_the_same && is_due(planner, shown->controller.reason_time + LONGEST_BACKOFF);
+    bool is_over = obstacle->kind
+                       ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
+                       : *since && shows_the_same &&
+                             is_due(planner->view, shown->controller.reason_time + LONGEST_BACKOFF);
     if (is_over || makes_headway(planner))
         *since = 0;
-    else if (!*since && obstacle->reason && holds_a_node(planner))
+    else if (!*since && obstacle->kind && holds_a_node(planner))
         *since = planner->now;
 }
 
-// Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
-void give_back_idle_pods(struct planner *planner, const struct cause *obstacle) {
-    time_idleness(planner, obstacle);
-    if (!planner->controller->idle_time || !obstacle->reason || !holds_a_node(planner))
-        return;
-    planner->has_idle_pods = obstacle_has_persisted(planner, obstacle);
-    int64_t since = GREATER(planner->controller->idle_time, planner->observed->leading_since);
-    if (!is_due(planner, since + planner->config->timeouts.idle_pods))
-        return;
-    int seconds = (int)(planner->config->timeouts.idle_pods / 1000);
-    bool in_minutes = seconds > 60 && seconds % 60 == 0;
-    autofree char *why = text_format("Its pods have been idle for %d %s", in_minutes ? seconds / 60 : seconds,
-                                     in_minutes ? "minutes" : "s");
-    give_pods_back(planner, planner->config->timeouts.requeue, obstacle->reason, why, obstacle);
+// Pods that wait for a peer's node are kept for their data, and that wait counts toward no later obstacle.
+static bool obstacle_has_persisted(struct planner *planner, const struct finding *obstacle) {
+    const struct job_status *shown = &planner->job->status;
+    bool is_new = !text_equal(shown->reason, reason_of(obstacle));
+    int64_t since = is_new ? planner->now
+                           : GREATER(planner->controller->admission.idle_time, shown->controller.reason_time);
+    return obstacle->kind && !waits_for_a_node(obstacle) &&
+           is_due(planner->view, since + SECONDS(planner->config->placement_timeout_seconds));
 }
 
-// It has no GPU, but the job's place in its queue stands for some.
-void give_back_lost_load_pod(struct planner *planner, const struct member *load,
-                             const struct cause *obstacle) {
-    if (obstacle->reason && helper_is_lost(planner, load))
-        give_pods_back(planner, planner->config->timeouts.requeue, obstacle->reason,
-                       "None of its pods could be reached", obstacle);
+// Whatever else keeps the commands from starting, other jobs get their turn at the GPUs.
+static void give_back_idle_pods(struct planner *planner, const struct finding *obstacle) {
+    time_idleness(planner, obstacle);
+    if (!planner->controller->admission.idle_time || !obstacle->kind || !holds_a_node(planner))
+        return;
+    planner->has_idle_pods = obstacle_has_persisted(planner, obstacle);
+    int64_t since = GREATER(planner->controller->admission.idle_time, planner->observed->leading_since);
+    if (!is_due(planner->view, since + planner->config->timeouts.idle_pods))
+        return;
+    give_pods_back(planner, planner->config->timeouts.requeue,
+                   (struct finding){FOUND_IDLE_PODS, .evidence = describe(planner->view, obstacle).text,
+                                    .number = planner->config->timeouts.idle_pods / 1000,
+                                    .reason = reason_of(obstacle)});
+}
+
+void limit_wait_of_learners(struct planner *planner, const struct finding *obstacle) {
+    if (!gives_back_partial_placement(planner, obstacle))
+        give_back_idle_pods(planner, obstacle);
+}
+
+// A bind or load pod trains nothing, but the job's admission stands for GPUs.
+void limit_wait_of_helper_pod(struct planner *planner, const struct member *member,
+                              const struct finding *obstacle) {
+    if (obstacle->kind && helper_is_lost(planner->view, member))
+        give_pods_back(planner, planner->config->timeouts.requeue,
+                       (struct finding){FOUND_LOST_LOAD_POD,
+                                        .evidence = describe(planner->view, obstacle).text,
+                                        .reason = reason_of(obstacle)});
+    if (member_is_current(member) && !plan_has_action(planner->plan, DELETE_SET))
+        set_protection(planner, member->pod,
+                       moves_files(planner->view, member->sync) ||
+                           !obstacle_has_persisted(planner, obstacle));
 }

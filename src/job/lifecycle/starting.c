@@ -1,11 +1,11 @@
 // The Starting stage: from a job with no pods, or with idle ones, to an attempt that may run.
-#include "../plan.h"
+#include "stages.h"
 
 #include <inttypes.h>
 
 #define ROSTER_LENGTH 32
 
-static void end_job(struct planner *planner, const struct cause *cause) {
+static void end_job(struct planner *planner, const struct finding *cause) {
     conclude(planner, cause);
     enter_stage(planner, STAGE_STORING);
 }
@@ -16,28 +16,27 @@ static bool has_run_since_admission(const struct planner *planner) {
            current_attempt(planner)->start_time / 1000 >= planner->controller->admission.first_time / 1000;
 }
 
-static bool misses_start_deadline(struct planner *planner, const char *obstacle) {
+static bool misses_start_deadline(struct planner *planner) {
     int64_t limit = planner->job->start_deadline_seconds;
     if (limit <= 0 || !planner->controller->admission.first_time || has_run_since_admission(planner))
         return false;
     // No command can start while the operator is away, so one that has returned gives the pods their chance.
     int64_t chance =
         planner->observed->leading_since + LESSER(SECONDS(limit), planner->config->timeouts.operator_return);
-    if (!is_due(planner, GREATER(planner->controller->admission.first_time + SECONDS(limit), chance)))
+    if (!is_due(planner->view, GREATER(planner->controller->admission.first_time + SECONDS(limit), chance)))
         return false;
-    struct cause cause = cause_of(CAUSE_FATAL, REASON_START_DEADLINE_EXCEEDED,
-                                  "The command did not start within startDeadlineSeconds, %" PRId64 " s. %s",
-                                  limit, text_or(obstacle, ""));
-    end_job(planner, &cause);
+    end_job(planner,
+            &(struct finding){FOUND_START_DEADLINE, .evidence = planner->status->message, .number = limit});
     return true;
 }
 
-static void show_waiting(struct planner *planner, const struct members *members, const struct cause *cause) {
+static void show_waiting(struct planner *planner, const struct members *members,
+                         const struct finding *obstacle) {
     bool is_restart = has_run_since_admission(planner);
     const char *phase = is_restart ? PHASE_RESTARTING : PHASE_PENDING;
-    struct cause wait = cause->reason ? *cause : explain_initializing(planner, members);
-    if (wait.reason)
-        show(planner, phase, wait.reason, wait.message);
+    struct finding wait = obstacle->kind ? *obstacle : diagnose_initializing(planner->view, members);
+    if (wait.kind)
+        show_finding(planner, phase, &wait);
     else if (show_transfers(planner, members, is_restart ? PHASE_RESTARTING : PHASE_DOWNLOADING))
         return;
     else if (is_restart)
@@ -51,22 +50,20 @@ static void show_waiting(struct planner *planner, const struct members *members,
 }
 
 static void wait_for(struct planner *planner, const struct members *members) {
-    struct cause cause = replace_defective_pods(planner, members);
-    if (!cause.reason)
-        cause = explain_wait(planner, members);
-    if (cause.weight == CAUSE_FATAL) {
-        end_job(planner, &cause);
+    struct finding obstacle = replace_defective_pods(planner, members);
+    if (!obstacle.kind)
+        obstacle = tend_waiting_pods(planner, members);
+    if (weight_of(&obstacle) == WEIGHT_FATAL) {
+        end_job(planner, &obstacle);
         return;
     }
-    show_waiting(planner, members, &cause);
-    if (misses_start_deadline(planner, planner->status->message))
+    show_waiting(planner, members, &obstacle);
+    if (misses_start_deadline(planner))
         return;
-    if (members != &planner->members) {
-        give_back_lost_load_pod(planner, members->items, &cause);
-        tend_load_protection(planner, members->items, &cause);
-    } else if (!gives_back_partial_placement(planner, &cause)) {
-        give_back_idle_pods(planner, &cause);
-    }
+    if (members == &planner->view->members)
+        limit_wait_of_learners(planner, &obstacle);
+    else
+        limit_wait_of_helper_pod(planner, members->items, &obstacle);
 }
 
 static bool is_loaded(const struct member *member) {
@@ -79,13 +76,13 @@ static bool is_loaded(const struct member *member) {
 static bool bind_workspace(struct planner *planner) {
     const struct group *group = &planner->job->bind_group;
     automembers bind = {0};
-    members_add(&bind, planner, group);
+    members_add(&bind, planner->view, group);
     // A scheduler binds a pod's claims before the pod. With a nodeName none does, and waiting is no use.
-    bool is_needless = bind.count == 0 || find_set(planner, &planner->job->load_group) ||
+    bool is_needless = bind.count == 0 || find_set(planner->view, &planner->job->load_group) ||
                        (member_is_current(bind.items) && bind.items->pod->node);
-    enum binding binding = is_needless ? BINDING_DONE : workspace_binding(planner);
+    enum binding binding = is_needless ? BINDING_DONE : workspace_binding(planner->view);
     if (binding == BINDING_DONE) {
-        remove_child(planner, DELETE_SET, find_set(planner, group));
+        remove_child(planner, DELETE_SET, find_set(planner->view, group));
         return true;
     }
     if (binding == BINDING_PENDING)
@@ -102,14 +99,14 @@ static bool load_workspace(struct planner *planner) {
     if (!bind_workspace(planner))
         return false;
     automembers load = {0};
-    members_add(&load, planner, group);
+    members_add(&load, planner->view, group);
     planner->controller->workspace_loaded = is_loaded(load.items);
     if (planner->controller->workspace_loaded) {
         note_workspace(planner);
         return true;
     }
     keep_set(planner, group);
-    members_call(planner, &load);
+    call_members(planner, &load);
     wait_for(planner, &load);
     return false;
 }
@@ -144,7 +141,7 @@ static void order_preparation(struct planner *planner) {
 // True once every pod is ready for the next attempt.
 static bool prepare_attempt(struct planner *planner) {
     FOR_EACH (member, planner->members)
-        if (!is_loaded(member) || set_is_outdated(planner, member->set))
+        if (!is_loaded(member) || set_is_outdated(planner->view, member->set))
             return false;
     order_preparation(planner);
     FOR_EACH (member, planner->members)
@@ -160,87 +157,111 @@ static bool lacks_a_set(const struct planner *planner) {
     return false;
 }
 
-static bool is_refused_its_surroundings(const struct refusal *refusal) {
+static bool is_refused_a_shared_object(const struct refusal *refusal) {
     return refusal->code / 100 == 4 && refusal->code != 429 && !text_equal(refusal->kind, "StatefulSet");
 }
 
 static void start_pods(struct planner *planner) {
     if (give_up_deleted_workspace(planner,
                                   has_run_since_admission(planner) ? PHASE_RESTARTING : PHASE_PENDING)) {
-        misses_start_deadline(planner, planner->status->message);
+        misses_start_deadline(planner);
         return;
     }
-    bool has_surroundings = keep_surroundings(planner);
+    bool has_shared_objects = keep_shared_objects(planner);
     if (!load_workspace(planner))
         return;
-    if (!has_surroundings && is_refused_its_surroundings(&planner->observed->refusal))
+    if (!has_shared_objects && is_refused_a_shared_object(&planner->observed->refusal))
         remove_sets_but(planner, NULL); // no attempt could begin on the GPUs that they hold
     // A gang scheduler must know the group before it meets the first pod.
     else if (keep_pod_group(planner) || !lacks_a_set(planner))
         keep_training_sets(planner);
-    members_call(planner, &planner->members);
-    if (has_surroundings && prepare_attempt(planner))
+    call_members(planner, &planner->members);
+    if (has_shared_objects && prepare_attempt(planner))
         begin_attempt(planner);
     else
-        wait_for(planner, &planner->members);
+        wait_for(planner, &planner->view->members);
 }
 
 static void stay_suspended(struct planner *planner) {
-    release_place(planner);
-    planner->controller->admission.first_time = 0;
-    planner->controller->admission.retry_time = 0;
+    admission_reset(&planner->controller->admission);
     planner->controller->full_disks = (struct failed_rounds){0};
     remove_sets_but(planner, NULL);
     show(planner, PHASE_SUSPENDED, REASON_SUSPENDED, "Set spec.suspend to false to go on.");
 }
 
-// True once the job may have pods.
-static bool pass_queue(struct planner *planner) {
-    struct controller_state *controller = planner->controller;
-    if (keeps_place(planner))
-        return true;
-    bool has_no_pods = remove_sets_but(planner, NULL);
+static bool keeps_admission(struct planner *planner) {
+    struct admission *admission = &planner->controller->admission;
+    struct finding eviction = diagnose_eviction(planner->view);
+    if (eviction.kind)
+        show_finding(planner, PHASE_QUEUED, &eviction);
+    if (eviction.kind || admission_is_outgrown(admission, planner->job))
+        admission_reset(admission);
+    return admission_state(admission) == ADMISSION_GRANTED;
+}
+
+// True once the job may ask again.
+static bool back_off(struct planner *planner, bool has_no_pods) {
     const struct workload *workload = planner->observed->workload;
     bool has_let_go = has_no_pods && (!workload || workload->child.meta.deletion_time);
-    if (controller->admission.retry_time &&
-        !(is_due(planner, controller->admission.retry_time) && has_let_go)) {
-        misses_start_deadline(planner, planner->status->message);
-        return false;
-    }
-    controller->admission.retry_time = 0;
+    bool is_over = is_due(planner->view, planner->controller->admission.retry_time) && has_let_go;
+    if (is_over)
+        admission_retry(&planner->controller->admission);
+    else
+        misses_start_deadline(planner);
+    return is_over;
+}
 
-    struct cause wait = await_dependencies(planner);
-    if (!wait.reason)
-        wait = await_place(planner);
-    if (wait.weight == CAUSE_FATAL)
+static bool ask_for_admission(struct planner *planner) {
+    pin_sources(planner);
+    struct finding wait = diagnose_dependencies(planner->view);
+    if (!wait.kind)
+        wait = diagnose_admission(planner->view);
+    if (wait.kind == FOUND_NO_WORKLOAD) {
+        act(planner, CREATE_WORKLOAD, NULL, NULL);
+        wait = weightier(diagnose_refusal(planner->view), wait);
+    }
+    if (!wait.kind) {
+        admission_grant(&planner->controller->admission, planner->config, planner->job, planner->observed,
+                        planner->now);
+        note_helper_image(planner);
+        enter_stage(planner, STAGE_STARTING);
+    } else if (weight_of(&wait) == WEIGHT_FATAL) {
         end_job(planner, &wait);
-    else if (wait.message[0]) // until the queue has answered, what is shown stays
-        show(planner, PHASE_QUEUED, wait.reason, wait.message);
-    if (wait.reason && wait.weight != CAUSE_FATAL)
-        misses_start_deadline(planner, planner->status->message); // of one that gave its pods back
-    if (wait.reason)
-        return false;
-    take_place(planner);
-    enter_stage(planner, STAGE_STARTING);
-    return true;
+    } else {
+        if (has_words(&wait))
+            show_finding(planner, PHASE_QUEUED, &wait);
+        misses_start_deadline(planner); // of one that gave its pods back
+    }
+    return !wait.kind;
+}
+
+// True once the job may have pods.
+static bool pass_admission(struct planner *planner) {
+    enum admission_state state = admission_state(&planner->controller->admission);
+    if (state == ADMISSION_GRANTED && keeps_admission(planner))
+        return true;
+    bool has_no_pods = remove_sets_but(planner, NULL);
+    return (state != ADMISSION_BACKING_OFF || back_off(planner, has_no_pods)) && ask_for_admission(planner);
+}
+
+static void refuse_spec(struct planner *planner, const char *mistake) {
+    end_job(planner, &(struct finding){FOUND_VERBATIM, .evidence = mistake, .reason = REASON_INVALID_SPEC});
 }
 
 void plan_starting(struct planner *planner) {
     // The last attempt may have succeeded after all, as a receipt that a new pod has found can show.
-    members_note_finished(planner);
-    if (planner->status->attempt > 0 && members_have_finished(planner)) {
-        record_cause(planner, &NO_CAUSE);
-        end_job(planner, &NO_CAUSE);
+    note_finished(planner);
+    if (planner->status->attempt > 0 && members_have_finished(planner->view)) {
+        record_cause(planner, &NOTHING_FOUND);
+        end_job(planner, &NOTHING_FOUND);
     } else if (job_is_refused(planner->job)) {
-        struct cause cause = cause_of(CAUSE_FATAL, REASON_INVALID_SPEC, "%s", planner->job->ignored);
-        end_job(planner, &cause);
+        refuse_spec(planner, planner->job->ignored);
     } else if (planner->job->suspend) {
         stay_suspended(planner);
     } else if (planner->job->invalid && lacks_a_set(planner)) {
         // Only then, since a change of the chart can make a job invalid whose pods are still good.
-        struct cause cause = cause_of(CAUSE_FATAL, REASON_INVALID_SPEC, "%s", planner->job->invalid);
-        end_job(planner, &cause);
-    } else if (pass_queue(planner)) {
+        refuse_spec(planner, planner->job->invalid);
+    } else if (pass_admission(planner)) {
         start_pods(planner);
     }
 }

@@ -1,25 +1,31 @@
 // The Stopping stage: every command of the attempt must be gone, and its files stored, before anything else.
-#include "../plan.h"
+#include "stages.h"
 
 static bool has_failed_to_store(const struct sync_state *sync) {
     return sync->has_report && sync->report.trouble.is_final;
 }
 
+// Its agent may never hand over what the helper waits for.
+static bool waits_for_stuck_container(struct planner *planner, const struct sync_state *sync) {
+    return text_equal(sync->report.defect, REASON_CONTAINER_STUCK) && !moves_files(planner->view, sync) &&
+           text_is_empty(sync->report.trouble.reason);
+}
+
 static bool is_settled(struct planner *planner, const struct observed_pod *seen) {
-    const struct report *report = report_on_attempt(planner, seen->sync);
+    const struct report *report = report_on_attempt(planner->view, seen->sync);
     bool is_over = report && (!report->started || report->ending.time);
     if (is_over && (report->stored || has_failed_to_store(seen->sync)))
         return true;
     if (pod_is_gone(seen->pod) || texts_contain(&planner->controller->finished, seen->pod->meta.name))
         return true;
     // One that is storing is left alone for as long as there is hope: its results are nowhere else.
-    int64_t unreachable = is_over ? unreachable_since(planner, seen->pod, seen->sync) : 0;
-    bool is_storing = is_over && !unreachable && !last_upload_hangs(planner, seen->sync) &&
+    int64_t unreachable = is_over ? unreachable_since(planner->view, seen->pod, seen->sync) : 0;
+    bool is_storing = is_over && !unreachable && !last_upload_hangs(planner->view, seen->sync) &&
                       !waits_for_stuck_container(planner, seen->sync);
     int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
     since = GREATER(since, unreachable);
     if (!is_storing && !seen->pod->meta.deletion_time &&
-        is_due(planner, since + SECONDS(planner->job->grace_seconds) + planner->config->timeouts.stop))
+        is_due(planner->view, since + SECONDS(planner->job->grace_seconds) + planner->config->timeouts.stop))
         act(planner, DELETE_POD, NULL, &seen->pod->meta);
     return false;
 }
@@ -45,10 +51,10 @@ static void correct_blame(struct planner *planner) {
     if (!text_equal(current_attempt(planner)->reason, REASON_COMMAND_FAILED))
         return;
     FOR_EACH (member, planner->members) {
-        const struct report *report = report_on_attempt(planner, member->sync);
-        struct cause cause =
-            report && report->ending.out_of_memory ? blame_ending(planner, member) : NO_CAUSE;
-        if (!cause.reason)
+        const struct report *report = report_on_attempt(planner->view, member->sync);
+        struct finding cause =
+            report && report->ending.out_of_memory ? diagnose_ending(planner->view, member) : NOTHING_FOUND;
+        if (!cause.kind)
             continue;
         record_cause(planner, &cause);
         if (planner->controller->outcome)
@@ -57,13 +63,13 @@ static void correct_blame(struct planner *planner) {
     }
 }
 
-static void show_stopping(struct planner *planner, struct cause obstacle) {
+static void show_stopping(struct planner *planner, struct finding obstacle) {
     const struct attempt_record *attempt = current_attempt(planner);
     const char *phase = planner->controller->outcome ? PHASE_STORING
                         : planner->job->suspend      ? PHASE_SUSPENDED
                                                      : PHASE_RESTARTING;
-    if (obstacle.reason)
-        show(planner, phase, obstacle.reason, obstacle.message);
+    if (obstacle.kind)
+        show_finding(planner, phase, &obstacle);
     else if (!text_equal(planner->controller->outcome, PHASE_COMPLETED))
         show(planner, phase, attempt->reason, attempt->message);
     else if (!show_transfers(planner, &planner->members, phase))
@@ -71,16 +77,17 @@ static void show_stopping(struct planner *planner, struct cause obstacle) {
 }
 
 void plan_stopping(struct planner *planner) {
-    members_note_finished(planner);
+    note_finished(planner);
     note_progress(planner); // the last values come after the ending
     note_departures(planner);
     correct_blame(planner);
-    struct cause obstacle = NO_CAUSE;
+    struct finding obstacle = NOTHING_FOUND;
     FOR_EACH (member, planner->members) {
-        struct cause cause =
-            member->is_bound && !member->has_finished ? explain_upload(planner, member) : NO_CAUSE;
-        if (cause.weight != CAUSE_FATAL)
-            obstacle = obstacle.reason ? obstacle : cause;
+        struct finding cause = member->is_bound && !member->has_finished
+                                   ? diagnose_upload(planner->view, member)
+                                   : NOTHING_FOUND;
+        if (weight_of(&cause) != WEIGHT_FATAL)
+            obstacle = obstacle.kind ? obstacle : cause;
         else if (!text_equal(planner->controller->outcome, PHASE_FAILED))
             conclude(planner, &cause);
     }
@@ -88,9 +95,8 @@ void plan_stopping(struct planner *planner) {
         show_stopping(planner, obstacle);
         return;
     }
-    note_log_tails(planner);
     settle_attempt(planner);
     // So that the cause of a restart is on show even if the pods were quicker than the status.
-    show_stopping(planner, NO_CAUSE);
+    show_stopping(planner, NOTHING_FOUND);
     enter_stage(planner, planner->controller->outcome ? STAGE_STORING : STAGE_STARTING);
 }

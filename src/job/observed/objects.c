@@ -1,5 +1,5 @@
 // Reduces Kubernetes objects to the few facts that the plan reads.
-#include "../plan.h"
+#include <ffdl/job/observed.h>
 
 #include <json-c/json.h>
 #include <stdlib.h>
@@ -73,7 +73,7 @@ static void read_conditions(struct pod *pod, json_object *status) {
     pod->disruption_message = message_at(why, "message");
 }
 
-static bool is_routine(const char *waiting_reason) {
+bool is_routine_wait(const char *waiting_reason) {
     return text_is_empty(waiting_reason) || text_equal(waiting_reason, "ContainerCreating") ||
            text_equal(waiting_reason, "PodInitializing");
 }
@@ -90,7 +90,8 @@ static void read_waiting(struct pod *pod, json_object *containers, bool is_initi
         const char *reason = is_initializing && is_between_crashes(container)
                                  ? "CrashLoopBackOff"
                                  : json_text_at(container, "state.waiting.reason");
-        if (!reason || (pod->waiting_reason && (is_routine(reason) || !is_routine(pod->waiting_reason))))
+        if (!reason ||
+            (pod->waiting_reason && (is_routine_wait(reason) || !is_routine_wait(pod->waiting_reason))))
             continue;
         text_replace(&pod->waiting_reason, reason);
         text_replace(&pod->waiting_container, json_text_at(container, "name"));
@@ -216,28 +217,6 @@ void pod_clear(struct pod *pod) {
     *pod = (struct pod){0};
 }
 
-void node_offer_read(struct node_offer *offer, const struct config *config, json_object *node) {
-    json_object *allocatable = json_at(node, "status.allocatable");
-    offer->name = text_copy(json_text_at(node, "metadata.name"));
-    offer->gpu_type = text_copy(label_of(node, config->gpu.type_label));
-    quantity_parse(json_text_at(allocatable, "cpu"), &offer->cpu);
-    quantity_parse(json_text_at(allocatable, "memory"), &offer->memory);
-    autojson *extended = json_object_new_object();
-    if (json_object_is_type(allocatable, json_type_object)) {
-        json_object_object_foreach (allocatable, resource, amount)
-            if (strchr(resource, '/'))
-                json_set_member(extended, resource, json_object_get(amount));
-    }
-    offer->resources = text_copy(json_render(extended));
-}
-
-void node_offer_clear(struct node_offer *offer) {
-    free(offer->name);
-    free(offer->gpu_type);
-    free(offer->resources);
-    *offer = (struct node_offer){0};
-}
-
 void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now) {
     const struct report *last = &sync->report;
     // A reply that was held up on its way makes the offset too large, and clocks may be set.
@@ -255,4 +234,22 @@ void sync_note_changes(struct sync_state *sync, const struct report *next, int64
         sync->moved_time = now;
     if (next->trouble.reason || last->trouble.reason)
         sync->trouble_time = now;
+}
+
+// The cluster autoscaler's Event, and Karpenter's.
+bool event_promises_node(const char *reason) {
+    return text_equal(reason, "TriggeredScaleUp") || text_equal(reason, "Nominated");
+}
+
+// Karpenter shares its reason with the scheduler.
+bool event_tells_of_scale_up(const char *reason, const char *message) {
+    return event_promises_node(reason) || text_equal(reason, "NotTriggerScaleUp") ||
+           (text_equal(reason, "FailedScheduling") && text_starts_with(message, "Failed to schedule pod"));
+}
+
+const struct job *find_source_job(const struct observed *observed, const char *name) {
+    FOR_EACH (job, observed->source_jobs)
+        if (text_equal((*job)->meta.name, name))
+            return *job;
+    return NULL;
 }

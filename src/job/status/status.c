@@ -1,5 +1,5 @@
 // The JSON form of a job's status. Stored jobs hold it, so names here never change.
-#include "../plan.h"
+#include <ffdl/job/status.h>
 
 bool phase_is_verdict(const char *phase) {
     return text_equal(phase, PHASE_COMPLETED) || text_equal(phase, PHASE_FAILED);
@@ -62,6 +62,13 @@ static const struct field pinned_commit_fields[] = {
 };
 static const struct record_type pinned_commit_type = RECORD_TYPE(struct pinned_commit, pinned_commit_fields);
 
+static const struct field warning_source_fields[] = {
+    {"reason", FIELD_TEXT, offsetof(struct warning_source, reason)},
+    {"pod", FIELD_TEXT, offsetof(struct warning_source, pod)},
+};
+static const struct record_type warning_source_type =
+    RECORD_TYPE(struct warning_source, warning_source_fields);
+
 static const struct field log_tail_fields[] = {
     {"pod", FIELD_TEXT, offsetof(struct log_tail, pod)},
     {"attempt", FIELD_INTEGER, offsetof(struct log_tail, attempt)},
@@ -92,7 +99,9 @@ static const struct field controller_state_fields[] = {
     {"gpuLosses.newestPodTime", FIELD_TIME, AT(gpu_losses.newest_pod_time)},
     {"fullDisks.count", FIELD_INTEGER, AT(full_disks.count)},
     {"fullDisks.newestPodTime", FIELD_TIME, AT(full_disks.newest_pod_time)},
-    {"idleTime", FIELD_TIME, AT(idle_time)},
+    {"idleTime", FIELD_TIME, AT(admission.idle_time)},
+    {"refusedPod", FIELD_TEXT, AT(refused_pod)},
+    {"warningSources", FIELD_RECORDS, AT(warning_sources), &warning_source_type},
     {"departedPods", FIELD_TEXTS, AT(departed_pods)},
     {"unstoredPods", FIELD_TEXTS, AT(unstored_pods)},
     {"rejectedGeneration", FIELD_INTEGER, AT(restore.rejected)},
@@ -145,6 +154,13 @@ const struct record_type job_status_type = RECORD_TYPE(struct job_status, status
 bool status_has_pin(const struct job_status *status, const char *input) {
     FOR_EACH (commit, status->commits)
         if (text_equal(commit->name, input))
+            return true;
+    return false;
+}
+
+bool status_has_source(const struct job_status *status, const char *job) {
+    FOR_EACH (source, status->controller.sources)
+        if (text_equal(source->job, job))
             return true;
     return false;
 }

@@ -1,5 +1,5 @@
-// Matches the pods that exist to the places that a job has for them.
-#include "../plan.h"
+// Matches the pods that exist to those that a job should have.
+#include <ffdl/job/view.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,32 +23,30 @@ static bool decides(const struct job *job, const struct group *group, int64_t or
     return ordinal == 0 || !job->leader_completes;
 }
 
-void members_add(struct members *members, const struct planner *planner, const struct group *group) {
+void members_add(struct members *members, const struct view *view, const struct group *group) {
     size_t first = members->count;
-    const struct child *set = find_set(planner, group);
+    const struct child *set = find_set(view, group);
     members->count += (size_t)group->replicas;
     members->items = reallocate(members->items, members->count, sizeof *members->items);
     for (int ordinal = 0; ordinal < group->replicas; ordinal++) {
         struct member *member = &members->items[first + (size_t)ordinal];
-        *member = (struct member){.group = group,
-                                  .set = set,
-                                  .sync = &never_called,
-                                  .decides = decides(planner->job, group, ordinal)};
+        *member = (struct member){
+            .group = group, .set = set, .sync = &never_called, .decides = decides(view->job, group, ordinal)};
         snprintf(member->name, sizeof member->name, "%s-%d", group->name, ordinal);
     }
-    const struct texts *bound = &planner->controller->bound_pods;
-    FOR_EACH (seen, planner->observed->pods) {
+    const struct texts *bound = &view->status->controller.bound_pods;
+    FOR_EACH (seen, view->observed->pods) {
         int64_t ordinal = ordinal_in(group, seen->pod->meta.name);
         if (ordinal < 0)
             continue;
-        size_t place = first + (size_t)ordinal;
-        struct member *member = &members->items[place];
+        size_t position = first + (size_t)ordinal;
+        struct member *member = &members->items[position];
         member->pod = seen->pod;
         member->sync = seen->sync;
         member->scale_up = seen->scale_up;
-        member->is_bound = place < bound->count && text_equal(bound->items[place], seen->pod->meta.uid);
+        member->is_bound = position < bound->count && text_equal(bound->items[position], seen->pod->meta.uid);
     }
-    FOR_EACH (name, planner->controller->finished) {
+    FOR_EACH (name, view->status->controller.finished) {
         int64_t ordinal = ordinal_in(group, *name);
         if (ordinal >= 0)
             members->items[first + (size_t)ordinal].has_finished = true;
@@ -69,17 +67,8 @@ bool member_is_current(const struct member *member) {
            !member->set->meta.deletion_time && text_equal(member->pod->set_uid, member->set->meta.uid);
 }
 
-void members_call(struct planner *planner, const struct members *members) {
-    // An order about an attempt goes to that attempt's pods alone.
-    bool bound_only = planner->plan->order.step >= STEP_RUN;
-    FOR_EACH (member, *members)
-        if ((bound_only ? member->is_bound : member_is_current(member)) && !pod_is_gone(member->pod) &&
-            member->pod->address)
-            *LIST_APPEND(planner->plan->calls) = member->pod;
-}
-
-const struct report *report_on_attempt(const struct planner *planner, const struct sync_state *sync) {
-    return sync->has_report && sync->report.attempt == planner->status->attempt ? &sync->report : NULL;
+const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync) {
+    return sync->has_report && sync->report.attempt == view->status->attempt ? &sync->report : NULL;
 }
 
 bool ended_well(const struct report *report) {
@@ -88,49 +77,19 @@ bool ended_well(const struct report *report) {
     return report->ending.exit_code == 0 && !report->ending.after_stop && !report->ending.container_died;
 }
 
-bool member_is_training(const struct planner *planner, const struct member *member) {
-    const struct report *report = report_on_attempt(planner, member->sync);
+bool member_is_training(const struct view *view, const struct member *member) {
+    const struct report *report = report_on_attempt(view, member->sync);
     return !member->has_finished && !(report && report->ending.time);
 }
 
 // A helper that hangs on a volume goes on reporting the last rate that it measured.
-bool moves_files(struct planner *planner, const struct sync_state *sync) {
+bool moves_files(const struct view *view, const struct sync_state *sync) {
     return !sync->failing_since && sync->report.transfer.bytes_per_second > 0 &&
-           !is_due(planner, sync->moved_time + RATE_LIFETIME);
+           !is_due(view, sync->moved_time + RATE_LIFETIME);
 }
 
-// A helper that names a trouble has its cause on show, and gives up on a store by itself, when its own
-// settings say. One that is dead, cut off or stuck can do neither.
-bool last_upload_hangs(struct planner *planner, const struct sync_state *sync) {
-    const struct report *report = report_on_attempt(planner, sync);
-    if (!report || !report->ending.time || report->stored || moves_files(planner, sync) ||
-        (!sync->failing_since && report->trouble.reason))
-        return false;
-    const struct timeouts *timeouts = &planner->config->timeouts;
-    int64_t last_sign = GREATER(sync->ending_seen, GREATER(sync->moved_time, sync->trouble_time));
-    return is_due(planner, last_sign + timeouts->store_outage + timeouts->store_refusal);
-}
-
-static bool is_finished(const struct planner *planner, const struct member *member) {
-    if (member->sync->has_report && member->sync->report.receipt == planner->status->attempt)
-        return true;
-    const struct report *report = report_on_attempt(planner, member->sync);
-    return member->is_bound && ended_well(report) && report->stored;
-}
-
-void members_note_finished(struct planner *planner) {
-    if (planner->status->attempt == 0)
-        return;
-    FOR_EACH (member, planner->members) {
-        if (!member->has_finished && is_finished(planner, member)) {
-            member->has_finished = true;
-            texts_append(&planner->controller->finished, member->name);
-        }
-    }
-}
-
-bool members_have_finished(const struct planner *planner) {
-    FOR_EACH (member, planner->members)
+bool members_have_finished(const struct view *view) {
+    FOR_EACH (member, view->members)
         if (member->decides && !member->has_finished)
             return false;
     return true;

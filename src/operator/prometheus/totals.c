@@ -38,14 +38,14 @@ struct totals totals_create(void) {
         totals.phase_times[i].bounds = phase_bounds;
     // Prometheus sees no increase in a series that is born at 1.
     FAMILY_ADD(&totals.verdicts, 0, PHASE_COMPLETED);
-    for (const char *const *reason = attempt_failure_reasons; *reason; reason++) {
-        FAMILY_ADD(&totals.verdicts, 0, PHASE_FAILED, *reason);
-        FAMILY_ADD(&totals.restarts, 0, *reason);
+    for (const struct reason *reason = job_reasons; reason->name; reason++) {
+        if (reason->weight >= WEIGHT_FAILURE)
+            FAMILY_ADD(&totals.verdicts, 0, PHASE_FAILED, reason->name);
+        if (reason->weight == WEIGHT_FAILURE)
+            FAMILY_ADD(&totals.restarts, 0, reason->name);
+        if (reason->weight == WEIGHT_DISRUPTION)
+            FAMILY_ADD(&totals.disruptions, 0, reason->name);
     }
-    for (const char *const *reason = job_failure_reasons; *reason; reason++)
-        FAMILY_ADD(&totals.verdicts, 0, PHASE_FAILED, *reason);
-    for (const char *const *reason = disruption_reasons; *reason; reason++)
-        FAMILY_ADD(&totals.disruptions, 0, *reason);
     return totals;
 }
 

@@ -126,6 +126,7 @@ def test_the_operators_notes():
 def test_phases_reasons_and_conditions():
     defined = found_in(r'#define (PHASE|REASON|TRIAL)_\w+ "(\w+)"', *C_SOURCES)
     present = [f"{kind.lower()} {word}" for kind, word in defined]
+    present += [f"reason {name}" for name in found_in(r'\{"(\w+)", WEIGHT_', "src/job/status/reasons.c")]
     for kind, reason in found_in(r'set_condition\(planner, "(\w+)", is_in\(.*?\), (?:"(\w+)")?', "src/job/**/*.c"):
         present += [f"TrainingJob condition {kind}", *([f"reason {reason}"] if reason else [])]
     for arguments in found_in(r"add_condition\(planner, (.*?),", "src/sweep/**/*.c"):

@@ -1,8 +1,6 @@
 // Waits that would hold GPUs for ever, or end in a wrong verdict, if nothing bounded them.
 #include "model.h"
 
-#include <job/reasons.h>
-
 #define HOUR 3600
 #define STORE_POD (MODEL_PODS - 1)
 #define WORKSPACE_ALONE "learners: 2, code: {s3: {bucket: b, secretName: k}}, workspace: {size: 1Gi}, "
@@ -209,7 +207,7 @@ static void so_does_a_wait_with_no_pod_placed(void **state) {
     automodel *model = model_create(TWO);
     model->fate[0].unschedulable = "2 Insufficient cpu.";
     model_run(model, 30);
-    assert_true(model->job.status.controller.idle_time > 0);
+    assert_true(model->job.status.controller.admission.idle_time > 0);
     model->fate[1].unschedulable = "2 Insufficient cpu.";
     model_delete_pod(model, 1, NULL);
     model_run(model, HOUR);

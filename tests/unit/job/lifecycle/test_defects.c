@@ -1,8 +1,6 @@
 // Pods that must be replaced although Kubernetes finds nothing wrong with them.
 #include "model.h"
 
-#include <job/reasons.h>
-
 static void find_defect(struct model *model, size_t place, char *defect) {
     model->processes[place].report.defect = defect;
     model->processes[place].report.loaded = false;

@@ -1,23 +1,10 @@
 // The books of a job's attempts: their start, their end, and what each end costs.
-#include "../plan.h"
+#include "notes.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define ATTEMPTS_KEPT 10
-
-const char *const attempt_failure_reasons[] = {
-    REASON_COMMAND_FAILED, REASON_COMMAND_NOT_FOUND, REASON_KILLED_BY_SIGNAL, REASON_OUT_OF_MEMORY,
-    REASON_OUT_OF_DISK,    REASON_CONTAINER_DIED,    REASON_STALLED,          NULL};
-const char *const job_failure_reasons[] = {
-    REASON_INVALID_SPEC,      REASON_DEPENDENCY_FAILED,    REASON_LOAD_FAILED,
-    REASON_DATA_CHANGED,      REASON_RESULTS_UNWRITABLE,   REASON_STORE_FAILED,
-    REASON_WORKSPACE_DELETED, REASON_HELPER_FAILED,        REASON_START_DEADLINE_EXCEEDED,
-    REASON_DEADLINE_EXCEEDED, REASON_TOO_MANY_DISRUPTIONS, NULL};
-const char *const disruption_reasons[] = {
-    REASON_PREEMPTED,   REASON_EVICTED,           REASON_NODE_LOST,
-    REASON_POD_DELETED, REASON_CONTAINER_STOPPED, REASON_HELPER_UNREACHABLE,
-    REASON_GPU_LOST,    REASON_CONTAINER_STUCK,   NULL};
 
 struct attempt_record *current_attempt(const struct planner *planner) {
     struct job_status *status = planner->status;
@@ -42,8 +29,7 @@ void begin_attempt(struct planner *planner) {
     texts_free(&controller->finished);
     texts_free(&controller->departed_pods);
     texts_free(&controller->unstored_pods);
-    controller->admission.placement_failures = 0;
-    controller->idle_time = 0;
+    admission_note_start(&controller->admission);
     controller->gpu_losses = controller->full_disks = (struct failed_rounds){0};
     FOR_EACH (member, planner->members) {
         texts_append(&controller->bound_pods, member->pod->meta.uid);
@@ -56,44 +42,46 @@ void begin_attempt(struct planner *planner) {
     enter_stage(planner, STAGE_RUNNING);
 }
 
-static const char *pod_of(const struct cause *cause) {
+static const char *pod_of(const struct finding *cause) {
     return cause->member ? cause->member->name : NULL;
 }
 
-// A pod that has taken a lost one's place is on a node that had no part in the loss.
-static const char *node_of(const struct cause *cause) {
+// A pod that has replaced a lost one is on a node that had no part in the loss.
+static const char *node_of(const struct finding *cause) {
     const struct member *member = cause->member;
-    return member && member->pod && (member->is_bound || cause->weight == CAUSE_FATAL) ? member->pod->node
-                                                                                       : NULL;
+    return member && member->pod && (member->is_bound || weight_of(cause) == WEIGHT_FATAL) ? member->pod->node
+                                                                                           : NULL;
 }
 
-static void record_failure(struct planner *planner, const struct cause *cause) {
+static void record_failure(struct planner *planner, const struct finding *cause, const char *message) {
     struct failure *failure = &planner->status->failure;
-    text_replace(&failure->reason, cause->reason);
-    text_replace(&failure->message, cause->message);
+    text_replace(&failure->reason, reason_of(cause));
+    text_replace(&failure->message, message);
     text_replace(&failure->pod, pod_of(cause));
     text_replace(&failure->node, node_of(cause));
     text_replace(&failure->log_tail, cause->log_tail);
     failure->exit_code = cause->exit_code;
 }
 
-void record_cause(struct planner *planner, const struct cause *cause) {
+void record_cause(struct planner *planner, const struct finding *cause) {
     struct attempt_record *attempt = current_attempt(planner);
-    text_replace(&attempt->reason, text_or(cause->reason, REASON_SUCCEEDED));
-    text_replace(&attempt->message, cause->message);
+    note_finding(planner, cause);
+    text_replace(&attempt->reason, text_or(reason_of(cause), REASON_SUCCEEDED));
+    text_replace(&attempt->message, describe(planner->view, cause).text);
     text_replace(&attempt->pod, pod_of(cause));
     text_replace(&attempt->node, node_of(cause));
-    if (cause->weight >= CAUSE_FAILURE)
-        record_failure(planner, cause);
+    if (weight_of(cause) >= WEIGHT_FAILURE)
+        record_failure(planner, cause, attempt->message);
 }
 
-void conclude(struct planner *planner, const struct cause *cause) {
+void conclude(struct planner *planner, const struct finding *cause) {
     struct controller_state *controller = planner->controller;
-    text_replace(&controller->outcome, cause->reason ? PHASE_FAILED : PHASE_COMPLETED);
-    text_replace(&controller->outcome_reason, cause->reason);
-    text_replace(&controller->outcome_message, cause->message);
-    if (cause->reason)
-        record_failure(planner, cause);
+    note_finding(planner, cause);
+    text_replace(&controller->outcome, cause->kind ? PHASE_FAILED : PHASE_COMPLETED);
+    text_replace(&controller->outcome_reason, reason_of(cause));
+    text_replace(&controller->outcome_message, describe(planner->view, cause).text);
+    if (cause->kind)
+        record_failure(planner, cause, controller->outcome_message);
     else
         record_clear(&failure_type, &planner->status->failure);
 }
@@ -112,16 +100,13 @@ static void charge_failure(struct planner *planner) {
     text_replace(&planner->controller->outcome_message, failure->message);
 }
 
-static void count_disruption(struct planner *planner, const struct cause *cause) {
+static void count_disruption(struct planner *planner) {
     planner->status->disruptions++;
-    if (++planner->controller->fruitless_disruptions <= planner->config->max_disruptions)
-        return;
-    struct cause last_straw = cause_of(CAUSE_FATAL, REASON_TOO_MANY_DISRUPTIONS,
-                                       "The job was disrupted %" PRId64
-                                       " times in a row with no new checkpoint. Save to $CHECKPOINT_DIR "
-                                       "more often, or run it on steadier nodes. The last time: %s",
-                                       planner->controller->fruitless_disruptions, cause->message);
-    conclude(planner, &last_straw);
+    int64_t in_a_row = ++planner->controller->fruitless_disruptions;
+    if (in_a_row > planner->config->max_disruptions)
+        conclude(planner,
+                 &(struct finding){FOUND_MANY_DISRUPTIONS, .evidence = current_attempt(planner)->message,
+                                   .number = in_a_row});
 }
 
 // When the member left the attempt, at the latest; 0 if it has not, or if that is not known.
@@ -130,7 +115,7 @@ static int64_t breakdown_time(const struct planner *planner, const struct member
         return 0;
     if (!member->is_bound)
         return member->pod->meta.created;
-    const struct report *report = report_on_attempt(planner, member->sync);
+    const struct report *report = report_on_attempt(planner->view, member->sync);
     return report && !ended_well(report) ? member->sync->ending_time : 0;
 }
 
@@ -145,20 +130,21 @@ static int64_t training_end(const struct planner *planner) {
     return end;
 }
 
-void end_attempt(struct planner *planner, const struct cause *cause) {
+void end_attempt(struct planner *planner, const struct finding *cause) {
     struct attempt_record *attempt = current_attempt(planner);
     attempt->end_time = planner->now;
     planner->controller->active_seconds +=
         GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
     record_cause(planner, cause);
 
-    if (cause->weight == CAUSE_DISRUPTION) {
-        count_disruption(planner, cause);
-    } else if (cause->weight == CAUSE_FAILURE) {
+    enum weight weight = weight_of(cause);
+    if (weight == WEIGHT_DISRUPTION) {
+        count_disruption(planner);
+    } else if (weight == WEIGHT_FAILURE) {
         planner->controller->owes_failure = defer_failure(planner);
         if (!planner->controller->owes_failure)
             charge_failure(planner);
-    } else if (cause->weight != CAUSE_PAUSE) {
+    } else if (weight != WEIGHT_PAUSE) {
         conclude(planner, cause);
     }
     enter_stage(planner, STAGE_STOPPING);
@@ -166,6 +152,7 @@ void end_attempt(struct planner *planner, const struct cause *cause) {
 
 void settle_attempt(struct planner *planner) {
     struct controller_state *controller = planner->controller;
+    note_log_tails(planner);
     note_kills(planner);
     note_reinstatement(planner);
     if (controller->owes_failure && !controller->outcome && !reject_generation(planner))

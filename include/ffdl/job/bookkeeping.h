@@ -1,0 +1,38 @@
+// Keeps the status: what pods report, what each attempt cost, and what users are shown.
+#pragma once
+
+#include <ffdl/job/actions.h>
+
+void show(struct planner *planner, const char *phase, const char *reason, const char *message);
+void show_finding(struct planner *planner, const char *phase, const struct finding *finding);
+bool show_transfers(struct planner *planner, const struct members *members, const char *phase);
+PRINTF_LIKE(3) void warn(struct planner *planner, const char *reason, const char *format, ...);
+void present_status(
+    struct planner *planner); // last: the conditions, and whether it is worth a write or an Event
+
+// ---- From the reports
+
+void note_warnings(struct planner *planner);
+void note_finished(struct planner *planner);
+void note_progress(struct planner *planner);
+void note_departures(struct planner *planner);
+void warn_of_replacement(struct planner *planner, const struct member *member); // between attempts
+void warn_of_unstored_results(struct planner *planner);
+
+// ---- What must stay the same for all pods and attempts, or be found after them
+
+void pin_sources(struct planner *planner);       // the results of the jobs that it depends on
+void pin_commits(struct planner *planner);       // the first that any pod has resolved
+void order_commits(struct planner *planner);     // after the stages: no helper loads before it has the pin
+void note_helper_image(struct planner *planner); // on admission
+void note_workspace(struct planner *planner);    // once it holds files
+
+// ---- Attempts
+
+struct attempt_record *current_attempt(const struct planner *planner);
+void begin_attempt(struct planner *planner);
+void end_attempt(struct planner *planner, const struct finding *cause); // nothing found: it succeeded
+void settle_attempt(struct planner *planner); // once its pods have stopped and stored
+void record_cause(struct planner *planner, const struct finding *cause);
+void conclude(struct planner *planner,
+              const struct finding *cause); // fixes the outcome; nothing found: Completed

@@ -1,0 +1,55 @@
+// From what was observed to findings. Nothing here acts, or changes the status.
+#pragma once
+
+#include <ffdl/job/diagnosis/checks.h>
+#include <ffdl/job/findings.h>
+
+// ---- Before a job has pods
+
+struct finding diagnose_dependency(const struct view *view, const char *job);
+struct finding diagnose_dependencies(const struct view *view); // those that are not pinned
+struct finding diagnose_admission(const struct view *view);    // nothing found: it is granted
+struct finding diagnose_eviction(const struct view *view);     // by Kueue, of a job that was admitted
+bool knows_workload(const struct view *view);
+bool workload_is_outdated(const struct view *view, const struct workload *workload);
+bool has_pods_or_sets(const struct observed *observed);
+
+// ---- Pods that are not ready
+
+// Adds what keeps each from it to `all`, and returns the finding to show.
+struct finding diagnose_wait(const struct view *view, const struct members *members, struct findings *all);
+struct finding diagnose_initializing(const struct view *view, const struct members *members); // no obstacle
+struct finding diagnose_refusal(const struct view *view); // of one of the operator's own requests
+// The member's last pod, if its node ended it before it had a part in an attempt.
+const struct pod *evicted_before_start(const struct view *view, const struct member *member);
+bool was_evicted_for_disk(const struct pod *pod); // by a node that is low on it
+
+// What is known of a node for the pods that have none.
+struct arrival {
+    enum { ARRIVAL_UNKNOWN, ARRIVAL_PROMISED, ARRIVAL_REFUSED } outlook;
+    struct finding finding;
+};
+
+struct arrival expect_node(const struct view *view, const struct members *members);
+bool replaces_lost_pods(const struct members *members); // some of them have been in an attempt
+
+// ---- Helpers and nodes
+
+struct finding diagnose_helper(const struct view *view, const struct member *member);
+struct finding diagnose_upload(const struct view *view,
+                               const struct member *member); // the same, or that it hangs
+bool last_upload_hangs(const struct view *view, const struct sync_state *sync);
+// Since when the helper of a pod that has once had an address cannot be called; or 0.
+int64_t unreachable_since(const struct view *view, const struct pod *pod, const struct sync_state *sync);
+bool helper_is_lost(const struct view *view, const struct member *member);
+bool node_is_lost(const struct view *view, const struct pod *pod, const struct sync_state *sync);
+int64_t node_loss_time(const struct view *view, const struct pod *pod);
+bool is_evicted_for_taint(const struct pod *pod);
+
+// ---- Attempts
+
+// Why the attempt must end. A transient finding says that it is in trouble, but not yet whose.
+struct finding diagnose_attempt(const struct view *view);
+struct finding diagnose_ending(const struct view *view, const struct member *member); // of its command
+bool anyone_decisive_trains(const struct view *view);
+struct finding diagnose_workspace(const struct view *view); // that its claim was deleted

@@ -1,0 +1,87 @@
+// A finding is a fact about a job. Diagnosis makes it, the lifecycle acts on it, and `describe` words it.
+#pragma once
+
+#include <ffdl/job/view.h>
+
+// Each has its reason and its sentence in src/job/findings/kinds.c.
+// clang-format off
+enum finding_kind {
+    FOUND_NOTHING,
+    FOUND_AWAITED,     // an answer is on its way, and what is shown stays meanwhile
+    FOUND_NO_WORKLOAD, // the same
+    FOUND_VERBATIM,    // its reason and words come from elsewhere: a queue, the spec's checks, the status
+    // Admission
+    FOUND_JOB_MISSING, FOUND_JOB_UNFINISHED, FOUND_JOB_FAILED, FOUND_JOB_WITHOUT_RESULTS, FOUND_CYCLE,
+    FOUND_QUEUE_MISSING, FOUND_QUEUE_UNCOUNTED, FOUND_KIND_UNREAD, FOUND_CRD_MISSING, FOUND_KUEUE_DISABLED,
+    FOUND_CLASS_MISSING, FOUND_WORKLOAD_CLASS_MISSING, FOUND_EARLIER_WORKLOAD, FOUND_WORKLOAD_PENDING,
+    FOUND_WORKLOAD_UNSEEN, FOUND_NO_QUOTA, FOUND_CHECKS_PENDING, FOUND_FLAVOR_MISSING,
+    FOUND_WORKLOAD_INACTIVE, FOUND_WORKLOAD_LOST, FOUND_WORKLOAD_EVICTED, FOUND_WORKLOAD_PREEMPTED,
+    // Refusals
+    FOUND_REFUSAL, FOUND_WEBHOOK_REFUSAL, FOUND_POLICY_REFUSAL, FOUND_QUOTA_FULL, FOUND_QUOTA_UNMET,
+    FOUND_POD_SECURITY, FOUND_NO_SERVICE_ACCOUNT, FOUND_NO_POD_CLASS, FOUND_LIMIT_RANGE, FOUND_LIMIT_RATIO,
+    FOUND_INVALID_FIELD, FOUND_UNREADABLE_FIELD, FOUND_IDLE_SET,
+    // Scheduling
+    FOUND_NOT_SCHEDULED, FOUND_CLAIM_MISSING, FOUND_CLAIM_UNBOUND, FOUND_NO_ROOM, FOUND_NO_GPUS,
+    FOUND_NO_GPU_TYPE, FOUND_NODE_NOMINATED, FOUND_SCALE_UP, FOUND_PROVISIONING, FOUND_NO_SCALE_UP,
+    FOUND_PROVISIONING_SPENT,
+    // The kubelet
+    FOUND_OBJECT_MISSING, FOUND_PULL_FAILED, FOUND_BAD_IMAGE_NAME, FOUND_BAD_CHART_IMAGE, FOUND_MOUNT_FAILED,
+    FOUND_SANDBOX_FAILED, FOUND_CONTAINER_FAILING, FOUND_SLOW_INIT, FOUND_SLOW_ENTRYPOINT,
+    FOUND_NO_ENTRYPOINT, FOUND_POD_REJECTED, FOUND_POD_STUCK, FOUND_FINALIZER,
+    // Helpers
+    FOUND_TROUBLE, FOUND_HELPER_OUT_OF_MEMORY, FOUND_NODE_UNREACHABLE, FOUND_NO_ADDRESS, FOUND_HELPER_SILENT,
+    FOUND_HELPER_LOST, FOUND_UPLOAD_HANGS, FOUND_UPLOAD_CUT_OFF, FOUND_GPU_LOST, FOUND_CONTAINER_STUCK,
+    FOUND_DISK_FULL,
+    // The workspace
+    FOUND_WORKSPACE_GOING, FOUND_WORKSPACE_GONE, FOUND_WORKSPACE_RENEWED, FOUND_RESULTS_DELETED,
+    // The end of an attempt
+    FOUND_POD_DELETED, FOUND_POD_VANISHED, FOUND_EVICTION, FOUND_PREEMPTION, FOUND_DISK_LIMIT,
+    FOUND_NODE_GONE, FOUND_NODE_SILENT, FOUND_NODE_RESTARTED, FOUND_MEMORY_LIMIT, FOUND_NODE_OUT_OF_MEMORY,
+    FOUND_UNEXPLAINED_DEATH, FOUND_CONTAINER_DIED, FOUND_CONTAINER_STOPPING, FOUND_CONTAINER_STOPPED,
+    FOUND_SILENT_STOP, FOUND_SIGNAL, FOUND_NO_COMMAND, FOUND_UNRUNNABLE_COMMAND, FOUND_EXIT, FOUND_SLOW_PEER,
+    FOUND_SILENT_PEER, FOUND_STALL, FOUND_SILENT_STALL, FOUND_DEADLINE, FOUND_SUSPENSION, FOUND_SPEC_CHANGE,
+    // What the lifecycle concludes from others
+    FOUND_START_DEADLINE, FOUND_PARTIAL_PLACEMENT, FOUND_IDLE_PODS, FOUND_LOST_LOAD_POD, FOUND_PODS_KEPT,
+    FOUND_MANY_DISRUPTIONS, FOUND_MANY_GPU_LOSSES, FOUND_MANY_FULL_DISKS, FOUND_MANY_DISK_EVICTIONS,
+    FOUND_LOST_STORE_POD, FOUND_BAD_GENERATION,
+    FINDING_KIND_COUNT
+};
+// clang-format on
+
+struct finding {
+    enum finding_kind kind;
+    const struct member *member; // that it is about, if any
+    const struct pod *pod;       // that it is about, where that is no longer the member's
+    const char *name;            // of another object that it is about
+    const char *evidence;        // in someone else's words
+    int64_t number, limit, time;
+    const char *reason;        // where its kind has none
+    enum finding_kind because; // which shares these fields
+    enum {
+        SETTLED,     // it has the weight of its reason
+        PROVISIONAL, // it is too early to end anything for it
+        FINAL,       // no further attempt could go otherwise
+    } certainty;
+    // What Kubernetes waits ever longer to try again, while a fresh try would do no harm.
+    enum { NO_BACKOFF, BACKOFF_OF_PULL, BACKOFF_OF_MOUNT, BACKOFF_OF_LEARNER, BACKOFF_OF_SET } backoff;
+    int64_t exit_code;
+    const char *log_tail;
+};
+
+struct findings {
+    struct finding *items;
+    size_t count;
+};
+
+#define NOTHING_FOUND ((struct finding){FOUND_NOTHING})
+
+const char *reason_of(const struct finding *finding);
+enum weight weight_of(const struct finding *finding);
+struct finding weightier(struct finding first, struct finding second); // of equals, the first
+bool has_words(const struct finding *finding);
+
+struct description {
+    char text[1024];
+};
+
+struct description describe(const struct view *view, const struct finding *finding);

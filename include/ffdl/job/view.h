@@ -1,0 +1,63 @@
+// All that one plan can know of a job. A rule that has only the view can change nothing.
+#pragma once
+
+#include <ffdl/job/observed.h>
+
+// One of the pods that a job should have, whether or not it exists.
+struct member {
+    const struct group *group;
+    const struct child *set; // NULL if missing
+    char name[64];
+    const struct pod *pod;                 // whichever has that name now; NULL if none
+    const struct sync_state *sync;         // of that pod; never NULL
+    const struct observed_event *scale_up; // as in its observed_pod
+    bool decides;                          // the job is complete when all who decide have finished
+    bool is_bound;                         // the pod is the one that the attempt was given
+    bool has_finished;
+};
+
+struct members {
+    struct member *items;
+    size_t count;
+};
+
+// What the rules would like to know for the next plan; see `struct plan` and its LIST_ actions.
+struct questions {
+    int64_t wake_at;
+    int64_t ask_after;
+    LIST_OF(const struct object_meta *) warnings_about;
+    bool scale_ups, nodes, claim;
+};
+
+struct view {
+    const struct config *config;
+    const struct job *job;              // NULL in plan_orphans, as is `status`
+    const struct object_meta *job_meta; // never NULL
+    const struct observed *observed;
+    int64_t now;
+    const struct job_status *status; // as planned so far; the job's is what users see
+    struct members members;          // learners and roles
+    struct questions *questions;
+};
+
+bool is_due(const struct view *view, int64_t time); // if not, the plan wakes then
+void ask_again_after(const struct view *view, int64_t time);
+const struct observed_event *warning_about(const struct view *view, const struct object_meta *object);
+enum binding workspace_binding(const struct view *view);
+const struct attempt_record *latest_attempt(const struct view *view); // all zero before the first
+const struct child *find_set(const struct view *view, const struct group *group);
+bool set_is_outdated(const struct view *view, const struct child *set);
+
+// ---- Members
+
+int64_t ordinal_in(const struct group *group, const char *pod_name); // negative if it is none of that group's
+void members_add(struct members *members, const struct view *view, const struct group *group);
+void members_free(struct members *members);
+#define automembers CLEANUP(members_free) struct members
+bool members_have_finished(const struct view *view); // those who decide
+bool member_is_current(const struct member *member); // its pod is of its set, and is staying
+bool member_is_training(const struct view *view, const struct member *member); // for all that is known
+bool pod_is_gone(const struct pod *pod);
+const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync);
+bool ended_well(const struct report *report);
+bool moves_files(const struct view *view, const struct sync_state *sync);

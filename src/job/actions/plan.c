@@ -1,0 +1,149 @@
+#include <ffdl/job/actions.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define FINDINGS_NOTED 8
+
+struct planner start_plan(struct plan *plan, const struct view *view) {
+    return (struct planner){view,          view->config, view->job,     view->observed,          view->now,
+                            view->members, plan,         &plan->status, &plan->status.controller};
+}
+
+void act(struct planner *planner, enum action_kind kind, const struct group *group,
+         const struct object_meta *target) {
+    FOR_EACH (action, planner->plan->actions)
+        if (action->kind == kind && action->group == group && action->target == target)
+            return;
+    *LIST_APPEND(planner->plan->actions) = (struct action){kind, group, target};
+}
+
+bool plan_has_action(const struct plan *plan, enum action_kind kind) {
+    FOR_EACH (action, plan->actions)
+        if (action->kind == kind)
+            return true;
+    return false;
+}
+
+json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod) {
+    json_object *patch =
+        JSON_ARRAY(JSON_OBJECT({"op", json_text("test")}, {"path", json_text("/metadata/uid")},
+                               {"value", json_text(pod->meta.uid)}));
+    *LIST_APPEND(planner->plan->actions) = (struct action){kind, NULL, &pod->meta, patch};
+    return patch;
+}
+
+void call_members(struct planner *planner, const struct members *members) {
+    // An order about an attempt goes to that attempt's pods alone.
+    bool bound_only = planner->plan->order.step >= STEP_RUN;
+    FOR_EACH (member, *members)
+        if ((bound_only ? member->is_bound : member_is_current(member)) && !pod_is_gone(member->pod) &&
+            member->pod->address)
+            *LIST_APPEND(planner->plan->calls) = member->pod;
+}
+
+static void clear_requests(struct plan *plan) {
+    FOR_EACH (action, plan->actions)
+        json_release(&action->patch);
+    free(plan->actions.items);
+    free(plan->calls.items);
+    json_release(&plan->workload_patch);
+    record_clear(&order_type, &plan->order);
+    *plan = (struct plan){.status = plan->status, .findings = plan->findings};
+}
+
+static void clear_questions(struct questions *questions) {
+    free(questions->warnings_about.items);
+    *questions = (struct questions){0};
+}
+
+// What the stage before asked for is dropped: only the last stage of a plan acts.
+void enter_stage(struct planner *planner, const char *stage) {
+    planner->has_moved |= !text_equal(planner->controller->stage, stage);
+    text_replace(&planner->controller->stage, stage);
+    clear_requests(planner->plan);
+    clear_questions(planner->view->questions);
+}
+
+void finish_plan(struct planner *planner) {
+    struct questions *questions = planner->view->questions;
+    planner->plan->wake_at = questions->wake_at;
+    planner->plan->ask_after = questions->ask_after;
+    FOR_EACH (object, questions->warnings_about)
+        act(planner, LIST_WARNINGS, NULL, *object);
+    if (questions->nodes)
+        act(planner, LIST_NODES, NULL, NULL);
+    if (questions->scale_ups)
+        act(planner, LIST_SCALE_UPS, NULL, NULL);
+    if (questions->claim)
+        act(planner, LIST_CLAIM, NULL, NULL);
+    clear_questions(questions);
+}
+
+void plan_clear(struct plan *plan) {
+    texts_free(&plan->new_warnings);
+    texts_free(&plan->findings);
+    clear_requests(plan);
+    record_clear(&job_status_type, &plan->status);
+    *plan = (struct plan){0};
+}
+
+void note_finding(struct planner *planner, const struct finding *finding) {
+    static const char *const weights[] = {"none",       "warning", "transient", "pause",
+                                          "disruption", "failure", "fatal"};
+    struct texts *noted = &planner->plan->findings;
+    if (!finding->kind || noted->count == FINDINGS_NOTED)
+        return;
+    autofree char *words = has_words(finding)
+                               ? text_format("%s (%s): %s", reason_of(finding), weights[weight_of(finding)],
+                                             describe(planner->view, finding).text)
+                               : text_copy("an answer is awaited");
+    if (!texts_contain(noted, words))
+        texts_append(noted, words);
+}
+
+char *plan_describe(const struct plan *plan) {
+    static const char *const steps[] = {"report", "prepare", "run", "stop"};
+#define NAMED(kind) [kind] = #kind
+    static const char *const actions[] = {NAMED(CREATE_SERVICE),
+                                          NAMED(CREATE_NETWORK_POLICY),
+                                          NAMED(CREATE_WORKSPACE_CLAIM),
+                                          NAMED(CREATE_SET),
+                                          NAMED(CREATE_WORKLOAD),
+                                          NAMED(CREATE_POD_GROUP),
+                                          NAMED(UPDATE_WORKLOAD),
+                                          NAMED(NUDGE_SET),
+                                          NAMED(CANCEL_EVICTION),
+                                          NAMED(PROTECT_POD),
+                                          NAMED(UNPROTECT_POD),
+                                          NAMED(DELETE_SERVICE),
+                                          NAMED(DELETE_NETWORK_POLICY),
+                                          NAMED(DELETE_WORKSPACE_CLAIM),
+                                          NAMED(DELETE_SET),
+                                          NAMED(DELETE_WORKLOAD),
+                                          NAMED(DELETE_POD_GROUP),
+                                          NAMED(DELETE_POD),
+                                          NAMED(FORCE_DELETE_POD),
+                                          NAMED(DELETE_JOB),
+                                          NAMED(DELETE_REVISIONS),
+                                          NAMED(LIST_WARNINGS),
+                                          NAMED(LIST_SCALE_UPS),
+                                          NAMED(LIST_NODES),
+                                          NAMED(LIST_CLAIM)};
+    autobuffer line = {0};
+    buffer_printf(&line, "phase %s, stage %s%s", text_or(plan->status.phase, "none"),
+                  text_or(plan->status.controller.stage, "Starting"),
+                  plan->writes_status ? "; writes the status" : "");
+    FOR_EACH (finding, plan->findings)
+        buffer_printf(&line, "; found %s", *finding);
+    FOR_EACH (action, plan->actions) {
+        const char *name = action->group ? action->group->name : action->target ? action->target->name : NULL;
+        buffer_printf(&line, "; %s%s%s", actions[action->kind], name ? " " : "", text_or(name, ""));
+    }
+    if (plan->calls.count > 0)
+        buffer_printf(&line, "; orders %zu pods to %s, attempt %" PRId64, plan->calls.count,
+                      steps[plan->order.step], plan->order.attempt);
+    if (plan->wake_at)
+        buffer_printf(&line, "; wakes at %s", time_format(plan->wake_at).text);
+    return STEAL(line.data);
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <ffdl/job/bookkeeping.h>
+
+void note_nodes(struct planner *planner);                                   // as an attempt begins
+void note_restoration(struct planner *planner);                             // the same
+void note_checkpoint(struct planner *planner, const struct report *report); // one on the attempt
+bool defer_failure(struct planner *planner); // true if the generation may be to blame
+
+// Once the attempt's pods have settled.
+void note_log_tails(struct planner *planner);
+void note_kills(struct planner *planner);
+void note_reinstatement(struct planner *planner);
+bool reject_generation(struct planner *planner); // true if it is to blame
+void note_last_head(struct planner *planner);    // when no attempt follows

@@ -1,0 +1,34 @@
+// Pins what sources held, so that every pod and attempt loads the same.
+#include "notes.h"
+
+void pin_commits(struct planner *planner) {
+    FOR_EACH (seen, planner->observed->pods)
+        FOR_EACH (pin, seen->sync->report.pins)
+            if (texts_contain(&planner->job->pinned_inputs, pin->input) &&
+                !status_has_pin(planner->status, pin->input))
+                *LIST_APPEND(planner->status->commits) =
+                    (struct pinned_commit){text_copy(pin->input), text_copy(pin->commit)};
+}
+
+void order_commits(struct planner *planner) {
+    planner->plan->order.pins_content = true;
+    FOR_EACH (commit, planner->status->commits)
+        *LIST_APPEND(planner->plan->order.pins) =
+            (struct pin){text_copy(commit->name), text_copy(commit->commit)};
+}
+
+void pin_sources(struct planner *planner) {
+    FOR_EACH (name, planner->job->source_jobs) {
+        if (status_has_source(planner->status, *name) || diagnose_dependency(planner->view, *name).kind)
+            continue;
+        const char *results = find_source_job(planner->observed, *name)->results_source;
+        *LIST_APPEND(planner->controller->sources) = (struct pinned_source){
+            text_copy(*name), texts_contain(&planner->job->read_jobs, *name) ? text_copy(results) : NULL};
+    }
+}
+
+void note_workspace(struct planner *planner) {
+    const struct child *claim = planner->observed->workspace_claim;
+    if (claim && !planner->controller->workspace_uid)
+        planner->controller->workspace_uid = text_copy(claim->meta.uid);
+}

@@ -1,0 +1,60 @@
+// Whether the attempt that runs must end.
+#include "rules.h"
+
+static struct finding diagnose_uploads(const struct view *view) {
+    FOR_EACH (member, view->members) {
+        struct finding finding = member->is_bound ? diagnose_upload(view, member) : NOTHING_FOUND;
+        if (weight_of(&finding) == WEIGHT_FATAL)
+            return finding;
+    }
+    return NOTHING_FOUND;
+}
+
+static bool awaits_a_silent_helper(const struct view *view) {
+    FOR_EACH (member, view->members)
+        if (member->is_bound && !member->has_finished && member->sync->failing_since &&
+            is_due(view, member->sync->failing_since + view->config->timeouts.helper_silence))
+            return true;
+    return false;
+}
+
+bool anyone_decisive_trains(const struct view *view) {
+    FOR_EACH (member, view->members)
+        if (member->decides && member_is_training(view, member))
+            return true;
+    return false;
+}
+
+static struct finding diagnose_deadline(const struct view *view) {
+    int64_t limit = view->job->active_deadline_seconds;
+    int64_t left = SECONDS(limit - view->status->controller.active_seconds);
+    bool is_over = limit > 0 && is_due(view, latest_attempt(view)->start_time + left);
+    return is_over ? (struct finding){FOUND_DEADLINE, .number = limit} : NOTHING_FOUND;
+}
+
+static struct finding diagnose_pause(const struct view *view) {
+    if (view->job->suspend)
+        return (struct finding){FOUND_SUSPENSION};
+    FOR_EACH (set, view->observed->sets)
+        if (set_is_outdated(view, *set))
+            return (struct finding){FOUND_SPEC_CHANGE};
+    return NOTHING_FOUND;
+}
+
+struct finding diagnose_attempt(const struct view *view) {
+    struct finding fault = diagnose_uploads(view);
+    if (!fault.kind)
+        fault = diagnose_fault(view);
+    if (!fault.kind)
+        fault = diagnose_lost_helper(view);
+    // A failure that is in doubt is settled first, and work that is done is not thrown away.
+    bool trains = anyone_decisive_trains(view);
+    if (fault.kind || (!trains && !awaits_a_silent_helper(view)))
+        return fault;
+    struct finding end = trains ? diagnose_deadline(view) : NOTHING_FOUND;
+    if (!end.kind)
+        end = diagnose_pause(view);
+    if (!end.kind)
+        end = diagnose_eviction(view);
+    return end.kind || !trains ? end : diagnose_stall(view);
+}
