@@ -9,6 +9,12 @@
 #define SHM_VOLUME "ffdl-shm"
 #define SHM_DIR "/dev/shm"
 
+// Takes NULL and values of other types, which have no keys.
+#define JSON_FOR_EACH_KEY(key, object) \
+    for (struct lh_entry *key##_entry = is_object(object) ? json_object_get_object(object)->head : NULL; \
+         key##_entry; key##_entry = key##_entry->next) \
+        for (const char *(key) = key##_entry->k; (key); (key) = NULL)
+
 bool is_object(json_object *json);
 // Objects merge by key, and null removes a key. A pod's lists merge by their items' names.
 void merge_over(json_object *target, json_object *patch);
@@ -20,6 +26,7 @@ json_object *list_in(json_object *object, const char *key);
 json_object *object_in(json_object *object, const char *key);
 
 json_object *learner_in(json_object *pod_template);
+json_object *all_containers(json_object *pod);    // a new list, with the init containers
 const char *quantity_text(json_object *quantity); // which may be written as a number
 double quantity_value(json_object *quantity);     // 0 if it is missing or wrong
 

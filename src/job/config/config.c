@@ -96,10 +96,8 @@ static const char *const type_words[] = {
 
 static bool refuse_key(const char *path, json_object *shape, struct error *error) {
     autobuffer known = {0};
-    json_object_object_foreach (shape, key, value) {
-        (void)value;
+    JSON_FOR_EACH_KEY (key, shape)
         buffer_printf(&known, "%s%s", known.length ? ", " : "", key);
-    }
     return error_set(error, "%s is not a setting; use one of %s", path, buffer_text(&known));
 }
 
@@ -223,12 +221,10 @@ static bool read_queue(struct queue_config *queue, const char *name, json_object
         !read_limit(queue, LIMIT_JOBS, limits, path, "jobs", error) ||
         !read_limit(queue, LIMIT_GPUS, limits, path, "gpus", error))
         return false;
-    json_object *types = object_in(limits, "gpusByType");
-    json_object_object_foreach (types, type, count) {
-        (void)count;
+    json_object *types = json_member(limits, "gpusByType");
+    JSON_FOR_EACH_KEY (type, types)
         if (!read_limit(queue, LIMIT_GPUS_OF_TYPE, types, types_path, type, error))
             return false;
-    }
     return true;
 }
 

@@ -9,23 +9,16 @@
 #define FUSE_STATE_VOLUME "ffdl-mount-state"
 #define FUSE_MEMORY_FLOOR "512Mi" // s3fs caches the attributes of up to 100,000 objects
 
-static bool asks_for_compute(json_object *owner) {
-    static const char *const paths[] = {"resources.requests.cpu", "resources.requests.memory",
-                                        "resources.limits.cpu", "resources.limits.memory"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (quantity_value(json_at(owner, paths[i])) > 0)
-            return true;
-    return false;
-}
-
 // Requests of ours would turn a BestEffort pod into a Burstable one.
 static bool needs_resources(const struct draft *draft, json_object *pod) {
-    bool needed = !draft->runs_learner || json_at(draft->spec, "helper.resources");
-    JSON_FOR_EACH (container, json_member(pod, "containers"))
-        needed = needed || asks_for_compute(container);
-    JSON_FOR_EACH (container, json_member(pod, "initContainers"))
-        needed = needed || asks_for_compute(container);
-    return needed;
+    static const char *const paths[] = {"resources.requests.cpu", "resources.requests.memory",
+                                        "resources.limits.cpu", "resources.limits.memory"};
+    autojson *containers = all_containers(pod);
+    JSON_FOR_EACH (container, containers)
+        for (size_t i = 0; i < COUNT_OF(paths); i++)
+            if (quantity_value(json_at(container, paths[i])) > 0)
+                return true;
+    return !draft->runs_learner || json_at(draft->spec, "helper.resources");
 }
 
 static void set_helper_resource(json_object *container, const struct draft *draft, const char *name) {

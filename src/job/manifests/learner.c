@@ -99,10 +99,8 @@ json_object *learner_container(const struct draft *draft) {
                     {"volumeMounts", json_clone(draft->learner_mounts)},
                     {"terminationMessagePolicy", json_text("FallbackToLogsOnError")});
     json_object *extended = json_at(spec, "resources.extended");
-    if (is_object(extended)) {
-        json_object_object_foreach (extended, name, quantity)
-            set_resource(learner, name, quantity);
-    }
+    JSON_FOR_EACH_KEY (name, extended)
+        set_resource(learner, name, json_member(extended, name));
     set_resource(learner, "cpu", json_at(spec, "resources.cpu"));
     set_resource(learner, "memory", json_at(spec, "resources.memory"));
     set_resource(learner, "ephemeral-storage", json_at(spec, "resources.ephemeralStorage"));
@@ -113,13 +111,11 @@ json_object *learner_container(const struct draft *draft) {
 // GPUs may also be asked for under `extended`, in a template, or by a resource claim.
 static bool may_have_gpus(json_object *learner, const char *gpu_resource) {
     json_object *limits = json_at(learner, "resources.limits");
-    if (is_object(limits)) {
-        json_object_object_foreach (limits, name, quantity) {
-            bool is_gpu = text_equal(name, gpu_resource) || text_contains(name, "gpu") ||
-                          text_starts_with(name, "nvidia.com/") || text_starts_with(name, "amd.com/");
-            if (is_gpu && quantity_value(quantity) > 0)
-                return true;
-        }
+    JSON_FOR_EACH_KEY (name, limits) {
+        bool is_gpu = text_equal(name, gpu_resource) || text_contains(name, "gpu") ||
+                      text_starts_with(name, "nvidia.com/") || text_starts_with(name, "amd.com/");
+        if (is_gpu && quantity_value(json_member(limits, name)) > 0)
+            return true;
     }
     return json_count(json_at(learner, "resources.claims")) > 0;
 }
@@ -147,19 +143,14 @@ static void restrict_if_not_root(json_object *learner, json_object *pod) {
     merge_under(object_in(learner, "securityContext"), defaults);
 }
 
-static size_t count_mounting(json_object *containers, const char *volume) {
-    size_t count = 0;
-    JSON_FOR_EACH (container, containers)
-        count += json_find(json_member(container, "volumeMounts"), "name", volume) != NULL;
-    return count;
-}
-
 // The agent then empties it between attempts, which it must not do to the node's or to a sidecar's files.
 static bool has_own_shared_memory(json_object *learner, json_object *pod) {
     json_object *mount = json_find(json_member(learner, "volumeMounts"), "mountPath", SHM_DIR);
-    return text_equal(json_text_at(mount, "name"), SHM_VOLUME) &&
-           count_mounting(json_member(pod, "containers"), SHM_VOLUME) == 1 &&
-           count_mounting(json_member(pod, "initContainers"), SHM_VOLUME) == 0;
+    autojson *containers = all_containers(pod);
+    JSON_FOR_EACH (container, containers)
+        if (container != learner && json_find(json_member(container, "volumeMounts"), "name", SHM_VOLUME))
+            return false;
+    return text_equal(json_text_at(mount, "name"), SHM_VOLUME);
 }
 
 void finish_learner(const struct draft *draft, json_object *learner, json_object *pod) {

@@ -64,11 +64,9 @@ static json_object *pod_metadata(const struct draft *draft, const char *default_
     autojson *selector = group_selector(draft->job, draft->group);
     merge_over(labels, selector);
     autojson *own = json_parse_text(draft->job->labels);
-    if (is_object(own)) {
-        json_object_object_foreach (own, key, value)
-            if (!is_foreign_label(key))
-                json_set_member(labels, key, json_clone(value));
-    }
+    JSON_FOR_EACH_KEY (key, own)
+        if (!is_foreign_label(key))
+            json_set_member(labels, key, json_clone(json_member(own, key)));
     json_object *annotations =
         JSON_OBJECT({"kubectl.kubernetes.io/default-container", json_text(default_container)});
     return JSON_OBJECT({"labels", labels}, {"annotations", annotations});

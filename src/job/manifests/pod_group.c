@@ -8,18 +8,14 @@ bool is_gang(const struct config *config, const struct admission *admission) {
 }
 
 // `sum` is in thousandths, the finest unit of a request.
-static void add_amounts(json_object *sum, json_object *amounts, int64_t times) {
-    json_object_object_foreach (amounts, resource, amount) {
+static void add_requests(json_object *sum, json_object *container, int64_t times) {
+    json_object *resources = object_in(container, "resources");
+    merge_under(object_in(resources, "requests"), object_in(resources, "limits"));
+    json_object_object_foreach (json_member(resources, "requests"), resource, amount) {
         double more = (double)times * 1000 * quantity_value(amount);
         json_set_member(sum, resource,
                         json_object_new_double(json_object_get_double(json_member(sum, resource)) + more));
     }
-}
-
-static void add_requests(json_object *sum, json_object *container, int64_t times) {
-    json_object *resources = object_in(container, "resources");
-    merge_under(object_in(resources, "requests"), object_in(resources, "limits"));
-    add_amounts(sum, json_member(resources, "requests"), times);
 }
 
 // Of the containers that keep running. Init containers end before they start, and seldom ask for more.

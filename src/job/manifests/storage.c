@@ -357,10 +357,9 @@ static void add_learner_pod_storage(struct draft *draft) {
 }
 
 void draft_storage(struct draft *draft) {
-    json_object *workspace = json_member(draft->spec, "workspace");
-    draft->setup.has_workspace = workspace != NULL;
-    if (workspace) {
-        const char *claim = text_or(json_text_at(workspace, "claimName"), draft->job->workspace_claim);
+    const char *claim = text_or(draft->job->named_claim, draft->job->workspace_claim);
+    draft->setup.has_workspace = json_member(draft->spec, "workspace") != NULL;
+    if (draft->setup.has_workspace) {
         autojson *source = JSON_OBJECT({"pvc", JSON_OBJECT({"claimName", json_text(claim)})});
         add_volume(draft, source_volume(WORKSPACE_VOLUME, source, false, NULL));
     }

@@ -34,23 +34,18 @@ json_object *source_volume(const char *name, json_object *source, bool read_only
     return volume;
 }
 
-static void point_mounts(json_object *containers, const char *from, const char *to, bool read_only) {
+// The mounts take over the volume's readOnly, since the volume that stays may become writable.
+static void move_mounts(json_object *pod, json_object *volume, json_object *kept) {
+    bool read_only = json_flag_at(volume, "persistentVolumeClaim.readOnly");
+    autojson *containers = all_containers(pod);
     JSON_FOR_EACH (container, containers) {
         JSON_FOR_EACH (mount, json_member(container, "volumeMounts")) {
-            if (!is_object(mount) || !text_equal(json_text_at(mount, "name"), from))
+            if (!is_object(mount) || !text_equal(json_text_at(mount, "name"), json_text_at(volume, "name")))
                 continue;
-            json_set_member(mount, "name", json_text(to));
+            json_set_member(mount, "name", json_text(json_text_at(kept, "name")));
             json_set_member(mount, "readOnly", read_only ? json_flag(true) : NULL);
         }
     }
-}
-
-// The mounts take over the volume's readOnly, since the volume that stays may become writable.
-static void move_mounts(json_object *pod, json_object *volume, json_object *kept) {
-    const char *from = json_text_at(volume, "name");
-    bool read_only = json_flag_at(volume, "persistentVolumeClaim.readOnly");
-    point_mounts(json_member(pod, "containers"), from, json_text_at(kept, "name"), read_only);
-    point_mounts(json_member(pod, "initContainers"), from, json_text_at(kept, "name"), read_only);
 }
 
 void fold_claims(json_object *pod) {

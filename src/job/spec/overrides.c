@@ -75,11 +75,10 @@ static void compare_amounts(const struct search *search, json_object *resources,
     compare_amount(search, json_member(resources, "ephemeralStorage"), "ephemeral-storage",
                    "ephemeralStorage");
     compare_amount(search, json_member(resources, "gpus"), gpu_resource, "gpus");
-    if (!is_object(json_member(resources, "extended")))
-        return;
-    json_object_object_foreach (json_member(resources, "extended"), name, amount) {
+    json_object *extended = json_member(resources, "extended");
+    JSON_FOR_EACH_KEY (name, extended) {
         autofree char *field = text_format("extended.%s", name);
-        compare_amount(search, amount, name, field);
+        compare_amount(search, json_member(extended, name), name, field);
     }
 }
 

@@ -104,29 +104,19 @@ static bool check_pod(json_object *pod, const char *field, const struct texts *d
 }
 
 static bool check_labels(json_object *metadata, const char *field, struct error *error) {
-    json_object *labels = json_member(metadata, "labels");
-    if (is_object(labels)) {
-        json_object_object_foreach (labels, key, value) {
-            (void)value;
-            if (text_starts_with(key, "ffdl.dev/"))
-                return error_set(error, "remove %s.labels.%s: the operator sets the ffdl.dev labels", field,
-                                 key);
-        }
-    }
+    JSON_FOR_EACH_KEY (key, json_member(metadata, "labels"))
+        if (text_starts_with(key, "ffdl.dev/"))
+            return error_set(error, "remove %s.labels.%s: the operator sets the ffdl.dev labels", field, key);
     return check_type(metadata, "labels", json_type_object, field, error) &&
            check_type(metadata, "annotations", json_type_object, field, error);
 }
 
 bool template_check(json_object *pod_template, const char *field, const struct texts *data_paths,
                     struct error *error) {
-    if (!is_object(pod_template))
-        return true;
-    json_object_object_foreach (pod_template, key, value) {
-        (void)value;
+    JSON_FOR_EACH_KEY (key, pod_template)
         if (!text_equal(key, "metadata") && !text_equal(key, "spec"))
             return error_set(error, "%s.%s is not part of a pod template; put it under metadata or spec",
                              field, key);
-    }
     autofree char *metadata_field = text_format("%s.metadata", field);
     autofree char *pod_field = text_format("%s.spec", field);
     return check_type(pod_template, "metadata", json_type_object, field, error) &&

@@ -47,10 +47,8 @@ static const struct {
 static bool check_keys(json_object *metadata, const char *field, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(idle_keys); i++) {
         json_object *section = json_member(metadata, idle_keys[i].section);
-        if (!is_object(section))
-            continue;
-        json_object_object_foreach (section, key, value)
-            if (value && text_starts_with(key, idle_keys[i].prefix))
+        JSON_FOR_EACH_KEY (key, section)
+            if (json_member(section, key) && text_starts_with(key, idle_keys[i].prefix))
                 return error_set(error, "remove %s.metadata.%s.%s: %s", field, idle_keys[i].section, key,
                                  idle_keys[i].why);
     }
@@ -59,10 +57,8 @@ static bool check_keys(json_object *metadata, const char *field, struct error *e
 
 // The schema of a job holds its own templates to this, but nothing does the chart's.
 static bool check_metadata(json_object *metadata, const char *field, struct error *error) {
-    if (!is_object(metadata))
-        return true;
-    json_object_object_foreach (metadata, key, value)
-        if (value && !text_equal(key, "labels") && !text_equal(key, "annotations"))
+    JSON_FOR_EACH_KEY (key, metadata)
+        if (json_member(metadata, key) && !text_equal(key, "labels") && !text_equal(key, "annotations"))
             return error_set(error,
                              "remove %s.metadata.%s: a template gives pods only labels and annotations",
                              field, key);

@@ -58,6 +58,15 @@ json_object *learner_in(json_object *pod_template) {
     return json_find(json_at(pod_template, "spec.containers"), "name", CONTAINER_LEARNER);
 }
 
+json_object *all_containers(json_object *pod) {
+    json_object *all = json_object_new_array();
+    JSON_FOR_EACH (container, json_member(pod, "containers"))
+        json_append(all, json_object_get(container));
+    JSON_FOR_EACH (container, json_member(pod, "initContainers"))
+        json_append(all, json_object_get(container));
+    return all;
+}
+
 void env_put(json_object *env, json_object *variable) {
     const char *name = text_or(json_text_at(variable, "name"), "");
     autofree char *reference = text_format("$(%s)", name);
