@@ -1,3 +1,4 @@
+#include <ffdl/job/manifests.h>
 #include <ffdl/operator/requests.h>
 
 #define METADATA_ONLY "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
