@@ -3,6 +3,7 @@
 
 #include <ffdl/operator/controller.h>
 #include <ffdl/operator/requests.h>
+#include <ffdl/protocol/signature.h>
 
 struct key_keeper {
     struct services *services;

@@ -1,5 +1,5 @@
 // The ports of a pod on its node's network.
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/order.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Reading a report, which comes from a pod that users control.
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/report.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/signature.h>
 
 #include <openssl/crypto.h>
 #include <openssl/err.h>

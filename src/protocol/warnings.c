@@ -1,4 +1,4 @@
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/report.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,6 +4,8 @@
 #include "require.h"
 
 #include <ffdl/job/lifecycle.h>
+#include <ffdl/job/manifests.h>
+#include <ffdl/protocol/pod.h>
 
 #include <json-c/json.h>
 #include <string.h>

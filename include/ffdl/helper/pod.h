@@ -4,6 +4,7 @@
 
 #include <ffdl/protocol/agent.h>
 #include <ffdl/protocol/setup.h>
+#include <ffdl/protocol/signature.h>
 
 #define ROLE_OF_LEARNERS "learner"
 #define METRICS_FILE_NAME "metrics.jsonl" // in $LOG_DIR

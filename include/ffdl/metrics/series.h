@@ -1,7 +1,7 @@
 // What is made of training metrics: an attempt's series, and a summary for the status.
 #pragma once
 
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/report.h>
 
 // The series of an attempt, in $LOG_DIR. Each line is a JSON object whose "v" is the version.
 #define METRICS_SERIES_PREFIX "ffdl-metrics-" // then the attempt

@@ -3,6 +3,7 @@
 
 #include <ffdl/net.h>
 #include <ffdl/operator/reconcile/calls.h>
+#include <ffdl/protocol/signature.h>
 
 // What the long-polls of all jobs share.
 struct sync_client {

@@ -5,7 +5,8 @@
 // Both come from one image and run on one machine, so a message is simply the struct.
 #pragma once
 
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/pod.h>
+#include <ffdl/protocol/report.h>
 
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ffdl/protocol.h>
+#include <ffdl/protocol/pod.h>
 
 // Switch on it with no default, so that the compiler names every spot that a new kind must fill.
 enum source_kind { SOURCE_UNSET, SOURCE_VOLUME, SOURCE_S3, SOURCE_HTTP, SOURCE_GIT, SOURCE_HUB };

@@ -7,7 +7,7 @@
 // to the two agents. So no key reaches training code, and a helper may restart in mid-session.
 #pragma once
 
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/order.h>
 
 #include <string.h>
 #include <sys/socket.h>

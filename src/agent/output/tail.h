@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ffdl/base/core/escape.h>
-#include <ffdl/protocol.h>
+#include <ffdl/protocol/report.h>
 
 // Zero is an empty tail.
 struct tail {

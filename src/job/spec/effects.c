@@ -1,6 +1,8 @@
 // Finds the fields of a valid spec that would have no effect beside its others.
 #include "private.h"
 
+#include <ffdl/protocol/pod.h>
+
 #include <json-c/json.h>
 
 // A job or a role: `owner` is as it was written, and `settled` from spec_for_role.

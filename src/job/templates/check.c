@@ -1,7 +1,8 @@
 // Refuses a pod template that would break the pod that it is merged over.
 #include <ffdl/job/templates.h>
-
 #include <ffdl/protocol.h>
+#include <ffdl/protocol/pod.h>
+
 #include <json-c/json.h>
 
 #define SHOWS_KEYS "it would show the helper's keys to training code"

@@ -1,6 +1,8 @@
 // The pod that reads a job's store for the user: it has the job's identity, and mounts the store read-only.
 #include "reader.h"
 
+#include <ffdl/protocol/pod.h>
+
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>

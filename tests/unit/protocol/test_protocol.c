@@ -1,6 +1,7 @@
 #include "testing.h"
 
 #include <ffdl/protocol.h>
+#include <ffdl/protocol/signature.h>
 
 #include <string.h>
 
