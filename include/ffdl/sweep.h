@@ -13,7 +13,7 @@
 
 // ---- The status
 
-#define TRIAL_CREATING "Creating" // it has a place, and its job has not been seen yet
+#define TRIAL_CREATING "Creating" // it counts as active, and its job has not been seen yet
 #define TRIAL_ACTIVE "Active"
 #define TRIAL_STOPPING "Stopping"
 #define TRIAL_STOPPED "Stopped"

@@ -37,10 +37,10 @@ static bool add_learner(const struct call *call, struct texts *command) {
     return true;
 }
 
-static void run(const struct call *call, struct texts *command, struct task_options options) {
+static void run(const struct call *call, struct texts *command, struct subprocess_options options) {
     *LIST_APPEND(*command) = NULL;
     options.command = command->items;
-    task_start(call, &options);
+    subprocess_start(call, &options);
 }
 
 void call_logs(const struct call *call) {
@@ -48,7 +48,7 @@ void call_logs(const struct call *call) {
     if (!start_command(call, &command, "logs") || !add_job(call, &command) || !add_learner(call, &command))
         return;
     texts_append(&command, "--follow");
-    run(call, &command, (struct task_options){0});
+    run(call, &command, (struct subprocess_options){0});
 }
 
 void call_metrics(const struct call *call) {
@@ -57,7 +57,7 @@ void call_metrics(const struct call *call) {
         return;
     texts_append(&command, CHART_POINTS);
     texts_append(&command, "--output=json");
-    run(call, &command, (struct task_options){0});
+    run(call, &command, (struct subprocess_options){0});
 }
 
 void call_download(const struct call *call) {
@@ -66,7 +66,7 @@ void call_download(const struct call *call) {
         return;
     texts_append(&command, "--tar");
     autofree char *file_name = text_format("%s.tar", json_text_at(call->arguments, "name"));
-    run(call, &command, (struct task_options){.file_name = file_name});
+    run(call, &command, (struct subprocess_options){.file_name = file_name});
 }
 
 void call_submit(const struct call *call) {
@@ -83,5 +83,5 @@ void call_submit(const struct call *call) {
     texts_append(&command, "--output=name");
     if (json_flag_at(call->arguments, "dryRun"))
         texts_append(&command, "--dry-run=server");
-    run(call, &command, (struct task_options){.input = manifest});
+    run(call, &command, (struct subprocess_options){.input = manifest});
 }

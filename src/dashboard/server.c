@@ -79,7 +79,7 @@ static void on_request(void *context, struct http_exchange *exchange) {
     else if (is_call)
         guard_call(dashboard, exchange);
     else if (text_starts_with(exchange->path, DOWNLOADS))
-        task_serve_file(dashboard, exchange, exchange->path + strlen(DOWNLOADS));
+        subprocess_serve_file(dashboard, exchange, exchange->path + strlen(DOWNLOADS));
     else
         serve_page(exchange);
 }
@@ -119,7 +119,7 @@ static void on_signal(uv_signal_t *handle, int number) {
         unlink(dashboard->launch_page);
     free(STEAL(dashboard->launch_page));
     http_server_close(dashboard->server);
-    tasks_stop(dashboard);
+    subprocesses_stop(dashboard);
     cluster_stop(dashboard);
 }
 

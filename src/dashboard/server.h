@@ -30,7 +30,7 @@ struct dashboard {
     struct kube_client *kube;
     struct kube_watch *watches[WATCHED_COUNT];
     struct table tables[WATCHED_COUNT];
-    struct task *tasks;
+    struct subprocess *subprocesses;
 };
 
 // One of the page's calls: a POST of a JSON object to /api/<name>, whose token has been checked.
@@ -57,23 +57,23 @@ void call_suspend(const struct call *call);
 void call_resume(const struct call *call);
 void call_delete(const struct call *call);
 
-// ---- commands.c: what the plugin does, as a task
+// ---- commands.c: what the plugin does, as a subprocess
 
 void call_logs(const struct call *call);
 void call_metrics(const struct call *call);
 void call_download(const struct call *call);
 void call_submit(const struct call *call);
 
-// ---- tasks.c: children whose output the page collects
+// ---- subprocess.c: children whose output the page collects
 
-struct task_options {
+struct subprocess_options {
     char **command; // ends with NULL
     const char *input;
     const char *file_name; // if set, the output is a file for the browser to save
 };
 
-void task_start(const struct call *call, const struct task_options *options);
+void subprocess_start(const struct call *call, const struct subprocess_options *options);
 void call_read(const struct call *call);
 void call_stop(const struct call *call);
-void task_serve_file(struct dashboard *dashboard, struct http_exchange *exchange, const char *id);
-void tasks_stop(struct dashboard *dashboard); // the loop ends once they have
+void subprocess_serve_file(struct dashboard *dashboard, struct http_exchange *exchange, const char *id);
+void subprocesses_stop(struct dashboard *dashboard); // the loop ends once they have

@@ -15,7 +15,7 @@ struct conversion {
     bool uses_mpi;
 };
 
-// A place in the manifest. `json` is NULL where the manifest has nothing.
+// A field of the manifest. `json` is NULL where the manifest has nothing.
 struct node {
     json_object *json;
     char path[256];

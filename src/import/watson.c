@@ -27,17 +27,17 @@ static void convert_tier(struct conversion *self, struct node node) {
          name);
 }
 
-static json_object *source_from(struct conversion *self, struct node reference, struct node place) {
+static json_object *source_from(struct conversion *self, struct node reference, struct node location) {
     struct node connection = member(reference, "connection"), type = member(reference, "type");
     expect_mapping(self, reference, "name type connection source target");
     expect_mapping(self, connection, "endpoint_url access_key_id secret_access_key region");
-    expect_mapping(self, place, "bucket");
+    expect_mapping(self, location, "bucket");
     autofree char *kind = read_word(self, type);
     if (*kind && !text_equal(kind, "s3"))
         refuse(self, type, "%.40s is not supported; give s3", kind);
     struct s3_fields fields = {member(connection, "endpoint_url"), member(connection, "region"),
                                member(connection, "access_key_id"), member(connection, "secret_access_key")};
-    return s3_source(self, &fields, member(place, "bucket"));
+    return s3_source(self, &fields, member(location, "bucket"));
 }
 
 void convert_watson(struct conversion *self, struct node manifest) {

@@ -95,7 +95,7 @@ static void complete(struct sweep_planner *planner, struct trial *trial, const s
     text_replace(&best->results_location, job->status.results_location);
 }
 
-// A job gives up its place only when its commands are gone and their files are stored.
+// A job gives up its admission only when its commands are gone and their files are stored.
 static bool has_stopped(const struct job *job) {
     return job->suspend && text_equal(job->status.phase, PHASE_SUSPENDED) &&
            !job->status.controller.admission.is_granted && !job_is_paused_by_sweep(job);

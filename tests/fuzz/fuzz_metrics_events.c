@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct tally tally = {.now = 1};
+    struct recorder recorder = {.now = 1};
     if (size >= EVENT_HEADER_SIZE && event_record_size(data) == size)
-        event_record_read(&tally, "", data, size);
-    event_read(&tally, "train", data, size);
-    autojson *record = json_parse_text(tally.series.data);
-    if (tally.series.length > 0 && !json_member(record, "values"))
+        event_record_read(&recorder, "", data, size);
+    event_read(&recorder, "train", data, size);
+    autojson *record = json_parse_text(recorder.series.data);
+    if (recorder.series.length > 0 && !json_member(record, "values"))
         abort();
-    tally_clear(&tally);
+    recorder_clear(&recorder);
     return 0;
 }

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void check_series(struct tally *tally) {
+static void check_series(struct recorder *recorder) {
     char *rest = NULL;
-    for (char *line = tally->series.data; (line = strtok_r(line, "\n", &rest)); line = NULL) {
+    for (char *line = recorder->series.data; (line = strtok_r(line, "\n", &rest)); line = NULL) {
         autojson *record = json_parse_text(line);
         if (json_integer_at(record, "v") != METRICS_SERIES_VERSION)
             abort();
@@ -17,24 +17,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct bar_parser *parser;
     parser = parser ? parser : bar_parser_create();
     log_set_level("error");
-    struct tally tally = {.now = 1};
-    buffer_append_text(&tally.series, "");
+    struct recorder recorder = {.now = 1};
+    buffer_append_text(&recorder.series, "");
     struct bars bars = {0};
     autobuffer line = {0};
     enum encoding encoding = encoding_detect(data, size);
     bool has_end = true;
     for (size_t at = 0; has_end;) {
         at += line_take(&line, &has_end, data + at, size - at, encoding);
-        json_line_read(&tally, "fuzz", line.data, !has_end);
+        json_line_read(&recorder, "fuzz", line.data, !has_end);
         struct bar_line parsed = bar_parse(parser, &line);
         bars_note(&bars, &parsed);
         struct steps steps = bars_progress(&bars);
         if (steps.done < 0 || steps.done > steps.total || steps.total > STEP_LIMIT)
             abort();
     }
-    check_series(&tally);
-    if (tally.summary.latest.count > REPORTED_METRICS_LIMIT)
+    check_series(&recorder);
+    if (recorder.summary.latest.count > REPORTED_METRICS_LIMIT)
         abort();
-    tally_clear(&tally);
+    recorder_clear(&recorder);
     return 0;
 }

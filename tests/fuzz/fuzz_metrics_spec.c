@@ -10,13 +10,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     autojson *spec = JSON_OBJECT({"pattern", json_text(text)}, {"lines", json_integer(2)});
     struct pattern pattern = {0};
-    struct tally tally = {.now = 1};
+    struct recorder recorder = {.now = 1};
     autofree char *window = NULL;
     if (pattern_compile(&pattern, spec, 0, &error)) {
-        pattern_read(&pattern, &window, &tally, "step 12 loss=0.5");
-        pattern_read(&pattern, &window, &tally, text);
+        pattern_read(&pattern, &window, &recorder, "step 12 loss=0.5");
+        pattern_read(&pattern, &window, &recorder, text);
     }
     pattern_clear(&pattern);
-    tally_clear(&tally);
+    recorder_clear(&recorder);
     return 0;
 }

@@ -1,7 +1,7 @@
 // The parsers of each kind of source. None of them does I/O.
 #pragma once
 
-#include <ffdl/metrics/series/tally.h>
+#include <ffdl/metrics/series/recorder.h>
 
 #include <ffdl/base/core/utf16.h>
 
@@ -19,7 +19,7 @@ bool line_remove_controls(struct buffer *line);
 // ---- JSON lines
 
 // A line that may still grow is recorded only if it is whole. Returns whether the line is dealt with.
-bool json_line_read(struct tally *tally, const char *path, const char *line, bool may_grow);
+bool json_line_read(struct recorder *recorder, const char *path, const char *line, bool may_grow);
 
 // ---- TensorBoard
 
@@ -29,8 +29,8 @@ bool json_line_read(struct tally *tally, const char *path, const char *line, boo
 // The size of the whole record that starts with this header, or 0 if it is no header.
 uint64_t event_record_size(const uint8_t header[EVENT_HEADER_SIZE]);
 // `run` is the file's folder, relative to where the search began. Returns false for a damaged record.
-bool event_record_read(struct tally *tally, const char *run, const uint8_t *record, size_t size);
-bool event_read(struct tally *tally, const char *run, const uint8_t *event, size_t size);
+bool event_record_read(struct recorder *recorder, const char *run, const uint8_t *record, size_t size);
+bool event_read(struct recorder *recorder, const char *run, const uint8_t *event, size_t size);
 uint32_t masked_crc32c(const uint8_t *bytes, size_t length);
 
 // ---- Patterns of spec.metrics.regex
@@ -45,7 +45,7 @@ struct pattern {
 
 bool pattern_compile(struct pattern *empty_pattern, json_object *spec, size_t index, struct error *error);
 // `window` holds the lines that the pattern has seen since its last match.
-void pattern_read(const struct pattern *pattern, char **window, struct tally *tally, const char *line);
+void pattern_read(const struct pattern *pattern, char **window, struct recorder *recorder, const char *line);
 void pattern_clear(struct pattern *pattern);
 
 // ---- Progress bars
@@ -76,9 +76,9 @@ struct bars {
     int64_t earlier_inner_done; // where the inner bar stood when the epoch changed
     int64_t nested_total;       // of the last bar, if it was nested
     int64_t outer_seconds;      // how long the main bar takes in all
-    struct steps rival;         // the latest other bar
-    int64_t rival_elapsed;
-    int64_t rivals_seconds; // taken by earlier rivals since the main bar was last drawn
+    struct steps other;         // the latest other bar
+    int64_t other_elapsed;
+    int64_t others_seconds; // taken by earlier such bars since the main bar was last drawn
 };
 
 void bars_note(struct bars *bars, const struct bar_line *line); // the same line twice changes nothing

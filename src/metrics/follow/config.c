@@ -100,16 +100,16 @@ static bool add_patterns(struct metrics_reader *reader, json_object *spec, struc
     return true;
 }
 
-static bool add_milestones(struct tally *tally, json_object *spec, struct error *error) {
+static bool add_milestones(struct recorder *recorder, json_object *spec, struct error *error) {
     if (!check_list(spec, "milestones.steps", MILESTONE_LIMIT, error))
         return false;
-    tally->tracked = text_copy(text_or(json_text_at(spec, "milestones.metric"), NULL));
+    recorder->tracked = text_copy(text_or(json_text_at(spec, "milestones.metric"), NULL));
     JSON_FOR_EACH (item, json_at(spec, "milestones.steps")) {
         int64_t step = json_integer_at(item, "");
-        size_t count = tally->milestone_steps.count;
-        if (count > 0 && step <= tally->milestone_steps.items[count - 1])
+        size_t count = recorder->milestone_steps.count;
+        if (count > 0 && step <= recorder->milestone_steps.items[count - 1])
             return error_set(error, "spec.metrics.milestones.steps must be in ascending order");
-        *LIST_APPEND(tally->milestone_steps) = step;
+        *LIST_APPEND(recorder->milestone_steps) = step;
     }
     return true;
 }
@@ -128,7 +128,7 @@ bool reader_configure(struct metrics_reader *reader, const struct metrics_option
     add_path(&reader->event_roots, options, "$LOG_DIR"); // first: a file is named from the root that finds it
     if (!add_paths(&files, options, spec, "file.paths", error) ||
         !add_paths(&reader->event_roots, options, spec, "tensorboard.paths", error) ||
-        !add_patterns(reader, spec, error) || !add_milestones(&reader->tally, spec, error) ||
+        !add_patterns(reader, spec, error) || !add_milestones(&reader->recorder, spec, error) ||
         !check_list(spec, "show", REPORTED_METRICS_LIMIT, error))
         return false;
 
@@ -145,6 +145,6 @@ bool reader_configure(struct metrics_reader *reader, const struct metrics_option
     if (reader->patterns.count > 0)
         reader_add_source(reader, SOURCE_PATTERNS, options->output_file);
     JSON_FOR_EACH (name, json_member(spec, "show"))
-        texts_append(&reader->tally.shown, json_text_at(name, ""));
+        texts_append(&reader->recorder.shown, json_text_at(name, ""));
     return true;
 }

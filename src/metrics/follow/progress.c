@@ -6,12 +6,12 @@
 #define PACE_WINDOW SECONDS(600)
 
 static struct steps best_steps(const struct metrics_reader *reader) {
-    const struct tally *tally = &reader->tally;
+    const struct recorder *recorder = &reader->recorder;
     struct steps drawn = bars_progress(&reader->bars);
-    if (tally->stated.total == 0 && drawn.total > 0)
+    if (recorder->stated.total == 0 && drawn.total > 0)
         return drawn;
-    return (struct steps){tally->stated.done > 0 ? tally->stated.done : tally->logged_step,
-                          tally->stated.total};
+    return (struct steps){recorder->stated.done > 0 ? recorder->stated.done : recorder->logged_step,
+                          recorder->stated.total};
 }
 
 // The clock starts at the first step that is done, so that loading and compiling do not count.
@@ -41,9 +41,9 @@ static int64_t seconds_left(const struct pace *pace) {
 void reader_update_progress(struct metrics_reader *reader) {
     struct steps steps = best_steps(reader);
     double share = steps.total > 0 ? LESSER((double)steps.done / (double)steps.total, 1) : 0;
-    note_pace(&reader->pace, (struct pace_point){reader->tally.now, (int64_t)(share * PACE_WHOLE)},
-              reader->tally.stated.total > 0);
-    struct metrics_summary *summary = &reader->tally.summary;
+    note_pace(&reader->pace, (struct pace_point){reader->recorder.now, (int64_t)(share * PACE_WHOLE)},
+              reader->recorder.stated.total > 0);
+    struct metrics_summary *summary = &reader->recorder.summary;
     summary->step = steps.done;
     summary->total_steps = steps.total;
     summary->seconds_left = seconds_left(&reader->pace);

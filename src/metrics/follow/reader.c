@@ -10,7 +10,7 @@
 
 struct metrics_reader *metrics_open(const struct metrics_options *options, struct error *error) {
     struct metrics_reader *reader = allocate(sizeof *reader);
-    reader->tally.attempt = options->attempt;
+    reader->recorder.attempt = options->attempt;
     reader->state_file = text_copy(options->state_file);
     reader->bar_parser = bar_parser_create();
     if (reader_configure(reader, options, error))
@@ -22,13 +22,15 @@ struct metrics_reader *metrics_open(const struct metrics_options *options, struc
 void metrics_close(struct metrics_reader *reader) {
     if (!reader)
         return;
-    FOR_EACH (source, reader->sources)
-        record_clear(&metrics_source_type, source);
+    FOR_EACH (source, reader->sources) {
+        free(source->path);
+        free(source->run);
+    }
     FOR_EACH (pattern, reader->patterns)
         pattern_clear(pattern);
     free(reader->sources.items);
     free(reader->patterns.items);
-    tally_clear(&reader->tally);
+    recorder_clear(&reader->recorder);
     texts_free(&reader->windows);
     texts_free(&reader->event_roots);
     search_stop(&reader->search);
@@ -50,7 +52,8 @@ static void add_event_file(struct metrics_reader *reader, const char *path) {
         return;
     const char *root = reader->search.paths[0];
     if (reader->sources.count >= SOURCE_LIMIT) {
-        tally_warn(&reader->tally, root, "has over 1,000 TensorBoard files; the rest are not read", NULL);
+        recorder_warn(&reader->recorder, root, "has over 1,000 TensorBoard files; the rest are not read",
+                      NULL);
         return;
     }
     const char *below = path + strlen(root) + 1, *slash = strrchr(below, '/');
@@ -66,14 +69,14 @@ static bool search_on(struct metrics_reader *reader) {
             if (path)
                 add_event_file(reader, path);
         } else if (reader->search.forbidden && reader->has_ended) {
-            tally_warn(&reader->tally, reader->search.forbidden, FORBIDDEN, NULL);
+            recorder_warn(&reader->recorder, reader->search.forbidden, FORBIDDEN, NULL);
             search_stop(&reader->search);
         } else if (reader->roots_searched < reader->event_roots.count) {
             search_start(&reader->search, reader->event_roots.items[reader->roots_searched++]);
         } else {
             // A large tree is searched less often: it gets a millisecond of rest for each entry.
             reader->next_search =
-                reader->has_ended ? INT64_MAX : reader->tally.now + reader->entries_searched;
+                reader->has_ended ? INT64_MAX : reader->recorder.now + reader->entries_searched;
             reader->roots_searched = 0;
             reader->entries_searched = 0;
             return false;
@@ -83,7 +86,7 @@ static bool search_on(struct metrics_reader *reader) {
 }
 
 void metrics_begin(struct metrics_reader *reader) {
-    reader->tally.now = time_now();
+    reader->recorder.now = time_now();
     while (search_on(reader))
         continue;
     reader->next_search = 0;
@@ -117,7 +120,7 @@ static bool read_sources(struct metrics_reader *reader) {
 }
 
 bool metrics_read(struct metrics_reader *reader, int64_t now) {
-    reader->tally.now = now;
+    reader->recorder.now = now;
     bool is_searching = now >= reader->next_search && search_on(reader);
     bool has_more = read_sources(reader);
     reader_update_progress(reader);
@@ -126,9 +129,9 @@ bool metrics_read(struct metrics_reader *reader, int64_t now) {
 }
 
 void metrics_warn(struct metrics_reader *reader, const char *subject, const char *cause) {
-    tally_warn(&reader->tally, subject, cause, NULL);
+    recorder_warn(&reader->recorder, subject, cause, NULL);
 }
 
 const struct metrics_summary *metrics_summary(const struct metrics_reader *reader) {
-    return &reader->tally.summary;
+    return &reader->recorder.summary;
 }

@@ -37,8 +37,8 @@ struct pace {
 };
 
 struct metrics_reader {
-    // Saved, with the tally
-    struct tally tally;
+    // Saved, with the recorder
+    struct recorder recorder;
     LIST_OF(struct source) sources;
     struct texts windows; // of each pattern
     struct bars bars;
@@ -77,4 +77,3 @@ void reader_update_progress(struct metrics_reader *reader);
 // state.c
 void reader_save(struct metrics_reader *reader);
 void reader_measure_series(struct metrics_reader *reader);
-extern const struct record_type metrics_source_type;

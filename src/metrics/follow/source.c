@@ -58,14 +58,14 @@ static bool is_over(const struct turn *turn) {
 }
 
 static void warn(const struct turn *turn, const char *cause) {
-    tally_warn(&turn->reader->tally, turn->source->path, cause, NULL);
+    recorder_warn(&turn->reader->recorder, turn->source->path, cause, NULL);
 }
 
 // Returns whether the line is dealt with. One that may grow is otherwise offered again.
 static bool offer_line(const struct turn *turn, struct buffer *line, bool may_grow) {
     struct metrics_reader *reader = turn->reader;
     if (turn->source->kind == SOURCE_JSON_LINES)
-        return json_line_read(&reader->tally, turn->source->path, line->data, may_grow);
+        return json_line_read(&reader->recorder, turn->source->path, line->data, may_grow);
     if (turn->source->kind == SOURCE_BARS) {
         // A bar is not followed by anything until it is drawn again, which can take hours.
         struct bar_line parsed = bar_parse(reader->bar_parser, line);
@@ -74,7 +74,7 @@ static bool offer_line(const struct turn *turn, struct buffer *line, bool may_gr
     }
     line_remove_controls(line);
     for (size_t i = 0; !may_grow && line->length > 0 && i < reader->patterns.count; i++)
-        pattern_read(&reader->patterns.items[i], &reader->windows.items[i], &reader->tally, line->data);
+        pattern_read(&reader->patterns.items[i], &reader->windows.items[i], &reader->recorder, line->data);
     return !may_grow;
 }
 
@@ -141,7 +141,7 @@ static bool read_events(struct turn *turn) {
             if (turn->length < size)
                 return false;
         }
-        bool is_sound = size > 0 && event_record_read(&turn->reader->tally, text_or(source->run, ""),
+        bool is_sound = size > 0 && event_record_read(&turn->reader->recorder, text_or(source->run, ""),
                                                       turn->piece + at, size);
         if (!is_sound && !source->is_skipping)
             warn(turn, "skipped bytes that are not a TensorBoard event");

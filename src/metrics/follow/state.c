@@ -18,36 +18,25 @@ static const struct field source_fields[] = {
     FIELD_OF(source, INTEGER, kind),   FIELD_OF(source, TEXT, path),    FIELD_OF(source, TEXT, run),
     FIELD_OF(source, INTEGER, offset), FIELD_OF(source, INTEGER, mark), FIELD_OF(source, FLAG, is_skipping),
 };
-const struct record_type metrics_source_type = RECORD_TYPE(struct source, source_fields);
+static const struct record_type file_type = RECORD_TYPE(struct source, source_fields);
 
 #define SAVED(...) FIELD_OF(metrics_reader, __VA_ARGS__)
+#define RECORDED(kind, member, ...) \
+    { "tally." #member, FIELD_##kind, offsetof(struct metrics_reader, recorder.member), __VA_ARGS__ }
 static const struct field state_fields[] = {
-    SAVED(INTEGER, tally.attempt),
-    SAVED(RECORD, tally.summary, &metrics_summary_type),
-    SAVED(INTEGER, tally.stated.done),
-    SAVED(INTEGER, tally.stated.total),
-    SAVED(INTEGER, tally.logged_step),
-    SAVED(TEXTS, tally.warned),
-    SAVED(RECORDS, sources, &metrics_source_type),
-    SAVED(TEXTS, windows),
-    SAVED(INTEGER, series_size),
-    SAVED(INTEGER, bars.outer.done),
-    SAVED(INTEGER, bars.outer.total),
-    SAVED(INTEGER, bars.inner.done),
-    SAVED(INTEGER, bars.inner.total),
-    SAVED(FLAG, bars.has_inner),
-    SAVED(FLAG, bars.counts_epochs),
-    SAVED(FLAG, bars.epochs_start_at_zero),
-    SAVED(FLAG, bars.inner_spans_epochs),
-    SAVED(INTEGER, bars.earlier_inner_done),
-    SAVED(INTEGER, bars.nested_total),
-    SAVED(INTEGER, bars.outer_seconds),
-    SAVED(INTEGER, pace.base.time),
-    SAVED(INTEGER, pace.base.share),
-    SAVED(INTEGER, pace.next_base.time),
-    SAVED(INTEGER, pace.next_base.share),
-    SAVED(INTEGER, pace.latest.time),
-    SAVED(INTEGER, pace.latest.share),
+    RECORDED(INTEGER, attempt),           RECORDED(RECORD, summary, &metrics_summary_type),
+    RECORDED(INTEGER, stated.done),       RECORDED(INTEGER, stated.total),
+    RECORDED(INTEGER, logged_step),       RECORDED(TEXTS, warned),
+    SAVED(RECORDS, sources, &file_type),  SAVED(TEXTS, windows),
+    SAVED(INTEGER, series_size),          SAVED(INTEGER, bars.outer.done),
+    SAVED(INTEGER, bars.outer.total),     SAVED(INTEGER, bars.inner.done),
+    SAVED(INTEGER, bars.inner.total),     SAVED(FLAG, bars.has_inner),
+    SAVED(FLAG, bars.counts_epochs),      SAVED(FLAG, bars.epochs_start_at_zero),
+    SAVED(FLAG, bars.inner_spans_epochs), SAVED(INTEGER, bars.earlier_inner_done),
+    SAVED(INTEGER, bars.nested_total),    SAVED(INTEGER, bars.outer_seconds),
+    SAVED(INTEGER, pace.base.time),       SAVED(INTEGER, pace.base.share),
+    SAVED(INTEGER, pace.next_base.time),  SAVED(INTEGER, pace.next_base.share),
+    SAVED(INTEGER, pace.latest.time),     SAVED(INTEGER, pace.latest.share),
     SAVED(FLAG, pace.is_stated),
 };
 static const struct record_type state_type = RECORD_TYPE(struct metrics_reader, state_fields);
@@ -60,14 +49,15 @@ void reader_measure_series(struct metrics_reader *reader) {
 
 // The file is opened each time, because scripts empty $LOG_DIR. Sets errno.
 static bool append_series(struct metrics_reader *reader) {
-    struct buffer *lines = &reader->tally.series;
+    struct buffer *lines = &reader->recorder.series;
     autoclose int file = open_regular_file(reader->series_file, O_WRONLY | O_APPEND | O_CREAT);
     struct stat found;
     if (file < 0 || fstat(file, &found) != 0)
         return false;
     if (found.st_size >= SERIES_LIMIT) {
         buffer_clear(lines);
-        tally_warn(&reader->tally, reader->series_file, "the series ends here, at its limit of 1 GiB", NULL);
+        recorder_warn(&reader->recorder, reader->series_file, "the series ends here, at its limit of 1 GiB",
+                      NULL);
     }
     if (!file_write_all(file, lines->data, lines->length)) {
         int cause = errno;
@@ -81,15 +71,16 @@ static bool append_series(struct metrics_reader *reader) {
 }
 
 void reader_save(struct metrics_reader *reader) {
-    struct tally *tally = &reader->tally;
-    reader->has_changed |= tally->series.length > 0;
-    if (tally->series.length > 0 && !append_series(reader)) {
+    struct recorder *recorder = &reader->recorder;
+    reader->has_changed |= recorder->series.length > 0;
+    if (recorder->series.length > 0 && !append_series(reader)) {
         autofree char *cause = text_format("cannot be written for now: %s", strerror(errno));
-        if (tally->series.length > UNWRITTEN_LIMIT) {
-            buffer_free(&tally->series);
-            tally_warn(tally, reader->series_file, "records were lost while it could not be written", NULL);
+        if (recorder->series.length > UNWRITTEN_LIMIT) {
+            buffer_free(&recorder->series);
+            recorder_warn(recorder, reader->series_file, "records were lost while it could not be written",
+                          NULL);
         }
-        tally_warn(tally, reader->series_file, cause, NULL);
+        recorder_warn(recorder, reader->series_file, cause, NULL);
         return;
     }
     if (!reader->has_changed)
@@ -99,7 +90,7 @@ void reader_save(struct metrics_reader *reader) {
     struct error error;
     reader->has_changed = !file_replace(reader->state_file, text, strlen(text), 0600, &error);
     if (reader->has_changed)
-        tally_warn(tally, "the readers' place cannot be saved", error.message, NULL);
+        recorder_warn(recorder, "the readers' place cannot be saved", error.message, NULL);
 }
 
 bool metrics_resume(struct metrics_reader *reader) {
@@ -108,7 +99,7 @@ bool metrics_resume(struct metrics_reader *reader) {
     if (!file_read(&text, reader->state_file, STATE_LIMIT, &ignored))
         return false;
     autojson *state = json_parse_text(text.data);
-    if (!state || json_integer_at(state, "tally.attempt") != reader->tally.attempt)
+    if (!state || json_integer_at(state, "tally.attempt") != reader->recorder.attempt)
         return false;
     record_read(&state_type, reader, state);
     while (reader->windows.count < reader->patterns.count)
@@ -118,6 +109,6 @@ bool metrics_resume(struct metrics_reader *reader) {
     struct stat found;
     if (file >= 0 && fstat(file, &found) == 0 && found.st_size > reader->series_size &&
         ftruncate(file, reader->series_size) != 0)
-        tally_warn(&reader->tally, reader->series_file, "its last records may be repeated", NULL);
+        recorder_warn(&reader->recorder, reader->series_file, "its last records may be repeated", NULL);
     return true;
 }

@@ -8,7 +8,7 @@
 #define COUNT "([0-9]{1,12}(?:\\.[0-9]{1,2})?[kMG]?)"
 #define CLOCK "([0-9]{1,5}(?::[0-9]{2}){1,2})"
 
-enum shape { SHAPE_EPOCH, SHAPE_TQDM, SHAPE_KERAS, SHAPE_CHORE_NAME, SHAPE_CHORE_RATE, SHAPE_COUNT };
+enum shape { SHAPE_EPOCH, SHAPE_TQDM, SHAPE_KERAS, SHAPE_IGNORED_NAME, SHAPE_IGNORED_RATE, SHAPE_COUNT };
 
 static const char *const shapes[SHAPE_COUNT] = {
     [SHAPE_EPOCH] = "(?i)\\bepoch[ :]{0,3}[[(]? {0,6}([0-9]{1,9}) ?(?:/|of) ?([0-9]{1,9})\\b",
@@ -19,11 +19,11 @@ static const char *const shapes[SHAPE_COUNT] = {
     // Bars of downloads and of predict() look the same, but show no value.
     [SHAPE_KERAS] = "^ *+([0-9]{1,12})/([0-9]{1,12}) (?:\\[[=>.]++\\] -|(?:━)++|-) (?:ETA: )?"
                     "([0-9]{1,5}(?::[0-9]{2}){0,2})s?(?: [0-9a-z/]++)?(?: - [0-9a-z/]++)* - [^ :]++: ",
-    [SHAPE_CHORE_NAME] =
+    [SHAPE_IGNORED_NAME] =
         "(?i)(?<![a-z])(?:(?:down|up)?load|fetch|extract|unzip|resolv|scan|cach|sav|writ|tokeniz|"
         "preprocess|generating|map|filter|val|valid|eval|evaluat|validat|test|predict|sanity)"
         "(?:e|ing|ion)?(?![a-z]|_|[ :=]*+[0-9]*+\\.[0-9])",
-    [SHAPE_CHORE_RATE] =
+    [SHAPE_IGNORED_RATE] =
         "^, *+(?:[0-9.?]++ ?[kMGT]?(?:i?B|bytes?|examples|files)/s|[0-9.]++s/(?:i?B|files?)\\b)",
 };
 
@@ -91,8 +91,8 @@ static void read_tqdm(struct bar_parser *parser, const char *text, struct bar_li
     line->remaining = seconds_of(from_group(parser, 4));
     size_t name_length = (size_t)(from_group(parser, 0) - text);
     const char *rate = from_group(parser, 5);
-    if (!matches(parser, SHAPE_CHORE_RATE, rate, strlen(rate)) &&
-        !matches(parser, SHAPE_CHORE_NAME, text, name_length))
+    if (!matches(parser, SHAPE_IGNORED_RATE, rate, strlen(rate)) &&
+        !matches(parser, SHAPE_IGNORED_NAME, text, name_length))
         line->bar = steps;
 }
 

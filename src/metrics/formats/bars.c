@@ -36,11 +36,11 @@ static void note_epoch(struct bars *bars, struct steps epoch) {
 
 // Of bars that follow each other, the main one is that which takes the most time.
 static bool outlasts_main(struct bars *bars, const struct bar_line *line) {
-    if (line->bar.total != bars->rival.total || line->bar.done < bars->rival.done)
-        bars->rivals_seconds += bars->rival_elapsed;
-    bars->rival = line->bar;
-    bars->rival_elapsed = line->elapsed;
-    return bars->rivals_seconds + line->elapsed + line->remaining >= bars->outer_seconds;
+    if (line->bar.total != bars->other.total || line->bar.done < bars->other.done)
+        bars->others_seconds += bars->other_elapsed;
+    bars->other = line->bar;
+    bars->other_elapsed = line->elapsed;
+    return bars->others_seconds + line->elapsed + line->remaining >= bars->outer_seconds;
 }
 
 static void note_top_bar(struct bars *bars, const struct bar_line *line) {
@@ -54,7 +54,7 @@ static void note_top_bar(struct bars *bars, const struct bar_line *line) {
     move_outer(bars, line->bar.done);
     if (line->bar.done > 0)
         bars->outer_seconds = line->elapsed + line->remaining;
-    bars->rival_elapsed = bars->rivals_seconds = 0;
+    bars->other_elapsed = bars->others_seconds = 0;
 }
 
 void bars_note(struct bars *bars, const struct bar_line *line) {

@@ -102,16 +102,16 @@ static void add_ffdl_record(struct sample *sample, json_object *record) {
     }
 }
 
-static void record_object(struct tally *tally, json_object *object) {
+static void record_object(struct recorder *recorder, json_object *object) {
     autosample sample = {.source = "file"};
     if (is_ffdl_record(object))
         add_ffdl_record(&sample, object);
     else
         add_members(&sample, "", object);
-    tally_record_stated(tally, &sample);
+    recorder_add_stated(recorder, &sample);
 }
 
-bool json_line_read(struct tally *tally, const char *path, const char *line, bool may_grow) {
+bool json_line_read(struct recorder *recorder, const char *path, const char *line, bool may_grow) {
     line += strspn(line, " \t");
     if (!*line || *line == '#' || text_starts_with(line, "//"))
         return !may_grow;
@@ -122,11 +122,11 @@ bool json_line_read(struct tally *tally, const char *path, const char *line, boo
         objects = parse_objects(respelled);
     }
     JSON_FOR_EACH (object, objects)
-        record_object(tally, object);
+        record_object(recorder, object);
     if (!objects && !may_grow)
-        tally_warn(tally, path,
-                   fits ? "skipped a line that is not a JSON object; write one whole object on each line"
-                        : "skipped a line with over 50,000 values or 5,000 objects and arrays; split it",
-                   line);
+        recorder_warn(recorder, path,
+                      fits ? "skipped a line that is not a JSON object; write one whole object on each line"
+                           : "skipped a line with over 50,000 values or 5,000 objects and arrays; split it",
+                      line);
     return objects || !may_grow;
 }

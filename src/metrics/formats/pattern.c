@@ -84,7 +84,7 @@ static pcre2_code *compile_search(const char *text, struct error *error) {
     if (!alone)
         return NULL;
     pcre2_code_free(alone);
-    // PCRE2 counts the match limit anew at each starting place, so the search is made part of one match.
+    // PCRE2 counts the match limit anew at each starting offset, so the search is made part of one match.
     // The ending closes the group even after \Q or a comment.
     autofree char *search = text_format(".*?(?:%s\\E(?x)\n)", expanded.data);
     return compile(search, PCRE2_ANCHORED, error);
@@ -165,7 +165,7 @@ static void add_entries(struct sample *sample, const struct pattern *pattern, co
     }
 }
 
-static void record_match(const struct pattern *pattern, struct tally *tally) {
+static void record_match(const struct pattern *pattern, struct recorder *recorder) {
     autosample sample = {.source = "regex", .group = json_text_at(pattern->spec, "group")};
     for (size_t i = 0; !json_member(pattern->spec, "values") && i < capture_count(pattern); i++) {
         autofree char *text = captured(pattern, capture_name(pattern, i));
@@ -173,7 +173,7 @@ static void record_match(const struct pattern *pattern, struct tally *tally) {
     }
     add_entries(&sample, pattern, "values");
     add_entries(&sample, pattern, "labels");
-    tally_record_stated(tally, &sample);
+    recorder_add_stated(recorder, &sample);
 }
 
 // The end of `text` that holds at most `lines` lines and WINDOW_LIMIT bytes.
@@ -189,20 +189,21 @@ static const char *last_lines(const char *text, int64_t lines) {
     return start;
 }
 
-void pattern_read(const struct pattern *pattern, char **window, struct tally *tally, const char *line) {
+void pattern_read(const struct pattern *pattern, char **window, struct recorder *recorder, const char *line) {
     int64_t lines = GREATER(json_integer_at(pattern->spec, "lines"), 1);
     autofree char *joined = text_format("%s%s\n", text_or(*window, ""), line);
     const char *subject = last_lines(joined, lines);
     if (!*subject)
-        tally_warn(tally, pattern->field, "skipped a line of output that is longer than 16 KiB", NULL);
+        recorder_warn(recorder, pattern->field, "skipped a line of output that is longer than 16 KiB", NULL);
     int result = *subject ? pcre2_match(pattern->code, (PCRE2_SPTR)subject, PCRE2_ZERO_TERMINATED, 0, 0,
                                         pattern->match, pattern->limits)
                           : PCRE2_ERROR_NOMATCH;
     if (result > 0)
-        record_match(pattern, tally);
+        record_match(pattern, recorder);
     else if (result != PCRE2_ERROR_NOMATCH)
-        tally_warn(tally, pattern->field,
-                   "gave up on a line at the match limit; remove nested repetitions and needless `.*`", line);
+        recorder_warn(recorder, pattern->field,
+                      "gave up on a line at the match limit; remove nested repetitions and needless `.*`",
+                      line);
     text_replace(window, result > 0 ? NULL : last_lines(subject, lines - 1));
 }
 

@@ -156,7 +156,7 @@ static const char *group_of(const char *run) {
     return digits >= 8 || text_starts_with(folder, "version_") ? NULL : folder;
 }
 
-bool event_read(struct tally *tally, const char *run, const uint8_t *event, size_t size) {
+bool event_read(struct recorder *recorder, const char *run, const uint8_t *event, size_t size) {
     struct bytes message = {event, size};
     autosample sample = {.source = "tensorboard", .group = group_of(run), .has_step = true};
     struct bytes summary = field_of(message, EVENT_SUMMARY), value;
@@ -175,8 +175,8 @@ bool event_read(struct tally *tally, const char *run, const uint8_t *event, size
     sample.steps.done = (int64_t)integer_of(field_of(message, EVENT_STEP));
     sample_add_label(&sample, "run", run);
     if (sample.steps.done <= STEP_LIMIT)
-        tally->logged_step = GREATER(tally->logged_step, sample.steps.done);
-    tally_record(tally, &sample);
+        recorder->logged_step = GREATER(recorder->logged_step, sample.steps.done);
+    recorder_add(recorder, &sample);
     return true;
 }
 
@@ -187,9 +187,9 @@ uint64_t event_record_size(const uint8_t header[EVENT_HEADER_SIZE]) {
     return EVENT_HEADER_SIZE + length + EVENT_FOOTER_SIZE;
 }
 
-bool event_record_read(struct tally *tally, const char *run, const uint8_t *record, size_t size) {
+bool event_record_read(struct recorder *recorder, const char *run, const uint8_t *record, size_t size) {
     const uint8_t *event = record + EVENT_HEADER_SIZE;
     size_t length = size - EVENT_HEADER_SIZE - EVENT_FOOTER_SIZE;
     return masked_crc32c(event, length) == little_endian(event + length, EVENT_FOOTER_SIZE) &&
-           event_read(tally, run, event, length);
+           event_read(recorder, run, event, length);
 }

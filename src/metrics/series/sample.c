@@ -1,5 +1,5 @@
 // Names and values, as they are spelled in the status and the series.
-#include <ffdl/metrics/series/tally.h>
+#include <ffdl/metrics/series/recorder.h>
 
 #include <json-c/json.h>
 #include <math.h>

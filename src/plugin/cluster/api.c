@@ -185,9 +185,9 @@ json_object *cluster_get(struct cluster *cluster, const struct kube_resource *re
 
 json_object *cluster_write(struct cluster *cluster, const char *method, const struct kube_resource *resource,
                            const char *name, const char *query, json_object *body, struct error *error) {
-    autofree char *place = kube_path(resource, cluster->namespace, name);
+    autofree char *object_path = kube_path(resource, cluster->namespace, name);
     autofree char *path =
-        text_format("%s?fieldManager=kubectl-ffdl%s%s", place, query ? "&" : "", text_or(query, ""));
+        text_format("%s?fieldManager=kubectl-ffdl%s%s", object_path, query ? "&" : "", text_or(query, ""));
     struct kube_request request = {.method = method,
                                    .path = path,
                                    .body = body,

@@ -64,13 +64,13 @@ static bool read_from_pod(struct cluster *cluster, const struct invocation *invo
     return remote_read(cluster, members.items[0].pod, &request, query->sink, error);
 }
 
-static bool check_all_found(const struct download *download, const struct job *job, size_t places,
+static bool check_all_found(const struct download *download, const struct job *job, size_t parts,
                             struct error *error) {
     FOR_EACH (path, download->absent) {
         size_t misses = 0;
         FOR_EACH (other, download->absent)
             misses += text_equal(*path, *other);
-        if (misses >= places)
+        if (misses >= parts)
             return error_set(error, "the results of %s have no %s", job->meta.name, *path);
     }
     if (download->skipped > 0)
@@ -113,14 +113,14 @@ static bool run(struct invocation *invocation, struct error *error) {
         notice("%s is %s, so these are its results so far.", job.meta.name, text_or(job.status.phase, "new"));
     bool is_in_pod =
         !job.results_source || flag_is_set(invocation, "learner") || flag_is_set(invocation, "role");
-    size_t places = is_in_pod ? 1 : job.status.controller.nodes.count; // a hostPath has a part on each node
+    size_t parts = is_in_pod ? 1 : job.status.controller.nodes.count; // a hostPath has a part on each node
     autofree char *result_dir = path_join(RESULTS_MOUNT, job.training_id);
     CLEANUP(download_clear)
     struct download download = {
         .name = text_or(flag_text(invocation, "dir"), job.training_id),
         .tar_descriptor = is_tar ? STDOUT_FILENO : -1,
         .bar.is_shown = isatty(STDERR_FILENO) && !flag_is_set(invocation, "quiet"),
-        .seen = places > 1 ? JSON_OBJECT({NULL, NULL}) : NULL,
+        .seen = parts > 1 ? JSON_OBJECT({NULL, NULL}) : NULL,
         .root = -1,
         .result_dir = result_dir,
     };
@@ -131,7 +131,7 @@ static bool run(struct invocation *invocation, struct error *error) {
         return false;
     progress_bar_erase(&download.bar);
     print_summary(&download, &job, flag_text(invocation, "output"));
-    return check_all_found(&download, &job, places, error);
+    return check_all_found(&download, &job, parts, error);
 }
 
 const struct command download_command = {

@@ -186,7 +186,7 @@ static void note_failure(struct pod_log *log) {
 }
 
 // A kubelet writes its own failure after the lines, with no time stamp and no end.
-static void take_complaint(struct pod_log *log) {
+static void take_kubelet_error(struct pod_log *log) {
     const struct lines *lines = &log->stream.lines;
     if (log->source != SOURCE_FILE && !lines->is_mid_line && lines->held.length > 0 &&
         !*log->stream.failure.message && !line_has_stamp(lines->held.data, lines->held.length))
@@ -203,7 +203,7 @@ static bool attempt_has_output(const struct pod_log *log) {
 static void note_close(struct pod_log *log) {
     struct log_stream *stream = &log->stream;
     bool is_empty_file = log->source == SOURCE_FILE && !stream->reading.has_segment;
-    take_complaint(log);
+    take_kubelet_error(log);
     if (*stream->failure.message || is_empty_file) {
         note_failure(log);
         return;

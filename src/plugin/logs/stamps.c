@@ -36,7 +36,7 @@ bool log_stamps_take(struct log_stamps *stamps, struct line *line) {
     line->text += length;
     line->length -= length;
     stamps->current =
-        (struct stamp_place){time, time == stamps->current.time ? stamps->current.lines + 1 : 1};
+        (struct stamp_position){time, time == stamps->current.time ? stamps->current.lines + 1 : 1};
     bool is_new = stamps->is_past_last || time > stamps->latest_time; // the last may have been rotated away
     if (is_new)
         stamps->last = stamps->current;

@@ -4,16 +4,16 @@
 
 #include <ffdl/plugin/results/lines.h>
 
-struct stamp_place {
+struct stamp_position {
     int64_t time;  // in nanoseconds
     int64_t lines; // in a row with that time
 };
 
 // Of one container. Zero to begin with.
 struct log_stamps {
-    struct stamp_place last; // of the last new line
+    struct stamp_position last; // of the last new line
     int64_t latest_time;
-    struct stamp_place current; // of this reading
+    struct stamp_position current; // of this reading
     bool is_past_last;
 };
 

@@ -41,10 +41,10 @@ static struct extent measure(const struct series *series) {
     return extent;
 }
 
-// From 0 to places - 1. Halves keep the span of the largest numbers finite.
-static int place_in(struct range range, double value, int places) {
+// From 0 to positions - 1. Halves keep the span of the largest numbers finite.
+static int scaled(struct range range, double value, int positions) {
     double span = range.high / 2 - range.low / 2;
-    return (int)lround((span > 0 ? (value / 2 - range.low / 2) / span : 0.5) * (places - 1));
+    return (int)lround((span > 0 ? (value / 2 - range.low / 2) / span : 0.5) * (positions - 1));
 }
 
 struct canvas {
@@ -68,8 +68,8 @@ static void draw_curve(struct canvas *canvas, const struct series *series, const
             last_x = -1;
             continue;
         }
-        int x = place_in(extent->x, x_of(series, point, extent->by_step), width);
-        int y = height - 1 - place_in(extent->y, point->number, height);
+        int x = scaled(extent->x, x_of(series, point, extent->by_step), width);
+        int y = height - 1 - scaled(extent->y, point->number, height);
         int steps = last_x >= 0 && last_x <= x ? GREATER(x - last_x, abs(y - last_y)) : 0;
         for (int i = 1; i < steps; i++)
             draw_dot(canvas, last_x + (int)lround((double)(x - last_x) * i / steps),
@@ -137,7 +137,7 @@ void series_sparkline(struct buffer *line, const struct series *series, int colu
                 finite++;
                 mean = mean * (1 - 1 / finite) + series->points.items[i].number / finite;
             }
-        int level = place_in(extent.y, fmin(fmax(mean, extent.y.low), extent.y.high), COUNT_OF(blocks));
+        int level = scaled(extent.y, fmin(fmax(mean, extent.y.low), extent.y.high), COUNT_OF(blocks));
         buffer_append_text(line, finite == 0 ? " " : has_unicode ? blocks[level] : marks[level]);
     }
 }

@@ -211,10 +211,10 @@ static bool read_each_node(struct cluster *cluster, const struct job *job, const
     FOR_EACH (node, *nodes) {
         if (reader_pod_read(cluster, job, *node, query, error))
             continue;
-        autofree char *place = text_format("the files on node %s", *node);
+        autofree char *subject = text_format("the files on node %s", *node);
         autofree char *cause = text_copy(error->message);
         if (nodes->count == 1 || error->code != STORE_UNAVAILABLE ||
-            !EXPORT_TELL(query->sink, on_skip, place, cause, error))
+            !EXPORT_TELL(query->sink, on_skip, subject, cause, error))
             return false;
     }
     return true;

@@ -3,18 +3,18 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define COMPLAINT_LIMIT (2 * KIB)
+#define STDERR_LIMIT (2 * KIB)
 
 struct remote_read {
     uv_process_t process;
-    uv_pipe_t input, output, complaints; // the input stays open for as long as a file is to be followed
+    uv_pipe_t input, output, errors; // the input stays open for as long as a file is to be followed
     int open_handles;
     int open_streams;
     bool is_running;
     int64_t last_heard;
     char *pod;
     struct export_decoder decoder;
-    struct buffer complaint;
+    struct buffer stderr_text;
     bool has_failed;
     struct error failure;
     char chunk[256 * KIB];
@@ -25,7 +25,7 @@ static void on_closed(uv_handle_t *handle) {
     if (--read->open_handles > 0)
         return;
     export_decoder_clear(&read->decoder);
-    buffer_free(&read->complaint);
+    buffer_free(&read->stderr_text);
     free(read->pod);
     free(read);
 }
@@ -49,9 +49,9 @@ static void on_bytes(uv_stream_t *stream, ssize_t length, const uv_buf_t *chunk)
     if (length < 0) {
         uv_read_stop(stream);
         read->open_streams--;
-    } else if (stream == (uv_stream_t *)&read->complaints) {
-        buffer_append(&read->complaint, chunk->base,
-                      LESSER((size_t)length, COMPLAINT_LIMIT - read->complaint.length));
+    } else if (stream == (uv_stream_t *)&read->errors) {
+        buffer_append(&read->stderr_text, chunk->base,
+                      LESSER((size_t)length, STDERR_LIMIT - read->stderr_text.length));
     } else if (!read->has_failed) {
         read->has_failed = !export_decode(&read->decoder, chunk->base, (size_t)length, &read->failure);
     }
@@ -89,7 +89,7 @@ struct remote_read *remote_read_start(struct cluster *cluster, const char *pod,
     read->pod = text_copy(pod);
     read->decoder.sink = sink;
     read->last_heard = time_monotonic();
-    uv_pipe_t *pipes[] = {&read->input, &read->output, &read->complaints};
+    uv_pipe_t *pipes[] = {&read->input, &read->output, &read->errors};
     uv_stdio_container_t streams[COUNT_OF(pipes)];
     for (size_t i = 0; i < COUNT_OF(pipes); i++) {
         uv_pipe_init(&cluster->loop, pipes[i], 0);
@@ -125,9 +125,9 @@ bool remote_read_succeeded(const struct remote_read *read, struct error *error) 
         *error = read->failure;
         return false;
     }
-    autofree char *complaint = text_trim(text_copy(buffer_text(&read->complaint)));
+    autofree char *cause = text_trim(text_copy(buffer_text(&read->stderr_text)));
     return read->decoder.is_whole || error_set(error, "cannot read from pod %s: %s", read->pod,
-                                               text_or(complaint, "the connection ended early"));
+                                               text_or(cause, "the connection ended early"));
 }
 
 void remote_read_free(struct remote_read *read) {
@@ -135,7 +135,7 @@ void remote_read_free(struct remote_read *read) {
         return;
     uv_close((uv_handle_t *)&read->input, on_closed);
     uv_close((uv_handle_t *)&read->output, on_closed);
-    uv_close((uv_handle_t *)&read->complaints, on_closed);
+    uv_close((uv_handle_t *)&read->errors, on_closed);
     if (read->is_running)
         uv_process_kill(&read->process, SIGKILL); // it is closed once it has been reaped
     else

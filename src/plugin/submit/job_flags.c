@@ -11,7 +11,7 @@ const struct flag job_flags[] = {
     {"image", 0, FLAG_TEXT, "IMAGE", "The learners' image"},
     {"framework", 0, FLAG_TEXT, "NAME[:VERSION]",
      "Such as pytorch: a default image, and its launcher's variables"},
-    {"script", 0, FLAG_TEXT, "TEXT", "A shell script, in place of a command after --"},
+    {"script", 0, FLAG_TEXT, "TEXT", "A shell script, in repository of a command after --"},
     {"learners", 0, FLAG_NUMBER, "N", "How many learners", 1, INT32_MAX},
     {"gpus", 0, FLAG_NUMBER, "N", "GPUs of each learner", 0, INT32_MAX},
     {"gpu-type", 0, FLAG_TEXT, "TYPE", "Such as NVIDIA-H100-80GB-HBM3"},
@@ -71,15 +71,15 @@ static json_object *fields_from(const struct source_form *form, const char *rest
 // hf://datasets/OWNER/NAME@REVISION.
 static json_object *repository_from(const char *address) {
     bool is_git = !has_scheme(address, "hf"), is_dataset = text_starts_with(address + 2, "://datasets/");
-    autofree char *place = text_copy(address + strlen(is_git       ? "git+"
-                                                      : is_dataset ? "hf://datasets/"
-                                                                   : "hf://"));
-    char *revision = strchr(is_git ? strchrnul(strstr(place, "://") + 3, '/') : place, '@');
+    autofree char *repository = text_copy(address + strlen(is_git       ? "git+"
+                                                           : is_dataset ? "hf://datasets/"
+                                                                        : "hf://"));
+    char *revision = strchr(is_git ? strchrnul(strstr(repository, "://") + 3, '/') : repository, '@');
     if (revision)
         *revision++ = '\0';
     return JSON_OBJECT(
         {is_git ? "git" : "huggingFace",
-         JSON_OBJECT({is_git ? "url" : "repo", json_text(place)}, {"revision", json_text(revision)},
+         JSON_OBJECT({is_git ? "url" : "repo", json_text(repository)}, {"revision", json_text(revision)},
                      {"type", is_dataset ? json_text("Dataset") : NULL})});
 }
 

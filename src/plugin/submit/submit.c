@@ -57,9 +57,9 @@ static json_object *create_job(struct cluster *cluster, json_object *job, const 
 
 static json_object *apply(struct cluster *cluster, json_object *object, const char *query,
                           struct error *error) {
-    autofree char *place =
+    autofree char *object_path =
         kube_path(resource_of(object), cluster->namespace, json_text_at(object, "metadata.name"));
-    autofree char *path = text_format("%s?fieldManager=kubectl-ffdl&force=true&%s", place, query);
+    autofree char *path = text_format("%s?fieldManager=kubectl-ffdl&force=true&%s", object_path, query);
     return cluster_call(
         cluster,
         &(struct kube_request){
@@ -69,8 +69,8 @@ static json_object *apply(struct cluster *cluster, json_object *object, const ch
 
 // One that an earlier job of this name left is about to be collected with it, so it is made anew. One that
 // belongs to no job is the user's, and stays so.
-static bool place_attachment(struct cluster *cluster, json_object *object, json_object *placed,
-                             const char *query, struct error *error) {
+static bool create_attachment(struct cluster *cluster, json_object *object, json_object *attached,
+                              const char *query, struct error *error) {
     const struct kube_resource *resource = resource_of(object);
     const char *name = json_text_at(object, "metadata.name");
     json_object *created = cluster_write(cluster, "POST", resource, NULL, query, object, error);
@@ -90,15 +90,15 @@ static bool place_attachment(struct cluster *cluster, json_object *object, json_
             return false;
         created = cluster_write(cluster, "POST", resource, NULL, query, object, error);
     }
-    json_append(placed, created);
+    json_append(attached, created);
     return created != NULL;
 }
 
-// To the job, so that they go with it; or away, if there is no job.
-static void hand_over(struct cluster *cluster, json_object *placed, json_object *job) {
+// The job becomes their owner, so that they go with it. With no job, they go at once.
+static void adopt_or_delete(struct cluster *cluster, json_object *attached, json_object *job) {
     autojson *patch =
         job ? JSON_OBJECT({"metadata", JSON_OBJECT({"ownerReferences", owner_references(job)})}) : NULL;
-    JSON_FOR_EACH (object, placed) {
+    JSON_FOR_EACH (object, attached) {
         struct error error;
         const char *name = json_text_at(object, "metadata.name");
         autojson *reply =
@@ -110,14 +110,14 @@ static void hand_over(struct cluster *cluster, json_object *placed, json_object 
 }
 
 static bool send_all(struct cluster *cluster, const struct submission *submission, const char *query,
-                     json_object *placed, json_object *created, struct error *error) {
+                     json_object *attached, json_object *created, struct error *error) {
     JSON_FOR_EACH (object, submission->others) {
         autojson *applied = check_not_interrupted(error) ? apply(cluster, object, query, error) : NULL;
         if (!applied)
             return false;
     }
     JSON_FOR_EACH (object, submission->attachments)
-        if (!place_attachment(cluster, object, placed, query, error))
+        if (!create_attachment(cluster, object, attached, query, error))
             return false;
     JSON_FOR_EACH (job, submission->jobs) {
         json_object *reply = check_not_interrupted(error) ? create_job(cluster, job, query, error) : NULL;
@@ -137,10 +137,10 @@ static bool submit(struct cluster *cluster, const struct submission *submission,
         if (!tried)
             return false;
     }
-    autojson *placed = JSON_ARRAY(NULL);
-    bool is_sent = send_all(cluster, submission, is_dry ? DRY_RUN : STRICT, placed, created, error);
+    autojson *attached = JSON_ARRAY(NULL);
+    bool is_sent = send_all(cluster, submission, is_dry ? DRY_RUN : STRICT, attached, created, error);
     if (!is_dry)
-        hand_over(cluster, placed, json_item(created, 0));
+        adopt_or_delete(cluster, attached, json_item(created, 0));
     return is_sent;
 }
 

@@ -83,16 +83,16 @@ def test_arguments_are_names_and_a_write_hits_only_the_object_that_was_shown(das
     assert new.get()["metadata"]["generation"] == 1
 
 
-def test_children_end_with_their_task_or_with_the_server(dashboard, submit):
+def test_children_end_when_stopped_or_with_the_server(dashboard, submit):
     target = target_of(submit(script="true")) | {"role": "learner", "learner": 1}
-    tasks = [json.loads(dashboard.call("logs", target).content) for _ in range(2)]
+    children = [json.loads(dashboard.call("logs", target).content) for _ in range(2)]
     assert len(dashboard.children()) == 2
-    assert dashboard.request("GET", f"/download/{tasks[0]['task']}", Authorization=None).status == 410
+    assert dashboard.request("GET", f"/download/{children[0]['task']}", Authorization=None).status == 410
 
-    assert dashboard.call("stop", tasks[0]).status == 200
+    assert dashboard.call("stop", children[0]).status == 200
     (child,) = wait_for("one child to end", dashboard.children, lambda left: len(left) == 1)
-    assert dashboard.call("read", tasks[0]).status == 410
-    assert json.loads(dashboard.call("read", tasks[1]).content)["ended"] is False
+    assert dashboard.call("read", children[0]).status == 410
+    assert json.loads(dashboard.call("read", children[1]).content)["ended"] is False
 
     assert dashboard.stop() == 0
     assert not Path("/proc", child).exists()
@@ -101,14 +101,14 @@ def test_children_end_with_their_task_or_with_the_server(dashboard, submit):
 def test_a_download_is_held_back_for_a_slow_reader_and_cut_short_if_it_fails(start_dashboard, shell_program):
     size = 256 * 2**20
     dashboard = start_dashboard(KUBECTL_FFDL_SELF=shell_program(f"head -c {size} /dev/zero; exit 1"))
-    task = json.loads(dashboard.call("download", {"namespace": "a", "name": "b"}).content)
+    child = json.loads(dashboard.call("download", {"namespace": "a", "name": "b"}).content)
 
     def produced():
-        return json.loads(dashboard.call("read", task).content)["bytes"]
+        return json.loads(dashboard.call("read", child).content)["bytes"]
 
     wait_for("the first MiB", produced, lambda count: count >= 2**20)
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", dashboard.port, timeout=60)) as connection:
-        connection.request("GET", f"/download/{task['task']}")
+        connection.request("GET", f"/download/{child['task']}")
         reply = connection.getresponse()
         holds_for(0.5, "the child waits for the reader", produced, lambda count: count < size / 4)
         for _ in range(256):
@@ -119,13 +119,13 @@ def test_a_download_is_held_back_for_a_slow_reader_and_cut_short_if_it_fails(sta
 
 def test_a_download_that_the_browser_gives_up_ends_its_child(start_dashboard, shell_program):
     dashboard = start_dashboard(KUBECTL_FFDL_SELF=shell_program("exec cat /dev/zero"))
-    task = json.loads(dashboard.call("download", {"namespace": "a", "name": "b"}).content)
+    child = json.loads(dashboard.call("download", {"namespace": "a", "name": "b"}).content)
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", dashboard.port, timeout=60)) as connection:
-        connection.request("GET", f"/download/{task['task']}")
+        connection.request("GET", f"/download/{child['task']}")
         with connection.getresponse() as reply:
             assert reply.read(512)
     wait_for("the child to end", lambda: not dashboard.children())
-    assert dashboard.call("read", task).status == 410
+    assert dashboard.call("read", child).status == 410
 
 
 def test_too_many_tasks_and_a_missing_program_are_named(start_dashboard, shell_program):

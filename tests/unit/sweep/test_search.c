@@ -69,13 +69,13 @@ static void test_random_draws_fill_each_quarter_of_their_scale(void **state) {
     int quarters[4][4] = {0};
     for (int64_t number = 1; number <= 2000; number++) {
         autojson *chosen = search_choose(&world->sweep, number);
-        double places[] = {log10(strtod(json_text_at(chosen, "RATE"), NULL)) + 4,
-                           strtod(json_text_at(chosen, "DROP"), NULL) * 8,
-                           strtod(json_text_at(chosen, "DEPTH"), NULL) - 1,
-                           strtod(json_text_at(chosen, "KIND"), NULL)};
-        for (size_t i = 0; i < COUNT_OF(places); i++) {
-            assert_true(places[i] >= 0 && places[i] < 4);
-            quarters[i][(int)places[i]]++;
+        double positions[] = {log10(strtod(json_text_at(chosen, "RATE"), NULL)) + 4,
+                              strtod(json_text_at(chosen, "DROP"), NULL) * 8,
+                              strtod(json_text_at(chosen, "DEPTH"), NULL) - 1,
+                              strtod(json_text_at(chosen, "KIND"), NULL)};
+        for (size_t i = 0; i < COUNT_OF(positions); i++) {
+            assert_true(positions[i] >= 0 && positions[i] < 4);
+            quarters[i][(int)positions[i]]++;
         }
     }
     for (size_t i = 0; i < 16; i++)

@@ -2,7 +2,7 @@
 import { useEffect, useReducer } from "preact/hooks";
 import { finite } from "./format";
 import { isOver, type Job, type Learner } from "./model";
-import { messageOf, taskOutput, warningsIn } from "./server";
+import { messageOf, subprocessOutput, warningsIn } from "./server";
 
 const PARALLEL_FETCHES = 4;
 const REFETCH_INTERVAL = 10_000;
@@ -65,7 +65,7 @@ async function load(job: Job, learner: Learner, entry: Entry): Promise<void> {
   Object.assign(entry, { state: stateOf(job), askedAt: Date.now(), isLoading: true });
   fetchCount++;
   try {
-    const { output, notes } = await taskOutput("metrics", { namespace: job.namespace, name: job.name, ...learner });
+    const { output, notes } = await subprocessOutput("metrics", { namespace: job.namespace, name: job.name, ...learner });
     const { series, complete }: { series: Series[]; complete: boolean } = JSON.parse(output);
     Object.assign(entry, {
       series,

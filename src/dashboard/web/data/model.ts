@@ -27,7 +27,7 @@ export interface Job extends Row {
   resources?: Resources;
   roles?: { name: string; replicas?: number; resources?: Resources }[];
   queue?: string;
-  /** While it holds a place there. A job that names no queue may be in the default one. */
+  /** While it is admitted there. A job that names no queue may be in the default one. */
   admittingQueue?: string;
   suspend?: boolean;
   phase?: string;

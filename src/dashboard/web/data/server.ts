@@ -1,4 +1,4 @@
-// Calls to `kubectl ffdl ui`, and the tasks that it runs for the page.
+// Calls to `kubectl ffdl ui`, and the subprocesses that it runs for the page.
 
 // Not a cookie, which would also go to every other port of this machine.
 const TOKEN_KEY = "ffdl.v1.token";
@@ -48,7 +48,7 @@ export const sleep = (milliseconds: number) => new Promise((resolve) => setTimeo
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
-export interface TaskState {
+export interface SubprocessState {
   ended: boolean;
   failed: boolean;
   bytes: number;
@@ -56,10 +56,10 @@ export interface TaskState {
   notes: string;
 }
 
-interface TaskListener {
+interface SubprocessListener {
   signal?: AbortSignal;
   onText?: (text: string) => void;
-  onState?: (state: TaskState, task: string) => void;
+  onState?: (state: SubprocessState, id: string) => void;
   outlivesPage?: boolean;
 }
 
@@ -77,25 +77,25 @@ const FIRST_PAUSE = 30;
 const LONGEST_PAUSE = 400;
 
 /** Runs one of the plugin's commands until it ends or is aborted, and returns its notes. */
-export async function runTask(name: string, body: object, listener: TaskListener): Promise<string> {
-  const { task } = await call<{ task: string }>(name, body);
-  const stop = () => void post("stop", { task }).catch(() => {});
+export async function runSubprocess(name: string, body: object, listener: SubprocessListener): Promise<string> {
+  const { task: id } = await call<{ task: string }>(name, body);
+  const stop = () => void post("stop", { task: id }).catch(() => {});
   if (!listener.outlivesPage) addEventListener("pagehide", stop);
   const decoder = new TextDecoder();
   try {
     for (let pause = FIRST_PAUSE; !listener.signal?.aborted; ) {
-      const reply = await post("read", { task });
+      const reply = await post("read", { task: id });
       if (reply.headers.get("Content-Type") !== "application/json") {
         const text = decoder.decode(await reply.arrayBuffer(), { stream: true });
         if (!listener.signal?.aborted) listener.onText?.(text);
         pause = FIRST_PAUSE;
         continue;
       }
-      const state: TaskState = await reply.json();
+      const state: SubprocessState = await reply.json();
       if (listener.signal?.aborted) break;
       if (state.ended && state.failed) throw new Error(failureIn(state.notes));
       if (state.ended) return state.notes.trim();
-      listener.onState?.(state, task);
+      listener.onState?.(state, id);
       await sleep(pause);
       pause = Math.min(pause * 1.5, LONGEST_PAUSE);
     }
@@ -106,8 +106,8 @@ export async function runTask(name: string, body: object, listener: TaskListener
   }
 }
 
-export async function taskOutput(name: string, body: object): Promise<{ output: string; notes: string }> {
+export async function subprocessOutput(name: string, body: object): Promise<{ output: string; notes: string }> {
   let output = "";
-  const notes = await runTask(name, body, { onText: (text) => (output += text) });
+  const notes = await runSubprocess(name, body, { onText: (text) => (output += text) });
   return { output, notes };
 }

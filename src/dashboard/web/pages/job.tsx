@@ -44,7 +44,7 @@ function Cause({ job, object }: { job: Job; object?: JobObject }) {
   const { reason, message } = causeOf(job);
   const failure = job.phase === "Failed" ? object?.status?.failure : undefined;
   if (job.phase === "Completed" || (!reason && job.phase)) return null;
-  const place = [
+  const origin = [
     failure?.pod,
     failure?.node && `on ${failure.node}`,
     failure?.exitCode && `exit code ${failure.exitCode}`,
@@ -52,7 +52,7 @@ function Cause({ job, object }: { job: Job; object?: JobObject }) {
   return (
     <Notice tone={toneOf(phaseOf(job))} title={reason}>
       {message}
-      {failure?.pod && <div class="muted">{place.filter(Boolean).join(" · ")}</div>}
+      {failure?.pod && <div class="muted">{origin.filter(Boolean).join(" · ")}</div>}
       {failure?.logTail && <pre>{failure.logTail}</pre>}
     </Notice>
   );

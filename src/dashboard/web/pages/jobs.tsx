@@ -86,7 +86,7 @@ export function JobsPage({
   // A job that a filter hides is never acted on.
   const selected = shown.filter((job) => keys.has(job.uid));
   const canCompare = selected.length >= 2 && selected.length <= COMPARED_LIMIT;
-  const place = cluster.allNamespaces ? "this cluster" : `the namespace ${cluster.namespace}`;
+  const scope = cluster.allNamespaces ? "this cluster" : `the namespace ${cluster.namespace}`;
   const empty =
     all.length > 0 ? (
       <Empty title="No job matches">
@@ -97,7 +97,7 @@ export function JobsPage({
     ) : (
       <Empty title="No jobs yet">
         <p>
-          Jobs in {place} appear here as soon as they are submitted, from this page or with <code>kubectl apply</code>.
+          Jobs in {scope} appear here as soon as they are submitted, from this page or with <code>kubectl apply</code>.
         </p>
         <button type="button" class="solid" onClick={onSubmit}>
           Submit the first job

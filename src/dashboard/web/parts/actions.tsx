@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import { counted } from "../data/format";
 import { isOver, type Job, type Kind, type Row } from "../data/model";
-import { call, messageOf, runTask } from "../data/server";
+import { call, messageOf, runSubprocess } from "../data/server";
 import { Dialog } from "./basics";
 import { toast } from "./toasts";
 
@@ -47,9 +47,9 @@ export function Actions({ kind, targets, onDeleted }: { kind: Kind; targets: Tar
   ].filter(({ chosen }) => chosen.length > 0);
   return (
     <>
-      {switches.map(({ verb, label, chosen }, place) => (
-        // Keyed by place, so that the button keeps the focus when Suspend turns into Resume.
-        <button key={place} type="button" onClick={() => perform(verb, kind, chosen)}>
+      {switches.map(({ verb, label, chosen }, index) => (
+        // Keyed by index, so that the button keeps the focus when Suspend turns into Resume.
+        <button key={index} type="button" onClick={() => perform(verb, kind, chosen)}>
           {label}
         </button>
       ))}
@@ -88,13 +88,13 @@ export function Actions({ kind, targets, onDeleted }: { kind: Kind; targets: Tar
 // The browser is sent to the file only once it has begun, so that an early failure is told in words.
 async function download({ namespace, name }: Job): Promise<void> {
   let hasBegun = false;
-  const onState = ({ bytes }: { bytes: number }, task: string) => {
+  const onState = ({ bytes }: { bytes: number }, id: string) => {
     if (hasBegun || bytes === 0) return;
     hasBegun = true;
-    Object.assign(document.createElement("a"), { href: `/download/${task}`, download: `${name}.tar` }).click();
+    Object.assign(document.createElement("a"), { href: `/download/${id}`, download: `${name}.tar` }).click();
   };
   try {
-    await runTask("download", { namespace, name }, { onState, outlivesPage: true });
+    await runSubprocess("download", { namespace, name }, { onState, outlivesPage: true });
     toast("completed", `Downloaded ${name}.tar`);
   } catch (error) {
     toast("failed", `Cannot download ${name}: ${messageOf(error)}`);

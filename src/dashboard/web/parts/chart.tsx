@@ -182,7 +182,7 @@ export function Chart(props: ChartProps) {
   };
 
   const x = cursor === undefined ? undefined : data[0][cursor];
-  const place = x === undefined ? "" : settings.axis === "time" ? duration(x) : `step ${x}`;
+  const position = x === undefined ? "" : settings.axis === "time" ? duration(x) : `step ${x}`;
   const readings = cursor === undefined ? [] : readingsAt(data, cursor, lines);
   return (
     <div
@@ -193,15 +193,15 @@ export function Chart(props: ChartProps) {
       aria-valuemin={0}
       aria-valuemax={last}
       aria-valuenow={cursor ?? last}
-      aria-valuetext={[place, ...readings.map(({ line, value }) => `${line.label} ${short(value)}`)].join(", ")}
+      aria-valuetext={[position, ...readings.map(({ line, value }) => `${line.label} ${short(value)}`)].join(", ")}
       onKeyDown={onKeyDown}
       onDblClick={() => (isZoomed.current = false)}
       onBlur={() => plot.current?.setCursor({ left: -10, top: -10 })}
     >
       <div ref={host} class="plot" />
-      {cursor !== undefined && place && (
+      {cursor !== undefined && position && (
         <div class="readout" style={spot?.style}>
-          <strong>{place}</strong>
+          <strong>{position}</strong>
           {readings.map(({ line, value }) => (
             <div key={line.label}>
               <Swatch index={line.index} /> <span>{line.label}</span> <b>{short(value)}</b>

@@ -8,7 +8,7 @@ import { Chart, useChartSettings } from "./chart";
 export const COMPARED_LIMIT = 24;
 
 interface ComparisonProps {
-  /** A job's place gives it its colour. */
+  /** A job's position gives it its colour. */
   jobs: Job[];
   metric?: string;
   onMetric: (metric: string) => void;

@@ -52,11 +52,11 @@ function useSorted<Item>({ items, columns, nameOf }: GridProps<Item>, { by, isDe
   const rankOf = columns.find((column) => column.title === by)?.order;
   const ranks = useSameItems(items.map((item) => rankOf?.(item)));
   const names = useSameItems(items.map(nameOf));
-  const places = useMemo(
+  const order = useMemo(
     () => [...ranks.keys()].sort((a, b) => compare(ranks[a], ranks[b], isDescending) || compare(names[a], names[b])),
     [ranks, names, isDescending],
   );
-  return places.map((place) => items[place] as Item);
+  return order.map((index) => items[index] as Item);
 }
 
 function Head<Item>({

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact
 import { count, counted } from "../data/format";
 import { Log } from "../data/log";
 import { isOver, type Job, type Learner } from "../data/model";
-import { messageOf, runTask, warningsIn } from "../data/server";
+import { messageOf, runSubprocess, warningsIn } from "../data/server";
 import { Card, Failure, Notice, Search, Toggle } from "./basics";
 import { useWindow } from "./window";
 
@@ -34,7 +34,7 @@ function useLog(job: Job, { role, learner }: Learner) {
       const [note, warnings] = [notes.trim().split("\n").at(-1), warningsIn(notes)];
       if (note !== stream.note || warnings !== stream.warnings) update({ note, warnings });
     };
-    runTask("logs", { namespace, name, role, learner }, { signal: stopper.signal, onText, onState }).then(
+    runSubprocess("logs", { namespace, name, role, learner }, { signal: stopper.signal, onText, onState }).then(
       (note) => update({ hasEnded: true, note, warnings: warningsIn(note) }),
       (error) => update({ hasEnded: true, failure: messageOf(error) }),
     );

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { Cluster } from "../data/cluster";
 import type { Tone } from "../data/model";
 import { go, jobAddress, sweepAddress } from "../data/route";
-import { messageOf, taskOutput } from "../data/server";
+import { messageOf, subprocessOutput } from "../data/server";
 import { Dialog, Notice } from "./basics";
 import { toast } from "./toasts";
 
@@ -48,7 +48,7 @@ export function SubmitDialog({ cluster, onClose }: { cluster: Cluster; onClose: 
     if (outcome?.tone === "running") return;
     if (new Blob([manifest]).size > MANIFEST_LIMIT) throw new Error(TOO_LARGE);
     setOutcome({ tone: "running", text: dryRun ? "Checking…" : "Submitting…" });
-    const { output, notes } = await taskOutput("submit", { namespace, manifest, dryRun });
+    const { output, notes } = await subprocessOutput("submit", { namespace, manifest, dryRun });
     if (dryRun) return setOutcome({ tone: "completed", text: `The cluster accepts this manifest.\n${notes}` });
     const created = [...output.matchAll(/^training(job|sweep)\.ffdl\.dev\/(\S+)/gm)];
     const [, kind, name] = created[0] ?? [];

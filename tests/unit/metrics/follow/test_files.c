@@ -118,7 +118,7 @@ static void a_rewritten_file_is_read_anew_and_a_longer_copy_is_not(void **state)
     catch_up(&scene);
     assert_int_equal(unlink(path_of(&scene, METRICS)), 0);
     catch_up(&scene);
-    // A writer that keeps its place in a file that was cut short leaves NULs before its next line.
+    // A writer that keeps its offset in a file that was cut short leaves NULs before its next line.
     append_bytes(&scene, METRICS, "\0\0\0\0\0{\"step\":8}\n", 16);
     catch_up(&scene);
     assert_string_equal(series(&scene), "1:{} 2:{} 3:{} 4:{} 5:{} 6:{} 7:{} 8:{}");

@@ -13,7 +13,7 @@ struct steps {
     int64_t total;
 };
 
-struct tally {
+struct recorder {
     int64_t attempt;
     int64_t now;
     struct texts shown;               // spec.metrics.show
@@ -48,8 +48,9 @@ void sample_add_label(struct sample *sample, const char *name, const char *text)
 json_object *value_from_float(float number);    // as metrics_number
 json_object *value_from_text(const char *text); // a number, where it spells one
 
-void tally_record(struct tally *tally, const struct sample *sample);
-void tally_record_stated(struct tally *tally, const struct sample *sample); // its steps count as progress
+void recorder_add(struct recorder *recorder, const struct sample *sample);
+void recorder_add_stated(struct recorder *recorder,
+                         const struct sample *sample); // its steps count as progress
 // Once for each subject and cause. `example` may be NULL.
-void tally_warn(struct tally *tally, const char *subject, const char *cause, const char *example);
-void tally_clear(struct tally *tally);
+void recorder_warn(struct recorder *recorder, const char *subject, const char *cause, const char *example);
+void recorder_clear(struct recorder *recorder);
