@@ -46,12 +46,11 @@ static bool await_phase(struct cluster *cluster, struct job *job, int64_t deadli
 
 static bool await_release(struct cluster *cluster, struct job *job, int64_t deadline, struct error *error) {
     autofree char *name = text_copy(job->meta.name);
-    autofree char *all = kube_path(&pods, cluster->namespace, NULL);
     autofree char *labels = text_format(LABEL_JOB_UID "=%s", job->meta.uid);
     autofree char *selector = text_url_encode(labels, "");
-    autofree char *path = text_format("%s?labelSelector=%s&limit=1", all, selector);
+    autofree char *query = text_format("labelSelector=%s&limit=1", selector);
     while (job->suspend) { // unless someone resumes it meanwhile
-        autojson *list = cluster_call(cluster, &(struct kube_request){.path = path}, error);
+        autojson *list = cluster_list(cluster, &pods, cluster->namespace, query, error);
         if (!list && error->code != 403)
             return false;
         if (!list)

@@ -2,7 +2,7 @@
 
 #include <ffdl/plugin/output.h>
 
-#define OPERATORS "?labelSelector=app.kubernetes.io%2Fname%3Dffdl-operator"
+#define OPERATORS "labelSelector=app.kubernetes.io%2Fname%3Dffdl-operator"
 
 static const struct kube_resource deployments = {"apps/v1", "deployments", "Deployment"};
 
@@ -11,12 +11,6 @@ static const struct flag flags[] = {
     {"output", 'o', FLAG_CHOICE, "json|yaml", "Print in this form"},
     {0},
 };
-
-static json_object *list_operators(struct cluster *cluster, const char *namespace, struct error *error) {
-    autofree char *all = kube_path(&deployments, namespace, NULL);
-    autofree char *path = text_format("%s%s", all, OPERATORS);
-    return cluster_call(cluster, &(struct kube_request){.path = path}, error);
-}
 
 static bool ask_cluster(json_object *versions, const struct invocation *invocation, struct error *error) {
     autocluster *cluster = cluster_open(invocation, error);
@@ -29,8 +23,8 @@ static bool ask_cluster(json_object *versions, const struct invocation *invocati
     if (!api)
         return job_explain_failure(cluster, NULL, error);
     json_set_member(versions, "api", json_text(json_text_at(api, "groupVersion")));
-    autojson *list =
-        list_operators(cluster, NULL, error) ?: list_operators(cluster, cluster->namespace, error);
+    autojson *list = cluster_list(cluster, &deployments, NULL, OPERATORS, error)
+                         ?: cluster_list(cluster, &deployments, cluster->namespace, OPERATORS, error);
     json_object *operators = JSON_ARRAY(NULL);
     JSON_FOR_EACH (each, json_member(list, "items")) {
         json_object *version = json_member(json_at(each, "metadata.labels"), "app.kubernetes.io/version");

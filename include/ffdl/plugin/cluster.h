@@ -35,6 +35,9 @@ bool cluster_pause(struct cluster *cluster, int64_t time, struct error *error); 
 json_object *cluster_call(struct cluster *cluster, const struct kube_request *request, struct error *error);
 json_object *cluster_get(struct cluster *cluster, const struct kube_resource *resource, const char *name,
                          struct error *error);
+void cluster_get_text(struct cluster *cluster, const char *path, struct buffer *text); // none if it fails
+json_object *cluster_list(struct cluster *cluster, const struct kube_resource *resource,
+                          const char *namespace, const char *query, struct error *error);
 // `name` is NULL to create, and `query` may be. A PATCH is a merge patch.
 json_object *cluster_write(struct cluster *cluster, const char *method, const struct kube_resource *resource,
                            const char *name, const char *query, json_object *body, struct error *error);
@@ -42,13 +45,12 @@ json_object *cluster_write(struct cluster *cluster, const char *method, const st
 // In the namespace. The options need only the query, and how records are read and cleared.
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options);
 
-json_object *owner_references(json_object *owner);
+json_object *owner_references(const char *kind, const char *name, const char *uid); // a job or a sweep
 
 // ---- Jobs
 
 #define autojob CLEANUP(job_clear) struct job
 
-const char *job_name_of(const char *operand); // takes "NAME", "tj/NAME" and what `-o name` prints
 void job_from_object(struct job *job, json_object *object); // replaces what it held
 bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error);
 bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error);      // that there is one

@@ -14,8 +14,7 @@ RETURNS_MEMORY char *text_for_cell(const char *text); // printable, and on one l
 // terminal.
 void text_for_terminal(struct buffer *shown, const char *data, size_t length);
 RETURNS_MEMORY char *text_valid_utf8(const char *data, size_t length); // keeps controls but NUL
-size_t text_columns(const char *text);
-int terminal_columns(int descriptor); // 80 if it is no terminal
+int terminal_columns(int descriptor);                                  // 80 if it is no terminal
 bool terminal_has_unicode(void);
 
 // As kubectl: "kind.group/name outcome"; only the first word for the format "name", and nothing for a

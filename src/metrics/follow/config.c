@@ -51,18 +51,12 @@ static bool add_path(struct texts *paths, const struct metrics_options *options,
     } else if (*path == '/') {
         return false;
     }
-    autobuffer whole = {0};
-    buffer_printf(&whole, "%s%s", text_or(folders[base][1], ""), folders[base][2]);
-    autofree char *parts = text_copy(path);
-    char *rest = NULL;
-    for (const char *part = strtok_r(parts, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
-        if (text_equal(part, ".."))
-            return false;
-        if (!text_equal(part, "."))
-            buffer_printf(&whole, "/%s", part);
-    }
-    if (folders[base][1] && !texts_contain(paths, whole.data))
-        texts_append(paths, whole.data);
+    autofree char *below = text_format("%s/%s/", folders[base][2], path);
+    if (strstr(below, "/../"))
+        return false;
+    autofree char *whole = path_join(folders[base][1], below);
+    if (folders[base][1] && !texts_contain(paths, whole))
+        texts_append(paths, whole);
     return true;
 }
 

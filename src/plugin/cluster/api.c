@@ -140,15 +140,19 @@ struct answer {
     uv_loop_t *loop;
     bool has_come;
     json_object *json;
+    struct buffer *text; // if set, it takes the reply in place of `json`
     struct error *error;
 };
 
 static void on_answer(void *context, const struct kube_reply *reply) {
     struct answer *answer = context;
     answer->has_come = true;
-    answer->json = reply->ok ? kube_reply_json(reply) : NULL;
     uv_stop(answer->loop);
-    if (answer->json)
+    if (reply->ok && answer->text) {
+        buffer_append(answer->text, reply->body, reply->length);
+        return;
+    }
+    if (reply->ok && (answer->json = kube_reply_json(reply)))
         return;
     if (reply->status == 401)
         error_set(answer->error, "the API server refused your credentials; log in again (%s)",
@@ -158,8 +162,9 @@ static void on_answer(void *context, const struct kube_reply *reply) {
     answer->error->code = reply->status;
 }
 
-json_object *cluster_call(struct cluster *cluster, const struct kube_request *request, struct error *error) {
-    struct answer answer = {.loop = &cluster->loop, .error = error};
+static json_object *exchange(struct cluster *cluster, const struct kube_request *request, struct buffer *text,
+                             struct error *error) {
+    struct answer answer = {.loop = &cluster->loop, .text = text, .error = error};
     struct kube_request own = *request;
     own.on_done = on_answer;
     own.context = &answer;
@@ -175,6 +180,21 @@ json_object *cluster_call(struct cluster *cluster, const struct kube_request *re
         }
     }
     return answer.json;
+}
+
+json_object *cluster_call(struct cluster *cluster, const struct kube_request *request, struct error *error) {
+    return exchange(cluster, request, NULL, error);
+}
+
+void cluster_get_text(struct cluster *cluster, const char *path, struct buffer *text) {
+    exchange(cluster, &(struct kube_request){.path = path, .accept = "*/*"}, text, &(struct error){0});
+}
+
+json_object *cluster_list(struct cluster *cluster, const struct kube_resource *resource,
+                          const char *namespace, const char *query, struct error *error) {
+    autofree char *all = kube_path(resource, namespace, NULL);
+    autofree char *path = text_format("%s?%s", all, query);
+    return cluster_call(cluster, &(struct kube_request){.path = path}, error);
 }
 
 json_object *cluster_get(struct cluster *cluster, const struct kube_resource *resource, const char *name,
@@ -217,9 +237,7 @@ struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_opti
     return kube_cache_start(cluster->client, &options);
 }
 
-json_object *owner_references(json_object *owner) {
-    return JSON_ARRAY(JSON_OBJECT({"apiVersion", json_text(json_text_at(owner, "apiVersion"))},
-                                  {"kind", json_text(json_text_at(owner, "kind"))},
-                                  {"name", json_text(json_text_at(owner, "metadata.name"))},
-                                  {"uid", json_text(json_text_at(owner, "metadata.uid"))}));
+json_object *owner_references(const char *kind, const char *name, const char *uid) {
+    return JSON_ARRAY(JSON_OBJECT({"apiVersion", json_text(JOB_API_VERSION)}, {"kind", json_text(kind)},
+                                  {"name", json_text(name)}, {"uid", json_text(uid)}));
 }

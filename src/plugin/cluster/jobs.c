@@ -13,7 +13,8 @@ const struct flag member_flags[] = {
     {0},
 };
 
-const char *job_name_of(const char *operand) {
+// Takes "NAME", "tj/NAME" and what `-o name` prints.
+static const char *job_name_of(const char *operand) {
     static const char *const kinds[] = {"tj/", "trainingjob/", "trainingjobs/", "trainingjob.ffdl.dev/",
                                         "trainingjobs.ffdl.dev/"};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)

@@ -30,9 +30,7 @@ static bool read_paths(struct texts *paths, const struct invocation *invocation,
         const char *given = invocation->operands.items[i];
         while (*given == '/' || text_starts_with(given, "./"))
             given++;
-        autofree char *path = text_copy(given);
-        while (text_ends_with(path, "/"))
-            path[strlen(path) - 1] = '\0';
+        autofree char *path = path_trim_slashes(text_copy(given));
         if (!*path || text_equal(path, "."))
             return true;
         if (!path_stays_beneath(path))
@@ -60,8 +58,7 @@ static bool read_from_pod(struct cluster *cluster, const struct invocation *invo
                          job->results_source
                              ? "leave out --learner and --role to read the store"
                              : "the job has no `results`, so its files last as long as its pods");
-    struct export_request request = results_request_in_pod(job, query);
-    return remote_read(cluster, members.items[0].pod, &request, query->sink, error);
+    return results_read_pod(cluster, job, members.items[0].pod, query, error);
 }
 
 static bool check_all_found(const struct download *download, const struct job *job, size_t parts,

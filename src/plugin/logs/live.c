@@ -131,10 +131,9 @@ static void connect_stream(struct pod_log *log) {
     };
     log_stamps_rewind(&log->stamps);
     if (log->source == SOURCE_FILE) {
-        struct results_query query = {{(char *[]){log->member->folder}, 1}, AGENT_LOG_NAME};
-        struct export_request request = results_request_in_pod(job_log->job, &query);
-        request.follows = job_log->follows;
-        stream->file = remote_read_start(job_log->cluster, log->member->pod, &request, &stream->sink);
+        struct results_query query = {{(char *[]){log->member->folder}, 1}, AGENT_LOG_NAME, &stream->sink};
+        stream->file =
+            remote_read_start(job_log->cluster, job_log->job, log->member->pod, &query, job_log->follows);
         return;
     }
     autofree char *pod = kube_path(&pods, job_log->cluster->namespace, log->member->pod);

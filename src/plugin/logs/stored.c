@@ -56,8 +56,7 @@ static bool read_files(struct file_reader reader, struct texts folders, const ch
     struct job_log *job_log = reader.job_log;
     struct export_sink sink = {NULL, on_begin, on_data, on_end, on_skip, &reader};
     struct results_query query = {folders, AGENT_LOG_NAME, &sink};
-    struct export_request request = results_request_in_pod(job_log->job, &query);
-    bool is_read = pod ? remote_read(job_log->cluster, pod, &request, &sink, error)
+    bool is_read = pod ? results_read_pod(job_log->cluster, job_log->job, pod, &query, error)
                        : results_read(job_log->cluster, job_log->invocation, job_log->job, &query, error);
     lines_reset(&reader.lines);
     return is_read;
@@ -65,17 +64,6 @@ static bool read_files(struct file_reader reader, struct texts folders, const ch
 
 static bool will_read_on(const struct job_log *job_log) {
     return flag_is_set(job_log->invocation, "follow") && !job_is_finished(job_log->job);
-}
-
-struct previous_log {
-    bool has_come;
-    struct buffer text;
-};
-
-static void on_previous_log(void *context, const struct kube_reply *reply) {
-    struct previous_log *previous = context;
-    previous->has_come = true;
-    buffer_append(&previous->text, reply->body, reply->ok ? reply->length : 0);
 }
 
 // A log that has been rotated starts with lines that have no number, and one that is gone is a complaint.
@@ -89,22 +77,14 @@ static void take_from_start(void *context, struct line line) {
 // What the container wrote before it died, for a user who may read logs but not run programs in pods.
 static void read_previous_container(struct pod_log *log, int64_t last_attempt) {
     struct cluster *cluster = log->job_log->cluster;
-    struct previous_log previous = {0};
+    autobuffer text = {0};
     autofree char *pod = kube_path(&pods, cluster->namespace, log->member->pod);
     autofree char *path = text_format("%s/log?container=" CONTAINER_LEARNER "&previous=true", pod);
-    struct kube_call *call =
-        kube_send(cluster->client,
-                  &(struct kube_request){
-                      .path = path, .accept = "*/*", .on_done = on_previous_log, .context = &previous});
-    for (struct error ignored; !previous.has_come && cluster_wait(cluster, SECONDS(1), &ignored);)
-        continue;
-    if (!previous.has_come)
-        kube_cancel(call);
+    cluster_get_text(cluster, path, &text);
     struct log_reading reading = {&log->cursor, last_attempt};
     struct lines lines = {take_from_start, &reading};
-    lines_feed(&lines, previous.text.data, previous.text.length);
+    lines_feed(&lines, text.data, text.length);
     lines_finish(&lines);
-    buffer_free(&previous.text);
 }
 
 static void add_tail(struct pod_log *log, int64_t attempt, const char *tail) {

@@ -52,9 +52,8 @@ static bool read_series(struct series_set *set, struct cluster *cluster, const s
     struct export_sink sink = {
         .on_begin = on_begin, .on_data = on_data, .on_skip = on_skip, .context = &reader};
     struct results_query query = {{(char *[]){member->folder}, 1}, METRICS_SERIES_PREFIX, &sink};
-    struct export_request request = results_request_in_pod(job, &query);
     series_set_clear(set);
-    bool is_read = from_pod ? remote_read(cluster, member->pod, &request, &sink, error)
+    bool is_read = from_pod ? results_read_pod(cluster, job, member->pod, &query, error)
                             : results_read(cluster, invocation, job, &query, error);
     lines_reset(&reader.lines);
     texts_free(&reader.paths);

@@ -78,7 +78,7 @@ char *text_valid_utf8(const char *data, size_t length) {
     return buffer_take(&text);
 }
 
-size_t text_columns(const char *text) {
+static size_t text_columns(const char *text) {
     size_t columns = 0;
     for (; *text; text++) {
         wchar_t character;

@@ -20,14 +20,6 @@ const struct flag store_flags[] = {
     {0},
 };
 
-struct export_request results_request_in_pod(const struct job *job, const struct results_query *query) {
-    return (struct export_request){.volume = RESULTS_MOUNT,
-                                   .folder = job->training_id,
-                                   .paths = query->paths,
-                                   .name_prefix = (char *)query->name_prefix,
-                                   .folders = query->folders};
-}
-
 void request_set_bucket(struct export_request *request, json_object *s3) {
     request->bucket = text_copy(json_text_at(s3, "bucket"));
     request->prefix = text_copy(json_text_at(s3, "prefix"));
@@ -191,15 +183,14 @@ static char *node_of_claim(struct cluster *cluster, const char *name) {
     JSON_FOR_EACH (mode, json_at(claim, "spec.accessModes"))
         if (text_equal(json_text_at(mode, ""), "ReadWriteMany"))
             return NULL;
-    autofree char *all = kube_path(&pods, cluster->namespace, NULL);
     autojson *page = NULL;
     char *node = NULL;
     do {
         autofree char *token = text_url_encode(text_or(json_text_at(page, "metadata.continue"), ""), "");
-        autofree char *path =
-            text_format("%s?fieldSelector=status.phase%%3DRunning&limit=100&continue=%s", all, token);
+        autofree char *query =
+            text_format("fieldSelector=status.phase%%3DRunning&limit=100&continue=%s", token);
         json_release(&page);
-        page = cluster_call(cluster, &(struct kube_request){.path = path}, &ignored);
+        page = cluster_list(cluster, &pods, cluster->namespace, query, &ignored);
     } while (!(node = node_holding(page, name)) && !text_is_empty(json_text_at(page, "metadata.continue")));
     return node;
 }

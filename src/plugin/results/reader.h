@@ -16,3 +16,7 @@ void request_set_bucket(struct export_request *request, json_object *s3);
 void request_set_query(struct export_request *request, const struct results_query *query);
 void request_clear(struct export_request *request);
 #define autorequest CLEANUP(request_clear) struct export_request
+
+// Runs the request in the pod, and waits for its end.
+bool remote_read(struct cluster *cluster, const char *pod, const struct export_request *request,
+                 const struct export_sink *sink, struct error *error);

@@ -19,20 +19,14 @@ static const char *const inherited_fields[] = {
     "tolerations",        "hostAliases",      "dnsConfig",
 };
 
-static json_object *list_at(json_object *object, const char *key) {
-    if (!json_object_is_type(json_member(object, key), json_type_array))
-        json_set_member(object, key, json_object_new_array());
-    return json_member(object, key);
-}
-
 static json_object *container_of(json_object *pod) {
     return json_item(json_member(pod, "containers"), 0);
 }
 
 static void add_volume(json_object *pod, const char *name, const char *kind, json_object *fields,
                        const char *path) {
-    json_append(list_at(pod, "volumes"), JSON_OBJECT({"name", json_text(name)}, {kind, fields}));
-    json_append(list_at(container_of(pod), "volumeMounts"),
+    json_append(list_in(pod, "volumes"), JSON_OBJECT({"name", json_text(name)}, {kind, fields}));
+    json_append(list_in(container_of(pod), "volumeMounts"),
                 JSON_OBJECT({"name", json_text(name)}, {"mountPath", json_text(path)},
                             {"readOnly", json_flag(!text_equal(kind, "emptyDir"))}));
 }
@@ -112,7 +106,7 @@ static void inherit(json_object *pod, const struct job *job, json_object *spec, 
                                 ?: json_at(spec, inherited_fields[i])));
     JSON_FOR_EACH (secret, json_member(helper, "imagePullSecrets"))
         if (!json_find(json_member(pod, "imagePullSecrets"), "name", json_text_at(secret, "name")))
-            json_append(list_at(pod, "imagePullSecrets"), json_clone(secret));
+            json_append(list_in(pod, "imagePullSecrets"), json_clone(secret));
     // An export may admit only the learners' nodes. Any other store is better off without them: they may be
     // GPU nodes that have been scaled away, and the scheduler follows a claim's own affinity.
     if (json_at(spec, "results.nfs")) {
@@ -123,7 +117,7 @@ static void inherit(json_object *pod, const struct job *job, json_object *spec, 
     // The volume may be bound to a GPU node.
     const struct group *learners = &job->groups.items[0];
     if (learners->gpus > 0)
-        json_append(list_at(pod, "tolerations"), JSON_OBJECT({"key", json_text(learners->gpu_resource)},
+        json_append(list_in(pod, "tolerations"), JSON_OBJECT({"key", json_text(learners->gpu_resource)},
                                                              {"operator", json_text("Exists")}));
 }
 
@@ -149,11 +143,9 @@ json_object *reader_pod_manifest(const struct job *job, const char *node, bool m
 
     autofree char *stem =
         text_format("%.*s-reader-", (int)LESSER(strcspn(job->meta.name, "."), 40), job->meta.name);
-    autojson *owner = JSON_OBJECT(
-        {"apiVersion", json_text(JOB_API_VERSION)}, {"kind", json_text(JOB_KIND)},
-        {"metadata", JSON_OBJECT({"name", json_text(job->meta.name)}, {"uid", json_text(job->meta.uid)})});
     json_object *metadata =
-        JSON_OBJECT({"generateName", json_text(stem)}, {"ownerReferences", owner_references(owner)},
+        JSON_OBJECT({"generateName", json_text(stem)},
+                    {"ownerReferences", owner_references(JOB_KIND, job->meta.name, job->meta.uid)},
                     {"labels", JSON_OBJECT({LABEL_READER_OF, json_text(job->meta.uid)},
                                            {"sidecar.istio.io/inject", json_text("false")})},
                     {"annotations", JSON_OBJECT({"linkerd.io/inject", json_text("disabled")})});

@@ -19,10 +19,9 @@ static json_object *create(struct cluster *cluster, const struct job *job, const
 // The scheduler, image pulls and mounts all complain in Events.
 static char *cause_of_wait(struct cluster *cluster, json_object *pod) {
     struct error ignored;
-    autofree char *all = kube_path(&events, cluster->namespace, NULL);
-    autofree char *path = text_format("%s?fieldSelector=type%%3DWarning,involvedObject.uid%%3D%s", all,
-                                      text_or(json_text_at(pod, "metadata.uid"), ""));
-    autojson *list = cluster_call(cluster, &(struct kube_request){.path = path}, &ignored);
+    autofree char *query = text_format("fieldSelector=type%%3DWarning,involvedObject.uid%%3D%s",
+                                       text_or(json_text_at(pod, "metadata.uid"), ""));
+    autojson *list = cluster_list(cluster, &events, cluster->namespace, query, &ignored);
     json_object *warnings = json_member(list, "items");
     json_object *waiting = json_at(json_item(json_at(pod, "status.containerStatuses"), 0), "state.waiting");
     const char *warning = json_text_at(json_item(warnings, json_count(warnings) - 1), "message");

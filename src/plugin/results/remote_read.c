@@ -1,4 +1,5 @@
-#include <ffdl/plugin/results/remote_read.h>
+// Runs `ffdl-helper export read` in a container, through `kubectl exec`, and passes its stream to a sink.
+#include "reader.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -83,7 +84,7 @@ static void list_words(struct texts *words, const struct cluster *cluster, const
     *LIST_APPEND(*words) = NULL;
 }
 
-struct remote_read *remote_read_start(struct cluster *cluster, const char *pod,
+static struct remote_read *start_exec(struct cluster *cluster, const char *pod,
                                       const struct export_request *request, const struct export_sink *sink) {
     struct remote_read *read = allocate(sizeof *read);
     read->pod = text_copy(pod);
@@ -144,7 +145,7 @@ void remote_read_free(struct remote_read *read) {
 
 bool remote_read(struct cluster *cluster, const char *pod, const struct export_request *request,
                  const struct export_sink *sink, struct error *error) {
-    struct remote_read *read = remote_read_start(cluster, pod, request, sink);
+    struct remote_read *read = start_exec(cluster, pod, request, sink);
     bool goes_on = true;
     // Listing all of a large tree takes long, and says nothing meanwhile.
     int64_t patience = SECONDS(request->name_prefix ? 60 : 600);
@@ -155,4 +156,26 @@ bool remote_read(struct cluster *cluster, const char *pod, const struct export_r
     bool succeeded = goes_on && remote_read_succeeded(read, error);
     remote_read_free(read);
     return succeeded;
+}
+
+// Borrows from the job and the query.
+static struct export_request request_in_pod(const struct job *job, const struct results_query *query) {
+    return (struct export_request){.volume = RESULTS_MOUNT,
+                                   .folder = job->training_id,
+                                   .paths = query->paths,
+                                   .name_prefix = (char *)query->name_prefix,
+                                   .folders = query->folders};
+}
+
+bool results_read_pod(struct cluster *cluster, const struct job *job, const char *pod,
+                      const struct results_query *query, struct error *error) {
+    struct export_request request = request_in_pod(job, query);
+    return remote_read(cluster, pod, &request, query->sink, error);
+}
+
+struct remote_read *remote_read_start(struct cluster *cluster, const struct job *job, const char *pod,
+                                      const struct results_query *query, bool follows) {
+    struct export_request request = request_in_pod(job, query);
+    request.follows = follows;
+    return start_exec(cluster, pod, &request, query->sink);
 }

@@ -2,6 +2,8 @@
 #include "submission.h"
 
 #include <ffdl/job/spec/sources.h>
+#include <ffdl/job/templates.h>
+
 #include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,9 +111,7 @@ json_object *source_from_address(const char *address, const struct invocation *i
 
 // In place of an item of the same name.
 static void put_named(json_object *spec, const char *list_name, const char *name, json_object *item) {
-    if (!json_object_is_type(json_member(spec, list_name), json_type_array))
-        json_set_member(spec, list_name, json_object_new_array());
-    json_object *list = json_member(spec, list_name);
+    json_object *list = list_in(spec, list_name);
     size_t at = 0;
     while (at < json_count(list) && !text_equal(json_text_at(json_item(list, at), "name"), name))
         at++;
@@ -141,7 +141,7 @@ static bool set_field(json_object *spec, const char *path, const char *yaml, str
     autofree char *above = text_copy_bytes(path, dot ? (size_t)(dot - path) : 0);
     if (json_count(documents) > 0)
         json_set(spec, path, json_object_get(json_item(documents, 0)));
-    else if (json_object_is_type(json_at(spec, above), json_type_object))
+    else if (is_object(json_at(spec, above)))
         json_object_object_del(json_at(spec, above), dot ? dot + 1 : path);
     return true;
 }

@@ -67,10 +67,9 @@ static bool add_object(struct submission *submission, json_object *object, struc
                          json_text_at(object, "apiVersion"));
     if (is_job && !is_object(json_member(object, "spec")))
         return error_set(error, "the %s has no `spec`; check its indentation", kind);
-    if (!is_object(json_member(object, "metadata")))
-        json_set_member(object, "metadata", json_object_new_object());
+    json_object *metadata = object_in(object, "metadata");
     if (is_job) // as `kubectl create` does, for what `kubectl get` has printed
-        json_object_object_del(json_member(object, "metadata"), "resourceVersion");
+        json_object_object_del(metadata, "resourceVersion");
     json_append(is_job ? submission->jobs : submission->others, json_object_get(object));
     return true;
 }

@@ -96,8 +96,9 @@ static bool create_attachment(struct cluster *cluster, json_object *object, json
 
 // The job becomes their owner, so that they go with it. With no job, they go at once.
 static void adopt_or_delete(struct cluster *cluster, json_object *attached, json_object *job) {
-    autojson *patch =
-        job ? JSON_OBJECT({"metadata", JSON_OBJECT({"ownerReferences", owner_references(job)})}) : NULL;
+    autojson *owners = owner_references(json_text_at(job, "kind"), json_text_at(job, "metadata.name"),
+                                        json_text_at(job, "metadata.uid"));
+    autojson *patch = job ? JSON_OBJECT({"metadata", JSON_OBJECT({"ownerReferences", STEAL(owners)})}) : NULL;
     JSON_FOR_EACH (object, attached) {
         struct error error;
         const char *name = json_text_at(object, "metadata.name");
