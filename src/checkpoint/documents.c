@@ -1,6 +1,5 @@
 // Listings and parts, to and from the store. They pass through files, so that none is in memory twice.
 #include "keys.h"
-#include "listing_text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

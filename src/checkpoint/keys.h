@@ -1,9 +1,8 @@
 // Where things lie in a store, and what this module's files share.
 #pragma once
 
-#include <ffdl/checkpoint/generations.h>
+#include <ffdl/checkpoint/history.h>
 
-#define COMMIT_VERSION 1
 #define OBJECTS_FOLDER ".ffdl/objects/" // then <attempt>/<cut>/
 
 // The order of an attempt's commits: its starts, its cuts, what its deciders left, and what all did.

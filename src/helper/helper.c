@@ -2,11 +2,11 @@
 // lifecycle, and carries out its actions.
 #include "helper.h"
 
-#include "checkpoints/calls.h"
 #include "state_files.h"
 #include "worker.h"
 
 #include <ffdl/helper/agent/connection.h>
+#include <ffdl/helper/checkpoints/watcher/calls.h>
 #include <ffdl/helper/launch/contact.h>
 #include <ffdl/helper/mpi.h>
 #include <ffdl/helper/sync.h>
@@ -174,7 +174,7 @@ static void catch_signals(struct helper *helper) {
     sigprocmask(SIG_SETMASK, &none, NULL); // `ffdl-agent exec` has held SIGTERM back until now
 }
 
-static struct helper_settings settings_of(const struct own_pod *pod, const struct worker *worker) {
+static struct helper_settings settings_of(const struct own_pod *pod) {
     const struct helper_setup *setup = &pod->setup;
     return (struct helper_settings){
         .mode = pod->mode,
@@ -183,7 +183,7 @@ static struct helper_settings settings_of(const struct own_pod *pod, const struc
         .store_label =
             setup->results.kind == SOURCE_S3 ? "the local copy" : text_or(setup->results.label, "the pod"),
         .stores_results = setup->results.kind != SOURCE_UNSET,
-        .sync_interval = worker_sync_interval(worker),
+        .sync_interval = sync_interval(setup),
         .outage_limit = storage_outage_limit(setup),
         .stuck_patience = stuck_patience(),
     };
@@ -217,7 +217,7 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
         (struct cut_calls){helper->loop, pod, &helper->state, .watcher = worker_watcher(helper->worker)};
     if (pod->mode == MODE_LEARNER && !(helper->cuts.signer = pod_load_key(pod, error)))
         return false;
-    helper->state.settings = settings_of(pod, helper->worker);
+    helper->state.settings = settings_of(pod);
     advance(helper);
     uv_run(helper->loop, UV_RUN_DEFAULT);
     sync_server_answer(&helper->server); // a short reply is written before this returns

@@ -1,9 +1,8 @@
 #include "helper.h"
 
-#include "storage.h"
-
 #include <ffdl/export.h>
 #include <ffdl/helper/agent/connection.h>
+#include <ffdl/helper/mount.h>
 
 #include <getopt.h>
 #include <malloc.h>

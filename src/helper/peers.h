@@ -1,9 +1,8 @@
 // Waiting until the other pods' names give their current addresses. It blocks.
 #pragma once
 
-#include "storage.h"
-
 #include <ffdl/helper/pod.h>
+#include <ffdl/helper/storage.h>
 
 // Zero knows no peer.
 struct resolver {

@@ -12,7 +12,6 @@ struct worker {
     uv_async_t news;
     void (*on_news)(void *context);
     void *context;
-    int64_t sync_interval;
     struct work_context tools;
 
     const struct work *work;
@@ -151,7 +150,6 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
         {worker, on_transfer, on_trouble, on_warning, is_cancelled, find_pin, on_resolved, pins_content},
         pod->run_dir};
     worker->tools = (struct work_context){pod, storage_open(&options), options.observer};
-    worker->sync_interval = storage_sync_interval(worker->tools.storage);
     uv_sem_init(&worker->has_work, 0);
     uv_async_init(loop, &worker->news, deliver_news);
     worker->news.data = worker;
@@ -160,10 +158,6 @@ struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*
         return NULL;
     worker->tools.watcher = watcher_start(pod, &options, worker->tools.metrics, &worker->news, error);
     return worker->tools.watcher && thread_start(serve, worker, error) ? worker : NULL;
-}
-
-int64_t worker_sync_interval(const struct worker *worker) {
-    return worker->sync_interval;
 }
 
 struct metrics_follower *worker_metrics(const struct worker *worker) {

@@ -1,9 +1,9 @@
 // The one thread on which everything that blocks is done, a piece of work at a time.
 #pragma once
 
-#include "checkpoints/watcher.h"
 #include "peers.h"
 
+#include <ffdl/helper/checkpoints/watcher.h>
 #include <ffdl/helper/lifecycle.h>
 
 #include <uv.h>
@@ -25,7 +25,6 @@ struct worker;
 // `on_news` runs on the loop when work is done, or has another transfer or trouble to show.
 struct worker *worker_create(uv_loop_t *loop, const struct own_pod *pod, void (*on_news)(void *context),
                              void *context, struct error *error);
-int64_t worker_sync_interval(const struct worker *worker);
 void worker_start(struct worker *worker, const struct work *work); // which must last until it is collected
 void worker_cancel(struct worker *worker);
 bool worker_collect(struct worker *worker,

@@ -1,7 +1,7 @@
 // `checkpoints`: the generations that a job's store keeps, from the record that commits them.
 #include "commands.h"
 
-#include <ffdl/checkpoint/generations.h>
+#include <ffdl/checkpoint.h>
 #include <ffdl/plugin/output.h>
 #include <ffdl/plugin/results.h>
 

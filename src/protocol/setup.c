@@ -1,6 +1,7 @@
 // The JSON names of a helper's setup.
 #include <ffdl/protocol/setup.h>
 
+#define DEFAULT_SYNC_SECONDS 60 // the operator gives them only with a bucket
 #define OF_KIND(kind, member) offsetof(struct source, member), .variant = (kind)
 
 // In the order of the JSON, which is part of a pod's spec.
@@ -80,3 +81,12 @@ static const struct field helper_setup_fields[] = {
     {"remoteShellSeconds", FIELD_INTEGER, offsetof(struct helper_setup, remote_shell_seconds)},
 };
 const struct record_type helper_setup_type = RECORD_TYPE(struct helper_setup, helper_setup_fields);
+
+bool is_work_dir_on_volume(const struct helper_setup *setup) {
+    return setup->checkpoint_paths.count > 0 && setup->results.kind != SOURCE_S3 &&
+           (setup->results.kind == SOURCE_VOLUME || setup->has_workspace);
+}
+
+int64_t sync_interval(const struct helper_setup *setup) {
+    return SECONDS(setup->sync_seconds > 0 ? setup->sync_seconds : DEFAULT_SYNC_SECONDS);
+}

@@ -1,7 +1,8 @@
 // Commits and listings, which lie in a store that others can write to, and the rules that take them in.
-#include "checkpoint/listing_text.h"
-
 #include "require.h"
+
+#include <ffdl/checkpoint/cuts.h>
+#include <ffdl/checkpoint/history.h>
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // A pod's list of results, which in a workspace the learner can write to.
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no helper
-#include "helper/path_table.c"
-#include "helper/results/ledger.c"
-#include "helper/storage_paths.c"
+#include "helper/results/round/upload_index.c"
+#include "helper/storage/session/path_table.c"
+#include "helper/storage/session/paths.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 #include "require.h"

@@ -1,5 +1,5 @@
 // The saved listing of an input, which training code can write.
-#include "helper/storage_catalog.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
+#include "helper/inputs/catalog.c" // NOLINT(bugprone-suspicious-include): fuzz targets link no program
 
 #include <ffdl/store/s3.h>
 

@@ -94,4 +94,8 @@ struct helper_setup {
     int64_t remote_shell_seconds;
 };
 
+bool is_work_dir_on_volume(const struct helper_setup *setup); // in the results, for checkpoint.paths
+int64_t
+sync_interval(const struct helper_setup *setup); // milliseconds between uploads while the command runs
+
 extern const struct record_type source_type, helper_setup_type;

@@ -1,22 +1,11 @@
 // The beginning and the end of an attempt, as every home has them.
-#include "engine.h"
+#include "attempt.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #define SUPERSEDING_PAUSE 2500 // well above a round of the watcher
-
-void warn_of_fresh_start(const struct checkpoints *self) {
-    const struct commit *commit = &self->history.commit;
-    const struct generation *last = &commit->generations.items[commit->generations.count - 1];
-    if (commit->head == 0 && last->is_cut_short)
-        warn(self, REASON_CHECKPOINT_LOST,
-             "Attempt %" PRId64
-             " was killed before any save was known to be whole, so training starts over. What it "
-             "left is generation %" PRId64 "; see `kubectl ffdl checkpoints`.",
-             last->attempt, last->number);
-}
 
 // Only a hostPath is a folder of its own on each node.
 static void find_role(struct checkpoints *self, const struct order *order) {
@@ -134,12 +123,4 @@ bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host 
              "Raise terminationGracePeriodSeconds.",
              attempt);
     return true;
-}
-
-struct part excuse_stop(const struct checkpoints *self, struct part ending) {
-    if (self->was_only_stopped && !(is_shared(self) ? self->is_keeper : self->has_saved)) {
-        ending.was_killed = false;
-        ending.was_evicted = self->is_leaving;
-    }
-    return ending;
 }

@@ -1,5 +1,5 @@
 // While the command runs: leads the cuts on rank 0, and stores, commits or tidies as the directive says.
-#include "engine.h"
+#include "attempt.h"
 
 #include <stdlib.h>
 
@@ -12,10 +12,10 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
         // reinstated.
         *coordinator = (struct coordinator){.pods = (size_t)self->news.pods,
                                             .is_on_trial = self->news.report.is_on_trial || commit->rejected,
-                                            .patience = SYNCS_TO_WAIT * sync_interval(self),
+                                            .patience = SYNCS_TO_WAIT * sync_interval(self->setup),
                                             .changed_time = now,
                                             .save_gap = commit->save_gap,
-                                            .log_interval = sync_interval(self),
+                                            .log_interval = sync_interval(self->setup),
                                             .directive = {time_now(), .committed = commit->cut}};
     }
     self->may_commit = coordinator_step(coordinator, standings, now);

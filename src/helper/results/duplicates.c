@@ -1,5 +1,5 @@
 // On a volume, keeps one copy of a file that several pods have in their working folders: the lowest rank's.
-#include "round.h"
+#include "steps.h"
 
 #include <inttypes.h>
 #include <string.h>

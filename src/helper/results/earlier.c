@@ -1,13 +1,9 @@
 // What an earlier pod or workspace stored and this disk has never held. The store has the only copy.
-#include "round.h"
+#include "steps.h"
 
 #include <inttypes.h>
 
 #define EARLIER_FOLDER "earlier" // below a pod's own; then "<the attempt that replaced the file>/"
-
-bool is_inherited(const struct result_entry *entry) {
-    return entry->origin == FROM_LOST_SCRATCH || entry->origin == FROM_LOST_RESULTS;
-}
 
 bool has_inherited_files(struct round *round, const char *path) {
     struct result_entry entry;

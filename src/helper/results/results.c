@@ -1,11 +1,12 @@
 // What is stored when: while the command runs, after it, and by the store pod.
-#include "round.h"
+#include "steps.h"
+
+#include <ffdl/helper/results.h>
 
 #include <string.h>
 
 #define TRIES_WHILE_CHANGING 3
 #define CLOCK_TICK 20 // two writes this close can leave a file with one time
-#define STORED_NOTE "stored"
 
 static bool is_on_volume(const struct storage *storage) {
     return storage->setup->results.kind == SOURCE_VOLUME;
@@ -72,33 +73,6 @@ static bool send_changes(struct round *round, struct error *error) {
            ((!round->is_last && round->left_out.code == STORE_CHANGED) ||
             pass_on_deletions(round, false, error)) &&
            list_publish(round, error);
-}
-
-bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error) {
-    if (runs_command(storage) && !attempt_is_latest(storage, attempt, error))
-        return false;
-    if (storage->results_memory.receipt == attempt)
-        return true;
-    // The store pod counts as the next attempt.
-    if (!(runs_command(storage) ? receipt_write(storage, attempt, error)
-                                : note_write(storage, NOTE_IN_BUCKET, STORED_NOTE,
-                                             JSON_OBJECT({"attempt", json_integer(attempt - 1)}), error)))
-        return false;
-    storage->results_memory.receipt = attempt;
-    return true;
-}
-
-bool put_receipt_first(struct round *round, struct error *error) {
-    return round->occasion != UPLOAD_SUCCEEDED || !round->has_pending || round->left_out.code ||
-           results_leave_receipt(round->storage, round->attempt, error);
-}
-
-// The results are stored by now. Only a store that is down is worth another try.
-bool bear_with_workdir(struct round *round, const struct error *error) {
-    if (error->code == STORE_CANCELLED || error->code == STORE_OUTAGE || store_failure_passes(error))
-        return false;
-    leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);
-    return true;
 }
 
 static bool send_workdir(struct round *round, struct error *error) {

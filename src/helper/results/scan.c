@@ -1,6 +1,6 @@
 // Brings the ledger up to date with what is on the disk. Each folder is opened by itself, so that one which
 // cannot be read ends nothing.
-#include "round.h"
+#include "steps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -238,32 +238,4 @@ bool scan_linked(struct round *round, const char *path, const char *source, stru
         leave_out_unreadable(round, FROM_LINK, path);
     struct tree tree = {FROM_LINK, path, source, .nesting = 1};
     return folder < 0 || scan_entry(round, &tree, path, source, &found, error);
-}
-
-// ---- What the scan did not find
-
-bool is_in_the_way(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path))
-        return !S_ISREG(entry->mode) && entry->place != PLACE_NONE;
-    autofree char *above = text_copy(entry->path);
-    struct result_entry other;
-    for (char *slash; (slash = strrchr(above, '/'));) {
-        *slash = '\0';
-        if (ledger_is_marked(round->ledger, above) && ledger_find(round->ledger, above, &other))
-            return !S_ISDIR(other.mode);
-    }
-    return false;
-}
-
-bool is_deleted(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path) || is_inherited(entry) || !is_in_turn(round, entry))
-        return false;
-    FOR_EACH (folder, round->hidden)
-        if (!**folder || path_is_within(entry->path, *folder))
-            return false;
-    // A listing can miss a name that is being replaced.
-    struct stat status;
-    struct error ignored;
-    return entry->origin != FROM_RESULTS || round->is_last ||
-           !tree_stat(round->results, entry->path, &status, &ignored);
 }

@@ -3,7 +3,9 @@
 //
 // Such a link moves to a slot below .ffdl/links, and its content takes its place. The next attempt gets the
 // link back, while the content waits in the slot.
-#include "round.h"
+#include "steps.h"
+
+#include <ffdl/protocol/agent.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,8 @@
+// Where generations are kept: in a bucket, as snapshots on a volume, or nowhere.
+#pragma once
+
+#include <ffdl/helper/checkpoints/local/files.h>
+
+extern const struct home in_bucket, on_volume, nowhere;
+
+bool store_workspace(struct checkpoints *self, struct error *error); // in the bucket

@@ -1,0 +1,106 @@
+// What a pod has and knows of its checkpoints, whichever backend keeps them.
+#pragma once
+
+#include <ffdl/helper/checkpoints/local/folders.h>
+#include <ffdl/helper/checkpoints/local/host.h>
+
+#define SYNCS_TO_WAIT 3 // before saves are called behind
+
+// A cut's bytes, kept from whatever the command does next.
+struct hold {
+    int32_t cut; // 0: none
+    int64_t epoch;
+    uint64_t digest;
+    struct part part;
+    struct listing changes;
+    LIST_OF(int) descriptors; // one for each of the changes; -1: by its path
+    bool is_busy;             // being stored
+};
+
+// What the latest look saw.
+struct sight {
+    uint64_t digest; // of all but logs and restless files
+    int64_t newest;  // the latest change of any file, in nanoseconds by the disk's clock
+    int64_t changed_bytes;
+    bool has_changes;  // since the restore
+    bool has_new_logs; // since the last commit
+};
+
+// The last cut that the pod took part in to confirm a save.
+struct acceptance {
+    int64_t cut;
+    uint64_t digest;
+    char *confirmed_by;
+    bool is_agreed; // all pods did
+};
+
+struct checkpoints {
+    struct checkpoints_options options;
+    const struct helper_setup *setup;
+    const struct home *home;
+    const struct checkpoints_host *host;
+    struct folders folders;
+    struct history history;
+    struct checkpoints_news news;
+
+    // Of the attempt.
+    char *roster;
+    bool is_keeper;   // of the pods that share these folders, this one looks after them
+    int64_t sharers;  // how many those are,
+    int64_t deciders; // and how many of them must succeed
+    int64_t share;    // this pod's number among them
+    struct tracker tracker;
+    struct restless restless;
+    struct sight sight;
+    struct directive directive;
+    struct standing standing;
+    struct acceptance acceptance;
+    struct hold hold;
+    int64_t stored_epoch;
+    int64_t committed_epoch;
+    int64_t followed_cut; // the last commit that this pod has acted on
+    int64_t pruned_cut;
+    struct generation snapshot; // on a volume: what is held
+    bool is_leaving;
+    bool was_only_stopped; // as only_by_stop in its ending
+    bool has_saved;        // this rank has ever written a checkpoint file
+    bool has_stepped;      // past the restored step
+    bool has_writers;      // as the agent last said
+    bool lacks_room;       // on a volume, for a copy of the last save
+    int64_t busy_spells;   // of changes, each well after the one before
+    int64_t spell_time;
+    struct texts logs; // pairs of a log's path and its last key
+
+    // Of rank 0.
+    struct coordinator coordinator;
+    bool may_commit;
+    bool is_untidy;
+};
+
+// Where generations are kept. All but `prepare` and `finish` are called on keepers alone.
+struct home {
+    bool (*prepare)(struct checkpoints *self, const struct order *order, struct error *error);
+    bool (*scan)(struct checkpoints *self, folders_visit *visit, void *context, struct error *error);
+    bool (*hold)(struct checkpoints *self, struct error *error);  // quickly; STORE_CHANGED if it is too late
+    bool (*store)(struct checkpoints *self, struct error *error); // what is held
+    bool (*commit)(struct checkpoints *self, int32_t cut, struct error *error); // rank 0, once all have
+    bool (*follow)(struct checkpoints *self, struct error *error);              // every keeper, after that
+    bool (*finish)(struct checkpoints *self, const struct part *ending, struct error *error);
+    // Optional, and before the first commit. Makes what the folders hold the next generation.
+    struct generation *(*keep_seed)(struct checkpoints *self, int64_t attempt, struct error *error);
+};
+
+bool is_in_bucket(const struct checkpoints *self);
+bool is_shared(const struct checkpoints *self); // the folders outlive the pod, and others may see them
+bool goes_on(const struct checkpoints *self, struct error *error);
+bool pause_for(const struct checkpoints *self, int64_t duration, struct error *error);
+PRINTF_LIKE(3) void warn(const struct checkpoints *self, const char *reason, const char *format, ...);
+// error->code is errno, as from agent_files_call.
+bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
+               bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
+               struct error *error);
+void note_head(struct checkpoints *self); // for the report
+void warn_of_fresh_start(const struct checkpoints *self);
+// A pod that saves nothing tears no save by dying of a stop. On shared folders, only the keeper is known to
+// save.
+struct part excuse_stop(const struct checkpoints *self, struct part ending);

@@ -1,0 +1,15 @@
+// What outlasts the helper, and on shared folders the pod.
+#pragma once
+
+#include <ffdl/helper/checkpoints/local.h>
+
+bool memory_save(struct checkpoints *self, struct error *error);
+bool memory_load(struct checkpoints *self); // false if there is none
+// Takes over what the keeper of shared folders wrote down, and how that attempt's sharers ended.
+bool memory_inherit(struct checkpoints *self, struct part *ending, bool *have_all_ended);
+void memory_forget(struct checkpoints *self); // that attempt, but not what the folders hold
+bool ending_save(struct checkpoints *self, const struct part *ending, struct error *error);
+bool have_sharers_ended(const struct checkpoints *self, struct part *joined);
+// How the sharers ended, as if they were one pod. One that has not told counts as killed. Returns whether all
+// have.
+bool endings_join(int results, const char *roster, int64_t sharers, int64_t deciders, struct part *joined);

@@ -1,0 +1,67 @@
+// Chooses the backend, and opens its store.
+#include "attempt.h"
+
+#include <stdlib.h>
+
+struct checkpoints *checkpoints_open(const struct checkpoints_options *options) {
+    const struct helper_setup *setup = options->setup;
+    struct checkpoints *self = allocate(sizeof *self);
+    *self = (struct checkpoints){*options, setup, .history.scratch = -1};
+    self->home = is_in_bucket(self) ? &in_bucket : is_shared(self) ? &on_volume : &nowhere;
+    folders_init(&self->folders, setup, options->job_dir, self->home == &on_volume);
+    self->history.paths = &self->folders.path_names;
+    return self;
+}
+
+void forget_attempt(struct checkpoints *self) {
+    restless_free(&self->restless);
+    hold_release(&self->hold);
+    coordinator_free(&self->coordinator);
+    record_clear(&directive_type, &self->directive);
+    record_clear(&standing_type, &self->standing);
+    texts_free(&self->logs);
+    free(STEAL(self->news.delay));
+    self->news = (struct checkpoints_news){0};
+    self->stored_epoch = self->committed_epoch = self->followed_cut = self->pruned_cut = 0;
+    record_clear(&generation_type, &self->snapshot);
+    self->has_stepped = self->has_writers = self->may_commit = self->is_untidy = false;
+}
+
+void checkpoints_close(struct checkpoints *self) {
+    if (!self)
+        return;
+    forget_attempt(self);
+    tracker_free(&self->tracker);
+    history_clear(&self->history);
+    object_store_close(&self->history.store);
+    close_descriptor(&self->history.scratch);
+    folders_free(&self->folders);
+    free(self->acceptance.confirmed_by);
+    free(self->roster);
+    free(self);
+}
+
+bool open_history(struct checkpoints *self, const struct checkpoints_host *host, struct error *error) {
+    struct history *history = &self->history;
+    self->host = host;
+    if (history->scratch < 0 && (history->scratch = tree_open_root(self->options.state_dir, true, error)) < 0)
+        return false;
+    if (!history->store && is_in_bucket(self)) {
+        history->store = host->open_bucket(host->context, error);
+    } else if (!history->store) {
+        autoclose int results = open_folder_safely(self->setup->result_dir, false, error);
+        history->store = results < 0 ? NULL : folder_store_open(results);
+    }
+    if (history->store)
+        STORE_CALL(history->store, observe, host->observer);
+    return history->store != NULL;
+}
+
+bool checkpoints_store_workspace(struct checkpoints *self, const struct checkpoints_host *host,
+                                 struct error *error) {
+    return !is_in_bucket(self) || (open_history(self, host, error) && store_workspace(self, error));
+}
+
+const struct checkpoints_news *checkpoints_news(const struct checkpoints *self) {
+    return &self->news;
+}

@@ -1,0 +1,112 @@
+// The ways of a pod's checkpoints to the agent and the user.
+#include <ffdl/helper/checkpoints/local.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PAUSE_STEP 50
+
+bool is_in_bucket(const struct checkpoints *self) {
+    return self->setup->results.kind == SOURCE_S3;
+}
+
+bool is_shared(const struct checkpoints *self) {
+    return self->setup->has_workspace || self->setup->results.kind == SOURCE_VOLUME;
+}
+
+bool goes_on(const struct checkpoints *self, struct error *error) {
+    const struct store_observer *observer = self->host->observer;
+    return observer->progress(observer->context, 0) || store_fail(error, STORE_CANCELLED, "cancelled");
+}
+
+bool pause_for(const struct checkpoints *self, int64_t duration, struct error *error) {
+    for (; duration > 0 && goes_on(self, error); duration -= PAUSE_STEP)
+        usleep((useconds_t)LESSER(duration, PAUSE_STEP) * 1000);
+    return duration <= 0;
+}
+
+void warn(const struct checkpoints *self, const char *reason, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    autofree char *message = text_vformat(format, values);
+    va_end(values);
+    self->host->warn(self->host->context, reason, message);
+}
+
+struct listening {
+    const struct checkpoints *checkpoints;
+    bool (*on_entry)(void *, const struct file_entry *, const char *);
+    void *context;
+};
+
+static bool pass_entry(void *context, const struct file_entry *entry, const char *path) {
+    const struct listening *listening = context;
+    return !listening->on_entry || listening->on_entry(listening->context, entry, path);
+}
+
+static bool keeps_listening(void *context) {
+    struct error ignored;
+    return goes_on(((const struct listening *)context)->checkpoints, &ignored);
+}
+
+bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
+               bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
+               struct error *error) {
+    autofree struct file_request *request = allocate(sizeof *request);
+    request->operation = operation;
+    request->helper_uid = is_in_bucket(self) || operation == FILES_ADOPT ? (int64_t)geteuid() : -1;
+    request->number = number;
+    request->earlier = earlier;
+    snprintf(request->result_dir, sizeof request->result_dir, "%s", self->setup->result_dir);
+    for (size_t i = 0; i < self->folders.roots.count; i++)
+        snprintf(request->roots[i], sizeof request->roots[i], "%s", self->folders.roots.items[i].path);
+    struct listening listening = {self, on_entry, context};
+    return self->host->ask_agent(self->options.run_dir, request,
+                                 &(struct agent_files_listener){pass_entry, keeps_listening, &listening},
+                                 error);
+}
+
+void note_head(struct checkpoints *self) {
+    struct history *history = &self->history;
+    const struct generation *head = commit_head(&history->commit);
+    struct checkpoint_report *report = &self->news.report;
+    bool is_save = head && head->number > 0;
+    report->generation = is_save ? head->number : 0;
+    report->time = is_save ? head->time : 0;
+    report->step = is_save ? head->step : 0;
+    report->bytes = is_save ? head->bytes : 0;
+    if (history->conflict)
+        warn(self, REASON_RESULTS_CONFLICT,
+             "Pods saved different bytes as %.300s. Each gets its own back, and the lowest rank's has that "
+             "name in "
+             "the store. Let one rank write it, or put the rank in its name.",
+             history->conflict);
+    if (history->unpublished)
+        warn(self, REASON_RESULTS_INCOMPLETE,
+             "A checkpoint file is stored, but only `kubectl ffdl download` finds it: %s.",
+             history->unpublished);
+    free(STEAL(history->conflict));
+    free(STEAL(history->unpublished));
+}
+
+void warn_of_fresh_start(const struct checkpoints *self) {
+    const struct commit *commit = &self->history.commit;
+    const struct generation *last = &commit->generations.items[commit->generations.count - 1];
+    if (commit->head == 0 && last->is_cut_short)
+        warn(self, REASON_CHECKPOINT_LOST,
+             "Attempt %" PRId64
+             " was killed before any save was known to be whole, so training starts over. What it "
+             "left is generation %" PRId64 "; see `kubectl ffdl checkpoints`.",
+             last->attempt, last->number);
+}
+
+struct part excuse_stop(const struct checkpoints *self, struct part ending) {
+    if (self->was_only_stopped && !(is_shared(self) ? self->is_keeper : self->has_saved)) {
+        ending.was_killed = false;
+        ending.was_evicted = self->is_leaving;
+    }
+    return ending;
+}

@@ -1,0 +1,183 @@
+// Makes the folders hold a generation. A pod keeps the files that it has, and fetches the rest.
+#include <ffdl/helper/checkpoints/local/files.h>
+#include <ffdl/helper/storage/session/paths.h>
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+struct restoration_run {
+    struct checkpoints *self;
+    struct listing *wanted; // is_fresh marks what is in place
+    struct texts unwanted;
+    int top;
+    size_t next;
+    char *key;
+    char *path;
+};
+
+static void run_free(struct restoration_run *run) {
+    texts_free(&run->unwanted);
+    close_descriptor(&run->top);
+    free(run->key);
+    free(run->path);
+}
+
+static bool has_content(const struct listing *listing, const char *folder) {
+    size_t at = listing_seek(listing, folder);
+    return at < listing->count && path_is_within(listing->items[at].path, folder) &&
+           !text_equal(listing->items[at].path, folder);
+}
+
+// A log keeps the rows that it has gained since.
+static bool is_in_place(const struct checkpoints *self, const struct entry *found,
+                        const struct entry *wanted) {
+    if ((found->mode & S_IFMT) != (wanted->mode & S_IFMT))
+        return false;
+    if (!S_ISREG(found->mode))
+        return text_equal(found->link, wanted->link);
+    const struct entry *known = listing_find(&self->tracker.files, found->path);
+    return (entry_is_log(found) && found->size > wanted->size) ||
+           (known && known->version == found->version && *known->checksum &&
+            text_equal(known->checksum, wanted->checksum));
+}
+
+static bool compare_entry(void *context, const struct entry *found, int64_t changed, struct error *error) {
+    (void)changed;
+    struct restoration_run *run = context;
+    struct entry *wanted = listing_find(run->wanted, found->path);
+    const char *last = run->unwanted.count ? run->unwanted.items[run->unwanted.count - 1] : NULL;
+    if (wanted && is_in_place(run->self, found, wanted))
+        wanted->is_fresh = true;
+    else if (!(S_ISDIR(found->mode) && has_content(run->wanted, found->path)) &&
+             !(last && path_is_within(found->path, last)))
+        texts_append(&run->unwanted, found->path);
+    return goes_on(run->self, error);
+}
+
+static const char *locate(struct restoration_run *run, const char *name) {
+    free(run->path);
+    return run->path = folders_locate(&run->self->folders, name);
+}
+
+static bool next_download(void *context, struct object_item *item, struct error *error) {
+    (void)error;
+    struct restoration_run *run = context;
+    while (!item->key && run->next < run->wanted->count) {
+        const struct entry *entry = &run->wanted->items[run->next++];
+        if (entry->is_fresh || !S_ISREG(entry->mode))
+            continue;
+        free(run->key);
+        run->key = entry_key(entry);
+        *item = (struct object_item){run->key, entry->size, .path = locate(run, entry->path)};
+    }
+    return true;
+}
+
+static bool make_folders_and_links(struct restoration_run *run, struct error *error) {
+    FOR_EACH (entry, *run->wanted) {
+        if (entry->is_fresh || S_ISREG(entry->mode))
+            continue;
+        const char *path = locate(run, entry->path);
+        autoclose int folder = entry->link ? -1 : tree_open_folder(run->top, path, true, error);
+        if (entry->link ? !tree_link(run->top, path, entry->link, error) : folder < 0)
+            return false;
+    }
+    return true;
+}
+
+// The helper owns what it restores. Where the command is another user, it must still be able to write there.
+static void set_mode(const struct folders *folders, const struct entry *entry, int descriptor) {
+    mode_t own = entry->mode & ACCESSPERMS, opened = S_ISDIR(entry->mode) || (own & 0111) ? 0777 : 0666;
+    mode_t mode = own | (!folders->keeps_modes ? opened : S_ISDIR(entry->mode) ? S_IRWXU : S_IRUSR);
+    char modes[16];
+    int length = snprintf(modes, sizeof modes, "%o %o", own, mode);
+    if (mode != own)
+        fsetxattr(descriptor, MODE_ATTRIBUTE, modes, (size_t)length, 0);
+    fchmod(descriptor, mode);
+}
+
+// Scripts find their newest checkpoint by these times. What the command's user owns keeps those that it has.
+static void set_attributes(struct restoration_run *run, const struct entry *entry) {
+    const char *path = locate(run, entry->path), *name = strrchr(path, '/') + 1;
+    autofree char *above = text_copy_bytes(path, (size_t)(name - path));
+    struct error ignored;
+    autoclose int parent = tree_open_folder(run->top, above, false, &ignored);
+    autoclose int descriptor = entry->link || entry->is_fresh
+                                   ? -1
+                                   : openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor >= 0)
+        set_mode(&run->self->folders, entry, descriptor);
+    struct timespec modified = {entry->modified / 1000000000, llabs(entry->modified % 1000000000)};
+    utimensat(parent, name, (struct timespec[]){modified, modified}, AT_SYMLINK_NOFOLLOW);
+}
+
+bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
+                   struct error *error) {
+    CLEANUP(run_free) struct restoration_run run = {self, wanted, .top = tree_open_root("/", false, error)};
+    // One that has no root is of checkpoint.paths that the job no longer has.
+    FOR_EACH (entry, *wanted)
+        if (!locate(&run, entry->path))
+            entry_drop(entry);
+    listing_compact(wanted);
+    if (run.top < 0 || !folders_scan(&self->folders, false, compare_entry, &run, error))
+        return false;
+    FOR_EACH (name, run.unwanted)
+        if (!tree_remove(run.top, locate(&run, *name), error))
+            return false;
+    int64_t bytes = 0;
+    FOR_EACH (entry, *wanted)
+        bytes += entry->is_fresh ? 0 : entry->size;
+    if (bytes > 0)
+        self->host->announce(self->host->context, false, bytes);
+    struct object_batch batch = {.next = next_download, .context = &run, .root = run.top};
+    if (!make_folders_and_links(&run, error) || !STORE_CALL(store, download, &batch, error))
+        return false;
+    for (const struct entry *entry = wanted->items + wanted->count; wanted->items && entry-- > wanted->items;)
+        if (!entry->is_fresh || S_ISDIR(entry->mode))
+            set_attributes(&run, entry);
+    return true;
+}
+
+void hand_over_files(const struct checkpoints *self) {
+    struct error error;
+    if (!self->folders.keeps_modes && !ask_agent(self, FILES_ADOPT, -1, -1, NULL, NULL, &error))
+        log_warning("restored checkpoints stay the helper's, though the command can write them", "cause",
+                    error.message);
+}
+
+static bool remove_version(const struct checkpoints *self, const struct entry *entry) {
+    autofree char *path = folders_locate(&self->folders, entry->path);
+    char *name = path ? strrchr(path, '/') : NULL;
+    if (!name)
+        return false;
+    *name++ = '\0';
+    struct error ignored;
+    struct stat status;
+    autoclose int parent = open_folder_safely(path, false, &ignored);
+    return parent >= 0 && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           version_of(entry->path, &status) == entry->version &&
+           unlinkat(parent, name, S_ISDIR(entry->mode) ? AT_REMOVEDIR : 0) == 0;
+}
+
+// Another pod's deletions are no change that this pod has made, so its digests follow them.
+bool prune_files(struct checkpoints *self, const struct generation *generation, int32_t cut,
+                 struct error *error) {
+    autolist kept = {0};
+    if (!history_load(&self->history, generation, &kept, error))
+        return false;
+    struct listing *files = &self->tracker.files;
+    for (struct entry *entry = files->items + files->count; files->items && entry-- > files->items;) {
+        if (entry->cut > cut || listing_find(&kept, entry->path) || has_content(&kept, entry->path) ||
+            restless_is_exempt(&self->restless, entry->path) || !remove_version(self, entry))
+            continue;
+        self->sight.digest -= entry_is_log(entry) ? 0 : entry->version;
+        self->acceptance.digest -= entry_is_log(entry) ? 0 : entry->version;
+        entry_drop(entry);
+    }
+    listing_compact(files);
+    return memory_save(self, error);
+}

@@ -1,0 +1,135 @@
+// Copies of data that jobs share on a workspace. Files land by rename, so a hard link keeps a file as it was,
+// and a pinned job reads a snapshot of such links. Learners that read the copy itself share a lock on
+// "<folder>.lock", and a loader drops files, or with a snapshot changes any, only if it gets that alone.
+#include "kinds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define TIDY_FILE_LIMIT 1000000 // bounds the table of what to keep
+
+// A file, because NFS keeps the lock of a folder to one machine.
+static int open_lock(const char *folder) {
+    const char *slash = strrchr(folder, '/');
+    autofree char *above = text_copy_bytes(folder, slash ? (size_t)(slash - folder) : 0);
+    autofree char *name = text_format("%s.lock", slash ? slash + 1 : folder);
+    struct error ignored;
+    autoclose int parent = open_folder_safely(above, false, &ignored);
+    return openat(parent, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+}
+
+void cache_hold(struct storage *storage, const char *folder) {
+    struct error ignored;
+    int lock = open_lock(folder);
+    while (flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && watch_pause(storage, 100, &ignored))
+        continue;
+    *LIST_APPEND(storage->held_copies) = lock;
+}
+
+static void drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at) {
+    struct error error;
+    if (catalog->files > TIDY_FILE_LIMIT)
+        log_info("keeping files that are gone from the source: the copy is too large", "input", fetch->what);
+    else if (!fetch_drop_others(catalog, fetch, listed_at, &error))
+        log_warning("cannot drop files that are gone from the source", "cause", error.message);
+}
+
+void cache_tidy(const char *folder, struct catalog *catalog, const struct fetch *fetch, int64_t listed_at) {
+    autoclose int lock = open_lock(folder);
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+        drop_others(catalog, fetch, listed_at);
+    else
+        log_info("keeping files that are gone from the source: the copy may be in use", "input", fetch->what);
+}
+
+// Waits for another loader, which saves a download, but not for learners. Sets *is_free unless there are any,
+// or the volume has no locks to tell by.
+static bool await_copy(struct storage *storage, int lock, bool *is_free, struct error *error) {
+    while (!(*is_free = flock(lock, LOCK_EX | LOCK_NB) == 0) && errno == EWOULDBLOCK) {
+        if (flock(lock, LOCK_SH | LOCK_NB) == 0) {
+            *is_free = flock(lock, LOCK_EX | LOCK_NB) == 0; // the other loader may just have left
+            break;
+        }
+        if (!watch_pause(storage, 100, error))
+            return false;
+    }
+    return true;
+}
+
+bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    autofree char *folder = text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
+    autoclose int source = tree_open_folder(from, folder, false, error);
+    autoclose int target = source < 0 ? -1 : tree_open_folder(to, folder, true, error);
+    if (target < 0)
+        return false;
+    if (linkat(source, name, target, name, 0) == 0 ||
+        (errno == EEXIST && unlinkat(target, name, 0) == 0 && linkat(source, name, target, name, 0) == 0))
+        return true;
+    return tree_copy_file(source, name, target, name, &storage->watch, error);
+}
+
+static bool fill_and_link(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                          int snapshot, int64_t listed_at, struct error *error) {
+    struct fetch shared = {.what = placing->what, .root = placing->to};
+    autoclose int lock = open_lock(placing->shared);
+    bool is_free;
+    if (!await_copy(storage, lock, &is_free, error))
+        return false;
+    if (is_free)
+        drop_others(catalog, &shared, listed_at);
+    return (!is_free || fetch_objects(storage, catalog, &shared, error)) &&
+           fetch_links(storage, catalog, &shared, snapshot, error);
+}
+
+bool cache_fetch_snapshot(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                          int64_t listed_at, struct error *error) {
+    autoclose int snapshot = open_folder_safely(placing->snapshot, true, error);
+    // The last step checks each link, since a loader of an earlier release replaces files with no lock.
+    return snapshot >= 0 && fill_and_link(storage, placing, catalog, snapshot, listed_at, error) &&
+           fetch_objects(storage, catalog, &(struct fetch){.what = placing->what, .root = snapshot}, error);
+}
+
+bool cache_share_file(struct storage *storage, const struct placing *placing, int snapshot, const char *name,
+                      const char *sha256, struct error *error) {
+    autoclose int lock = open_lock(placing->shared);
+    bool is_free;
+    if (!await_copy(storage, lock, &is_free, error))
+        return false;
+    if (!cache_has_file(storage, placing->to, name, sha256))
+        return !is_free || cache_link(storage, snapshot, placing->to, name, error);
+    return cache_link(storage, placing->to, snapshot, name, error) &&
+           (cache_has_file(storage, snapshot, name, sha256) ||
+            store_fail(error, STORE_CHANGED, "another job has just replaced %s", name));
+}
+
+bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],
+              struct error *error) {
+    autoclose int file = tree_open_file(folder, name, NULL, error);
+    if (file < 0)
+        return false;
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    EVP_DigestInit(hash, EVP_sha256());
+    char chunk[64 * KIB];
+    ssize_t length = -1;
+    while (watch_goes_on(storage, error) && (length = read(file, chunk, sizeof chunk)) > 0)
+        EVP_DigestUpdate(hash, chunk, (size_t)length);
+    unsigned char digest[SHA256_HEX_SIZE / 2];
+    EVP_DigestFinal(hash, digest, NULL);
+    EVP_MD_CTX_free(hash);
+    hex_encode(sha256, digest, sizeof digest);
+    return length == 0 ||
+           (watch_goes_on(storage, error) && store_fail(error, STORE_FILE_ERROR, "cannot read %s", name));
+}
+
+bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256) {
+    struct error ignored;
+    char found[SHA256_HEX_SIZE];
+    return !text_is_empty(sha256) && sum_file(storage, folder, name, found, &ignored) &&
+           strcasecmp(found, sha256) == 0;
+}

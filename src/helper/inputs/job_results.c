@@ -1,0 +1,66 @@
+// Another job's results as a source: adds what their objects cannot tell.
+#include "kinds.h"
+
+#include <ffdl/export.h>
+#include <ffdl/store/s3.h>
+
+#include <fcntl.h>
+#include <string.h>
+
+#define ID_SUFFIX_DIGITS 10
+
+struct dressing {
+    int root;
+    const char *folder; // of the results, which is the root
+    bool keeps_times;   // not in a shared copy, whose files say by their times whether they are current
+};
+
+// Results lie in a folder with the name of their TRAINING_ID. Gives the length of the prefix up to there.
+static size_t find_results_root(const char *prefix) {
+    for (const char *dash = strchr(prefix, '-'); dash; dash = strchr(dash + 1, '-'))
+        if (strspn(dash + 1, "0123456789abcdef") == ID_SUFFIX_DIGITS && dash[ID_SUFFIX_DIGITS + 1] == '/')
+            return (size_t)(dash - prefix) + ID_SUFFIX_DIGITS + 2;
+    return 0;
+}
+
+// What is loaded stays readable and writable by all, since the learner may be any user.
+static bool dress(void *context, const struct export_file *file, struct error *error) {
+    const struct dressing *dressing = context;
+    const char *path = file->path + strlen(dressing->folder);
+    path = *path ? path + (*path == '/') : S_ISREG(file->mode) ? basename(file->path) : "";
+    if (!*path || !file->mode)
+        return true;
+    struct stat status;
+    if (file->link)
+        return (tree_stat(dressing->root, path, &status, error) && !S_ISLNK(status.st_mode)) ||
+               tree_link(dressing->root, path, file->link, error);
+    if (S_ISDIR(file->mode)) {
+        autoclose int folder = tree_open_folder(dressing->root, path, true, error);
+        return folder >= 0;
+    }
+    autoclose int copy = tree_open_file(dressing->root, path, &status, error);
+    if (copy >= 0 && (file->mode & S_IXUSR) && !(status.st_mode & S_IXUSR))
+        fchmod(copy, 0777);
+    struct timespec modified = {file->modified / 1000, file->modified % 1000 * 1000000};
+    if (copy >= 0 && dressing->keeps_times)
+        futimens(copy, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
+    return true;
+}
+
+bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error) {
+    const struct source *from = placing->from;
+    autofree char *prefix = s3_folder_prefix(from->s3.prefix);
+    size_t length = find_results_root(prefix);
+    if (length == 0)
+        return true;
+    autofree char *results = text_copy_bytes(prefix, length);
+    char *folder = path_trim_slashes(prefix + length);
+    autostore *store = source_open_store(storage, from, results, error);
+    struct export_request request = {.paths = {&folder, 1}, .folders = true};
+    autoindex *index = store ? export_index_open(store, &request, error) : NULL;
+    if (!index) // keys may be good for only one folder of the results
+        return error->code == STORE_DENIED;
+    autoclose int snapshot = placing->snapshot ? open_folder_safely(placing->snapshot, false, error) : -1;
+    struct dressing dressing = {snapshot >= 0 ? snapshot : placing->to, folder, !placing->shared};
+    return export_index_visit(index, &request, &(struct export_sink){0}, dress, &dressing, error);
+}

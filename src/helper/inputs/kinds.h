@@ -1,0 +1,66 @@
+// How each kind of source is loaded, and what the kinds share.
+#pragma once
+
+#include "catalog.h"
+
+#include <ffdl/helper/inputs.h>
+
+bool place_archive(struct storage *storage, const struct placing *placing, int folder, const char *name,
+                   struct error *error);
+bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error);
+bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error);
+bool copy_from_web(struct storage *storage, const struct placing *placing, struct error *error);
+// If a source lies in a job's results, gives its copy their links, empty folders, execute bits and times.
+bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error);
+
+#define ARCHIVE_FOLDER "storage-archive" // in the state folder, for a download that is to be unpacked
+
+// ---- pins.c and s3_listing.c
+
+// Waits for the operator's first call. Gives "" if the input has no pin yet.
+bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE], struct error *error);
+// Waits for the operator's choice, which may be another pod's; or "", if it pins no such source.
+bool pin_propose(struct storage *storage, const struct placing *placing, char pin[COMMIT_SIZE],
+                 struct error *error);
+bool operator_pins_content(const struct storage *storage);
+// Fills a catalog, which has its bucket and prefix, with the objects that the job is to get.
+bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                struct error *error);
+
+// ---- s3_fetch.c: from a bucket to a folder
+
+#define DATA_CHANGED_REMEDY \
+    "Put back what was there, or submit a new job for the new data. A job can go on with old versions if " \
+    "the " \
+    "bucket keeps them, and its keys have s3:ListBucketVersions and s3:GetObjectVersion"
+
+struct fetch {
+    const char *what;
+    int root;
+    const char *under; // "", or a folder below the root with its slash
+};
+
+// Downloads what is missing or out of date.
+bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
+                   struct error *error);
+// Gives the folder what is current in another, by hard links where the volume has them.
+bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+                 struct error *error);
+// Removes what the catalog lacks, unless it came after `listed_at`: then another job knows better.
+bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
+                       struct error *error);
+
+// ---- cache.c
+
+void cache_hold(struct storage *storage, const char *folder);
+void cache_tidy(const char *folder, struct catalog *catalog, const struct fetch *fetch, int64_t listed_at);
+// Fills the job's snapshot, by way of the shared copy.
+bool cache_fetch_snapshot(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                          int64_t listed_at, struct error *error);
+// Makes one file serve both the snapshot, which has it, and the shared copy.
+bool cache_share_file(struct storage *storage, const struct placing *placing, int snapshot, const char *name,
+                      const char *sha256, struct error *error);
+bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error);
+bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],
+              struct error *error);
+bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256);

@@ -1,0 +1,217 @@
+// Makes a folder equal to a prefix, and downloads only what differs.
+#include "kinds.h"
+
+#include <ffdl/helper/storage/session/path_table.h>
+#include <ffdl/store/s3.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+// A draft this old was left by a helper that died.
+#define ABANDONED_AFTER SECONDS(3600)
+#define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
+
+// As the store writes it: keys may have doubled slashes and "." in them.
+static char *local_path(const struct fetch *fetch, const struct s3_object *object) {
+    return path_join(fetch->under, object->path);
+}
+
+// The time that a copy gets. S3 counts whole seconds, so the milliseconds are free to tell two versions of
+// one second apart. A copy thus says by itself whether it is current, and jobs can share it with no records.
+static int64_t stamp(const struct s3_object *object) {
+    return object->modified / 1000 * 1000 + 1 + (int64_t)(fingerprint_text(object->etag) % 999);
+}
+
+static bool is_current(const struct fetch *fetch, const struct s3_object *object, const char *path) {
+    struct stat status;
+    struct error ignored;
+    if (!tree_stat(fetch->root, path, &status, &ignored))
+        return false;
+    if (object->is_folder || !S_ISREG(status.st_mode))
+        return object->is_folder && S_ISDIR(status.st_mode);
+    bool keeps_whole_seconds = status.st_mtim.tv_nsec == 0;
+    return status.st_size == object->size &&
+           (keeps_whole_seconds ? status.st_mtim.tv_sec == object->modified / 1000
+                                : tree_modified(&status) == stamp(object));
+}
+
+struct download {
+    struct catalog *catalog;
+    const struct fetch *fetch;
+    char *path;
+    struct path_table changed; // by key and ETag; marked once that version is being fetched
+    size_t recovered;
+    struct s3_listing *versions;
+};
+
+static void free_download(struct download *download) {
+    free(download->path);
+    path_table_free(&download->changed);
+    s3_listing_close(&download->versions);
+}
+
+static const struct s3_object *next_missing(struct download *download) {
+    for (const struct s3_object *object; (object = catalog_next(download->catalog));) {
+        free(download->path);
+        download->path = local_path(download->fetch, object);
+        if (!is_current(download->fetch, object, download->path))
+            return object;
+    }
+    return NULL;
+}
+
+static bool next_download(void *context, struct s3_object *object, struct error *error) {
+    struct download *download = context;
+    const struct s3_object *missing = download->changed.count < CHANGED_LIMIT ? next_missing(download) : NULL;
+    if (missing) {
+        *object = *missing;
+        object->path = download->path;
+        object->modified = stamp(missing);
+    }
+    return catalog_was_read(download->catalog, error);
+}
+
+static bool on_changed(void *context, const struct s3_object *object, struct error *error) {
+    (void)error;
+    autofree char *name = text_join(object->etag, '/', object->key);
+    path_table_add(&((struct download *)context)->changed, name)->value =
+        (uint64_t)GREATER(object->modified, 0);
+    return true;
+}
+
+static struct path_slot *find_changed(const struct download *download, const struct s3_object *object) {
+    autofree char *name = text_join(object->etag, '/', object->key);
+    struct path_slot *slot = path_table_find(&download->changed, name);
+    return slot && !slot->is_marked ? slot : NULL;
+}
+
+static bool next_old_version(void *context, struct s3_object *object, struct error *error) {
+    struct download *download = context;
+    const struct s3_object *version = NULL;
+    while (download->recovered < download->changed.count) {
+        if (!s3_listing_next(download->versions, &version, error))
+            return false;
+        if (!version)
+            break;
+        struct path_slot *slot = version->is_deleted ? NULL : find_changed(download, version);
+        if (!slot)
+            continue;
+        slot->is_marked = true;
+        download->recovered++;
+        free(download->path);
+        *object = *version;
+        object->path = download->path = local_path(download->fetch, version);
+        object->modified = (int64_t)slot->value;
+        break;
+    }
+    return true;
+}
+
+static bool fetch_old_versions(struct download *download, struct error *error) {
+    struct catalog *catalog = download->catalog;
+    download->versions = s3_listing_open(catalog->bucket, catalog->prefix, S3_LIST_VERSIONS);
+    struct s3_batch batch = {download->fetch->root, next_old_version, .context = download};
+    bool has_ended = s3_download(catalog->bucket, &batch, error);
+    if (has_ended && download->recovered == download->changed.count)
+        return true;
+    if (!has_ended && error->code != STORE_DENIED && error->code != STORE_INVALID &&
+        error->code != STORE_CHANGED)
+        return false;
+    if (!has_ended)
+        log_warning("cannot fetch old versions", "cause", error->message);
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *name = text_join(object->etag, '/', object->key);
+        autofree char *path = local_path(download->fetch, object);
+        if (path_table_find(&download->changed, name) && !is_current(download->fetch, object, path))
+            return store_fail(error, STORE_DATA_CHANGED,
+                              "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
+                              object->key);
+    }
+    return catalog_was_read(catalog, error);
+}
+
+// Goes on through the catalog until its end, or until too many objects have changed to keep in mind.
+static bool fetch_some(struct catalog *catalog, const struct fetch *fetch, struct error *error) {
+    CLEANUP(free_download) struct download download = {catalog, fetch};
+    struct s3_batch batch = {fetch->root, next_download, NULL, catalog->is_pinned ? on_changed : NULL,
+                             &download};
+    return s3_download(catalog->bucket, &batch, error) &&
+           (download.changed.count == 0 || fetch_old_versions(&download, error));
+}
+
+bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
+                   struct error *error) {
+    CLEANUP(free_download) struct download survey = {catalog, fetch};
+    int64_t files = 0, bytes = 0, growth = 0;
+    catalog_rewind(catalog);
+    for (const struct s3_object *object; (object = next_missing(&survey)); files++) {
+        bytes += object->size;
+        growth += room_to_replace(fetch->root, survey.path, object->size);
+    }
+    if (files == 0)
+        return catalog_was_read(catalog, error);
+    if (!room_check(storage, fetch->root, growth, error))
+        return false;
+    watch_transfer(storage, fetch->what, bytes);
+    for (catalog_rewind(catalog); catalog->position < catalog->objects;)
+        if (!fetch_some(catalog, fetch, error))
+            return false;
+    return true;
+}
+
+bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+                 struct error *error) {
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *path = local_path(from, object);
+        bool is_there = !object->is_folder && is_current(from, object, path);
+        // What another job has just dropped is downloaded instead.
+        if (!watch_goes_on(storage, error) ||
+            (is_there && !cache_link(storage, from->root, to, path, error) && error->code != STORE_NOT_FOUND))
+            return false;
+    }
+    return catalog_was_read(catalog, error);
+}
+
+#define WANTED_FILE 0
+#define WANTED_FOLDER 1
+
+static void collect_wanted(struct catalog *catalog, const struct fetch *fetch, struct path_table *wanted) {
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *path = local_path(fetch, object);
+        path_table_add(wanted, path)->value = object->is_folder ? WANTED_FOLDER : WANTED_FILE;
+        for (char *slash; (slash = strrchr(path, '/'));) {
+            *slash = '\0';
+            path_table_add(wanted, path)->value = WANTED_FOLDER;
+        }
+    }
+}
+
+static bool is_kept(const struct path_table *wanted, const struct tree_entry *entry, int64_t listed_at) {
+    const struct path_slot *slot = path_table_find(wanted, entry->path);
+    if (slot &&
+        (slot->value == WANTED_FOLDER ? S_ISDIR(entry->status.st_mode) : S_ISREG(entry->status.st_mode)))
+        return true;
+    int64_t arrived = SECONDS(entry->status.st_ctim.tv_sec) + entry->status.st_ctim.tv_nsec / 1000000;
+    return arrived > (is_draft(entry->name) ? listed_at - ABANDONED_AFTER : listed_at);
+}
+
+bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
+                       struct error *error) {
+    autopaths wanted = {0};
+    collect_wanted(catalog, fetch, &wanted);
+    if (!catalog_was_read(catalog, error))
+        return false;
+    autofree char *top = local_path(fetch, &(struct s3_object){.path = ""});
+    autowalk *walk = tree_walk_open(fetch->root, top, error);
+    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
+        if (!entry)
+            return true;
+        if (is_kept(&wanted, entry, listed_at))
+            continue;
+        if (S_ISDIR(entry->status.st_mode))
+            tree_walk_skip(walk);
+        if (!tree_remove(fetch->root, entry->path, error))
+            return false;
+    }
+    return false;
+}

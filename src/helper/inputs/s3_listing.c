@@ -1,0 +1,194 @@
+// Finds the listing that an S3 input is pinned to. The pin is too small to hold it, and has its digest.
+// The pod that lists first leaves the listing with the results. Where there are none, others work it out
+// again.
+#include "kinds.h"
+
+#include <ffdl/store/s3.h>
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+// A pin has the form of a commit: the time of the newest object, the time of the listing, and the digest.
+#define TIME_DIGITS 11
+#define TIME_LIMIT (((int64_t)1 << (4 * TIME_DIGITS)) - 1)
+#define DIGEST_DIGITS (COMMIT_SIZE - 1 - 2 * TIME_DIGITS)
+
+#define SAVED_FOLDER NOTES_FOLDER "/inputs/"
+#define SAVED_LIMIT ((int64_t)64 << 30)
+
+struct search {
+    struct storage *storage;
+    struct catalog *catalog;
+    char pin[COMMIT_SIZE];
+    int64_t newest, listed; // of the pin
+    char *decided;          // the last key whose version was chosen
+    char *newer;            // the first key that was written after the pin
+    bool has_lone_object;
+};
+
+static void free_search(struct search *search) {
+    free(search->decided);
+    free(search->newer);
+}
+
+static const char *digest_of(const char *pin) {
+    return strlen(pin) == COMMIT_SIZE - 1 ? pin + 2 * TIME_DIGITS : "-";
+}
+
+static int64_t time_at(const char *digits) {
+    autofree char *text = text_copy_bytes(digits, strnlen(digits, TIME_DIGITS));
+    return strtoll(text, NULL, 16);
+}
+
+static void form_pin(char pin[COMMIT_SIZE], const struct catalog *catalog) {
+    // A store may give one time both with and without its milliseconds.
+    int64_t newest = catalog->newest + (catalog->newest % 1000 == 0 ? 999 : 0);
+    autofree char *text =
+        text_format("%0*" PRIx64 "%0*" PRIx64 "%.*s", TIME_DIGITS, LESSER(newest, TIME_LIMIT), TIME_DIGITS,
+                    time_now(), DIGEST_DIGITS, catalog->digest);
+    memcpy(pin, text, COMMIT_SIZE);
+}
+
+static bool is_found(const struct search *search) {
+    return text_starts_with(search->catalog->digest, digest_of(search->pin));
+}
+
+// ---- The saved listing
+
+static struct object_store *open_home(struct storage *storage, struct error *error) {
+    if (has_results_bucket(storage))
+        return open_results_store(storage, error);
+    bool outlives_pod = storage->setup->has_workspace || storage->setup->results.kind != SOURCE_UNSET;
+    autoclose int folder = outlives_pod
+                               ? open_folder_safely(storage->setup->result_dir, !runs_command(storage), error)
+                               : open_state_folder(storage, error);
+    return folder < 0 ? NULL : folder_store_open(folder);
+}
+
+static bool keep_size(void *context, const struct object *object, struct error *error) {
+    *(int64_t *)context = object->size;
+    return object->size <= SAVED_LIMIT || store_fail(error, STORE_INVALID, "%s is too large", object->key);
+}
+
+static bool next_item(void *context, struct object_item *item, struct error *error) {
+    (void)error;
+    struct object_item *only = context;
+    *item = *only;
+    only->key = NULL;
+    return true;
+}
+
+// The job can do without, for as long as the source stays as it is.
+static bool save(const struct search *search, struct error *error) {
+    autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
+    autostore *home = open_home(search->storage, error);
+    struct stat status;
+    int file = fileno(search->catalog->file);
+    struct object_item item = {key, fstat(file, &status) == 0 ? status.st_size : 0, .if_etag = IF_ABSENT,
+                               .descriptor = fcntl(file, F_DUPFD_CLOEXEC, 0)};
+    bool is_saved =
+        home && STORE_CALL(home, upload, &(struct object_batch){next_item, .context = &item}, error);
+    if (item.key)
+        close_descriptor(&item.descriptor);
+    if (!is_saved && error->code != STORE_CONDITION_FAILED)
+        log_warning("cannot keep the listing of an input", "cause", error->message);
+    return is_saved || error->code != STORE_CANCELLED;
+}
+
+// Training code may have written it, which the digest would show.
+static bool read_saved(struct search *search, struct error *error) {
+    autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
+    autostore *home = open_home(search->storage, error);
+    int64_t size;
+    return home && STORE_CALL(home, describe, key, keep_size, &size, error) &&
+           STORE_CALL(home, stream, key, size, catalog_append_bytes, search->catalog, error);
+}
+
+// ---- The listing from the source
+
+static bool read_current(struct search *search, struct error *error) {
+    struct catalog *catalog = search->catalog;
+    return s3_list(catalog->bucket, catalog->prefix, S3_LIST_SOURCE, catalog_add, catalog, error);
+}
+
+static bool add_if_older(void *context, const struct s3_object *object, struct error *error) {
+    struct search *search = context;
+    if (object->modified <= search->newest)
+        return catalog_add(search->catalog, object, error);
+    if (!search->newer)
+        search->newer = text_copy(object->key);
+    return true;
+}
+
+static bool read_older(struct search *search, struct error *error) {
+    return s3_list(search->catalog->bucket, search->catalog->prefix, S3_LIST_SOURCE, add_if_older, search,
+                   error);
+}
+
+static bool add_if_current_then(void *context, const struct s3_object *version, struct error *error) {
+    struct search *search = context;
+    if (text_equal(version->key, search->decided) ||
+        version->modified > (version->is_deleted ? search->listed : search->newest))
+        return true;
+    text_replace(&search->decided, version->key);
+    if (version->is_deleted)
+        return true;
+    // The object that the prefix names comes first, and counts only if there is no folder of that name.
+    if (search->has_lone_object && !catalog_begin(search->catalog, search->storage->options.state_dir, error))
+        return false;
+    autofree char *folder = s3_folder_prefix(search->catalog->prefix);
+    search->has_lone_object = !text_starts_with(version->key, folder);
+    return catalog_add(search->catalog, version, error);
+}
+
+static bool read_versions(struct search *search, struct error *error) {
+    return s3_list(search->catalog->bucket, search->catalog->prefix, S3_LIST_VERSIONS, add_if_current_then,
+                   search, error);
+}
+
+typedef bool listing_reader(struct search *search, struct error *error);
+
+static bool take(struct search *search, listing_reader *read, struct error *error) {
+    return catalog_begin(search->catalog, search->storage->options.state_dir, error) && read(search, error) &&
+           catalog_seal(search->catalog, error);
+}
+
+static bool find_pinned(struct search *search, struct error *error) {
+    static listing_reader *const readers[] = {read_saved, read_current, read_older, read_versions};
+    search->newest = time_at(search->pin);
+    search->listed = time_at(search->pin + strnlen(search->pin, TIME_DIGITS));
+    for (size_t i = 0; i < COUNT_OF(readers) && !is_found(search); i++) {
+        bool is_optional = readers[i] == read_saved || readers[i] == read_versions;
+        if (!take(search, readers[i], error) && error->code != STORE_NOT_FOUND &&
+            (!is_optional || error->code == STORE_CANCELLED || error->code == STORE_DISK_FULL))
+            return false;
+    }
+    if (is_found(search))
+        return true;
+    return store_fail(error, STORE_DATA_CHANGED,
+                      "its objects are not those that the job began with: %s%.400s%s. " DATA_CHANGED_REMEDY,
+                      search->newer ? "" : "some were deleted or replaced", text_or(search->newer, ""),
+                      search->newer ? " was written since, and one at least was replaced or deleted" : "");
+}
+
+bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+                struct error *error) {
+    CLEANUP(free_search) struct search search = {storage, catalog};
+    if (placing->is_pinned && !pin_find(storage, placing->input, search.pin, error))
+        return false;
+    if (!*search.pin) {
+        if (!take(&search, read_current, error))
+            return false;
+        if (catalog->files == 0)
+            return store_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");
+        if (!placing->is_pinned || !operator_pins_content(storage))
+            return true;
+        form_pin(search.pin, catalog);
+        if (!save(&search, error) || !pin_propose(storage, placing, search.pin, error))
+            return false;
+    }
+    catalog->is_pinned = *search.pin;
+    return !catalog->is_pinned || find_pinned(&search, error);
+}

@@ -1,0 +1,137 @@
+// Copies a file or a folder from a mounted volume.
+#include "kinds.h"
+
+#include <string.h>
+#include <unistd.h>
+
+// The kubelet keeps a ConfigMap's files in the folder to which this link points.
+#define CONFIG_MAP_LINK "..data"
+
+struct contents {
+    int64_t entries; // all but folders
+    int64_t bytes;
+    int64_t growth; // of the copy
+    char first[PATH_MAX];
+};
+
+static bool is_left_out(const struct tree_entry *entry) {
+    mode_t mode = entry->status.st_mode;
+    return text_equal(entry->path, NOTES_FOLDER) || text_equal(entry->path, "lost+found") ||
+           is_draft(entry->name) || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode));
+}
+
+static bool next_entry(struct tree_walk *walk, const struct tree_entry **entry, struct error *error) {
+    while (tree_walk_next(walk, entry, error)) {
+        if (!*entry || !is_left_out(*entry))
+            return true;
+        if (S_ISDIR((*entry)->status.st_mode))
+            tree_walk_skip(walk);
+    }
+    return false;
+}
+
+static bool measure(struct storage *storage, int from, int to, struct contents *contents,
+                    struct error *error) {
+    autowalk *walk = tree_walk_open(from, "", error);
+    for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
+        if (!entry)
+            return true;
+        if (!S_ISLNK(entry->status.st_mode) && !is_readable(entry))
+            return store_fail(error, STORE_FILE_ERROR,
+                              "user %d cannot read %s. Make it readable, or set runAsUser in podTemplate",
+                              (int)geteuid(), entry->path);
+        if (!S_ISDIR(entry->status.st_mode) && contents->entries++ == 0)
+            snprintf(contents->first, sizeof contents->first, "%s", entry->path);
+        if (S_ISREG(entry->status.st_mode)) {
+            contents->bytes += entry->status.st_size;
+            contents->growth += room_to_replace(to, entry->path, entry->status.st_size);
+        }
+        if (!watch_goes_on(storage, error))
+            return false;
+    }
+    return false;
+}
+
+static bool read_link(int folder, const char *name, char target[PATH_MAX]) {
+    ssize_t length = readlinkat(folder, name, target, PATH_MAX - 1);
+    target[GREATER(length, 0)] = '\0';
+    return length > 0;
+}
+
+static bool copy_file(struct storage *storage, int from, const char *path, const struct stat *status, int to,
+                      struct error *error) {
+    struct stat copy;
+    bool is_there = tree_stat(to, path, &copy, error) && S_ISREG(copy.st_mode) &&
+                    copy.st_size == status->st_size && tree_modified(&copy) == tree_modified(status);
+    if (!is_there && !tree_copy_file(from, path, to, path, &storage->watch, error))
+        return false;
+    storage->earlier_bytes += status->st_size;
+    return watch_goes_on(storage, error);
+}
+
+static bool copy_entry(struct storage *storage, int from, const struct tree_entry *entry, int to,
+                       struct error *error) {
+    if (S_ISREG(entry->status.st_mode))
+        return copy_file(storage, from, entry->path, &entry->status, to, error);
+    if (S_ISDIR(entry->status.st_mode)) {
+        autoclose int folder = tree_open_folder(to, entry->path, true, error);
+        return folder >= 0;
+    }
+    char target[PATH_MAX];
+    if (!read_link(entry->folder, entry->name, target))
+        return store_fail(error, STORE_CHANGED, "%s changed while it was read", entry->path);
+    return tree_link(to, entry->path, target, error);
+}
+
+static bool copy_folder(struct storage *storage, const struct placing *placing, int from,
+                        struct error *error) {
+    struct contents contents = {0};
+    if (!measure(storage, from, placing->to, &contents, error))
+        return false;
+    if (contents.entries == 0)
+        return store_fail(error, STORE_NOT_FOUND, "it holds no files");
+    if (placing->unpacks && contents.entries == 1 && !strchr(contents.first, '/') &&
+        unpack_recognizes(contents.first))
+        return place_archive(storage, placing, from, contents.first, error);
+    if (!room_check(storage, placing->to, contents.growth, error))
+        return false;
+    watch_transfer(storage, placing->what, contents.bytes);
+    autowalk *walk = tree_walk_open(from, "", error);
+    for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
+        if (!entry)
+            return true;
+        if (!copy_entry(storage, from, entry, placing->to, error))
+            return false;
+    }
+    return false;
+}
+
+static int open_content(int parent, const char *name, struct error *error) {
+    int folder = tree_open_folder(parent, name, false, error);
+    char target[PATH_MAX];
+    if (folder < 0 || !read_link(folder, CONFIG_MAP_LINK, target))
+        return folder;
+    autoclose int mount = folder;
+    return tree_open_folder(mount, target, false, error);
+}
+
+bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error) {
+    autofree char *path = path_join(placing->from->volume.path, NULL);
+    char *name = strrchr(path, '/');
+    if (!name)
+        return store_fail(error, STORE_INVALID, "%s is not an absolute path", path);
+    *name++ = '\0';
+    autoclose int parent = open_folder_safely(path, false, error);
+    struct stat status;
+    if (parent < 0 || !tree_stat(parent, name, &status, error))
+        return false;
+    if (!S_ISREG(status.st_mode)) {
+        autoclose int folder = open_content(parent, name, error);
+        return folder >= 0 && copy_folder(storage, placing, folder, error);
+    }
+    if (placing->unpacks && unpack_recognizes(name))
+        return place_archive(storage, placing, parent, name, error);
+    watch_transfer(storage, placing->what, status.st_size);
+    return room_check(storage, placing->to, room_to_replace(placing->to, name, status.st_size), error) &&
+           copy_file(storage, parent, name, &status, placing->to, error);
+}

@@ -1,0 +1,155 @@
+// A record is changed in place. One whose text changes is forgotten, and written anew at the end.
+#include <ffdl/helper/results/round/upload_index.h>
+#include <ffdl/helper/storage/session/path_table.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define HEADER_SIZE ((int64_t)sizeof RESULT_LIST_HEADER - 1)
+#define WASTE_ALLOWED 100 // forgotten records
+#define USUAL_RECORD_SIZE 512
+
+struct ledger {
+    int file;
+    int64_t end;
+    struct path_table offsets;
+    size_t forgotten;
+};
+
+// Gives the record's length, or 0 if there is no sound record.
+static int64_t read_record(const struct ledger *ledger, int64_t offset, struct result_entry *entry) {
+    char record[RESULT_RECORD_LIMIT];
+    for (size_t wanted = USUAL_RECORD_SIZE;; wanted = sizeof record) {
+        ssize_t length = pread(ledger->file, record, wanted, offset);
+        size_t used = result_entry_parse(entry, record, (size_t)GREATER(length, 0));
+        if (used > 0 || wanted == sizeof record)
+            return (int64_t)used;
+    }
+}
+
+static bool write_failed(struct error *error) {
+    bool is_full = errno == ENOSPC || errno == EDQUOT;
+    error_from_errno(error, "cannot write the list of stored files");
+    error->code = is_full ? STORE_DISK_FULL : STORE_FILE_ERROR;
+    return false;
+}
+
+static bool write_at(int file, int64_t offset, const void *data, size_t length, struct error *error) {
+    return (lseek(file, offset, SEEK_SET) == offset && file_write_all(file, data, length)) ||
+           write_failed(error);
+}
+
+static bool start(struct ledger *ledger, struct error *error) {
+    ledger->end = HEADER_SIZE;
+    return write_at(ledger->file, 0, RESULT_LIST_HEADER, HEADER_SIZE, error);
+}
+
+static bool load(struct ledger *ledger, struct error *error) {
+    char header[sizeof RESULT_LIST_HEADER] = "";
+    if (pread(ledger->file, header, HEADER_SIZE, 0) == HEADER_SIZE &&
+        text_equal(header, RESULT_LIST_HEADER)) {
+        struct result_entry entry;
+        ledger->end = HEADER_SIZE;
+        for (int64_t length; (length = read_record(ledger, ledger->end, &entry)) > 0; ledger->end += length) {
+            path_table_add(&ledger->offsets, entry.path)->value = (uint64_t)ledger->end;
+            ledger->forgotten += entry.state == RESULT_FORGOTTEN;
+        }
+    } else if (!start(ledger, error)) {
+        return false;
+    }
+    return ftruncate(ledger->file, ledger->end) == 0 || write_failed(error);
+}
+
+static bool compact(struct ledger *ledger, int folder, const char *name, struct error *error) {
+    autotemp draft = {0};
+    if (!temp_file_open(&draft, folder, name, 0666, error))
+        return false;
+    autoledger *fresh = allocate(sizeof *fresh);
+    fresh->file = fcntl(draft.descriptor, F_DUPFD_CLOEXEC, 0);
+    if (!start(fresh, error))
+        return false;
+    struct result_entry entry;
+    for (int64_t cursor = 0; ledger_next(ledger, &cursor, &entry);)
+        if (!ledger_put(fresh, &entry, error))
+            return false;
+    if (!temp_file_commit(&draft, 0, error))
+        return false;
+    struct ledger old = *ledger;
+    *ledger = *fresh;
+    *fresh = old;
+    return true;
+}
+
+struct ledger *ledger_open(int folder, const char *name, struct error *error) {
+    autoledger *ledger = allocate(sizeof *ledger);
+    ledger->file = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (ledger->file < 0) {
+        write_failed(error);
+        return NULL;
+    }
+    if (!load(ledger, error))
+        return NULL;
+    bool is_wasteful = ledger->forgotten > GREATER(WASTE_ALLOWED, ledger->offsets.count / 2);
+    return !is_wasteful || compact(ledger, folder, name, error) ? STEAL(ledger) : NULL;
+}
+
+void ledger_close(struct ledger **ledger) {
+    if (!*ledger)
+        return;
+    close_descriptor(&(*ledger)->file);
+    path_table_free(&(*ledger)->offsets);
+    free(STEAL(*ledger));
+}
+
+int ledger_descriptor(const struct ledger *ledger) {
+    return ledger->file;
+}
+
+bool ledger_find(struct ledger *ledger, const char *path, struct result_entry *entry) {
+    const struct path_slot *slot = path_table_find(&ledger->offsets, path);
+    return slot && read_record(ledger, (int64_t)slot->value, entry) > 0 && entry->state != RESULT_FORGOTTEN;
+}
+
+bool ledger_put(struct ledger *ledger, const struct result_entry *entry, struct error *error) {
+    if (!result_path_is_valid(entry->path))
+        return store_fail(error, STORE_INVALID, "the path leads out of its folder: %s", entry->path);
+    char record[RESULT_RECORD_LIMIT];
+    size_t length = result_entry_format(record, entry);
+    const struct path_slot *known = path_table_find(&ledger->offsets, entry->path);
+    struct result_entry old;
+    int64_t old_offset =
+        known && read_record(ledger, (int64_t)known->value, &old) ? (int64_t)known->value : 0;
+    if (old_offset && text_equal(old.text, entry->text))
+        return write_at(ledger->file, old_offset, record, RESULT_HEAD_SIZE, error);
+    if (!write_at(ledger->file, ledger->end, record, length, error))
+        return false;
+    path_table_add(&ledger->offsets, entry->path)->value = (uint64_t)ledger->end;
+    ledger->end += (int64_t)length;
+    return !old_offset || write_at(ledger->file, old_offset, &(char){RESULT_FORGOTTEN}, 1, error);
+}
+
+bool ledger_next(struct ledger *ledger, int64_t *cursor, struct result_entry *entry) {
+    *cursor = GREATER(*cursor, HEADER_SIZE);
+    for (int64_t length; *cursor < ledger->end && (length = read_record(ledger, *cursor, entry)) > 0;) {
+        uint64_t offset = (uint64_t)*cursor;
+        *cursor += length;
+        const struct path_slot *slot = path_table_find(&ledger->offsets, entry->path);
+        if (entry->state != RESULT_FORGOTTEN && slot && slot->value == offset)
+            return true;
+    }
+    return false;
+}
+
+void ledger_mark(struct ledger *ledger, const char *path) {
+    struct path_slot *slot = path_table_find(&ledger->offsets, path);
+    if (slot)
+        slot->is_marked = true;
+}
+
+bool ledger_is_marked(const struct ledger *ledger, const char *path) {
+    const struct path_slot *slot = path_table_find(&ledger->offsets, path);
+    return slot && slot->is_marked;
+}

@@ -1,0 +1,135 @@
+// Opens the sources of a helper's setup, and explains their failures.
+#include <ffdl/helper/storage/session.h>
+#include <ffdl/store/s3.h>
+
+#include <string.h>
+
+bool source_is_repository(const struct source *source) {
+    return source->kind == SOURCE_GIT || source->kind == SOURCE_HUB;
+}
+
+const char *source_name(const struct source *source) {
+    switch (source->kind) {
+    case SOURCE_VOLUME:
+        return text_or(source->label, source->volume.path);
+    case SOURCE_S3:
+        return text_or(source->label, source->s3.bucket);
+    case SOURCE_HUB:
+        return text_or(source->label, source->hub.repo);
+    case SOURCE_HTTP:
+    case SOURCE_GIT:
+        return text_or(source->label, "its URL"); // which can hold a password
+    case SOURCE_UNSET:
+        break;
+    }
+    return text_or(source->label, "$RESULT_DIR");
+}
+
+static struct s3_options options_of(struct storage *storage, const struct source *source) {
+    return (struct s3_options){
+        .bucket = source->s3.bucket,
+        .endpoint = source->s3.endpoint,
+        .region = source->s3.region,
+        .ca_file = storage->setup->ca_file,
+        .anonymous = source->s3.anonymous,
+        .secret_folder = source->secret_dir,
+        .observer = &storage->watch,
+    };
+}
+
+struct s3_bucket *source_open_bucket(struct storage *storage, const struct source *source,
+                                     struct error *error) {
+    struct s3_options options = options_of(storage, source);
+    return s3_open(&options, error);
+}
+
+struct object_store *source_open_store(struct storage *storage, const struct source *source,
+                                       const char *prefix, struct error *error) {
+    struct s3_options options = options_of(storage, source);
+    return s3_store_open(&options, prefix, error);
+}
+
+struct object_store *open_results_store(struct storage *storage, struct error *error) {
+    return source_open_store(storage, &storage->setup->results, storage->setup->results.s3.prefix, error);
+}
+
+static char *describe_repository_remedy(const struct source *source, const char *address,
+                                        enum store_failure failure) {
+    if (failure == STORE_NOT_FOUND)
+        return text_format("Check %s and revision", address);
+    if (failure != STORE_DENIED)
+        return NULL;
+    if (text_is_empty(source->secret_name))
+        return text_format("Check %s and access: a private or gated repository needs a token in secretName",
+                           address);
+    return text_format("Check the token in Secret %s, and that it may read this repository",
+                       source->secret_name);
+}
+
+// Beyond what the store library advises, which knows nothing of the job's fields.
+static char *describe_remedy(const struct source *source, bool is_read, enum store_failure failure) {
+    bool is_missing = is_read && failure == STORE_NOT_FOUND;
+    if (failure == STORE_DISK_FULL)
+        return text_copy("Free some space, or use a larger volume or workspace");
+    switch (source->kind) {
+    case SOURCE_S3:
+        if (failure != STORE_DENIED)
+            return NULL;
+        if (text_is_empty(source->secret_name))
+            return text_format("Give secretName, or a service account whose role may use bucket %s",
+                               source->s3.bucket);
+        return text_format("Check the keys in Secret %s, and what they may do in bucket %s",
+                           source->secret_name, source->s3.bucket);
+    case SOURCE_HTTP:
+        if (failure == STORE_WRONG_CHECKSUM && !text_is_empty(source->http.sha256))
+            return text_copy("Correct sha256, or the file on the server");
+        return is_missing ? text_copy("Put the files there, or correct the url") : NULL;
+    case SOURCE_GIT:
+        return describe_repository_remedy(source, "url", failure);
+    case SOURCE_HUB:
+        return describe_repository_remedy(source, "repo, type", failure);
+    case SOURCE_VOLUME:
+    case SOURCE_UNSET:
+        break;
+    }
+    return is_missing ? text_copy("Put the files there, or correct the path") : NULL;
+}
+
+bool source_explain(const struct source *source, const char *activity, struct error *error) {
+    enum store_failure failure = (enum store_failure)error->code;
+    autofree char *remedy = describe_remedy(source, text_starts_with(activity, "load"), failure);
+    size_t length = strlen(error->message);
+    length -= remedy && text_ends_with(error->message, ".");
+    return store_fail(error, failure, "cannot %s %s: %.*s%s%s", activity, source_name(source), (int)length,
+                      error->message, remedy ? ". " : "", text_or(remedy, ""));
+}
+
+bool has_results_bucket(const struct storage *storage) {
+    return storage->setup->results.kind == SOURCE_S3;
+}
+
+bool has_private_results(const struct storage *storage) {
+    return has_results_bucket(storage) && !storage->setup->has_workspace;
+}
+
+bool runs_command(const struct storage *storage) {
+    return text_equal(storage->setup->mode, "learner");
+}
+
+bool is_first_learner(const struct storage *storage) {
+    return text_equal(storage->member, "learner-1");
+}
+
+struct object_store *results_store(struct storage *storage, struct error *error) {
+    if (!storage->results)
+        storage->results = open_results_store(storage, error);
+    return storage->results;
+}
+
+int open_results_folder(const struct storage *storage, struct error *error) {
+    return open_folder_safely(storage->setup->result_dir, false, error);
+}
+
+int open_state_folder(const struct storage *storage, struct error *error) {
+    return tree_open_root(storage->options.state_dir, true, error);
+}

@@ -1,0 +1,242 @@
+// The calls of storage.h, each as its steps in order.
+#include <ffdl/helper/inputs.h>
+#include <ffdl/helper/results.h>
+#include <ffdl/helper/storage.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYNC_PATIENCE SECONDS(30)
+#define DEFAULT_REFUSAL_SECONDS 3600
+#define DEFAULT_OUTAGE_SECONDS (24 * 3600)
+#define TRIES_WHILE_CHANGING 3
+#define GREETED_NOTE "greeted"
+
+struct storage *storage_open(const struct storage_options *options) {
+    // The learner may be another user, and must be able to change what is loaded for it.
+    umask(0);
+    struct storage *storage = allocate(sizeof *storage);
+    storage->options = *options;
+    storage->setup = options->setup;
+    storage->member =
+        text_format("%s-%" PRId64, text_or(options->setup->role, "learner"), options->ordinal + 1);
+    return storage;
+}
+
+void storage_close(struct storage *storage) {
+    if (!storage)
+        return;
+    FOR_EACH (folder, storage->held_copies)
+        close_descriptor(folder);
+    free(storage->held_copies.items);
+    object_store_close(&storage->results);
+    free(storage->member);
+    free(storage);
+}
+
+// Only once for a pod: a helper that restarts beside a running command must not wait for the store.
+static bool greet_results(struct storage *storage, int64_t *receipt, struct error *error) {
+    autojson *note = NULL;
+    if (!note_read(storage, NOTE_IN_POD, GREETED_NOTE, &note, error))
+        return false;
+    *receipt = json_integer_at(note, "receipt");
+    if (note)
+        return true;
+    return results_check(storage, error) &&
+           (!runs_command(storage) || receipt_read(storage, receipt, error)) &&
+           note_write(storage, NOTE_IN_POD, GREETED_NOTE, JSON_OBJECT({"receipt", json_integer(*receipt)}),
+                      error);
+}
+
+// The learners mount these two as subPaths. The kubelet would make them as root, with the mode of the
+// volume's root, whereas any user can write in ours.
+static bool make_workspace_folders(const struct storage *storage, struct error *error) {
+    const char *result_dir = text_or(storage->setup->result_dir, ""), *slash = strrchr(result_dir, '/');
+    autofree char *results = text_copy_bytes(result_dir, slash ? (size_t)(slash - result_dir) : 0);
+    autoclose int first = open_folder_safely(storage->options.job_dir, true, error);
+    autoclose int second = first < 0 ? -1 : open_folder_safely(results, true, error);
+    autofree char *cause = second < 0 ? text_copy(error->message) : NULL;
+    return !cause || store_fail(error, error->code,
+                                "user %d cannot write in the workspace: %s. See that its claim has room, and "
+                                "let that user write there, or set fsGroup or runAsUser in podTemplate",
+                                (int)geteuid(), cause);
+}
+
+bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble) {
+    struct error error = {0};
+    watch_start(storage, 0);
+    if (!runs_command(storage) && !make_workspace_folders(storage, &error))
+        return watch_finish(storage, false, REASON_LOAD_FAILED, &error, trouble);
+    // The results come first, so that a wrong key is not found only after a long download.
+    if (!greet_results(storage, receipt, &error)) {
+        source_explain(&storage->setup->results, "write results to", &error);
+        return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
+    }
+    return watch_finish(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
+}
+
+// The agent made this pod's log folder, as the command's user.
+static bool is_commands_user(struct storage *storage) {
+    struct error ignored;
+    struct stat status;
+    autoclose int results = open_results_folder(storage, &ignored);
+    return tree_stat(results, storage->member, &status, &ignored) && status.st_uid == geteuid();
+}
+
+static bool restore_checkpoints(struct storage *storage, struct checkpoints *checkpoints,
+                                const struct order *order, bool overrides_modes, struct error *error) {
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    storage->is_explained = false;
+    while (
+        !checkpoints_prepare(checkpoints, &host, order, overrides_modes || is_commands_user(storage), error))
+        if (!watch_may_retry(storage, error))
+            return !storage->is_explained &&
+                   source_explain(&storage->setup->results, "restore checkpoints from", error);
+    return true;
+}
+
+bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, const struct order *order,
+                     bool overrides_modes, struct trouble *trouble) {
+    int64_t attempt = order->attempt;
+    struct error error = {0};
+    watch_start(storage, 0);
+    if (!attempt_mark(storage, attempt, &error)) {
+        source_explain(&storage->setup->results, "write results to", &error);
+        return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
+    }
+    bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
+                       results_prepare(storage, attempt, &error);
+    return watch_finish(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
+}
+
+bool storage_sync(struct storage *storage, int64_t attempt, struct trouble *trouble) {
+    struct error error = {0};
+    watch_start(storage, SYNC_PATIENCE);
+    bool is_synced = results_upload(storage, attempt, UPLOAD_PERIODIC, &error);
+    watch_finish(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
+    trouble->is_final = false;
+    return is_synced;
+}
+
+static bool may_be_mended(const struct error *error) {
+    return error->code == STORE_DENIED || error->code == STORE_NO_BUCKET || error->code == STORE_DISK_FULL ||
+           error->code == STORE_BAD_CERTIFICATE || error->code == STORE_UNAVAILABLE ||
+           error->code == STORE_OUTAGE;
+}
+
+// A workspace keeps what is refused now for the store pod, which waits for a remedy with no GPUs.
+static bool flush_stopped(struct storage *storage, int64_t attempt, bool is_last, struct error *error) {
+    if (results_upload(storage, attempt, is_last ? UPLOAD_STOPPED : UPLOAD_BEFORE_RESTART, error))
+        return true;
+    bool is_left = storage->setup->has_workspace && may_be_mended(error);
+    if (is_left)
+        log_warning("leaving the checkpoints to the store pod", "cause", error->message);
+    return is_left;
+}
+
+static bool flush_checkpoints(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                              const struct ending *ending, const struct command_state *command,
+                              struct error *error) {
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    for (int tries = 1; !checkpoints_finish(checkpoints, &host, attempt, ending, command, error); tries++) {
+        if (storage->setup->has_workspace && may_be_mended(error)) {
+            log_warning("leaving the checkpoints in the workspace", "cause", error->message);
+            break;
+        }
+        if (tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
+            return source_explain(&storage->setup->results, "store the checkpoints in", error);
+    }
+    return true;
+}
+
+// Checkpoints go first, because a pod that is being deleted has little time. One of them that cannot be
+// stored does not keep the results back.
+static bool flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                  const struct ending *ending, const struct command_state *command, struct error *error) {
+    if (is_superseded_on_volume(storage, attempt))
+        return attempt_is_latest(storage, attempt, error);
+    if (!flush_checkpoints(storage, checkpoints, attempt, ending, command, error)) {
+        if (!may_be_mended(error) && error->code != STORE_CANCELLED)
+            flush_stopped(storage, attempt, true, &(struct error){0});
+        return false;
+    }
+    if (ending->exit_code != 0 || ending->after_stop || ending->container_died)
+        return flush_stopped(storage, attempt, command->is_last, error);
+    if (!results_upload(storage, attempt, UPLOAD_SUCCEEDED, error))
+        return false;
+    return results_leave_receipt(storage, attempt, error) ||
+           source_explain(&storage->setup->results, "leave a receipt in", error);
+}
+
+// A job's own variable goes before the chart's value.
+static int64_t duration_in(const char *variable, int64_t of_chart, int64_t default_seconds) {
+    int64_t seconds;
+    bool is_set = text_to_integer(getenv(variable), &seconds) && seconds >= 0;
+    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : of_chart > 0 ? of_chart : default_seconds);
+}
+
+int64_t storage_outage_limit(const struct helper_setup *setup) {
+    return GREATER(duration_in("FFDL_OUTAGE_SECONDS", setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS),
+                   1);
+}
+
+// Keys expire and buckets fill up in the course of a long job, and its results are nowhere else. So the user
+// gets time to mend that, though not without end, since the pod may hold GPUs.
+static bool finish_last_upload(struct storage *storage, bool is_stored, const struct error *error,
+                               struct trouble *trouble) {
+    watch_finish(storage, is_stored, REASON_STORE_FAILED, error, trouble);
+    if (is_stored || !may_be_mended(error) || !has_results_bucket(storage)) {
+        storage->refused_until = 0;
+        return is_stored;
+    }
+    if (!storage->refused_until)
+        storage->refused_until =
+            time_now() + duration_in("FFDL_REFUSAL_SECONDS", storage->setup->store_refusal_seconds,
+                                     DEFAULT_REFUSAL_SECONDS);
+    trouble->is_final = time_now() >= storage->refused_until;
+    if (trouble->is_final) {
+        text_replace(&trouble->reason, REASON_STORE_FAILED);
+    } else {
+        free(trouble->message);
+        trouble->message = text_format("%s. The results wait in the %s, and are tried again until %s",
+                                       error->message, storage->setup->has_workspace ? "workspace" : "pod",
+                                       time_format(storage->refused_until).text);
+    }
+    return false;
+}
+
+bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int64_t attempt,
+                   const struct ending *ending, const struct command_state *command,
+                   struct trouble *trouble) {
+    struct error error = {0};
+    // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
+    int64_t outage = storage_outage_limit(storage->setup);
+    watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
+    bool is_flushed = flush(storage, checkpoints, attempt, ending, command, &error);
+    storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;
+    return finish_last_upload(storage, is_flushed, &error, trouble);
+}
+
+bool storage_store_workdir(struct storage *storage, int64_t attempt) {
+    struct error error = {0};
+    watch_start(storage, SYNC_PATIENCE);
+    bool is_stored = results_upload(storage, attempt, UPLOAD_WORKDIR, &error);
+    if (!is_stored && error.code != STORE_CANCELLED)
+        watch_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",
+                   error.message);
+    watch_finish(storage, true, NULL, &error, &(struct trouble){0});
+    return is_stored || error.code != STORE_CANCELLED;
+}
+
+bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,
+                             struct trouble *trouble) {
+    struct error error = {0};
+    watch_start(storage, 0);
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    bool is_stored = (checkpoints_store_workspace(checkpoints, &host, &error) ||
+                      source_explain(&storage->setup->results, "store the checkpoints in", &error)) &&
+                     workspace_store(storage, &error);
+    return finish_last_upload(storage, is_stored, &error, trouble);
+}

@@ -1,0 +1,141 @@
+// When rank 0 takes a save for whole.
+#include "testing.h"
+
+#include <ffdl/checkpoint/cuts.h>
+
+#define ROUND 100
+
+// Two pods that answer at once, and store at once.
+struct pair {
+    struct coordinator coordinator;
+    struct standing pods[2];
+    int64_t now;
+    int64_t step_time; // between steps; 0: none are made
+    int commits;
+};
+
+static void pair_free(struct pair *pair) {
+    coordinator_free(&pair->coordinator);
+}
+#define autopair CLEANUP(pair_free) struct pair
+
+static void pass(struct pair *pair, int64_t duration) {
+    const struct directive *directive = &pair->coordinator.directive;
+    for (int64_t end = pair->now + duration; pair->now < end;) {
+        pair->now += ROUND;
+        pair->pods[0].step += pair->step_time && pair->now % pair->step_time == 0;
+        if (coordinator_step(&pair->coordinator, pair->pods, pair->now)) {
+            coordinator_finish(&pair->coordinator, NULL, pair->now);
+            pair->commits++;
+        }
+        for (size_t rank = 0; rank < 2; rank++) {
+            struct standing *pod = &pair->pods[rank];
+            pod->serial = directive->serial;
+            if (directive->cut > pod->asked && pod->epoch == pair->coordinator.epochs[rank])
+                pod->accepted = directive->cut;
+            pod->asked = directive->cut;
+            pod->stored = directive->confirmed;
+        }
+    }
+}
+
+static void train_and_write(struct pair *pair, int64_t duration, int64_t step_time) {
+    pair->step_time = step_time;
+    pass(pair, duration);
+    pair->step_time = 0;
+    pair->pods[0].epoch++;
+}
+
+static void test_with_steps_no_pause_in_a_save_is_long_enough(void **state) {
+    autopair pair = {{2}};
+    train_and_write(&pair, SECONDS(600), SECONDS(1));
+    train_and_write(&pair, SECONDS(500), 0);
+    train_and_write(&pair, SECONDS(3600), 0);
+    pass(&pair, SECONDS(3600));
+    assert_int_equal(pair.commits, 0);
+    pair.step_time = SECONDS(1);
+    pass(&pair, SECONDS(3));
+    assert_int_equal(pair.commits, 1);
+}
+
+static void test_without_steps_a_quarter_of_the_time_between_saves_confirms(void **state) {
+    autopair pair = {{2}};
+    train_and_write(&pair, SECONDS(100), 0);
+    train_and_write(&pair, SECONDS(10), 0);
+    pass(&pair, SECONDS(24));
+    assert_int_equal(pair.commits, 0);
+    pass(&pair, SECONDS(2));
+    assert_int_equal(pair.commits, 1);
+}
+
+static void test_without_steps_a_pause_that_has_been_seen_confirms_nothing(void **state) {
+    autopair pair = {{2}};
+    for (int save = 0; save < 5; save++) {
+        train_and_write(&pair, SECONDS(8), 0);
+        int commits = pair.commits;
+        train_and_write(&pair, SECONDS(3), 0);
+        assert_true(save == 0 || pair.commits == commits);
+    }
+    assert_int_equal(pair.commits, 1 + 4);
+}
+
+static void test_a_bar_before_training_does_not_hold_up_its_saves_for_good(void **state) {
+    autopair pair = {{2}};
+    train_and_write(&pair, SECONDS(30), SECONDS(1));
+    for (int save = 0; save < 4; save++)
+        train_and_write(&pair, SECONDS(300), 0);
+    assert_int_equal(pair.commits, 1);
+}
+
+static void test_a_slow_start_does_not_hold_up_saves_whose_pace_is_known(void **state) {
+    autopair pair = {{2, .save_gap = SECONDS(20)}};
+    train_and_write(&pair, SECONDS(600), 0);
+    pass(&pair, SECONDS(6));
+    assert_int_equal(pair.commits, 1);
+}
+
+static void test_a_failed_command_or_an_open_file_confirms_nothing(void **state) {
+    autopair pair = {{2}, {[1].is_broken = true}};
+    train_and_write(&pair, SECONDS(1), 0);
+    pass(&pair, SECONDS(600));
+    pair.pods[1] = (struct standing){.blocker = "x stays open"};
+    pass(&pair, SECONDS(600));
+    assert_int_equal(pair.commits, 0);
+    autofree char *delay = coordinator_explain_delay(&pair.coordinator, pair.pods, pair.now);
+    assert_string_equal(delay, "on rank 1, x stays open");
+}
+
+static void test_what_a_program_writes_as_it_starts_does_not_end_a_trial(void **state) {
+    autopair pair = {{2, .is_on_trial = true}};
+    train_and_write(&pair, SECONDS(1), 0);
+    pass(&pair, SECONDS(600));
+    assert_int_equal(pair.commits, 0);
+    pair.pods[1].has_progressed = true;
+    pass(&pair, SECONDS(1));
+    assert_int_equal(pair.commits, 1);
+}
+
+static void test_markers_confirm_at_once_if_every_pod_has_the_same(void **state) {
+    autopair pair = {{2}, {{.marker = 7}, {.marker = 6}}};
+    train_and_write(&pair, SECONDS(600), 0);
+    pass(&pair, SECONDS(5));
+    assert_int_equal(pair.commits, 0);
+    pair.pods[1].marker = 7;
+    pair.pods[1].epoch++;
+    pass(&pair, SECONDS(1));
+    assert_int_equal(pair.commits, 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_with_steps_no_pause_in_a_save_is_long_enough),
+        cmocka_unit_test(test_without_steps_a_quarter_of_the_time_between_saves_confirms),
+        cmocka_unit_test(test_without_steps_a_pause_that_has_been_seen_confirms_nothing),
+        cmocka_unit_test(test_a_bar_before_training_does_not_hold_up_its_saves_for_good),
+        cmocka_unit_test(test_a_slow_start_does_not_hold_up_saves_whose_pace_is_known),
+        cmocka_unit_test(test_a_failed_command_or_an_open_file_confirms_nothing),
+        cmocka_unit_test(test_what_a_program_writes_as_it_starts_does_not_end_a_trial),
+        cmocka_unit_test(test_markers_confirm_at_once_if_every_pod_has_the_same),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
