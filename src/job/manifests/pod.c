@@ -225,11 +225,19 @@ static json_object *assemble(struct draft *draft) {
 json_object *pod_template_for(const struct config *config, const struct job *job, const struct group *group) {
     autojson *job_spec = json_parse_text(job->spec);
     autojson *spec = spec_for_role(config, job_spec, group->role);
-    struct draft draft = {config, job, group, .runs_learner = group_trains(group), .spec = spec};
-    autojson *volumes = draft.volumes = json_object_new_array();
-    autojson *learner_mounts = draft.learner_mounts = json_object_new_array();
-    autojson *helper_mounts = draft.helper_mounts = json_object_new_array();
-    autojson *fuse_mounts = draft.fuse_mounts = json_object_new_array();
+    autojson *volumes = json_object_new_array();
+    autojson *learner_mounts = json_object_new_array();
+    autojson *helper_mounts = json_object_new_array();
+    autojson *fuse_mounts = json_object_new_array();
+    struct draft draft = {.config = config,
+                          .job = job,
+                          .group = group,
+                          .runs_learner = group_trains(group),
+                          .spec = spec,
+                          .volumes = volumes,
+                          .learner_mounts = learner_mounts,
+                          .helper_mounts = helper_mounts,
+                          .fuse_mounts = fuse_mounts};
     draft_storage(&draft);
     json_object *whole = assemble(&draft);
     record_clear(&helper_setup_type, &draft.setup);
