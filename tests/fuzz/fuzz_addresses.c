@@ -5,10 +5,8 @@
 #include "plugin/results/reader.h"
 #include "plugin/submit/submission.h"
 #include "require.h"
-#include "store/address.h"
-#include "store/credentials.h"
-#include "store/url.h"
 #include <ffdl/job/spec/sources.h>
+#include <ffdl/store/s3/auth.h>
 
 #include <ffdl/store/s3.h>
 #include <ffdl/store/web.h>

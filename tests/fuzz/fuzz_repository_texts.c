@@ -1,5 +1,5 @@
 // What git prints, and what a repository or the Hub holds: tree entries, LFS pointers, addresses and links.
-#include "store/repository.h"
+#include "store/git/clone.h"
 
 #include <stdlib.h>
 #include <string.h>

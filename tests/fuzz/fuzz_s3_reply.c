@@ -1,9 +1,8 @@
 // What a store sends: a listing, an error document, and the headers that are parsed. Also a key, which
 // goes into a header.
-#include "store/etag.h"
-#include "store/page.h"
-#include "store/wire.h"
-#include "store/xml.h"
+#include "store/s3/page.h"
+#include <ffdl/store/checksum.h>
+#include <ffdl/store/http.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,21 +1,7 @@
 // S3 buckets: as an object store for results and checkpoints, and as a source of data.
 #pragma once
 
-#include <ffdl/store.h>
-
-// Credentials are the first of: anonymous, access_key, secret_folder, the environment's AWS_ACCESS_KEY_ID,
-// IRSA (AWS_ROLE_ARN), Pod Identity (AWS_CONTAINER_CREDENTIALS_FULL_URI). Instance metadata is never asked.
-// Proxies come from http_proxy, https_proxy and no_proxy, in either letter case.
-struct s3_options {
-    const char *bucket;
-    const char *endpoint; // empty: AWS. With no scheme: https
-    const char *region;   // empty: AWS_REGION, or us-east-1. A wrong one is corrected from the store's reply
-    const char *ca_file;  // PEM certificates to trust besides the system's
-    bool anonymous;
-    const char *access_key, *secret_key, *session_token;
-    const char *secret_folder; // a mounted Secret, with a file for each AWS_* key; read again as it rotates
-    const struct store_observer *observer; // copied
-};
+#include <ffdl/store/s3/auth/options.h>
 
 struct s3_bucket;
 
@@ -23,10 +9,6 @@ struct s3_bucket *s3_open(const struct s3_options *options, struct error *error)
 void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer); // replaces the observer
 void s3_close(struct s3_bucket **bucket);
 #define autobucket CLEANUP(s3_close) struct s3_bucket
-
-// "/a/b", "a/b" and "a/b/" all give "a/b/"; "" and "/" give "".
-RETURNS_MEMORY char *s3_folder_prefix(const char *prefix);
-const char *s3_region_domain(const char *region); // of AWS
 
 struct s3_object {
     const char *key;

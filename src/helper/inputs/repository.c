@@ -2,7 +2,8 @@
 // attempts of a job get the same files.
 #include "kinds.h"
 
-#include <ffdl/store/repository.h>
+#include <ffdl/store/git.h>
+#include <ffdl/store/hub.h>
 
 _Static_assert(COMMIT_SIZE == REPOSITORY_COMMIT_SIZE, "commits pass between the two");
 

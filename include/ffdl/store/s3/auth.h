@@ -1,0 +1,78 @@
+// A bucket's address, its credentials, and the signatures that they make.
+#pragma once
+
+#include <ffdl/store/http.h>
+#include <ffdl/store/s3/auth/options.h>
+
+// ---- Where a bucket's requests go.
+
+struct s3_address {
+    char *bucket;
+    char *scheme;
+    char *host; // with its port. NULL for AWS, where it follows the region
+    char *base; // a path before the bucket's, or ""
+    char *region;
+    bool virtual_host;
+};
+
+bool s3_address_parse(struct s3_address *address, const struct s3_options *options, struct error *error);
+void s3_address_free(struct s3_address *address);
+RETURNS_MEMORY char *s3_address_host(const struct s3_address *address);
+RETURNS_MEMORY char *s3_address_path(const struct s3_address *address, const char *key); // percent-encoded
+bool s3_region_is_valid(const char *region);
+
+// ---- AWS Signature Version 4, for S3. libcurl's own is wrong for many keys and queries.
+
+struct sigv4_header {
+    const char *name;  // in lower case
+    const char *value; // NULL leaves it out
+};
+
+struct sigv4_request {
+    const char *method;
+    const char *path;                   // percent-encoded
+    const char *query;                  // percent-encoded and sorted, with "=" after every name
+    const struct sigv4_header *headers; // sorted
+    size_t header_count;
+    const char *payload_hash;
+    const char *date; // as in x-amz-date
+    const char *region;
+    const char *access_key, *secret_key;
+};
+
+// The derived key, which lasts a day. Zero it when the secret key changes.
+struct sigv4_cache {
+    char scope[96];
+    unsigned char key[32];
+};
+
+RETURNS_MEMORY char *sigv4_authorization(const struct sigv4_request *request, struct sigv4_cache *cache);
+
+// ---- The keys that sign requests, and their renewal.
+
+struct s3_keys {
+    char *access, *secret, *token;
+    int64_t expires; // 0: never
+};
+
+struct s3_credentials {
+    enum { KEYS_NONE, KEYS_FIXED, KEYS_SECRET, KEYS_WEB_IDENTITY, KEYS_POD_IDENTITY } source;
+    char *folder;
+    struct s3_keys keys;
+    struct sigv4_cache cache;
+    unsigned generation; // grows when the keys change
+    int64_t tried_at, renew_at;
+    struct error failure; // of the last try
+};
+
+bool s3_credentials_open(struct s3_credentials *credentials, const struct s3_options *options,
+                         struct error *error);
+void s3_credentials_close(struct s3_credentials *credentials);
+// Renews the keys if it is time.
+bool s3_credentials_ready(struct s3_credentials *credentials, struct wire *wire, const char *region,
+                          struct error *error);
+void s3_credentials_doubt(struct s3_credentials *credentials); // the store refused them, so it is time
+
+bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error);
+bool s3_keys_ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error);
+bool s3_agent_is_trusted(const char *url);

@@ -1,0 +1,236 @@
+// The files of one commit of a git repository.
+#include "clone.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SERVICE_PATH "/info/refs"
+#define SUBMODULE_LIMIT 200
+#define MODULE_SETTINGS_LIMIT 2000
+#define SHORTEST_COMMIT 7
+
+static void close_clone(struct git_clone *clone) {
+    free(clone->url);
+    free(clone->folder);
+}
+
+#define autoclone CLEANUP(close_clone) struct git_clone
+
+// Our own client asks first, since it tells failures apart, waits for a server that is down, and follows
+// redirects without the token.
+static bool locate(struct git_clone *clone, const char *url, struct error *error) {
+    autofree char *service = text_format("%.*s" SERVICE_PATH "?service=git-upload-pack",
+                                         (int)strlen(url) - text_ends_with(url, "/"), url);
+    autotexts headers = {0};
+    texts_append(&headers, "Git-Protocol: version=2");
+    texts_append(&headers, "User-Agent: git/2 (ffdl/" FFDL_VERSION ")"); // some forges route by it
+    visit_authorize(clone->visit, service, &headers);
+    autoexchange exchange = {.receive = exchange_hang_up};
+    if (!web_ask(&exchange, &clone->visit->wire, &(struct web_request){service, headers}, error))
+        return false;
+    char *reached = NULL;
+    curl_easy_getinfo(exchange.handle, CURLINFO_EFFECTIVE_URL, &reached);
+    clone->url = text_copy_bytes(reached, strcspn(reached, "?"));
+    if (!text_ends_with(clone->url, SERVICE_PATH) ||
+        text_starts_with(exchange_header(&exchange, "Content-Type"), "text/html"))
+        return store_fail(error, STORE_DENIED, "the server answers with a web page, and not as a git remote");
+    clone->url[strlen(clone->url) - strlen(SERVICE_PATH)] = '\0';
+    return true;
+}
+
+static bool make_clone(struct git_clone *clone, const char *hash, struct error *error) {
+    autofree char *scratch = realpath(clone->visit->repository->scratch, NULL);
+    if (!scratch)
+        return store_fail_errno(error, "cannot use %s", clone->visit->repository->scratch);
+    free(clone->folder);
+    clone->folder = text_format("%s/%d-%s", scratch, clone->visit->submodules, hash);
+    autofree char *format = text_format("--object-format=%s", hash);
+    return git_run(clone, GIT_WORDS("init", "--quiet", "--bare", "--template=", format), NULL, NULL, error);
+}
+
+static bool keep_line(void *context, char *record, struct error *error) {
+    (void)error;
+    text_replace(context, text_trim(record));
+    return true;
+}
+
+static bool find_commit(const struct git_clone *clone, const char *name, char **commit, struct error *error) {
+    autofree char *peeled = text_format("%s^{commit}", name);
+    return git_run(clone, GIT_WORDS("rev-parse", "--verify", "--end-of-options", peeled), keep_line, commit,
+                   error);
+}
+
+// For a commit that is abbreviated, and for servers that give out no single commit.
+static bool fetch_history(const struct git_clone *clone, struct error *error) {
+    struct stat status;
+    autofree char *mark = text_format("%s/shallow", clone->folder);
+    const char *depth = stat(mark, &status) == 0 ? "--unshallow" : "--no-tags";
+    return git_run(clone,
+                   GIT_WORDS("fetch", "--quiet", "--no-recurse-submodules", depth, "--", clone->url,
+                             "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/default"),
+                   NULL, NULL, error);
+}
+
+static bool fetch(const struct git_clone *clone, const char *revision, char **commit, struct error *error) {
+    if (git_run(clone,
+                GIT_WORDS("fetch", "--quiet", "--no-recurse-submodules", "--no-tags", "--depth=1", "--",
+                          clone->url, revision),
+                NULL, NULL, error))
+        return find_commit(clone, "FETCH_HEAD", commit, error);
+    bool may_be_commit =
+        strlen(revision) >= SHORTEST_COMMIT && text_is_hexadecimal(revision, strlen(revision));
+    bool needs_history = may_be_commit || text_contains(error->message, "support shallow");
+    if (error->code == STORE_NOT_FOUND && needs_history && fetch_history(clone, error) &&
+        find_commit(clone, text_equal(revision, "HEAD") ? "refs/default" : revision, commit, error))
+        return true;
+    if (error->code != STORE_NOT_FOUND)
+        return false;
+    return text_equal(revision, "HEAD")
+               ? store_fail(error, STORE_NOT_FOUND, "it has no default branch")
+               : store_fail(error, STORE_NOT_FOUND, "it has no branch, tag or commit \"%s\"", revision);
+}
+
+// Only a whole commit tells which hash the remote uses. Otherwise git's refusal does, in either protocol's
+// words.
+static bool open_clone(struct git_clone *clone, const char *url, const char *revision, char **commit,
+                       struct error *error) {
+    if (!locate(clone, url, error))
+        return false;
+    if (make_clone(clone, text_is_hexadecimal(revision, 64) ? "sha256" : "sha1", error) &&
+        fetch(clone, revision, commit, error))
+        return true;
+    bool needs_other_hash = text_contains(error->message, "mismatched algorithms") ||
+                            text_contains(error->message, "object format");
+    return needs_other_hash && make_clone(clone, "sha256", error) && fetch(clone, revision, commit, error);
+}
+
+struct inventory {
+    int64_t files, bytes;
+    bool has_modules_file;
+    struct texts submodule_paths, submodule_commits;
+    struct texts settings; // of .gitmodules: "submodule.<name>.<key>\n<value>"
+};
+
+static void clear_inventory(struct inventory *inventory) {
+    texts_free(&inventory->submodule_paths);
+    texts_free(&inventory->submodule_commits);
+    texts_free(&inventory->settings);
+}
+
+static bool too_many_submodules(struct error *error) {
+    return store_fail(error, STORE_INVALID, "it is over the limit of %d submodules", SUBMODULE_LIMIT);
+}
+
+static bool count_entry(void *context, char *record, struct error *error) {
+    struct inventory *inventory = context;
+    struct git_entry entry;
+    if (!git_parse_entry(record, &entry))
+        return store_fail(error, STORE_INVALID, "git ls-tree printed something that is not a file");
+    inventory->has_modules_file |= text_equal(entry.path, ".gitmodules");
+    if (entry.is_submodule) {
+        texts_append(&inventory->submodule_paths, entry.path);
+        texts_append(&inventory->submodule_commits, entry.object);
+    }
+    if (++inventory->files > UNPACK_MEMBER_LIMIT || entry.size > UNPACK_BYTE_LIMIT - inventory->bytes)
+        return store_fail(error, STORE_INVALID, "it is over the limit of %d files and %d GiB outside Git LFS",
+                          UNPACK_MEMBER_LIMIT, (int)(UNPACK_BYTE_LIMIT >> 30));
+    inventory->bytes += entry.size;
+    return inventory->submodule_paths.count <= SUBMODULE_LIMIT || too_many_submodules(error);
+}
+
+static bool keep_setting(void *context, char *record, struct error *error) {
+    struct texts *settings = context;
+    texts_append(settings, record);
+    return settings->count <= MODULE_SETTINGS_LIMIT || too_many_submodules(error);
+}
+
+static const char *setting_of(const struct inventory *inventory, const char *path, const char *key) {
+    autofree char *ending = text_format(".path\n%s", path);
+    FOR_EACH (place, inventory->settings) {
+        if (!text_ends_with(*place, ending))
+            continue;
+        autofree char *start = text_format("%.*s.%s\n", (int)(strlen(*place) - strlen(ending)), *place, key);
+        FOR_EACH (setting, inventory->settings)
+            if (text_starts_with(*setting, start))
+                return *setting + strlen(start);
+    }
+    return NULL;
+}
+
+static bool check_out(const struct git_clone *clone, const char *commit, struct error *error);
+
+static bool check_out_submodule(const struct git_clone *parent, const struct inventory *inventory,
+                                size_t index, struct error *error) {
+    const char *path = inventory->submodule_paths.items[index],
+               *wanted = inventory->submodule_commits.items[index];
+    const char *given = setting_of(inventory, path, "url");
+    if (!given || text_equal(setting_of(inventory, path, "update"), "none"))
+        return true;
+    if (++parent->visit->submodules > SUBMODULE_LIMIT)
+        return too_many_submodules(error);
+    autofree char *url = git_submodule_url(given, parent->url);
+    if (!url)
+        return store_fail(error, STORE_INVALID, "give the submodule %s an https address in .gitmodules",
+                          path);
+    autoclose int root = tree_open_folder(parent->root, path, true, error);
+    autoclone clone = {parent->visit, .root = root};
+    autofree char *commit = NULL;
+    return (root >= 0 && open_clone(&clone, url, wanted, &commit, error) &&
+            check_out(&clone, commit, error)) ||
+           error_wrap(error, "submodule %s", path);
+}
+
+static bool check_out(const struct git_clone *clone, const char *commit, struct error *error) {
+    CLEANUP(clear_inventory) struct inventory inventory = {0};
+    if (!git_run(clone, GIT_WORDS("ls-tree", "-r", "-l", "-z", commit), count_entry, &inventory, error) ||
+        !git_run(clone, GIT_WORDS("read-tree", "--reset", "-u", commit), NULL, NULL, error) ||
+        !git_replace_pointers(clone, error))
+        return false;
+    if (inventory.submodule_paths.count == 0 || !inventory.has_modules_file)
+        return true;
+    autofree char *blob = text_format("--blob=%s:.gitmodules", commit);
+    if (!git_run(clone, GIT_WORDS("config", "--no-includes", blob, "-z", "--list"), keep_setting,
+                 &inventory.settings, error))
+        return false;
+    for (size_t i = 0; i < inventory.submodule_paths.count; i++)
+        if (!check_out_submodule(clone, &inventory, i, error))
+            return false;
+    return true;
+}
+
+static bool read_keys(struct visit *visit, struct error *error) {
+    autofree char *password = NULL;
+    autofree char *user = NULL;
+    if (!visit_read_token(visit, "password", "token", &password, error))
+        return false;
+    if (!password)
+        return true;
+    if (!secret_find(&user, visit->repository->secret_folder, "username", error))
+        return false;
+    autofree char *pair = text_format("%s:%s", text_or(user, "x-access-token"), password);
+    autofree char *encoded = base64_encode(pair, strlen(pair));
+    visit->authorization = text_format("Authorization: Basic %s", encoded);
+    return true;
+}
+
+bool git_download(const struct repository *repository, struct error *error) {
+    autovisit visit;
+    if (!visit_open(&visit, repository, repository->url, error) || !read_keys(&visit, error))
+        return false;
+    bool is_pinned = *visit.commit;
+    autofree char *revision =
+        text_trim(text_copy(text_or(visit.commit, text_or(repository->revision, "HEAD"))));
+    // git would read these as a refspec or an option.
+    if (strchr("-+", *revision) || strpbrk(revision, " \t\n:*?[\\^~"))
+        return store_fail(error, STORE_INVALID,
+                          "the revision \"%s\" is not the name of a branch, tag or commit", revision);
+    autoclone clone = {&visit, .root = repository->root};
+    autofree char *commit = NULL;
+    if (!open_clone(&clone, visit.url, revision, &commit, error))
+        return false;
+    // Another pod may have seen the branch earlier.
+    if (!is_pinned && (!visit_agree(&visit, commit, error) ||
+                       (!text_equal(commit, visit.commit) && !fetch(&clone, visit.commit, &commit, error))))
+        return false;
+    return check_out(&clone, commit, error);
+}

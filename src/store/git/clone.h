@@ -1,0 +1,36 @@
+// A bare clone in the scratch folder, and the git commands that work on it.
+#pragma once
+
+#include <ffdl/store/git.h>
+#include <ffdl/store/web/client.h>
+
+struct git_clone {
+    struct visit *visit;
+    char *url;    // after redirects
+    char *folder; // the bare repository
+    int root;     // the work tree
+};
+
+// Is given each NUL-terminated record of the output, and then any rest.
+typedef bool git_reader(void *context, char *record, struct error *error);
+// `words` ends with NULL. A ref or commit that the remote lacks gives STORE_NOT_FOUND.
+bool git_run(const struct git_clone *clone, const char *const *words, git_reader *reader, void *context,
+             struct error *error);
+#define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+// ---- parse.c
+
+struct git_entry {
+    const char *object, *path;
+    int64_t size;
+    bool is_submodule;
+};
+
+bool git_parse_entry(char *record, struct git_entry *entry); // of `ls-tree -l -z`; points into the record
+bool git_parse_pointer(const char *text, struct listed_file *file); // of Git LFS; sets checksum and size
+char *git_submodule_url(const char *given, const char *parent);     // NULL if HTTP cannot reach it
+enum store_failure git_failure_of(const char *complaint);
+
+// ---- lfs.c
+
+bool git_replace_pointers(const struct git_clone *clone, struct error *error);

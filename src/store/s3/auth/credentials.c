@@ -1,0 +1,138 @@
+#include <ffdl/store/s3/auth.h>
+
+#include <stdlib.h>
+
+#define REREAD_EVERY SECONDS(10)
+#define RENEW_EARLY SECONDS(15 * 60)
+#define ASK_AT_MOST_EVERY 500
+
+static void free_keys(struct s3_keys *keys) {
+    free(keys->access);
+    free(keys->secret);
+    free(keys->token);
+    *keys = (struct s3_keys){0};
+}
+
+static bool read_secret(struct s3_keys *keys, const char *folder, struct error *error) {
+    // The kubelet swaps this link to rotate a Secret, so following it once gives values that belong together.
+    autofree char *link = text_format("%s/..data", folder);
+    autofree char *current = realpath(link, NULL);
+    folder = text_or(current, folder);
+    return secret_find(&keys->access, folder, "AWS_ACCESS_KEY_ID", error) &&
+           secret_find(&keys->secret, folder, "AWS_SECRET_ACCESS_KEY", error) &&
+           secret_find(&keys->token, folder, "AWS_SESSION_TOKEN", error);
+}
+
+static bool adopt(struct s3_credentials *credentials, struct s3_keys *keys, struct error *error) {
+    if (!secret_tidy(keys->access, "AWS_ACCESS_KEY_ID", error) ||
+        !secret_tidy(keys->secret, "AWS_SECRET_ACCESS_KEY", error) ||
+        !secret_tidy(keys->token, "AWS_SESSION_TOKEN", error))
+        return false;
+    if (text_is_empty(keys->access) || text_is_empty(keys->secret))
+        return store_fail(error, STORE_DENIED,
+                          "the %s %s; it needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                          credentials->source == KEYS_SECRET ? "Secret lacks" : "source of keys lacks",
+                          text_is_empty(keys->access) ? "AWS_ACCESS_KEY_ID" : "AWS_SECRET_ACCESS_KEY");
+    if (text_is_empty(keys->token))
+        free(STEAL(keys->token));
+    struct s3_keys *old = &credentials->keys;
+    if (!text_equal(old->access, keys->access) || !text_equal(old->secret, keys->secret) ||
+        !text_equal(old->token, keys->token)) {
+        credentials->generation++;
+        credentials->cache = (struct sigv4_cache){0};
+    }
+    free_keys(old);
+    *old = *keys;
+    *keys = (struct s3_keys){0};
+    return true;
+}
+
+static bool fix_keys(struct s3_credentials *credentials, const char *access, const char *secret,
+                     const char *token, struct error *error) {
+    CLEANUP(free_keys) struct s3_keys keys = {text_copy(access), text_copy(secret), text_copy(token)};
+    credentials->source = KEYS_FIXED;
+    return adopt(credentials, &keys, error);
+}
+
+static bool is_set(const char *variable) {
+    return !text_is_empty(getenv(variable));
+}
+
+bool s3_credentials_open(struct s3_credentials *credentials, const struct s3_options *options,
+                         struct error *error) {
+    if (options->anonymous)
+        return true;
+    if (!text_is_empty(options->access_key))
+        return fix_keys(credentials, options->access_key, options->secret_key, options->session_token, error);
+    if (!text_is_empty(options->secret_folder)) {
+        credentials->source = KEYS_SECRET;
+        credentials->folder = text_copy(options->secret_folder);
+        return s3_credentials_ready(credentials, NULL, NULL, error);
+    }
+    if (is_set("AWS_ACCESS_KEY_ID"))
+        return fix_keys(credentials, getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"),
+                        getenv("AWS_SESSION_TOKEN"), error);
+    if (is_set("AWS_ROLE_ARN") && is_set("AWS_WEB_IDENTITY_TOKEN_FILE"))
+        credentials->source = KEYS_WEB_IDENTITY;
+    else if (is_set("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+        credentials->source = KEYS_POD_IDENTITY;
+    else
+        return store_fail(error, STORE_DENIED,
+                          "there are no keys; set secretName, or anonymous for a public bucket, or name a "
+                          "service account with an IRSA or Pod Identity role");
+    return true;
+}
+
+void s3_credentials_close(struct s3_credentials *credentials) {
+    free_keys(&credentials->keys);
+    free(credentials->folder);
+}
+
+static bool renew(struct s3_credentials *credentials, struct wire *wire, const char *region,
+                  struct error *error) {
+    CLEANUP(free_keys) struct s3_keys keys = {0};
+    bool found = credentials->source == KEYS_SECRET         ? read_secret(&keys, credentials->folder, error)
+                 : credentials->source == KEYS_WEB_IDENTITY ? s3_keys_assume_role(&keys, wire, region, error)
+                                                            : s3_keys_ask_agent(&keys, wire, error);
+    return found && adopt(credentials, &keys, error);
+}
+
+static bool are_usable(const struct s3_keys *keys) {
+    return keys->access && (keys->expires == 0 || keys->expires > time_now());
+}
+
+static int64_t time_until_renewal(const struct s3_keys *keys, bool renewed) {
+    if (!are_usable(keys))
+        return ASK_AT_MOST_EVERY;
+    if (keys->expires == 0)
+        return REREAD_EVERY;
+    int64_t left = keys->expires - time_now();
+    return GREATER(ASK_AT_MOST_EVERY,
+                   renewed ? GREATER(left / 2, left - RENEW_EARLY) : LESSER(left / 2, SECONDS(60)));
+}
+
+bool s3_credentials_ready(struct s3_credentials *credentials, struct wire *wire, const char *region,
+                          struct error *error) {
+    if (credentials->source == KEYS_NONE || credentials->source == KEYS_FIXED)
+        return true;
+    if (time_monotonic() >= credentials->renew_at) {
+        credentials->failure.code = 0;
+        bool renewed = renew(credentials, wire, region, &credentials->failure);
+        if (credentials->failure.code == STORE_CANCELLED) {
+            *error = credentials->failure;
+            return false;
+        }
+        credentials->tried_at = time_monotonic();
+        credentials->renew_at = credentials->tried_at + time_until_renewal(&credentials->keys, renewed);
+    }
+    // Keys that still hold carry a transfer through an outage of their source.
+    if (credentials->failure.code == 0 || are_usable(&credentials->keys))
+        return true;
+    *error = credentials->failure;
+    return false;
+}
+
+void s3_credentials_doubt(struct s3_credentials *credentials) {
+    credentials->renew_at =
+        credentials->source == KEYS_SECRET ? 0 : credentials->tried_at + ASK_AT_MOST_EVERY;
+}

@@ -1,0 +1,108 @@
+// Trades a service account's token for keys: with STS (IRSA), or with the node's agent (EKS Pod Identity).
+#include <ffdl/store/s3/auth.h>
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define IDENTITY_REPLY_LIMIT (64 * KIB)
+#define TOKEN_TRIES 3
+#define TOKEN_PAUSE 150
+
+static bool ask(struct exchange *exchange, struct error *error) {
+    exchange->reply_limit = IDENTITY_REPLY_LIMIT;
+    exchange_start(exchange);
+    if (!exchange_finish(exchange, error) || !exchange_arrived(exchange, error))
+        return false;
+    int status = exchange_status(exchange);
+    if (status == 200)
+        return true;
+    autofree char *code = xml_find(&exchange->reply, "Code");
+    bool passes = wire_failure_of_status(status) == STORE_UNAVAILABLE || text_equal(code, "Throttling") ||
+                  text_equal(code, "IDPCommunicationError");
+    return store_fail(error, passes ? STORE_UNAVAILABLE : STORE_DENIED, "it answered HTTP %d%s%s%s", status,
+                      code ? " " : "", text_or(code, ""),
+                      passes ? "" : "; check that the role trusts this service account");
+}
+
+static bool check_keys(const struct s3_keys *keys, struct error *error) {
+    return (keys->access && keys->secret) || store_fail(error, STORE_UNAVAILABLE, "its reply holds no keys");
+}
+
+static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
+    autofree char *token = secret_read(text_or(getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), ""), error);
+    if (!token)
+        return false;
+    const char *own_region = s3_region_is_valid(getenv("AWS_REGION")) ? getenv("AWS_REGION") : region;
+    autofree char *regional = text_format("https://sts.%s.%s/", own_region, s3_region_domain(own_region));
+    autofree char *role = text_url_encode(getenv("AWS_ROLE_ARN"), "");
+    autofree char *session = text_url_encode(text_or(getenv("AWS_ROLE_SESSION_NAME"), "ffdl"), "");
+    autofree char *encoded_token = text_url_encode(token, "");
+    autofree char *form = text_format("Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=%s&"
+                                      "RoleSessionName=%s&WebIdentityToken=%s",
+                                      role, session, encoded_token);
+    autoexchange exchange = {0};
+    exchange_prepare(&exchange, wire, text_or(getenv("AWS_ENDPOINT_URL_STS"), regional));
+    curl_easy_setopt(exchange.handle, CURLOPT_POSTFIELDS, form);
+    if (!ask(&exchange, error))
+        return false;
+    autofree char *expiration = xml_find(&exchange.reply, "Expiration");
+    *keys = (struct s3_keys){xml_find(&exchange.reply, "AccessKeyId"),
+                             xml_find(&exchange.reply, "SecretAccessKey"),
+                             xml_find(&exchange.reply, "SessionToken"), time_parse(expiration)};
+    return check_keys(keys, error);
+}
+
+// STS also calls a good token invalid when it has failed to fetch the keys of the token's issuer.
+bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
+    for (int tries = 1; !assume_role(keys, wire, region, error); tries++) {
+        if (tries == TOKEN_TRIES || !text_contains(error->message, "InvalidIdentityToken"))
+            return error_wrap(error, "STS gave no keys for the role %s", text_or(getenv("AWS_ROLE_ARN"), ""));
+        poll(NULL, 0, TOKEN_PAUSE);
+    }
+    return true;
+}
+
+// As in AWS's own clients, the token travels in the clear only to this machine.
+bool s3_agent_is_trusted(const char *url) {
+    static const char *const hosts[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
+                                        "[fd00:ec2::23]"};
+    autofree char *host = text_starts_with(url, "http://") ? url_part(url, CURLUPART_HOST, 0) : NULL;
+    if (!host)
+        return text_starts_with(url, "https://");
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        if (text_equal(host, hosts[i]))
+            return true;
+    struct in_addr address;
+    return inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error) {
+    const char *url = getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    if (!s3_agent_is_trusted(url))
+        return store_fail(
+            error, STORE_INVALID,
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI must be HTTPS, loopback or the agent's own address");
+    const char *token_file = getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    autofree char *token = token_file ? secret_read(token_file, error)
+                                      : text_copy(text_or(getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN"), ""));
+    if (!token || !secret_tidy(token, "its token", error))
+        return false;
+    autoexchange exchange = {0};
+    exchange_prepare(&exchange, wire, url);
+    curl_easy_setopt(exchange.handle, CURLOPT_NOPROXY, "*");
+    exchange_add_header(&exchange, "Authorization: %s", token);
+    if (!ask(&exchange, error))
+        return false;
+    struct error unshown; // it could quote a key
+    autojson *reply = json_parse(buffer_text(&exchange.reply), exchange.reply.length, &unshown);
+    *keys = (struct s3_keys){
+        text_copy(json_text_at(reply, "AccessKeyId")), text_copy(json_text_at(reply, "SecretAccessKey")),
+        text_copy(json_text_at(reply, "Token")), time_parse(json_text_at(reply, "Expiration"))};
+    return check_keys(keys, error);
+}
+
+bool s3_keys_ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error) {
+    return ask_agent(keys, wire, error) || error_wrap(error, "the Pod Identity agent gave no keys");
+}

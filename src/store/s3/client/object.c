@@ -1,0 +1,56 @@
+// Small objects in memory.
+#include <ffdl/store/s3/client.h>
+
+#include <string.h>
+#include <strings.h>
+
+static bool accept_content(struct s3_call *call, struct error *error) {
+    const struct buffer *content = &call->exchange.reply;
+    if (!s3_accept_object(call, error))
+        return false;
+    struct etag_claim claim = s3_reply_claim(call, (int64_t)content->length);
+    if (claim.strength == CLAIM_NONE || claim.part_size < 0)
+        return true;
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, -1, (int64_t)content->length, claim.part_size);
+    sum.memory = buffer_text(content);
+    autofree unsigned char *scratch =
+        allocate(claim.part_size ? ETAG_SCRATCH_SIZE : LESSER(content->length + 1, ETAG_SCRATCH_SIZE));
+    if (!etag_sum_advance(&sum, sum.size, &(int64_t){INT64_MAX}, scratch, error))
+        return false;
+    char found[ETAG_SIZE];
+    etag_sum_text(&sum, found);
+    char *found_before = call->exchange.owner;
+    if (strcasecmp(found, claim.etag) == 0 ||
+        (claim.strength == CLAIM_LIKELY && text_equal(found, found_before)))
+        return true;
+    memcpy(found_before, found, ETAG_SIZE);
+    return store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s", found, claim.etag);
+}
+
+struct s3_call s3_get_call(struct s3_bucket *bucket, const char *key, size_t limit, char memory[ETAG_SIZE]) {
+    *memory = '\0';
+    return (struct s3_call){bucket, "read", .key = text_or(key, ""), .accept = accept_content,
+                            .exchange = {.owner = memory, .reply_limit = GREATER(limit, 1)}};
+}
+
+bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
+            struct error *error) {
+    unsigned char md5[MD5_SIZE];
+    char checksum[ETAG_SIZE];
+    data = length > 0 ? data : "";
+    etag_md5(md5, data, length);
+    if (!etag_checksum(checksum, -1, data, (int64_t)length, NULL, error))
+        return false;
+    autofree char *metadata = text_format("%s/%lld", checksum, (long long)etag_part_size((int64_t)length));
+    CLEANUP(s3_write_clear)
+    struct s3_write write = {{bucket, "write", "PUT", text_or(key, ""), .metadata = metadata, .data = data,
+                              .length = (int64_t)length, .md5 = md5, .accept = s3_accept_upload},
+                             if_etag,
+                             checksum};
+    enum s3_progress progress;
+    while ((progress = s3_write_advance(&write, error)) == S3_WAITING)
+        if (!wire_run(&bucket->wire, true, error))
+            return false;
+    return progress == S3_DONE;
+}

@@ -1,0 +1,187 @@
+// Tells good replies from passing and final failures.
+#include <ffdl/store/s3/client.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define CHECK_KEYS "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+#define RENEW_TOKEN "renew or remove AWS_SESSION_TOKEN"
+
+static const struct meaning {
+    const char *code;
+    enum store_failure failure;
+    const char *remedy;
+} meanings[] = {
+    {"NoSuchBucket", STORE_NO_BUCKET, "create the bucket, or check its name and the endpoint"},
+    {"InvalidAccessKeyId", STORE_DENIED, CHECK_KEYS},
+    {"SignatureDoesNotMatch", STORE_DENIED, CHECK_KEYS},
+    {"AccessDenied", STORE_DENIED, "check the keys, and what the bucket's policy allows them"},
+    {"ExpiredToken", STORE_DENIED, RENEW_TOKEN},
+    {"InvalidToken", STORE_DENIED, RENEW_TOKEN},
+    {"InvalidTokenId", STORE_DENIED, RENEW_TOKEN},
+    {"TokenRefreshRequired", STORE_DENIED, RENEW_TOKEN},
+    {"PermanentRedirect", STORE_INVALID, "set the bucket's own region and endpoint"},
+    {"InvalidObjectState", STORE_INVALID, "the object is archived; restore it first"},
+    {"BadDigest", STORE_WRONG_CHECKSUM},
+    {"PreconditionFailed", STORE_CONDITION_FAILED},
+    {"QuotaExceeded", STORE_DISK_FULL},
+    {"XMinioAdminBucketQuotaExceeded", STORE_DISK_FULL},
+    {"XMinioStorageFull", STORE_DISK_FULL},
+    {"ConditionalRequestConflict", STORE_UNAVAILABLE},
+    {"IncompleteBody", STORE_UNAVAILABLE},
+    {"InternalError", STORE_UNAVAILABLE},
+    {"KMS.ThrottlingException", STORE_UNAVAILABLE},
+    {"OperationAborted", STORE_UNAVAILABLE},
+    {"RequestTimeout", STORE_UNAVAILABLE},
+    {"SlowDown", STORE_UNAVAILABLE},
+    {"ThrottlingException", STORE_UNAVAILABLE},
+};
+
+// How stores that serve only virtual-host style say so.
+static const char *const path_style_refusals[] = {"PathStyleRequestNotAllowed", "PathStyleDomainForbidden",
+                                                  "SecondLevelDomainForbidden", "VirtualHostDomainRequired"};
+
+static bool report_refusal(struct s3_call *call, int status, struct error *error) {
+    autofree char *code = xml_find(&call->exchange.reply, "Code");
+    autofree char *message = xml_find(&call->exchange.reply, "Message");
+    snprintf(call->code, sizeof call->code, "%s", text_or(code, ""));
+    struct meaning meaning = {.failure = status == 200 ? STORE_UNAVAILABLE : wire_failure_of_status(status)};
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (text_equal(code, meanings[i].code))
+            meaning = meanings[i];
+    if (!code)
+        return store_fail(error, meaning.failure, "the server answered HTTP %d", status);
+    if (text_ends_with(message, "."))
+        message[strlen(message) - 1] = '\0';
+    // A store may quote the credential that it refuses.
+    const struct s3_keys *keys = &call->bucket->credentials.keys;
+    bool quotes_key =
+        (keys->token && text_contains(message, keys->token)) || text_contains(message, "Credential=");
+    return store_fail(error, meaning.failure, "%s (HTTP %d): %.300s%s%s", call->code, status,
+                      text_or(quotes_key ? NULL : message, "no details"), meaning.remedy ? "; " : "",
+                      text_or(meaning.remedy, ""));
+}
+
+static bool has_element(const struct buffer *reply, const char *name) {
+    autofree char *text = text_contains(buffer_text(reply), name) ? xml_find(reply, name) : NULL;
+    return text;
+}
+
+bool s3_reply_check(struct s3_call *call, struct error *error) {
+    const struct exchange *exchange = &call->exchange;
+    call->code[0] = '\0';
+    if (!exchange_arrived(exchange, error))
+        return false;
+    int status = exchange_status(exchange);
+    bool is_content = !call->method && call->key;
+    if (status / 100 != 2 || (!is_content && has_element(&exchange->reply, "Error")))
+        return report_refusal(call, status, error);
+    if (!is_content && strcasestr(buffer_text(&exchange->reply), "<html"))
+        return store_fail(
+            error, STORE_INVALID,
+            "the endpoint answered with a web page; give the address of the S3 API, not of a console");
+    if (call->document && !has_element(&exchange->reply, call->document))
+        return store_fail(error, STORE_UNAVAILABLE, "the reply is cut short, or is not a %s", call->document);
+    return !call->accept || call->accept(call, error);
+}
+
+bool s3_reply_is_not_implemented(const struct s3_call *call) {
+    return (call->exchange.handle && exchange_status(&call->exchange) == 501) ||
+           text_equal(call->code, "NotImplemented");
+}
+
+static bool correct_region(struct s3_call *call) {
+    autofree char *in_body = xml_find(&call->exchange.reply, "Region");
+    const char *region = text_or(exchange_header(&call->exchange, "x-amz-bucket-region"), in_body);
+    if (!s3_region_is_valid(region) || text_equal(region, call->bucket->address.region))
+        return false;
+    text_replace(&call->bucket->address.region, region);
+    return true;
+}
+
+static bool correct_style(struct s3_call *call) {
+    for (size_t i = 0; i < COUNT_OF(path_style_refusals); i++)
+        if (text_equal(call->code, path_style_refusals[i]) && !call->bucket->address.virtual_host)
+            return call->bucket->address.virtual_host = true;
+    return false;
+}
+
+static bool correct_clock(struct s3_call *call) {
+    const char *date = exchange_header(&call->exchange, "Date");
+    time_t theirs = date && text_equal(call->code, "RequestTimeTooSkewed") ? curl_getdate(date, NULL) : -1;
+    if (theirs < 0)
+        return false;
+    call->bucket->clock_offset = SECONDS(theirs) - time_now();
+    return true;
+}
+
+bool s3_reply_corrects(struct s3_call *call, const struct error *refusal) {
+    struct s3_bucket *bucket = call->bucket;
+    int status = exchange_status(&call->exchange);
+    if (status < 300 || status > 403)
+        return false;
+    if (call->route == bucket->route && (correct_region(call) || correct_style(call) || correct_clock(call)))
+        bucket->route++;
+    if (call->route != bucket->route)
+        return true;
+    if (refusal->code != STORE_DENIED)
+        return false;
+    if (call->generation == bucket->credentials.generation)
+        s3_credentials_doubt(&bucket->credentials);
+    struct error unchanged;
+    s3_credentials_ready(&bucket->credentials, &bucket->wire, bucket->address.region, &unchanged);
+    return call->generation != bucket->credentials.generation;
+}
+
+char *s3_reply_etag(const struct s3_call *call) {
+    return etag_unquote(exchange_header(&call->exchange, "ETag"));
+}
+
+bool s3_reply_is_range(const struct s3_call *call, const char *listed_etag, const struct content_range *asked,
+                       struct error *error) {
+    const struct exchange *exchange = &call->exchange;
+    autofree char *etag = s3_reply_etag(call);
+    bool has_version = !text_is_empty(listed_etag);
+    if (has_version && !*etag)
+        return store_fail(error, STORE_UNAVAILABLE, "the reply has no ETag, so it is not the object");
+    if (has_version && !text_equal(etag, listed_etag))
+        return store_fail(error, STORE_CHANGED, "it was replaced after it was listed");
+    struct content_range sent = {0, asked->total - 1,
+                                 exchange_length(exchange) < 0 ? asked->total : exchange_length(exchange)};
+    if (exchange_status(exchange) == 206 &&
+        !wire_parse_range(exchange_header(exchange, "Content-Range"), &sent))
+        return store_fail(error, STORE_UNAVAILABLE, "the reply has no valid Content-Range");
+    if (sent.total != asked->total)
+        return store_fail(error, has_version ? STORE_UNAVAILABLE : STORE_CHANGED,
+                          "the reply has %lld bytes, and the listing %lld", (long long)sent.total,
+                          (long long)asked->total);
+    return (sent.first == asked->first && sent.last == asked->last) ||
+           store_fail(error, STORE_INVALID, "the store, or a proxy before it, ignores Range headers");
+}
+
+static const char *encryption_of(const struct s3_call *call) {
+    return exchange_header(&call->exchange, "x-amz-server-side-encryption");
+}
+
+struct etag_claim s3_reply_claim(const struct s3_call *call, int64_t size) {
+    autofree char *etag = s3_reply_etag(call);
+    return etag_claim_of(exchange_header(&call->exchange, ETAG_METADATA), etag, encryption_of(call), size);
+}
+
+bool s3_accept_object(struct s3_call *call, struct error *error) {
+    return exchange_header(&call->exchange, "ETag") ||
+           store_fail(error, STORE_UNAVAILABLE, "the reply has no ETag, so it is not the object");
+}
+
+bool s3_accept_upload(struct s3_call *call, struct error *error) {
+    autofree char *etag = s3_reply_etag(call);
+    char sent[ETAG_SIZE];
+    hex_encode(sent, call->md5, MD5_SIZE);
+    if (!*etag)
+        return store_fail(error, STORE_UNAVAILABLE, "the reply has no ETag");
+    if (encryption_of(call) || etag_parts(etag) != 0 || strcasecmp(etag, sent) == 0)
+        return true;
+    return store_fail(error, STORE_WRONG_CHECKSUM, "the store received the MD5 %s, not %s", etag, sent);
+}

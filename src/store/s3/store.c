@@ -1,0 +1,241 @@
+// An object store beneath a prefix of a bucket.
+#include <ffdl/store/s3.h>
+#include <ffdl/store/s3/transfer.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct s3_store {
+    struct object_store store;
+    struct s3_bucket *bucket;
+    char *prefix;
+};
+
+struct s3_bucket *s3_open(const struct s3_options *options, struct error *error) {
+    autobucket *bucket = allocate(sizeof *bucket);
+    if (!wire_open(&bucket->wire, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,
+                   error) ||
+        !s3_address_parse(&bucket->address, options, error) ||
+        !s3_credentials_open(&bucket->credentials, options, error)) {
+        error_wrap(error, "cannot use the bucket %s", text_or(options->bucket, "\"\""));
+        return NULL;
+    }
+    return STEAL(bucket);
+}
+
+void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer) {
+    bucket->wire.observer = observer ? *observer : (struct store_observer){0};
+}
+
+void s3_close(struct s3_bucket **bucket) {
+    if (!*bucket)
+        return;
+    multipart_abort_all(*bucket);
+    wire_close(&(*bucket)->wire);
+    s3_credentials_close(&(*bucket)->credentials);
+    s3_address_free(&(*bucket)->address);
+    free(STEAL(*bucket));
+}
+
+bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
+            struct error *error) {
+    char found_before[ETAG_SIZE];
+    autocall call = s3_get_call(bucket, key, limit, found_before);
+    if (!s3_call_finish(&call, error))
+        return false;
+    buffer_append(content, call.exchange.reply.data, call.exchange.reply.length);
+    return true;
+}
+
+static struct s3_bucket *bucket_of(struct object_store *store) {
+    return ((struct s3_store *)store)->bucket;
+}
+
+static size_t prefix_length(struct object_store *store) {
+    return strlen(((struct s3_store *)store)->prefix);
+}
+
+// An empty key stays empty, and so is refused.
+static char *full_key(struct object_store *store, const char *key) {
+    return text_is_empty(key) ? text_copy(key) : text_format("%s%s", ((struct s3_store *)store)->prefix, key);
+}
+
+static bool list(struct object_store *store, const char *folder, object_visit *visit, void *context,
+                 struct error *error) {
+    autofree char *prefix = text_format("%s%s", ((struct s3_store *)store)->prefix, folder);
+    autolisting *listing = s3_listing_open(bucket_of(store), prefix, S3_LIST_ALL);
+    for (const struct s3_object *listed; s3_listing_next(listing, &listed, error);) {
+        if (!listed)
+            return true;
+        struct object object = {listed->key + prefix_length(store), listed->size, listed->modified,
+                                listed->etag};
+        if (!listed->is_folder && !visit(context, &object, error))
+            break;
+    }
+    return false;
+}
+
+static bool describe(struct object_store *store, const char *key, object_visit *visit, void *context,
+                     struct error *error) {
+    autofree char *full = full_key(store, key);
+    CLEANUP(s3_head_clear) struct s3_head head = {0};
+    if (!s3_head_finish(&head, bucket_of(store), full, error))
+        return false;
+    const struct s3_description *found = &head.found;
+    struct object object = {
+        key, found->size, found->modified, found->etag, text_or(found->checksum.etag, NULL), found->label};
+    return visit(context, &object, error);
+}
+
+static bool get(struct object_store *store, const char *key, struct buffer *content, size_t limit,
+                struct error *error) {
+    autofree char *full = full_key(store, key);
+    return s3_get(bucket_of(store), full, content, limit, error);
+}
+
+static bool put(struct object_store *store, const char *key, const void *data, size_t length,
+                const char *if_etag, struct error *error) {
+    autofree char *full = full_key(store, key);
+    return s3_put(bucket_of(store), full, data, length, if_etag, error);
+}
+
+static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,
+                   void *context, struct error *error) {
+    autofree char *full = full_key(store, key);
+    CLEANUP(s3_head_clear) struct s3_head head = {0};
+    if (!s3_head_finish(&head, bucket_of(store), full, error))
+        return false;
+    if (head.found.size != size) {
+        (void)store_fail(error, STORE_CHANGED, "it has %lld bytes, not %lld", (long long)head.found.size,
+                         (long long)size);
+        return s3_explain(bucket_of(store), "download", full, error);
+    }
+    return s3_stream(bucket_of(store), &(struct s3_object){full, .etag = head.found.etag, .size = size},
+                     write, context, error);
+}
+
+static bool remove_keys(struct object_store *store, const struct texts *keys, struct error *error) {
+    autotexts full_keys = {0};
+    FOR_EACH (key, *keys)
+        *LIST_APPEND(full_keys) = full_key(store, *key);
+    return s3_delete_all(bucket_of(store), &full_keys, error);
+}
+
+struct transfer {
+    struct object_store *store;
+    const struct object_batch *batch;
+    const struct batch_direction *direction;
+};
+
+static bool next_item(void *context, struct batch_file *file, struct error *error) {
+    const struct transfer *transfer = context;
+    struct object_item item = {.descriptor = -1};
+    if (!transfer->batch->next(transfer->batch->context, &item, error))
+        return false;
+    if (!item.key)
+        return true;
+    bool is_upload = transfer->direction == &batch_upload;
+    file->key = full_key(transfer->store, item.key);
+    file->source = full_key(transfer->store, is_upload ? item.extends : item.source);
+    file->scratch = full_key(transfer->store, item.scratch);
+    file->source_etag = text_copy(item.source_etag);
+    snprintf(file->checksum, sizeof file->checksum, "%s", text_or(item.source_checksum, ""));
+    file->path = text_copy(text_or(item.path, ""));
+    file->etag = text_copy("");
+    file->if_etag = text_copy(item.if_etag);
+    file->label = text_copy(text_or(item.label, NULL));
+    file->size = item.size;
+    file->tag = item.tag;
+    file->descriptor = is_upload ? item.descriptor : -1;
+    file->may_grow = item.may_grow;
+    file->may_resend = item.may_resend;
+    return true;
+}
+
+static bool end_item(void *context, const struct batch_file *file, bool is_done, struct error *error) {
+    const struct transfer *transfer = context;
+    struct object object = {*file->key ? file->key + prefix_length(transfer->store) : "",
+                            file->size,
+                            transfer->direction == &batch_download ? file->modified : time_now(),
+                            file->etag,
+                            text_or(file->checksum, NULL),
+                            file->label};
+    return object_batch_end_item(transfer->batch, file->tag, &object, is_done, error);
+}
+
+static bool run(struct transfer transfer, struct error *error) {
+    struct batch_feed feed = {next_item, end_item, &transfer, transfer.batch->root};
+    return batch_transfer(bucket_of(transfer.store), &feed, transfer.direction, error);
+}
+
+static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
+    return run((struct transfer){store, batch, &batch_upload}, error);
+}
+
+static bool copy(struct object_store *store, const struct object_batch *batch, struct error *error) {
+    return run((struct transfer){store, batch, &batch_copy}, error);
+}
+
+static bool download(struct object_store *store, const struct object_batch *batch, struct error *error) {
+    return run((struct transfer){store, batch, &batch_download}, error);
+}
+
+static bool abandon(struct object_store *store, const char *key, struct error *error) {
+    autofree char *full = full_key(store, key);
+    return multipart_abandon(bucket_of(store), full, error);
+}
+
+static void observe(struct object_store *store, const struct store_observer *observer) {
+    s3_observe(bucket_of(store), observer);
+}
+
+static void close_store(struct object_store *store) {
+    s3_close(&((struct s3_store *)store)->bucket);
+    free(((struct s3_store *)store)->prefix);
+    free(store);
+}
+
+struct object_store *s3_store_open(const struct s3_options *options, const char *prefix,
+                                   struct error *error) {
+    static const struct object_store_operations operations = {
+        list, describe, get, put, stream, remove_keys, upload, copy, download, observe, close_store, abandon};
+    struct s3_bucket *bucket = s3_open(options, error);
+    if (!bucket)
+        return NULL;
+    struct s3_store *store = allocate(sizeof *store);
+    *store = (struct s3_store){{&operations}, bucket, s3_folder_prefix(prefix)};
+    return &store->store;
+}
+
+static bool next_listed(void *context, struct batch_file *file, struct error *error) {
+    const struct s3_batch *batch = context;
+    struct s3_object object = {0};
+    if (!batch->next(batch->context, &object, error))
+        return false;
+    file->key = text_copy(object.key);
+    file->path = text_copy(text_or(object.path, ""));
+    file->etag = text_copy(text_or(object.etag, ""));
+    file->size = object.size;
+    file->modified = object.modified;
+    file->is_folder = object.is_folder;
+    file->is_listed = true;
+    autofree char *version = object.version ? text_url_encode(object.version, "") : NULL;
+    file->version_query = version ? text_format("versionId=%s", version) : NULL;
+    return true;
+}
+
+static bool end_listed(void *context, const struct batch_file *file, bool is_done, struct error *error) {
+    const struct s3_batch *batch = context;
+    if (!is_done && (error->code != STORE_CHANGED || !batch->changed))
+        return false;
+    s3_visit *tell = is_done ? batch->done : batch->changed;
+    struct s3_object object = {file->key,  file->path,     file->etag,
+                               file->size, file->modified, file->is_folder};
+    return !tell || tell(batch->context, &object, error);
+}
+
+bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
+    struct batch_feed feed = {next_listed, end_listed, (void *)batch, batch->root};
+    return batch_transfer(bucket, &feed, &batch_download, error);
+}

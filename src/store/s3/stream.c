@@ -1,0 +1,123 @@
+// Passes an object on as it arrives.
+#include <ffdl/store/s3.h>
+#include <ffdl/store/s3/client.h>
+
+#include <strings.h>
+
+struct stream {
+    struct s3_call call;
+    const struct s3_object *object;
+    object_writer *write;
+    void *context;
+    int64_t position;
+    bool accepted, has_claim;
+    struct etag_claim claim;
+    EVP_MD_CTX *part, *whole;
+};
+
+static void ask_for_rest(struct s3_call *call) {
+    struct stream *stream = call->exchange.owner;
+    stream->accepted = false;
+    if (stream->position > 0)
+        exchange_add_header(&call->exchange, "Range: bytes=%lld-%lld", (long long)stream->position,
+                            (long long)stream->object->size - 1);
+    curl_easy_setopt(call->exchange.handle, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+}
+
+static bool accept_headers(struct stream *stream, struct error *error) {
+    const struct s3_object *object = stream->object;
+    if (!s3_reply_is_range(&stream->call, object->etag,
+                           &(struct content_range){stream->position, object->size - 1, object->size}, error))
+        return false;
+    if (!stream->has_claim)
+        stream->claim = s3_reply_claim(&stream->call, object->size);
+    stream->has_claim = stream->accepted = true;
+    return true;
+}
+
+// Sums as much as belongs to the current part, and gives that length.
+static size_t sum_part(struct stream *stream, const char *data, size_t length) {
+    int64_t part_size = stream->claim.part_size, position = stream->position;
+    if (stream->claim.strength != CLAIM_CERTAIN)
+        return length;
+    if (part_size == 0) {
+        EVP_DigestUpdate(stream->whole, data, length);
+        return length;
+    }
+    int64_t left = LESSER(part_size - position % part_size, stream->object->size - position);
+    length = LESSER(length, (size_t)left);
+    EVP_DigestUpdate(stream->part, data, length);
+    if ((int64_t)length == left) {
+        unsigned char digest[MD5_SIZE];
+        EVP_DigestFinal_ex(stream->part, digest, NULL);
+        EVP_DigestUpdate(stream->whole, digest, sizeof digest);
+        EVP_DigestInit_ex(stream->part, etag_algorithm(), NULL);
+    }
+    return length;
+}
+
+static bool receive(struct exchange *exchange, const char *data, size_t length) {
+    struct stream *stream = exchange->owner;
+    struct error *error = &exchange->refusal;
+    if (!stream->accepted && !accept_headers(stream, error))
+        return false;
+    if ((int64_t)length > stream->object->size - stream->position)
+        return store_fail(error, STORE_INVALID, "the store sent more than was asked for");
+    if (!stream->write(stream->context, data, length, error))
+        return store_classify(error, STORE_FILE_ERROR);
+    backoff_end(&stream->call.backoff, exchange->wire, true);
+    exchange->wire->moved += (int64_t)length;
+    for (size_t summed; length > 0; data += summed, length -= summed) {
+        summed = sum_part(stream, data, length);
+        stream->position += (int64_t)summed;
+    }
+    return true;
+}
+
+static bool accept_end(struct s3_call *call, struct error *error) {
+    struct stream *stream = call->exchange.owner;
+    return (stream->accepted || accept_headers(stream, error)) &&
+           store_fail(error, STORE_UNAVAILABLE, "the reply ended early");
+}
+
+static bool check_sum(struct stream *stream, struct error *error) {
+    unsigned char digest[MD5_SIZE];
+    char found[ETAG_SIZE];
+    EVP_DigestFinal_ex(stream->whole, digest, NULL);
+    hex_encode(found, digest, sizeof digest);
+    if (stream->claim.strength != CLAIM_CERTAIN || strncasecmp(found, stream->claim.etag, 2 * MD5_SIZE) == 0)
+        return true;
+    (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s", found, stream->claim.etag);
+    return s3_explain(stream->call.bucket, "download", stream->object->key, error);
+}
+
+static void end_stream(struct stream *stream) {
+    s3_call_clear(&stream->call);
+    EVP_MD_CTX_free(stream->part);
+    EVP_MD_CTX_free(stream->whole);
+}
+
+bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_writer *write, void *context,
+               struct error *error) {
+    CLEANUP(end_stream)
+    struct stream stream = {.call = {bucket, "download", .key = object->key, .before_try = ask_for_rest,
+                                     .accept = accept_end, .exchange = {receive, &stream}},
+                            .object = object,
+                            .write = write,
+                            .context = context,
+                            .part = EVP_MD_CTX_new(),
+                            .whole = EVP_MD_CTX_new()};
+    EVP_DigestInit_ex(stream.part, etag_algorithm(), NULL);
+    EVP_DigestInit_ex(stream.whole, etag_algorithm(), NULL);
+    // The last byte ends it, whatever then becomes of the connection.
+    while (stream.position < object->size) {
+        if (s3_call_advance(&stream.call, error) == S3_FAILED) {
+            if (error->code == STORE_NOT_FOUND || text_equal(stream.call.code, "InvalidRange"))
+                error->code = STORE_CHANGED;
+            return false;
+        }
+        if (!wire_run(&bucket->wire, true, error))
+            return false;
+    }
+    return check_sum(&stream, error);
+}

@@ -1,0 +1,346 @@
+// Downloads an object in parallel ranges, sums what reached the file, and only then gives it its name.
+#include <ffdl/store/s3/transfer.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define WRITE_SIZE ((int64_t)(256 * KIB)) // curl hands over 16 KiB at a time, which file systems take slowly
+#define THREADED_SIZE ((int64_t)(32 * MIB))
+#define SUM_THREAD_LIMIT 4
+#define SUM_POLL 5
+
+struct range {
+    struct s3_call call;
+    struct download *download;
+    int64_t start, end;
+    int64_t written; // the file holds start..written, and `pending` what follows
+    struct buffer pending;
+    bool accepted, progressed;
+};
+
+struct download {
+    struct batch_file file;
+    struct temp_file temp;
+    struct range *ranges[PARALLEL_PARTS];
+    int64_t requested, received;
+    bool has_claim;
+    struct etag_claim claim;
+    struct s3_call *part_query;
+    char *first_part; // its query
+    struct s3_head head;
+    struct etag_sum sum;
+    struct sum_thread *thread;
+    int mismatches;
+    char found_before[ETAG_SIZE];
+};
+
+static int64_t position_of(const struct range *range) {
+    return range->written + (int64_t)range->pending.length;
+}
+
+static void ask_for_rest(struct s3_call *call) {
+    struct range *range = call->exchange.owner;
+    range->accepted = false;
+    // If the connection failed after the last byte, only that is fetched again: the rest may have been
+    // summed.
+    if (position_of(range) == range->end) {
+        range->download->received--;
+        call->bucket->wire.moved--;
+        range->written--;
+    }
+    int64_t length = range->end - position_of(range);
+    if (length < range->download->file.size)
+        exchange_add_header(&call->exchange, "Range: bytes=%lld-%lld", (long long)position_of(range),
+                            (long long)range->end - 1);
+    curl_easy_setopt(call->exchange.handle, CURLOPT_BUFFERSIZE,
+                     (long)LESSER(length + (int64_t)(4 * KIB), WRITE_SIZE));
+}
+
+// With no listing to go by, the first reply says which object the other ranges must be of.
+static void adopt(struct batch_file *file, const struct s3_call *call) {
+    CLEANUP(s3_description_free) struct s3_description found = {0};
+    s3_description_read(&found, call, file->size);
+    text_replace(&file->etag, found.etag);
+    text_replace(&file->label, found.label);
+    file->modified = found.modified;
+    memcpy(file->checksum, found.checksum.etag, ETAG_SIZE);
+}
+
+static bool accept_headers(struct range *range, struct error *error) {
+    struct download *download = range->download;
+    const struct batch_file *file = &download->file;
+    struct content_range asked = {position_of(range), range->end - 1, file->size};
+    if (!s3_reply_is_range(&range->call, file->etag, &asked, error))
+        return false;
+    if (!download->has_claim && !file->is_listed)
+        adopt(&download->file, &range->call);
+    if (!download->has_claim)
+        download->claim = s3_reply_claim(&range->call, file->size);
+    download->has_claim = true;
+    range->accepted = true;
+    return true;
+}
+
+// Writes end on multiples of WRITE_SIZE, so the kernel can cache them in large pages, and fills none twice.
+static bool keep(struct range *range, const char *data, size_t length) {
+    for (size_t taken; length > 0; data += taken, length -= taken) {
+        int64_t boundary = LESSER(range->end, (range->written / WRITE_SIZE + 1) * WRITE_SIZE);
+        taken = LESSER(length, (size_t)(boundary - position_of(range)));
+        buffer_append(&range->pending, data, taken);
+        if (position_of(range) < boundary)
+            break;
+        if (!tree_write_at(range->download->temp.descriptor, range->pending.data, range->pending.length,
+                           range->written))
+            return false;
+        range->written = boundary;
+        buffer_clear(&range->pending);
+    }
+    return true;
+}
+
+static bool receive(struct exchange *exchange, const char *data, size_t length) {
+    struct range *range = exchange->owner;
+    struct download *download = range->download;
+    if (!range->accepted && !accept_headers(range, &exchange->refusal))
+        return false;
+    if ((int64_t)length > range->end - position_of(range))
+        return store_fail(&exchange->refusal, STORE_INVALID, "the store sent more than was asked for");
+    range->progressed = true;
+    download->received += (int64_t)length;
+    exchange->wire->moved += (int64_t)length;
+    return keep(range, data, length) ||
+           store_fail_errno(&exchange->refusal, "cannot write %s", download->file.path);
+}
+
+static bool accept_range(struct s3_call *call, struct error *error) {
+    struct range *range = call->exchange.owner;
+    if (!range->accepted && !accept_headers(range, error))
+        return false;
+    return range->written == range->end || store_fail(error, STORE_UNAVAILABLE, "the reply ended early");
+}
+
+static struct range *start_range(struct download *download) {
+    const struct batch_file *file = &download->file;
+    int64_t start = download->requested, part_size = etag_part_size(file->size);
+    int64_t end = part_size > 0 ? LESSER(start + part_size, file->size) : file->size;
+    if (start == end || !batch_take_room(file->run, end - start))
+        return NULL;
+    struct range *range = allocate(sizeof *range);
+    *range =
+        (struct range){{file->run->bucket, "download", .key = file->key, .query = file->version_query,
+                        .before_try = ask_for_rest, .accept = accept_range, .exchange = {receive, range}},
+                       download,
+                       start,
+                       end,
+                       start};
+    download->requested = end;
+    return range;
+}
+
+static void end_range(struct range **range) {
+    if (!*range)
+        return;
+    batch_return_room((*range)->download->file.run, (*range)->end - (*range)->start);
+    s3_call_clear(&(*range)->call);
+    buffer_free(&(*range)->pending);
+    free(STEAL(*range));
+}
+
+static bool advance_slot(struct download *download, struct range **slot, struct error *error) {
+    while (*slot || (*slot = start_range(download))) {
+        struct s3_call *call = &(*slot)->call;
+        if ((*slot)->progressed && position_of(*slot) < (*slot)->end)
+            backoff_end(&call->backoff, &call->bucket->wire, true);
+        (*slot)->progressed = false;
+        enum s3_progress progress = s3_call_advance(call, error);
+        bool was_there = download->file.is_listed || download->has_claim;
+        if (progress == S3_FAILED &&
+            ((error->code == STORE_NOT_FOUND && was_there) || text_equal(call->code, "InvalidRange")))
+            error->code = STORE_CHANGED;
+        if (progress != S3_DONE)
+            return progress == S3_WAITING;
+        end_range(slot);
+    }
+    return true;
+}
+
+static void end_part_query(struct download *download) {
+    if (download->part_query)
+        s3_call_clear(download->part_query);
+    free(STEAL(download->part_query));
+    free(STEAL(download->first_part));
+}
+
+// Other clients' multipart objects: all parts but the last are nearly always as long as the first.
+// Only the headers are wanted, but SeaweedFS answers HEAD with the length of the whole object.
+static bool learn_part_size(struct download *download, struct error *error) {
+    if (!download->part_query) {
+        const char *version = download->file.version_query;
+        download->first_part = text_format("partNumber=1%s%s", version ? "&" : "", text_or(version, ""));
+        download->part_query = allocate(sizeof *download->part_query);
+        *download->part_query =
+            (struct s3_call){download->file.run->bucket, "download",
+                             .key = download->file.key,  .query = download->first_part,
+                             .accept = s3_accept_object, .exchange.receive = exchange_hang_up};
+    }
+    enum s3_progress progress = s3_call_advance(download->part_query, error);
+    if (progress == S3_WAITING)
+        return true;
+    if (progress == S3_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
+        return false;
+    struct etag_claim *claim = &download->claim;
+    claim->part_size = progress == S3_DONE ? GREATER(0, exchange_length(&download->part_query->exchange)) : 0;
+    if (etag_count_parts(download->file.size, claim->part_size) != etag_parts(claim->etag))
+        claim->strength = CLAIM_NONE;
+    end_part_query(download);
+    return true;
+}
+
+static void start_sum(struct download *download) {
+    struct batch_run *run = download->file.run;
+    etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.part_size);
+    if (download->file.size >= THREADED_SIZE && run->sum_threads < SUM_THREAD_LIMIT)
+        download->thread = sum_thread_start(&download->sum);
+    run->sum_threads += download->thread != NULL;
+}
+
+static bool feed_thread(struct download *download, int64_t available, struct error *error) {
+    struct batch_run *run = download->file.run;
+    bool is_sound = sum_thread_offer(&download->thread, available, error);
+    run->sum_threads -= !download->thread;
+    if (download->thread && available == download->file.size)
+        wire_wake(&run->bucket->wire, time_monotonic() + SUM_POLL);
+    return is_sound;
+}
+
+static bool advance_sum(struct download *download, int64_t available, struct error *error) {
+    struct batch_run *run = download->file.run;
+    if (download->claim.part_size < 0 && !learn_part_size(download, error))
+        return false;
+    if (download->claim.strength == CLAIM_NONE || download->claim.part_size < 0)
+        return true;
+    if (!download->sum.parts)
+        start_sum(download);
+    return (download->thread
+                ? feed_thread(download, available, error)
+                : etag_sum_advance(&download->sum, available, &run->sum_budget, run->scratch, error)) ||
+           s3_explain(run->bucket, "check", download->file.key, error);
+}
+
+static enum s3_progress judge_sum(struct download *download, struct error *error) {
+    char found[ETAG_SIZE];
+    etag_sum_text(&download->sum, found);
+    // Two readings that agree show that the transfer is sound, and that the ETag is just not an MD5.
+    if (strcasecmp(found, download->claim.etag) == 0 ||
+        (download->claim.strength == CLAIM_LIKELY && text_equal(found, download->found_before)))
+        return S3_DONE;
+    struct s3_bucket *bucket = download->file.run->bucket;
+    if (++download->mismatches == S3_CHECKSUM_TRIES) {
+        (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s; upload it again", found,
+                         download->claim.etag);
+        s3_explain(bucket, "download", download->file.key, error);
+        return S3_FAILED;
+    }
+    memcpy(download->found_before, found, sizeof found);
+    etag_sum_free(&download->sum);
+    bucket->wire.moved -= download->received;
+    download->requested = download->received = 0;
+    download->file.run->sum_budget = 0; // so that the next turn comes at once
+    return S3_WAITING;
+}
+
+static enum s3_progress fill_temp(struct download *download, struct error *error) {
+    int64_t available = INT64_MAX;
+    bool receiving = false;
+    for (struct range **slot = download->ranges; slot < download->ranges + PARALLEL_PARTS; slot++) {
+        if (!advance_slot(download, slot, error))
+            return S3_FAILED;
+        receiving |= *slot != NULL;
+        int64_t settled = *slot ? LESSER((*slot)->written, (*slot)->end - 1) : INT64_MAX;
+        available = LESSER(available, settled);
+    }
+    if (!advance_sum(download, LESSER(available, download->requested), error))
+        return S3_FAILED;
+    if (receiving || download->thread || download->requested < download->file.size)
+        return S3_WAITING;
+    if (download->claim.strength == CLAIM_NONE)
+        return S3_DONE;
+    return etag_sum_is_done(&download->sum) ? judge_sum(download, error) : S3_WAITING;
+}
+
+// Some tools mark the folder "a/" with an empty object "a", which is listed, and so written, before it.
+static bool remove_marker_above(const struct batch_file *file) {
+    autofree char *path = text_copy(file->path);
+    struct stat status;
+    struct error unimportant;
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (tree_stat(file->run->root, path, &status, &unimportant))
+            return S_ISREG(status.st_mode) && status.st_size == 0 &&
+                   tree_remove(file->run->root, path, &unimportant);
+    }
+    return false;
+}
+
+static bool create_target(struct download *download, struct error *error) {
+    const struct batch_file *file = &download->file;
+    struct stat status;
+    if (file->is_folder ||
+        (file->is_listed && file->size == 0 && tree_stat(file->run->root, file->path, &status, error) &&
+         S_ISDIR(status.st_mode))) {
+        autoclose int folder = tree_open_folder(file->run->root, file->path, true, error);
+        return folder >= 0;
+    }
+    return temp_file_open(&download->temp, file->run->root, file->path, 0666, error) &&
+           temp_file_reserve(&download->temp, file->size, error);
+}
+
+static enum s3_progress fail_locally(const struct batch_file *file, struct error *error) {
+    s3_explain(file->run->bucket, "download", file->key, error);
+    return S3_FAILED;
+}
+
+// No range is asked of an empty object, so nothing else would show that it is there.
+static enum s3_progress find_empty(struct download *download, struct error *error) {
+    struct batch_file *file = &download->file;
+    enum s3_progress progress = s3_head_advance(&download->head, file->run->bucket, file->key, error);
+    if (progress != S3_DONE)
+        return progress;
+    if (!s3_reply_is_range(&download->head.call, NULL, &(struct content_range){0, -1, 0}, error))
+        return fail_locally(file, error);
+    adopt(file, &download->head.call);
+    return S3_DONE;
+}
+
+static enum s3_progress advance(struct batch_file *file, struct error *error) {
+    struct download *download = (struct download *)file;
+    enum s3_progress found = file->size == 0 && !file->is_listed ? find_empty(download, error) : S3_DONE;
+    if (found != S3_DONE)
+        return found;
+    if (!download->temp.path) {
+        if (!create_target(download, error) &&
+            !(file->is_listed && remove_marker_above(file) && create_target(download, error)))
+            return fail_locally(file, error);
+        if (!download->temp.path)
+            return S3_DONE;
+    }
+    enum s3_progress progress = fill_temp(download, error);
+    if (progress == S3_DONE && !temp_file_commit(&download->temp, file->modified, error))
+        return fail_locally(file, error);
+    return progress;
+}
+
+static void release(struct batch_file *file) {
+    struct download *download = (struct download *)file;
+    for (size_t i = 0; i < PARALLEL_PARTS; i++)
+        end_range(&download->ranges[i]);
+    end_part_query(download);
+    s3_head_clear(&download->head);
+    file->run->sum_threads -= download->thread != NULL;
+    sum_thread_stop(&download->thread);
+    etag_sum_free(&download->sum);
+    temp_file_discard(&download->temp);
+}
+
+const struct batch_direction batch_download = {sizeof(struct download), advance, release};

@@ -1,0 +1,274 @@
+#include "multipart.h"
+
+#include <stdlib.h>
+
+struct part_request {
+    struct s3_call call;
+    struct part *part;
+    char *query;
+};
+
+static struct s3_bucket *bucket_of(const struct multipart *multipart) {
+    return multipart->file->run->bucket;
+}
+
+struct part *multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5) {
+    if (!multipart->upload) {
+        multipart->upload = allocate(sizeof *multipart->upload);
+        *multipart->upload =
+            (struct multipart_upload){text_copy(multipart->file->key), text_copy(multipart->metadata),
+                                      text_copy(multipart->file->label), text_copy(multipart->source_etag)};
+    }
+    struct multipart_upload *upload = multipart->upload;
+    struct part *part = LIST_APPEND(upload->parts);
+    *part = (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, md5, !md5};
+    return part;
+}
+
+// The store took the checksum and the label as the upload began, so only the same bytes can finish it.
+static void resume(struct multipart *multipart) {
+    struct multipart_upload *upload = multipart->upload;
+    struct multipart_upload *earlier = multipart_recall(bucket_of(multipart), upload->key);
+    multipart->is_resumed = earlier && earlier->metadata && text_equal(earlier->metadata, upload->metadata) &&
+                            text_equal(earlier->label, upload->label);
+    if (multipart->is_resumed) {
+        upload->id_query = STEAL(earlier->id_query);
+        bool has_same_source = text_equal(earlier->source_etag, upload->source_etag);
+        for (size_t i = 0; i < LESSER(upload->parts.count, earlier->parts.count); i++) {
+            struct part *part = &upload->parts.items[i], *sent = &earlier->parts.items[i];
+            if (part->offset == sent->offset && part->length == sent->length &&
+                (!sent->is_copied || has_same_source))
+                part->etag = STEAL(sent->etag);
+        }
+    }
+    multipart_abort(bucket_of(multipart), earlier);
+}
+
+static void begin_control(struct multipart *multipart, const char *query, const char *document) {
+    s3_write_clear(&multipart->control);
+    multipart->control.call = (struct s3_call){bucket_of(multipart), "upload",       "POST",
+                                               multipart->file->key, .query = query, .document = document};
+}
+
+static void begin_creation(struct multipart *multipart) {
+    begin_control(multipart, "uploads=", "UploadId");
+    multipart->control.call.metadata = multipart->metadata;
+    multipart->control.call.label = multipart->file->label;
+    multipart->stage = MULTIPART_CREATING;
+}
+
+// Each stage's function gives S3_DONE once it has chosen the next stage, or the object is made.
+
+// So that a write that is bound to fail sends nothing.
+static enum s3_progress check(struct multipart *multipart, struct error *error) {
+    const struct batch_file *file = multipart->file;
+    enum s3_progress progress = file->if_etag
+                                    ? s3_condition_advance(&multipart->control.head, bucket_of(multipart),
+                                                           file->key, file->if_etag, error)
+                                    : S3_DONE;
+    if (progress != S3_DONE)
+        return progress;
+    resume(multipart);
+    if (multipart->is_resumed)
+        multipart->stage = MULTIPART_SENDING;
+    else
+        begin_creation(multipart);
+    return S3_DONE;
+}
+
+static enum s3_progress create(struct multipart *multipart, struct error *error) {
+    enum s3_progress progress = s3_call_advance(&multipart->control.call, error);
+    if (progress != S3_DONE)
+        return progress;
+    autofree char *id = xml_find(&multipart->control.call.exchange.reply, "UploadId");
+    autofree char *encoded = text_url_encode(id, "");
+    multipart->upload->id_query = text_format("uploadId=%s", encoded);
+    s3_write_clear(&multipart->control);
+    multipart->stage = MULTIPART_SENDING;
+    return S3_DONE;
+}
+
+static struct part_request *start_request(struct multipart *multipart) {
+    const struct batch_file *file = multipart->file;
+    struct multipart_upload *upload = multipart->upload;
+    while (multipart->started < upload->parts.count && upload->parts.items[multipart->started].etag)
+        multipart->started++;
+    struct part *part = upload->parts.items + multipart->started;
+    if (multipart->started == upload->parts.count || !batch_take_room(file->run, part->length))
+        return NULL;
+    struct part_request *request = allocate(sizeof *request);
+    request->part = part;
+    request->query = text_format("partNumber=%zu&%s", ++multipart->started, upload->id_query);
+    struct s3_call *call = &request->call;
+    *call = (struct s3_call){
+        file->run->bucket,     "upload", "PUT", file->key, .query = request->query, .offset = part->offset,
+        .length = part->length};
+    if (!part->is_copied) {
+        call->file = file->descriptor;
+        call->file_status = multipart->file_status;
+        call->md5 = part->md5;
+        call->accept = s3_accept_upload;
+    } else {
+        call->source = text_or(part->source, file->source);
+        // S3 takes no range of a small source.
+        call->copies_range = !part->source && part->length < multipart->source_size;
+        call->document = "ETag";
+    }
+    return request;
+}
+
+static void end_request(struct multipart *multipart, struct part_request **request) {
+    if (!*request)
+        return;
+    batch_return_room(multipart->file->run, (*request)->call.length);
+    s3_call_clear(&(*request)->call);
+    free((*request)->query);
+    free(STEAL(*request));
+}
+
+static void end_requests(struct multipart *multipart) {
+    for (size_t i = 0; i < PARALLEL_PARTS; i++)
+        end_request(multipart, &multipart->requests[i]);
+}
+
+bool multipart_classify_failure(const struct s3_call *call, bool reads_source, struct error *error) {
+    call->bucket->lacks_part_copy |= call->source && s3_reply_is_not_implemented(call);
+    if (text_equal(call->code, "NoSuchUpload"))
+        return store_classify(error, STORE_UNAVAILABLE); // the store dropped the parts
+    if (reads_source && (error->code == STORE_NOT_FOUND || text_equal(call->code, "InvalidRange") ||
+                         text_equal(call->code, "InvalidArgument")))
+        return store_classify(error, STORE_CHANGED);
+    return false;
+}
+
+static bool advance_slot(struct multipart *multipart, struct part_request **slot, struct error *error) {
+    while (*slot || (*slot = start_request(multipart))) {
+        struct s3_call *call = &(*slot)->call;
+        enum s3_progress progress = s3_call_advance(call, error);
+        if (progress != S3_DONE)
+            return progress == S3_WAITING || multipart_classify_failure(call, call->source, error);
+        autofree char *quoted = call->source ? xml_find(&call->exchange.reply, "ETag") : NULL;
+        (*slot)->part->etag = call->source ? etag_unquote(quoted) : s3_reply_etag(call);
+        end_request(multipart, slot);
+    }
+    return true;
+}
+
+static void begin_completion(struct multipart *multipart) {
+    const struct multipart_upload *upload = multipart->upload;
+    struct buffer *manifest = &multipart->manifest;
+    buffer_clear(manifest);
+    buffer_append_text(manifest,
+                       "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    for (size_t i = 0; i < upload->parts.count; i++) {
+        buffer_printf(manifest, "<Part><PartNumber>%zu</PartNumber><ETag>\"", i + 1);
+        xml_append_escaped(manifest, upload->parts.items[i].etag);
+        buffer_append_text(manifest, "\"</ETag></Part>");
+    }
+    buffer_append_text(manifest, "</CompleteMultipartUpload>");
+    begin_control(multipart, upload->id_query, "ETag");
+    struct s3_write *write = &multipart->control;
+    write->call.data = manifest->data;
+    write->call.length = (int64_t)manifest->length;
+    write->if_etag = multipart->file->if_etag;
+    write->checksum = multipart->file->checksum;
+    write->label = multipart->file->label;
+    write->is_repeat = multipart->is_resumed;
+    multipart->stage = MULTIPART_COMPLETING;
+}
+
+static enum s3_progress send_parts(struct multipart *multipart, struct error *error) {
+    if (multipart->is_relayed && !multipart_relay(multipart, error))
+        return S3_FAILED;
+    bool sending = false;
+    for (size_t i = 0; i < PARALLEL_PARTS; i++) {
+        if (!advance_slot(multipart, &multipart->requests[i], error))
+            return S3_FAILED;
+        sending |= multipart->requests[i] != NULL;
+    }
+    if (sending || multipart->started < multipart->upload->parts.count)
+        return S3_WAITING;
+    const struct batch_file *file = multipart->file;
+    if (multipart->file_status && !tree_is_unchanged(file->descriptor, multipart->file_status, error)) {
+        s3_explain(bucket_of(multipart), "upload", file->key, error);
+        return S3_FAILED;
+    }
+    s3_write_clear(&multipart->control);
+    multipart->stage = MULTIPART_VERIFYING;
+    return S3_DONE;
+}
+
+// A condition on each part's source would do, but SeaweedFS compares that with another ETag than it gives.
+static enum s3_progress verify_source(struct multipart *multipart, struct error *error) {
+    struct s3_head *head = &multipart->control.head;
+    const struct batch_file *file = multipart->file;
+    enum s3_progress progress =
+        multipart->source_etag ? s3_head_advance(head, bucket_of(multipart), file->source, error) : S3_DONE;
+    if (progress == S3_WAITING || (progress == S3_FAILED && error->code != STORE_NOT_FOUND))
+        return progress;
+    if (!text_equal(head->found.etag, multipart->source_etag)) {
+        (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
+        s3_explain(bucket_of(multipart), "copy to", file->key, error);
+        return S3_FAILED;
+    }
+    begin_completion(multipart);
+    return S3_DONE;
+}
+
+static enum s3_progress complete(struct multipart *multipart, struct error *error) {
+    struct s3_write *write = &multipart->control;
+    enum s3_progress progress = s3_write_advance(write, error);
+    if (progress != S3_DONE)
+        return progress;
+    text_replace(&multipart->file->etag, write->etag);
+    // If a look found the object, another upload may have made it, and this one is still to be given up.
+    if (!write->head.call.bucket)
+        free(STEAL(multipart->upload->id_query));
+    multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
+    return S3_DONE;
+}
+
+// The store has dropped the parts of an upload that waited for long, or an earlier completion has taken them.
+static enum s3_progress start_over(struct multipart *multipart) {
+    end_requests(multipart);
+    FOR_EACH (part, multipart->upload->parts)
+        free(STEAL(part->etag));
+    begin_creation(multipart);
+    struct multipart_upload *earlier = allocate(sizeof *earlier);
+    *earlier = (struct multipart_upload){text_copy(multipart->upload->key),
+                                         .id_query = STEAL(multipart->upload->id_query)};
+    multipart_abort(bucket_of(multipart), earlier);
+    multipart->started = 0;
+    multipart->is_resumed = false;
+    return S3_DONE;
+}
+
+enum s3_progress multipart_advance(struct multipart *multipart, struct error *error) {
+    static enum s3_progress (*const stages[])(struct multipart *, struct error *) = {
+        [MULTIPART_CHECKING] = check,      [MULTIPART_CREATING] = create,
+        [MULTIPART_SENDING] = send_parts,  [MULTIPART_VERIFYING] = verify_source,
+        [MULTIPART_COMPLETING] = complete,
+    };
+    enum s3_progress progress = S3_DONE;
+    while (progress == S3_DONE && multipart->upload) {
+        progress = stages[multipart->stage](multipart, error);
+        if (progress == S3_FAILED && error->code == STORE_UNAVAILABLE && multipart->is_resumed)
+            progress = start_over(multipart);
+    }
+    if (progress == S3_FAILED && error->code != STORE_OUTAGE && error->code != STORE_CANCELLED) {
+        end_requests(multipart);
+        multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
+    }
+    return progress;
+}
+
+void multipart_clear(struct multipart *multipart) {
+    end_requests(multipart);
+    s3_write_clear(&multipart->control);
+    buffer_free(&multipart->manifest);
+    if (multipart->upload && multipart->upload->id_query)
+        multipart_remember(bucket_of(multipart), multipart->upload);
+    else
+        multipart_free(multipart->upload);
+    *multipart = (struct multipart){0};
+}

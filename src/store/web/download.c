@@ -1,0 +1,239 @@
+// Downloads URLs, several at once. Each resumes after a cut, is checked, and only then gets its name.
+#include <ffdl/store/web.h>
+#include <ffdl/store/web/client.h>
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define PARALLEL_FILES 8
+#define BLOB_ID_LENGTH 40
+
+struct fetch {
+    struct web_file file;
+    const struct web_batch *batch;
+    struct wire *wire;
+    struct exchange exchange;
+    struct backoff backoff;
+    struct temp_file temp;
+    EVP_MD_CTX *hash;
+    char *version; // a strong ETag, or a date
+    int64_t total; // -1 if untold
+    int64_t length, furthest;
+    bool accepted; // the current reply
+};
+
+static const char *version_of(const struct exchange *exchange) {
+    const char *etag = exchange_header(exchange, "ETag");
+    return etag && !text_starts_with(etag, "W/") ? etag : exchange_header(exchange, "Last-Modified");
+}
+
+static bool is_blob(const struct web_file *file) {
+    return text_is_hexadecimal(file->checksum, BLOB_ID_LENGTH);
+}
+
+static void drop_content(struct fetch *fetch) {
+    fetch->wire->moved -= fetch->length;
+    fetch->length = 0;
+}
+
+static bool start_over(struct fetch *fetch, struct error *error) {
+    const struct web_file *file = &fetch->file;
+    drop_content(fetch);
+    fetch->total = exchange_length(&fetch->exchange);
+    if (file->size >= 0 && fetch->total >= 0 && fetch->total != file->size)
+        return store_fail(error, STORE_WRONG_CHECKSUM, "the reply has %lld bytes, and the listing %lld",
+                          (long long)fetch->total, (long long)file->size);
+    fetch->total = GREATER(fetch->total, file->size);
+    text_replace(&fetch->version, version_of(&fetch->exchange));
+    EVP_DigestInit_ex(fetch->hash, is_blob(file) ? EVP_sha1() : EVP_sha256(), NULL);
+    if (is_blob(file)) {
+        autofree char *heading = text_format("blob %lld", (long long)file->size);
+        EVP_DigestUpdate(fetch->hash, heading, strlen(heading) + 1);
+    }
+    if (ftruncate(fetch->temp.descriptor, 0) != 0)
+        return store_fail_errno(error, "cannot write %s", file->path);
+    if (fetch->batch->total && fetch->total >= 0) {
+        *fetch->batch->total = fetch->total;
+        if (!wire_has_room(fetch->wire, fetch->batch->root, fetch->total, error))
+            return false;
+    }
+    return temp_file_reserve(&fetch->temp, fetch->total, error);
+}
+
+static bool accept_reply(struct fetch *fetch, struct error *error) {
+    const struct exchange *exchange = &fetch->exchange;
+    fetch->accepted = true;
+    if (exchange_status(exchange) != 206)
+        return start_over(fetch, error);
+    struct content_range range;
+    if (fetch->length > 0 && wire_parse_range(exchange_header(exchange, "Content-Range"), &range) &&
+        range.first == fetch->length && (fetch->total < 0 || range.total == fetch->total) &&
+        text_equal(text_or(version_of(exchange), fetch->version), fetch->version)) {
+        fetch->total = range.total;
+        return true;
+    }
+    drop_content(fetch);
+    return store_fail(error, STORE_UNAVAILABLE,
+                      "the server sent another range or version than was asked for");
+}
+
+static bool receive(struct exchange *exchange, const char *data, size_t length) {
+    struct fetch *fetch = exchange->owner;
+    if (!fetch->accepted && !accept_reply(fetch, &exchange->refusal))
+        return false;
+    if (fetch->total >= 0 && (int64_t)length > fetch->total - fetch->length)
+        return store_fail(&exchange->refusal, STORE_WRONG_CHECKSUM, "the reply has over its %lld bytes",
+                          (long long)fetch->total);
+    if (!tree_write_at(fetch->temp.descriptor, data, length, fetch->length))
+        return store_fail_errno(&exchange->refusal, "cannot write %s", fetch->file.path);
+    if (fetch->file.checksum)
+        EVP_DigestUpdate(fetch->hash, data, length);
+    fetch->length += (int64_t)length;
+    fetch->wire->moved += (int64_t)length;
+    return true;
+}
+
+static void start_try(struct fetch *fetch) {
+    struct exchange *exchange = &fetch->exchange;
+    web_prepare(exchange, fetch->wire, &(struct web_request){fetch->file.url, fetch->file.headers});
+    curl_easy_setopt(exchange->handle, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+    // With neither a version nor a checksum, halves of two different files could be joined unnoticed.
+    if (fetch->length > 0 && (fetch->version || fetch->file.checksum)) {
+        exchange_add_header(exchange, "Range: bytes=%lld-", (long long)fetch->length);
+        if (fetch->version)
+            exchange_add_header(exchange, "If-Range: %s", fetch->version);
+    }
+    fetch->accepted = false;
+    exchange_start(exchange);
+}
+
+static bool check_reply(struct fetch *fetch, struct error *error) {
+    if (exchange_status(&fetch->exchange) == 416 && fetch->length > 0) {
+        drop_content(fetch);
+        return store_fail(error, STORE_UNAVAILABLE, "the server cannot resume");
+    }
+    if (!web_succeeded(&fetch->exchange, error) || (!fetch->accepted && !accept_reply(fetch, error)))
+        return false;
+    return fetch->total < 0 || fetch->length == fetch->total ||
+           store_fail(error, STORE_UNAVAILABLE, "the reply ended early");
+}
+
+static bool check_hash(struct fetch *fetch, struct error *error) {
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned length = 0;
+    char found[SHA256_HEX_SIZE];
+    EVP_DigestFinal_ex(fetch->hash, digest, &length);
+    hex_encode(found, digest, length);
+    return !fetch->file.checksum || strcasecmp(found, fetch->file.checksum) == 0 ||
+           store_fail(error, STORE_WRONG_CHECKSUM, "it has the %s %s, not %s",
+                      is_blob(&fetch->file) ? "blob ID" : "sha256", found, fetch->file.checksum);
+}
+
+static void end_fetch(struct fetch *fetch) {
+    exchange_clear(&fetch->exchange);
+    temp_file_discard(&fetch->temp);
+    EVP_MD_CTX_free(fetch->hash);
+    free(fetch->version);
+    free(fetch->file.url);
+    free(fetch->file.path);
+    free(fetch->file.checksum);
+    texts_free(&fetch->file.headers);
+    *fetch = (struct fetch){0};
+}
+
+// After a try has ended: frees the slot, or schedules another try.
+static bool conclude_try(struct fetch *fetch, struct error *error) {
+    if (check_reply(fetch, error) && check_hash(fetch, error) && temp_file_commit(&fetch->temp, 0, error)) {
+        backoff_end(&fetch->backoff, fetch->wire, true);
+        end_fetch(fetch);
+        return true;
+    }
+    autofree char *shown = url_without_secrets(fetch->file.url);
+    error_wrap(error, "cannot download %s", shown);
+    if (fetch->length > fetch->furthest) {
+        fetch->furthest = fetch->length;
+        backoff_end(&fetch->backoff, fetch->wire, false);
+    }
+    bool is_retried = backoff_schedule(&fetch->backoff, &fetch->exchange, fetch->wire, error);
+    exchange_clear(&fetch->exchange);
+    return is_retried;
+}
+
+static bool admit(struct fetch *fetch, struct wire *wire, const struct web_batch *batch,
+                  struct error *error) {
+    if (!batch->next(batch->context, &fetch->file, error))
+        return false;
+    if (!fetch->file.url)
+        return true;
+    *fetch =
+        (struct fetch){fetch->file, batch, wire, {receive, fetch}, .hash = EVP_MD_CTX_new(), .total = -1};
+    return temp_file_open(&fetch->temp, batch->root, fetch->file.path,
+                          fetch->file.is_executable ? 0777 : 0666, error);
+}
+
+static bool run_batch(struct fetch *slots, struct wire *wire, const struct web_batch *batch,
+                      struct error *error) {
+    for (bool is_exhausted = false;;) {
+        bool is_busy = false;
+        for (struct fetch *fetch = slots; fetch < slots + PARALLEL_FILES; fetch++) {
+            if (fetch->exchange.state == EXCHANGE_ENDED && !conclude_try(fetch, error))
+                return false;
+            if (!fetch->file.url && !is_exhausted && !admit(fetch, wire, batch, error))
+                return false;
+            is_exhausted |= !fetch->file.url;
+            is_busy |= fetch->file.url != NULL;
+            if (fetch->file.url && fetch->exchange.state == EXCHANGE_IDLE &&
+                backoff_is_due(&fetch->backoff, wire))
+                start_try(fetch);
+        }
+        if (!is_busy)
+            return store_report(&wire->observer, wire->moved, error);
+        if (!wire_run(wire, true, error))
+            return false;
+    }
+}
+
+bool web_download_all(struct wire *wire, const struct web_batch *batch, struct error *error) {
+    struct fetch slots[PARALLEL_FILES] = {0};
+    bool is_done = run_batch(slots, wire, batch, error);
+    for (size_t i = 0; i < PARALLEL_FILES; i++)
+        end_fetch(&slots[i]);
+    return is_done;
+}
+
+static bool next_alone(void *context, struct web_file *file, struct error *error) {
+    (void)error;
+    struct web_file *only = context;
+    if (only->url)
+        *file = (struct web_file){text_copy(STEAL(only->url)), .path = text_copy(only->path),
+                                  .checksum = text_copy(only->checksum), .size = -1};
+    return true;
+}
+
+bool web_download(const struct web_download *download, struct error *error) {
+    autofree char *url = url_normalize(download->url, NULL);
+    if (!url)
+        return store_fail(error, STORE_INVALID, "the URL for %s is not a valid http:// or https:// address",
+                          download->path);
+    autofree char *shown = url_without_secrets(url);
+    autofree char *expected = text_trim(text_copy(text_or(download->sha256, "")));
+    if (*expected && !text_is_hexadecimal(expected, SHA256_HEX_SIZE - 1))
+        return store_fail(error, STORE_INVALID, "the sha256 of %s must be 64 hexadecimal digits, not \"%s\"",
+                          shown, expected);
+    struct web_file only = {url, .path = (char *)download->path, .checksum = *expected ? expected : NULL};
+    CLEANUP(wire_close) struct wire wire;
+    return wire_open(&wire, download->ca_file, download->observer, error) &&
+           web_download_all(&wire, &(struct web_batch){download->root, next_alone, &only, download->total},
+                            error);
+}
+
+char *web_file_name(const char *url) {
+    autofree char *path = url_part(url, CURLUPART_PATH, CURLU_URLDECODE);
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    const char *name = slash ? slash + 1 : "";
+    bool usable = *name && !text_equal(name, ".") && !text_equal(name, "..") && strlen(name) <= NAME_MAX;
+    return text_copy(usable ? name : "download");
+}

@@ -1,0 +1,89 @@
+#include "testing.h"
+
+#include <ffdl/store/checksum.h>
+
+#define SOME_MD5 "0123456789abcdef0123456789abcdef"
+#define OTHER_MD5 "ffffffffffffffffffffffffffffffff"
+
+static void check_sum(const unsigned char *content, int64_t size, int64_t part_size, uint64_t *seed) {
+    autofree unsigned char *scratch = allocate(ETAG_SCRATCH_SIZE);
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, -1, size, part_size);
+    sum.memory = (const char *)content;
+    sum.lanes.is_portable = random_below(seed, 3) == 0;
+    struct error error;
+    for (int64_t available = 0; !etag_sum_is_done(&sum);) {
+        available += (int64_t)random_below(seed, (uint64_t)(size - available) + 1);
+        assert_true(etag_sum_advance(&sum, available, &(int64_t){100000}, scratch, &error));
+        assert_true(available == size || !etag_sum_is_done(&sum));
+    }
+    for (int64_t i = 0; i < (int64_t)sum.part_count; i++) {
+        unsigned char expected[MD5_SIZE];
+        int64_t length = part_size ? LESSER(part_size, size - i * part_size) : size;
+        EVP_Digest(content + i * part_size, (size_t)length, expected, NULL, EVP_md5(), NULL);
+        assert_memory_equal(sum.parts[i], expected, MD5_SIZE);
+    }
+}
+
+static void every_part_sums_as_openssl_says(void **state) {
+    uint64_t seed = 1;
+    autofree unsigned char *content = allocate(2 * MIB);
+    for (size_t i = 0; i < 2 * MIB; i++)
+        content[i] = (unsigned char)random_below(&seed, 256);
+    for (int64_t part_size = 1; part_size <= 130; part_size++) // each way that padding can fall
+        check_sum(content, (int64_t)random_below(&seed, 40 * (uint64_t)part_size), part_size, &seed);
+    const int64_t part_sizes[] = {0, 32 * KIB, 64 * KIB + 1, 100003, 700000};
+    for (size_t i = 0; i < COUNT_OF(part_sizes); i++)
+        check_sum(content, 2 * MIB, part_sizes[i], &seed);
+    check_sum(content, 0, 0, &seed);
+    // The last part shares the lanes, and ends before, at or after the end of one of their steps.
+    const int64_t last_sizes[] = {1, 32 * KIB - 1, 32 * KIB, 32 * KIB + 1, 64 * KIB, 69999, 70000};
+    const int64_t whole_parts[] = {3, 8, 15, 19};
+    for (size_t i = 0; i < COUNT_OF(last_sizes); i++)
+        for (size_t j = 0; j < COUNT_OF(whole_parts); j++)
+            check_sum(content, whole_parts[j] * 70000 + last_sizes[i], 70000, &seed);
+}
+
+static void claims_follow_what_the_reply_proves(void **state) {
+    static const struct {
+        const char *metadata, *etag, *encryption;
+        struct etag_claim claim;
+    } cases[] = {
+        {NULL, SOME_MD5, NULL, {CLAIM_CERTAIN, SOME_MD5, 0}},
+        {NULL, SOME_MD5, "AES256", {CLAIM_LIKELY, SOME_MD5, 0}},
+        {NULL, SOME_MD5 "-1", NULL, {CLAIM_LIKELY, SOME_MD5 "-1", 100}},
+        {NULL, SOME_MD5 "-3", NULL, {CLAIM_LIKELY, SOME_MD5 "-3", -1}},
+        {NULL, SOME_MD5, "aws:kms", {CLAIM_NONE}},
+        {NULL, SOME_MD5 "-10001", NULL, {CLAIM_NONE}},
+        {NULL, "opaque", NULL, {CLAIM_NONE}},
+        {OTHER_MD5 "/0", SOME_MD5, "aws:kms", {CLAIM_CERTAIN, OTHER_MD5, 0}},
+        {OTHER_MD5 "-3/40", "opaque", NULL, {CLAIM_CERTAIN, OTHER_MD5 "-3", 40}},
+        {OTHER_MD5 "/0", SOME_MD5, NULL, {CLAIM_CERTAIN, SOME_MD5, 0}},
+        {OTHER_MD5 "/0", SOME_MD5, "AES256", {CLAIM_LIKELY, SOME_MD5, 0}},
+        {SOME_MD5 "/0", SOME_MD5, "AES256", {CLAIM_CERTAIN, SOME_MD5, 0}},
+        {OTHER_MD5 "-3/1", "opaque", NULL, {CLAIM_NONE}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct etag_claim claim = etag_claim_of(cases[i].metadata, cases[i].etag, cases[i].encryption, 100);
+        assert_int_equal(claim.strength, cases[i].claim.strength);
+        assert_string_equal(claim.etag, cases[i].claim.etag);
+        assert_int_equal(claim.part_size, cases[i].claim.part_size);
+    }
+}
+
+static void parts_obey_the_limits_of_s3(void **state) {
+    assert_int_equal(etag_part_size(16 * MIB), 0);
+    for (int64_t size = 16 * MIB + 1; size < (int64_t)48 << 40; size += size / 3) {
+        assert_in_range(etag_part_size(size), 5 * MIB, 5120 * MIB);
+        assert_in_range(etag_count_parts(size, etag_part_size(size)), 2, S3_PART_LIMIT);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_part_sums_as_openssl_says),
+        cmocka_unit_test(claims_follow_what_the_reply_proves),
+        cmocka_unit_test(parts_obey_the_limits_of_s3),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
