@@ -58,7 +58,7 @@ bool temp_file_reserve(struct temp_file *temp, int64_t size, struct error *error
     return store_fail_errno(error, "cannot write the %lld bytes of %s", (long long)size, temp->path);
 }
 
-static bool put_in_place(struct temp_file *temp) {
+static bool rename_to_target(struct temp_file *temp) {
     const char *slash = strrchr(temp->path, '/');
     if (renameat(temp->folder, temp->name, temp->folder, slash ? slash + 1 : temp->path) != 0)
         return false;
@@ -73,7 +73,7 @@ bool temp_file_commit(struct temp_file *temp, int64_t modified, struct error *er
                  (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {modified / 1000, modified % 1000 * 1000000}});
     int descriptor = temp->descriptor;
     temp->descriptor = -1;
-    if (close(descriptor) == 0 && put_in_place(temp)) // NFS reports a full disk on close
+    if (close(descriptor) == 0 && rename_to_target(temp)) // NFS reports a full disk on close
         return true;
     (void)store_fail_errno(error, "cannot write %s", temp->path);
     temp_file_discard(temp);
@@ -110,7 +110,7 @@ bool tree_link(int root, const char *path, const char *target, struct error *err
     autotemp temp = {0};
     if (!prepare(&temp, root, path, error))
         return false;
-    return (symlinkat(target, temp.folder, temp.name) == 0 && put_in_place(&temp)) ||
+    return (symlinkat(target, temp.folder, temp.name) == 0 && rename_to_target(&temp)) ||
            store_fail_errno(error, "cannot make the symlink %s", path);
 }
 

@@ -13,7 +13,7 @@
 #define DEAD_PEER_TIMEOUT SECONDS(30)
 
 // Apart from its channel, since libuv uses it until it has closed.
-struct wire {
+struct connection {
     uv_tcp_t tcp;
     uv_connect_t connecting;
     struct http_channel *channel; // NULL once it is closing
@@ -29,7 +29,7 @@ struct http_channel {
     uv_loop_t *loop;
     void (*on_done)(void *context, const struct http_response *response);
     void *context;
-    struct wire *wire;
+    struct connection *connection;
     struct wakeup *deadline;
 
     bool is_busy;
@@ -47,11 +47,11 @@ static void on_closed(uv_handle_t *tcp) {
 }
 
 static void hang_up(struct http_channel *channel) {
-    struct wire *wire = STEAL(channel->wire);
-    if (!wire)
+    struct connection *connection = STEAL(channel->connection);
+    if (!connection)
         return;
-    wire->channel = NULL;
-    uv_close((uv_handle_t *)&wire->tcp, on_closed);
+    connection->channel = NULL;
+    uv_close((uv_handle_t *)&connection->tcp, on_closed);
 }
 
 static void finish(struct http_channel *channel, const char *failure) {
@@ -113,7 +113,7 @@ static void lend_buffer(uv_handle_t *tcp, size_t wanted, uv_buf_t *buffer) {
 }
 
 static void on_read(uv_stream_t *tcp, ssize_t length, const uv_buf_t *buffer) {
-    struct http_channel *channel = ((struct wire *)tcp->data)->channel;
+    struct http_channel *channel = ((struct connection *)tcp->data)->channel;
     if (length == 0)
         return;
     if (!channel->is_busy)
@@ -125,7 +125,7 @@ static void on_read(uv_stream_t *tcp, ssize_t length, const uv_buf_t *buffer) {
 }
 
 static void on_connected(uv_connect_t *connecting, int status) {
-    struct http_channel *channel = ((struct wire *)connecting->handle->data)->channel;
+    struct http_channel *channel = ((struct connection *)connecting->handle->data)->channel;
     if (!channel)
         return;
     if (status == 0)
@@ -148,13 +148,14 @@ static void bound_silence(uv_tcp_t *tcp) {
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){DEAD_PEER_TIMEOUT}, sizeof(int));
 }
 
-static int open_wire(struct http_channel *channel, const struct sockaddr_in6 *peer) {
-    struct wire *wire = channel->wire = allocate(sizeof *wire);
-    *wire = (struct wire){.tcp.data = wire, .channel = channel, .peer = *peer};
-    uv_tcp_init(channel->loop, &wire->tcp);
-    int fault = uv_tcp_connect(&wire->connecting, &wire->tcp, (const struct sockaddr *)peer, on_connected);
+static int open_connection(struct http_channel *channel, const struct sockaddr_in6 *peer) {
+    struct connection *connection = channel->connection = allocate(sizeof *connection);
+    *connection = (struct connection){.tcp.data = connection, .channel = channel, .peer = *peer};
+    uv_tcp_init(channel->loop, &connection->tcp);
+    int fault = uv_tcp_connect(&connection->connecting, &connection->tcp, (const struct sockaddr *)peer,
+                               on_connected);
     if (!fault)
-        bound_silence(&wire->tcp);
+        bound_silence(&connection->tcp);
     return fault;
 }
 
@@ -165,15 +166,15 @@ static void on_sent(uv_write_t *write, int status) {
     free(write);
 }
 
-static int send_request(struct wire *wire, const struct http_post *post) {
-    bool is_v6 = wire->peer.sin6_family == AF_INET6;
+static int send_request(struct connection *connection, const struct http_post *post) {
+    bool is_v6 = connection->peer.sin6_family == AF_INET6;
     struct sending *sending = allocate(sizeof *sending);
     sending->text = text_format("POST %s HTTP/1.1\r\nHost: %s%s%s:%d\r\nContent-Type: application/json\r\n"
                                 "Content-Length: %zu\r\n%s\r\n\r\n%s",
                                 post->path, is_v6 ? "[" : "", post->address, is_v6 ? "]" : "", post->port,
                                 strlen(post->body), post->header, post->body);
     uv_buf_t whole = uv_buf_init(sending->text, strlen(sending->text));
-    int fault = uv_write(&sending->write, (uv_stream_t *)&wire->tcp, &whole, 1, on_sent);
+    int fault = uv_write(&sending->write, (uv_stream_t *)&connection->tcp, &whole, 1, on_sent);
     if (fault)
         on_sent(&sending->write, fault);
     return fault;
@@ -185,9 +186,9 @@ bool http_channel_post(struct http_channel *channel, const struct http_post *pos
                                        uv_ip6_addr(post->address, post->port, &peer)))
         return false;
     http_channel_cancel(channel);
-    if (channel->wire && memcmp(&channel->wire->peer, &peer, sizeof peer) != 0)
+    if (channel->connection && memcmp(&channel->connection->peer, &peer, sizeof peer) != 0)
         hang_up(channel);
-    bool is_open = channel->wire != NULL;
+    bool is_open = channel->connection != NULL;
     http_parser_init(&channel->parser, HTTP_RESPONSE);
     channel->parser.data = channel;
     channel->is_busy = true;
@@ -195,8 +196,8 @@ bool http_channel_post(struct http_channel *channel, const struct http_post *pos
     channel->received = 0;
     channel->reply_limit = post->reply_limit;
     channel->end_time = time_monotonic() + post->timeout;
-    int fault = is_open ? 0 : open_wire(channel, &peer);
-    channel->early_fault = fault ? fault : send_request(channel->wire, post);
+    int fault = is_open ? 0 : open_connection(channel, &peer);
+    channel->early_fault = fault ? fault : send_request(channel->connection, post);
     if (channel->early_fault)
         hang_up(channel);
     wakeup_set(channel->deadline, channel->early_fault ? 0 : is_open ? post->timeout : post->connect_timeout);

@@ -23,7 +23,7 @@ static int on_target(http_parser *parser, const char *data, size_t length) {
     return add_to_head(reader, &reader->target, data, length);
 }
 
-// Names and values come in pieces. A name has an even place in the list, and its value the next.
+// Names and values come in pieces. A name has an even index in the list, and its value the next.
 static int add_to_header(struct request_reader *reader, bool is_name, const char *data, size_t length) {
     if (reader->headers.count % 2 != (size_t)is_name)
         (void)LIST_APPEND(reader->headers);

@@ -271,7 +271,7 @@ struct http_server *http_server_start(uv_loop_t *loop, const struct http_server_
 }
 
 int http_server_port(const struct http_server *server) {
-    struct sockaddr_in6 address = {0}; // the port has the same place in both families
+    struct sockaddr_in6 address = {0}; // the port has the same offset in both families
     int size = sizeof address;
     uv_tcp_getsockname(&server->listener, (struct sockaddr *)&address, &size);
     return ntohs(address.sin6_port);

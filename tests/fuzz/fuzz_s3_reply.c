@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     free(xml_find(&document, "Code"));
 
     struct content_range range;
-    if (wire_parse_range(document.data, &range) && (range.first < 0 || range.last >= range.total))
+    if (content_range_parse(document.data, &range) && (range.first < 0 || range.last >= range.total))
         abort();
     autofree char *etag = etag_unquote(document.data);
     struct etag_claim claim = etag_claim_of(document.data, etag, size % 2 ? "AES256" : NULL, 1 << 30);

@@ -7,13 +7,13 @@
 #include <curl/curl.h>
 
 // With a download's two descriptors each, two buckets stay within the usual limit of 1,024.
-#define WIRE_CONNECTIONS 128
+#define POOL_CONNECTIONS 128
 
-struct wire {
+struct connection_pool {
     CURLM *multi;
     int events;      // epoll
     int64_t timer;   // when curl wants to run, or -1
-    int64_t wake_at; // see wire_wake; or 0
+    int64_t wake_at; // see pool_wake; or 0
     int64_t ticked;
     struct exchange *running;
     LIST_OF(CURL *) spare_handles;
@@ -25,8 +25,9 @@ struct wire {
     unsigned finished; // exchanges that ended since the last wait
 };
 
-static inline bool wire_has_room(const struct wire *wire, int folder, int64_t bytes, struct error *error) {
-    return !wire->observer.has_room || wire->observer.has_room(wire->observer.context, folder, bytes, error);
+static inline bool pool_has_room(const struct connection_pool *pool, int folder, int64_t bytes,
+                                 struct error *error) {
+    return !pool->observer.has_room || pool->observer.has_room(pool->observer.context, folder, bytes, error);
 }
 
 struct exchange {
@@ -34,11 +35,11 @@ struct exchange {
     // Takes the body of a 2xx reply, which otherwise goes to `reply`. A failure goes in `refusal`.
     bool (*receive)(struct exchange *exchange, const char *data, size_t length);
     void *owner;
-    size_t reply_limit; // 0: WIRE_REPLY_LIMIT
+    size_t reply_limit; // 0: EXCHANGE_REPLY_LIMIT
     int stalls;         // in a row: each doubles the silence allowed, as a store may just be slow
 
     enum { EXCHANGE_IDLE, EXCHANGE_RUNNING, EXCHANGE_ENDED } state;
-    struct wire *wire;
+    struct connection_pool *pool;
     CURL *handle;
     struct curl_slist *headers;
     struct buffer reply;
@@ -49,21 +50,21 @@ struct exchange {
     struct exchange *prev, *next;
 };
 
-#define WIRE_REPLY_LIMIT (8 * MIB)
+#define EXCHANGE_REPLY_LIMIT (8 * MIB)
 
-bool wire_open(struct wire *wire, const char *ca_file, const struct store_observer *observer,
+bool pool_open(struct connection_pool *pool, const char *ca_file, const struct store_observer *observer,
                struct error *error);
-void wire_close(struct wire *wire);
+void pool_close(struct connection_pool *pool);
 // Moves what can be moved. With `wait`, first sleeps until there is something to do. Fails if cancelled.
-bool wire_run(struct wire *wire, bool wait, struct error *error);
-void wire_wake(struct wire *wire, int64_t time); // the next wait ends by then
-bool wire_trust(struct wire *wire, const char *ca_file, struct error *error);
+bool pool_run(struct connection_pool *pool, bool wait, struct error *error);
+void pool_wake(struct connection_pool *pool, int64_t time); // the next wait ends by then
+bool pool_trust(struct connection_pool *pool, const char *ca_file, struct error *error);
 
 // Makes a GET, whose handle the owner may change before starting it.
-void exchange_prepare(struct exchange *exchange, struct wire *wire, const char *url);
+void exchange_prepare(struct exchange *exchange, struct connection_pool *pool, const char *url);
 PRINTF_LIKE(2) void exchange_add_header(struct exchange *exchange, const char *format, ...);
 void exchange_start(struct exchange *exchange);
-bool exchange_finish(struct exchange *exchange, struct error *error); // runs the wire until it ends
+bool exchange_finish(struct exchange *exchange, struct error *error); // runs the pool until it ends
 void exchange_clear(struct exchange *exchange);                       // stops it, if it runs
 #define autoexchange CLEANUP(exchange_clear) struct exchange
 
@@ -75,13 +76,13 @@ const char *exchange_header(const struct exchange *exchange, const char *name); 
 int64_t exchange_length(const struct exchange *exchange);                       // -1 if untold
 // Whether a whole reply came, of any status. Causes worth a retry give STORE_UNAVAILABLE.
 bool exchange_arrived(const struct exchange *exchange, struct error *error);
-enum store_failure wire_failure_of_status(int status);
+enum store_failure store_failure_of_status(int status);
 
 struct content_range {
     int64_t first, last, total;
 };
 
-bool wire_parse_range(const char *text, struct content_range *range);
+bool content_range_parse(const char *text, struct content_range *range);
 
 // The pace of one request's retries.
 struct backoff {
@@ -91,10 +92,11 @@ struct backoff {
 
 // Schedules a retry and returns true, unless the error is final or the observer's patience is spent,
 // which makes it STORE_OUTAGE.
-bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct wire *wire,
+bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct connection_pool *pool,
                       struct error *error);
-bool backoff_is_due(const struct backoff *backoff, struct wire *wire); // if not, the wire wakes when it is
-void backoff_end(struct backoff *backoff, struct wire *wire, bool worked);
+bool backoff_is_due(const struct backoff *backoff,
+                    struct connection_pool *pool); // if not, the pool wakes when it is
+void backoff_end(struct backoff *backoff, struct connection_pool *pool, bool worked);
 
 // ---- Addresses, through curl's parser.
 

@@ -7,13 +7,13 @@
 
 #define PARALLEL_PARTS 8 // of one file
 
-enum s3_progress { S3_WAITING, S3_DONE, S3_FAILED };
+enum io_progress { IO_WAITING, IO_DONE, IO_FAILED };
 
 struct batch_run {
     struct s3_bucket *bucket;
     int root;
     int load;           // of the requests in flight
-    int64_t sum_budget; // bytes that may be summed before the wire runs again
+    int64_t sum_budget; // bytes that may be summed before the pool runs again
     unsigned char *scratch;
     int sum_threads;
     enum { PADDING_UNKNOWN, PADDING_ABSENT, PADDING_PRESENT } padding;
@@ -22,7 +22,7 @@ struct batch_run {
 };
 
 // The start of each direction's own struct.
-struct batch_file {
+struct transfer {
     struct batch_run *run;
     char *key, *path, *etag;
     int64_t size, modified;
@@ -35,27 +35,27 @@ struct batch_file {
     char checksum[ETAG_SIZE];
     int descriptor;
     bool may_grow, may_resend;
-    struct batch_file *prev, *next;
+    struct transfer *prev, *next;
 };
 
-struct batch_direction {
+struct transfer_kind {
     size_t file_size;
-    enum s3_progress (*advance)(struct batch_file *file, struct error *error);
-    void (*release)(struct batch_file *file);
+    enum io_progress (*advance)(struct transfer *file, struct error *error);
+    void (*release)(struct transfer *file);
 };
 
 // Where the files come from, and who learns what became of them.
 struct batch_feed {
     // Fills in the file with texts of its own, or leaves its key NULL at the end.
-    bool (*next)(void *context, struct batch_file *file, struct error *error);
+    bool (*next)(void *context, struct transfer *file, struct error *error);
     // `error` says why a file is not done. False ends the batch.
-    bool (*ended)(void *context, const struct batch_file *file, bool is_done, struct error *error);
+    bool (*ended)(void *context, const struct transfer *file, bool is_done, struct error *error);
     void *context;
     int root;
 };
 
 bool batch_transfer(struct s3_bucket *bucket, const struct batch_feed *feed,
-                    const struct batch_direction *direction, struct error *error);
+                    const struct transfer_kind *direction, struct error *error);
 // A request that moves `length` bytes takes room while it lasts.
 bool batch_take_room(struct batch_run *run, int64_t length);
 void batch_return_room(struct batch_run *run, int64_t length);

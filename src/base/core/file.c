@@ -40,14 +40,14 @@ bool file_write_all(int descriptor, const void *data, size_t length) {
 }
 
 bool file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *error) {
-    autofree char *draft = text_format("%s.XXXXXX", path);
-    autoclose int file = mkostemp(draft, O_CLOEXEC);
+    autofree char *temp = text_format("%s.XXXXXX", path);
+    autoclose int file = mkostemp(temp, O_CLOEXEC);
     if (file < 0)
         return error_from_errno(error, "cannot write %s", path);
-    if (file_write_all(file, data, length) && fchmod(file, mode) == 0 && rename(draft, path) == 0)
+    if (file_write_all(file, data, length) && fchmod(file, mode) == 0 && rename(temp, path) == 0)
         return true;
     error_from_errno(error, "cannot write %s", path);
-    unlink(draft);
+    unlink(temp);
     return false;
 }
 

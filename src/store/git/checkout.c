@@ -24,9 +24,9 @@ static bool locate(struct git_clone *clone, const char *url, struct error *error
     autotexts headers = {0};
     texts_append(&headers, "Git-Protocol: version=2");
     texts_append(&headers, "User-Agent: git/2 (ffdl/" FFDL_VERSION ")"); // some forges route by it
-    visit_authorize(clone->visit, service, &headers);
+    remote_authorize(clone->remote, service, &headers);
     autoexchange exchange = {.receive = exchange_hang_up};
-    if (!web_ask(&exchange, &clone->visit->wire, &(struct web_request){service, headers}, error))
+    if (!web_ask(&exchange, &clone->remote->pool, &(struct web_request){service, headers}, error))
         return false;
     char *reached = NULL;
     curl_easy_getinfo(exchange.handle, CURLINFO_EFFECTIVE_URL, &reached);
@@ -39,11 +39,11 @@ static bool locate(struct git_clone *clone, const char *url, struct error *error
 }
 
 static bool make_clone(struct git_clone *clone, const char *hash, struct error *error) {
-    autofree char *scratch = realpath(clone->visit->repository->scratch, NULL);
+    autofree char *scratch = realpath(clone->remote->repository->scratch, NULL);
     if (!scratch)
-        return store_fail_errno(error, "cannot use %s", clone->visit->repository->scratch);
+        return store_fail_errno(error, "cannot use %s", clone->remote->repository->scratch);
     free(clone->folder);
-    clone->folder = text_format("%s/%d-%s", scratch, clone->visit->submodules, hash);
+    clone->folder = text_format("%s/%d-%s", scratch, clone->remote->submodules, hash);
     autofree char *format = text_format("--object-format=%s", hash);
     return git_run(clone, GIT_WORDS("init", "--quiet", "--bare", "--template=", format), NULL, NULL, error);
 }
@@ -146,10 +146,10 @@ static bool keep_setting(void *context, char *record, struct error *error) {
 
 static const char *setting_of(const struct inventory *inventory, const char *path, const char *key) {
     autofree char *ending = text_format(".path\n%s", path);
-    FOR_EACH (place, inventory->settings) {
-        if (!text_ends_with(*place, ending))
+    FOR_EACH (entry, inventory->settings) {
+        if (!text_ends_with(*entry, ending))
             continue;
-        autofree char *start = text_format("%.*s.%s\n", (int)(strlen(*place) - strlen(ending)), *place, key);
+        autofree char *start = text_format("%.*s.%s\n", (int)(strlen(*entry) - strlen(ending)), *entry, key);
         FOR_EACH (setting, inventory->settings)
             if (text_starts_with(*setting, start))
                 return *setting + strlen(start);
@@ -166,14 +166,14 @@ static bool check_out_submodule(const struct git_clone *parent, const struct inv
     const char *given = setting_of(inventory, path, "url");
     if (!given || text_equal(setting_of(inventory, path, "update"), "none"))
         return true;
-    if (++parent->visit->submodules > SUBMODULE_LIMIT)
+    if (++parent->remote->submodules > SUBMODULE_LIMIT)
         return too_many_submodules(error);
     autofree char *url = git_submodule_url(given, parent->url);
     if (!url)
         return store_fail(error, STORE_INVALID, "give the submodule %s an https address in .gitmodules",
                           path);
     autoclose int root = tree_open_folder(parent->root, path, true, error);
-    autoclone clone = {parent->visit, .root = root};
+    autoclone clone = {parent->remote, .root = root};
     autofree char *commit = NULL;
     return (root >= 0 && open_clone(&clone, url, wanted, &commit, error) &&
             check_out(&clone, commit, error)) ||
@@ -198,39 +198,39 @@ static bool check_out(const struct git_clone *clone, const char *commit, struct 
     return true;
 }
 
-static bool read_keys(struct visit *visit, struct error *error) {
+static bool read_keys(struct remote *remote, struct error *error) {
     autofree char *password = NULL;
     autofree char *user = NULL;
-    if (!visit_read_token(visit, "password", "token", &password, error))
+    if (!remote_read_token(remote, "password", "token", &password, error))
         return false;
     if (!password)
         return true;
-    if (!secret_find(&user, visit->repository->secret_folder, "username", error))
+    if (!secret_find(&user, remote->repository->secret_folder, "username", error))
         return false;
     autofree char *pair = text_format("%s:%s", text_or(user, "x-access-token"), password);
     autofree char *encoded = base64_encode(pair, strlen(pair));
-    visit->authorization = text_format("Authorization: Basic %s", encoded);
+    remote->authorization = text_format("Authorization: Basic %s", encoded);
     return true;
 }
 
 bool git_download(const struct repository *repository, struct error *error) {
-    autovisit visit;
-    if (!visit_open(&visit, repository, repository->url, error) || !read_keys(&visit, error))
+    autoremote remote;
+    if (!remote_open(&remote, repository, repository->url, error) || !read_keys(&remote, error))
         return false;
-    bool is_pinned = *visit.commit;
+    bool is_pinned = *remote.commit;
     autofree char *revision =
-        text_trim(text_copy(text_or(visit.commit, text_or(repository->revision, "HEAD"))));
+        text_trim(text_copy(text_or(remote.commit, text_or(repository->revision, "HEAD"))));
     // git would read these as a refspec or an option.
     if (strchr("-+", *revision) || strpbrk(revision, " \t\n:*?[\\^~"))
         return store_fail(error, STORE_INVALID,
                           "the revision \"%s\" is not the name of a branch, tag or commit", revision);
-    autoclone clone = {&visit, .root = repository->root};
+    autoclone clone = {&remote, .root = repository->root};
     autofree char *commit = NULL;
-    if (!open_clone(&clone, visit.url, revision, &commit, error))
+    if (!open_clone(&clone, remote.url, revision, &commit, error))
         return false;
     // Another pod may have seen the branch earlier.
-    if (!is_pinned && (!visit_agree(&visit, commit, error) ||
-                       (!text_equal(commit, visit.commit) && !fetch(&clone, visit.commit, &commit, error))))
+    if (!is_pinned && (!remote_agree(&remote, commit, error) ||
+                       (!text_equal(commit, remote.commit) && !fetch(&clone, remote.commit, &commit, error))))
         return false;
     return check_out(&clone, commit, error);
 }

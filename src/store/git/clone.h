@@ -5,7 +5,7 @@
 #include <ffdl/store/web/client.h>
 
 struct git_clone {
-    struct visit *visit;
+    struct remote *remote;
     char *url;    // after redirects
     char *folder; // the bare repository
     int root;     // the work tree

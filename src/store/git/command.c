@@ -42,13 +42,13 @@ static void describe_environment(const struct git_clone *clone, bool has_work_tr
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         add_variable(environment, kept[i], getenv(kept[i]));
     add_variable(environment, "http_proxy", text_or(getenv("http_proxy"), getenv("HTTP_PROXY")));
-    add_variable(environment, "HOME", clone->visit->repository->scratch);
+    add_variable(environment, "HOME", clone->remote->repository->scratch);
     add_variable(environment, "GIT_DIR", clone->folder);
     add_variable(environment, "GIT_WORK_TREE", has_work_tree ? "." : NULL);
-    add_variable(environment, "GIT_SSL_CAINFO", clone->visit->wire.trusted_path);
+    add_variable(environment, "GIT_SSL_CAINFO", clone->remote->pool.trusted_path);
     // Here, and not among the arguments, which every process on the node can read.
     autotexts headers = {0};
-    visit_authorize(clone->visit, clone->url, &headers);
+    remote_authorize(clone->remote, clone->url, &headers);
     FOR_EACH (header, headers) {
         texts_append(environment, "GIT_CONFIG_COUNT=1");
         texts_append(environment, "GIT_CONFIG_KEY_0=http.extraHeader");
@@ -83,7 +83,7 @@ static int spawn(struct child *child, const struct git_clone *clone, const char 
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
     posix_spawn_file_actions_addfchdir_np(&actions, clone->root);
-    int trusted = clone->visit->wire.trusted;
+    int trusted = clone->remote->pool.trusted;
     if (trusted >= 0) // onto itself, which keeps it open
         posix_spawn_file_actions_adddup2(&actions, trusted, trusted);
     posix_spawnattr_t attributes;
@@ -145,7 +145,7 @@ static int64_t size_of_packs(const struct git_clone *clone) {
 
 static bool follow(struct child *child, const struct git_clone *clone, git_reader *reader, void *context,
                    struct error *error) {
-    struct wire *wire = &clone->visit->wire;
+    struct connection_pool *pool = &clone->remote->pool;
     for (int64_t counted = size_of_packs(clone); child->pipes[0].fd >= 0 || child->pipes[1].fd >= 0;) {
         if (poll(child->pipes, COUNT_OF(child->pipes), TICK) > 0) {
             drain(&child->pipes[0], &child->output);
@@ -154,10 +154,10 @@ static bool follow(struct child *child, const struct git_clone *clone, git_reade
         if (child->complaint.length > COMPLAINT_LIMIT)
             buffer_drop_front(&child->complaint, child->complaint.length - COMPLAINT_LIMIT);
         int64_t size = size_of_packs(clone);
-        wire->moved += size - counted;
+        pool->moved += size - counted;
         counted = size;
         if (!deliver(&child->output, reader, context, error) ||
-            !store_report(&wire->observer, wire->moved, error))
+            !store_report(&pool->observer, pool->moved, error))
             return false;
     }
     return !reader || child->output.length == 0 || reader(context, child->output.data, error);

@@ -55,9 +55,9 @@ static bool ask_for_addresses(struct group *group, struct error *error) {
     autotexts headers = {0};
     texts_append(&headers, "Accept: " MEDIA_TYPE);
     texts_append(&headers, "Content-Type: " MEDIA_TYPE);
-    visit_authorize(clone->visit, url, &headers);
+    remote_authorize(clone->remote, url, &headers);
     autoexchange exchange = {0};
-    autojson *reply = web_ask_json(&exchange, &clone->visit->wire,
+    autojson *reply = web_ask_json(&exchange, &clone->remote->pool,
                                    &(struct web_request){url, headers, json_render(question)}, error);
     group->objects = json_clone(json_member(reply, "objects"));
     return reply || error_wrap(error, "cannot find %s in Git LFS", group->paths.items[0]);
@@ -81,7 +81,7 @@ static bool add_headers(struct texts *headers, json_object *given) {
 static bool report_unserved(json_object *object, const char *path, struct error *error) {
     int64_t code = json_integer_at(object, "error.code");
     enum store_failure failure =
-        code >= 400 && code < 600 ? wire_failure_of_status((int)code) : STORE_NOT_FOUND;
+        code >= 400 && code < 600 ? store_failure_of_status((int)code) : STORE_NOT_FOUND;
     return store_fail(error, failure == STORE_UNAVAILABLE ? failure : STORE_INVALID,
                       "Git LFS does not serve %s (%.200s)%s", path,
                       text_or(json_text_at(object, "error.message"), "it gives no address"),
@@ -105,7 +105,7 @@ static bool next_file(void *context, struct web_file *file, struct error *error)
     file->size = listed->size;
     if (!add_headers(&file->headers, json_at(object, "actions.download.header")) &&
         !json_flag_at(object, "authenticated"))
-        visit_authorize(group->clone->visit, file->url, &file->headers);
+        remote_authorize(group->clone->remote, file->url, &file->headers);
     return true;
 }
 
@@ -140,7 +140,7 @@ static void keep_unfinished(struct group *group) {
 static bool download_group(struct group *group, struct error *error) {
     const struct git_clone *clone = group->clone;
     for (bool is_first = true; ask_for_addresses(group, error); is_first = false) {
-        if (web_download_all(&clone->visit->wire, &(struct web_batch){clone->root, next_file, group}, error))
+        if (web_download_all(&clone->remote->pool, &(struct web_batch){clone->root, next_file, group}, error))
             return true;
         size_t before = group->paths.count;
         keep_unfinished(group);
@@ -158,7 +158,7 @@ bool git_replace_pointers(const struct git_clone *clone, struct error *error) {
                  &(struct search){clone->root, &pointers}, error) ||
         !file_list_rewind(&pointers, error))
         return false;
-    if (pointers.count > 0 && !visit_expect(clone->visit, pointers.bytes, error))
+    if (pointers.count > 0 && !remote_expect(clone->remote, pointers.bytes, error))
         return false;
     for (int64_t done = 0; done < pointers.count; done += FILES_AT_ONCE) {
         CLEANUP(clear_group) struct group group = {clone};

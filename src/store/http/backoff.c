@@ -25,36 +25,36 @@ static int64_t choose_delay(int failures, const struct exchange *exchange) {
     return delay + SECONDS(LESSER(GREATER(asked, 0), LONGEST_RETRY_AFTER));
 }
 
-bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct wire *wire,
+bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct connection_pool *pool,
                       struct error *error) {
     if (error->code != STORE_UNAVAILABLE)
         return false;
     int64_t now = time_monotonic();
     if (backoff->failures++ == 0) {
         backoff->since = now;
-        wire->failing++;
+        pool->failing++;
     }
     backoff->due = now + choose_delay(backoff->failures - 1, exchange);
-    int64_t patience = wire->observer.patience;
+    int64_t patience = pool->observer.patience;
     if (patience > 0 && now - backoff->since >= patience)
         return store_classify(error, STORE_OUTAGE);
     if (patience > 0)
         backoff->due = LESSER(backoff->due, backoff->since + patience);
-    if (wire->observer.retrying)
-        wire->observer.retrying(wire->observer.context, error->message);
+    if (pool->observer.retrying)
+        pool->observer.retrying(pool->observer.context, error->message);
     return true;
 }
 
-bool backoff_is_due(const struct backoff *backoff, struct wire *wire) {
+bool backoff_is_due(const struct backoff *backoff, struct connection_pool *pool) {
     if (backoff->due <= time_monotonic())
         return true;
-    wire_wake(wire, backoff->due);
+    pool_wake(pool, backoff->due);
     return false;
 }
 
-void backoff_end(struct backoff *backoff, struct wire *wire, bool worked) {
-    bool was_last = backoff->failures > 0 && --wire->failing == 0;
+void backoff_end(struct backoff *backoff, struct connection_pool *pool, bool worked) {
+    bool was_last = backoff->failures > 0 && --pool->failing == 0;
     *backoff = (struct backoff){0};
-    if (was_last && worked && wire->observer.retrying)
-        wire->observer.retrying(wire->observer.context, NULL);
+    if (was_last && worked && pool->observer.retrying)
+        pool->observer.retrying(pool->observer.context, NULL);
 }

@@ -16,7 +16,7 @@ static bool take(struct exchange *exchange, const char *data, size_t length) {
     }
     if (exchange->receive)
         return exchange->receive(exchange, data, length);
-    size_t limit = exchange->reply_limit ? exchange->reply_limit : WIRE_REPLY_LIMIT;
+    size_t limit = exchange->reply_limit ? exchange->reply_limit : EXCHANGE_REPLY_LIMIT;
     if (exchange->reply.length + length > limit)
         return store_fail(&exchange->refusal, STORE_INVALID, "it is over the limit of %zu bytes", limit);
     buffer_append(&exchange->reply, data, length);
@@ -32,13 +32,13 @@ static size_t on_body(char *data, size_t size, size_t count, void *context) {
     return take(context, data, size * count) ? size * count : CURL_WRITEFUNC_ERROR;
 }
 
-void exchange_prepare(struct exchange *exchange, struct wire *wire, const char *url) {
+void exchange_prepare(struct exchange *exchange, struct connection_pool *pool, const char *url) {
     exchange_clear(exchange);
-    CURL *handle = wire->spare_handles.count > 0 ? wire->spare_handles.items[--wire->spare_handles.count]
+    CURL *handle = pool->spare_handles.count > 0 ? pool->spare_handles.items[--pool->spare_handles.count]
                                                  : curl_easy_init();
     if (!handle)
         abort();
-    exchange->wire = wire;
+    exchange->pool = pool;
     exchange->handle = handle;
     exchange->cause[0] = '\0';
     curl_easy_setopt(handle, CURLOPT_URL, url);
@@ -51,10 +51,10 @@ void exchange_prepare(struct exchange *exchange, struct wire *wire, const char *
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     // Before 8.0, curl could report a truncated HTTP/2 body as complete.
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    if (wire->trusted_path) {
-        curl_easy_setopt(handle, CURLOPT_CAINFO, wire->trusted_path);
+    if (pool->trusted_path) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, pool->trusted_path);
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
-        curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, wire->trusted_path);
+        curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, pool->trusted_path);
     }
     // This is the one proxy variable that curl does not read in capitals.
     if (strncasecmp(url, "http:", 5) == 0 && !getenv("http_proxy") && getenv("HTTP_PROXY"))
@@ -91,7 +91,7 @@ int64_t exchange_length(const struct exchange *exchange) {
     return length;
 }
 
-enum store_failure wire_failure_of_status(int status) {
+enum store_failure store_failure_of_status(int status) {
     switch (status) {
     case 401:
     case 403:
@@ -156,7 +156,7 @@ static bool read_number(const char **text, int64_t *number, char ending) {
     return errno == 0 && *end == ending;
 }
 
-bool wire_parse_range(const char *text, struct content_range *range) {
+bool content_range_parse(const char *text, struct content_range *range) {
     if (!text_starts_with(text, "bytes "))
         return false;
     text += strlen("bytes ");

@@ -1,4 +1,4 @@
-// Which certificates a wire trusts.
+// Which certificates a pool trusts.
 #include <ffdl/store/http.h>
 
 #include <openssl/err.h>
@@ -27,9 +27,9 @@ static bool holds_certificates(const char *text) {
 
 // curl shares parsed certificates between connections only if they come from one file. Otherwise each
 // connection costs about a megabyte, and tens of milliseconds.
-bool wire_trust(struct wire *wire, const char *ca_file, struct error *error) {
+bool pool_trust(struct connection_pool *pool, const char *ca_file, struct error *error) {
     if (text_is_empty(ca_file)) {
-        wire->trusted_path = text_copy(system_bundle());
+        pool->trusted_path = text_copy(system_bundle());
         return true;
     }
     autobuffer private = {0};
@@ -45,9 +45,9 @@ bool wire_trust(struct wire *wire, const char *ca_file, struct error *error) {
     if (system_bundle() && !file_read(&bundle, system_bundle(), BUNDLE_LIMIT, &absent))
         buffer_clear(&bundle);
     buffer_printf(&bundle, "\n%s\n", private.data);
-    wire->trusted = memfd_create("certificates", MFD_CLOEXEC);
-    if (wire->trusted < 0 || !file_write_all(wire->trusted, bundle.data, bundle.length))
+    pool->trusted = memfd_create("certificates", MFD_CLOEXEC);
+    if (pool->trusted < 0 || !file_write_all(pool->trusted, bundle.data, bundle.length))
         return store_fail_errno(error, "cannot keep the certificates of %s", ca_file);
-    wire->trusted_path = text_format("/proc/self/fd/%d", wire->trusted);
+    pool->trusted_path = text_format("/proc/self/fd/%d", pool->trusted);
     return true;
 }

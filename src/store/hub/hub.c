@@ -10,37 +10,37 @@
 #define PAGE_LIMIT 100000
 
 struct download {
-    struct visit *visit;
+    struct remote *remote;
     struct file_list missing;
     int64_t listed, wanted;
 };
 
-static char *api_url(const struct visit *visit, const char *call, const char *revision, const char *query) {
-    const struct repository *repository = visit->repository;
+static char *api_url(const struct remote *remote, const char *call, const char *revision, const char *query) {
+    const struct repository *repository = remote->repository;
     autofree char *name = text_url_encode(repository->name, "/");
     autofree char *encoded = text_url_encode(revision, "");
-    return text_format("%s/api/%s/%s/%s/%s?%s", visit->url, repository->is_dataset ? "datasets" : "models",
+    return text_format("%s/api/%s/%s/%s/%s?%s", remote->url, repository->is_dataset ? "datasets" : "models",
                        name, call, encoded, query);
 }
 
-static json_object *ask(struct visit *visit, struct exchange *exchange, const char *url,
+static json_object *ask(struct remote *remote, struct exchange *exchange, const char *url,
                         struct error *error) {
     autotexts headers = {0};
-    visit_authorize(visit, url, &headers);
-    json_object *reply = web_ask_json(exchange, &visit->wire, &(struct web_request){url, headers}, error);
+    remote_authorize(remote, url, &headers);
+    json_object *reply = web_ask_json(exchange, &remote->pool, &(struct web_request){url, headers}, error);
     // The Hub does not tell a stranger whether a repository is private or absent.
-    if (!reply && exchange_status(exchange) == 401 && !visit->authorization)
+    if (!reply && exchange_status(exchange) == 401 && !remote->authorization)
         error_wrap(error, "it is private, or there is no %s of that name",
-                   visit->repository->is_dataset ? "dataset" : "model");
+                   remote->repository->is_dataset ? "dataset" : "model");
     return reply;
 }
 
-static bool resolve(struct visit *visit, struct error *error) {
-    autofree char *revision = text_trim(text_copy(text_or(visit->repository->revision, "main")));
-    autofree char *url = api_url(visit, "revision", revision, "expand=sha");
+static bool resolve(struct remote *remote, struct error *error) {
+    autofree char *revision = text_trim(text_copy(text_or(remote->repository->revision, "main")));
+    autofree char *url = api_url(remote, "revision", revision, "expand=sha");
     autoexchange exchange = {0};
-    autojson *reply = ask(visit, &exchange, url, error);
-    return reply && visit_agree(visit, json_text_at(reply, "sha"), error);
+    autojson *reply = ask(remote, &exchange, url, error);
+    return reply && remote_agree(remote, json_text_at(reply, "sha"), error);
 }
 
 static bool matches_any(const struct texts *patterns, const char *path) {
@@ -53,7 +53,7 @@ static bool matches_any(const struct texts *patterns, const char *path) {
 }
 
 static bool consider(struct download *download, json_object *entry, struct error *error) {
-    const struct repository *repository = download->visit->repository;
+    const struct repository *repository = download->remote->repository;
     struct listed_file file = {json_text_at(entry, "path"), json_integer_at(entry, "size")};
     if (!text_equal(json_text_at(entry, "type"), "file") || text_is_empty(file.path))
         return true;
@@ -75,21 +75,21 @@ static bool consider(struct download *download, json_object *entry, struct error
 }
 
 static bool list_files(struct download *download, struct error *error) {
-    struct visit *visit = download->visit;
-    autofree char *url = api_url(visit, "tree", visit->commit, "recursive=true&expand=false");
+    struct remote *remote = download->remote;
+    autofree char *url = api_url(remote, "tree", remote->commit, "recursive=true&expand=false");
     for (int pages = 0; pages < PAGE_LIMIT; pages++) {
         autoexchange exchange = {0};
-        autojson *page = ask(visit, &exchange, url, error);
+        autojson *page = ask(remote, &exchange, url, error);
         if (!page)
             return false;
         JSON_FOR_EACH (entry, page)
             if (!consider(download, entry, error))
                 return false;
-        autofree char *link = url_of_next_page(exchange_header(&exchange, "Link"));
-        if (!link)
+        autofree char *next = url_of_next_page(exchange_header(&exchange, "Link"));
+        if (!next)
             return true;
         autofree char *previous = url;
-        url = url_normalize(link, previous);
+        url = url_normalize(next, previous);
         if (!url || text_equal(url, previous))
             return store_fail(error, STORE_INVALID, "the listing has a bad link to its next page");
     }
@@ -98,51 +98,51 @@ static bool list_files(struct download *download, struct error *error) {
 
 static bool next_file(void *context, struct web_file *file, struct error *error) {
     struct download *download = context;
-    const struct visit *visit = download->visit;
+    const struct remote *remote = download->remote;
     struct listed_file listed;
     if (!file_list_next(&download->missing, &listed, error))
         return false;
     if (!listed.path)
         return true;
-    autofree char *name = text_url_encode(visit->repository->name, "/");
+    autofree char *name = text_url_encode(remote->repository->name, "/");
     autofree char *path = text_url_encode(listed.path, "/");
     *file = (struct web_file){
-        .url = text_format("%s/%s%s/resolve/%s/%s", visit->url,
-                           visit->repository->is_dataset ? "datasets/" : "", name, visit->commit, path),
+        .url = text_format("%s/%s%s/resolve/%s/%s", remote->url,
+                           remote->repository->is_dataset ? "datasets/" : "", name, remote->commit, path),
         .path = text_copy(listed.path),
         .checksum = *listed.checksum ? text_copy(listed.checksum) : NULL,
         .size = listed.size,
     };
-    visit_authorize(visit, file->url, &file->headers);
+    remote_authorize(remote, file->url, &file->headers);
     return true;
 }
 
 static bool download_files(struct download *download, struct error *error) {
-    struct visit *visit = download->visit;
-    if (!file_list_open(&download->missing, visit->repository->scratch, error) ||
+    struct remote *remote = download->remote;
+    if (!file_list_open(&download->missing, remote->repository->scratch, error) ||
         !list_files(download, error))
         return false;
     if (download->listed == 0)
-        return store_fail(error, STORE_NOT_FOUND, "commit %s holds no files", visit->commit);
+        return store_fail(error, STORE_NOT_FOUND, "commit %s holds no files", remote->commit);
     if (download->wanted == 0)
         return store_fail(error, STORE_INVALID, "include and exclude leave none of its %lld files",
                           (long long)download->listed);
-    return visit_expect(visit, download->missing.bytes, error) &&
+    return remote_expect(remote, download->missing.bytes, error) &&
            file_list_rewind(&download->missing, error) &&
-           web_download_all(&visit->wire, &(struct web_batch){visit->repository->root, next_file, download},
+           web_download_all(&remote->pool, &(struct web_batch){remote->repository->root, next_file, download},
                             error);
 }
 
 bool hub_download(const struct repository *repository, struct error *error) {
-    autovisit visit;
+    autoremote remote;
     autofree char *token = NULL;
-    if (!visit_open(&visit, repository, text_or(repository->url, text_or(getenv("HF_ENDPOINT"), PUBLIC_HUB)),
-                    error) ||
-        !visit_read_token(&visit, "HF_TOKEN", "token", &token, error))
+    if (!remote_open(&remote, repository,
+                     text_or(repository->url, text_or(getenv("HF_ENDPOINT"), PUBLIC_HUB)), error) ||
+        !remote_read_token(&remote, "HF_TOKEN", "token", &token, error))
         return false;
-    visit.authorization = token ? text_format("Authorization: Bearer %s", token) : NULL;
-    struct download download = {&visit};
-    bool is_done = (*visit.commit || resolve(&visit, error)) && download_files(&download, error);
+    remote.authorization = token ? text_format("Authorization: Bearer %s", token) : NULL;
+    struct download download = {&remote};
+    bool is_done = (*remote.commit || resolve(&remote, error)) && download_files(&download, error);
     file_list_close(&download.missing);
     return is_done;
 }

@@ -14,10 +14,10 @@ static bool advance_deletion(struct s3_bucket *bucket, struct s3_call *call, con
     while (call->key || *next < keys->count) {
         if (!call->key)
             *call = (struct s3_call){bucket, "delete", "DELETE", keys->items[(*next)++]};
-        enum s3_progress progress = s3_call_advance(call, error);
-        if (progress == S3_WAITING)
+        enum io_progress progress = s3_call_advance(call, error);
+        if (progress == IO_WAITING)
             break;
-        if (progress == S3_FAILED && error->code != STORE_NOT_FOUND)
+        if (progress == IO_FAILED && error->code != STORE_NOT_FOUND)
             return false;
         s3_call_clear(call);
         call->key = NULL;
@@ -26,7 +26,7 @@ static bool advance_deletion(struct s3_bucket *bucket, struct s3_call *call, con
 }
 
 static bool delete_singly(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
-    size_t slots = LESSER(keys->count, WIRE_CONNECTIONS / 2), next = 0;
+    size_t slots = LESSER(keys->count, POOL_CONNECTIONS / 2), next = 0;
     autofree struct s3_call *calls = allocate((slots + 1) * sizeof *calls);
     bool working = true;
     for (bool waiting = true; working && waiting;) {
@@ -36,7 +36,7 @@ static bool delete_singly(struct s3_bucket *bucket, const struct texts *keys, st
             waiting |= calls[i].key != NULL;
         }
         if (working && waiting)
-            working = wire_run(&bucket->wire, true, error);
+            working = pool_run(&bucket->pool, true, error);
     }
     for (size_t i = 0; i < slots; i++)
         s3_call_clear(&calls[i]);
@@ -51,12 +51,12 @@ static bool is_plain(const char *key) {
 }
 
 // The store's answer is final, since single requests tell best what became of each key.
-static enum s3_progress advance_together(struct s3_call *call, struct error *error) {
+static enum io_progress advance_together(struct s3_call *call, struct error *error) {
     if (call->exchange.state != EXCHANGE_ENDED || !exchange_arrived(&call->exchange, error) ||
         exchange_status(&call->exchange) != 200)
         return s3_call_advance(call, error);
-    backoff_end(&call->backoff, &call->bucket->wire, true);
-    return s3_reply_check(call, error) ? S3_DONE : S3_FAILED;
+    backoff_end(&call->backoff, &call->bucket->pool, true);
+    return s3_reply_check(call, error) ? IO_DONE : IO_FAILED;
 }
 
 static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
@@ -79,12 +79,12 @@ static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, 
                      .data = list.data,
                      .length = (int64_t)list.length,
                      .md5 = md5};
-    enum s3_progress progress;
-    while ((progress = advance_together(&call, error)) == S3_WAITING)
-        if (!wire_run(&bucket->wire, true, error))
+    enum io_progress progress;
+    while ((progress = advance_together(&call, error)) == IO_WAITING)
+        if (!pool_run(&bucket->pool, true, error))
             return false;
-    if (progress == S3_DONE || error->code == STORE_OUTAGE)
-        return progress == S3_DONE;
+    if (progress == IO_DONE || error->code == STORE_OUTAGE)
+        return progress == IO_DONE;
     bucket->lacks_joint_deletion = error->code == STORE_INVALID;
     return delete_singly(bucket, keys, error);
 }

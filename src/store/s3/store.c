@@ -14,7 +14,7 @@ struct s3_store {
 
 struct s3_bucket *s3_open(const struct s3_options *options, struct error *error) {
     autobucket *bucket = allocate(sizeof *bucket);
-    if (!wire_open(&bucket->wire, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,
+    if (!pool_open(&bucket->pool, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,
                    error) ||
         !s3_address_parse(&bucket->address, options, error) ||
         !s3_credentials_open(&bucket->credentials, options, error)) {
@@ -25,14 +25,14 @@ struct s3_bucket *s3_open(const struct s3_options *options, struct error *error)
 }
 
 void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer) {
-    bucket->wire.observer = observer ? *observer : (struct store_observer){0};
+    bucket->pool.observer = observer ? *observer : (struct store_observer){0};
 }
 
 void s3_close(struct s3_bucket **bucket) {
     if (!*bucket)
         return;
     multipart_abort_all(*bucket);
-    wire_close(&(*bucket)->wire);
+    pool_close(&(*bucket)->pool);
     s3_credentials_close(&(*bucket)->credentials);
     s3_address_free(&(*bucket)->address);
     free(STEAL(*bucket));
@@ -122,23 +122,23 @@ static bool remove_keys(struct object_store *store, const struct texts *keys, st
     return s3_delete_all(bucket_of(store), &full_keys, error);
 }
 
-struct transfer {
+struct feed {
     struct object_store *store;
     const struct object_batch *batch;
-    const struct batch_direction *direction;
+    const struct transfer_kind *direction;
 };
 
-static bool next_item(void *context, struct batch_file *file, struct error *error) {
-    const struct transfer *transfer = context;
+static bool next_item(void *context, struct transfer *file, struct error *error) {
+    const struct feed *feed = context;
     struct object_item item = {.descriptor = -1};
-    if (!transfer->batch->next(transfer->batch->context, &item, error))
+    if (!feed->batch->next(feed->batch->context, &item, error))
         return false;
     if (!item.key)
         return true;
-    bool is_upload = transfer->direction == &batch_upload;
-    file->key = full_key(transfer->store, item.key);
-    file->source = full_key(transfer->store, is_upload ? item.extends : item.source);
-    file->scratch = full_key(transfer->store, item.scratch);
+    bool is_upload = feed->direction == &s3_upload_kind;
+    file->key = full_key(feed->store, item.key);
+    file->source = full_key(feed->store, is_upload ? item.extends : item.source);
+    file->scratch = full_key(feed->store, item.scratch);
     file->source_etag = text_copy(item.source_etag);
     snprintf(file->checksum, sizeof file->checksum, "%s", text_or(item.source_checksum, ""));
     file->path = text_copy(text_or(item.path, ""));
@@ -153,32 +153,32 @@ static bool next_item(void *context, struct batch_file *file, struct error *erro
     return true;
 }
 
-static bool end_item(void *context, const struct batch_file *file, bool is_done, struct error *error) {
-    const struct transfer *transfer = context;
-    struct object object = {*file->key ? file->key + prefix_length(transfer->store) : "",
+static bool end_item(void *context, const struct transfer *file, bool is_done, struct error *error) {
+    const struct feed *feed = context;
+    struct object object = {*file->key ? file->key + prefix_length(feed->store) : "",
                             file->size,
-                            transfer->direction == &batch_download ? file->modified : time_now(),
+                            feed->direction == &s3_download_kind ? file->modified : time_now(),
                             file->etag,
                             text_or(file->checksum, NULL),
                             file->label};
-    return object_batch_end_item(transfer->batch, file->tag, &object, is_done, error);
+    return object_batch_end_item(feed->batch, file->tag, &object, is_done, error);
 }
 
-static bool run(struct transfer transfer, struct error *error) {
-    struct batch_feed feed = {next_item, end_item, &transfer, transfer.batch->root};
-    return batch_transfer(bucket_of(transfer.store), &feed, transfer.direction, error);
+static bool run(struct feed feed, struct error *error) {
+    struct batch_feed source = {next_item, end_item, &feed, feed.batch->root};
+    return batch_transfer(bucket_of(feed.store), &source, feed.direction, error);
 }
 
 static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct transfer){store, batch, &batch_upload}, error);
+    return run((struct feed){store, batch, &s3_upload_kind}, error);
 }
 
 static bool copy(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct transfer){store, batch, &batch_copy}, error);
+    return run((struct feed){store, batch, &s3_copy_kind}, error);
 }
 
 static bool download(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct transfer){store, batch, &batch_download}, error);
+    return run((struct feed){store, batch, &s3_download_kind}, error);
 }
 
 static bool abandon(struct object_store *store, const char *key, struct error *error) {
@@ -208,7 +208,7 @@ struct object_store *s3_store_open(const struct s3_options *options, const char 
     return &store->store;
 }
 
-static bool next_listed(void *context, struct batch_file *file, struct error *error) {
+static bool next_listed(void *context, struct transfer *file, struct error *error) {
     const struct s3_batch *batch = context;
     struct s3_object object = {0};
     if (!batch->next(batch->context, &object, error))
@@ -225,7 +225,7 @@ static bool next_listed(void *context, struct batch_file *file, struct error *er
     return true;
 }
 
-static bool end_listed(void *context, const struct batch_file *file, bool is_done, struct error *error) {
+static bool end_listed(void *context, const struct transfer *file, bool is_done, struct error *error) {
     const struct s3_batch *batch = context;
     if (!is_done && (error->code != STORE_CHANGED || !batch->changed))
         return false;
@@ -237,5 +237,5 @@ static bool end_listed(void *context, const struct batch_file *file, bool is_don
 
 bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
     struct batch_feed feed = {next_listed, end_listed, (void *)batch, batch->root};
-    return batch_transfer(bucket, &feed, &batch_download, error);
+    return batch_transfer(bucket, &feed, &s3_download_kind, error);
 }

@@ -65,8 +65,8 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
         return store_fail(error, STORE_INVALID, "the store sent more than was asked for");
     if (!stream->write(stream->context, data, length, error))
         return store_classify(error, STORE_FILE_ERROR);
-    backoff_end(&stream->call.backoff, exchange->wire, true);
-    exchange->wire->moved += (int64_t)length;
+    backoff_end(&stream->call.backoff, exchange->pool, true);
+    exchange->pool->moved += (int64_t)length;
     for (size_t summed; length > 0; data += summed, length -= summed) {
         summed = sum_part(stream, data, length);
         stream->position += (int64_t)summed;
@@ -111,12 +111,12 @@ bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_
     EVP_DigestInit_ex(stream.whole, etag_algorithm(), NULL);
     // The last byte ends it, whatever then becomes of the connection.
     while (stream.position < object->size) {
-        if (s3_call_advance(&stream.call, error) == S3_FAILED) {
+        if (s3_call_advance(&stream.call, error) == IO_FAILED) {
             if (error->code == STORE_NOT_FOUND || text_equal(stream.call.code, "InvalidRange"))
                 error->code = STORE_CHANGED;
             return false;
         }
-        if (!wire_run(&bucket->wire, true, error))
+        if (!pool_run(&bucket->pool, true, error))
             return false;
     }
     return check_sum(&stream, error);

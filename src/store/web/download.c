@@ -14,7 +14,7 @@
 struct fetch {
     struct web_file file;
     const struct web_batch *batch;
-    struct wire *wire;
+    struct connection_pool *pool;
     struct exchange exchange;
     struct backoff backoff;
     struct temp_file temp;
@@ -35,7 +35,7 @@ static bool is_blob(const struct web_file *file) {
 }
 
 static void drop_content(struct fetch *fetch) {
-    fetch->wire->moved -= fetch->length;
+    fetch->pool->moved -= fetch->length;
     fetch->length = 0;
 }
 
@@ -57,7 +57,7 @@ static bool start_over(struct fetch *fetch, struct error *error) {
         return store_fail_errno(error, "cannot write %s", file->path);
     if (fetch->batch->total && fetch->total >= 0) {
         *fetch->batch->total = fetch->total;
-        if (!wire_has_room(fetch->wire, fetch->batch->root, fetch->total, error))
+        if (!pool_has_room(fetch->pool, fetch->batch->root, fetch->total, error))
             return false;
     }
     return temp_file_reserve(&fetch->temp, fetch->total, error);
@@ -69,7 +69,7 @@ static bool accept_reply(struct fetch *fetch, struct error *error) {
     if (exchange_status(exchange) != 206)
         return start_over(fetch, error);
     struct content_range range;
-    if (fetch->length > 0 && wire_parse_range(exchange_header(exchange, "Content-Range"), &range) &&
+    if (fetch->length > 0 && content_range_parse(exchange_header(exchange, "Content-Range"), &range) &&
         range.first == fetch->length && (fetch->total < 0 || range.total == fetch->total) &&
         text_equal(text_or(version_of(exchange), fetch->version), fetch->version)) {
         fetch->total = range.total;
@@ -92,13 +92,13 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
     if (fetch->file.checksum)
         EVP_DigestUpdate(fetch->hash, data, length);
     fetch->length += (int64_t)length;
-    fetch->wire->moved += (int64_t)length;
+    fetch->pool->moved += (int64_t)length;
     return true;
 }
 
 static void start_try(struct fetch *fetch) {
     struct exchange *exchange = &fetch->exchange;
-    web_prepare(exchange, fetch->wire, &(struct web_request){fetch->file.url, fetch->file.headers});
+    web_prepare(exchange, fetch->pool, &(struct web_request){fetch->file.url, fetch->file.headers});
     curl_easy_setopt(exchange->handle, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
     // With neither a version nor a checksum, halves of two different files could be joined unnoticed.
     if (fetch->length > 0 && (fetch->version || fetch->file.checksum)) {
@@ -147,7 +147,7 @@ static void end_fetch(struct fetch *fetch) {
 // After a try has ended: frees the slot, or schedules another try.
 static bool conclude_try(struct fetch *fetch, struct error *error) {
     if (check_reply(fetch, error) && check_hash(fetch, error) && temp_file_commit(&fetch->temp, 0, error)) {
-        backoff_end(&fetch->backoff, fetch->wire, true);
+        backoff_end(&fetch->backoff, fetch->pool, true);
         end_fetch(fetch);
         return true;
     }
@@ -155,50 +155,50 @@ static bool conclude_try(struct fetch *fetch, struct error *error) {
     error_wrap(error, "cannot download %s", shown);
     if (fetch->length > fetch->furthest) {
         fetch->furthest = fetch->length;
-        backoff_end(&fetch->backoff, fetch->wire, false);
+        backoff_end(&fetch->backoff, fetch->pool, false);
     }
-    bool is_retried = backoff_schedule(&fetch->backoff, &fetch->exchange, fetch->wire, error);
+    bool is_retried = backoff_schedule(&fetch->backoff, &fetch->exchange, fetch->pool, error);
     exchange_clear(&fetch->exchange);
     return is_retried;
 }
 
-static bool admit(struct fetch *fetch, struct wire *wire, const struct web_batch *batch,
+static bool admit(struct fetch *fetch, struct connection_pool *pool, const struct web_batch *batch,
                   struct error *error) {
     if (!batch->next(batch->context, &fetch->file, error))
         return false;
     if (!fetch->file.url)
         return true;
     *fetch =
-        (struct fetch){fetch->file, batch, wire, {receive, fetch}, .hash = EVP_MD_CTX_new(), .total = -1};
+        (struct fetch){fetch->file, batch, pool, {receive, fetch}, .hash = EVP_MD_CTX_new(), .total = -1};
     return temp_file_open(&fetch->temp, batch->root, fetch->file.path,
                           fetch->file.is_executable ? 0777 : 0666, error);
 }
 
-static bool run_batch(struct fetch *slots, struct wire *wire, const struct web_batch *batch,
+static bool run_batch(struct fetch *slots, struct connection_pool *pool, const struct web_batch *batch,
                       struct error *error) {
     for (bool is_exhausted = false;;) {
         bool is_busy = false;
         for (struct fetch *fetch = slots; fetch < slots + PARALLEL_FILES; fetch++) {
             if (fetch->exchange.state == EXCHANGE_ENDED && !conclude_try(fetch, error))
                 return false;
-            if (!fetch->file.url && !is_exhausted && !admit(fetch, wire, batch, error))
+            if (!fetch->file.url && !is_exhausted && !admit(fetch, pool, batch, error))
                 return false;
             is_exhausted |= !fetch->file.url;
             is_busy |= fetch->file.url != NULL;
             if (fetch->file.url && fetch->exchange.state == EXCHANGE_IDLE &&
-                backoff_is_due(&fetch->backoff, wire))
+                backoff_is_due(&fetch->backoff, pool))
                 start_try(fetch);
         }
         if (!is_busy)
-            return store_report(&wire->observer, wire->moved, error);
-        if (!wire_run(wire, true, error))
+            return store_report(&pool->observer, pool->moved, error);
+        if (!pool_run(pool, true, error))
             return false;
     }
 }
 
-bool web_download_all(struct wire *wire, const struct web_batch *batch, struct error *error) {
+bool web_download_all(struct connection_pool *pool, const struct web_batch *batch, struct error *error) {
     struct fetch slots[PARALLEL_FILES] = {0};
-    bool is_done = run_batch(slots, wire, batch, error);
+    bool is_done = run_batch(slots, pool, batch, error);
     for (size_t i = 0; i < PARALLEL_FILES; i++)
         end_fetch(&slots[i]);
     return is_done;
@@ -224,9 +224,9 @@ bool web_download(const struct web_download *download, struct error *error) {
         return store_fail(error, STORE_INVALID, "the sha256 of %s must be 64 hexadecimal digits, not \"%s\"",
                           shown, expected);
     struct web_file only = {url, .path = (char *)download->path, .checksum = *expected ? expected : NULL};
-    CLEANUP(wire_close) struct wire wire;
-    return wire_open(&wire, download->ca_file, download->observer, error) &&
-           web_download_all(&wire, &(struct web_batch){download->root, next_alone, &only, download->total},
+    CLEANUP(pool_close) struct connection_pool pool;
+    return pool_open(&pool, download->ca_file, download->observer, error) &&
+           web_download_all(&pool, &(struct web_batch){download->root, next_alone, &only, download->total},
                             error);
 }
 

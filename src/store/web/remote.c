@@ -16,41 +16,41 @@ bool is_commit(const char *text) {
     return text_is_hexadecimal(text, 40) || text_is_hexadecimal(text, 64);
 }
 
-static bool set_commit(struct visit *visit, const char *commit, struct error *error) {
+static bool set_commit(struct remote *remote, const char *commit, struct error *error) {
     if (!is_commit(commit))
         return store_fail(error, STORE_INVALID,
                           "the server names no commit for the revision; check the address");
     for (size_t i = 0; i <= strlen(commit); i++)
-        visit->commit[i] = (char)tolower(commit[i]);
+        remote->commit[i] = (char)tolower(commit[i]);
     return true;
 }
 
-bool visit_open(struct visit *visit, const struct repository *repository, const char *url,
-                struct error *error) {
-    *visit = (struct visit){repository, .url = url_normalize(url, NULL)};
-    if (!wire_open(&visit->wire, repository->ca_file, repository->observer, error))
+bool remote_open(struct remote *remote, const struct repository *repository, const char *url,
+                 struct error *error) {
+    *remote = (struct remote){repository, .url = url_normalize(url, NULL)};
+    if (!pool_open(&remote->pool, repository->ca_file, repository->observer, error))
         return false;
-    if (!visit->url || strpbrk(visit->url, "?#"))
+    if (!remote->url || strpbrk(remote->url, "?#"))
         return store_fail(error, STORE_INVALID,
                           "the address must start with http:// or https://, and have no query");
-    path_trim_slashes(visit->url);
-    if (!text_is_empty(repository->commit) && !set_commit(visit, repository->commit, error))
+    path_trim_slashes(remote->url);
+    if (!text_is_empty(repository->commit) && !set_commit(remote, repository->commit, error))
         return false;
     return remove_scratch(repository->scratch, error) &&
            (folder_create(repository->scratch, 0700, error) || store_classify_errno(error));
 }
 
-void visit_close(struct visit *visit) {
+void remote_close(struct remote *remote) {
     struct error ignored;
-    remove_scratch(visit->repository->scratch, &ignored);
-    wire_close(&visit->wire);
-    free(visit->url);
-    free(visit->authorization);
+    remove_scratch(remote->repository->scratch, &ignored);
+    pool_close(&remote->pool);
+    free(remote->url);
+    free(remote->authorization);
 }
 
-bool visit_read_token(const struct visit *visit, const char *key, const char *other_key, char **token,
-                      struct error *error) {
-    const char *folder = visit->repository->secret_folder;
+bool remote_read_token(const struct remote *remote, const char *key, const char *other_key, char **token,
+                       struct error *error) {
+    const char *folder = remote->repository->secret_folder;
     if (text_is_empty(folder))
         return true;
     if (!secret_find(token, folder, key, error) || (!*token && !secret_find(token, folder, other_key, error)))
@@ -59,20 +59,20 @@ bool visit_read_token(const struct visit *visit, const char *key, const char *ot
            store_fail(error, STORE_DENIED, "the Secret needs a value for the key %s or %s", key, other_key);
 }
 
-void visit_authorize(const struct visit *visit, const char *url, struct texts *headers) {
-    if (visit->authorization && url_same_origin(url, visit->url))
-        texts_append(headers, visit->authorization);
+void remote_authorize(const struct remote *remote, const char *url, struct texts *headers) {
+    if (remote->authorization && url_same_origin(url, remote->url))
+        texts_append(headers, remote->authorization);
 }
 
-bool visit_agree(struct visit *visit, const char *resolved, struct error *error) {
-    const struct repository *repository = visit->repository;
-    return set_commit(visit, resolved, error) &&
-           (!repository->agree || repository->agree(repository->context, visit->commit, error));
+bool remote_agree(struct remote *remote, const char *resolved, struct error *error) {
+    const struct repository *repository = remote->repository;
+    return set_commit(remote, resolved, error) &&
+           (!repository->agree || repository->agree(repository->context, remote->commit, error));
 }
 
-bool visit_expect(struct visit *visit, int64_t bytes, struct error *error) {
-    int64_t *total = visit->repository->total;
-    if (total && __builtin_add_overflow(visit->wire.moved, bytes, total))
+bool remote_expect(struct remote *remote, int64_t bytes, struct error *error) {
+    int64_t *total = remote->repository->total;
+    if (total && __builtin_add_overflow(remote->pool.moved, bytes, total))
         *total = 0;
-    return wire_has_room(&visit->wire, visit->repository->root, bytes, error);
+    return pool_has_room(&remote->pool, remote->repository->root, bytes, error);
 }

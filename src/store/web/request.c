@@ -6,8 +6,8 @@
 #define REDIRECT_LIMIT 10L
 #define REASON_LIMIT 300
 
-void web_prepare(struct exchange *exchange, struct wire *wire, const struct web_request *request) {
-    exchange_prepare(exchange, wire, request->url);
+void web_prepare(struct exchange *exchange, struct connection_pool *pool, const struct web_request *request) {
+    exchange_prepare(exchange, pool, request->url);
     curl_easy_setopt(exchange->handle, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(exchange->handle, CURLOPT_MAXREDIRS, REDIRECT_LIMIT);
     FOR_EACH (header, request->headers)
@@ -29,32 +29,32 @@ bool web_succeeded(const struct exchange *exchange, struct error *error) {
     const char *given =
         text_or(exchange_header(exchange, "X-Error-Message"), text_or(json_text_at(body, "message"), ""));
     autofree char *reason = text_printable(given, strlen(given), REASON_LIMIT);
-    return store_fail(error, wire_failure_of_status(status), "the server answered HTTP %d%s%s%s", status,
+    return store_fail(error, store_failure_of_status(status), "the server answered HTTP %d%s%s%s", status,
                       *reason ? " (" : "", reason, *reason ? ")" : "");
 }
 
-bool web_ask(struct exchange *exchange, struct wire *wire, const struct web_request *request,
+bool web_ask(struct exchange *exchange, struct connection_pool *pool, const struct web_request *request,
              struct error *error) {
     autofree char *shown = url_without_secrets(request->url);
     for (struct backoff backoff = {0};;) {
-        web_prepare(exchange, wire, request);
+        web_prepare(exchange, pool, request);
         exchange_start(exchange);
         if (exchange_finish(exchange, error) && web_succeeded(exchange, error)) {
-            backoff_end(&backoff, wire, true);
+            backoff_end(&backoff, pool, true);
             return true;
         }
         error_wrap(error, "cannot read %s", shown);
-        if (!backoff_schedule(&backoff, exchange, wire, error))
+        if (!backoff_schedule(&backoff, exchange, pool, error))
             return false;
-        while (!backoff_is_due(&backoff, wire))
-            if (!wire_run(wire, true, error))
+        while (!backoff_is_due(&backoff, pool))
+            if (!pool_run(pool, true, error))
                 return false;
     }
 }
 
-json_object *web_ask_json(struct exchange *exchange, struct wire *wire, const struct web_request *request,
-                          struct error *error) {
-    if (!web_ask(exchange, wire, request, error))
+json_object *web_ask_json(struct exchange *exchange, struct connection_pool *pool,
+                          const struct web_request *request, struct error *error) {
+    if (!web_ask(exchange, pool, request, error))
         return NULL;
     json_object *json = json_parse(buffer_text(&exchange->reply), exchange->reply.length, error);
     autofree char *shown = url_without_secrets(request->url);

@@ -69,10 +69,11 @@ bool s3_credentials_open(struct s3_credentials *credentials, const struct s3_opt
                          struct error *error);
 void s3_credentials_close(struct s3_credentials *credentials);
 // Renews the keys if it is time.
-bool s3_credentials_ready(struct s3_credentials *credentials, struct wire *wire, const char *region,
-                          struct error *error);
+bool s3_credentials_ready(struct s3_credentials *credentials, struct connection_pool *pool,
+                          const char *region, struct error *error);
 void s3_credentials_doubt(struct s3_credentials *credentials); // the store refused them, so it is time
 
-bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error);
-bool s3_keys_ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error);
+bool s3_keys_assume_role(struct s3_keys *keys, struct connection_pool *pool, const char *region,
+                         struct error *error);
+bool s3_keys_ask_agent(struct s3_keys *keys, struct connection_pool *pool, struct error *error);
 bool s3_agent_is_trusted(const char *url);

@@ -10,7 +10,7 @@
 struct s3_bucket {
     struct s3_address address;
     struct s3_credentials credentials;
-    struct wire wire;
+    struct connection_pool pool;
     int64_t clock_offset;
     unsigned route;              // grows when the store corrects our region, addressing or clock
     unsigned refused_conditions; // a bit for each kind of conditional write that the store lacks
@@ -53,8 +53,8 @@ struct s3_call {
     char code[48]; // the store's name for the last failure
 };
 
-// Does what is due, without waiting for the store. Run the bucket's wire between calls.
-enum s3_progress s3_call_advance(struct s3_call *call, struct error *error);
+// Does what is due, without waiting for the store. Run the bucket's pool between calls.
+enum io_progress s3_call_advance(struct s3_call *call, struct error *error);
 bool s3_call_finish(struct s3_call *call, struct error *error); // blocks
 void s3_call_clear(struct s3_call *call);
 #define autocall CLEANUP(s3_call_clear) struct s3_call
@@ -92,7 +92,7 @@ struct s3_head {
 };
 
 // Starts on a zeroed or cleared head. An absent key gives STORE_NOT_FOUND.
-enum s3_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
+enum io_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                  struct error *error);
 bool s3_head_finish(struct s3_head *head, struct s3_bucket *bucket, const char *key, struct error *error);
 void s3_head_clear(struct s3_head *head);
@@ -108,15 +108,15 @@ struct s3_write {
     char *etag; // once done
     struct s3_head head;
     bool was_tried, is_checked;
-    enum { WRITE_OPEN, WRITE_REFUSED, WRITE_DROPPED } fate;
+    enum { WRITE_OPEN, WRITE_REFUSED, WRITE_DROPPED } outcome;
 };
 
 // An unfinished upload that the store has dropped gives STORE_UNAVAILABLE, and a copy's source that is no
 // longer the same STORE_CHANGED.
-enum s3_progress s3_write_advance(struct s3_write *write, struct error *error);
+enum io_progress s3_write_advance(struct s3_write *write, struct error *error);
 void s3_write_clear(struct s3_write *write);
 // Fails with STORE_CONDITION_FAILED if the key is seen to hold something else.
-enum s3_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
+enum io_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                       const char *if_etag, struct error *error);
 bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
             struct error *error);

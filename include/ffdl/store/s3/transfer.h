@@ -3,7 +3,7 @@
 
 #include <ffdl/store/s3/client.h>
 
-extern const struct batch_direction batch_upload, batch_copy, batch_download;
+extern const struct transfer_kind s3_upload_kind, s3_copy_kind, s3_download_kind;
 
 // Unfinished uploads, for which stores charge: all to a key, whoever began them, and all that we remember.
 bool multipart_abandon(struct s3_bucket *bucket, const char *key, struct error *error);

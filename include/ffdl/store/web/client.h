@@ -13,14 +13,14 @@ struct web_request {
     const char *body;     // if given, it is a POST
 };
 
-void web_prepare(struct exchange *exchange, struct wire *wire, const struct web_request *request);
+void web_prepare(struct exchange *exchange, struct connection_pool *pool, const struct web_request *request);
 // Fails unless a whole reply with status 200 or 206 came, and then tells what the server gave as its reason.
 bool web_succeeded(const struct exchange *exchange, struct error *error);
 // Retries what passes. Whether it works or fails, the exchange then holds the last reply.
-bool web_ask(struct exchange *exchange, struct wire *wire, const struct web_request *request,
+bool web_ask(struct exchange *exchange, struct connection_pool *pool, const struct web_request *request,
              struct error *error);
-json_object *web_ask_json(struct exchange *exchange, struct wire *wire, const struct web_request *request,
-                          struct error *error);
+json_object *web_ask_json(struct exchange *exchange, struct connection_pool *pool,
+                          const struct web_request *request, struct error *error);
 
 // ---- Downloads
 
@@ -40,29 +40,29 @@ struct web_batch {
     int64_t *total; // optional, for a single file
 };
 
-bool web_download_all(struct wire *wire, const struct web_batch *batch, struct error *error);
+bool web_download_all(struct connection_pool *pool, const struct web_batch *batch, struct error *error);
 
 // ---- One call of git_download or hub_download
 
-struct visit {
+struct remote {
     const struct repository *repository;
-    struct wire wire;
+    struct connection_pool pool;
     char *url;           // without a slash at its end
     char *authorization; // the whole header, or NULL
     char commit[REPOSITORY_COMMIT_SIZE];
     int submodules; // fetched so far
 };
 
-bool visit_open(struct visit *visit, const struct repository *repository, const char *url,
-                struct error *error);
-void visit_close(struct visit *visit);
-#define autovisit CLEANUP(visit_close) struct visit
+bool remote_open(struct remote *remote, const struct repository *repository, const char *url,
+                 struct error *error);
+void remote_close(struct remote *remote);
+#define autoremote CLEANUP(remote_close) struct remote
 
 // The first of two keys of the Secret. Fails if there is a Secret that has neither.
-bool visit_read_token(const struct visit *visit, const char *key, const char *other_key, char **token,
-                      struct error *error);
-void visit_authorize(const struct visit *visit, const char *url,
-                     struct texts *headers);                                      // if it is our server
-bool visit_agree(struct visit *visit, const char *resolved, struct error *error); // sets visit->commit
-bool visit_expect(struct visit *visit, int64_t bytes, struct error *error);       // more to fetch
+bool remote_read_token(const struct remote *remote, const char *key, const char *other_key, char **token,
+                       struct error *error);
+void remote_authorize(const struct remote *remote, const char *url,
+                      struct texts *headers);                                        // if it is our server
+bool remote_agree(struct remote *remote, const char *resolved, struct error *error); // sets remote->commit
+bool remote_expect(struct remote *remote, int64_t bytes, struct error *error);       // more to fetch
 bool is_commit(const char *text);

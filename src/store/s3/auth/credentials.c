@@ -88,12 +88,12 @@ void s3_credentials_close(struct s3_credentials *credentials) {
     free(credentials->folder);
 }
 
-static bool renew(struct s3_credentials *credentials, struct wire *wire, const char *region,
+static bool renew(struct s3_credentials *credentials, struct connection_pool *pool, const char *region,
                   struct error *error) {
     CLEANUP(free_keys) struct s3_keys keys = {0};
     bool found = credentials->source == KEYS_SECRET         ? read_secret(&keys, credentials->folder, error)
-                 : credentials->source == KEYS_WEB_IDENTITY ? s3_keys_assume_role(&keys, wire, region, error)
-                                                            : s3_keys_ask_agent(&keys, wire, error);
+                 : credentials->source == KEYS_WEB_IDENTITY ? s3_keys_assume_role(&keys, pool, region, error)
+                                                            : s3_keys_ask_agent(&keys, pool, error);
     return found && adopt(credentials, &keys, error);
 }
 
@@ -111,13 +111,13 @@ static int64_t time_until_renewal(const struct s3_keys *keys, bool renewed) {
                    renewed ? GREATER(left / 2, left - RENEW_EARLY) : LESSER(left / 2, SECONDS(60)));
 }
 
-bool s3_credentials_ready(struct s3_credentials *credentials, struct wire *wire, const char *region,
-                          struct error *error) {
+bool s3_credentials_ready(struct s3_credentials *credentials, struct connection_pool *pool,
+                          const char *region, struct error *error) {
     if (credentials->source == KEYS_NONE || credentials->source == KEYS_FIXED)
         return true;
     if (time_monotonic() >= credentials->renew_at) {
         credentials->failure.code = 0;
-        bool renewed = renew(credentials, wire, region, &credentials->failure);
+        bool renewed = renew(credentials, pool, region, &credentials->failure);
         if (credentials->failure.code == STORE_CANCELLED) {
             *error = credentials->failure;
             return false;

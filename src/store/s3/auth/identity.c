@@ -19,7 +19,7 @@ static bool ask(struct exchange *exchange, struct error *error) {
     if (status == 200)
         return true;
     autofree char *code = xml_find(&exchange->reply, "Code");
-    bool passes = wire_failure_of_status(status) == STORE_UNAVAILABLE || text_equal(code, "Throttling") ||
+    bool passes = store_failure_of_status(status) == STORE_UNAVAILABLE || text_equal(code, "Throttling") ||
                   text_equal(code, "IDPCommunicationError");
     return store_fail(error, passes ? STORE_UNAVAILABLE : STORE_DENIED, "it answered HTTP %d%s%s%s", status,
                       code ? " " : "", text_or(code, ""),
@@ -30,7 +30,8 @@ static bool check_keys(const struct s3_keys *keys, struct error *error) {
     return (keys->access && keys->secret) || store_fail(error, STORE_UNAVAILABLE, "its reply holds no keys");
 }
 
-static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
+static bool assume_role(struct s3_keys *keys, struct connection_pool *pool, const char *region,
+                        struct error *error) {
     autofree char *token = secret_read(text_or(getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), ""), error);
     if (!token)
         return false;
@@ -43,7 +44,7 @@ static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *reg
                                       "RoleSessionName=%s&WebIdentityToken=%s",
                                       role, session, encoded_token);
     autoexchange exchange = {0};
-    exchange_prepare(&exchange, wire, text_or(getenv("AWS_ENDPOINT_URL_STS"), regional));
+    exchange_prepare(&exchange, pool, text_or(getenv("AWS_ENDPOINT_URL_STS"), regional));
     curl_easy_setopt(exchange.handle, CURLOPT_POSTFIELDS, form);
     if (!ask(&exchange, error))
         return false;
@@ -55,8 +56,9 @@ static bool assume_role(struct s3_keys *keys, struct wire *wire, const char *reg
 }
 
 // STS also calls a good token invalid when it has failed to fetch the keys of the token's issuer.
-bool s3_keys_assume_role(struct s3_keys *keys, struct wire *wire, const char *region, struct error *error) {
-    for (int tries = 1; !assume_role(keys, wire, region, error); tries++) {
+bool s3_keys_assume_role(struct s3_keys *keys, struct connection_pool *pool, const char *region,
+                         struct error *error) {
+    for (int tries = 1; !assume_role(keys, pool, region, error); tries++) {
         if (tries == TOKEN_TRIES || !text_contains(error->message, "InvalidIdentityToken"))
             return error_wrap(error, "STS gave no keys for the role %s", text_or(getenv("AWS_ROLE_ARN"), ""));
         poll(NULL, 0, TOKEN_PAUSE);
@@ -78,7 +80,7 @@ bool s3_agent_is_trusted(const char *url) {
     return inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error) {
+static bool ask_agent(struct s3_keys *keys, struct connection_pool *pool, struct error *error) {
     const char *url = getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI");
     if (!s3_agent_is_trusted(url))
         return store_fail(
@@ -90,7 +92,7 @@ static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *err
     if (!token || !secret_tidy(token, "its token", error))
         return false;
     autoexchange exchange = {0};
-    exchange_prepare(&exchange, wire, url);
+    exchange_prepare(&exchange, pool, url);
     curl_easy_setopt(exchange.handle, CURLOPT_NOPROXY, "*");
     exchange_add_header(&exchange, "Authorization: %s", token);
     if (!ask(&exchange, error))
@@ -103,6 +105,6 @@ static bool ask_agent(struct s3_keys *keys, struct wire *wire, struct error *err
     return check_keys(keys, error);
 }
 
-bool s3_keys_ask_agent(struct s3_keys *keys, struct wire *wire, struct error *error) {
-    return ask_agent(keys, wire, error) || error_wrap(error, "the Pod Identity agent gave no keys");
+bool s3_keys_ask_agent(struct s3_keys *keys, struct connection_pool *pool, struct error *error) {
+    return ask_agent(keys, pool, error) || error_wrap(error, "the Pod Identity agent gave no keys");
 }

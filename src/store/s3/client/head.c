@@ -36,22 +36,22 @@ static bool accept_description(struct s3_call *call, struct error *error) {
                                              store_fail(error, STORE_UNAVAILABLE, "the reply has no length"));
 }
 
-enum s3_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
+enum io_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                  struct error *error) {
     if (!head->call.bucket)
         head->call = (struct s3_call){bucket, "read", "HEAD", key, .accept = accept_description};
-    enum s3_progress progress = s3_call_advance(&head->call, error);
-    if (progress == S3_DONE)
+    enum io_progress progress = s3_call_advance(&head->call, error);
+    if (progress == IO_DONE)
         s3_description_read(&head->found, &head->call, exchange_length(&head->call.exchange));
     return progress;
 }
 
 bool s3_head_finish(struct s3_head *head, struct s3_bucket *bucket, const char *key, struct error *error) {
-    enum s3_progress progress;
-    while ((progress = s3_head_advance(head, bucket, key, error)) == S3_WAITING)
-        if (!wire_run(&bucket->wire, true, error))
+    enum io_progress progress;
+    while ((progress = s3_head_advance(head, bucket, key, error)) == IO_WAITING)
+        if (!pool_run(&bucket->pool, true, error))
             return false;
-    return progress == S3_DONE;
+    return progress == IO_DONE;
 }
 
 void s3_head_clear(struct s3_head *head) {

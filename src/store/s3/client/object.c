@@ -48,9 +48,9 @@ bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t 
                               .length = (int64_t)length, .md5 = md5, .accept = s3_accept_upload},
                              if_etag,
                              checksum};
-    enum s3_progress progress;
-    while ((progress = s3_write_advance(&write, error)) == S3_WAITING)
-        if (!wire_run(&bucket->wire, true, error))
+    enum io_progress progress;
+    while ((progress = s3_write_advance(&write, error)) == IO_WAITING)
+        if (!pool_run(&bucket->pool, true, error))
             return false;
-    return progress == S3_DONE;
+    return progress == IO_DONE;
 }

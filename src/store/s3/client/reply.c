@@ -47,7 +47,7 @@ static bool report_refusal(struct s3_call *call, int status, struct error *error
     autofree char *code = xml_find(&call->exchange.reply, "Code");
     autofree char *message = xml_find(&call->exchange.reply, "Message");
     snprintf(call->code, sizeof call->code, "%s", text_or(code, ""));
-    struct meaning meaning = {.failure = status == 200 ? STORE_UNAVAILABLE : wire_failure_of_status(status)};
+    struct meaning meaning = {.failure = status == 200 ? STORE_UNAVAILABLE : store_failure_of_status(status)};
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (text_equal(code, meanings[i].code))
             meaning = meanings[i];
@@ -131,7 +131,7 @@ bool s3_reply_corrects(struct s3_call *call, const struct error *refusal) {
     if (call->generation == bucket->credentials.generation)
         s3_credentials_doubt(&bucket->credentials);
     struct error unchanged;
-    s3_credentials_ready(&bucket->credentials, &bucket->wire, bucket->address.region, &unchanged);
+    s3_credentials_ready(&bucket->credentials, &bucket->pool, bucket->address.region, &unchanged);
     return call->generation != bucket->credentials.generation;
 }
 
@@ -151,7 +151,7 @@ bool s3_reply_is_range(const struct s3_call *call, const char *listed_etag, cons
     struct content_range sent = {0, asked->total - 1,
                                  exchange_length(exchange) < 0 ? asked->total : exchange_length(exchange)};
     if (exchange_status(exchange) == 206 &&
-        !wire_parse_range(exchange_header(exchange, "Content-Range"), &sent))
+        !content_range_parse(exchange_header(exchange, "Content-Range"), &sent))
         return store_fail(error, STORE_UNAVAILABLE, "the reply has no valid Content-Range");
     if (sent.total != asked->total)
         return store_fail(error, has_version ? STORE_UNAVAILABLE : STORE_CHANGED,

@@ -29,7 +29,7 @@ static size_t on_read(char *target, size_t size, size_t count, void *context) {
         return CURL_READFUNC_ABORT;
     call->sent += (int64_t)length;
     if (!call->data && call->sent > call->most_sent) {
-        call->bucket->wire.moved += call->sent - call->most_sent;
+        call->bucket->pool.moved += call->sent - call->most_sent;
         call->most_sent = call->sent;
     }
     return length;
@@ -129,7 +129,7 @@ bool s3_request_start(struct s3_call *call, struct error *error) {
     // An empty key would turn the request into one on the bucket itself.
     if (call->key && (!*call->key || strlen(call->key) > OBJECT_KEY_LIMIT))
         return store_fail(error, STORE_INVALID, "a key must have 1 to %d bytes", OBJECT_KEY_LIMIT);
-    if (!s3_credentials_ready(&bucket->credentials, &bucket->wire, bucket->address.region, error))
+    if (!s3_credentials_ready(&bucket->credentials, &bucket->pool, bucket->address.region, error))
         return false;
     call->route = bucket->route;
     call->generation = bucket->credentials.generation;
@@ -138,7 +138,7 @@ bool s3_request_start(struct s3_call *call, struct error *error) {
     autofree char *path = s3_address_path(&bucket->address, call->key);
     autofree char *url = text_format("%s://%s%s%s%s", bucket->address.scheme, host, path,
                                      call->query ? "?" : "", text_or(call->query, ""));
-    exchange_prepare(&call->exchange, &bucket->wire, url);
+    exchange_prepare(&call->exchange, &bucket->pool, url);
     curl_easy_setopt(call->exchange.handle, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(call->exchange.handle, CURLOPT_CUSTOMREQUEST, method);
     if (text_equal(method, "HEAD"))

@@ -4,22 +4,22 @@
 
 #include <stdlib.h>
 
-enum s3_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
+enum io_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                       const char *if_etag, struct error *error) {
-    enum s3_progress progress = s3_head_advance(head, bucket, key, error);
+    enum io_progress progress = s3_head_advance(head, bucket, key, error);
     // S3 does not tell keys with a narrow right to list that an object is absent. It heeds conditions.
-    if (progress == S3_FAILED && error->code == STORE_DENIED)
-        return S3_DONE;
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code != STORE_NOT_FOUND))
+    if (progress == IO_FAILED && error->code == STORE_DENIED)
+        return IO_DONE;
+    if (progress == IO_WAITING || (progress == IO_FAILED && error->code != STORE_NOT_FOUND))
         return progress;
     if (!if_etag || text_equal(head->found.etag, if_etag))
-        return S3_DONE;
+        return IO_DONE;
     (void)store_fail(error, STORE_CONDITION_FAILED, "%s",
                      !*if_etag          ? "it is there already"
                      : head->found.etag ? "another writer has replaced it"
                                         : "another writer has deleted it");
     s3_explain(bucket, "write", key, error);
-    return S3_FAILED;
+    return IO_FAILED;
 }
 
 static bool is_completion(const struct s3_write *write) {
@@ -37,35 +37,35 @@ static bool has_landed(const struct s3_write *write) {
            text_equal(found->checksum.etag, write->checksum) && text_equal(found->label, write->label);
 }
 
-static enum s3_progress explain_fate(const struct s3_write *write, struct error *error) {
-    if (write->fate == WRITE_DROPPED)
+static enum io_progress explain_outcome(const struct s3_write *write, struct error *error) {
+    if (write->outcome == WRITE_DROPPED)
         (void)store_fail(error, STORE_UNAVAILABLE, "the store dropped the unfinished upload");
     else if (write->call.source)
         (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
     else
         (void)store_fail(error, STORE_CONDITION_FAILED, "another writer has changed it");
     s3_explain(write->call.bucket, write->call.activity, write->call.key, error);
-    return S3_FAILED;
+    return IO_FAILED;
 }
 
-// Each step gives S3_DONE when the next can be taken, or the write has its ETag.
+// Each step gives IO_DONE when the next can be taken, or the write has its ETag.
 
-static enum s3_progress look(struct s3_write *write, struct error *error) {
+static enum io_progress look(struct s3_write *write, struct error *error) {
     struct s3_call *call = &write->call;
-    if (!backoff_is_due(&call->backoff, &call->bucket->wire))
-        return S3_WAITING;
-    enum s3_progress progress =
+    if (!backoff_is_due(&call->backoff, &call->bucket->pool))
+        return IO_WAITING;
+    enum io_progress progress =
         s3_condition_advance(&write->head, call->bucket, call->key, write->if_etag, error);
-    if (progress == S3_WAITING)
+    if (progress == IO_WAITING)
         return progress;
     if (has_landed(write)) {
-        backoff_end(&call->backoff, &call->bucket->wire, true);
+        backoff_end(&call->backoff, &call->bucket->pool, true);
         write->etag = STEAL(write->head.found.etag);
-        return S3_DONE;
+        return IO_DONE;
     }
     s3_head_clear(&write->head);
     write->is_checked = true;
-    return progress == S3_DONE && write->fate != WRITE_OPEN ? explain_fate(write, error) : progress;
+    return progress == IO_DONE && write->outcome != WRITE_OPEN ? explain_outcome(write, error) : progress;
 }
 
 static void take_etag(struct s3_write *write) {
@@ -75,7 +75,7 @@ static void take_etag(struct s3_write *write) {
     if (*write->etag)
         return;
     free(STEAL(write->etag));
-    write->fate = WRITE_DROPPED; // unless a look shows it
+    write->outcome = WRITE_DROPPED; // unless a look shows it
 }
 
 // A completion that is still running has used up some parts. To a first try, that answer means what it says.
@@ -84,46 +84,46 @@ static bool has_lost_parts(const struct s3_write *write) {
            (write->is_repeat && text_starts_with(write->call.code, "InvalidPart"));
 }
 
-static enum s3_progress judge_failure(struct s3_write *write, const struct error *error) {
+static enum io_progress judge_failure(struct s3_write *write, const struct error *error) {
     struct s3_call *call = &write->call;
     int status = call->exchange.handle ? exchange_status(&call->exchange) : 0;
     if (call->if_etag && s3_reply_is_not_implemented(call)) {
         call->bucket->refused_conditions |= condition_bit(write);
         exchange_clear(&call->exchange);
     } else if (has_lost_parts(write)) {
-        write->fate = WRITE_DROPPED;
+        write->outcome = WRITE_DROPPED;
     } else if (status == 412 || error->code == STORE_CONDITION_FAILED ||
                (error->code == STORE_NOT_FOUND && (call->if_etag || call->source))) {
-        write->fate = WRITE_REFUSED;
+        write->outcome = WRITE_REFUSED;
     } else {
-        return S3_FAILED;
+        return IO_FAILED;
     }
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress send_request(struct s3_write *write, struct error *error) {
+static enum io_progress send_request(struct s3_write *write, struct error *error) {
     struct s3_call *call = &write->call;
     if (call->exchange.state == EXCHANGE_IDLE)
         call->if_etag = call->bucket->refused_conditions & condition_bit(write) ? NULL : write->if_etag;
-    enum s3_progress progress = s3_call_advance(call, error);
+    enum io_progress progress = s3_call_advance(call, error);
     write->was_tried = true;
     write->is_checked = call->exchange.state == EXCHANGE_RUNNING;
-    if (progress == S3_FAILED)
+    if (progress == IO_FAILED)
         return judge_failure(write, error);
     write->is_repeat |= !write->is_checked;
-    if (progress == S3_DONE)
+    if (progress == IO_DONE)
         take_etag(write);
     // After this, S3 wants the whole upload anew.
     else if (is_completion(write) && !write->is_checked &&
              text_equal(call->code, "ConditionalRequestConflict"))
-        write->fate = WRITE_DROPPED;
+        write->outcome = WRITE_DROPPED;
     return progress;
 }
 
-enum s3_progress s3_write_advance(struct s3_write *write, struct error *error) {
-    enum s3_progress progress = S3_DONE;
-    while (progress == S3_DONE && !write->etag) {
-        bool must_look = !write->is_checked && (write->if_etag || write->fate != WRITE_OPEN);
+enum io_progress s3_write_advance(struct s3_write *write, struct error *error) {
+    enum io_progress progress = IO_DONE;
+    while (progress == IO_DONE && !write->etag) {
+        bool must_look = !write->is_checked && (write->if_etag || write->outcome != WRITE_OPEN);
         progress = must_look ? look(write, error) : send_request(write, error);
     }
     return progress;

@@ -7,13 +7,13 @@
 
 #define RESEND_LIMIT ((int64_t)(256 * KIB))
 
-enum way { COPY_WHOLE, COPY_IN_PARTS, COPY_BY_RELAY };
+enum copy_method { COPY_WHOLE, COPY_IN_PARTS, COPY_BY_RELAY };
 
 struct copy {
-    struct batch_file file;
+    struct transfer file;
     struct s3_head source;
     char *metadata;
-    enum way way;
+    enum copy_method method;
     bool is_refused_whole; // S3's limit for that is 5 GiB
     struct s3_write whole;
     struct multipart multipart;
@@ -26,7 +26,7 @@ struct copy {
 };
 
 static struct s3_call whole_call(const struct copy *copy) {
-    const struct batch_file *file = &copy->file;
+    const struct transfer *file = &copy->file;
     if (file->size == 0)
         return (struct s3_call){file->run->bucket,
                                 "copy to",
@@ -45,19 +45,19 @@ static struct s3_call whole_call(const struct copy *copy) {
 }
 
 // An empty copy is made without its source, so only a look shows that to be still there.
-static enum s3_progress find_source(struct copy *copy, struct error *error) {
-    const struct batch_file *file = &copy->file;
+static enum io_progress find_source(struct copy *copy, struct error *error) {
+    const struct transfer *file = &copy->file;
     struct s3_description *source = &copy->source.found;
     if (!file->source_etag || file->size == 0 || etag_parts(file->source_etag) > 0)
         return s3_head_advance(&copy->source, file->run->bucket, text_or(file->source, ""), error);
     *source = (struct s3_description){text_copy(file->source_etag), text_copy(file->label), file->size,
                                       .checksum.part_size = etag_part_size(file->size)};
     memcpy(source->checksum.etag, file->checksum, ETAG_SIZE);
-    return S3_DONE;
+    return IO_DONE;
 }
 
 static void describe_copy(struct copy *copy) {
-    struct batch_file *file = &copy->file;
+    struct transfer *file = &copy->file;
     const struct s3_description *source = &copy->source.found;
     file->size = source->size;
     text_replace(&file->label, source->label);
@@ -66,8 +66,8 @@ static void describe_copy(struct copy *copy) {
         copy->metadata = text_format("%s/%lld", file->checksum, (long long)source->checksum.part_size);
 }
 
-static enum way choose_way(const struct copy *copy) {
-    const struct batch_file *file = &copy->file;
+static enum copy_method choose_method(const struct copy *copy) {
+    const struct transfer *file = &copy->file;
     const struct s3_bucket *bucket = file->run->bucket;
     // MinIO heeds no condition on a copy of the whole, though it does on a PUT and on a multipart upload.
     // SeaweedFS misjudges the condition on a source that was made from parts.
@@ -80,27 +80,28 @@ static enum way choose_way(const struct copy *copy) {
 }
 
 static void plan(struct copy *copy) {
-    struct batch_file *file = &copy->file;
+    struct transfer *file = &copy->file;
     s3_write_clear(&copy->whole);
     multipart_clear(&copy->multipart);
-    copy->way = choose_way(copy);
-    if (copy->way == COPY_WHOLE) {
+    copy->method = choose_method(copy);
+    if (copy->method == COPY_WHOLE) {
         copy->whole = (struct s3_write){whole_call(copy), file->if_etag, file->checksum, file->label};
         return;
     }
     int64_t part_size = etag_part_size(file->size) > 0 ? etag_part_size(file->size) : file->size;
-    copy->multipart = (struct multipart){file, copy->metadata, .source_etag = copy->source.found.etag,
-                                         .source_size = file->size, .is_relayed = copy->way == COPY_BY_RELAY};
+    copy->multipart =
+        (struct multipart){file, copy->metadata, .source_etag = copy->source.found.etag,
+                           .source_size = file->size, .is_relayed = copy->method == COPY_BY_RELAY};
     for (int64_t left = file->size; left > 0; left -= part_size)
         multipart_add(&copy->multipart, LESSER(left, part_size), NULL);
 }
 
-static enum s3_progress copy_whole(struct copy *copy, struct error *error) {
+static enum io_progress copy_whole(struct copy *copy, struct error *error) {
     const struct s3_call *call = &copy->whole.call;
-    enum s3_progress progress = s3_write_advance(&copy->whole, error);
-    if (progress == S3_DONE)
+    enum io_progress progress = s3_write_advance(&copy->whole, error);
+    if (progress == IO_DONE)
         text_replace(&copy->file.etag, copy->whole.etag);
-    if (progress == S3_FAILED && error->code == STORE_INVALID && call->source) {
+    if (progress == IO_FAILED && error->code == STORE_INVALID && call->source) {
         copy->is_refused_whole = true;
         call->bucket->lacks_whole_copy |= s3_reply_is_not_implemented(call);
     }
@@ -108,7 +109,7 @@ static enum s3_progress copy_whole(struct copy *copy, struct error *error) {
 }
 
 static void plan_resending(struct copy *copy) {
-    struct batch_file *file = &copy->file;
+    struct transfer *file = &copy->file;
     const struct buffer *content = &copy->get.exchange.reply;
     s3_description_read(&copy->source.found, &copy->get, (int64_t)content->length);
     text_replace(&file->label, copy->source.found.label);
@@ -125,43 +126,43 @@ static void plan_resending(struct copy *copy) {
 }
 
 // Three requests, where a conditional copy in parts takes seven.
-static enum s3_progress resend(struct copy *copy, struct error *error) {
-    struct batch_file *file = &copy->file;
+static enum io_progress resend(struct copy *copy, struct error *error) {
+    struct transfer *file = &copy->file;
     if (!copy->get.bucket) {
         copy->room = 2 * file->size; // the bytes move twice
         if (!batch_take_room(file->run, copy->room))
-            return S3_WAITING;
+            return IO_WAITING;
         copy->get = s3_get_call(file->run->bucket, file->source, (size_t)file->size, copy->get_memory);
     }
     if (!copy->metadata) {
-        enum s3_progress progress = s3_call_advance(&copy->get, error);
-        if (progress != S3_DONE)
+        enum io_progress progress = s3_call_advance(&copy->get, error);
+        if (progress != IO_DONE)
             return progress;
         plan_resending(copy);
     }
     return copy_whole(copy, error);
 }
 
-static enum s3_progress advance(struct batch_file *file, struct error *error) {
+static enum io_progress advance(struct transfer *file, struct error *error) {
     struct copy *copy = (struct copy *)file;
     if (file->may_resend && file->size <= RESEND_LIMIT && !copy->source.call.bucket)
         return resend(copy, error);
     if (!copy->source.found.etag) {
-        enum s3_progress progress = find_source(copy, error);
-        if (progress != S3_DONE)
+        enum io_progress progress = find_source(copy, error);
+        if (progress != IO_DONE)
             return progress;
         describe_copy(copy);
         plan(copy);
     }
     for (;; plan(copy)) {
-        enum s3_progress progress =
-            copy->way == COPY_WHOLE ? copy_whole(copy, error) : multipart_advance(&copy->multipart, error);
-        if (progress != S3_FAILED || error->code != STORE_INVALID || choose_way(copy) == copy->way)
+        enum io_progress progress =
+            copy->method == COPY_WHOLE ? copy_whole(copy, error) : multipart_advance(&copy->multipart, error);
+        if (progress != IO_FAILED || error->code != STORE_INVALID || choose_method(copy) == copy->method)
             return progress;
     }
 }
 
-static void release(struct batch_file *file) {
+static void release(struct transfer *file) {
     struct copy *copy = (struct copy *)file;
     s3_write_clear(&copy->whole);
     multipart_clear(&copy->multipart);
@@ -173,4 +174,4 @@ static void release(struct batch_file *file) {
     }
 }
 
-const struct batch_direction batch_copy = {sizeof(struct copy), advance, release};
+const struct transfer_kind s3_copy_kind = {sizeof(struct copy), advance, release};

@@ -20,7 +20,7 @@ struct range {
 };
 
 struct download {
-    struct batch_file file;
+    struct transfer file;
     struct temp_file temp;
     struct range *ranges[PARALLEL_PARTS];
     int64_t requested, received;
@@ -46,7 +46,7 @@ static void ask_for_rest(struct s3_call *call) {
     // summed.
     if (position_of(range) == range->end) {
         range->download->received--;
-        call->bucket->wire.moved--;
+        call->bucket->pool.moved--;
         range->written--;
     }
     int64_t length = range->end - position_of(range);
@@ -58,7 +58,7 @@ static void ask_for_rest(struct s3_call *call) {
 }
 
 // With no listing to go by, the first reply says which object the other ranges must be of.
-static void adopt(struct batch_file *file, const struct s3_call *call) {
+static void adopt(struct transfer *file, const struct s3_call *call) {
     CLEANUP(s3_description_free) struct s3_description found = {0};
     s3_description_read(&found, call, file->size);
     text_replace(&file->etag, found.etag);
@@ -69,7 +69,7 @@ static void adopt(struct batch_file *file, const struct s3_call *call) {
 
 static bool accept_headers(struct range *range, struct error *error) {
     struct download *download = range->download;
-    const struct batch_file *file = &download->file;
+    const struct transfer *file = &download->file;
     struct content_range asked = {position_of(range), range->end - 1, file->size};
     if (!s3_reply_is_range(&range->call, file->etag, &asked, error))
         return false;
@@ -108,7 +108,7 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
         return store_fail(&exchange->refusal, STORE_INVALID, "the store sent more than was asked for");
     range->progressed = true;
     download->received += (int64_t)length;
-    exchange->wire->moved += (int64_t)length;
+    exchange->pool->moved += (int64_t)length;
     return keep(range, data, length) ||
            store_fail_errno(&exchange->refusal, "cannot write %s", download->file.path);
 }
@@ -121,7 +121,7 @@ static bool accept_range(struct s3_call *call, struct error *error) {
 }
 
 static struct range *start_range(struct download *download) {
-    const struct batch_file *file = &download->file;
+    const struct transfer *file = &download->file;
     int64_t start = download->requested, part_size = etag_part_size(file->size);
     int64_t end = part_size > 0 ? LESSER(start + part_size, file->size) : file->size;
     if (start == end || !batch_take_room(file->run, end - start))
@@ -151,15 +151,15 @@ static bool advance_slot(struct download *download, struct range **slot, struct 
     while (*slot || (*slot = start_range(download))) {
         struct s3_call *call = &(*slot)->call;
         if ((*slot)->progressed && position_of(*slot) < (*slot)->end)
-            backoff_end(&call->backoff, &call->bucket->wire, true);
+            backoff_end(&call->backoff, &call->bucket->pool, true);
         (*slot)->progressed = false;
-        enum s3_progress progress = s3_call_advance(call, error);
+        enum io_progress progress = s3_call_advance(call, error);
         bool was_there = download->file.is_listed || download->has_claim;
-        if (progress == S3_FAILED &&
+        if (progress == IO_FAILED &&
             ((error->code == STORE_NOT_FOUND && was_there) || text_equal(call->code, "InvalidRange")))
             error->code = STORE_CHANGED;
-        if (progress != S3_DONE)
-            return progress == S3_WAITING;
+        if (progress != IO_DONE)
+            return progress == IO_WAITING;
         end_range(slot);
     }
     return true;
@@ -184,13 +184,13 @@ static bool learn_part_size(struct download *download, struct error *error) {
                              .key = download->file.key,  .query = download->first_part,
                              .accept = s3_accept_object, .exchange.receive = exchange_hang_up};
     }
-    enum s3_progress progress = s3_call_advance(download->part_query, error);
-    if (progress == S3_WAITING)
+    enum io_progress progress = s3_call_advance(download->part_query, error);
+    if (progress == IO_WAITING)
         return true;
-    if (progress == S3_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
+    if (progress == IO_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
         return false;
     struct etag_claim *claim = &download->claim;
-    claim->part_size = progress == S3_DONE ? GREATER(0, exchange_length(&download->part_query->exchange)) : 0;
+    claim->part_size = progress == IO_DONE ? GREATER(0, exchange_length(&download->part_query->exchange)) : 0;
     if (etag_count_parts(download->file.size, claim->part_size) != etag_parts(claim->etag))
         claim->strength = CLAIM_NONE;
     end_part_query(download);
@@ -210,7 +210,7 @@ static bool feed_thread(struct download *download, int64_t available, struct err
     bool is_sound = sum_thread_offer(&download->thread, available, error);
     run->sum_threads -= !download->thread;
     if (download->thread && available == download->file.size)
-        wire_wake(&run->bucket->wire, time_monotonic() + SUM_POLL);
+        pool_wake(&run->bucket->pool, time_monotonic() + SUM_POLL);
     return is_sound;
 }
 
@@ -228,49 +228,49 @@ static bool advance_sum(struct download *download, int64_t available, struct err
            s3_explain(run->bucket, "check", download->file.key, error);
 }
 
-static enum s3_progress judge_sum(struct download *download, struct error *error) {
+static enum io_progress judge_sum(struct download *download, struct error *error) {
     char found[ETAG_SIZE];
     etag_sum_text(&download->sum, found);
     // Two readings that agree show that the transfer is sound, and that the ETag is just not an MD5.
     if (strcasecmp(found, download->claim.etag) == 0 ||
         (download->claim.strength == CLAIM_LIKELY && text_equal(found, download->found_before)))
-        return S3_DONE;
+        return IO_DONE;
     struct s3_bucket *bucket = download->file.run->bucket;
     if (++download->mismatches == S3_CHECKSUM_TRIES) {
         (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s; upload it again", found,
                          download->claim.etag);
         s3_explain(bucket, "download", download->file.key, error);
-        return S3_FAILED;
+        return IO_FAILED;
     }
     memcpy(download->found_before, found, sizeof found);
     etag_sum_free(&download->sum);
-    bucket->wire.moved -= download->received;
+    bucket->pool.moved -= download->received;
     download->requested = download->received = 0;
     download->file.run->sum_budget = 0; // so that the next turn comes at once
-    return S3_WAITING;
+    return IO_WAITING;
 }
 
-static enum s3_progress fill_temp(struct download *download, struct error *error) {
+static enum io_progress fill_temp(struct download *download, struct error *error) {
     int64_t available = INT64_MAX;
     bool receiving = false;
     for (struct range **slot = download->ranges; slot < download->ranges + PARALLEL_PARTS; slot++) {
         if (!advance_slot(download, slot, error))
-            return S3_FAILED;
+            return IO_FAILED;
         receiving |= *slot != NULL;
         int64_t settled = *slot ? LESSER((*slot)->written, (*slot)->end - 1) : INT64_MAX;
         available = LESSER(available, settled);
     }
     if (!advance_sum(download, LESSER(available, download->requested), error))
-        return S3_FAILED;
+        return IO_FAILED;
     if (receiving || download->thread || download->requested < download->file.size)
-        return S3_WAITING;
+        return IO_WAITING;
     if (download->claim.strength == CLAIM_NONE)
-        return S3_DONE;
-    return etag_sum_is_done(&download->sum) ? judge_sum(download, error) : S3_WAITING;
+        return IO_DONE;
+    return etag_sum_is_done(&download->sum) ? judge_sum(download, error) : IO_WAITING;
 }
 
 // Some tools mark the folder "a/" with an empty object "a", which is listed, and so written, before it.
-static bool remove_marker_above(const struct batch_file *file) {
+static bool remove_marker_above(const struct transfer *file) {
     autofree char *path = text_copy(file->path);
     struct stat status;
     struct error unimportant;
@@ -284,7 +284,7 @@ static bool remove_marker_above(const struct batch_file *file) {
 }
 
 static bool create_target(struct download *download, struct error *error) {
-    const struct batch_file *file = &download->file;
+    const struct transfer *file = &download->file;
     struct stat status;
     if (file->is_folder ||
         (file->is_listed && file->size == 0 && tree_stat(file->run->root, file->path, &status, error) &&
@@ -296,42 +296,42 @@ static bool create_target(struct download *download, struct error *error) {
            temp_file_reserve(&download->temp, file->size, error);
 }
 
-static enum s3_progress fail_locally(const struct batch_file *file, struct error *error) {
+static enum io_progress fail_locally(const struct transfer *file, struct error *error) {
     s3_explain(file->run->bucket, "download", file->key, error);
-    return S3_FAILED;
+    return IO_FAILED;
 }
 
 // No range is asked of an empty object, so nothing else would show that it is there.
-static enum s3_progress find_empty(struct download *download, struct error *error) {
-    struct batch_file *file = &download->file;
-    enum s3_progress progress = s3_head_advance(&download->head, file->run->bucket, file->key, error);
-    if (progress != S3_DONE)
+static enum io_progress find_empty(struct download *download, struct error *error) {
+    struct transfer *file = &download->file;
+    enum io_progress progress = s3_head_advance(&download->head, file->run->bucket, file->key, error);
+    if (progress != IO_DONE)
         return progress;
     if (!s3_reply_is_range(&download->head.call, NULL, &(struct content_range){0, -1, 0}, error))
         return fail_locally(file, error);
     adopt(file, &download->head.call);
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress advance(struct batch_file *file, struct error *error) {
+static enum io_progress advance(struct transfer *file, struct error *error) {
     struct download *download = (struct download *)file;
-    enum s3_progress found = file->size == 0 && !file->is_listed ? find_empty(download, error) : S3_DONE;
-    if (found != S3_DONE)
+    enum io_progress found = file->size == 0 && !file->is_listed ? find_empty(download, error) : IO_DONE;
+    if (found != IO_DONE)
         return found;
     if (!download->temp.path) {
         if (!create_target(download, error) &&
             !(file->is_listed && remove_marker_above(file) && create_target(download, error)))
             return fail_locally(file, error);
         if (!download->temp.path)
-            return S3_DONE;
+            return IO_DONE;
     }
-    enum s3_progress progress = fill_temp(download, error);
-    if (progress == S3_DONE && !temp_file_commit(&download->temp, file->modified, error))
+    enum io_progress progress = fill_temp(download, error);
+    if (progress == IO_DONE && !temp_file_commit(&download->temp, file->modified, error))
         return fail_locally(file, error);
     return progress;
 }
 
-static void release(struct batch_file *file) {
+static void release(struct transfer *file) {
     struct download *download = (struct download *)file;
     for (size_t i = 0; i < PARALLEL_PARTS; i++)
         end_range(&download->ranges[i]);
@@ -343,4 +343,4 @@ static void release(struct batch_file *file) {
     temp_file_discard(&download->temp);
 }
 
-const struct batch_direction batch_download = {sizeof(struct download), advance, release};
+const struct transfer_kind s3_download_kind = {sizeof(struct download), advance, release};

@@ -57,39 +57,39 @@ static void begin_creation(struct multipart *multipart) {
     multipart->stage = MULTIPART_CREATING;
 }
 
-// Each stage's function gives S3_DONE once it has chosen the next stage, or the object is made.
+// Each stage's function gives IO_DONE once it has chosen the next stage, or the object is made.
 
 // So that a write that is bound to fail sends nothing.
-static enum s3_progress check(struct multipart *multipart, struct error *error) {
-    const struct batch_file *file = multipart->file;
-    enum s3_progress progress = file->if_etag
+static enum io_progress check(struct multipart *multipart, struct error *error) {
+    const struct transfer *file = multipart->file;
+    enum io_progress progress = file->if_etag
                                     ? s3_condition_advance(&multipart->control.head, bucket_of(multipart),
                                                            file->key, file->if_etag, error)
-                                    : S3_DONE;
-    if (progress != S3_DONE)
+                                    : IO_DONE;
+    if (progress != IO_DONE)
         return progress;
     resume(multipart);
     if (multipart->is_resumed)
         multipart->stage = MULTIPART_SENDING;
     else
         begin_creation(multipart);
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress create(struct multipart *multipart, struct error *error) {
-    enum s3_progress progress = s3_call_advance(&multipart->control.call, error);
-    if (progress != S3_DONE)
+static enum io_progress create(struct multipart *multipart, struct error *error) {
+    enum io_progress progress = s3_call_advance(&multipart->control.call, error);
+    if (progress != IO_DONE)
         return progress;
     autofree char *id = xml_find(&multipart->control.call.exchange.reply, "UploadId");
     autofree char *encoded = text_url_encode(id, "");
     multipart->upload->id_query = text_format("uploadId=%s", encoded);
     s3_write_clear(&multipart->control);
     multipart->stage = MULTIPART_SENDING;
-    return S3_DONE;
+    return IO_DONE;
 }
 
 static struct part_request *start_request(struct multipart *multipart) {
-    const struct batch_file *file = multipart->file;
+    const struct transfer *file = multipart->file;
     struct multipart_upload *upload = multipart->upload;
     while (multipart->started < upload->parts.count && upload->parts.items[multipart->started].etag)
         multipart->started++;
@@ -144,9 +144,9 @@ bool multipart_classify_failure(const struct s3_call *call, bool reads_source, s
 static bool advance_slot(struct multipart *multipart, struct part_request **slot, struct error *error) {
     while (*slot || (*slot = start_request(multipart))) {
         struct s3_call *call = &(*slot)->call;
-        enum s3_progress progress = s3_call_advance(call, error);
-        if (progress != S3_DONE)
-            return progress == S3_WAITING || multipart_classify_failure(call, call->source, error);
+        enum io_progress progress = s3_call_advance(call, error);
+        if (progress != IO_DONE)
+            return progress == IO_WAITING || multipart_classify_failure(call, call->source, error);
         autofree char *quoted = call->source ? xml_find(&call->exchange.reply, "ETag") : NULL;
         (*slot)->part->etag = call->source ? etag_unquote(quoted) : s3_reply_etag(call);
         end_request(multipart, slot);
@@ -156,20 +156,20 @@ static bool advance_slot(struct multipart *multipart, struct part_request **slot
 
 static void begin_completion(struct multipart *multipart) {
     const struct multipart_upload *upload = multipart->upload;
-    struct buffer *manifest = &multipart->manifest;
-    buffer_clear(manifest);
-    buffer_append_text(manifest,
+    struct buffer *part_list = &multipart->part_list;
+    buffer_clear(part_list);
+    buffer_append_text(part_list,
                        "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
     for (size_t i = 0; i < upload->parts.count; i++) {
-        buffer_printf(manifest, "<Part><PartNumber>%zu</PartNumber><ETag>\"", i + 1);
-        xml_append_escaped(manifest, upload->parts.items[i].etag);
-        buffer_append_text(manifest, "\"</ETag></Part>");
+        buffer_printf(part_list, "<Part><PartNumber>%zu</PartNumber><ETag>\"", i + 1);
+        xml_append_escaped(part_list, upload->parts.items[i].etag);
+        buffer_append_text(part_list, "\"</ETag></Part>");
     }
-    buffer_append_text(manifest, "</CompleteMultipartUpload>");
+    buffer_append_text(part_list, "</CompleteMultipartUpload>");
     begin_control(multipart, upload->id_query, "ETag");
     struct s3_write *write = &multipart->control;
-    write->call.data = manifest->data;
-    write->call.length = (int64_t)manifest->length;
+    write->call.data = part_list->data;
+    write->call.length = (int64_t)part_list->length;
     write->if_etag = multipart->file->if_etag;
     write->checksum = multipart->file->checksum;
     write->label = multipart->file->label;
@@ -177,59 +177,59 @@ static void begin_completion(struct multipart *multipart) {
     multipart->stage = MULTIPART_COMPLETING;
 }
 
-static enum s3_progress send_parts(struct multipart *multipart, struct error *error) {
+static enum io_progress send_parts(struct multipart *multipart, struct error *error) {
     if (multipart->is_relayed && !multipart_relay(multipart, error))
-        return S3_FAILED;
+        return IO_FAILED;
     bool sending = false;
     for (size_t i = 0; i < PARALLEL_PARTS; i++) {
         if (!advance_slot(multipart, &multipart->requests[i], error))
-            return S3_FAILED;
+            return IO_FAILED;
         sending |= multipart->requests[i] != NULL;
     }
     if (sending || multipart->started < multipart->upload->parts.count)
-        return S3_WAITING;
-    const struct batch_file *file = multipart->file;
+        return IO_WAITING;
+    const struct transfer *file = multipart->file;
     if (multipart->file_status && !tree_is_unchanged(file->descriptor, multipart->file_status, error)) {
         s3_explain(bucket_of(multipart), "upload", file->key, error);
-        return S3_FAILED;
+        return IO_FAILED;
     }
     s3_write_clear(&multipart->control);
     multipart->stage = MULTIPART_VERIFYING;
-    return S3_DONE;
+    return IO_DONE;
 }
 
 // A condition on each part's source would do, but SeaweedFS compares that with another ETag than it gives.
-static enum s3_progress verify_source(struct multipart *multipart, struct error *error) {
+static enum io_progress verify_source(struct multipart *multipart, struct error *error) {
     struct s3_head *head = &multipart->control.head;
-    const struct batch_file *file = multipart->file;
-    enum s3_progress progress =
-        multipart->source_etag ? s3_head_advance(head, bucket_of(multipart), file->source, error) : S3_DONE;
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code != STORE_NOT_FOUND))
+    const struct transfer *file = multipart->file;
+    enum io_progress progress =
+        multipart->source_etag ? s3_head_advance(head, bucket_of(multipart), file->source, error) : IO_DONE;
+    if (progress == IO_WAITING || (progress == IO_FAILED && error->code != STORE_NOT_FOUND))
         return progress;
     if (!text_equal(head->found.etag, multipart->source_etag)) {
         (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
         s3_explain(bucket_of(multipart), "copy to", file->key, error);
-        return S3_FAILED;
+        return IO_FAILED;
     }
     begin_completion(multipart);
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress complete(struct multipart *multipart, struct error *error) {
+static enum io_progress complete(struct multipart *multipart, struct error *error) {
     struct s3_write *write = &multipart->control;
-    enum s3_progress progress = s3_write_advance(write, error);
-    if (progress != S3_DONE)
+    enum io_progress progress = s3_write_advance(write, error);
+    if (progress != IO_DONE)
         return progress;
     text_replace(&multipart->file->etag, write->etag);
     // If a look found the object, another upload may have made it, and this one is still to be given up.
     if (!write->head.call.bucket)
         free(STEAL(multipart->upload->id_query));
     multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
-    return S3_DONE;
+    return IO_DONE;
 }
 
 // The store has dropped the parts of an upload that waited for long, or an earlier completion has taken them.
-static enum s3_progress start_over(struct multipart *multipart) {
+static enum io_progress start_over(struct multipart *multipart) {
     end_requests(multipart);
     FOR_EACH (part, multipart->upload->parts)
         free(STEAL(part->etag));
@@ -240,22 +240,22 @@ static enum s3_progress start_over(struct multipart *multipart) {
     multipart_abort(bucket_of(multipart), earlier);
     multipart->started = 0;
     multipart->is_resumed = false;
-    return S3_DONE;
+    return IO_DONE;
 }
 
-enum s3_progress multipart_advance(struct multipart *multipart, struct error *error) {
-    static enum s3_progress (*const stages[])(struct multipart *, struct error *) = {
+enum io_progress multipart_advance(struct multipart *multipart, struct error *error) {
+    static enum io_progress (*const stages[])(struct multipart *, struct error *) = {
         [MULTIPART_CHECKING] = check,      [MULTIPART_CREATING] = create,
         [MULTIPART_SENDING] = send_parts,  [MULTIPART_VERIFYING] = verify_source,
         [MULTIPART_COMPLETING] = complete,
     };
-    enum s3_progress progress = S3_DONE;
-    while (progress == S3_DONE && multipart->upload) {
+    enum io_progress progress = IO_DONE;
+    while (progress == IO_DONE && multipart->upload) {
         progress = stages[multipart->stage](multipart, error);
-        if (progress == S3_FAILED && error->code == STORE_UNAVAILABLE && multipart->is_resumed)
+        if (progress == IO_FAILED && error->code == STORE_UNAVAILABLE && multipart->is_resumed)
             progress = start_over(multipart);
     }
-    if (progress == S3_FAILED && error->code != STORE_OUTAGE && error->code != STORE_CANCELLED) {
+    if (progress == IO_FAILED && error->code != STORE_OUTAGE && error->code != STORE_CANCELLED) {
         end_requests(multipart);
         multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
     }
@@ -265,7 +265,7 @@ enum s3_progress multipart_advance(struct multipart *multipart, struct error *er
 void multipart_clear(struct multipart *multipart) {
     end_requests(multipart);
     s3_write_clear(&multipart->control);
-    buffer_free(&multipart->manifest);
+    buffer_free(&multipart->part_list);
     if (multipart->upload && multipart->upload->id_query)
         multipart_remember(bucket_of(multipart), multipart->upload);
     else

@@ -23,7 +23,7 @@ struct multipart_upload {
 
 struct multipart {
     // Set by the owner, before it adds the parts.
-    struct batch_file *file;
+    struct transfer *file;
     const char *metadata;
     const struct stat *file_status; // optional
     const char *source_etag;
@@ -41,14 +41,14 @@ struct multipart {
     struct part_request *requests[PARALLEL_PARTS];
     size_t started;
     struct s3_write control;
-    struct buffer manifest;
+    struct buffer part_list;
     bool is_resumed;
 };
 
 // With no MD5, the part is copied. Its offset is where the one before ends.
 struct part *multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5);
 // Sets the file's ETag when done.
-enum s3_progress multipart_advance(struct multipart *multipart, struct error *error);
+enum io_progress multipart_advance(struct multipart *multipart, struct error *error);
 void multipart_clear(struct multipart *multipart); // an upload that has not failed for good is remembered
 bool multipart_classify_failure(const struct s3_call *call, bool reads_source, struct error *error); // false
 // Blocks until the store has every part. They must be those of etag_part_size.

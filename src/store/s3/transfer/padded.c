@@ -10,7 +10,7 @@
 #define VERSIONS_LIMIT 8
 
 // A file that has doubled costs at most twice its tail as it is.
-bool padded_is_worthwhile(const struct batch_file *file, int64_t base_size) {
+bool padded_is_worthwhile(const struct transfer *file, int64_t base_size) {
     return file->scratch && !file->run->bucket->refuses_padding && !file->run->bucket->lacks_part_copy &&
            base_size >= OBJECT_LEAST_EXTENDED && file->size < 2 * base_size;
 }
@@ -26,18 +26,18 @@ static void go_to(struct padded *padded, unsigned stage) {
     padded->stage = stage;
 }
 
-// Each stage's function gives S3_DONE once it has chosen the next stage.
+// Each stage's function gives IO_DONE once it has chosen the next stage.
 
 // One file at a time sees to the padding. It is sent once sending files again has cost as much.
-static enum s3_progress find_padding(struct padded *padded, struct error *error) {
+static enum io_progress find_padding(struct padded *padded, struct error *error) {
     struct batch_run *run = padded->file->run;
     if (run->padder && run->padder != padded)
-        return S3_WAITING;
+        return IO_WAITING;
     run->padder = padded;
     if (run->padding == PADDING_UNKNOWN) {
-        enum s3_progress progress =
+        enum io_progress progress =
             s3_head_advance(&padded->write.head, run->bucket, padded->padding_key, error);
-        if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+        if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
             return progress;
         run->padding = padded->write.head.found.size == PADDING_SIZE ? PADDING_PRESENT : PADDING_ABSENT;
     }
@@ -47,10 +47,10 @@ static enum s3_progress find_padding(struct padded *padded, struct error *error)
         run->bucket->resent_bytes += padded->base->size;
         go_to(padded, run->bucket->resent_bytes > PADDING_SIZE ? PADDED_SENDING_PADDING : PADDED_OVER);
     }
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress send_padding(struct padded *padded, struct error *error) {
+static enum io_progress send_padding(struct padded *padded, struct error *error) {
     struct batch_run *run = padded->file->run;
     if (!padded->zeros) {
         padded->zeros = allocate(PADDING_SIZE);
@@ -65,8 +65,8 @@ static enum s3_progress send_padding(struct padded *padded, struct error *error)
                                               .accept = s3_accept_upload};
         run->bucket->resent_bytes = 0;
     }
-    enum s3_progress progress = s3_write_advance(&padded->write, error);
-    if (progress == S3_DONE) {
+    enum io_progress progress = s3_write_advance(&padded->write, error);
+    if (progress == IO_DONE) {
         run->padding = PADDING_PRESENT;
         go_to(padded, PADDED_FINDING_PADDING);
     }
@@ -75,23 +75,23 @@ static enum s3_progress send_padding(struct padded *padded, struct error *error)
 
 static void plan_padded_copy(struct padded *padded, char *source, const char *source_etag,
                              int64_t source_size) {
-    const struct batch_file *file = padded->file;
+    const struct transfer *file = padded->file;
     padded->step =
-        (struct batch_file){file->run, padded->key, .source = source, .descriptor = file->descriptor};
+        (struct transfer){file->run, padded->key, .source = source, .descriptor = file->descriptor};
     padded->multipart =
         (struct multipart){&padded->step, NULL, padded->file_status, source_etag, source_size};
 }
 
-static enum s3_progress make_padded_copy(struct padded *padded, unsigned next_stage, struct error *error) {
-    enum s3_progress progress = multipart_advance(&padded->multipart, error);
-    if (progress != S3_DONE)
+static enum io_progress make_padded_copy(struct padded *padded, unsigned next_stage, struct error *error) {
+    enum io_progress progress = multipart_advance(&padded->multipart, error);
+    if (progress != IO_DONE)
         return progress;
     text_replace(&padded->padded_etag, padded->step.etag);
     go_to(padded, next_stage);
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress join(struct padded *padded, struct error *error) {
+static enum io_progress join(struct padded *padded, struct error *error) {
     if (!padded->multipart.file) {
         plan_padded_copy(padded, padded->file->source, padded->base->etag, padded->base->size);
         multipart_add(&padded->multipart, PADDING_SIZE, NULL)->source = padded->padding_key;
@@ -100,7 +100,7 @@ static enum s3_progress join(struct padded *padded, struct error *error) {
     return make_padded_copy(padded, PADDED_APPENDING, error);
 }
 
-static enum s3_progress append(struct padded *padded, struct error *error) {
+static enum io_progress append(struct padded *padded, struct error *error) {
     int64_t start = padded->base->size;
     if (!padded->multipart.file) {
         plan_padded_copy(padded, padded->key, padded->padded_etag, PADDING_SIZE + start);
@@ -110,68 +110,68 @@ static enum s3_progress append(struct padded *padded, struct error *error) {
     return make_padded_copy(padded, PADDED_CUTTING, error);
 }
 
-static enum s3_progress cut(struct padded *padded, struct error *error) {
-    const struct batch_file *file = padded->file;
+static enum io_progress cut(struct padded *padded, struct error *error) {
+    const struct transfer *file = padded->file;
     if (!padded->multipart.file) {
-        padded->step = (struct batch_file){file->run, file->key, .if_etag = file->if_etag,
-                                           .label = file->label, .source = padded->key};
+        padded->step = (struct transfer){file->run, file->key, .if_etag = file->if_etag, .label = file->label,
+                                         .source = padded->key};
         memcpy(padded->step.checksum, file->checksum, ETAG_SIZE);
         padded->multipart = (struct multipart){&padded->step, padded->metadata, NULL, padded->padded_etag,
                                                PADDING_SIZE + file->size};
         multipart_add(&padded->multipart, file->size, NULL)->offset = PADDING_SIZE;
     }
-    enum s3_progress progress = multipart_advance(&padded->multipart, error);
-    if (progress == S3_DONE)
+    enum io_progress progress = multipart_advance(&padded->multipart, error);
+    if (progress == IO_DONE)
         go_to(padded, PADDED_CHECKING);
     return progress;
 }
 
 // No MD5 vouches for a copied part, and a store that ignores the range would leave the padding in.
-static enum s3_progress check(struct padded *padded, struct error *error) {
-    const struct batch_file *file = padded->file;
-    enum s3_progress progress = s3_head_advance(&padded->write.head, file->run->bucket, file->key, error);
-    if (progress != S3_DONE)
+static enum io_progress check(struct padded *padded, struct error *error) {
+    const struct transfer *file = padded->file;
+    enum io_progress progress = s3_head_advance(&padded->write.head, file->run->bucket, file->key, error);
+    if (progress != IO_DONE)
         return progress;
     if (padded->write.head.found.size != file->size) {
         (void)store_fail(error, STORE_INVALID, "the store does not copy ranges");
-        return S3_FAILED;
+        return IO_FAILED;
     }
     padded->etag = STEAL(padded->write.head.found.etag);
     go_to(padded, PADDED_FINDING_LEFTOVER);
-    return S3_DONE;
+    return IO_DONE;
 }
 
 // A step that failed may have left one too.
-static enum s3_progress find_leftover(struct padded *padded, struct error *error) {
+static enum io_progress find_leftover(struct padded *padded, struct error *error) {
     struct s3_head *head = &padded->write.head;
-    enum s3_progress progress = s3_head_advance(head, padded->file->run->bucket, padded->key, error);
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+    enum io_progress progress = s3_head_advance(head, padded->file->run->bucket, padded->key, error);
+    if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
         return progress;
     const char *version = exchange_header(&head->call.exchange, "x-amz-version-id");
     autofree char *encoded = text_url_encode(text_or(version, ""), "");
     free(padded->version_query);
     padded->version_query = *encoded ? text_format("versionId=%s", encoded) : NULL;
     go_to(padded,
-          progress == S3_DONE && padded->deletions++ < VERSIONS_LIMIT ? PADDED_DELETING : PADDED_OVER);
-    return S3_DONE;
+          progress == IO_DONE && padded->deletions++ < VERSIONS_LIMIT ? PADDED_DELETING : PADDED_OVER);
+    return IO_DONE;
 }
 
 // Version by version, or a bucket that keeps those would gain 10 MiB each time.
-static enum s3_progress delete_leftover(struct padded *padded, struct error *error) {
+static enum io_progress delete_leftover(struct padded *padded, struct error *error) {
     struct s3_call *call = &padded->write.call;
     if (!call->bucket)
         *call = (struct s3_call){padded->file->run->bucket, "delete", "DELETE", padded->key,
                                  .query = padded->version_query};
-    enum s3_progress progress = s3_call_advance(call, error);
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+    enum io_progress progress = s3_call_advance(call, error);
+    if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
         return progress;
-    call->bucket->refuses_padding |= progress == S3_FAILED && error->code != STORE_NOT_FOUND;
-    go_to(padded, progress == S3_DONE && padded->version_query ? PADDED_FINDING_LEFTOVER : PADDED_OVER);
-    return S3_DONE;
+    call->bucket->refuses_padding |= progress == IO_FAILED && error->code != STORE_NOT_FOUND;
+    go_to(padded, progress == IO_DONE && padded->version_query ? PADDED_FINDING_LEFTOVER : PADDED_OVER);
+    return IO_DONE;
 }
 
-enum s3_progress padded_advance(struct padded *padded, struct error *error) {
-    static enum s3_progress (*const stages[])(struct padded *, struct error *) = {
+enum io_progress padded_advance(struct padded *padded, struct error *error) {
+    static enum io_progress (*const stages[])(struct padded *, struct error *) = {
         [PADDED_FINDING_PADDING] = find_padding,
         [PADDED_SENDING_PADDING] = send_padding,
         [PADDED_JOINING] = join,
@@ -181,7 +181,7 @@ enum s3_progress padded_advance(struct padded *padded, struct error *error) {
         [PADDED_FINDING_LEFTOVER] = find_leftover,
         [PADDED_DELETING] = delete_leftover,
     };
-    struct batch_file *file = padded->file;
+    struct transfer *file = padded->file;
     if (!padded->key) {
         char digest[SHA256_HEX_SIZE];
         sha256_hex(digest, file->key, strlen(file->key));
@@ -189,18 +189,18 @@ enum s3_progress padded_advance(struct padded *padded, struct error *error) {
         padded->padding_key = text_format("%spadding", file->scratch);
     }
     while (padded->stage != PADDED_OVER) {
-        enum s3_progress progress = stages[padded->stage](padded, error);
-        if (progress == S3_WAITING ||
-            (progress == S3_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED)))
+        enum io_progress progress = stages[padded->stage](padded, error);
+        if (progress == IO_WAITING ||
+            (progress == IO_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED)))
             return progress;
         // If the fault is not this way's own, sending the whole file meets it too.
-        if (progress == S3_FAILED) {
+        if (progress == IO_FAILED) {
             file->run->bucket->refuses_padding |= error->code == STORE_INVALID;
             go_to(padded, PADDED_FINDING_LEFTOVER);
         }
     }
     text_replace(&file->etag, text_or(padded->etag, ""));
-    return S3_DONE;
+    return IO_DONE;
 }
 
 void padded_clear(struct padded *padded) {

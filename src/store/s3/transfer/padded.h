@@ -5,7 +5,7 @@
 
 struct padded {
     // Set by the owner.
-    struct batch_file *file; // its source is the base
+    struct transfer *file; // its source is the base
     const char *metadata;
     const struct stat *file_status; // optional
     const struct s3_description *base;
@@ -28,12 +28,12 @@ struct padded {
     int deletions;
     char *zeros;
     unsigned char zeros_md5[MD5_SIZE];
-    struct batch_file step; // what the multipart makes
+    struct transfer step; // what the multipart makes
     struct multipart multipart;
     struct s3_write write;
 };
 
-bool padded_is_worthwhile(const struct batch_file *file, int64_t base_size);
+bool padded_is_worthwhile(const struct transfer *file, int64_t base_size);
 // Sets the file's ETag when done, or leaves it empty if the file is to be sent whole.
-enum s3_progress padded_advance(struct padded *padded, struct error *error);
+enum io_progress padded_advance(struct padded *padded, struct error *error);
 void padded_clear(struct padded *padded);

@@ -23,7 +23,7 @@ static bool accept_range(struct s3_call *call, struct error *error) {
 
 static bool relay_part(struct multipart *multipart, size_t index, unsigned char md5[MD5_SIZE],
                        struct error *error) {
-    const struct batch_file *file = multipart->file;
+    const struct transfer *file = multipart->file;
     struct s3_bucket *bucket = file->run->bucket;
     struct part *part = &multipart->upload->parts.items[index];
     struct reading reading = {{part->offset, part->offset + part->length - 1, multipart->source_size},
@@ -52,12 +52,12 @@ static bool relay_part(struct multipart *multipart, size_t index, unsigned char 
     if (!s3_call_finish(&put, error))
         return multipart_classify_failure(&put, false, error);
     part->etag = s3_reply_etag(&put);
-    bucket->wire.moved += part->length;
+    bucket->pool.moved += part->length;
     return true;
 }
 
 bool multipart_relay(struct multipart *multipart, struct error *error) {
-    const struct batch_file *file = multipart->file;
+    const struct transfer *file = multipart->file;
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
     etag_sum_start(&sum, -1, file->size, etag_part_size(file->size));
     for (size_t i = 0; i < sum.part_count; i++)

@@ -22,13 +22,13 @@ void multipart_free(struct multipart_upload *upload) {
 bool multipart_abort(struct s3_bucket *bucket, struct multipart_upload *upload) {
     bool is_up = true;
     if (upload && upload->id_query) {
-        struct store_observer observer = bucket->wire.observer;
-        bucket->wire.observer = (struct store_observer){.patience = 1, .stall = SECONDS(3)};
+        struct store_observer observer = bucket->pool.observer;
+        bucket->pool.observer = (struct store_observer){.patience = 1, .stall = SECONDS(3)};
         struct s3_call call = {bucket, "upload", "DELETE", upload->key, .query = upload->id_query};
         struct error error;
         is_up = s3_call_finish(&call, &error) || error.code != STORE_OUTAGE;
         s3_call_clear(&call);
-        bucket->wire.observer = observer;
+        bucket->pool.observer = observer;
     }
     multipart_free(upload);
     return is_up;

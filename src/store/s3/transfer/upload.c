@@ -8,7 +8,7 @@
 #define COPIED_PART ((int64_t)(64 * MIB))
 
 struct upload {
-    struct batch_file file;
+    struct transfer file;
     // The tail is summed before the whole and checked again as it is sent, and the start is summed after the
     // whole. So the checksum is of the bytes that are stored, even if a file that may grow is rewritten.
     enum { OPENING, FINDING_BASE, SUMMING_TAIL, SUMMING, SUMMING_START, PUTTING, ASSEMBLING, PADDING } stage;
@@ -35,22 +35,22 @@ static const struct stat *fixed_status(const struct upload *upload) {
     return upload->file.may_grow ? NULL : &upload->status;
 }
 
-static enum s3_progress fail_locally(const struct batch_file *file, struct error *error) {
+static enum io_progress fail_locally(const struct transfer *file, struct error *error) {
     s3_explain(file->run->bucket, "upload", file->key, error);
-    return S3_FAILED;
+    return IO_FAILED;
 }
 
-// Each stage's function gives S3_DONE once it has chosen the next stage, or set the object's ETag.
+// Each stage's function gives IO_DONE once it has chosen the next stage, or set the object's ETag.
 
-static enum s3_progress begin_sum(struct upload *upload) {
-    const struct batch_file *file = &upload->file;
+static enum io_progress begin_sum(struct upload *upload) {
+    const struct transfer *file = &upload->file;
     etag_sum_start(&upload->sum, file->descriptor, file->size, etag_part_size(file->size));
     upload->stage = SUMMING;
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress open_file(struct upload *upload, struct error *error) {
-    struct batch_file *file = &upload->file;
+static enum io_progress open_file(struct upload *upload, struct error *error) {
+    struct transfer *file = &upload->file;
     if (!store_check_label(file->label, error) ||
         !tree_has_size(file->descriptor, file->size, file->may_grow, &upload->status, error))
         return fail_locally(file, error);
@@ -63,17 +63,17 @@ static enum s3_progress open_file(struct upload *upload, struct error *error) {
     if (!file->source || file->size < OBJECT_LEAST_EXTENDED || file->run->bucket->refuses_extension)
         return begin_sum(upload);
     upload->stage = FINDING_BASE;
-    return S3_DONE;
+    return IO_DONE;
 }
 
 static int64_t count_copied_parts(const struct upload *upload) {
     return GREATER(1, upload->base.found.size / GREATER(COPIED_PART, 2 * etag_part_size(upload->file.size)));
 }
 
-static enum s3_progress find_base(struct upload *upload, struct error *error) {
-    const struct batch_file *file = &upload->file;
-    enum s3_progress progress = s3_head_advance(&upload->base, file->run->bucket, file->source, error);
-    if (progress == S3_WAITING || (progress == S3_FAILED && error->code == STORE_OUTAGE))
+static enum io_progress find_base(struct upload *upload, struct error *error) {
+    const struct transfer *file = &upload->file;
+    enum io_progress progress = s3_head_advance(&upload->base, file->run->bucket, file->source, error);
+    if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
         return progress;
     const struct s3_description *base = &upload->base.found;
     int64_t part_size = etag_part_size(file->size), tail_size = file->size - base->size;
@@ -86,21 +86,21 @@ static enum s3_progress find_base(struct upload *upload, struct error *error) {
     etag_sum_start(&upload->tail, file->descriptor, tail_size, part_size);
     upload->tail.start = base->size;
     upload->stage = SUMMING_TAIL;
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress advance_sum(struct upload *upload, struct etag_sum *sum, struct error *error) {
-    struct batch_file *file = &upload->file;
+static enum io_progress advance_sum(struct upload *upload, struct etag_sum *sum, struct error *error) {
+    struct transfer *file = &upload->file;
     if (!etag_sum_advance(sum, sum->size, &file->run->sum_budget, file->run->scratch, error) ||
         (sum->part_size > 0 && !file->may_grow &&
          !tree_is_unchanged(file->descriptor, &upload->status, error)))
         return fail_locally(file, error);
-    return etag_sum_is_done(sum) ? S3_DONE : S3_WAITING;
+    return etag_sum_is_done(sum) ? IO_DONE : IO_WAITING;
 }
 
-static enum s3_progress sum_tail(struct upload *upload, struct error *error) {
-    enum s3_progress progress = advance_sum(upload, &upload->tail, error);
-    return progress == S3_DONE ? begin_sum(upload) : progress;
+static enum io_progress sum_tail(struct upload *upload, struct error *error) {
+    enum io_progress progress = advance_sum(upload, &upload->tail, error);
+    return progress == IO_DONE ? begin_sum(upload) : progress;
 }
 
 static void add_sent_parts(struct upload *upload, const struct etag_sum *sum) {
@@ -116,18 +116,18 @@ static void add_copied_parts(struct upload *upload) {
         multipart_add(&upload->multipart, size / count + (i == 0 ? size % count : 0), NULL);
 }
 
-static enum s3_progress begin_sending(struct upload *upload) {
-    struct batch_file *file = &upload->file;
+static enum io_progress begin_sending(struct upload *upload) {
+    struct transfer *file = &upload->file;
     if (!is_extension(upload) && upload->sum.part_size == 0) {
         multipart_abort(file->run->bucket, multipart_recall(file->run->bucket, file->key));
         upload->stage = PUTTING;
-        return S3_DONE;
+        return IO_DONE;
     }
     if (needs_padding(upload)) {
         upload->padded = (struct padded){file, upload->metadata, fixed_status(upload), &upload->base.found,
                                          upload->tail.parts[0]};
         upload->stage = PADDING;
-        return S3_DONE;
+        return IO_DONE;
     }
     upload->multipart = (struct multipart){file, upload->metadata, fixed_status(upload),
                                            upload->base.found.etag, upload->base.found.size};
@@ -135,12 +135,12 @@ static enum s3_progress begin_sending(struct upload *upload) {
         add_copied_parts(upload);
     add_sent_parts(upload, is_extension(upload) ? &upload->tail : &upload->sum);
     upload->stage = ASSEMBLING;
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress sum_whole(struct upload *upload, struct error *error) {
-    enum s3_progress progress = advance_sum(upload, &upload->sum, error);
-    if (progress != S3_DONE)
+static enum io_progress sum_whole(struct upload *upload, struct error *error) {
+    enum io_progress progress = advance_sum(upload, &upload->sum, error);
+    if (progress != IO_DONE)
         return progress;
     etag_sum_text(&upload->sum, upload->file.checksum);
     upload->metadata = text_format("%s/%lld", upload->file.checksum, (long long)upload->sum.part_size);
@@ -150,12 +150,12 @@ static enum s3_progress sum_whole(struct upload *upload, struct error *error) {
     etag_sum_start(&upload->start, upload->file.descriptor, base->size, base->checksum.part_size);
     etag_sum_borrow(&upload->start, &upload->sum);
     upload->stage = SUMMING_START;
-    return S3_DONE;
+    return IO_DONE;
 }
 
-static enum s3_progress sum_start(struct upload *upload, struct error *error) {
-    enum s3_progress progress = advance_sum(upload, &upload->start, error);
-    if (progress != S3_DONE)
+static enum io_progress sum_start(struct upload *upload, struct error *error) {
+    enum io_progress progress = advance_sum(upload, &upload->start, error);
+    if (progress != IO_DONE)
         return progress;
     char found[ETAG_SIZE];
     etag_sum_text(&upload->start, found);
@@ -164,11 +164,11 @@ static enum s3_progress sum_start(struct upload *upload, struct error *error) {
     return begin_sending(upload);
 }
 
-static enum s3_progress put(struct upload *upload, struct error *error) {
-    struct batch_file *file = &upload->file;
+static enum io_progress put(struct upload *upload, struct error *error) {
+    struct transfer *file = &upload->file;
     if (!upload->put.call.bucket) {
         if (!batch_take_room(file->run, file->size))
-            return S3_WAITING;
+            return IO_WAITING;
         upload->put = (struct s3_write){
             {file->run->bucket, "upload", "PUT", file->key, .metadata = upload->metadata,
              .label = file->label, .file = file->descriptor, .file_status = fixed_status(upload),
@@ -177,15 +177,15 @@ static enum s3_progress put(struct upload *upload, struct error *error) {
             file->checksum,
             file->label};
     }
-    enum s3_progress progress = s3_write_advance(&upload->put, error);
-    if (progress == S3_DONE)
+    enum io_progress progress = s3_write_advance(&upload->put, error);
+    if (progress == IO_DONE)
         text_replace(&file->etag, upload->put.etag);
     return progress;
 }
 
-static enum s3_progress assemble(struct upload *upload, struct error *error) {
-    enum s3_progress progress = multipart_advance(&upload->multipart, error);
-    if (progress != S3_FAILED || !is_extension(upload) ||
+static enum io_progress assemble(struct upload *upload, struct error *error) {
+    enum io_progress progress = multipart_advance(&upload->multipart, error);
+    if (progress != IO_FAILED || !is_extension(upload) ||
         (error->code != STORE_INVALID && error->code != STORE_DENIED && error->code != STORE_CHANGED))
         return progress;
     // The base is gone, or the store copies no parts, or wants them all of one size.
@@ -195,15 +195,15 @@ static enum s3_progress assemble(struct upload *upload, struct error *error) {
     return begin_sending(upload);
 }
 
-static enum s3_progress extend_with_padding(struct upload *upload, struct error *error) {
-    enum s3_progress progress = padded_advance(&upload->padded, error);
-    if (progress != S3_DONE || *upload->file.etag)
+static enum io_progress extend_with_padding(struct upload *upload, struct error *error) {
+    enum io_progress progress = padded_advance(&upload->padded, error);
+    if (progress != IO_DONE || *upload->file.etag)
         return progress;
     s3_head_clear(&upload->base);
     return begin_sending(upload);
 }
 
-static void release(struct batch_file *file) {
+static void release(struct transfer *file) {
     struct upload *upload = (struct upload *)file;
     if (upload->put.call.bucket)
         batch_return_room(file->run, file->size);
@@ -218,7 +218,7 @@ static void release(struct batch_file *file) {
 }
 
 static void go_on_to_full_size(struct upload *upload) {
-    struct batch_file *file = &upload->file;
+    struct transfer *file = &upload->file;
     release(file);
     file->size = upload->full_size;
     text_replace(&file->source, file->key);
@@ -226,24 +226,24 @@ static void go_on_to_full_size(struct upload *upload) {
     *upload = (struct upload){*file};
 }
 
-static enum s3_progress advance(struct batch_file *file, struct error *error) {
-    static enum s3_progress (*const stages[])(struct upload *, struct error *) = {
+static enum io_progress advance(struct transfer *file, struct error *error) {
+    static enum io_progress (*const stages[])(struct upload *, struct error *) = {
         [OPENING] = open_file,     [FINDING_BASE] = find_base,
         [SUMMING_TAIL] = sum_tail, [SUMMING] = sum_whole,
         [PUTTING] = put,           [SUMMING_START] = sum_start,
         [ASSEMBLING] = assemble,   [PADDING] = extend_with_padding,
     };
     struct upload *upload = (struct upload *)file;
-    enum s3_progress progress;
+    enum io_progress progress;
     do {
         progress = stages[upload->stage](upload, error);
         if (*file->etag && file->size < upload->full_size)
             go_on_to_full_size(upload);
-    } while (progress == S3_DONE && !*file->etag);
+    } while (progress == IO_DONE && !*file->etag);
     // Only the store's check shows that such a file was rewritten since it was summed.
-    if (progress == S3_FAILED && error->code == STORE_WRONG_CHECKSUM && file->may_grow)
+    if (progress == IO_FAILED && error->code == STORE_WRONG_CHECKSUM && file->may_grow)
         error->code = STORE_CHANGED;
     return progress;
 }
 
-const struct batch_direction batch_upload = {sizeof(struct upload), advance, release};
+const struct transfer_kind s3_upload_kind = {sizeof(struct upload), advance, release};

@@ -74,7 +74,7 @@ static void nesting_is_limited(void **state) {
 
 static void content_ranges_are_strict(void **state) {
     struct content_range range;
-    assert_true(wire_parse_range("bytes 5-9/5000000000", &range));
+    assert_true(content_range_parse("bytes 5-9/5000000000", &range));
     assert_memory_equal(&range, (&(struct content_range){5, 9, 5000000000}), sizeof range);
     const char *const bad[] = {NULL,
                                "bytes */10",
@@ -84,7 +84,7 @@ static void content_ranges_are_strict(void **state) {
                                "bytes 5-9",
                                "bytes 0-1/99999999999999999999"};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_false(wire_parse_range(bad[i], &range));
+        assert_false(content_range_parse(bad[i], &range));
 }
 
 int main(void) {
