@@ -38,7 +38,9 @@ static void read_status(struct file_object *file, const char *key, const struct 
 static bool sum_file(struct folder_store *folder, struct file_object *file, int descriptor,
                      struct error *error) {
     file->object.checksum = file->checksum;
-    return etag_checksum(file->checksum, descriptor, NULL, file->object.size, &folder->observer, error);
+    int64_t size = file->object.size;
+    return etag_checksum(file->checksum, descriptor, NULL, size, etag_part_size(size), &folder->observer,
+                         error);
 }
 
 static bool is_below_a_file(int root, const char *key) {

@@ -157,10 +157,10 @@ static bool write_to_file(void *context, const void *data, size_t length, struct
 
 static bool stream_object(void *context, const struct s3_object *object, struct error *error) {
     struct driver *driver = context;
-    autotemp draft = {0};
-    return temp_file_open(&draft, driver->root, object->path, 0666, error) &&
-           s3_stream(driver->bucket, object, write_to_file, &draft.descriptor, error) &&
-           temp_file_commit(&draft, 0, error);
+    autotemp temp = {0};
+    return temp_file_open(&temp, driver->root, object->path, 0666, error) &&
+           s3_stream(driver->bucket, object, write_to_file, &temp.descriptor, error) &&
+           temp_file_commit(&temp, 0, error);
 }
 
 static bool stream(struct driver *driver, struct error *error) {
@@ -188,7 +188,8 @@ static bool put(struct driver *driver, struct error *error) {
 
 static bool get(struct driver *driver, struct error *error) {
     autobuffer content = {0};
-    if (!s3_get(driver->bucket, driver->subject, &content, MIB, error))
+    driver->store = s3_store_open(&driver->options, "", error);
+    if (!driver->store || !STORE_CALL(driver->store, get, driver->subject, &content, MIB, error))
         return false;
     print_event(JSON_OBJECT({"content", json_text(buffer_text(&content))}));
     return true;
@@ -232,7 +233,7 @@ static const struct command {
     {"children", list_children, true},
     {"delete", delete_all, true},
     {"put", put},
-    {"get", get, true},
+    {"get", get},
     {"fetch", fetch, false, true},
     {"unpack", unpack, false, true},
 };

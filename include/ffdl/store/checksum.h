@@ -31,6 +31,8 @@ void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t part_s
 // Works on the first `available` bytes, until it needs more or has spent the budget of bytes.
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error);
+// For bytes that pass by: sums the next ones, as far as their part goes, and gives how many that is.
+size_t etag_sum_add(struct etag_sum *sum, const void *data, size_t length);
 // Takes over the whole parts that another sum, which is done, has of the same bytes.
 void etag_sum_borrow(struct etag_sum *sum, const struct etag_sum *longer);
 bool etag_sum_is_done(const struct etag_sum *sum);
@@ -39,11 +41,10 @@ void etag_sum_free(struct etag_sum *sum);
 
 // Of our uploads, so that the same bytes have the same checksum. 0 if one request should move it all.
 int64_t etag_part_size(int64_t size);
-// The checksum of our uploads, at one go: of `memory`, or else of the file.
-bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size,
+// A whole sum at one go: of `memory`, or else of the file.
+bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size, int64_t part_size,
                    const struct store_observer *observer, struct error *error);
 
-const EVP_MD *etag_algorithm(void);
 void etag_md5(unsigned char digest[MD5_SIZE], const void *data, size_t length);
 int64_t etag_count_parts(int64_t size, int64_t part_size);
 // 0 for a plain MD5, the count for a multipart ETag, and -1 for any other form.

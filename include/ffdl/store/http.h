@@ -60,6 +60,18 @@ bool pool_run(struct connection_pool *pool, bool wait, struct error *error);
 void pool_wake(struct connection_pool *pool, int64_t time); // the next wait ends by then
 bool pool_trust(struct connection_pool *pool, const char *ca_file, struct error *error);
 
+// What a function gives that does what is due without waiting. Run the pool between its calls.
+enum io_progress { IO_WAITING, IO_DONE, IO_FAILED };
+
+// Blocks until `advance`, a call of such a function, is done or has failed.
+#define POOL_FINISH(pool, advance, error) \
+    ({ \
+        enum io_progress progress_; \
+        while ((progress_ = (advance)) == IO_WAITING && pool_run(pool, true, error)) { \
+        } \
+        progress_ == IO_DONE; \
+    })
+
 // Makes a GET, whose handle the owner may change before starting it.
 void exchange_prepare(struct exchange *exchange, struct connection_pool *pool, const char *url);
 PRINTF_LIKE(2) void exchange_add_header(struct exchange *exchange, const char *format, ...);
@@ -106,6 +118,9 @@ char *url_normalize(const char *url, const char *base);
 char *url_part(const char *url, CURLUPart part, unsigned flags); // NULL if it has none
 RETURNS_MEMORY char *url_without_secrets(const char *url);       // without its password and query
 bool url_same_origin(const char *a, const char *b);
+// Percent-encodes the values of {name, value} pairs, and leaves out those that are NULL. NULL if all are.
+#define URL_QUERY(...) url_query((const char *const[][2]){__VA_ARGS__, {NULL, NULL}})
+char *url_query(const char *const pairs[][2]);
 char *url_of_next_page(const char *link_header); // NULL if there is none
 
 // ---- Reads the small XML documents of S3 and STS.

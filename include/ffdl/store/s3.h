@@ -6,7 +6,6 @@
 struct s3_bucket;
 
 struct s3_bucket *s3_open(const struct s3_options *options, struct error *error); // sends nothing yet
-void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer); // replaces the observer
 void s3_close(struct s3_bucket **bucket);
 #define autobucket CLEANUP(s3_close) struct s3_bucket
 
@@ -43,9 +42,6 @@ typedef bool s3_visit(void *context, const struct s3_object *object, struct erro
 bool s3_list(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
              void *context, struct error *error);
 
-// A small object, in memory. Appends to `content`.
-bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
-            struct error *error);
 // In parallel. Absent is fine.
 bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error);
 

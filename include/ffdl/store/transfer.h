@@ -1,4 +1,5 @@
-// Schedules a batch's files over the connections. Older files go first, so that few are ever half done.
+// Schedules many files' transfers over one pool of connections, for any protocol. Older files go first, so
+// that few are ever half done.
 #pragma once
 
 #include <ffdl/store.h>
@@ -7,23 +8,9 @@
 
 #define PARALLEL_PARTS 8 // of one file
 
-enum io_progress { IO_WAITING, IO_DONE, IO_FAILED };
-
-struct batch_run {
-    struct s3_bucket *bucket;
-    int root;
-    int load;           // of the requests in flight
-    int64_t sum_budget; // bytes that may be summed before the pool runs again
-    unsigned char *scratch;
-    int sum_threads;
-    enum { PADDING_UNKNOWN, PADDING_ABSENT, PADDING_PRESENT } padding;
-    const struct padded *padder; // who is looking for it, or sending it
-    int padded_files;
-};
-
-// The start of each direction's own struct.
+// The start of each kind's own struct. Its fields are those of struct object_item, with texts of its own.
 struct transfer {
-    struct batch_run *run;
+    struct batch *batch;
     char *key, *path, *etag;
     int64_t size, modified;
     bool is_folder, is_listed;
@@ -39,23 +26,37 @@ struct transfer {
 };
 
 struct transfer_kind {
-    size_t file_size;
+    size_t size; // of its struct, which starts zeroed
     enum io_progress (*advance)(struct transfer *file, struct error *error);
     void (*release)(struct transfer *file);
+    enum { TRANSFER_DOWNLOAD = 1, TRANSFER_UPLOAD } direction; // or neither
 };
 
-// Where the files come from, and who learns what became of them.
-struct batch_feed {
-    // Fills in the file with texts of its own, or leaves its key NULL at the end.
+struct batch {
+    struct connection_pool *pool;
+    const struct transfer_kind *kind;
+    size_t most_files; // at once
+    int root;          // of downloads
+    // Fills in the file, or leaves its key NULL at the end.
     bool (*next)(void *context, struct transfer *file, struct error *error);
-    // `error` says why a file is not done. False ends the batch.
+    // `error` says why a file is not done. False ends the batch, as does any failure without this callback.
     bool (*ended)(void *context, const struct transfer *file, bool is_done, struct error *error);
     void *context;
-    int root;
+
+    // What the transfers share.
+    int load;           // of the requests in flight
+    int64_t sum_budget; // bytes that may be summed before the pool runs again
+    unsigned char *scratch;
+    int sum_threads;
 };
 
-bool batch_transfer(struct s3_bucket *bucket, const struct batch_feed *feed,
-                    const struct transfer_kind *direction, struct error *error);
+bool batch_run(struct batch *batch, struct error *error);
+// Also provides the scratch memory for checksums, and counts the observer's progress from 0.
+bool batch_transfer(struct batch *batch, struct error *error);
+// The same, for an operation of an object store whose keys are below `prefix`. It sets the callbacks.
+bool batch_transfer_objects(struct batch *batch, const struct object_batch *objects, const char *prefix,
+                            struct error *error);
+char *object_full_key(const char *prefix, const char *key); // an empty key stays empty, and so is refused
 // A request that moves `length` bytes takes room while it lasts.
-bool batch_take_room(struct batch_run *run, int64_t length);
-void batch_return_room(struct batch_run *run, int64_t length);
+bool batch_take_room(struct batch *batch, int64_t length);
+void batch_return_room(struct batch *batch, int64_t length);

@@ -17,14 +17,14 @@ static void fetch_md5(void) {
         abort();
 }
 
-const EVP_MD *etag_algorithm(void) {
+static const EVP_MD *md5_algorithm(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fetch_md5);
     return md5;
 }
 
 void etag_md5(unsigned char digest[MD5_SIZE], const void *data, size_t length) {
-    EVP_Digest(data, length, digest, NULL, etag_algorithm(), NULL);
+    EVP_Digest(data, length, digest, NULL, md5_algorithm(), NULL);
 }
 
 int64_t etag_count_parts(int64_t size, int64_t part_size) {
@@ -106,30 +106,39 @@ static int64_t step_lanes(struct etag_sum *sum, size_t count, int64_t available,
     return MD5_LANES * length;
 }
 
+static int64_t left_in_part(const struct etag_sum *sum) {
+    int64_t start = (int64_t)sum->done * sum->part_size;
+    return (sum->done + 1 == sum->part_count ? sum->size - start : sum->part_size) - sum->offset;
+}
+
+size_t etag_sum_add(struct etag_sum *sum, const void *data, size_t length) {
+    length = LESSER(length, (size_t)left_in_part(sum));
+    if (sum->offset == 0)
+        EVP_DigestInit_ex(sum->single, md5_algorithm(), NULL);
+    EVP_DigestUpdate(sum->single, data, length);
+    sum->offset += (int64_t)length;
+    if (left_in_part(sum) == 0) {
+        EVP_DigestFinal_ex(sum->single, sum->parts[sum->done++], NULL);
+        sum->offset = 0;
+    }
+    return length;
+}
+
 static int64_t step_single(struct etag_sum *sum, int64_t available, unsigned char *scratch,
                            struct error *error) {
-    int64_t start = (int64_t)sum->done * sum->part_size;
-    int64_t end = sum->done + 1 == sum->part_count ? sum->size : start + sum->part_size;
-    int64_t at = start + sum->offset;
-    int64_t length = LESSER(end - at, (int64_t)(256 * KIB));
+    int64_t at = (int64_t)sum->done * sum->part_size + sum->offset;
+    int64_t length = LESSER(left_in_part(sum), (int64_t)(256 * KIB));
     if (at + length > available)
         return 0;
     if (!load(sum, scratch, (size_t)length, at, error))
         return -1;
-    if (sum->offset == 0)
-        EVP_DigestInit_ex(sum->single, etag_algorithm(), NULL);
-    EVP_DigestUpdate(sum->single, scratch, (size_t)length);
-    sum->offset += length;
-    if (at + length == end) {
-        EVP_DigestFinal_ex(sum->single, sum->parts[sum->done++], NULL);
-        sum->offset = 0;
-    }
+    etag_sum_add(sum, scratch, (size_t)length);
     return GREATER(length, 1);
 }
 
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error) {
-    while (sum->done<sum->part_count && * budget> 0) {
+    while (!etag_sum_is_done(sum) && *budget > 0) {
         size_t left = sum->part_count - sum->done;
         int64_t summed = left >= FEWEST_LANES
                              ? step_lanes(sum, LESSER(left, MD5_LANES), available, scratch, error)
@@ -156,12 +165,13 @@ void etag_sum_text(const struct etag_sum *sum, char text[ETAG_SIZE]) {
     snprintf(text + 2 * MD5_SIZE, ETAG_SIZE - 2 * MD5_SIZE, "-%u", (unsigned)sum->part_count);
 }
 
-bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size,
+bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size, int64_t part_size,
                    const struct store_observer *observer, struct error *error) {
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
-    etag_sum_start(&sum, file, size, etag_part_size(size));
+    etag_sum_start(&sum, file, size, part_size);
     sum.memory = memory;
-    autofree unsigned char *scratch = allocate(LESSER((size_t)size + 1, ETAG_SCRATCH_SIZE));
+    autofree unsigned char *scratch =
+        allocate(part_size ? ETAG_SCRATCH_SIZE : LESSER((size_t)size + 1, ETAG_SCRATCH_SIZE));
     while (!etag_sum_is_done(&sum))
         if (!etag_sum_advance(&sum, size, &(int64_t){16 * MIB}, scratch, error) ||
             !store_report(observer, 0, error))

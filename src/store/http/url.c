@@ -60,6 +60,16 @@ bool url_same_origin(const char *a, const char *b) {
     return true;
 }
 
+char *url_query(const char *const pairs[][2]) {
+    struct buffer query = {0};
+    for (size_t i = 0; pairs[i][0]; i++) {
+        autofree char *value = pairs[i][1] ? text_url_encode(pairs[i][1], "") : NULL;
+        if (value)
+            buffer_printf(&query, "%s%s=%s", query.data ? "&" : "", pairs[i][0], value);
+    }
+    return query.data;
+}
+
 // As in: <https://host/list?cursor=a>; rel="next", <https://host/list>; rel="first"
 char *url_of_next_page(const char *link_header) {
     for (const char *open = strchr(text_or(link_header, ""), '<'), *close;

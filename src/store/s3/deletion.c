@@ -1,6 +1,6 @@
 // Deletes many keys in one request where it can, and otherwise each in its own.
 #include <ffdl/store/s3.h>
-#include <ffdl/store/s3/client.h>
+#include <ffdl/store/s3/transfer.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,39 +8,36 @@
 #define FEWEST_TOGETHER 16 // fewer go as fast side by side
 #define MOST_TOGETHER 1000 // S3's limit
 
-// Keeps one slot busy, for as long as there are keys.
-static bool advance_deletion(struct s3_bucket *bucket, struct s3_call *call, const struct texts *keys,
-                             size_t *next, struct error *error) {
-    while (call->key || *next < keys->count) {
-        if (!call->key)
-            *call = (struct s3_call){bucket, "delete", "DELETE", keys->items[(*next)++]};
-        enum io_progress progress = s3_call_advance(call, error);
-        if (progress == IO_WAITING)
-            break;
-        if (progress == IO_FAILED && error->code != STORE_NOT_FOUND)
-            return false;
-        s3_call_clear(call);
-        call->key = NULL;
+struct deletion {
+    struct transfer file;
+    struct s3_call call;
+};
+
+static bool next_key(void *context, struct transfer *file, struct error *error) {
+    (void)error;
+    struct texts *left = context;
+    if (left->count > 0) {
+        left->count--;
+        file->key = text_copy(*left->items++);
+        ((struct deletion *)file)->call = (struct s3_call){s3_bucket_of(file), "delete", "DELETE", file->key};
     }
     return true;
 }
 
-static bool delete_singly(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
-    size_t slots = LESSER(keys->count, POOL_CONNECTIONS / 2), next = 0;
-    autofree struct s3_call *calls = allocate((slots + 1) * sizeof *calls);
-    bool working = true;
-    for (bool waiting = true; working && waiting;) {
-        waiting = false;
-        for (size_t i = 0; working && i < slots; i++) {
-            working = advance_deletion(bucket, &calls[i], keys, &next, error);
-            waiting |= calls[i].key != NULL;
-        }
-        if (working && waiting)
-            working = pool_run(&bucket->pool, true, error);
-    }
-    for (size_t i = 0; i < slots; i++)
-        s3_call_clear(&calls[i]);
-    return working;
+static enum io_progress advance(struct transfer *file, struct error *error) {
+    enum io_progress progress = s3_call_advance(&((struct deletion *)file)->call, error);
+    return progress == IO_FAILED && error->code == STORE_NOT_FOUND ? IO_DONE : progress;
+}
+
+static void release(struct transfer *file) {
+    s3_call_clear(&((struct deletion *)file)->call);
+}
+
+static bool delete_singly(struct s3_bucket *bucket, struct texts keys, struct error *error) {
+    static const struct transfer_kind kind = {sizeof(struct deletion), advance, release};
+    struct s3_run run = {{&bucket->pool, &kind, POOL_CONNECTIONS / 2, .next = next_key, .context = &keys},
+                         bucket};
+    return batch_run(&run.batch, error);
 }
 
 // XML cannot carry every key, and a store may tidy one as a path.
@@ -61,7 +58,7 @@ static enum io_progress advance_together(struct s3_call *call, struct error *err
 
 static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
     if (keys->count < FEWEST_TOGETHER || bucket->lacks_joint_deletion)
-        return delete_singly(bucket, keys, error);
+        return delete_singly(bucket, *keys, error);
     autobuffer list = {0};
     buffer_append_text(&list,
                        "<Delete xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\"><Quiet>true</Quiet>");
@@ -79,14 +76,11 @@ static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, 
                      .data = list.data,
                      .length = (int64_t)list.length,
                      .md5 = md5};
-    enum io_progress progress;
-    while ((progress = advance_together(&call, error)) == IO_WAITING)
-        if (!pool_run(&bucket->pool, true, error))
-            return false;
-    if (progress == IO_DONE || error->code == STORE_OUTAGE)
-        return progress == IO_DONE;
+    bool is_done = POOL_FINISH(&bucket->pool, advance_together(&call, error), error);
+    if (is_done || error->code == STORE_OUTAGE || error->code == STORE_CANCELLED)
+        return is_done;
     bucket->lacks_joint_deletion = error->code == STORE_INVALID;
-    return delete_singly(bucket, keys, error);
+    return delete_singly(bucket, *keys, error);
 }
 
 bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
@@ -98,5 +92,5 @@ bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct er
         if (!delete_together(bucket, &(struct texts){sorted + done, LESSER(plain - done, MOST_TOGETHER)},
                              error))
             return false;
-    return delete_singly(bucket, &(struct texts){sorted + odd, keys->count - odd}, error);
+    return delete_singly(bucket, (struct texts){sorted + odd, keys->count - odd}, error);
 }

@@ -34,42 +34,28 @@ static bool accept_page(struct s3_call *call, struct error *error) {
     return s3_page_parse(call->exchange.owner, &call->exchange.reply, error);
 }
 
-static void ask_for_objects(const struct s3_listing *listing, struct buffer *query) {
-    autofree char *token = text_url_encode(listing->page.next_token, "");
-    autofree char *prefix = text_url_encode(listing->prefix, "");
-    if (*token)
-        buffer_printf(query, "continuation-token=%s&", token);
-    if (listing->mode == S3_LIST_CHILDREN)
-        buffer_append_text(query, "delimiter=%2F&");
-    buffer_printf(query, "encoding-type=url&list-type=2&max-keys=1000&prefix=%s", prefix);
+static char *query_for_objects(const struct s3_listing *listing) {
+    return URL_QUERY({"continuation-token", listing->page.next_token},
+                     {"delimiter", listing->mode == S3_LIST_CHILDREN ? "/" : NULL}, {"encoding-type", "url"},
+                     {"list-type", "2"}, {"max-keys", "1000"}, {"prefix", listing->prefix});
 }
 
 // With no slash after the prefix, so that the object which it names is among them.
-static void ask_for_versions(const struct s3_listing *listing, struct buffer *query) {
-    autofree char *key = text_url_encode(listing->page.next_token, "");
-    autofree char *version = text_url_encode(listing->page.next_version, "");
+static char *query_for_versions(const struct s3_listing *listing) {
     autofree char *name = path_trim_slashes(text_copy(listing->prefix));
-    autofree char *prefix = text_url_encode(name, "");
-    buffer_append_text(query, "encoding-type=url&");
-    if (*key)
-        buffer_printf(query, "key-marker=%s&", key);
-    buffer_printf(query, "max-keys=1000&prefix=%s&", prefix);
-    if (*version)
-        buffer_printf(query, "version-id-marker=%s&", version);
-    buffer_append_text(query, "versions=");
+    return URL_QUERY({"encoding-type", "url"}, {"key-marker", listing->page.next_token}, {"max-keys", "1000"},
+                     {"prefix", name}, {"version-id-marker", text_or(listing->page.next_version, NULL)},
+                     {"versions", ""});
 }
 
 static bool fetch_page(struct s3_listing *listing, struct error *error) {
     const char *token = listing->page.next_token;
-    autobuffer query = {0};
-    (listing->mode == S3_LIST_VERSIONS ? ask_for_versions : ask_for_objects)(listing, &query);
+    autofree char *query =
+        listing->mode == S3_LIST_VERSIONS ? query_for_versions(listing) : query_for_objects(listing);
     CLEANUP(s3_page_free) struct s3_page page = {0};
-    autocall call = {listing->bucket,
-                     "list",
-                     .subject = listing->prefix,
-                     .query = query.data,
-                     .accept = accept_page,
-                     .exchange.owner = &page};
+    autocall call = {
+        listing->bucket,        "list", .subject = listing->prefix, .query = query, .accept = accept_page,
+        .exchange.owner = &page};
     if (!s3_call_finish(&call, error))
         return false;
     if (token && text_equal(token, page.next_token) &&

@@ -2,7 +2,6 @@
 #include <ffdl/store/s3.h>
 #include <ffdl/store/s3/transfer.h>
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,10 +23,6 @@ struct s3_bucket *s3_open(const struct s3_options *options, struct error *error)
     return STEAL(bucket);
 }
 
-void s3_observe(struct s3_bucket *bucket, const struct store_observer *observer) {
-    bucket->pool.observer = observer ? *observer : (struct store_observer){0};
-}
-
 void s3_close(struct s3_bucket **bucket) {
     if (!*bucket)
         return;
@@ -38,38 +33,23 @@ void s3_close(struct s3_bucket **bucket) {
     free(STEAL(*bucket));
 }
 
-bool s3_get(struct s3_bucket *bucket, const char *key, struct buffer *content, size_t limit,
-            struct error *error) {
-    char found_before[ETAG_SIZE];
-    autocall call = s3_get_call(bucket, key, limit, found_before);
-    if (!s3_call_finish(&call, error))
-        return false;
-    buffer_append(content, call.exchange.reply.data, call.exchange.reply.length);
-    return true;
-}
-
 static struct s3_bucket *bucket_of(struct object_store *store) {
     return ((struct s3_store *)store)->bucket;
 }
 
-static size_t prefix_length(struct object_store *store) {
-    return strlen(((struct s3_store *)store)->prefix);
-}
-
-// An empty key stays empty, and so is refused.
 static char *full_key(struct object_store *store, const char *key) {
-    return text_is_empty(key) ? text_copy(key) : text_format("%s%s", ((struct s3_store *)store)->prefix, key);
+    return object_full_key(((struct s3_store *)store)->prefix, key);
 }
 
 static bool list(struct object_store *store, const char *folder, object_visit *visit, void *context,
                  struct error *error) {
-    autofree char *prefix = text_format("%s%s", ((struct s3_store *)store)->prefix, folder);
+    const char *root = ((struct s3_store *)store)->prefix;
+    autofree char *prefix = text_format("%s%s", root, folder);
     autolisting *listing = s3_listing_open(bucket_of(store), prefix, S3_LIST_ALL);
     for (const struct s3_object *listed; s3_listing_next(listing, &listed, error);) {
         if (!listed)
             return true;
-        struct object object = {listed->key + prefix_length(store), listed->size, listed->modified,
-                                listed->etag};
+        struct object object = {listed->key + strlen(root), listed->size, listed->modified, listed->etag};
         if (!listed->is_folder && !visit(context, &object, error))
             break;
     }
@@ -91,7 +71,12 @@ static bool describe(struct object_store *store, const char *key, object_visit *
 static bool get(struct object_store *store, const char *key, struct buffer *content, size_t limit,
                 struct error *error) {
     autofree char *full = full_key(store, key);
-    return s3_get(bucket_of(store), full, content, limit, error);
+    char found_before[ETAG_SIZE];
+    autocall call = s3_get_call(bucket_of(store), full, limit, found_before);
+    if (!s3_call_finish(&call, error))
+        return false;
+    buffer_append(content, call.exchange.reply.data, call.exchange.reply.length);
+    return true;
 }
 
 static bool put(struct object_store *store, const char *key, const void *data, size_t length,
@@ -122,63 +107,22 @@ static bool remove_keys(struct object_store *store, const struct texts *keys, st
     return s3_delete_all(bucket_of(store), &full_keys, error);
 }
 
-struct feed {
-    struct object_store *store;
-    const struct object_batch *batch;
-    const struct transfer_kind *direction;
-};
-
-static bool next_item(void *context, struct transfer *file, struct error *error) {
-    const struct feed *feed = context;
-    struct object_item item = {.descriptor = -1};
-    if (!feed->batch->next(feed->batch->context, &item, error))
-        return false;
-    if (!item.key)
-        return true;
-    bool is_upload = feed->direction == &s3_upload_kind;
-    file->key = full_key(feed->store, item.key);
-    file->source = full_key(feed->store, is_upload ? item.extends : item.source);
-    file->scratch = full_key(feed->store, item.scratch);
-    file->source_etag = text_copy(item.source_etag);
-    snprintf(file->checksum, sizeof file->checksum, "%s", text_or(item.source_checksum, ""));
-    file->path = text_copy(text_or(item.path, ""));
-    file->etag = text_copy("");
-    file->if_etag = text_copy(item.if_etag);
-    file->label = text_copy(text_or(item.label, NULL));
-    file->size = item.size;
-    file->tag = item.tag;
-    file->descriptor = is_upload ? item.descriptor : -1;
-    file->may_grow = item.may_grow;
-    file->may_resend = item.may_resend;
-    return true;
-}
-
-static bool end_item(void *context, const struct transfer *file, bool is_done, struct error *error) {
-    const struct feed *feed = context;
-    struct object object = {*file->key ? file->key + prefix_length(feed->store) : "",
-                            file->size,
-                            feed->direction == &s3_download_kind ? file->modified : time_now(),
-                            file->etag,
-                            text_or(file->checksum, NULL),
-                            file->label};
-    return object_batch_end_item(feed->batch, file->tag, &object, is_done, error);
-}
-
-static bool run(struct feed feed, struct error *error) {
-    struct batch_feed source = {next_item, end_item, &feed, feed.batch->root};
-    return batch_transfer(bucket_of(feed.store), &source, feed.direction, error);
+static bool transfer(struct object_store *store, const struct transfer_kind *kind,
+                     const struct object_batch *objects, struct error *error) {
+    struct s3_run run = {{&bucket_of(store)->pool, kind, POOL_CONNECTIONS}, bucket_of(store)};
+    return batch_transfer_objects(&run.batch, objects, ((struct s3_store *)store)->prefix, error);
 }
 
 static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct feed){store, batch, &s3_upload_kind}, error);
+    return transfer(store, &s3_upload_kind, batch, error);
 }
 
 static bool copy(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct feed){store, batch, &s3_copy_kind}, error);
+    return transfer(store, &s3_copy_kind, batch, error);
 }
 
 static bool download(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return run((struct feed){store, batch, &s3_download_kind}, error);
+    return transfer(store, &s3_download_kind, batch, error);
 }
 
 static bool abandon(struct object_store *store, const char *key, struct error *error) {
@@ -187,7 +131,7 @@ static bool abandon(struct object_store *store, const char *key, struct error *e
 }
 
 static void observe(struct object_store *store, const struct store_observer *observer) {
-    s3_observe(bucket_of(store), observer);
+    bucket_of(store)->pool.observer = observer ? *observer : (struct store_observer){0};
 }
 
 static void close_store(struct object_store *store) {
@@ -220,8 +164,7 @@ static bool next_listed(void *context, struct transfer *file, struct error *erro
     file->modified = object.modified;
     file->is_folder = object.is_folder;
     file->is_listed = true;
-    autofree char *version = object.version ? text_url_encode(object.version, "") : NULL;
-    file->version_query = version ? text_format("versionId=%s", version) : NULL;
+    file->version_query = URL_QUERY({"versionId", object.version});
     return true;
 }
 
@@ -236,6 +179,8 @@ static bool end_listed(void *context, const struct transfer *file, bool is_done,
 }
 
 bool s3_download(struct s3_bucket *bucket, const struct s3_batch *batch, struct error *error) {
-    struct batch_feed feed = {next_listed, end_listed, (void *)batch, batch->root};
-    return batch_transfer(bucket, &feed, &s3_download_kind, error);
+    struct s3_run run = {{&bucket->pool, &s3_download_kind, POOL_CONNECTIONS, batch->root, next_listed,
+                          end_listed, (void *)batch},
+                         bucket};
+    return batch_transfer(&run.batch, error);
 }

@@ -12,7 +12,7 @@ struct stream {
     int64_t position;
     bool accepted, has_claim;
     struct etag_claim claim;
-    EVP_MD_CTX *part, *whole;
+    struct etag_sum sum; // started if the claim is certain
 };
 
 static void ask_for_rest(struct s3_call *call) {
@@ -29,31 +29,13 @@ static bool accept_headers(struct stream *stream, struct error *error) {
     if (!s3_reply_is_range(&stream->call, object->etag,
                            &(struct content_range){stream->position, object->size - 1, object->size}, error))
         return false;
-    if (!stream->has_claim)
+    if (!stream->has_claim) {
         stream->claim = s3_reply_claim(&stream->call, object->size);
+        if (stream->claim.strength == CLAIM_CERTAIN)
+            etag_sum_start(&stream->sum, -1, object->size, stream->claim.part_size);
+    }
     stream->has_claim = stream->accepted = true;
     return true;
-}
-
-// Sums as much as belongs to the current part, and gives that length.
-static size_t sum_part(struct stream *stream, const char *data, size_t length) {
-    int64_t part_size = stream->claim.part_size, position = stream->position;
-    if (stream->claim.strength != CLAIM_CERTAIN)
-        return length;
-    if (part_size == 0) {
-        EVP_DigestUpdate(stream->whole, data, length);
-        return length;
-    }
-    int64_t left = LESSER(part_size - position % part_size, stream->object->size - position);
-    length = LESSER(length, (size_t)left);
-    EVP_DigestUpdate(stream->part, data, length);
-    if ((int64_t)length == left) {
-        unsigned char digest[MD5_SIZE];
-        EVP_DigestFinal_ex(stream->part, digest, NULL);
-        EVP_DigestUpdate(stream->whole, digest, sizeof digest);
-        EVP_DigestInit_ex(stream->part, etag_algorithm(), NULL);
-    }
-    return length;
 }
 
 static bool receive(struct exchange *exchange, const char *data, size_t length) {
@@ -67,10 +49,9 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
         return store_classify(error, STORE_FILE_ERROR);
     backoff_end(&stream->call.backoff, exchange->pool, true);
     exchange->pool->moved += (int64_t)length;
-    for (size_t summed; length > 0; data += summed, length -= summed) {
-        summed = sum_part(stream, data, length);
-        stream->position += (int64_t)summed;
-    }
+    stream->position += (int64_t)length;
+    for (size_t summed = 0; stream->sum.parts && summed < length;)
+        summed += etag_sum_add(&stream->sum, data + summed, length - summed);
     return true;
 }
 
@@ -81,11 +62,10 @@ static bool accept_end(struct s3_call *call, struct error *error) {
 }
 
 static bool check_sum(struct stream *stream, struct error *error) {
-    unsigned char digest[MD5_SIZE];
-    char found[ETAG_SIZE];
-    EVP_DigestFinal_ex(stream->whole, digest, NULL);
-    hex_encode(found, digest, sizeof digest);
-    if (stream->claim.strength != CLAIM_CERTAIN || strncasecmp(found, stream->claim.etag, 2 * MD5_SIZE) == 0)
+    char found[ETAG_SIZE] = "";
+    if (stream->sum.parts)
+        etag_sum_text(&stream->sum, found);
+    if (!*found || strcasecmp(found, stream->claim.etag) == 0)
         return true;
     (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s", found, stream->claim.etag);
     return s3_explain(stream->call.bucket, "download", stream->object->key, error);
@@ -93,8 +73,7 @@ static bool check_sum(struct stream *stream, struct error *error) {
 
 static void end_stream(struct stream *stream) {
     s3_call_clear(&stream->call);
-    EVP_MD_CTX_free(stream->part);
-    EVP_MD_CTX_free(stream->whole);
+    etag_sum_free(&stream->sum);
 }
 
 bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_writer *write, void *context,
@@ -104,11 +83,7 @@ bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_
                                      .accept = accept_end, .exchange = {receive, &stream}},
                             .object = object,
                             .write = write,
-                            .context = context,
-                            .part = EVP_MD_CTX_new(),
-                            .whole = EVP_MD_CTX_new()};
-    EVP_DigestInit_ex(stream.part, etag_algorithm(), NULL);
-    EVP_DigestInit_ex(stream.whole, etag_algorithm(), NULL);
+                            .context = context};
     // The last byte ends it, whatever then becomes of the connection.
     while (stream.position < object->size) {
         if (s3_call_advance(&stream.call, error) == IO_FAILED) {

@@ -1,4 +1,4 @@
-#include <ffdl/store/s3/client.h>
+#include <ffdl/store/transfer.h>
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -6,9 +6,7 @@
 #define SUM_BUDGET ((int64_t)(4 * MIB))
 
 struct schedule {
-    struct batch_run run;
-    const struct batch_feed *feed;
-    const struct transfer_kind *direction;
+    struct batch *batch;
     struct transfer *files;
     size_t count;
     bool exhausted;
@@ -20,18 +18,19 @@ static int load_of(int64_t length) {
     return length > (int64_t)(256 * KIB) ? 8 : length > (int64_t)(64 * KIB) ? 2 : 1;
 }
 
-bool batch_take_room(struct batch_run *run, int64_t length) {
-    if (run->load >= POOL_CONNECTIONS)
+bool batch_take_room(struct batch *batch, int64_t length) {
+    if (batch->load >= POOL_CONNECTIONS)
         return false;
-    run->load += load_of(length);
+    batch->load += load_of(length);
     return true;
 }
 
-void batch_return_room(struct batch_run *run, int64_t length) {
-    run->load -= load_of(length);
+void batch_return_room(struct batch *batch, int64_t length) {
+    batch->load -= load_of(length);
 }
 
 static void free_file(struct transfer *file) {
+    file->batch->kind->release(file);
     close_descriptor(&file->descriptor);
     free(file->key);
     free(file->path);
@@ -48,24 +47,26 @@ static void free_file(struct transfer *file) {
 static void remove_file(struct schedule *schedule, struct transfer *file) {
     DL_DELETE(schedule->files, file);
     schedule->count--;
-    schedule->direction->release(file);
     free_file(file);
 }
 
 static bool advance_file(struct schedule *schedule, struct transfer *file, struct error *error) {
-    enum io_progress progress = schedule->direction->advance(file, error);
+    const struct batch *batch = schedule->batch;
+    enum io_progress progress = batch->kind->advance(file, error);
     if (progress == IO_WAITING)
         return true;
-    bool goes_on = schedule->feed->ended(schedule->feed->context, file, progress == IO_DONE, error);
+    bool is_done = progress == IO_DONE;
+    bool goes_on = batch->ended ? batch->ended(batch->context, file, is_done, error) : is_done;
     remove_file(schedule, file);
     schedule->more_to_do = true;
     return goes_on;
 }
 
 static bool admit_file(struct schedule *schedule, struct error *error) {
-    struct transfer *file = allocate(schedule->direction->file_size);
-    *file = (struct transfer){&schedule->run, .descriptor = -1};
-    bool is_fed = schedule->feed->next(schedule->feed->context, file, error);
+    struct batch *batch = schedule->batch;
+    struct transfer *file = allocate(batch->kind->size);
+    *file = (struct transfer){batch, .descriptor = -1};
+    bool is_fed = batch->next(batch->context, file, error);
     schedule->exhausted = !is_fed || !file->key;
     if (schedule->exhausted) {
         free_file(file);
@@ -77,12 +78,14 @@ static bool admit_file(struct schedule *schedule, struct error *error) {
 }
 
 static bool has_room_for_file(const struct schedule *schedule) {
-    return !schedule->exhausted && schedule->count < POOL_CONNECTIONS &&
-           schedule->run.load < POOL_CONNECTIONS && schedule->run.sum_budget > 0;
+    const struct batch *batch = schedule->batch;
+    return !schedule->exhausted && schedule->count < batch->most_files && batch->load < POOL_CONNECTIONS &&
+           batch->sum_budget > 0;
 }
 
 static bool take_turn(struct schedule *schedule, struct error *error) {
-    schedule->run.sum_budget = SUM_BUDGET;
+    struct batch *batch = schedule->batch;
+    batch->sum_budget = SUM_BUDGET;
     schedule->more_to_do = false;
     struct transfer *file, *following;
     DL_FOREACH_SAFE (schedule->files, file, following)
@@ -91,22 +94,27 @@ static bool take_turn(struct schedule *schedule, struct error *error) {
     for (int admitted = 0; admitted < POOL_CONNECTIONS && has_room_for_file(schedule); admitted++)
         if (!admit_file(schedule, error))
             return false;
-    return pool_run(&schedule->run.bucket->pool,
-                    !schedule->more_to_do && schedule->run.sum_budget > 0 && schedule->files, error);
+    return (schedule->exhausted && !schedule->files) ||
+           pool_run(batch->pool, !schedule->more_to_do && batch->sum_budget > 0 && schedule->files, error);
 }
 
-bool batch_transfer(struct s3_bucket *bucket, const struct batch_feed *feed,
-                    const struct transfer_kind *direction, struct error *error) {
-    autofree unsigned char *scratch = allocate(ETAG_SCRATCH_SIZE);
-    struct schedule schedule = {{bucket, feed->root, .scratch = scratch}, feed, direction};
-    int64_t moved_outside = bucket->pool.moved;
-    bucket->pool.moved = 0;
+bool batch_run(struct batch *batch, struct error *error) {
+    struct schedule schedule = {batch};
     bool working = true;
     while (working && (schedule.files || !schedule.exhausted))
         working = take_turn(&schedule, error);
-    working = working && store_report(&bucket->pool.observer, bucket->pool.moved, error);
     while (schedule.files)
         remove_file(&schedule, schedule.files);
-    bucket->pool.moved = moved_outside;
     return working;
+}
+
+bool batch_transfer(struct batch *batch, struct error *error) {
+    struct connection_pool *pool = batch->pool;
+    int64_t moved_outside = pool->moved;
+    pool->moved = 0;
+    batch->scratch = allocate(ETAG_SCRATCH_SIZE);
+    bool is_done = batch_run(batch, error) && store_report(&pool->observer, pool->moved, error);
+    free(STEAL(batch->scratch));
+    pool->moved = moved_outside;
+    return is_done;
 }

@@ -12,6 +12,7 @@
 #define BLOB_ID_LENGTH 40
 
 struct fetch {
+    struct transfer transfer;
     struct web_file file;
     const struct web_batch *batch;
     struct connection_pool *pool;
@@ -132,7 +133,8 @@ static bool check_hash(struct fetch *fetch, struct error *error) {
                       is_blob(&fetch->file) ? "blob ID" : "sha256", found, fetch->file.checksum);
 }
 
-static void end_fetch(struct fetch *fetch) {
+static void release(struct transfer *transfer) {
+    struct fetch *fetch = (struct fetch *)transfer;
     exchange_clear(&fetch->exchange);
     temp_file_discard(&fetch->temp);
     EVP_MD_CTX_free(fetch->hash);
@@ -141,15 +143,13 @@ static void end_fetch(struct fetch *fetch) {
     free(fetch->file.path);
     free(fetch->file.checksum);
     texts_free(&fetch->file.headers);
-    *fetch = (struct fetch){0};
 }
 
-// After a try has ended: frees the slot, or schedules another try.
-static bool conclude_try(struct fetch *fetch, struct error *error) {
+// After a try has ended. It may schedule another.
+static enum io_progress conclude_try(struct fetch *fetch, struct error *error) {
     if (check_reply(fetch, error) && check_hash(fetch, error) && temp_file_commit(&fetch->temp, 0, error)) {
         backoff_end(&fetch->backoff, fetch->pool, true);
-        end_fetch(fetch);
-        return true;
+        return IO_DONE;
     }
     autofree char *shown = url_without_secrets(fetch->file.url);
     error_wrap(error, "cannot download %s", shown);
@@ -159,49 +159,40 @@ static bool conclude_try(struct fetch *fetch, struct error *error) {
     }
     bool is_retried = backoff_schedule(&fetch->backoff, &fetch->exchange, fetch->pool, error);
     exchange_clear(&fetch->exchange);
-    return is_retried;
+    return is_retried ? IO_WAITING : IO_FAILED;
 }
 
-static bool admit(struct fetch *fetch, struct connection_pool *pool, const struct web_batch *batch,
-                  struct error *error) {
+static enum io_progress advance(struct transfer *transfer, struct error *error) {
+    struct fetch *fetch = (struct fetch *)transfer;
+    enum io_progress progress =
+        fetch->exchange.state == EXCHANGE_ENDED ? conclude_try(fetch, error) : IO_WAITING;
+    if (progress == IO_WAITING && fetch->exchange.state == EXCHANGE_IDLE &&
+        backoff_is_due(&fetch->backoff, fetch->pool))
+        start_try(fetch);
+    return progress;
+}
+
+static bool next_fetch(void *context, struct transfer *transfer, struct error *error) {
+    const struct web_batch *batch = context;
+    struct fetch *fetch = (struct fetch *)transfer;
     if (!batch->next(batch->context, &fetch->file, error))
         return false;
     if (!fetch->file.url)
         return true;
-    *fetch =
-        (struct fetch){fetch->file, batch, pool, {receive, fetch}, .hash = EVP_MD_CTX_new(), .total = -1};
+    transfer->key = text_copy(fetch->file.url);
+    *fetch = (struct fetch){
+        *transfer,  fetch->file, batch, transfer->batch->pool, {receive, fetch}, .hash = EVP_MD_CTX_new(),
+        .total = -1};
     return temp_file_open(&fetch->temp, batch->root, fetch->file.path,
                           fetch->file.is_executable ? 0777 : 0666, error);
 }
 
-static bool run_batch(struct fetch *slots, struct connection_pool *pool, const struct web_batch *batch,
-                      struct error *error) {
-    for (bool is_exhausted = false;;) {
-        bool is_busy = false;
-        for (struct fetch *fetch = slots; fetch < slots + PARALLEL_FILES; fetch++) {
-            if (fetch->exchange.state == EXCHANGE_ENDED && !conclude_try(fetch, error))
-                return false;
-            if (!fetch->file.url && !is_exhausted && !admit(fetch, pool, batch, error))
-                return false;
-            is_exhausted |= !fetch->file.url;
-            is_busy |= fetch->file.url != NULL;
-            if (fetch->file.url && fetch->exchange.state == EXCHANGE_IDLE &&
-                backoff_is_due(&fetch->backoff, pool))
-                start_try(fetch);
-        }
-        if (!is_busy)
-            return store_report(&pool->observer, pool->moved, error);
-        if (!pool_run(pool, true, error))
-            return false;
-    }
-}
-
 bool web_download_all(struct connection_pool *pool, const struct web_batch *batch, struct error *error) {
-    struct fetch slots[PARALLEL_FILES] = {0};
-    bool is_done = run_batch(slots, pool, batch, error);
-    for (size_t i = 0; i < PARALLEL_FILES; i++)
-        end_fetch(&slots[i]);
-    return is_done;
+    static const struct transfer_kind kind = {sizeof(struct fetch), advance, release};
+    return batch_run(
+               &(struct batch){pool, &kind, PARALLEL_FILES, .next = next_fetch, .context = (void *)batch},
+               error) &&
+           store_report(&pool->observer, pool->moved, error);
 }
 
 static bool next_alone(void *context, struct web_file *file, struct error *error) {

@@ -53,12 +53,13 @@ struct s3_call {
     char code[48]; // the store's name for the last failure
 };
 
-// Does what is due, without waiting for the store. Run the bucket's pool between calls.
 enum io_progress s3_call_advance(struct s3_call *call, struct error *error);
 bool s3_call_finish(struct s3_call *call, struct error *error); // blocks
 void s3_call_clear(struct s3_call *call);
 #define autocall CLEANUP(s3_call_clear) struct s3_call
 bool s3_explain(const struct s3_bucket *bucket, const char *activity, const char *key, struct error *error);
+// The same, for a function that advances: gives IO_FAILED.
+#define s3_fail(...) (s3_explain(__VA_ARGS__), IO_FAILED)
 
 // Reads a whole object into the reply, and verifies it. `memory` must last as long as the call.
 struct s3_call s3_get_call(struct s3_bucket *bucket, const char *key, size_t limit, char memory[ETAG_SIZE]);

@@ -37,12 +37,10 @@ static bool assume_role(struct s3_keys *keys, struct connection_pool *pool, cons
         return false;
     const char *own_region = s3_region_is_valid(getenv("AWS_REGION")) ? getenv("AWS_REGION") : region;
     autofree char *regional = text_format("https://sts.%s.%s/", own_region, s3_region_domain(own_region));
-    autofree char *role = text_url_encode(getenv("AWS_ROLE_ARN"), "");
-    autofree char *session = text_url_encode(text_or(getenv("AWS_ROLE_SESSION_NAME"), "ffdl"), "");
-    autofree char *encoded_token = text_url_encode(token, "");
-    autofree char *form = text_format("Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=%s&"
-                                      "RoleSessionName=%s&WebIdentityToken=%s",
-                                      role, session, encoded_token);
+    autofree char *form = URL_QUERY({"Action", "AssumeRoleWithWebIdentity"}, {"Version", "2011-06-15"},
+                                    {"RoleArn", getenv("AWS_ROLE_ARN")},
+                                    {"RoleSessionName", text_or(getenv("AWS_ROLE_SESSION_NAME"), "ffdl")},
+                                    {"WebIdentityToken", token});
     autoexchange exchange = {0};
     exchange_prepare(&exchange, pool, text_or(getenv("AWS_ENDPOINT_URL_STS"), regional));
     curl_easy_setopt(exchange.handle, CURLOPT_POSTFIELDS, form);

@@ -36,11 +36,7 @@ enum io_progress s3_call_advance(struct s3_call *call, struct error *error) {
 }
 
 bool s3_call_finish(struct s3_call *call, struct error *error) {
-    enum io_progress progress;
-    while ((progress = s3_call_advance(call, error)) == IO_WAITING)
-        if (!pool_run(&call->bucket->pool, true, error))
-            return false;
-    return progress == IO_DONE;
+    return POOL_FINISH(&call->bucket->pool, s3_call_advance(call, error), error);
 }
 
 void s3_call_clear(struct s3_call *call) {

@@ -47,11 +47,7 @@ enum io_progress s3_head_advance(struct s3_head *head, struct s3_bucket *bucket,
 }
 
 bool s3_head_finish(struct s3_head *head, struct s3_bucket *bucket, const char *key, struct error *error) {
-    enum io_progress progress;
-    while ((progress = s3_head_advance(head, bucket, key, error)) == IO_WAITING)
-        if (!pool_run(&bucket->pool, true, error))
-            return false;
-    return progress == IO_DONE;
+    return POOL_FINISH(&bucket->pool, s3_head_advance(head, bucket, key, error), error);
 }
 
 void s3_head_clear(struct s3_head *head) {

@@ -11,15 +11,10 @@ static bool accept_content(struct s3_call *call, struct error *error) {
     struct etag_claim claim = s3_reply_claim(call, (int64_t)content->length);
     if (claim.strength == CLAIM_NONE || claim.part_size < 0)
         return true;
-    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
-    etag_sum_start(&sum, -1, (int64_t)content->length, claim.part_size);
-    sum.memory = buffer_text(content);
-    autofree unsigned char *scratch =
-        allocate(claim.part_size ? ETAG_SCRATCH_SIZE : LESSER(content->length + 1, ETAG_SCRATCH_SIZE));
-    if (!etag_sum_advance(&sum, sum.size, &(int64_t){INT64_MAX}, scratch, error))
-        return false;
     char found[ETAG_SIZE];
-    etag_sum_text(&sum, found);
+    if (!etag_checksum(found, -1, buffer_text(content), (int64_t)content->length, claim.part_size, NULL,
+                       error))
+        return false;
     char *found_before = call->exchange.owner;
     if (strcasecmp(found, claim.etag) == 0 ||
         (claim.strength == CLAIM_LIKELY && text_equal(found, found_before)))
@@ -40,17 +35,14 @@ bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t 
     char checksum[ETAG_SIZE];
     data = length > 0 ? data : "";
     etag_md5(md5, data, length);
-    if (!etag_checksum(checksum, -1, data, (int64_t)length, NULL, error))
+    int64_t part_size = etag_part_size((int64_t)length);
+    if (!etag_checksum(checksum, -1, data, (int64_t)length, part_size, NULL, error))
         return false;
-    autofree char *metadata = text_format("%s/%lld", checksum, (long long)etag_part_size((int64_t)length));
+    autofree char *metadata = text_format("%s/%lld", checksum, (long long)part_size);
     CLEANUP(s3_write_clear)
     struct s3_write write = {{bucket, "write", "PUT", text_or(key, ""), .metadata = metadata, .data = data,
                               .length = (int64_t)length, .md5 = md5, .accept = s3_accept_upload},
                              if_etag,
                              checksum};
-    enum io_progress progress;
-    while ((progress = s3_write_advance(&write, error)) == IO_WAITING)
-        if (!pool_run(&bucket->pool, true, error))
-            return false;
-    return progress == IO_DONE;
+    return POOL_FINISH(&bucket->pool, s3_write_advance(&write, error), error);
 }

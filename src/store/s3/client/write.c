@@ -18,8 +18,7 @@ enum io_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bu
                      !*if_etag          ? "it is there already"
                      : head->found.etag ? "another writer has replaced it"
                                         : "another writer has deleted it");
-    s3_explain(bucket, "write", key, error);
-    return IO_FAILED;
+    return s3_fail(bucket, "write", key, error);
 }
 
 static bool is_completion(const struct s3_write *write) {
@@ -44,8 +43,7 @@ static enum io_progress explain_outcome(const struct s3_write *write, struct err
         (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
     else
         (void)store_fail(error, STORE_CONDITION_FAILED, "another writer has changed it");
-    s3_explain(write->call.bucket, write->call.activity, write->call.key, error);
-    return IO_FAILED;
+    return s3_fail(write->call.bucket, write->call.activity, write->call.key, error);
 }
 
 // Each step gives IO_DONE when the next can be taken, or the write has its ETag.

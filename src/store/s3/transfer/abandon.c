@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define UPLOADS_LIMIT 100
+#define UPLOADS_LIMIT 100 // as asked for in max-uploads
 #define REPLY_LIMIT MIB
 
 struct search {
@@ -26,8 +26,7 @@ static void collect(void *context, const char *parent, const char *name, const c
 
 // MinIO lists uploads only for a whole key, so each key takes a request.
 bool multipart_abandon(struct s3_bucket *bucket, const char *key, struct error *error) {
-    autofree char *prefix = text_url_encode(key, "");
-    autofree char *query = text_format("max-uploads=%d&prefix=%s&uploads=", UPLOADS_LIMIT, prefix);
+    autofree char *query = URL_QUERY({"max-uploads", "100"}, {"prefix", text_or(key, "")}, {"uploads", ""});
     autocall listing = {bucket, "list the uploads to", .subject = key, .query = query,
                         .exchange = {.reply_limit = REPLY_LIMIT}};
     if (!s3_call_finish(&listing, error))
@@ -37,8 +36,7 @@ bool multipart_abandon(struct s3_bucket *bucket, const char *key, struct error *
     free(search.id);
     autotexts ids = search.ids;
     FOR_EACH (id, ids) {
-        autofree char *encoded = text_url_encode(*id, "");
-        autofree char *of_upload = text_format("uploadId=%s", encoded);
+        autofree char *of_upload = URL_QUERY({"uploadId", *id});
         autocall call = {bucket, "give up the upload to", "DELETE", key, .query = of_upload};
         if (!s3_call_finish(&call, error) && !text_equal(call.code, "NoSuchUpload"))
             return false;

@@ -28,14 +28,14 @@ struct copy {
 static struct s3_call whole_call(const struct copy *copy) {
     const struct transfer *file = &copy->file;
     if (file->size == 0)
-        return (struct s3_call){file->run->bucket,
+        return (struct s3_call){s3_bucket_of(file),
                                 "copy to",
                                 "PUT",
                                 file->key,
                                 .metadata = copy->metadata,
                                 .label = file->label,
                                 .accept = s3_accept_object};
-    return (struct s3_call){file->run->bucket,
+    return (struct s3_call){s3_bucket_of(file),
                             "copy to",
                             "PUT",
                             file->key,
@@ -49,7 +49,7 @@ static enum io_progress find_source(struct copy *copy, struct error *error) {
     const struct transfer *file = &copy->file;
     struct s3_description *source = &copy->source.found;
     if (!file->source_etag || file->size == 0 || etag_parts(file->source_etag) > 0)
-        return s3_head_advance(&copy->source, file->run->bucket, text_or(file->source, ""), error);
+        return s3_head_advance(&copy->source, s3_bucket_of(file), text_or(file->source, ""), error);
     *source = (struct s3_description){text_copy(file->source_etag), text_copy(file->label), file->size,
                                       .checksum.part_size = etag_part_size(file->size)};
     memcpy(source->checksum.etag, file->checksum, ETAG_SIZE);
@@ -68,7 +68,7 @@ static void describe_copy(struct copy *copy) {
 
 static enum copy_method choose_method(const struct copy *copy) {
     const struct transfer *file = &copy->file;
-    const struct s3_bucket *bucket = file->run->bucket;
+    const struct s3_bucket *bucket = s3_bucket_of(file);
     // MinIO heeds no condition on a copy of the whole, though it does on a PUT and on a multipart upload.
     // SeaweedFS misjudges the condition on a source that was made from parts.
     bool prefers_parts =
@@ -118,7 +118,7 @@ static void plan_resending(struct copy *copy) {
     copy->metadata = text_format("%s/0", file->checksum);
     file->size = (int64_t)content->length;
     copy->whole = (struct s3_write){
-        {file->run->bucket, "copy to", "PUT", file->key, .metadata = copy->metadata, .label = file->label,
+        {s3_bucket_of(file), "copy to", "PUT", file->key, .metadata = copy->metadata, .label = file->label,
          .data = buffer_text(content), .length = file->size, .md5 = copy->md5, .accept = s3_accept_upload},
         file->if_etag,
         file->checksum,
@@ -130,9 +130,9 @@ static enum io_progress resend(struct copy *copy, struct error *error) {
     struct transfer *file = &copy->file;
     if (!copy->get.bucket) {
         copy->room = 2 * file->size; // the bytes move twice
-        if (!batch_take_room(file->run, copy->room))
+        if (!batch_take_room(file->batch, copy->room))
             return IO_WAITING;
-        copy->get = s3_get_call(file->run->bucket, file->source, (size_t)file->size, copy->get_memory);
+        copy->get = s3_get_call(s3_bucket_of(file), file->source, (size_t)file->size, copy->get_memory);
     }
     if (!copy->metadata) {
         enum io_progress progress = s3_call_advance(&copy->get, error);
@@ -169,7 +169,7 @@ static void release(struct transfer *file) {
     s3_head_clear(&copy->source);
     free(copy->metadata);
     if (copy->get.bucket) {
-        batch_return_room(file->run, copy->room);
+        batch_return_room(file->batch, copy->room);
         s3_call_clear(&copy->get);
     }
 }

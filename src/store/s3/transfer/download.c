@@ -26,9 +26,8 @@ struct download {
     int64_t requested, received;
     bool has_claim;
     struct etag_claim claim;
-    struct s3_call *part_query;
-    char *first_part; // its query
-    struct s3_head head;
+    struct s3_head head; // of an empty object. Otherwise its call may ask for the first part
+    char *first_part;    // that call's query
     struct etag_sum sum;
     struct sum_thread *thread;
     int mismatches;
@@ -124,11 +123,11 @@ static struct range *start_range(struct download *download) {
     const struct transfer *file = &download->file;
     int64_t start = download->requested, part_size = etag_part_size(file->size);
     int64_t end = part_size > 0 ? LESSER(start + part_size, file->size) : file->size;
-    if (start == end || !batch_take_room(file->run, end - start))
+    if (start == end || !batch_take_room(file->batch, end - start))
         return NULL;
     struct range *range = allocate(sizeof *range);
     *range =
-        (struct range){{file->run->bucket, "download", .key = file->key, .query = file->version_query,
+        (struct range){{s3_bucket_of(file), "download", .key = file->key, .query = file->version_query,
                         .before_try = ask_for_rest, .accept = accept_range, .exchange = {receive, range}},
                        download,
                        start,
@@ -141,7 +140,7 @@ static struct range *start_range(struct download *download) {
 static void end_range(struct range **range) {
     if (!*range)
         return;
-    batch_return_room((*range)->download->file.run, (*range)->end - (*range)->start);
+    batch_return_room((*range)->download->file.batch, (*range)->end - (*range)->start);
     s3_call_clear(&(*range)->call);
     buffer_free(&(*range)->pending);
     free(STEAL(*range));
@@ -165,57 +164,49 @@ static bool advance_slot(struct download *download, struct range **slot, struct 
     return true;
 }
 
-static void end_part_query(struct download *download) {
-    if (download->part_query)
-        s3_call_clear(download->part_query);
-    free(STEAL(download->part_query));
-    free(STEAL(download->first_part));
-}
-
 // Other clients' multipart objects: all parts but the last are nearly always as long as the first.
 // Only the headers are wanted, but SeaweedFS answers HEAD with the length of the whole object.
 static bool learn_part_size(struct download *download, struct error *error) {
-    if (!download->part_query) {
+    struct s3_call *call = &download->head.call;
+    if (!call->bucket) {
         const char *version = download->file.version_query;
         download->first_part = text_format("partNumber=1%s%s", version ? "&" : "", text_or(version, ""));
-        download->part_query = allocate(sizeof *download->part_query);
-        *download->part_query =
-            (struct s3_call){download->file.run->bucket, "download",
-                             .key = download->file.key,  .query = download->first_part,
-                             .accept = s3_accept_object, .exchange.receive = exchange_hang_up};
+        *call = (struct s3_call){s3_bucket_of(&download->file), "download",
+                                 .key = download->file.key,     .query = download->first_part,
+                                 .accept = s3_accept_object,    .exchange.receive = exchange_hang_up};
     }
-    enum io_progress progress = s3_call_advance(download->part_query, error);
+    enum io_progress progress = s3_call_advance(call, error);
     if (progress == IO_WAITING)
         return true;
     if (progress == IO_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
         return false;
     struct etag_claim *claim = &download->claim;
-    claim->part_size = progress == IO_DONE ? GREATER(0, exchange_length(&download->part_query->exchange)) : 0;
+    claim->part_size = progress == IO_DONE ? GREATER(0, exchange_length(&call->exchange)) : 0;
     if (etag_count_parts(download->file.size, claim->part_size) != etag_parts(claim->etag))
         claim->strength = CLAIM_NONE;
-    end_part_query(download);
+    s3_head_clear(&download->head);
     return true;
 }
 
 static void start_sum(struct download *download) {
-    struct batch_run *run = download->file.run;
+    struct batch *batch = download->file.batch;
     etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.part_size);
-    if (download->file.size >= THREADED_SIZE && run->sum_threads < SUM_THREAD_LIMIT)
+    if (download->file.size >= THREADED_SIZE && batch->sum_threads < SUM_THREAD_LIMIT)
         download->thread = sum_thread_start(&download->sum);
-    run->sum_threads += download->thread != NULL;
+    batch->sum_threads += download->thread != NULL;
 }
 
 static bool feed_thread(struct download *download, int64_t available, struct error *error) {
-    struct batch_run *run = download->file.run;
+    struct batch *batch = download->file.batch;
     bool is_sound = sum_thread_offer(&download->thread, available, error);
-    run->sum_threads -= !download->thread;
+    batch->sum_threads -= !download->thread;
     if (download->thread && available == download->file.size)
-        pool_wake(&run->bucket->pool, time_monotonic() + SUM_POLL);
+        pool_wake(batch->pool, time_monotonic() + SUM_POLL);
     return is_sound;
 }
 
 static bool advance_sum(struct download *download, int64_t available, struct error *error) {
-    struct batch_run *run = download->file.run;
+    struct batch *batch = download->file.batch;
     if (download->claim.part_size < 0 && !learn_part_size(download, error))
         return false;
     if (download->claim.strength == CLAIM_NONE || download->claim.part_size < 0)
@@ -224,8 +215,8 @@ static bool advance_sum(struct download *download, int64_t available, struct err
         start_sum(download);
     return (download->thread
                 ? feed_thread(download, available, error)
-                : etag_sum_advance(&download->sum, available, &run->sum_budget, run->scratch, error)) ||
-           s3_explain(run->bucket, "check", download->file.key, error);
+                : etag_sum_advance(&download->sum, available, &batch->sum_budget, batch->scratch, error)) ||
+           s3_explain(s3_bucket_of(&download->file), "check", download->file.key, error);
 }
 
 static enum io_progress judge_sum(struct download *download, struct error *error) {
@@ -235,18 +226,17 @@ static enum io_progress judge_sum(struct download *download, struct error *error
     if (strcasecmp(found, download->claim.etag) == 0 ||
         (download->claim.strength == CLAIM_LIKELY && text_equal(found, download->found_before)))
         return IO_DONE;
-    struct s3_bucket *bucket = download->file.run->bucket;
+    struct s3_bucket *bucket = s3_bucket_of(&download->file);
     if (++download->mismatches == S3_CHECKSUM_TRIES) {
         (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s; upload it again", found,
                          download->claim.etag);
-        s3_explain(bucket, "download", download->file.key, error);
-        return IO_FAILED;
+        return s3_fail(bucket, "download", download->file.key, error);
     }
     memcpy(download->found_before, found, sizeof found);
     etag_sum_free(&download->sum);
     bucket->pool.moved -= download->received;
     download->requested = download->received = 0;
-    download->file.run->sum_budget = 0; // so that the next turn comes at once
+    download->file.batch->sum_budget = 0; // so that the next turn comes at once
     return IO_WAITING;
 }
 
@@ -276,9 +266,9 @@ static bool remove_marker_above(const struct transfer *file) {
     struct error unimportant;
     for (char *slash; (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        if (tree_stat(file->run->root, path, &status, &unimportant))
+        if (tree_stat(file->batch->root, path, &status, &unimportant))
             return S_ISREG(status.st_mode) && status.st_size == 0 &&
-                   tree_remove(file->run->root, path, &unimportant);
+                   tree_remove(file->batch->root, path, &unimportant);
     }
     return false;
 }
@@ -287,28 +277,23 @@ static bool create_target(struct download *download, struct error *error) {
     const struct transfer *file = &download->file;
     struct stat status;
     if (file->is_folder ||
-        (file->is_listed && file->size == 0 && tree_stat(file->run->root, file->path, &status, error) &&
+        (file->is_listed && file->size == 0 && tree_stat(file->batch->root, file->path, &status, error) &&
          S_ISDIR(status.st_mode))) {
-        autoclose int folder = tree_open_folder(file->run->root, file->path, true, error);
+        autoclose int folder = tree_open_folder(file->batch->root, file->path, true, error);
         return folder >= 0;
     }
-    return temp_file_open(&download->temp, file->run->root, file->path, 0666, error) &&
+    return temp_file_open(&download->temp, file->batch->root, file->path, 0666, error) &&
            temp_file_reserve(&download->temp, file->size, error);
-}
-
-static enum io_progress fail_locally(const struct transfer *file, struct error *error) {
-    s3_explain(file->run->bucket, "download", file->key, error);
-    return IO_FAILED;
 }
 
 // No range is asked of an empty object, so nothing else would show that it is there.
 static enum io_progress find_empty(struct download *download, struct error *error) {
     struct transfer *file = &download->file;
-    enum io_progress progress = s3_head_advance(&download->head, file->run->bucket, file->key, error);
+    enum io_progress progress = s3_head_advance(&download->head, s3_bucket_of(file), file->key, error);
     if (progress != IO_DONE)
         return progress;
     if (!s3_reply_is_range(&download->head.call, NULL, &(struct content_range){0, -1, 0}, error))
-        return fail_locally(file, error);
+        return s3_fail(s3_bucket_of(file), "download", file->key, error);
     adopt(file, &download->head.call);
     return IO_DONE;
 }
@@ -321,13 +306,13 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
     if (!download->temp.path) {
         if (!create_target(download, error) &&
             !(file->is_listed && remove_marker_above(file) && create_target(download, error)))
-            return fail_locally(file, error);
+            return s3_fail(s3_bucket_of(file), "download", file->key, error);
         if (!download->temp.path)
             return IO_DONE;
     }
     enum io_progress progress = fill_temp(download, error);
     if (progress == IO_DONE && !temp_file_commit(&download->temp, file->modified, error))
-        return fail_locally(file, error);
+        return s3_fail(s3_bucket_of(file), "download", file->key, error);
     return progress;
 }
 
@@ -335,12 +320,12 @@ static void release(struct transfer *file) {
     struct download *download = (struct download *)file;
     for (size_t i = 0; i < PARALLEL_PARTS; i++)
         end_range(&download->ranges[i]);
-    end_part_query(download);
+    free(download->first_part);
     s3_head_clear(&download->head);
-    file->run->sum_threads -= download->thread != NULL;
+    file->batch->sum_threads -= download->thread != NULL;
     sum_thread_stop(&download->thread);
     etag_sum_free(&download->sum);
     temp_file_discard(&download->temp);
 }
 
-const struct transfer_kind s3_download_kind = {sizeof(struct download), advance, release};
+const struct transfer_kind s3_download_kind = {sizeof(struct download), advance, release, TRANSFER_DOWNLOAD};

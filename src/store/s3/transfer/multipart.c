@@ -8,10 +8,6 @@ struct part_request {
     char *query;
 };
 
-static struct s3_bucket *bucket_of(const struct multipart *multipart) {
-    return multipart->file->run->bucket;
-}
-
 struct part *multipart_add(struct multipart *multipart, int64_t length, const unsigned char *md5) {
     if (!multipart->upload) {
         multipart->upload = allocate(sizeof *multipart->upload);
@@ -28,7 +24,7 @@ struct part *multipart_add(struct multipart *multipart, int64_t length, const un
 // The store took the checksum and the label as the upload began, so only the same bytes can finish it.
 static void resume(struct multipart *multipart) {
     struct multipart_upload *upload = multipart->upload;
-    struct multipart_upload *earlier = multipart_recall(bucket_of(multipart), upload->key);
+    struct multipart_upload *earlier = multipart_recall(s3_bucket_of(multipart->file), upload->key);
     multipart->is_resumed = earlier && earlier->metadata && text_equal(earlier->metadata, upload->metadata) &&
                             text_equal(earlier->label, upload->label);
     if (multipart->is_resumed) {
@@ -41,13 +37,14 @@ static void resume(struct multipart *multipart) {
                 part->etag = STEAL(sent->etag);
         }
     }
-    multipart_abort(bucket_of(multipart), earlier);
+    multipart_abort(s3_bucket_of(multipart->file), earlier);
 }
 
 static void begin_control(struct multipart *multipart, const char *query, const char *document) {
     s3_write_clear(&multipart->control);
-    multipart->control.call = (struct s3_call){bucket_of(multipart), "upload",       "POST",
-                                               multipart->file->key, .query = query, .document = document};
+    multipart->control.call =
+        (struct s3_call){s3_bucket_of(multipart->file), "upload",       "POST",
+                         multipart->file->key,          .query = query, .document = document};
 }
 
 static void begin_creation(struct multipart *multipart) {
@@ -62,10 +59,10 @@ static void begin_creation(struct multipart *multipart) {
 // So that a write that is bound to fail sends nothing.
 static enum io_progress check(struct multipart *multipart, struct error *error) {
     const struct transfer *file = multipart->file;
-    enum io_progress progress = file->if_etag
-                                    ? s3_condition_advance(&multipart->control.head, bucket_of(multipart),
-                                                           file->key, file->if_etag, error)
-                                    : IO_DONE;
+    enum io_progress progress =
+        file->if_etag ? s3_condition_advance(&multipart->control.head, s3_bucket_of(multipart->file),
+                                             file->key, file->if_etag, error)
+                      : IO_DONE;
     if (progress != IO_DONE)
         return progress;
     resume(multipart);
@@ -81,8 +78,7 @@ static enum io_progress create(struct multipart *multipart, struct error *error)
     if (progress != IO_DONE)
         return progress;
     autofree char *id = xml_find(&multipart->control.call.exchange.reply, "UploadId");
-    autofree char *encoded = text_url_encode(id, "");
-    multipart->upload->id_query = text_format("uploadId=%s", encoded);
+    multipart->upload->id_query = URL_QUERY({"uploadId", id});
     s3_write_clear(&multipart->control);
     multipart->stage = MULTIPART_SENDING;
     return IO_DONE;
@@ -94,14 +90,14 @@ static struct part_request *start_request(struct multipart *multipart) {
     while (multipart->started < upload->parts.count && upload->parts.items[multipart->started].etag)
         multipart->started++;
     struct part *part = upload->parts.items + multipart->started;
-    if (multipart->started == upload->parts.count || !batch_take_room(file->run, part->length))
+    if (multipart->started == upload->parts.count || !batch_take_room(file->batch, part->length))
         return NULL;
     struct part_request *request = allocate(sizeof *request);
     request->part = part;
     request->query = text_format("partNumber=%zu&%s", ++multipart->started, upload->id_query);
     struct s3_call *call = &request->call;
     *call = (struct s3_call){
-        file->run->bucket,     "upload", "PUT", file->key, .query = request->query, .offset = part->offset,
+        s3_bucket_of(file),    "upload", "PUT", file->key, .query = request->query, .offset = part->offset,
         .length = part->length};
     if (!part->is_copied) {
         call->file = file->descriptor;
@@ -120,7 +116,7 @@ static struct part_request *start_request(struct multipart *multipart) {
 static void end_request(struct multipart *multipart, struct part_request **request) {
     if (!*request)
         return;
-    batch_return_room(multipart->file->run, (*request)->call.length);
+    batch_return_room(multipart->file->batch, (*request)->call.length);
     s3_call_clear(&(*request)->call);
     free((*request)->query);
     free(STEAL(*request));
@@ -189,10 +185,8 @@ static enum io_progress send_parts(struct multipart *multipart, struct error *er
     if (sending || multipart->started < multipart->upload->parts.count)
         return IO_WAITING;
     const struct transfer *file = multipart->file;
-    if (multipart->file_status && !tree_is_unchanged(file->descriptor, multipart->file_status, error)) {
-        s3_explain(bucket_of(multipart), "upload", file->key, error);
-        return IO_FAILED;
-    }
+    if (multipart->file_status && !tree_is_unchanged(file->descriptor, multipart->file_status, error))
+        return s3_fail(s3_bucket_of(multipart->file), "upload", file->key, error);
     s3_write_clear(&multipart->control);
     multipart->stage = MULTIPART_VERIFYING;
     return IO_DONE;
@@ -203,13 +197,13 @@ static enum io_progress verify_source(struct multipart *multipart, struct error 
     struct s3_head *head = &multipart->control.head;
     const struct transfer *file = multipart->file;
     enum io_progress progress =
-        multipart->source_etag ? s3_head_advance(head, bucket_of(multipart), file->source, error) : IO_DONE;
+        multipart->source_etag ? s3_head_advance(head, s3_bucket_of(multipart->file), file->source, error)
+                               : IO_DONE;
     if (progress == IO_WAITING || (progress == IO_FAILED && error->code != STORE_NOT_FOUND))
         return progress;
     if (!text_equal(head->found.etag, multipart->source_etag)) {
         (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
-        s3_explain(bucket_of(multipart), "copy to", file->key, error);
-        return IO_FAILED;
+        return s3_fail(s3_bucket_of(multipart->file), "copy to", file->key, error);
     }
     begin_completion(multipart);
     return IO_DONE;
@@ -224,7 +218,7 @@ static enum io_progress complete(struct multipart *multipart, struct error *erro
     // If a look found the object, another upload may have made it, and this one is still to be given up.
     if (!write->head.call.bucket)
         free(STEAL(multipart->upload->id_query));
-    multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
+    multipart_abort(s3_bucket_of(multipart->file), STEAL(multipart->upload));
     return IO_DONE;
 }
 
@@ -237,7 +231,7 @@ static enum io_progress start_over(struct multipart *multipart) {
     struct multipart_upload *earlier = allocate(sizeof *earlier);
     *earlier = (struct multipart_upload){text_copy(multipart->upload->key),
                                          .id_query = STEAL(multipart->upload->id_query)};
-    multipart_abort(bucket_of(multipart), earlier);
+    multipart_abort(s3_bucket_of(multipart->file), earlier);
     multipart->started = 0;
     multipart->is_resumed = false;
     return IO_DONE;
@@ -257,7 +251,7 @@ enum io_progress multipart_advance(struct multipart *multipart, struct error *er
     }
     if (progress == IO_FAILED && error->code != STORE_OUTAGE && error->code != STORE_CANCELLED) {
         end_requests(multipart);
-        multipart_abort(bucket_of(multipart), STEAL(multipart->upload));
+        multipart_abort(s3_bucket_of(multipart->file), STEAL(multipart->upload));
     }
     return progress;
 }
@@ -267,7 +261,7 @@ void multipart_clear(struct multipart *multipart) {
     s3_write_clear(&multipart->control);
     buffer_free(&multipart->part_list);
     if (multipart->upload && multipart->upload->id_query)
-        multipart_remember(bucket_of(multipart), multipart->upload);
+        multipart_remember(s3_bucket_of(multipart->file), multipart->upload);
     else
         multipart_free(multipart->upload);
     *multipart = (struct multipart){0};

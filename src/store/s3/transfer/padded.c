@@ -11,7 +11,7 @@
 
 // A file that has doubled costs at most twice its tail as it is.
 bool padded_is_worthwhile(const struct transfer *file, int64_t base_size) {
-    return file->scratch && !file->run->bucket->refuses_padding && !file->run->bucket->lacks_part_copy &&
+    return file->scratch && !s3_bucket_of(file)->refuses_padding && !s3_bucket_of(file)->lacks_part_copy &&
            base_size >= OBJECT_LEAST_EXTENDED && file->size < 2 * base_size;
 }
 
@@ -20,7 +20,7 @@ static void go_to(struct padded *padded, unsigned stage) {
     s3_write_clear(&padded->write);
     free(STEAL(padded->step.etag));
     free(STEAL(padded->zeros));
-    struct batch_run *run = padded->file->run;
+    struct s3_run *run = (struct s3_run *)padded->file->batch;
     if (run->padder == padded && stage != PADDED_SENDING_PADDING)
         run->padder = NULL;
     padded->stage = stage;
@@ -30,7 +30,7 @@ static void go_to(struct padded *padded, unsigned stage) {
 
 // One file at a time sees to the padding. It is sent once sending files again has cost as much.
 static enum io_progress find_padding(struct padded *padded, struct error *error) {
-    struct batch_run *run = padded->file->run;
+    struct s3_run *run = (struct s3_run *)padded->file->batch;
     if (run->padder && run->padder != padded)
         return IO_WAITING;
     run->padder = padded;
@@ -51,7 +51,7 @@ static enum io_progress find_padding(struct padded *padded, struct error *error)
 }
 
 static enum io_progress send_padding(struct padded *padded, struct error *error) {
-    struct batch_run *run = padded->file->run;
+    struct s3_run *run = (struct s3_run *)padded->file->batch;
     if (!padded->zeros) {
         padded->zeros = allocate(PADDING_SIZE);
         etag_md5(padded->zeros_md5, padded->zeros, PADDING_SIZE);
@@ -77,7 +77,7 @@ static void plan_padded_copy(struct padded *padded, char *source, const char *so
                              int64_t source_size) {
     const struct transfer *file = padded->file;
     padded->step =
-        (struct transfer){file->run, padded->key, .source = source, .descriptor = file->descriptor};
+        (struct transfer){file->batch, padded->key, .source = source, .descriptor = file->descriptor};
     padded->multipart =
         (struct multipart){&padded->step, NULL, padded->file_status, source_etag, source_size};
 }
@@ -113,8 +113,8 @@ static enum io_progress append(struct padded *padded, struct error *error) {
 static enum io_progress cut(struct padded *padded, struct error *error) {
     const struct transfer *file = padded->file;
     if (!padded->multipart.file) {
-        padded->step = (struct transfer){file->run, file->key, .if_etag = file->if_etag, .label = file->label,
-                                         .source = padded->key};
+        padded->step = (struct transfer){file->batch, file->key, .if_etag = file->if_etag,
+                                         .label = file->label, .source = padded->key};
         memcpy(padded->step.checksum, file->checksum, ETAG_SIZE);
         padded->multipart = (struct multipart){&padded->step, padded->metadata, NULL, padded->padded_etag,
                                                PADDING_SIZE + file->size};
@@ -129,7 +129,7 @@ static enum io_progress cut(struct padded *padded, struct error *error) {
 // No MD5 vouches for a copied part, and a store that ignores the range would leave the padding in.
 static enum io_progress check(struct padded *padded, struct error *error) {
     const struct transfer *file = padded->file;
-    enum io_progress progress = s3_head_advance(&padded->write.head, file->run->bucket, file->key, error);
+    enum io_progress progress = s3_head_advance(&padded->write.head, s3_bucket_of(file), file->key, error);
     if (progress != IO_DONE)
         return progress;
     if (padded->write.head.found.size != file->size) {
@@ -144,13 +144,12 @@ static enum io_progress check(struct padded *padded, struct error *error) {
 // A step that failed may have left one too.
 static enum io_progress find_leftover(struct padded *padded, struct error *error) {
     struct s3_head *head = &padded->write.head;
-    enum io_progress progress = s3_head_advance(head, padded->file->run->bucket, padded->key, error);
+    enum io_progress progress = s3_head_advance(head, s3_bucket_of(padded->file), padded->key, error);
     if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
         return progress;
     const char *version = exchange_header(&head->call.exchange, "x-amz-version-id");
-    autofree char *encoded = text_url_encode(text_or(version, ""), "");
     free(padded->version_query);
-    padded->version_query = *encoded ? text_format("versionId=%s", encoded) : NULL;
+    padded->version_query = URL_QUERY({"versionId", text_or(version, NULL)});
     go_to(padded,
           progress == IO_DONE && padded->deletions++ < VERSIONS_LIMIT ? PADDED_DELETING : PADDED_OVER);
     return IO_DONE;
@@ -160,7 +159,7 @@ static enum io_progress find_leftover(struct padded *padded, struct error *error
 static enum io_progress delete_leftover(struct padded *padded, struct error *error) {
     struct s3_call *call = &padded->write.call;
     if (!call->bucket)
-        *call = (struct s3_call){padded->file->run->bucket, "delete", "DELETE", padded->key,
+        *call = (struct s3_call){s3_bucket_of(padded->file), "delete", "DELETE", padded->key,
                                  .query = padded->version_query};
     enum io_progress progress = s3_call_advance(call, error);
     if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
@@ -195,7 +194,7 @@ enum io_progress padded_advance(struct padded *padded, struct error *error) {
             return progress;
         // If the fault is not this way's own, sending the whole file meets it too.
         if (progress == IO_FAILED) {
-            file->run->bucket->refuses_padding |= error->code == STORE_INVALID;
+            s3_bucket_of(file)->refuses_padding |= error->code == STORE_INVALID;
             go_to(padded, PADDED_FINDING_LEFTOVER);
         }
     }

@@ -24,7 +24,7 @@ static bool accept_range(struct s3_call *call, struct error *error) {
 static bool relay_part(struct multipart *multipart, size_t index, unsigned char md5[MD5_SIZE],
                        struct error *error) {
     const struct transfer *file = multipart->file;
-    struct s3_bucket *bucket = file->run->bucket;
+    struct s3_bucket *bucket = s3_bucket_of(file);
     struct part *part = &multipart->upload->parts.items[index];
     struct reading reading = {{part->offset, part->offset + part->length - 1, multipart->source_size},
                               multipart->source_etag};
@@ -68,5 +68,5 @@ bool multipart_relay(struct multipart *multipart, struct error *error) {
     if (!*file->checksum || text_equal(found, file->checksum))
         return true;
     (void)store_fail(error, STORE_UNAVAILABLE, "its checksum is %s, not %s", found, file->checksum);
-    return s3_explain(file->run->bucket, "copy from", file->source, error);
+    return s3_explain(s3_bucket_of(file), "copy from", file->source, error);
 }

@@ -35,11 +35,6 @@ static const struct stat *fixed_status(const struct upload *upload) {
     return upload->file.may_grow ? NULL : &upload->status;
 }
 
-static enum io_progress fail_locally(const struct transfer *file, struct error *error) {
-    s3_explain(file->run->bucket, "upload", file->key, error);
-    return IO_FAILED;
-}
-
 // Each stage's function gives IO_DONE once it has chosen the next stage, or set the object's ETag.
 
 static enum io_progress begin_sum(struct upload *upload) {
@@ -53,14 +48,14 @@ static enum io_progress open_file(struct upload *upload, struct error *error) {
     struct transfer *file = &upload->file;
     if (!store_check_label(file->label, error) ||
         !tree_has_size(file->descriptor, file->size, file->may_grow, &upload->status, error))
-        return fail_locally(file, error);
+        return s3_fail(s3_bucket_of(file), "upload", file->key, error);
     // An unfinished upload has its checksum already, so it cannot take the bytes that have come since.
     int64_t unfinished =
-        file->may_grow && !file->if_etag ? multipart_unfinished_size(file->run->bucket, file->key) : 0;
+        file->may_grow && !file->if_etag ? multipart_unfinished_size(s3_bucket_of(file), file->key) : 0;
     upload->full_size = file->size;
     if (unfinished > 0 && unfinished < file->size)
         file->size = unfinished;
-    if (!file->source || file->size < OBJECT_LEAST_EXTENDED || file->run->bucket->refuses_extension)
+    if (!file->source || file->size < OBJECT_LEAST_EXTENDED || s3_bucket_of(file)->refuses_extension)
         return begin_sum(upload);
     upload->stage = FINDING_BASE;
     return IO_DONE;
@@ -72,7 +67,7 @@ static int64_t count_copied_parts(const struct upload *upload) {
 
 static enum io_progress find_base(struct upload *upload, struct error *error) {
     const struct transfer *file = &upload->file;
-    enum io_progress progress = s3_head_advance(&upload->base, file->run->bucket, file->source, error);
+    enum io_progress progress = s3_head_advance(&upload->base, s3_bucket_of(file), file->source, error);
     if (progress == IO_WAITING || (progress == IO_FAILED && error->code == STORE_OUTAGE))
         return progress;
     const struct s3_description *base = &upload->base.found;
@@ -91,10 +86,10 @@ static enum io_progress find_base(struct upload *upload, struct error *error) {
 
 static enum io_progress advance_sum(struct upload *upload, struct etag_sum *sum, struct error *error) {
     struct transfer *file = &upload->file;
-    if (!etag_sum_advance(sum, sum->size, &file->run->sum_budget, file->run->scratch, error) ||
+    if (!etag_sum_advance(sum, sum->size, &file->batch->sum_budget, file->batch->scratch, error) ||
         (sum->part_size > 0 && !file->may_grow &&
          !tree_is_unchanged(file->descriptor, &upload->status, error)))
-        return fail_locally(file, error);
+        return s3_fail(s3_bucket_of(file), "upload", file->key, error);
     return etag_sum_is_done(sum) ? IO_DONE : IO_WAITING;
 }
 
@@ -119,7 +114,7 @@ static void add_copied_parts(struct upload *upload) {
 static enum io_progress begin_sending(struct upload *upload) {
     struct transfer *file = &upload->file;
     if (!is_extension(upload) && upload->sum.part_size == 0) {
-        multipart_abort(file->run->bucket, multipart_recall(file->run->bucket, file->key));
+        multipart_abort(s3_bucket_of(file), multipart_recall(s3_bucket_of(file), file->key));
         upload->stage = PUTTING;
         return IO_DONE;
     }
@@ -167,10 +162,10 @@ static enum io_progress sum_start(struct upload *upload, struct error *error) {
 static enum io_progress put(struct upload *upload, struct error *error) {
     struct transfer *file = &upload->file;
     if (!upload->put.call.bucket) {
-        if (!batch_take_room(file->run, file->size))
+        if (!batch_take_room(file->batch, file->size))
             return IO_WAITING;
         upload->put = (struct s3_write){
-            {file->run->bucket, "upload", "PUT", file->key, .metadata = upload->metadata,
+            {s3_bucket_of(file), "upload", "PUT", file->key, .metadata = upload->metadata,
              .label = file->label, .file = file->descriptor, .file_status = fixed_status(upload),
              .length = file->size, .md5 = upload->sum.parts[0], .accept = s3_accept_upload},
             file->if_etag,
@@ -189,7 +184,7 @@ static enum io_progress assemble(struct upload *upload, struct error *error) {
         (error->code != STORE_INVALID && error->code != STORE_DENIED && error->code != STORE_CHANGED))
         return progress;
     // The base is gone, or the store copies no parts, or wants them all of one size.
-    upload->file.run->bucket->refuses_extension |= error->code == STORE_INVALID;
+    s3_bucket_of(&upload->file)->refuses_extension |= error->code == STORE_INVALID;
     multipart_clear(&upload->multipart);
     s3_head_clear(&upload->base);
     return begin_sending(upload);
@@ -206,7 +201,7 @@ static enum io_progress extend_with_padding(struct upload *upload, struct error 
 static void release(struct transfer *file) {
     struct upload *upload = (struct upload *)file;
     if (upload->put.call.bucket)
-        batch_return_room(file->run, file->size);
+        batch_return_room(file->batch, file->size);
     s3_write_clear(&upload->put);
     padded_clear(&upload->padded);
     multipart_clear(&upload->multipart);
@@ -246,4 +241,4 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
     return progress;
 }
 
-const struct transfer_kind s3_upload_kind = {sizeof(struct upload), advance, release};
+const struct transfer_kind s3_upload_kind = {sizeof(struct upload), advance, release, TRANSFER_UPLOAD};
