@@ -230,6 +230,7 @@ class Request:
     headers: http.client.HTTPMessage
     fault: object = None
     is_answered: bool = False  # by the server
+    is_relayed: bool = False  # that answer has been written to the client
 
 
 class _Relay(QuietHandler):
@@ -248,6 +249,8 @@ class _Relay(QuietHandler):
         body = self.read_body()
         if len(body) < length:
             return self.hang_up()
+        if callable(fault):
+            fault = fault()
         if fault == "hold":
             self.server.held.append(request)
             self.server.released.wait()
@@ -263,6 +266,7 @@ class _Relay(QuietHandler):
         reply = self.upstream.getresponse()
         request.is_answered = True
         self.send_reply(reply, fault)
+        request.is_relayed = True
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
@@ -299,6 +303,7 @@ class FaultProxy(LoopbackServer):
     "cut request", "flip request"                      the request is dropped halfway, or has one bit changed
     "hold"                                             it is in `held`, and reaches the server only after release()
     "cut", "stall", "flip"                             the server acts; its reply ends or stops halfway, or is changed
+    a function                                         may wait for other requests, and then returns one of these
     """
 
     def __init__(self, server, fault=lambda request: None, certificate=None):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.waiting import wait_for
 from s3 import FaultProxy, s3_error
 from store_driver import MIB, Bucket, fingerprint, make_tree
 
@@ -165,17 +166,18 @@ def test_a_copy_has_the_etag_of_its_source(any_bucket, tmp_path, size):
 
 def interrupt(bucket, proxy, file):
     """Returns a session whose upload of the file has met 503s for its last part until its patience ended."""
-    proxy.fault = lambda request: "503" if "partNumber=3" in request.path else None
+
+    def refuse_after_the_other_parts():  # patience counts from the first refusal
+        wait_for("two parts", lambda: sum("partNumber" in r.path and r.is_relayed for r in proxy.requests) == 2)
+        return "503"
+
+    proxy.fault = lambda request: refuse_after_the_other_parts if "partNumber=3" in request.path else None
     session = bucket("session", "", endpoint=proxy.endpoint, patience=300)
-    for _ in range(50):  # on a busy machine, patience can end before the other parts are through
-        proxy.requests.clear()
-        for _ in range(3):  # or before the proxy has even seen them
-            upload(session, "target", file, result="outage")
-        if all(request.fault for request in proxy.requests):
-            break
+    upload(session, "target", file, result="outage")
     assert bucket.has_unfinished_upload("target")
     upload_id = proxy.requests[-1].path.rpartition("&")[2]
     proxy.fault = lambda request: None
+    proxy.requests.clear()
     return session, upload_id
 
 
