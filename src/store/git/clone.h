@@ -11,12 +11,9 @@ struct git_clone {
     int root;     // the work tree
 };
 
-// Is given each NUL-terminated record of the output, and then any rest.
-typedef bool git_reader(void *context, char *record, struct error *error);
-// `words` ends with NULL. A ref or commit that the remote lacks gives STORE_NOT_FOUND.
+// A ref or commit that the remote lacks gives STORE_NOT_FOUND.
 bool git_run(const struct git_clone *clone, const char *const *words, git_reader *reader, void *context,
              struct error *error);
-#define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // ---- parse.c
 

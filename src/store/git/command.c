@@ -1,4 +1,4 @@
-// Runs git, which reads no configuration but ours and so runs nothing that a repository names.
+// Runs git. In a clone it reads no configuration but ours, and so runs nothing that a repository names.
 #include "clone.h"
 
 #include <errno.h>
@@ -57,50 +57,38 @@ static void describe_environment(const struct git_clone *clone, bool has_work_tr
 }
 
 struct child {
+    const struct git_clone *clone; // NULL in a work tree of the user's
+    struct texts arguments, environment;
     pid_t process;
     struct pollfd pipes[2]; // its output and its errors
     struct buffer output, complaint;
 };
 
-static int spawn(struct child *child, const struct git_clone *clone, const char *const *words, int output,
-                 int errors) {
-    autotexts arguments = {0};
-    autotexts environment = {0};
-    texts_append(&arguments, "git");
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        texts_append(&arguments, "-c");
-        texts_append(&arguments, settings[i]);
-    }
-    for (const char *const *word = words; *word; word++)
-        texts_append(&arguments, *word);
-    describe_environment(clone, !text_equal(*words, "init"), &environment);
-    *LIST_APPEND(arguments) = NULL;
-    *LIST_APPEND(environment) = NULL;
-
+static int spawn(struct child *child, int output, int errors) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-    posix_spawn_file_actions_addfchdir_np(&actions, clone->root);
-    int trusted = clone->remote->pool.trusted;
+    if (child->clone)
+        posix_spawn_file_actions_addfchdir_np(&actions, child->clone->root);
+    int trusted = child->clone ? child->clone->remote->pool.trusted : -1;
     if (trusted >= 0) // onto itself, which keeps it open
         posix_spawn_file_actions_adddup2(&actions, trusted, trusted);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    int failure =
-        posix_spawnp(&child->process, "git", &actions, &attributes, arguments.items, environment.items);
+    int failure = posix_spawnp(&child->process, "git", &actions, &attributes, child->arguments.items,
+                               child->clone ? child->environment.items : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
 }
 
-static bool start(struct child *child, const struct git_clone *clone, const char *const *words,
-                  struct error *error) {
+static bool start(struct child *child, struct error *error) {
     int output[2] = {-1, -1}, errors[2] = {-1, -1};
     int failure = pipe2(output, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0
-                      ? spawn(child, clone, words, output[1], errors[1])
+                      ? spawn(child, output[1], errors[1])
                       : errno;
     close_descriptor(&output[1]);
     close_descriptor(&errors[1]);
@@ -143,21 +131,26 @@ static int64_t size_of_packs(const struct git_clone *clone) {
     return bytes;
 }
 
-static bool follow(struct child *child, const struct git_clone *clone, git_reader *reader, void *context,
-                   struct error *error) {
+static bool report_growth(const struct git_clone *clone, int64_t *counted, struct error *error) {
     struct connection_pool *pool = &clone->remote->pool;
-    for (int64_t counted = size_of_packs(clone); child->pipes[0].fd >= 0 || child->pipes[1].fd >= 0;) {
+    int64_t size = size_of_packs(clone);
+    pool->moved += size - *counted;
+    *counted = size;
+    return store_report(&pool->observer, pool->moved, error);
+}
+
+static bool follow(struct child *child, git_reader *reader, void *context, struct error *error) {
+    const struct git_clone *clone = child->clone;
+    for (int64_t counted = clone ? size_of_packs(clone) : 0;
+         child->pipes[0].fd >= 0 || child->pipes[1].fd >= 0;) {
         if (poll(child->pipes, COUNT_OF(child->pipes), TICK) > 0) {
             drain(&child->pipes[0], &child->output);
             drain(&child->pipes[1], &child->complaint);
         }
         if (child->complaint.length > COMPLAINT_LIMIT)
             buffer_drop_front(&child->complaint, child->complaint.length - COMPLAINT_LIMIT);
-        int64_t size = size_of_packs(clone);
-        pool->moved += size - counted;
-        counted = size;
         if (!deliver(&child->output, reader, context, error) ||
-            !store_report(&pool->observer, pool->moved, error))
+            (clone && !report_growth(clone, &counted, error)))
             return false;
     }
     return !reader || child->output.length == 0 || reader(context, child->output.data, error);
@@ -174,11 +167,13 @@ static bool explain(struct child *child, int status, const char *command, struct
     return store_fail(error, git_failure_of(complaint), "git %s: %s", command, complaint);
 }
 
-bool git_run(const struct git_clone *clone, const char *const *words, git_reader *reader, void *context,
-             struct error *error) {
-    struct child child = {0};
-    bool is_started = start(&child, clone, words, error);
-    bool has_ended = is_started && follow(&child, clone, reader, context, error);
+static bool run(struct child child, const char *const *words, git_reader *reader, void *context,
+                struct error *error) {
+    for (const char *const *word = words; *word; word++)
+        texts_append(&child.arguments, *word);
+    *LIST_APPEND(child.arguments) = NULL;
+    bool is_started = start(&child, error);
+    bool has_ended = is_started && follow(&child, reader, context, error);
     if (is_started && !has_ended)
         kill(-child.process, SIGKILL);
     // As the first process of a container, we inherit the rest of the group.
@@ -194,5 +189,30 @@ bool git_run(const struct git_clone *clone, const char *const *words, git_reader
     close_descriptor(&child.pipes[1].fd);
     buffer_free(&child.output);
     buffer_free(&child.complaint);
+    texts_free(&child.arguments);
+    texts_free(&child.environment);
     return has_worked;
+}
+
+bool git_run(const struct git_clone *clone, const char *const *words, git_reader *reader, void *context,
+             struct error *error) {
+    struct child child = {clone};
+    texts_append(&child.arguments, "git");
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        texts_append(&child.arguments, "-c");
+        texts_append(&child.arguments, settings[i]);
+    }
+    describe_environment(clone, !text_equal(*words, "init"), &child.environment);
+    *LIST_APPEND(child.environment) = NULL;
+    return run(child, words, reader, context, error);
+}
+
+bool git_ask(const char *work_tree, const char *const *words, git_reader *reader, void *context) {
+    struct child child = {0};
+    // A file system monitor is a program that the work tree's own configuration names.
+    for (const char *const *word = GIT_WORDS("git", "-C", work_tree, "-c", "core.fsmonitor=false"); *word;
+         word++)
+        texts_append(&child.arguments, *word);
+    struct error ignored;
+    return run(child, words, reader, context, &ignored);
 }
