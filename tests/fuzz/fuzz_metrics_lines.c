@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_append_text(&recorder.series, "");
     struct bars bars = {0};
     autobuffer line = {0};
-    enum encoding encoding = encoding_detect(data, size);
+    enum encoding encoding = encoding_of_bom(data, size);
     bool has_end = true;
     for (size_t at = 0; has_end;) {
         at += line_take(&line, &has_end, data + at, size - at, encoding);

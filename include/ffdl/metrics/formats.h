@@ -3,7 +3,7 @@
 
 #include <ffdl/metrics/series/recorder.h>
 
-#include <ffdl/base/core/utf16.h>
+#include <ffdl/base/bom.h>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

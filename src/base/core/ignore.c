@@ -1,33 +1,10 @@
 #include <ffdl/base/core/ignore.h>
-#include <ffdl/base/core/utf16.h>
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define PATTERN_LIMIT 4096
-
-// PowerShell's `>` writes UTF-16, with a BOM. Without one, the NULs tell the order of the bytes.
-static bool decode(struct buffer *utf8, const char *text, size_t length, struct error *error) {
-    const uint8_t *bytes = (const uint8_t *)text, *zero = memchr(bytes, '\0', length);
-    enum encoding encoding = encoding_detect(bytes, length);
-    if (encoding == ENCODING_UTF8 && zero)
-        encoding = (zero - bytes) % 2 == 0 ? ENCODING_UTF16_BIG : ENCODING_UTF16_LITTLE;
-    if (encoding == ENCODING_UTF8) {
-        buffer_append(utf8, text, length);
-        return true;
-    }
-    buffer_append_text(utf8, "");
-    for (size_t at = 0, size; at < length; at += size) {
-        uint32_t point = 0;
-        size = utf16_take(&point, bytes + at, length - at, encoding);
-        bool is_half_a_pair = point >= 0xD800 && point <= 0xDFFF;
-        if (size == 0 || point == 0 || is_half_a_pair)
-            return error_set(error, "it is not text; save it as UTF-8");
-        buffer_append_utf8(utf8, point);
-    }
-    return true;
-}
 
 static void add_rule(struct ignore_rules *rules, const char *folder, char *line) {
     size_t length = 0;
@@ -49,10 +26,10 @@ static void add_rule(struct ignore_rules *rules, const char *folder, char *line)
 
 bool ignore_rules_add(struct ignore_rules *rules, const char *folder, const char *text, size_t length,
                       struct error *error) {
-    autobuffer utf8 = {0};
-    if (!decode(&utf8, text, length, error))
-        return false;
-    char *rest = utf8.data + (text_starts_with(utf8.data, "\xEF\xBB\xBF") ? 3 : 0);
+    if (memchr(text, '\0', length))
+        return error_set(error, "it is not text, or is UTF-16 without a byte order mark; save it as UTF-8");
+    autofree char *lines = text_copy_bytes(text, length);
+    char *rest = lines + (text_starts_with(lines, "\xEF\xBB\xBF") ? 3 : 0);
     const char *line_ends = strchr(rest, '\n') ? "\n" : "\r"; // macOS's "Icon[\r]" has a CR within
     for (char *line; (line = strsep(&rest, line_ends));) {
         while (text_ends_with(line, "\r"))

@@ -78,13 +78,6 @@ static bool offer_line(const struct turn *turn, struct buffer *line, bool may_gr
     return !may_grow;
 }
 
-static enum encoding encoding_of(const struct turn *turn) {
-    uint8_t start[2];
-    if (turn->source->kind != SOURCE_JSON_LINES)
-        return ENCODING_UTF8;
-    return encoding_detect(start, read_at(turn->file, start, sizeof start, 0));
-}
-
 // Each reader of a piece moves the offset, and returns whether the file has more to give now.
 static bool read_lines(struct turn *turn) {
     struct source *source = turn->source;
@@ -93,7 +86,13 @@ static bool read_lines(struct turn *turn) {
         source->offset = turn->size - (int64_t)PIECE_SIZE / 4;
         source->is_skipping = true;
     }
-    enum encoding encoding = encoding_of(turn);
+    uint8_t start[2];
+    size_t known = source->kind == SOURCE_JSON_LINES ? read_at(turn->file, start, sizeof start, 0) : 0;
+    if (known == sizeof start && !start[0] != !start[1]) { // two NULs are a hole, which is passed over
+        warn(turn, "not read, because it is not text, or is UTF-16 without a byte order mark; write UTF-8");
+        return false;
+    }
+    enum encoding encoding = encoding_of_bom(start, known);
     load_piece(turn, PIECE_SIZE);
     bool is_full = turn->length == PIECE_SIZE, has_ended = turn->reader->has_ended;
     autobuffer line = {0};

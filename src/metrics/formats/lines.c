@@ -3,19 +3,6 @@
 
 #include <string.h>
 
-static size_t take_utf16(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length,
-                         enum encoding encoding) {
-    size_t at = 0;
-    uint32_t point = 0;
-    for (size_t size; !*has_end && (size = utf16_take(&point, bytes + at, length - at, encoding));
-         at += size) {
-        *has_end = point == '\n' || point == '\r';
-        if (point != 0 && !*has_end)
-            buffer_append_utf8(line, point);
-    }
-    return at;
-}
-
 static size_t take_utf8(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length) {
     size_t at = 0;
     while (at < length && !*has_end) {
@@ -26,6 +13,18 @@ static size_t take_utf8(struct buffer *line, bool *has_end, const uint8_t *bytes
         if (at < length)
             *has_end = bytes[at++] != 0;
     }
+    return at;
+}
+
+// A line that is broken ends at the fault, and so is not JSON.
+static size_t take_utf16(struct buffer *line, bool *has_end, const uint8_t *bytes, size_t length,
+                         enum encoding encoding) {
+    size_t at = 0, low = encoding == ENCODING_UTF16_BIG;
+    for (; at + 2 <= length && !*has_end; at += 2)
+        *has_end = bytes[at + !low] == 0 && (bytes[at + low] == '\n' || bytes[at + low] == '\r');
+    autobuffer utf8 = {0};
+    encoding_to_utf8(&utf8, bytes, at, encoding);
+    take_utf8(line, &(bool){false}, (const uint8_t *)utf8.data, utf8.length);
     return at;
 }
 

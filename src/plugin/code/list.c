@@ -1,5 +1,6 @@
 #include "code.h"
 
+#include <ffdl/base/bom.h>
 #include <ffdl/base/core/ignore.h>
 #include <ffdl/store.h>
 
@@ -31,8 +32,12 @@ static bool read_rules(struct ignore_rules *rules, const char *folder, const cha
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
-    return file_read(&text, path, IGNORE_FILE_LIMIT, error) &&
-           (ignore_rules_add(rules, folder, text.data, text.length, error) || error_wrap(error, "%s", path));
+    if (!file_read(&text, path, IGNORE_FILE_LIMIT, error))
+        return false;
+    autobuffer utf8 = {0};
+    if (!encoding_to_utf8(&utf8, text.data, text.length, encoding_of_bom(text.data, text.length)))
+        return error_set(error, "%s: it is not text; save it as UTF-8", path);
+    return ignore_rules_add(rules, folder, utf8.data, utf8.length, error) || error_wrap(error, "%s", path);
 }
 
 static bool read_folder_rules(struct listing *listing, const char *folder, struct error *error) {

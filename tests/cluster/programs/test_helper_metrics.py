@@ -151,10 +151,10 @@ def test_a_shared_folder_is_read_by_learner_1_alone(new_pod):
     assert [latest(new_pod(script, setup=setup, ordinal=n).run()) for n in (0, 1)] == [{"loss": "1"}, {}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_file_as_windows_saves_it_gives_the_same_values(new_pod, encoding):
     pod = new_pod('cp "$JOB_STATE_DIR/saved" "$FFDL_METRICS_FILE"')
-    text = '# notes\r\n{"step": 1, "précision": 0.5}\r\n\r\n{"Step": 2, "précision": 0.75}\r\n'
+    text = '\ufeff# notes\r\n{"step": 1, "précision": 0.5}\r\n\r\n{"Step": 2, "précision": 0.75}\r\n'
     (pod.job_dir / "saved").write_bytes(text.encode(encoding))
     pod.run()
     assert values_of(pod, "précision") == [(1, 0.5), (2, 0.75)] and len(series(pod)) == 2

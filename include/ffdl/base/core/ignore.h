@@ -20,7 +20,7 @@ struct ignore_rules {
     size_t count;
 };
 
-// Takes UTF-8 and UTF-16, with or without CRs.
+// Takes UTF-8, with or without a BOM and CRs.
 bool ignore_rules_add(struct ignore_rules *rules, const char *folder, const char *text, size_t length,
                       struct error *error);
 void ignore_rules_cut(struct ignore_rules *rules, size_t count); // keeps the first `count`

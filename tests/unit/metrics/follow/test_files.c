@@ -66,8 +66,7 @@ static struct buffer as_utf16(const uint16_t *text, bool is_big) {
 static void any_encoding_in_any_pieces_gives_the_same_series(void **state) {
     uint64_t seed = 1;
     for (int round = 0; round < 50; round++) {
-        autobuffer bytes =
-            round % 5 ? as_utf16(SAVED_FILE(u) + (round % 5 > 2), round % 2) : (struct buffer){0};
+        autobuffer bytes = round % 5 ? as_utf16(SAVED_FILE(u), round % 2) : (struct buffer){0};
         buffer_append_text(&bytes, round % 5 ? "" : SAVED_FILE(u8));
         autoscene scene = scene_begin(NULL);
         for (size_t at = 0, length; at < bytes.length; at += length) {
@@ -83,6 +82,17 @@ static void any_encoding_in_any_pieces_gives_the_same_series(void **state) {
         finish(&scene);
         assert_string_equal(series(&scene), "1:{\"\u010A\U0001F600\":1} 2:{\"b\":2} 3:{}");
         assert_string_equal(warnings(&scene), "");
+    }
+}
+
+static void utf16_without_a_mark_gives_a_warning(void **state) {
+    for (int is_big = 0; is_big < 2; is_big++) {
+        autobuffer bytes = as_utf16(SAVED_FILE(u) + 1, is_big);
+        autoscene scene = scene_begin(NULL);
+        append_bytes(&scene, METRICS, bytes.data, bytes.length);
+        finish(&scene);
+        assert_string_equal(series(&scene), "");
+        assert_contains(warnings(&scene), "UTF-16 without a byte order mark");
     }
 }
 
@@ -342,6 +352,7 @@ int main(void) {
         cmocka_unit_test(a_line_gives_progress_values_and_a_record),
         cmocka_unit_test(values_are_read_as_programs_spell_them),
         cmocka_unit_test(any_encoding_in_any_pieces_gives_the_same_series),
+        cmocka_unit_test(utf16_without_a_mark_gives_a_warning),
         cmocka_unit_test(a_half_written_line_waits_and_a_whole_one_needs_no_end),
         cmocka_unit_test(a_rewritten_file_is_read_anew_and_a_longer_copy_is_not),
         cmocka_unit_test(a_10_mb_line_is_skipped_a_piece_at_a_time),
