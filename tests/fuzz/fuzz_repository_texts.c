@@ -7,7 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     autofree char *text = text_copy_bytes(data, size);
     struct listed_file file;
-    if (git_parse_pointer(text, &file) && (file.size < 0 || !is_hexadecimal(file.checksum, 64)))
+    if (git_parse_pointer(text, &file) && (file.size < 0 || !text_is_hexadecimal(file.checksum, 64)))
         abort();
     autofree char *url = git_submodule_url(text, "https://forge.test/group/code.git");
     if (url && !text_starts_with(url, "https://") && !text_starts_with(url, "http://"))
