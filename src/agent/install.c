@@ -40,8 +40,9 @@ bool has_installed_hosts(const char *folder) {
            installed.st_ino == used.st_ino;
 }
 
-static bool add_mpi_program(const char *folder, const char *name, struct error *error) {
-    autofree char *programs = text_format("%s/" SHELL_PROGRAMS_NAME, folder);
+// Run by such a name, the agent stands in for that program.
+static bool add_alias(const char *folder, const char *subfolder, const char *name, struct error *error) {
+    autofree char *programs = text_format("%s/%s", folder, subfolder);
     autofree char *path = text_format("%s/%s", programs, name);
     return folder_create(programs, 0755, error) &&
            (symlink("../bin/ffdl-agent", path) == 0 || errno == EEXIST ||
@@ -54,8 +55,10 @@ bool install(const char *folder, struct error *error) {
     autobuffer program = {0};
     umask(022);
     return folder_create(bin, 0755, error) && open_to_all(folder, error) && copy_hosts(folder, error) &&
-           add_mpi_program(folder, "ssh", error) && add_mpi_program(folder, "horovodrun", error) &&
+           add_alias(folder, SHELL_PROGRAMS_NAME, "ssh", error) &&
+           add_alias(folder, SHELL_PROGRAMS_NAME, "horovodrun", error) &&
            entrypoint_install_recorder(folder, error) && python_hooks_install(folder, error) &&
+           add_alias(folder, PYTHON_HOOKS_NAME, "deepspeed", error) &&
            file_read(&program, "/proc/self/exe", PROGRAM_LIMIT, error) &&
            file_replace(path, program.data, program.length, 0755, error);
 }

@@ -67,7 +67,7 @@ static void bound_pins(struct pins *pins) {
 
 // A reason becomes that of a condition and an Event, and a label of a metric, so only known ones pass.
 static void bound_trouble(struct trouble *trouble) {
-    static const char *const reasons[] = {
+    static char *reasons[] = {
         "",
         REASON_LOAD_FAILED,
         REASON_RESULTS_UNWRITABLE,
@@ -77,20 +77,15 @@ static void bound_trouble(struct trouble *trouble) {
         REASON_DATA_CHANGED,
     };
     bound_line(&trouble->message, MESSAGE_LIMIT);
-    for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (text_equal(trouble->reason, reasons[i]))
-            return;
-    text_replace(&trouble->reason, REASON_HELPER_FAILED);
+    if (!texts_contain(&(struct texts){reasons, COUNT_OF(reasons)}, trouble->reason))
+        text_replace(&trouble->reason, REASON_HELPER_FAILED);
 }
 
 static bool is_known_warning(const char *reason) {
-    static const char *const reasons[] = {REASON_CHECKPOINT_BEHIND,    REASON_CHECKPOINT_LOST,
-                                          REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
-                                          REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS};
-    for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (text_equal(reason, reasons[i]))
-            return true;
-    return false;
+    static char *reasons[] = {REASON_CHECKPOINT_BEHIND,    REASON_CHECKPOINT_LOST,
+                              REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
+                              REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS};
+    return texts_contain(&(struct texts){reasons, COUNT_OF(reasons)}, reason);
 }
 
 // Leaves one for each known reason.

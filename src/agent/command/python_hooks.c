@@ -3,10 +3,8 @@
 
 #include <ffdl/agent/container.h>
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PACKAGE "ffdl_launchers"
 
@@ -38,9 +36,7 @@ bool python_hooks_install(const char *run_dir, struct error *error) {
             return false;
         name = text + strlen(text) + 1;
     }
-    autofree char *shadow = text_format("%s/" PYTHON_HOOKS_NAME "/deepspeed", run_dir);
-    return symlink("../bin/ffdl-agent", shadow) == 0 || errno == EEXIST ||
-           error_from_errno(error, "cannot make %s", shadow);
+    return true;
 }
 
 // Only where the image has one, since a script may install it if `command -v` finds none.

@@ -19,11 +19,8 @@ bool entrypoint_install_recorder(const char *run_dir, struct error *error) {
 
 static bool is_prompt(const char *word) {
     // The last starts bash when it has no arguments.
-    static const char *const prompts[] = {"sh", "bash", "python", "python3", "nvidia_entrypoint.sh"};
-    for (size_t i = 0; i < COUNT_OF(prompts); i++)
-        if (text_equal(basename(word), prompts[i]))
-            return true;
-    return false;
+    static char *prompts[] = {"sh", "bash", "python", "python3", "nvidia_entrypoint.sh"};
+    return texts_contain(&(struct texts){prompts, COUNT_OF(prompts)}, basename(word));
 }
 
 // Base images have such a CMD, some behind an init or a script that sets things up. With no input it ends at

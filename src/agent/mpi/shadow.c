@@ -23,37 +23,36 @@ int run_shadowed(const char *run_dir, const char *name, char *const *arguments) 
 }
 
 // The script may have replaced PYTHONPATH, and these launchers would then not hear of the other learners.
-static void restore_hooks(const char *hooks) {
+static char *restore_hooks(const char *run_dir) {
+    char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, run_dir);
     const char *before = text_or(getenv("PYTHONPATH"), "");
     autofree char *path = text_format("%s%s%s", hooks, *before ? ":" : "", before);
     if (!text_starts_with(before, hooks))
         setenv("PYTHONPATH", path, 1);
+    return hooks;
 }
 
 int deepspeed_main(const char *run_dir, char **arguments) {
-    autofree char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, run_dir);
-    restore_hooks(hooks);
+    autofree char *hooks = restore_hooks(run_dir);
     return run_next(hooks, "deepspeed", arguments);
 }
 
-static bool has_option(char *const *arguments, const char *const *names) {
+static bool names_hosts(char *const *arguments) {
+    static char *options[] = {"-H", "--hosts", "-hostfile", "--hostfile", "--host-discovery-script"};
     for (; *arguments; arguments++) {
         autofree char *option = text_copy_bytes(*arguments, strcspn(*arguments, "="));
-        for (const char *const *name = names; *name; name++)
-            if (text_equal(option, *name))
-                return true;
+        if (texts_contain(&(struct texts){options, COUNT_OF(options)}, option))
+            return true;
     }
     return false;
 }
 
 // horovodrun takes its hosts and its number of processes from flags alone. A later -np wins over ours.
 int horovodrun_main(const char *run_dir, char **arguments) {
-    static const char *const host_options[] = {
-        "-H", "--hosts", "-hostfile", "--hostfile", "--host-discovery-script", NULL};
     const char *hostfile = getenv(SHELL_HOSTFILE_VARIABLE), *slots = getenv(SHELL_SLOTS_VARIABLE);
     autotexts words = {0};
     texts_append(&words, "horovodrun");
-    if (hostfile && slots && !has_option(arguments + 1, host_options)) {
+    if (hostfile && slots && !names_hosts(arguments + 1)) {
         const char *defaults[] = {"-np", slots, "--hostfile", hostfile};
         for (size_t i = 0; i < COUNT_OF(defaults); i++)
             texts_append(&words, defaults[i]);
@@ -61,7 +60,6 @@ int horovodrun_main(const char *run_dir, char **arguments) {
     for (char **word = arguments + 1; *word; word++)
         texts_append(&words, *word);
     *LIST_APPEND(words) = NULL;
-    autofree char *hooks = text_format("%s/" PYTHON_HOOKS_NAME, run_dir);
-    restore_hooks(hooks);
+    free(restore_hooks(run_dir));
     return run_shadowed(run_dir, "horovodrun", words.items);
 }

@@ -30,11 +30,8 @@ struct edge {
 };
 
 static bool is_shell(const char *program) {
-    static const char *const shells[] = {"sh", "bash", "dash", "ash"};
-    for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (text_equal(basename(program), shells[i]))
-            return true;
-    return false;
+    static char *shells[] = {"sh", "bash", "dash", "ash"};
+    return texts_contain(&(struct texts){shells, COUNT_OF(shells)}, basename(program));
 }
 
 bool is_shell_line(const struct texts *interpreter) {

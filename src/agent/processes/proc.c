@@ -144,14 +144,11 @@ struct processes list_descendants(void) {
 
 // By its executable, since a script with a #! line runs under its own name.
 bool process_runs_shell(const struct process *process) {
-    static const char *const shells[] = {"sh", "bash", "dash", "ash", "busybox", "zsh", "ksh", "mksh"};
+    static char *shells[] = {"sh", "bash", "dash", "ash", "busybox", "zsh", "ksh", "mksh"};
     autofree char *link = text_format("/proc/%d/exe", process->pid);
     char path[PATH_MAX] = "";
     const char *name = readlink(link, path, sizeof path - 1) > 0 ? basename(path) : process->name;
-    for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (text_equal(name, shells[i]))
-            return true;
-    return false;
+    return texts_contain(&(struct texts){shells, COUNT_OF(shells)}, name);
 }
 
 // The mode of a link in /proc/PID/fd tells how the file was opened.

@@ -143,12 +143,10 @@ const char *own_folder_prepare(const char *folder, const struct share_request *r
 
 // An image with no WORKDIR starts in "/", where only what is not the system's counts.
 static bool is_system_folder(const struct node *node) {
-    static const char *const names[] = {"bin", "boot", "etc", "home", "lib", "lib32", "lib64", "mnt",
-                                        "opt", "root", "run", "sbin", "tmp", "usr",   "var"};
-    for (size_t i = 0; i < COUNT_OF(names) && text_equal(own.path, "/"); i++)
-        if (text_equal(node->below + 1, names[i]))
-            return true;
-    return false;
+    static char *names[] = {"bin", "boot", "etc", "home", "lib", "lib32", "lib64", "mnt",
+                            "opt", "root", "run", "sbin", "tmp", "usr",   "var"};
+    return text_equal(own.path, "/") &&
+           texts_contain(&(struct texts){names, COUNT_OF(names)}, node->below + 1);
 }
 
 static bool is_passed_over(const struct copying *copying, const struct node *node, const char *to) {
