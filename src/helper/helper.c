@@ -39,7 +39,7 @@ struct helper {
 static void describe_folders(struct share_request *share, const struct own_pod *pod) {
     const struct helper_setup *setup = &pod->setup;
     share->helper_uid = geteuid();
-    share->is_uploaded = setup->results.kind == SOURCE_S3;
+    share->is_uploaded = source_is_bucket(&setup->results);
     share->is_seeded = setup->checkpoint_from.kind != SOURCE_UNSET;
     snprintf(share->result_dir, sizeof share->result_dir, "%s", setup->result_dir);
     snprintf(share->log_dir, sizeof share->log_dir, "%s", pod->log_dir);
@@ -181,7 +181,7 @@ static struct helper_settings settings_of(const struct own_pod *pod) {
         .pod_uid = pod->uid,
         .result_dir = setup->result_dir,
         .store_label =
-            setup->results.kind == SOURCE_S3 ? "the local copy" : text_or(setup->results.label, "the pod"),
+            source_is_bucket(&setup->results) ? "the local copy" : text_or(setup->results.label, "the pod"),
         .stores_results = setup->results.kind != SOURCE_UNSET,
         .sync_interval = sync_interval(setup),
         .outage_limit = storage_outage_limit(setup),

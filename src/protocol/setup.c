@@ -7,10 +7,10 @@
 // In the order of the JSON, which is part of a pod's spec.
 static const struct field source_fields[] = {
     {"label", FIELD_TEXT, offsetof(struct source, label)},
-    {"path", FIELD_TEXT, OF_KIND(SOURCE_VOLUME, volume.path), .selects_variant = true},
+    {"path", FIELD_TEXT, OF_KIND(SOURCE_VOLUME, path), .selects_variant = true},
     {"isPerNode", FIELD_FLAG, OF_KIND(SOURCE_VOLUME, volume.is_per_node)},
     {"bucket", FIELD_TEXT, OF_KIND(SOURCE_S3, s3.bucket), .selects_variant = true},
-    {"prefix", FIELD_TEXT, OF_KIND(SOURCE_S3, s3.prefix)},
+    {"prefix", FIELD_TEXT, OF_KIND(SOURCE_S3, path)},
     {"endpoint", FIELD_TEXT, OF_KIND(SOURCE_S3, s3.endpoint)},
     {"region", FIELD_TEXT, OF_KIND(SOURCE_S3, s3.region)},
     {"endpoint", FIELD_TEXT, OF_KIND(SOURCE_HUB, hub.endpoint)},
@@ -29,6 +29,20 @@ static const struct field source_fields[] = {
     {"exclude", FIELD_TEXTS, OF_KIND(SOURCE_HUB, hub.exclude)},
 };
 const struct record_type source_type = RECORD_TYPE(struct source, source_fields);
+
+bool source_is_bucket(const struct source *source) {
+    switch (source->kind) {
+    case SOURCE_S3:
+        return true;
+    case SOURCE_UNSET:
+    case SOURCE_VOLUME:
+    case SOURCE_HTTP:
+    case SOURCE_GIT:
+    case SOURCE_HUB:
+        break;
+    }
+    return false;
+}
 
 bool source_is_mounted_bucket(const struct source *source) {
     return source->kind == SOURCE_S3 && source->s3.mount;
@@ -83,7 +97,7 @@ static const struct field helper_setup_fields[] = {
 const struct record_type helper_setup_type = RECORD_TYPE(struct helper_setup, helper_setup_fields);
 
 bool is_work_dir_on_volume(const struct helper_setup *setup) {
-    return setup->checkpoint_paths.count > 0 && setup->results.kind != SOURCE_S3 &&
+    return setup->checkpoint_paths.count > 0 && !source_is_bucket(&setup->results) &&
            (setup->results.kind == SOURCE_VOLUME || setup->has_workspace);
 }
 

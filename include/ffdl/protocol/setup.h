@@ -11,15 +11,15 @@ enum source_kind { SOURCE_UNSET, SOURCE_VOLUME, SOURCE_S3, SOURCE_HTTP, SOURCE_G
 struct source {
     enum source_kind kind;
     char *label;       // for messages: "s3://datasets/fashion/", "claim models"
+    char *path;        // where a volume is mounted, or the prefix in a bucket
     char *secret_name; // for messages
     char *secret_dir;  // where that Secret is mounted
     union {
         struct {
-            char *path;       // where it is mounted
             bool is_per_node; // a hostPath
         } volume;
         struct {
-            char *bucket, *prefix, *endpoint, *region;
+            char *bucket, *endpoint, *region;
             bool anonymous;
             bool mount; // in place of copying it
         } s3;
@@ -37,6 +37,7 @@ struct source {
     };
 };
 
+bool source_is_bucket(const struct source *source); // of any object store
 bool source_is_mounted_bucket(const struct source *source);
 bool source_is_per_node(const struct source *source);
 
@@ -72,7 +73,7 @@ struct helper_setup {
     bool restore_own;
 
     // $RESULT_DIR has the same path in both containers. With a volume it lies there, and is made by the
-    // learner's user. With a bucket it is uploaded; `prefix` ends with the training ID.
+    // learner's user. With a bucket it is uploaded; `path` ends with the training ID.
     struct source results;
     char *result_dir;
     int64_t sync_seconds;

@@ -37,7 +37,7 @@ static bool is_lone_archive(struct catalog *catalog) {
 static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
     int64_t listed_at = time_now();
     autobucket *bucket = source_open_bucket(storage, placing->from, error);
-    autocatalog catalog = {bucket, placing->from->s3.prefix};
+    autocatalog catalog = {bucket, placing->from->path};
     if (!bucket || !list_input(storage, placing, &catalog, error))
         return false;
     if (catalog.is_pinned && placing->snapshot)

@@ -49,7 +49,7 @@ static bool dress(void *context, const struct export_file *file, struct error *e
 
 bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error) {
     const struct source *from = placing->from;
-    autofree char *prefix = s3_folder_prefix(from->s3.prefix);
+    autofree char *prefix = s3_folder_prefix(from->path);
     size_t length = find_results_root(prefix);
     if (length == 0)
         return true;

@@ -28,5 +28,6 @@ bool pin_propose(struct storage *storage, const struct placing *placing, char pi
     const struct storage_observer *observer = &storage->options.observer;
     if (observer->on_resolved)
         observer->on_resolved(observer->context, placing->input, pin);
-    return await_pin(storage, placing->input, true, source_is_repository(placing->from), pin, error);
+    bool is_commit = placing->from->kind == SOURCE_GIT || placing->from->kind == SOURCE_HUB;
+    return await_pin(storage, placing->input, true, is_commit, pin, error);
 }

@@ -116,7 +116,7 @@ static int open_content(int parent, const char *name, struct error *error) {
 }
 
 bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error) {
-    autofree char *path = path_join(placing->from->volume.path, NULL);
+    autofree char *path = path_join(placing->from->path, NULL);
     char *name = strrchr(path, '/');
     if (!name)
         return store_fail(error, STORE_INVALID, "%s is not an absolute path", path);

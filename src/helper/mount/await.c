@@ -21,7 +21,7 @@ bool mount_check_settings(const struct source *from, struct error *error) {
                           "mode Copy");
     // s3fs would read what follows a comma as an option, and what follows a dash or colon as another thing.
     if (text_contains(from->s3.endpoint, ",") || text_contains(from->s3.region, ",") ||
-        text_contains(from->s3.prefix, ":") || strpbrk(from->s3.bucket, ",:/") || from->s3.bucket[0] == '-')
+        text_contains(from->path, ":") || strpbrk(from->s3.bucket, ",:/") || from->s3.bucket[0] == '-')
         return store_fail(error, STORE_INVALID,
                           "s3fs takes no comma in bucket, endpoint or region, and no colon in prefix. Use "
                           "mode Copy");
@@ -31,7 +31,7 @@ bool mount_check_settings(const struct source *from, struct error *error) {
 // s3fs says why it fails only in its own log, so the same question is put to the store from here.
 static bool check_source(struct storage *storage, const struct source *from, struct error *error) {
     autobucket *bucket = source_open_bucket(storage, from, error);
-    autolisting *listing = bucket ? s3_listing_open(bucket, from->s3.prefix, S3_LIST_CHILDREN) : NULL;
+    autolisting *listing = bucket ? s3_listing_open(bucket, from->path, S3_LIST_CHILDREN) : NULL;
     const struct s3_object *first;
     return listing && s3_listing_next(listing, &first, error) &&
            (first || store_fail(error, STORE_NOT_FOUND,

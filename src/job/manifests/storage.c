@@ -99,7 +99,7 @@ static void describe_remote(struct draft *draft, struct source *to, json_object 
     switch (to->kind) {
     case SOURCE_S3:
         to->s3.bucket = text_copy(json_text_at(fields, "bucket"));
-        to->s3.prefix = text_copy(json_text_at(fields, "prefix"));
+        to->path = text_copy(json_text_at(fields, "prefix"));
         to->s3.endpoint = text_copy(json_text_at(fields, "endpoint"));
         to->s3.region = text_copy(json_text_at(fields, "region"));
         to->s3.anonymous = json_flag_at(fields, "anonymous");
@@ -176,7 +176,7 @@ static void add_helper_source(struct draft *draft, struct source *to, json_objec
     add_mount(draft->helper_mounts, volume, root, NULL, true);
     to->kind = SOURCE_VOLUME;
     to->label = source_location(source);
-    to->volume.path = path_join(root, text_or(json_text_at(source, "pvc.subPath"), text_or(file, inner)));
+    to->path = path_join(root, text_or(json_text_at(source, "pvc.subPath"), text_or(file, inner)));
 }
 
 // ---- Data
@@ -286,7 +286,7 @@ static void add_results_folder(struct draft *draft) {
     mount_for_both(draft, "ffdl-results", RESULTS_MOUNT, json_text_at(store, "pvc.subPath"));
     setup->results.kind = SOURCE_VOLUME;
     setup->results.label = text_copy(draft->job->results_location);
-    setup->results.volume.path = text_copy(setup->result_dir);
+    setup->results.path = text_copy(setup->result_dir);
     setup->results.volume.is_per_node = draft->job->has_host_results;
 }
 

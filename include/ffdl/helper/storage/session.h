@@ -60,7 +60,6 @@ bool watch_may_retry(struct storage *storage, struct error *error);
 
 // ---- stores.c
 
-bool source_is_repository(const struct source *source);
 const char *source_name(const struct source *source);
 struct s3_bucket *source_open_bucket(struct storage *storage, const struct source *source,
                                      struct error *error);

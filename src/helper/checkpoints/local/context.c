@@ -10,7 +10,7 @@
 #define PAUSE_STEP 50
 
 bool is_in_bucket(const struct checkpoints *self) {
-    return self->setup->results.kind == SOURCE_S3;
+    return source_is_bucket(&self->setup->results);
 }
 
 bool is_shared(const struct checkpoints *self) {

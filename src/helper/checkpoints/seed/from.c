@@ -108,7 +108,7 @@ static bool load_folder(const struct origin *origin, const char *base, struct er
          root-- > self->folders.roots.items;) {
         struct source from = self->setup->checkpoint_from;
         autofree char *path = path_join(base, root->name);
-        from.volume.path = path;
+        from.path = path;
         // If all are empty, the last one says so.
         if (tree_is_empty(folder, root->name) && (has_any || root > self->folders.roots.items))
             continue;
@@ -228,17 +228,14 @@ static bool load_from_volume(struct origin *origin, struct error *error) {
 bool load_checkpoint_from(struct storage *storage, struct checkpoints *self, int64_t attempt,
                           struct error *error) {
     const struct source *from = &self->setup->checkpoint_from;
-    bool is_volume = from->kind == SOURCE_VOLUME;
-    autofree char *results = is_volume                 ? results_above(from->volume.path)
-                             : from->kind == SOURCE_S3 ? results_above(text_or(from->s3.prefix, ""))
-                                                       : NULL;
+    autofree char *results = results_above(text_or(from->path, ""));
     struct origin origin = {storage, self, attempt, results};
     bool is_loaded =
         !results && self->setup->from_generation
             ? store_fail(error, STORE_INVALID, "a generation is of all checkpoints; remove subPath")
-        : !results  ? place_checkpoints(storage, from, self->folders.roots.items->path, error)
-        : is_volume ? load_from_volume(&origin, error)
-                    : load_from_bucket(&origin, error);
+        : !results ? place_checkpoints(storage, from, self->folders.roots.items->path, error)
+        : from->kind == SOURCE_VOLUME ? load_from_volume(&origin, error)
+                                      : load_from_bucket(&origin, error);
     history_clear(&origin.history);
     object_store_close(&origin.history.store);
     is_loaded = is_loaded && mend_links(self, error);

@@ -46,8 +46,8 @@ bool seed_checkpoints(void *context, struct checkpoints *self, int64_t attempt, 
     if (!has_plain_names)
         return !has_seed || load_checkpoint_from(storage, self, attempt, error);
     struct source own = self->setup->results;
-    autofree char *prefix = path_join(own.s3.prefix, CHECKPOINTS_FOLDER);
-    own.s3.prefix = prefix;
+    autofree char *prefix = path_join(own.path, CHECKPOINTS_FOLDER);
+    own.path = prefix;
     return place_checkpoints(storage, &own, self->folders.roots.items->path, error) &&
            find_unfinished_folders(self->history.store, left_out, error);
 }

@@ -4,14 +4,10 @@
 
 #include <string.h>
 
-bool source_is_repository(const struct source *source) {
-    return source->kind == SOURCE_GIT || source->kind == SOURCE_HUB;
-}
-
 const char *source_name(const struct source *source) {
     switch (source->kind) {
     case SOURCE_VOLUME:
-        return text_or(source->label, source->volume.path);
+        return text_or(source->label, source->path);
     case SOURCE_S3:
         return text_or(source->label, source->s3.bucket);
     case SOURCE_HUB:
@@ -45,12 +41,24 @@ struct s3_bucket *source_open_bucket(struct storage *storage, const struct sourc
 
 struct object_store *source_open_store(struct storage *storage, const struct source *source,
                                        const char *prefix, struct error *error) {
-    struct s3_options options = options_of(storage, source);
-    return s3_store_open(&options, prefix, error);
+    switch (source->kind) {
+    case SOURCE_S3: {
+        struct s3_options options = options_of(storage, source);
+        return s3_store_open(&options, prefix, error);
+    }
+    case SOURCE_UNSET:
+    case SOURCE_VOLUME:
+    case SOURCE_HTTP:
+    case SOURCE_GIT:
+    case SOURCE_HUB:
+        break;
+    }
+    (void)store_fail(error, STORE_INVALID, "%s is no bucket", source_name(source));
+    return NULL;
 }
 
 struct object_store *open_results_store(struct storage *storage, struct error *error) {
-    return source_open_store(storage, &storage->setup->results, storage->setup->results.s3.prefix, error);
+    return source_open_store(storage, &storage->setup->results, storage->setup->results.path, error);
 }
 
 static char *describe_repository_remedy(const struct source *source, const char *address,
@@ -105,7 +113,7 @@ bool source_explain(const struct source *source, const char *activity, struct er
 }
 
 bool has_results_bucket(const struct storage *storage) {
-    return storage->setup->results.kind == SOURCE_S3;
+    return source_is_bucket(&storage->setup->results);
 }
 
 bool has_private_results(const struct storage *storage) {

@@ -44,7 +44,7 @@ static int create_world(void **state) {
         .code = {.name = text_copy("code"),
                  .from.label = text_copy("claim sources"),
                  .to = below(world, "model")},
-        .results = {SOURCE_VOLUME, .volume.path = below(world, "results")},
+        .results = {SOURCE_VOLUME, .path = below(world, "results")},
         .result_dir = below(world, "results"),
     };
     autoclose int made = tree_open_folder(world->root, "results/checkpoints", true, &error);
@@ -80,8 +80,8 @@ static void end_pod(struct pod *pod) {
 
 static bool load_code(struct world *world, const char *source) {
     world->setup.code.from.kind = SOURCE_VOLUME;
-    free(world->setup.code.from.volume.path);
-    world->setup.code.from.volume.path = below(world, source);
+    free(world->setup.code.from.path);
+    world->setup.code.from.path = below(world, source);
     autopod pod = start_pod(world, "state", 0);
     trouble_clear(&trouble);
     return storage_load(pod.storage, &(int64_t){0}, &trouble);

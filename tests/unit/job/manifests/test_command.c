@@ -14,7 +14,7 @@ static void the_agent_gets_scripts_and_commands_as_they_are_written(void **state
     autosample *script =
         sample_learners("{script: 'echo $$ $(date)', code: {s3: {bucket: b, prefix: $(HOME)$$}}}", NULL);
     assert_is_yaml(json_at(script->learner, "command"), "[" AGENT_PATH ", script, 'echo $$$$ $$(date)']");
-    assert_string_equal(script->setup.code.from.s3.prefix, "$(HOME)$$");
+    assert_string_equal(script->setup.code.from.path, "$(HOME)$$");
     autosample *command = sample_learners("{script: null, command: [ls], args: [$(DATA_DIR)]}", NULL);
     assert_is_yaml(json_at(command->learner, "command"), "[" AGENT_PATH ", run, --, ls, $$(DATA_DIR)]");
     assert_null(recorder_of(command));

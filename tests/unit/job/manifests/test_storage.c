@@ -54,8 +54,8 @@ static void a_claim_used_many_times_is_one_volume(void **state) {
     assert_false(json_flag_at(mount_at(sample->learner, RESULTS), "readOnly"));
     assert_string_equal(sub_path_at(sample->learner, "/mnt/data/a"), "sets/a");
     assert_string_equal(sub_path_at(sample->learner, RESULTS), "runs");
-    assert_string_equal(sample->setup.code.from.volume.path, "/mnt/sources/code/src/code.zip");
-    assert_string_equal(sample->setup.results.volume.path, sample->setup.result_dir);
+    assert_string_equal(sample->setup.code.from.path, "/mnt/sources/code/src/code.zip");
+    assert_string_equal(sample->setup.results.path, sample->setup.result_dir);
     assert_int_equal(sample->setup.data.count, 0);
 }
 
@@ -63,7 +63,7 @@ static void an_archive_on_a_node_is_reached_through_its_folder(void **state) {
     autosample *sample = sample_learners("code: {hostPath: {path: /src/code.TGZ}}", NULL);
     assert_is_yaml(json_at(volume_at(sample, sample->helper, "/mnt/sources/code"), "hostPath"),
                    "{path: /src, type: Directory}");
-    assert_string_equal(sample->setup.code.from.volume.path, "/mnt/sources/code/code.TGZ");
+    assert_string_equal(sample->setup.code.from.path, "/mnt/sources/code/code.TGZ");
 }
 
 static void keys_and_certificates_are_the_helpers_alone(void **state) {
@@ -82,7 +82,7 @@ static void keys_and_certificates_are_the_helpers_alone(void **state) {
     assert_true(json_flag_at(mount_at(sample->learner, "/mnt/data/a"), "readOnly"));
     assert_false(json_flag_at(mount_at(sample->learner, "/mnt/data/b"), "readOnly"));
     assert_string_equal(sample->setup.data.items[1].from.label, "https://h/f");
-    assert_string_equal(sample->setup.results.s3.prefix, "runs/" SAMPLE_ID);
+    assert_string_equal(sample->setup.results.path, "runs/" SAMPLE_ID);
     assert_int_equal(sample->setup.sync_seconds, 60);
     assert_int_equal(json_integer_at(sample->pod, "terminationGracePeriodSeconds"), 150);
 
@@ -206,7 +206,7 @@ static void helper_pods_are_placed_like_learners_and_hold_no_gpus(void **state) 
     assert_string_equal(sample->setup.code.to, OWN_FOLDER "/job/model-code");
     assert_int_equal(json_integer_at(sample->pod, "securityContext.fsGroup"), 65532);
     assert_false(text_contains(json_render(json_at(sample->helper, "volumeMounts")), "subPath"));
-    assert_string_equal(sample->setup.code.from.volume.path, "/mnt/sources/code");
+    assert_string_equal(sample->setup.code.from.path, "/mnt/sources/code");
 
     sample_build(sample, &sample->job.store_group);
     assert_string_equal(sample->setup.mode, "store");
@@ -237,11 +237,11 @@ static void job_sources_come_from_the_status(void **state) {
     pin(sample, "s3", "s3: {bucket: b, prefix: runs/one, secretName: keys}");
     pin(sample, "pvc", "pvc: {claimName: c, subPath: two}");
     pin(sample, "nfs", "nfs: {server: s, path: /three}");
-    assert_string_equal(sample->setup.code.from.s3.prefix, "runs/one/src");
+    assert_string_equal(sample->setup.code.from.path, "runs/one/src");
     assert_non_null(mount_at(sample->helper, sample->setup.code.from.secret_dir));
     assert_string_equal(sub_path_at(sample->learner, "/mnt/data/a"), "two/out");
     assert_string_equal(sub_path_at(sample->learner, "/mnt/data/b"), "out");
-    assert_string_equal(sample->setup.checkpoint_from.volume.path, "/mnt/sources/checkpoint/checkpoints");
+    assert_string_equal(sample->setup.checkpoint_from.path, "/mnt/sources/checkpoint/checkpoints");
     assert_is_yaml(json_at(volume_at(sample, sample->helper, "/mnt/sources/checkpoint"), "nfs"),
                    "{server: s, path: /three, readOnly: true}");
 }
