@@ -108,6 +108,8 @@ struct object_store_operations {
 
 // The regular files beneath an open folder, of which it keeps its own descriptor. It keeps no labels.
 RETURNS_MEMORY struct object_store *folder_store_open(int root);
+// Leaves the item's descriptor open.
+bool object_store_upload_one(struct object_store *store, struct object_item item, struct error *error);
 void object_store_close(struct object_store **store);
 #define autostore CLEANUP(object_store_close) struct object_store
 

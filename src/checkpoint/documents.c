@@ -1,7 +1,6 @@
 // Listings and parts, to and from the store. They pass through files, so that none is in memory twice.
 #include "keys.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,20 +47,10 @@ bool generation_visit(struct object_store *results, const struct generation *gen
     return true;
 }
 
-static bool next_once(void *context, struct object_item *item, struct error *error) {
-    (void)error;
-    struct object_item *only = context;
-    *item = *only;
-    item->descriptor = item->key ? fcntl(only->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
-    only->key = NULL;
-    return true;
-}
-
 static bool upload_draft(struct history *history, const struct temp_file *draft, const char *key,
                          struct error *error) {
     struct object_item item = {key, lseek(draft->descriptor, 0, SEEK_CUR), .descriptor = draft->descriptor};
-    return STORE_CALL(history->store, upload, &(struct object_batch){.next = next_once, .context = &item},
-                      error);
+    return object_store_upload_one(history->store, item, error);
 }
 
 static bool write_draft(struct history *history, struct temp_file *draft, json_object *header,

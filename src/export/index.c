@@ -1,9 +1,8 @@
 // Joins a bucket's objects with what the pods' lists and the head generation say of them.
-#include <ffdl/export.h>
-#include <ffdl/store/s3.h>
-
 #include <ffdl/checkpoint.h>
+#include <ffdl/export.h>
 #include <ffdl/export/result_list.h>
+#include <ffdl/store/s3.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +15,7 @@
 
 // 32 bytes for a file, so that a pod with little memory can read a large job.
 struct known {
-    uint64_t path; // result_hash
+    uint64_t path; // fingerprint_text
     uint64_t etag;
     int64_t modified;
     uint32_t other; // 1 + the offset of "<path>\0<target>\0" in `others`, for a link or folder
@@ -43,10 +42,12 @@ static bool add_entry(void *context, struct result_entry *entry, struct error *e
     bool is_other = S_ISLNK(entry->mode) || S_ISDIR(entry->mode);
     // A list that is older than the object does not know the file's time.
     uint64_t etag = entry->state == RESULT_STORED ? entry->etag : 0;
-    *LIST_APPEND(index->known) =
-        (struct known){result_hash(entry->path), etag,
-                       entry->modified,          is_other ? (uint32_t)index->others.length + 1 : 0,
-                       (uint16_t)entry->mode,    index->rank};
+    *LIST_APPEND(index->known) = (struct known){fingerprint_text(entry->path),
+                                                etag,
+                                                entry->modified,
+                                                is_other ? (uint32_t)index->others.length + 1 : 0,
+                                                (uint16_t)entry->mode,
+                                                index->rank};
     if (is_other) {
         buffer_append(&index->others, entry->path, strlen(entry->path) + 1);
         buffer_append(&index->others, entry->text, strlen(entry->text) + 1);
@@ -123,7 +124,7 @@ void export_index_close(struct export_index **index) {
 
 // Gives the first with that path, and sets `end` behind the last.
 static struct known *find_known(const struct export_index *index, const char *path, struct known **end) {
-    uint64_t hash = index->known.count ? result_hash(path) : 0;
+    uint64_t hash = index->known.count ? fingerprint_text(path) : 0;
     size_t low = 0, high = index->known.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -140,7 +141,7 @@ static struct known *find_known(const struct export_index *index, const char *pa
 
 static void apply_known(const struct export_index *index, const char *path, const struct object *object,
                         struct export_file *file) {
-    uint64_t etag = result_hash(object->etag);
+    uint64_t etag = fingerprint_text(object->etag);
     struct known *end;
     for (struct known *known = find_known(index, path, &end); known != end; known++) {
         if (S_ISREG(known->mode) && (!file->mode || known->etag == etag))

@@ -16,7 +16,7 @@ static const struct {
 } numbers[] = {{AT(mode), 4},    {AT(size), 12},      {AT(modified), 12},  {AT(version), 16},
                {AT(attempt), 8}, {AT(sent_size), 12}, {AT(sent_time), 12}, {AT(etag), 16}};
 
-uint64_t result_hash(const char *text) {
+uint64_t fingerprint_text(const char *text) {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)text_or(text, ""), strlen(text_or(text, "")), digest);
     uint64_t value = 0;

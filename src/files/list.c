@@ -1,8 +1,12 @@
 #include <ffdl/files/list.h>
 
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { KEY, PATH, TAG, SIZE, MODIFIED, TEXT_COUNT };
+
+#define NUMBER_LIMIT ((int64_t)1 << 50)
 
 static bool fail(struct error *error) {
     return store_fail_errno(error, "cannot keep a list of files");
@@ -15,28 +19,59 @@ bool file_list_open(struct file_list *list, const char *folder, struct error *er
 }
 
 bool file_list_add(struct file_list *list, const struct listed_file *file, struct error *error) {
-    if (++list->count > UNPACK_MEMBER_LIMIT)
+    if (++list->count > UNPACK_MEMBER_LIMIT && !list->is_unlimited)
         return store_fail(error, STORE_INVALID, "it is over the limit of %d files", UNPACK_MEMBER_LIMIT);
-    if (file->size < 0 || __builtin_add_overflow(list->bytes, file->size, &list->bytes))
+    if (file->size < 0 || file->size >= NUMBER_LIMIT ||
+        __builtin_add_overflow(list->bytes, file->size, &list->bytes))
         return store_fail(error, STORE_INVALID, "%s is listed with an impossible size", file->path);
-    return (fwrite(file, sizeof *file, 1, list->file) == 1 &&
-            fwrite(file->path, strlen(file->path) + 1, 1, list->file) == 1) ||
-           fail(error);
+    int length =
+        fprintf(list->file, "%s%c%s%c%s%c%" PRId64 "%c%" PRId64 "%c", text_or(file->key, ""), 0, file->path,
+                0, text_or(file->etag, file->checksum), 0, file->size, 0, file->modified, 0);
+    list->length += length;
+    return length > 0 || fail(error);
+}
+
+bool file_list_append_bytes(void *context, const void *data, size_t length, struct error *error) {
+    struct file_list *list = context;
+    list->length += (int64_t)length;
+    return fwrite(data, 1, length, list->file) == length || fail(error);
 }
 
 bool file_list_rewind(struct file_list *list, struct error *error) {
-    return fseek(list->file, 0, SEEK_SET) == 0 || fail(error);
+    list->offset = 0;
+    return fseeko(list->file, 0, SEEK_SET) == 0 || fail(error);
+}
+
+static bool read_text(struct file_list *list, char text[PATH_MAX]) {
+    for (size_t length = 0; length < PATH_MAX; length++) {
+        int letter = getc_unlocked(list->file);
+        list->offset++;
+        text[length] = (char)letter;
+        if (letter <= 0)
+            return letter == 0;
+    }
+    return false;
 }
 
 bool file_list_next(struct file_list *list, struct listed_file *file, struct error *error) {
-    bool has_next = fread(file, sizeof *file, 1, list->file) == 1 &&
-                    getdelim(&list->path, &list->capacity, '\0', list->file) > 0;
-    file->path = has_next ? list->path : NULL;
-    return !ferror(list->file) || fail(error);
+    *file = (struct listed_file){0};
+    if (list->offset == list->length)
+        return true;
+    size_t count = 0;
+    while (count < TEXT_COUNT && read_text(list, list->texts[count]))
+        count++;
+    if (count < TEXT_COUNT || !text_to_integer(list->texts[SIZE], &file->size) || file->size < 0 ||
+        file->size >= NUMBER_LIMIT || !text_to_integer(list->texts[MODIFIED], &file->modified) ||
+        file->modified <= -NUMBER_LIMIT || file->modified >= NUMBER_LIMIT)
+        return store_fail(error, STORE_INVALID, "the list of files is damaged");
+    file->path = list->texts[PATH];
+    file->key = list->texts[KEY];
+    file->etag = list->texts[TAG];
+    memcpy(file->checksum, file->etag, strnlen(file->etag, sizeof file->checksum - 1));
+    return true;
 }
 
 void file_list_close(struct file_list *list) {
     if (list->file)
-        fclose(list->file);
-    free(list->path);
+        fclose(STEAL(list->file));
 }

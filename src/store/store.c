@@ -1,6 +1,8 @@
 // What every kind of object store shares.
 #include <ffdl/store.h>
 
+#include <fcntl.h>
+
 void object_store_close(struct object_store **store) {
     if (*store)
         (*store)->operations->close(*store);
@@ -22,4 +24,17 @@ bool object_batch_end_item(const struct object_batch *batch, size_t tag, const s
         return !batch->done || batch->done(batch->context, tag, object, error);
     return store_failure_is_local(error) && batch->failed &&
            batch->failed(batch->context, tag, object->key, error);
+}
+
+static bool next_once(void *context, struct object_item *item, struct error *error) {
+    (void)error;
+    struct object_item *only = context;
+    *item = *only;
+    item->descriptor = item->key ? fcntl(only->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    only->key = NULL;
+    return true;
+}
+
+bool object_store_upload_one(struct object_store *store, struct object_item item, struct error *error) {
+    return STORE_CALL(store, upload, &(struct object_batch){next_once, .context = &item}, error);
 }

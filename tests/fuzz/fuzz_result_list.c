@@ -2,7 +2,6 @@
 // NOLINTBEGIN(bugprone-suspicious-include): fuzz targets link no helper
 #include "helper/results/round/upload_index.c"
 #include "helper/storage/session/path_table.c"
-#include "helper/storage/session/paths.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 #include "require.h"

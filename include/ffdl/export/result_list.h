@@ -45,13 +45,13 @@ struct result_entry {
     int64_t attempt;
     int64_t sent_size;
     int64_t sent_time;
-    uint64_t etag; // result_hash of the object's
+    uint64_t etag; // fingerprint_text of the object's
 
     char path[PATH_MAX];
     char text[PATH_MAX]; // a link's target; or a file's path in the scratch
 };
 
-uint64_t result_hash(const char *text); // never 0
+uint64_t fingerprint_text(const char *text); // never 0
 bool result_path_is_valid(const char *path);
 // Each gives the record's length; the parser gives 0 if the bytes do not begin with a sound one.
 size_t result_entry_format(char record[RESULT_RECORD_LIMIT], const struct result_entry *entry);

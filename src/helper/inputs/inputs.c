@@ -34,10 +34,14 @@ static bool is_lone_archive(struct catalog *catalog) {
     return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && catalog->objects == 1;
 }
 
+static void close_listing(struct catalog *catalog) {
+    file_list_close(&catalog->list);
+}
+
 static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
     int64_t listed_at = time_now();
     autobucket *bucket = source_open_bucket(storage, placing->from, error);
-    autocatalog catalog = {bucket, placing->from->path};
+    CLEANUP(close_listing) struct catalog catalog = {bucket, placing->from->path};
     if (!bucket || !list_input(storage, placing, &catalog, error))
         return false;
     if (catalog.is_pinned && placing->snapshot)

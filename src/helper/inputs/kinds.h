@@ -1,9 +1,9 @@
 // How each kind of source is loaded, and what the kinds share.
 #pragma once
 
-#include "catalog.h"
-
+#include <ffdl/files/list.h>
 #include <ffdl/helper/inputs.h>
+#include <ffdl/store/s3.h>
 
 bool place_archive(struct storage *storage, const struct placing *placing, int folder, const char *name,
                    struct error *error);
@@ -15,7 +15,7 @@ bool results_dress_source(struct storage *storage, const struct placing *placing
 
 #define ARCHIVE_FOLDER "storage-archive" // in the state folder, for a download that is to be unpacked
 
-// ---- pins.c and s3_listing.c
+// ---- pins.c
 
 // Waits for the operator's first call. Gives "" if the input has no pin yet.
 bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE], struct error *error);
@@ -23,9 +23,32 @@ bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE],
 bool pin_propose(struct storage *storage, const struct placing *placing, char pin[COMMIT_SIZE],
                  struct error *error);
 bool operator_pins_content(const struct storage *storage);
+
+// ---- s3_listing.c
+
+// The objects of an S3 input. They are asked for once, and gone through several times.
+struct catalog {
+    struct s3_bucket *bucket;
+    const char *prefix;
+    bool is_pinned; // so an object that has changed is not simply to be listed again
+
+    struct file_list list;
+    int64_t objects, files;       // only the first counts folder markers
+    int64_t newest;               // the latest time of an object
+    char digest[SHA256_HEX_SIZE]; // of all but the times
+
+    struct s3_object current;
+    struct error failure;
+};
+
 // Fills a catalog, which has its bucket and prefix, with the objects that the job is to get.
 bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
                 struct error *error);
+// Each gives NULL at the end, but also on a failure, so ask catalog_was_read afterwards.
+const struct s3_object *catalog_first(struct catalog *catalog);
+const struct s3_object *catalog_next(struct catalog *catalog);
+void catalog_rewind(struct catalog *catalog);
+bool catalog_was_read(const struct catalog *catalog, struct error *error);
 
 // ---- s3_fetch.c: from a bucket to a folder
 

@@ -153,7 +153,7 @@ bool fetch_objects(struct storage *storage, struct catalog *catalog, const struc
     if (!room_check(storage, fetch->root, growth, error))
         return false;
     watch_transfer(storage, fetch->what, bytes);
-    for (catalog_rewind(catalog); catalog->position < catalog->objects;)
+    for (catalog_rewind(catalog); catalog->list.offset < catalog->list.length;)
         if (!fetch_some(catalog, fetch, error))
             return false;
     return true;

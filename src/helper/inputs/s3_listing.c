@@ -5,8 +5,8 @@
 
 #include <ffdl/store/s3.h>
 
-#include <fcntl.h>
 #include <inttypes.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +17,66 @@
 
 #define SAVED_FOLDER NOTES_FOLDER "/inputs/"
 #define SAVED_LIMIT ((int64_t)64 << 30)
+
+void catalog_rewind(struct catalog *catalog) {
+    file_list_rewind(&catalog->list, &catalog->failure);
+}
+
+const struct s3_object *catalog_next(struct catalog *catalog) {
+    struct listed_file file;
+    if (catalog->failure.code || !file_list_next(&catalog->list, &file, &catalog->failure) || !file.path)
+        return NULL;
+    catalog->current = (struct s3_object){file.key,
+                                          file.path,
+                                          file.etag,
+                                          .size = file.size,
+                                          .modified = file.modified,
+                                          .is_folder = text_ends_with(file.key, "/")};
+    return &catalog->current;
+}
+
+const struct s3_object *catalog_first(struct catalog *catalog) {
+    catalog_rewind(catalog);
+    return catalog_next(catalog);
+}
+
+bool catalog_was_read(const struct catalog *catalog, struct error *error) {
+    if (catalog->failure.code)
+        *error = catalog->failure;
+    return !catalog->failure.code;
+}
+
+static bool begin(struct catalog *catalog, const char *folder, struct error *error) {
+    file_list_close(&catalog->list);
+    *catalog = (struct catalog){catalog->bucket, catalog->prefix, catalog->is_pinned};
+    return catalog->list.is_unlimited = file_list_open(&catalog->list, folder, error);
+}
+
+// The results of another job are a source too.
+static bool add(void *catalog, const struct s3_object *object, struct error *error) {
+    struct listed_file file = {object->path, object->size, "", object->key, object->etag, object->modified};
+    return path_is_within(object->path, NOTES_FOLDER) ||
+           file_list_add(&((struct catalog *)catalog)->list, &file, error);
+}
+
+static bool sum_up(struct catalog *catalog, struct error *error) {
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    EVP_DigestInit(hash, EVP_sha256());
+    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+        autofree char *size = text_format("%" PRId64, object->size);
+        const char *texts[] = {object->key, object->path, object->etag, size};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            EVP_DigestUpdate(hash, texts[i], strlen(texts[i]) + 1);
+        catalog->objects++;
+        catalog->files += !object->is_folder;
+        catalog->newest = GREATER(catalog->newest, object->modified);
+    }
+    unsigned char digest[SHA256_HEX_SIZE / 2];
+    EVP_DigestFinal(hash, digest, NULL);
+    EVP_MD_CTX_free(hash);
+    hex_encode(catalog->digest, digest, sizeof digest);
+    return catalog_was_read(catalog, error);
+}
 
 struct search {
     struct storage *storage;
@@ -72,26 +132,13 @@ static bool keep_size(void *context, const struct object *object, struct error *
     return object->size <= SAVED_LIMIT || store_fail(error, STORE_INVALID, "%s is too large", object->key);
 }
 
-static bool next_item(void *context, struct object_item *item, struct error *error) {
-    (void)error;
-    struct object_item *only = context;
-    *item = *only;
-    only->key = NULL;
-    return true;
-}
-
 // The job can do without, for as long as the source stays as it is.
 static bool save(const struct search *search, struct error *error) {
     autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
     autostore *home = open_home(search->storage, error);
-    struct stat status;
-    int file = fileno(search->catalog->file);
-    struct object_item item = {key, fstat(file, &status) == 0 ? status.st_size : 0, .if_etag = IF_ABSENT,
-                               .descriptor = fcntl(file, F_DUPFD_CLOEXEC, 0)};
-    bool is_saved =
-        home && STORE_CALL(home, upload, &(struct object_batch){next_item, .context = &item}, error);
-    if (item.key)
-        close_descriptor(&item.descriptor);
+    const struct file_list *list = &search->catalog->list;
+    struct object_item item = {key, list->length, .if_etag = IF_ABSENT, .descriptor = fileno(list->file)};
+    bool is_saved = home && object_store_upload_one(home, item, error);
     if (!is_saved && error->code != STORE_CONDITION_FAILED)
         log_warning("cannot keep the listing of an input", "cause", error->message);
     return is_saved || error->code != STORE_CANCELLED;
@@ -103,20 +150,20 @@ static bool read_saved(struct search *search, struct error *error) {
     autostore *home = open_home(search->storage, error);
     int64_t size;
     return home && STORE_CALL(home, describe, key, keep_size, &size, error) &&
-           STORE_CALL(home, stream, key, size, catalog_append_bytes, search->catalog, error);
+           STORE_CALL(home, stream, key, size, file_list_append_bytes, &search->catalog->list, error);
 }
 
 // ---- The listing from the source
 
 static bool read_current(struct search *search, struct error *error) {
     struct catalog *catalog = search->catalog;
-    return s3_list(catalog->bucket, catalog->prefix, S3_LIST_SOURCE, catalog_add, catalog, error);
+    return s3_list(catalog->bucket, catalog->prefix, S3_LIST_SOURCE, add, catalog, error);
 }
 
 static bool add_if_older(void *context, const struct s3_object *object, struct error *error) {
     struct search *search = context;
     if (object->modified <= search->newest)
-        return catalog_add(search->catalog, object, error);
+        return add(search->catalog, object, error);
     if (!search->newer)
         search->newer = text_copy(object->key);
     return true;
@@ -136,11 +183,11 @@ static bool add_if_current_then(void *context, const struct s3_object *version, 
     if (version->is_deleted)
         return true;
     // The object that the prefix names comes first, and counts only if there is no folder of that name.
-    if (search->has_lone_object && !catalog_begin(search->catalog, search->storage->options.state_dir, error))
+    if (search->has_lone_object && !begin(search->catalog, search->storage->options.state_dir, error))
         return false;
     autofree char *folder = s3_folder_prefix(search->catalog->prefix);
     search->has_lone_object = !text_starts_with(version->key, folder);
-    return catalog_add(search->catalog, version, error);
+    return add(search->catalog, version, error);
 }
 
 static bool read_versions(struct search *search, struct error *error) {
@@ -151,8 +198,8 @@ static bool read_versions(struct search *search, struct error *error) {
 typedef bool listing_reader(struct search *search, struct error *error);
 
 static bool take(struct search *search, listing_reader *read, struct error *error) {
-    return catalog_begin(search->catalog, search->storage->options.state_dir, error) && read(search, error) &&
-           catalog_seal(search->catalog, error);
+    return begin(search->catalog, search->storage->options.state_dir, error) && read(search, error) &&
+           sum_up(search->catalog, error);
 }
 
 static bool find_pinned(struct search *search, struct error *error) {

@@ -52,12 +52,6 @@ static bool measure(struct storage *storage, int from, int to, struct contents *
     return false;
 }
 
-static bool read_link(int folder, const char *name, char target[PATH_MAX]) {
-    ssize_t length = readlinkat(folder, name, target, PATH_MAX - 1);
-    target[GREATER(length, 0)] = '\0';
-    return length > 0;
-}
-
 static bool copy_file(struct storage *storage, int from, const char *path, const struct stat *status, int to,
                       struct error *error) {
     struct stat copy;
@@ -78,7 +72,7 @@ static bool copy_entry(struct storage *storage, int from, const struct tree_entr
         return folder >= 0;
     }
     char target[PATH_MAX];
-    if (!read_link(entry->folder, entry->name, target))
+    if (!tree_read_link(entry->folder, entry->name, target, sizeof target, error))
         return store_fail(error, STORE_CHANGED, "%s changed while it was read", entry->path);
     return tree_link(to, entry->path, target, error);
 }
@@ -109,7 +103,7 @@ static bool copy_folder(struct storage *storage, const struct placing *placing, 
 static int open_content(int parent, const char *name, struct error *error) {
     int folder = tree_open_folder(parent, name, false, error);
     char target[PATH_MAX];
-    if (folder < 0 || !read_link(folder, CONFIG_MAP_LINK, target))
+    if (folder < 0 || !tree_read_link(folder, CONFIG_MAP_LINK, target, sizeof target, error))
         return folder;
     autoclose int mount = folder;
     return tree_open_folder(mount, target, false, error);

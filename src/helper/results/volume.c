@@ -118,7 +118,7 @@ static void claim_link(struct round *round, const struct tree_entry *entry) {
     } else if (kind == LINK_IN_SCRATCH && tree_stat(round->scratch, end, &status, &error) &&
                (S_ISREG(status.st_mode) || !tree_is_empty(round->scratch, end))) {
         autofree char *note =
-            text_format(SLOTS_FOLDER "/%016" PRIx64 "/" SLOT_PATH, result_hash(entry->path));
+            text_format(SLOTS_FOLDER "/%016" PRIx64 "/" SLOT_PATH, fingerprint_text(entry->path));
         is_claimed = tree_write(round->results, note, entry->path, strlen(entry->path), &error);
     }
     if (!is_claimed)

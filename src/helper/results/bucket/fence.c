@@ -6,7 +6,6 @@
 // aborted. That takes no conditional writes.
 #include <ffdl/helper/results/bucket.h>
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -162,16 +161,6 @@ bool fence_begin(struct round *round, struct error *error) {
     return true;
 }
 
-static bool next_list(void *context, struct object_item *item, struct error *error) {
-    (void)error;
-    struct object_item *list = context;
-    *item = *list;
-    list->key = NULL;
-    if (item->key)
-        item->descriptor = fcntl(list->descriptor, F_DUPFD_CLOEXEC, 0);
-    return true;
-}
-
 // Readers take the list of the latest attempt, so one that comes late does no harm.
 bool list_publish(struct round *round, struct error *error) {
     struct results_memory *memory = &round->storage->results_memory;
@@ -182,7 +171,7 @@ bool list_publish(struct round *round, struct error *error) {
         return store_fail(error, STORE_FILE_ERROR, "cannot read the list of stored files");
     autofree char *key = result_list_key(round->owner, round->attempt);
     struct object_item item = {key, status.st_size, .descriptor = ledger_descriptor(round->ledger)};
-    if (!STORE_CALL(round->store, upload, &(struct object_batch){next_list, .context = &item}, error) ||
+    if (!object_store_upload_one(round->store, item, error) ||
         (!memory->has_list && round->attempt > 1 &&
          !purge_folder(round, RESULT_LISTS_FOLDER, round->owner, round->attempt - 1, error)))
         return false;

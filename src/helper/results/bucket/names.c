@@ -153,7 +153,7 @@ static bool on_named(void *context, size_t tag, const struct object *object, str
         return true;
     entry.state = RESULT_STORED;
     entry.place = text_equal(file->key, file->path) ? PLACE_PLAIN : PLACE_CONFLICTS;
-    entry.etag = result_hash(object->etag);
+    entry.etag = fingerprint_text(object->etag);
     naming->round->storage->results_memory.is_list_current &= !naming->round->is_last;
     return ledger_put(naming->round->ledger, &entry, error);
 }

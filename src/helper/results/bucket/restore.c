@@ -158,7 +158,7 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
     entry.place = text_equal(object->key, path) ? PLACE_PLAIN : PLACE_CONFLICTS;
     entry.size = entry.sent_size = object->size;
     entry.version = file_version(&status);
-    entry.etag = result_hash(object->etag);
+    entry.etag = fingerprint_text(object->etag);
     return ledger_put(round->ledger, &entry, error);
 }
 

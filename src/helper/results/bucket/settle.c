@@ -17,7 +17,7 @@ static uint64_t slot_value(uint64_t etag) {
 
 static bool note_key(void *context, const struct object *object, struct error *error) {
     (void)error;
-    path_table_add(context, object->key)->value = slot_value(result_hash(object->etag));
+    path_table_add(context, object->key)->value = slot_value(fingerprint_text(object->etag));
     return true;
 }
 

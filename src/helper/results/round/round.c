@@ -155,7 +155,7 @@ uint64_t file_version(const struct stat *status) {
     snprintf(facts, sizeof facts, "%jd %ju %jd.%ld %jd.%ld", (intmax_t)status->st_size,
              (uintmax_t)status->st_ino, (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
              (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
-    return result_hash(facts);
+    return fingerprint_text(facts);
 }
 
 int entry_open(const struct round *round, const struct result_entry *entry, struct stat *status,

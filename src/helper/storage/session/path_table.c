@@ -1,5 +1,5 @@
+#include <ffdl/export/result_list.h>
 #include <ffdl/helper/storage/session/path_table.h>
-#include <ffdl/helper/storage/session/paths.h>
 
 #include <stdlib.h>
 

@@ -1,8 +1,6 @@
 #include <ffdl/helper/storage/session/paths.h>
 
 #include <fcntl.h>
-#include <openssl/sha.h>
-#include <string.h>
 #include <unistd.h>
 
 int open_folder_safely(const char *path, bool create, struct error *error) {
@@ -28,18 +26,4 @@ bool is_text_log(const char *path) {
         if (text_ends_with(path, endings[i]))
             return true;
     return false;
-}
-
-static uint64_t fingerprint(const void *bytes, size_t length) {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256(bytes, length, digest);
-    uint64_t value = 0;
-    for (size_t i = 0; i < sizeof value; i++)
-        value = value << 8 | digest[i];
-    return value ? value : 1;
-}
-
-uint64_t fingerprint_text(const char *text) {
-    text = text_or(text, "");
-    return fingerprint(text, strlen(text));
 }

@@ -1,4 +1,4 @@
-// Paths: opening them safely, and telling kinds and versions of files apart.
+// Paths: opening them safely, and telling kinds of files apart.
 #pragma once
 
 #include <ffdl/checkpoint.h>
@@ -15,5 +15,3 @@ int open_folder_safely(const char *path, bool create, struct error *error);
 bool is_readable(const struct tree_entry *entry); // sets errno
 bool is_draft(const char *name);
 bool is_text_log(const char *path); // by its ending
-
-uint64_t fingerprint_text(const char *text);
