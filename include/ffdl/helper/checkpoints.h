@@ -5,7 +5,6 @@
 #include <ffdl/helper/checkpoints/local/host.h>
 
 struct checkpoints *checkpoints_open(const struct checkpoints_options *options); // does no I/O
-void checkpoints_close(struct checkpoints *self);
 
 // Puts the generation that the order asks for in place. `keeps_modes`: the command can use files whatever
 // modes they get.

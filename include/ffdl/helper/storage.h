@@ -9,7 +9,6 @@ struct storage;
 
 // Does no I/O. Sets the umask of the process to 0, so give every private file its mode.
 struct storage *storage_open(const struct storage_options *options);
-void storage_close(struct storage *storage);
 
 // A call below that returns false was cancelled if it leaves `trouble` empty. Otherwise the caller owns the
 // trouble's texts. A store that is down is no failure: the call retries until it is cancelled.

@@ -88,7 +88,7 @@ struct helper_setup {
     char *ca_file;
     char *metrics; // spec.metrics, as JSON
 
-    // Of the chart's `timeouts`. An earlier operator gives none; with 0 the helper has its own default.
+    // Of the chart's `timeouts`.
     int64_t store_silence_seconds;
     int64_t store_outage_seconds;
     int64_t store_refusal_seconds;

@@ -27,20 +27,6 @@ void forget_attempt(struct checkpoints *self) {
     self->has_stepped = self->has_writers = self->may_commit = self->is_untidy = false;
 }
 
-void checkpoints_close(struct checkpoints *self) {
-    if (!self)
-        return;
-    forget_attempt(self);
-    tracker_free(&self->tracker);
-    history_clear(&self->history);
-    object_store_close(&self->history.store);
-    close_descriptor(&self->history.scratch);
-    folders_free(&self->folders);
-    free(self->acceptance.confirmed_by);
-    free(self->roster);
-    free(self);
-}
-
 bool open_history(struct checkpoints *self, const struct checkpoints_host *host, struct error *error) {
     struct history *history = &self->history;
     self->host = host;

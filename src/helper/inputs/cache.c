@@ -23,12 +23,12 @@ static int open_lock(const char *folder) {
     return openat(parent, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 }
 
+// The lock stays open for as long as the helper runs.
 void cache_hold(struct storage *storage, const char *folder) {
     struct error ignored;
     int lock = open_lock(folder);
     while (flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && watch_pause(storage, 100, &ignored))
         continue;
-    *LIST_APPEND(storage->held_copies) = lock;
 }
 
 static void drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at) {

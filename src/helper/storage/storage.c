@@ -9,8 +9,6 @@
 #include <unistd.h>
 
 #define SYNC_PATIENCE SECONDS(30)
-#define DEFAULT_REFUSAL_SECONDS 3600
-#define DEFAULT_OUTAGE_SECONDS (24 * 3600)
 #define TRIES_WHILE_CHANGING 3
 #define GREETED_NOTE "greeted"
 
@@ -23,17 +21,6 @@ struct storage *storage_open(const struct storage_options *options) {
     storage->member =
         text_format("%s-%" PRId64, text_or(options->setup->role, "learner"), options->ordinal + 1);
     return storage;
-}
-
-void storage_close(struct storage *storage) {
-    if (!storage)
-        return;
-    FOR_EACH (folder, storage->held_copies)
-        close_descriptor(folder);
-    free(storage->held_copies.items);
-    object_store_close(&storage->results);
-    free(storage->member);
-    free(storage);
 }
 
 // Only once for a pod: a helper that restarts beside a running command must not wait for the store.
@@ -171,15 +158,14 @@ static bool flush(struct storage *storage, struct checkpoints *checkpoints, int6
 }
 
 // A job's own variable goes before the chart's value.
-static int64_t duration_in(const char *variable, int64_t of_chart, int64_t default_seconds) {
+static int64_t duration_in(const char *variable, int64_t of_chart) {
     int64_t seconds;
     bool is_set = text_to_integer(getenv(variable), &seconds) && seconds >= 0;
-    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : of_chart > 0 ? of_chart : default_seconds);
+    return SECONDS(is_set ? LESSER(seconds, INT32_MAX) : of_chart);
 }
 
 int64_t storage_outage_limit(const struct helper_setup *setup) {
-    return GREATER(duration_in("FFDL_OUTAGE_SECONDS", setup->store_outage_seconds, DEFAULT_OUTAGE_SECONDS),
-                   1);
+    return GREATER(duration_in("FFDL_OUTAGE_SECONDS", setup->store_outage_seconds), 1);
 }
 
 // Keys expire and buckets fill up in the course of a long job, and its results are nowhere else. So the user
@@ -193,8 +179,7 @@ static bool finish_last_upload(struct storage *storage, bool is_stored, const st
     }
     if (!storage->refused_until)
         storage->refused_until =
-            time_now() + duration_in("FFDL_REFUSAL_SECONDS", storage->setup->store_refusal_seconds,
-                                     DEFAULT_REFUSAL_SECONDS);
+            time_now() + duration_in("FFDL_REFUSAL_SECONDS", storage->setup->store_refusal_seconds);
     trouble->is_final = time_now() >= storage->refused_until;
     if (trouble->is_final) {
         text_replace(&trouble->reason, REASON_STORE_FAILED);

@@ -129,6 +129,8 @@ class Pod:
             "learners": 1,
             "results": {"label": "claim models", "path": str(self.volume)},
             "resultDir": str(self.volume / TRAINING_ID),
+            "storeOutageSeconds": 86400,
+            "storeRefusalSeconds": 3600,
         } | (setup or {})
         self.result_dir = Path(self.setup["resultDir"])
         self.log_file = self.result_dir / f"{self.setup['role']}-{ordinal + 1}" / "training-log.txt"

@@ -30,7 +30,6 @@ struct storage {
 
     struct store_observer watch;
     struct object_store *results; // see results_store
-    LIST_OF(int) held_copies;     // the locks of shared copies of data that this pod uses
 
     struct transfer transfer;
     int64_t earlier_bytes; // of the transfer, moved by store calls that have returned

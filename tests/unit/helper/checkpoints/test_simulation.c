@@ -2,6 +2,7 @@
 // killed, pods are lost, others are cut off and go on, calls between pods are dropped, and requests fail or
 // land late. FFDL_SEED=N replays one.
 #include "memory_store.h"
+#include "teardown.h"
 #include "testing.h"
 #include "training_model.h"
 

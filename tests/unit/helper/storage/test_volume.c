@@ -1,4 +1,5 @@
 // Storage whose sources and results are mounted volumes. Buckets are tested in tests/cluster/programs.
+#include "teardown.h"
 #include "testing.h"
 
 #include <ffdl/helper/storage.h>
