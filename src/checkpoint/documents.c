@@ -47,18 +47,18 @@ bool generation_visit(struct object_store *results, const struct generation *gen
     return true;
 }
 
-static bool upload_draft(struct history *history, const struct temp_file *draft, const char *key,
-                         struct error *error) {
-    struct object_item item = {key, lseek(draft->descriptor, 0, SEEK_CUR), .descriptor = draft->descriptor};
+static bool upload_temp(struct history *history, const struct temp_file *temp, const char *key,
+                        struct error *error) {
+    struct object_item item = {key, lseek(temp->descriptor, 0, SEEK_CUR), .descriptor = temp->descriptor};
     return object_store_upload_one(history->store, item, error);
 }
 
-static bool write_draft(struct history *history, struct temp_file *draft, json_object *header,
-                        const struct listing *listing, uint64_t *hash, struct error *error) {
+static bool write_temp(struct history *history, struct temp_file *temp, json_object *header,
+                       const struct listing *listing, uint64_t *hash, struct error *error) {
     autojson *owned = header;
     json_set(owned, "version", json_integer(COMMIT_VERSION));
-    return temp_file_open(draft, history->scratch, "storage-listing", 0600, error) &&
-           listing_write(draft->descriptor, owned, (const struct listing *[]){listing, NULL}, hash, error);
+    return temp_file_open(temp, history->scratch, "storage-listing", 0600, error) &&
+           listing_write(temp->descriptor, owned, (const struct listing *[]){listing, NULL}, hash, error);
 }
 
 static void count_files(const struct listing *files, struct generation *generation) {
@@ -74,27 +74,27 @@ static void count_files(const struct listing *files, struct generation *generati
 bool listing_store(struct history *history, int64_t attempt, int32_t cut, const struct listing *files,
                    struct generation *generation, struct error *error) {
     count_files(files, generation);
-    autotemp draft = {0};
+    autotemp temp = {0};
     uint64_t hash;
-    if (files->count > 0 && !write_draft(history, &draft, JSON_OBJECT({NULL, NULL}), files, &hash, error))
+    if (files->count > 0 && !write_temp(history, &temp, JSON_OBJECT({NULL, NULL}), files, &hash, error))
         return false;
     autofree char *key = files->count > 0 ? object_key(attempt, cut, hash) : NULL;
     if (key && text_ends_with(generation->listing, strrchr(key, '/')))
         return true;
-    if (key && !upload_draft(history, &draft, key, error))
+    if (key && !upload_temp(history, &temp, key, error))
         return false;
     text_replace(&generation->listing, key);
-    generation->listing_size = key ? lseek(draft.descriptor, 0, SEEK_END) : 0;
+    generation->listing_size = key ? lseek(temp.descriptor, 0, SEEK_END) : 0;
     return true;
 }
 
 bool history_put_part(struct history *history, int32_t cut, const struct part *part,
                       const struct listing *changes, struct error *error) {
-    autotemp draft = {0};
+    autotemp temp = {0};
     autofree char *folder = parts_folder(history->commit.attempt, cut);
     autofree char *key = text_format("%s%" PRId64, folder, part->rank);
-    return write_draft(history, &draft, record_write(&part_type, part), changes, &(uint64_t){0}, error) &&
-           upload_draft(history, &draft, key, error);
+    return write_temp(history, &temp, record_write(&part_type, part), changes, &(uint64_t){0}, error) &&
+           upload_temp(history, &temp, key, error);
 }
 
 struct found_parts {

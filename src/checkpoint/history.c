@@ -148,8 +148,8 @@ bool history_settle(struct history *history, int64_t now, struct error *error) {
     return history->commit.is_sealed || apply_endings(history, now, error);
 }
 
-bool history_found(struct history *history, int64_t attempt, struct listing *files, int64_t now,
-                   struct error *error) {
+bool history_create(struct history *history, int64_t attempt, struct listing *files, int64_t now,
+                    struct error *error) {
     struct generation start = {.attempt = attempt, .time = now};
     if (!listing_store(history, attempt, 0, files, &start, error))
         return false;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NOTES_FOLDER ".ffdl"
+#define METADATA_FOLDER ".ffdl"
 #define CHECKPOINT_PATHS_HOME "learner-1/" WORKDIR_FOLDER "/" // checkpoint.paths are published below it
 #define TRIES_WHILE_CHANGING 3
 #define ENTRY_LIMIT 10000000
@@ -184,7 +184,7 @@ static bool pass_on(struct visiting *visiting, const struct export_file *file, s
 static bool is_wanted(const struct visiting *visiting, const char *key) {
     const char *prefix = visiting->request->name_prefix;
     if (!prefix)
-        return *visiting->path || !text_starts_with(key, NOTES_FOLDER "/");
+        return *visiting->path || !text_starts_with(key, METADATA_FOLDER "/");
     const char *name = key + strlen(visiting->path) + (*visiting->path != '\0');
     return text_starts_with(name, prefix) && !strchr(name, '/');
 }

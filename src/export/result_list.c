@@ -38,7 +38,7 @@ bool result_path_is_valid(const char *path) {
 
 size_t result_entry_format(char record[RESULT_RECORD_LIMIT], const struct result_entry *entry) {
     char *at =
-        record + snprintf(record, FLAGS_SIZE + 1, "%c%c%c ", entry->state, entry->origin, entry->place);
+        record + snprintf(record, FLAGS_SIZE + 1, "%c%c%c ", entry->state, entry->origin, entry->location);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         uint64_t value;
         memcpy(&value, (const char *)entry + numbers[i].offset, sizeof value);
@@ -63,7 +63,7 @@ size_t result_entry_parse(struct result_entry *entry, const char *bytes, size_t 
         return 0;
     entry->state = (enum result_state)bytes[0];
     entry->origin = (enum result_origin)bytes[1];
-    entry->place = (enum result_place)bytes[2];
+    entry->location = (enum result_location)bytes[2];
     const char *at = bytes + FLAGS_SIZE;
     for (size_t i = 0; i < COUNT_OF(numbers); at += numbers[i++].digits + 1) {
         if (at[numbers[i].digits] != ' ' || strspn(at, "0123456789abcdef") != (size_t)numbers[i].digits)

@@ -38,12 +38,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                      &error);
 
     autoclose int lists = tree_open_folder(root, RESULT_LISTS_FOLDER "learner-1", false, &error);
-    autoledger *ledger = ledger_open(lists, "1", &error);
+    autouploads *uploads = upload_index_open(lists, "1", &error);
     REQUIRE(tree_remove(root, "", &error));
     struct result_entry entry, found;
-    for (int64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
+    for (int64_t cursor = 0; upload_index_next(uploads, &cursor, &entry);) {
         entry.version = 1;
-        REQUIRE(ledger_put(ledger, &entry, &error) && ledger_find(ledger, entry.path, &found) &&
+        REQUIRE(upload_index_put(uploads, &entry, &error) && upload_index_find(uploads, entry.path, &found) &&
                 found.version == 1);
     }
     return 0;

@@ -22,11 +22,11 @@ void tracker_changes(struct tracker *tracker, int32_t committed_cut, struct list
 int64_t tracker_marker(const struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
-// Finds the files that keep changing across saves, which no cut can wait for.
-#define RESTLESS_LIMIT 16
+// Finds the live files: those that keep changing across saves, which no cut can wait for.
+#define LIVE_FILES_LIMIT 16
 
-struct restless {
-    struct suspect {
+struct live_files {
+    struct candidate {
         char *path;
         int64_t moved_time;
         int64_t size;
@@ -34,22 +34,22 @@ struct restless {
         int saves_before_opening;
         int64_t opened_time; // 0 once it has been seen closed
         int64_t seen_open_time;
-    } suspects[RESTLESS_LIMIT];
-    int64_t others_time; // when a file that is no suspect last moved
+    } candidates[LIVE_FILES_LIMIT];
+    int64_t others_time; // when a file that is no candidate last moved
 };
 
 // `quiet` is as in a directive.
-void restless_note_change(struct restless *restless, const struct entry *file, int64_t now, int64_t quiet);
+void live_files_note_change(struct live_files *live, const struct entry *file, int64_t now, int64_t quiet);
 // True for a file that is kept open to record in, and so cannot be waited for even at a cut.
-bool restless_note_open(struct restless *restless, const char *path, int64_t now, int64_t quiet);
-bool restless_close_the_rest(struct restless *restless,
-                             int64_t now); // after all that are open; true if any is
-void restless_expire(struct restless *restless, int64_t now, int64_t quiet); // after each look
-bool restless_is_exempt(const struct restless *restless, const char *path);
-void restless_free(struct restless *restless);
+bool live_files_note_open(struct live_files *live, const char *path, int64_t now, int64_t quiet);
+bool live_files_close_the_rest(struct live_files *live,
+                               int64_t now); // after all that are open; true if any is
+void live_files_expire(struct live_files *live, int64_t now, int64_t quiet); // after each look
+bool live_files_is_exempt(const struct live_files *live, const char *path);
+void live_files_free(struct live_files *live);
 
 // ---- Cutting and confirming. Rank 0 tells every pod a directive again and again, and each answers with its
-// standing. Both say what is true, so none has to arrive.
+// status. Both say what is true, so none has to arrive.
 
 struct directive {
     int64_t serial; // grows with each round
@@ -71,7 +71,7 @@ struct directive {
     int64_t pruned_cut;
 };
 
-struct standing {
+struct cut_status {
     int64_t serial; // of the directive that the pod had before it looked; 0 until it has
     int64_t epoch;  // grows with each change that it sees
     char *blocker;  // what keeps it from a cut
@@ -89,7 +89,7 @@ struct standing {
     char *failure;    // and why, unless the command was merely quicker
 };
 
-extern const struct record_type directive_type, standing_type;
+extern const struct record_type directive_type, cut_status_type;
 
 // The longest of recent durations. It halves when it is not seen again.
 struct recent_peak {
@@ -131,9 +131,9 @@ struct coordinator {
 };
 
 // Works out the next directive. True once every pod has stored its part of directive.storing.
-bool coordinator_step(struct coordinator *self, const struct standing *standings, int64_t now);
+bool coordinator_step(struct coordinator *self, const struct cut_status *statuses, int64_t now);
 // What became of that cut. `failure` is NULL if it is committed.
 void coordinator_finish(struct coordinator *self, const char *failure, int64_t now);
-char *coordinator_explain_delay(const struct coordinator *self, const struct standing *standings,
+char *coordinator_explain_delay(const struct coordinator *self, const struct cut_status *statuses,
                                 int64_t now); // NULL unless saves are not reaching the store
 void coordinator_free(struct coordinator *self);

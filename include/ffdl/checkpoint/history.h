@@ -33,8 +33,8 @@ bool history_put_part(struct history *history, int32_t cut, const struct part *p
 bool history_fence(struct history *history, int64_t attempt, struct error *error);
 bool history_settle(struct history *history, int64_t now, struct error *error); // what the last attempt left
 // Makes these files generation 0, in a history that has no commit.
-bool history_found(struct history *history, int64_t attempt, struct listing *files, int64_t now,
-                   struct error *error);
+bool history_create(struct history *history, int64_t attempt, struct listing *files, int64_t now,
+                    struct error *error);
 // Commits the head as the start of that attempt.
 bool history_begin(struct history *history, int64_t attempt, const char *roster, int64_t pods,
                    int64_t deciders, struct error *error);

@@ -31,12 +31,12 @@ enum result_origin {
 };
 
 // Where a file's object was last put. Another pod may have moved it since.
-enum result_place { PLACE_NONE = '-', PLACE_PLAIN = 'p', PLACE_CONFLICTS = 'c' };
+enum result_location { LOCATION_NONE = '-', LOCATION_PLAIN = 'p', LOCATION_CONFLICTS = 'c' };
 
 struct result_entry {
     enum result_state state;
     enum result_origin origin;
-    enum result_place place;
+    enum result_location location;
     int64_t mode; // with the kind
     int64_t size;
     int64_t modified;

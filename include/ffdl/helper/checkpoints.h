@@ -20,7 +20,7 @@ struct command_state {
     int64_t now; // by the monotonic clock
     int64_t step;
     int64_t total_steps;
-    bool is_broken;  // as in a standing
+    bool is_broken;  // as in a status
     bool is_resting; // the folders are looked at only for a cut
     bool is_leaving; // the pod is being deleted, and has little time
     bool is_last;    // no attempt follows
@@ -28,11 +28,11 @@ struct command_state {
 
 // Looks at the folders, and answers the directive. It sends nothing to the store, so that the observer can
 // call it during checkpoints_work.
-const struct standing *checkpoints_look(struct checkpoints *self, const struct checkpoints_host *host,
-                                        const struct directive *given, const struct command_state *command);
-// Rank 0: takes in all pods' standings, by rank. Each pod's directive is the coordinator's, with its own
+const struct cut_status *checkpoints_look(struct checkpoints *self, const struct checkpoints_host *host,
+                                          const struct directive *given, const struct command_state *command);
+// Rank 0: takes in all pods' statuses, by rank. Each pod's directive is the coordinator's, with its own
 // epoch.
-const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct standing *standings,
+const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct cut_status *statuses,
                                            int64_t now);
 // Stores, commits or tidies. False if nothing was due.
 bool checkpoints_work(struct checkpoints *self, const struct checkpoints_host *host, int64_t now);

@@ -3,7 +3,7 @@
 
 #include <ffdl/helper/storage/session.h>
 
-struct placing {
+struct load {
     const char *input; // as pins name it
     const char *what;
     const struct source *from;
@@ -14,5 +14,5 @@ struct placing {
     bool is_pinned;       // though it is no repository
 };
 
-bool place_files(struct storage *storage, const struct placing *placing, struct error *error);
+bool load_files(struct storage *storage, const struct load *load, struct error *error);
 bool inputs_load(struct storage *storage, struct error *error);

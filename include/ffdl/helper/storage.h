@@ -14,7 +14,7 @@ struct storage *storage_open(const struct storage_options *options);
 // trouble's texts. A store that is down is no failure: the call retries until it is cancelled.
 
 // Modes "learner" and "load". Puts code and data in place, waits for mounts, and checks that results in a
-// bucket can be written. Gives the attempt for which an earlier pod in this place left a receipt, or 0.
+// bucket can be written. Gives the attempt for which an earlier pod of this name left a receipt, or 0.
 // For a learner, call it after the agent has made $RESULT_DIR, $CHECKPOINT_DIR and $LOG_DIR, and made them
 // writable for the helper. The agent must not start in $MODEL_DIR before this returns.
 bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble);

@@ -18,12 +18,12 @@ struct view {
     bool is_blocked;
     bool has_progressed;
     bool has_new_logs;
-    const struct standing *stepper; // the first that shows steps
+    const struct cut_status *stepper; // the first that shows steps
 };
 
-static struct view view_of(const struct coordinator *self, const struct standing *standings) {
+static struct view view_of(const struct coordinator *self, const struct cut_status *statuses) {
     struct view view = {.serial = INT64_MAX};
-    for (const struct standing *pod = standings; pod < standings + self->pods; pod++) {
+    for (const struct cut_status *pod = statuses; pod < statuses + self->pods; pod++) {
         view.state += pod->epoch;
         view.serial = LESSER(view.serial, pod->serial);
         view.is_blocked |= !text_is_empty(pod->blocker) || pod->is_broken || pod->serial == 0;
@@ -47,7 +47,7 @@ static void peak_age(struct recent_peak *peak, int64_t lifetime, int64_t now) {
 }
 
 static void note_steps(struct coordinator *self, const struct view *view) {
-    const struct standing *stepper = view->stepper;
+    const struct cut_status *stepper = view->stepper;
     int64_t step = stepper ? stepper->step : 0;
     self->steps += self->has_base_step && stepper && step != self->step;
     self->step = step;
@@ -118,11 +118,11 @@ static const char *find_confirmation(const struct coordinator *self, const struc
     return self->steps > 0 ? CONFIRMED_BY_STEP : NULL;
 }
 
-static void ask(struct coordinator *self, const struct standing *standings, const char *confirmed_by) {
+static void ask(struct coordinator *self, const struct cut_status *statuses, const char *confirmed_by) {
     struct directive *directive = &self->directive;
     for (size_t rank = 0; rank < self->pods; rank++) {
-        self->epochs[rank] = standings[rank].epoch;
-        directive->cut = GREATER(directive->cut, standings[rank].asked);
+        self->epochs[rank] = statuses[rank].epoch;
+        directive->cut = GREATER(directive->cut, statuses[rank].asked);
     }
     directive->cut++;
     autofree char *reason = text_copy(confirmed_by);
@@ -136,14 +136,14 @@ static void ask(struct coordinator *self, const struct standing *standings, cons
     }
 }
 
-static void take_answers(struct coordinator *self, const struct standing *standings) {
+static void take_answers(struct coordinator *self, const struct cut_status *statuses) {
     struct directive *directive = &self->directive;
-    bool is_cut = true, is_marked = standings->marker != 0;
-    for (const struct standing *pod = standings; pod < standings + self->pods; pod++) {
+    bool is_cut = true, is_marked = statuses->marker != 0;
+    for (const struct cut_status *pod = statuses; pod < statuses + self->pods; pod++) {
         if (pod->asked < directive->cut)
             return;
         is_cut &= pod->accepted == directive->cut;
-        is_marked &= pod->marker == standings->marker;
+        is_marked &= pod->marker == statuses->marker;
     }
     self->is_asking = false;
     if (!is_cut && directive->storing == directive->cut)
@@ -157,9 +157,9 @@ static void take_answers(struct coordinator *self, const struct standing *standi
     }
 }
 
-static bool is_stored(struct coordinator *self, const struct standing *standings, int64_t now) {
+static bool is_stored(struct coordinator *self, const struct cut_status *statuses, int64_t now) {
     bool is_whole = self->directive.storing > 0;
-    for (const struct standing *pod = standings; self->directive.storing && pod < standings + self->pods;
+    for (const struct cut_status *pod = statuses; self->directive.storing && pod < statuses + self->pods;
          pod++) {
         is_whole &= pod->stored == self->directive.storing;
         if (pod->dropped == self->directive.storing)
@@ -168,15 +168,15 @@ static bool is_stored(struct coordinator *self, const struct standing *standings
     return is_whole && self->directive.storing;
 }
 
-static void seek_cut(struct coordinator *self, const struct standing *standings, const struct view *view,
+static void seek_cut(struct coordinator *self, const struct cut_status *statuses, const struct view *view,
                      int64_t now) {
     bool can_store = !self->directive.storing && now >= self->retry_time;
     bool is_known = self->confirmed_state == self->state;
     const char *confirmed_by = find_confirmation(self, view, now);
     if (is_known ? can_store : confirmed_by != NULL)
-        ask(self, standings, confirmed_by);
+        ask(self, statuses, confirmed_by);
     else if (!is_known && self->ordered_state != self->state && now - self->changed_time >= ORDERING_QUIET)
-        ask(self, standings, NULL);
+        ask(self, statuses, NULL);
 }
 
 // Some jobs keep all their progress in a file with a log's name.
@@ -185,11 +185,11 @@ static bool are_logs_due(const struct coordinator *self, const struct view *view
            now - GREATER(self->finished_time, self->changed_time) >= self->log_interval;
 }
 
-bool coordinator_step(struct coordinator *self, const struct standing *standings, int64_t now) {
+bool coordinator_step(struct coordinator *self, const struct cut_status *statuses, int64_t now) {
     struct directive *directive = &self->directive;
     if (!self->epochs)
         self->epochs = allocate(self->pods * sizeof *self->epochs);
-    struct view view = view_of(self, standings);
+    struct view view = view_of(self, statuses);
     peak_age(&self->gap, self->gap.value, now);
     peak_age(&self->pause, self->gap.value, now);
     if (view.state != self->state)
@@ -203,11 +203,11 @@ bool coordinator_step(struct coordinator *self, const struct standing *standings
     directive->quiet = quiet_needed(self, &view);
     directive->serial++;
     if (self->is_asking)
-        take_answers(self, standings);
-    bool is_ready = is_stored(self, standings, now);
+        take_answers(self, statuses);
+    bool is_ready = is_stored(self, statuses, now);
     if (!self->is_asking && !view.is_blocked &&
         (self->state != self->committed_state || are_logs_due(self, &view, now)))
-        seek_cut(self, standings, &view, now);
+        seek_cut(self, statuses, &view, now);
     directive->is_urgent = self->state != self->confirmed_state || self->is_asking;
     return is_ready;
 }
@@ -226,7 +226,7 @@ void coordinator_finish(struct coordinator *self, const char *failure, int64_t n
     self->directive.storing = 0;
 }
 
-static char *explain_pod(const struct coordinator *self, const struct standing *pod, size_t rank) {
+static char *explain_pod(const struct coordinator *self, const struct cut_status *pod, size_t rank) {
     if (self->directive.serial - pod->serial > 100)
         return text_format(
             "rank %zu does not answer rank 0 on its helper's port. Let the job's pods reach each other",
@@ -234,17 +234,17 @@ static char *explain_pod(const struct coordinator *self, const struct standing *
     return text_is_empty(pod->blocker) ? NULL : text_format("on rank %zu, %s", rank, pod->blocker);
 }
 
-char *coordinator_explain_delay(const struct coordinator *self, const struct standing *standings,
+char *coordinator_explain_delay(const struct coordinator *self, const struct cut_status *statuses,
                                 int64_t now) {
     if (self->failure)
         return text_copy(self->failure);
-    struct view view = view_of(self, standings);
+    struct view view = view_of(self, statuses);
     // A pod that was never heard may be the one that saves.
     int64_t since = self->behind_time || view.serial > 0 ? self->behind_time : self->changed_time;
     if (!since || now - since < GREATER(self->patience, 3 * self->gap.value) || is_unproven(self, &view))
         return NULL;
     for (size_t rank = 0; rank < self->pods; rank++) {
-        char *cause = explain_pod(self, &standings[rank], rank);
+        char *cause = explain_pod(self, &statuses[rank], rank);
         if (cause)
             return cause;
     }

@@ -21,8 +21,8 @@ static const struct field directive_fields[] = {
 const struct record_type directive_type = RECORD_TYPE(struct directive, directive_fields);
 #undef AT
 
-#define AT(member) offsetof(struct standing, member)
-static const struct field standing_fields[] = {
+#define AT(member) offsetof(struct cut_status, member)
+static const struct field cut_status_fields[] = {
     {"serial", FIELD_INTEGER, AT(serial)},
     {"epoch", FIELD_INTEGER, AT(epoch)},
     {"blocker", FIELD_TEXT, AT(blocker)},
@@ -38,5 +38,5 @@ static const struct field standing_fields[] = {
     {"dropped", FIELD_INTEGER, AT(dropped)},
     {"failure", FIELD_TEXT, AT(failure)},
 };
-const struct record_type standing_type = RECORD_TYPE(struct standing, standing_fields);
+const struct record_type cut_status_type = RECORD_TYPE(struct cut_status, cut_status_fields);
 #undef AT

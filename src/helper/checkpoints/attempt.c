@@ -1,4 +1,4 @@
-// The beginning and the end of an attempt, as every home has them.
+// The beginning and the end of an attempt, as every backend has them.
 #include "attempt.h"
 
 #include <inttypes.h>
@@ -24,10 +24,10 @@ static void find_role(struct checkpoints *self, const struct order *order) {
         self->sharers += shares;
         self->share += shares && i < rank;
     }
-    self->is_keeper = self->share == 0;
+    self->is_primary = self->share == 0;
     self->deciders = setup->leader_completes ? 1 : GREATER(learners, 1);
     self->news.rank = rank;
-    self->news.pods = self->home == &nowhere ? 0 : count;
+    self->news.pods = self->backend == &nowhere ? 0 : count;
     text_replace(&self->roster, order->roster);
 }
 
@@ -35,7 +35,7 @@ static void find_role(struct checkpoints *self, const struct order *order) {
 static void describe_start(struct checkpoints *self) {
     const struct commit *commit = &self->history.commit;
     struct checkpoint_report *report = &self->news.report;
-    if (!commit->version || !self->is_keeper || (is_shared(self) && self->news.rank > 0))
+    if (!commit->version || !self->is_primary || (is_shared(self) && self->news.rank > 0))
         return;
     note_head(self);
     report->has_restored = true;
@@ -48,7 +48,7 @@ static void describe_start(struct checkpoints *self) {
 static bool await_predecessors(struct checkpoints *self, int64_t attempt, struct error *error) {
     struct part ending;
     bool have_all_ended;
-    return !is_shared(self) || !self->is_keeper || !memory_inherit(self, &ending, &have_all_ended) ||
+    return !is_shared(self) || !self->is_primary || !saved_state_inherit(self, &ending, &have_all_ended) ||
            have_all_ended || self->tracker.attempt == 0 || self->tracker.attempt == attempt ||
            pause_for(self, SUPERSEDING_PAUSE, error);
 }
@@ -60,10 +60,10 @@ bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host
     find_role(self, order);
     self->folders.keeps_modes = keeps_modes;
     if (!open_history(self, host, error) || !await_predecessors(self, order->attempt, error) ||
-        !self->home->prepare(self, order, error))
+        !self->backend->prepare(self, order, error))
         return false;
     // What was seen so far was left by the attempt before.
-    record_clear(&standing_type, &self->standing);
+    record_clear(&cut_status_type, &self->status);
     self->news = (struct checkpoints_news){0, self->news.rank, self->news.pods};
     self->has_stepped = false;
     self->busy_spells = self->spell_time = 0;
@@ -71,7 +71,7 @@ bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host
     self->tracker.rank = is_shared(self) ? 0 : (int32_t)self->news.rank;
     free(self->acceptance.confirmed_by);
     self->acceptance = (struct acceptance){0};
-    if (!memory_save(self, error))
+    if (!saved_state_write(self, error))
         return false;
     self->news.attempt = order->attempt;
     describe_start(self);
@@ -82,11 +82,11 @@ bool checkpoints_resume(struct checkpoints *self, int64_t attempt) {
     if (self->news.attempt == attempt)
         return true;
     forget_attempt(self);
-    if (!memory_load(self) || self->tracker.attempt != attempt)
+    if (!saved_state_load(self) || self->tracker.attempt != attempt)
         return false;
     self->news.attempt = attempt;
-    self->standing.asked = self->tracker.cut;
-    self->standing.epoch = self->is_keeper ? time_now() : 0; // above any that the earlier helper has told
+    self->status.asked = self->tracker.cut;
+    self->status.epoch = self->is_primary ? time_now() : 0; // above any that the earlier helper has told
     describe_start(self);
     return true;
 }
@@ -97,8 +97,8 @@ bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host 
     if (!checkpoints_resume(self, attempt))
         return true;
     free(STEAL(self->news.delay));
-    self->standing.step = command->step;
-    self->standing.total_steps = command->total_steps;
+    self->status.step = command->step;
+    self->status.total_steps = command->total_steps;
     self->is_leaving = command->is_leaving;
     self->news.is_over = self->news.pods <= 1;
     bool has_succeeded = ending->exit_code == 0 && !ending->after_stop && !ending->container_died;
@@ -113,10 +113,10 @@ bool checkpoints_finish(struct checkpoints *self, const struct checkpoints_host 
         .has_handled = ending->after_stop && !was_killed,
     };
     self->was_only_stopped = was_killed && ending->only_by_stop;
-    if (!open_history(self, host, error) || !self->home->finish(self, &part, error))
+    if (!open_history(self, host, error) || !self->backend->finish(self, &part, error))
         return false;
-    if (ending->after_stop && ending->exit_code == 128 + SIGKILL && self->sight.has_changes &&
-        self->sight.digest != self->acceptance.digest)
+    if (ending->after_stop && ending->exit_code == 128 + SIGKILL && self->summary.has_changes &&
+        self->summary.digest != self->acceptance.digest)
         warn(self, REASON_CHECKPOINT_LOST,
              "Attempt %" PRId64
              " was killed as it stopped, so its last save may not be whole and is passed over. "

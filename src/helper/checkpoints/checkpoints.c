@@ -7,18 +7,18 @@ struct checkpoints *checkpoints_open(const struct checkpoints_options *options) 
     const struct helper_setup *setup = options->setup;
     struct checkpoints *self = allocate(sizeof *self);
     *self = (struct checkpoints){*options, setup, .history.scratch = -1};
-    self->home = is_in_bucket(self) ? &in_bucket : is_shared(self) ? &on_volume : &nowhere;
-    folders_init(&self->folders, setup, options->job_dir, self->home == &on_volume);
+    self->backend = is_in_bucket(self) ? &in_bucket : is_shared(self) ? &on_volume : &nowhere;
+    folders_init(&self->folders, setup, options->job_dir, self->backend == &on_volume);
     self->history.paths = &self->folders.path_names;
     return self;
 }
 
 void forget_attempt(struct checkpoints *self) {
-    restless_free(&self->restless);
+    live_files_free(&self->live);
     hold_release(&self->hold);
     coordinator_free(&self->coordinator);
     record_clear(&directive_type, &self->directive);
-    record_clear(&standing_type, &self->standing);
+    record_clear(&cut_status_type, &self->status);
     texts_free(&self->logs);
     free(STEAL(self->news.delay));
     self->news = (struct checkpoints_news){0};

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct standing *standings,
+const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct cut_status *statuses,
                                            int64_t now) {
     struct coordinator *coordinator = &self->coordinator;
     if (!coordinator->pods) {
@@ -18,9 +18,9 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
                                             .log_interval = sync_interval(self->setup),
                                             .directive = {time_now(), .committed = commit->cut}};
     }
-    self->may_commit = coordinator_step(coordinator, standings, now);
+    self->may_commit = coordinator_step(coordinator, statuses, now);
     free(self->news.delay);
-    self->news.delay = coordinator_explain_delay(coordinator, standings, now);
+    self->news.delay = coordinator_explain_delay(coordinator, statuses, now);
     return coordinator;
 }
 
@@ -34,17 +34,17 @@ bool checkpoints_wants_work(const struct checkpoints *self) {
 
 static void store_hold(struct checkpoints *self) {
     struct hold *hold = &self->hold;
-    struct standing *standing = &self->standing;
+    struct cut_status *status = &self->status;
     struct error error = {0};
     hold->is_busy = true;
-    bool is_stored = self->home->store(self, &error);
+    bool is_stored = self->backend->store(self, &error);
     hold->is_busy = false;
     // The command's end cancels it too, and then it is wanted more than ever.
     if (!is_stored && error.code == STORE_CANCELLED && is_held_for_storing(self))
         return;
-    *(is_stored ? &standing->stored : &standing->dropped) = hold->cut;
+    *(is_stored ? &status->stored : &status->dropped) = hold->cut;
     bool was_outrun = error.code == STORE_CHANGED || error.code == STORE_CANCELLED;
-    text_replace(&standing->failure, is_stored || was_outrun ? NULL : error.message);
+    text_replace(&status->failure, is_stored || was_outrun ? NULL : error.message);
     if (is_stored)
         self->stored_epoch = hold->epoch;
     else
@@ -55,7 +55,7 @@ static void store_hold(struct checkpoints *self) {
 static void commit_cut(struct checkpoints *self, int64_t now) {
     struct error error = {0};
     int32_t cut = (int32_t)self->coordinator.directive.storing;
-    bool is_committed = self->home->commit(self, cut, &error);
+    bool is_committed = self->backend->commit(self, cut, &error);
     if (error.code != STORE_CANCELLED && self->coordinator.directive.storing == cut)
         coordinator_finish(&self->coordinator, is_committed ? NULL : error.message, now);
     self->may_commit = false;
@@ -64,17 +64,18 @@ static void commit_cut(struct checkpoints *self, int64_t now) {
 bool checkpoints_work(struct checkpoints *self, const struct checkpoints_host *host, int64_t now) {
     struct error error = {0};
     bool may_store = is_held_for_storing(self) && self->directive.confirmed >= self->hold.cut;
-    bool must_follow = self->is_keeper && (self->followed_cut < self->directive.committed || self->is_untidy);
+    bool must_follow =
+        self->is_primary && (self->followed_cut < self->directive.committed || self->is_untidy);
     if (!(may_store || self->may_commit || must_follow))
         return false;
     if (!open_history(self, host, &error)) {
-        text_replace(&self->standing.failure, error.message);
-        self->standing.dropped = self->directive.storing;
+        text_replace(&self->status.failure, error.message);
+        self->status.dropped = self->directive.storing;
         return false;
     }
     if (must_follow) {
         self->followed_cut = self->directive.committed;
-        if (!self->home->follow(self, &error) && error.code != STORE_CANCELLED)
+        if (!self->backend->follow(self, &error) && error.code != STORE_CANCELLED)
             log_warning("cannot tidy the checkpoints", "cause", error.message);
         self->is_untidy = false;
     } else if (may_store) {

@@ -27,22 +27,24 @@ static int open_lock(const char *folder) {
 void cache_hold(struct storage *storage, const char *folder) {
     struct error ignored;
     int lock = open_lock(folder);
-    while (flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK && watch_pause(storage, 100, &ignored))
+    while (flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           storage_pause(storage, 100, &ignored))
         continue;
 }
 
-static void drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at) {
+static void drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at) {
     struct error error;
-    if (catalog->files > TIDY_FILE_LIMIT)
+    if (listing->files > TIDY_FILE_LIMIT)
         log_info("keeping files that are gone from the source: the copy is too large", "input", fetch->what);
-    else if (!fetch_drop_others(catalog, fetch, listed_at, &error))
+    else if (!fetch_drop_others(listing, fetch, listed_at, &error))
         log_warning("cannot drop files that are gone from the source", "cause", error.message);
 }
 
-void cache_tidy(const char *folder, struct catalog *catalog, const struct fetch *fetch, int64_t listed_at) {
+void cache_tidy(const char *folder, struct input_listing *listing, const struct fetch *fetch,
+                int64_t listed_at) {
     autoclose int lock = open_lock(folder);
     if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-        drop_others(catalog, fetch, listed_at);
+        drop_others(listing, fetch, listed_at);
     else
         log_info("keeping files that are gone from the source: the copy may be in use", "input", fetch->what);
 }
@@ -55,7 +57,7 @@ static bool await_copy(struct storage *storage, int lock, bool *is_free, struct 
             *is_free = flock(lock, LOCK_EX | LOCK_NB) == 0; // the other loader may just have left
             break;
         }
-        if (!watch_pause(storage, 100, error))
+        if (!storage_pause(storage, 100, error))
             return false;
     }
     return true;
@@ -71,39 +73,39 @@ bool cache_link(struct storage *storage, int from, int to, const char *path, str
     if (linkat(source, name, target, name, 0) == 0 ||
         (errno == EEXIST && unlinkat(target, name, 0) == 0 && linkat(source, name, target, name, 0) == 0))
         return true;
-    return tree_copy_file(source, name, target, name, &storage->watch, error);
+    return tree_copy_file(source, name, target, name, &storage->progress, error);
 }
 
-static bool fill_and_link(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+static bool fill_and_link(struct storage *storage, const struct load *load, struct input_listing *listing,
                           int snapshot, int64_t listed_at, struct error *error) {
-    struct fetch shared = {.what = placing->what, .root = placing->to};
-    autoclose int lock = open_lock(placing->shared);
+    struct fetch shared = {.what = load->what, .root = load->to};
+    autoclose int lock = open_lock(load->shared);
     bool is_free;
     if (!await_copy(storage, lock, &is_free, error))
         return false;
     if (is_free)
-        drop_others(catalog, &shared, listed_at);
-    return (!is_free || fetch_objects(storage, catalog, &shared, error)) &&
-           fetch_links(storage, catalog, &shared, snapshot, error);
+        drop_others(listing, &shared, listed_at);
+    return (!is_free || fetch_objects(storage, listing, &shared, error)) &&
+           fetch_links(storage, listing, &shared, snapshot, error);
 }
 
-bool cache_fetch_snapshot(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+bool cache_fetch_snapshot(struct storage *storage, const struct load *load, struct input_listing *listing,
                           int64_t listed_at, struct error *error) {
-    autoclose int snapshot = open_folder_safely(placing->snapshot, true, error);
+    autoclose int snapshot = open_folder_safely(load->snapshot, true, error);
     // The last step checks each link, since a loader of an earlier release replaces files with no lock.
-    return snapshot >= 0 && fill_and_link(storage, placing, catalog, snapshot, listed_at, error) &&
-           fetch_objects(storage, catalog, &(struct fetch){.what = placing->what, .root = snapshot}, error);
+    return snapshot >= 0 && fill_and_link(storage, load, listing, snapshot, listed_at, error) &&
+           fetch_objects(storage, listing, &(struct fetch){.what = load->what, .root = snapshot}, error);
 }
 
-bool cache_share_file(struct storage *storage, const struct placing *placing, int snapshot, const char *name,
+bool cache_share_file(struct storage *storage, const struct load *load, int snapshot, const char *name,
                       const char *sha256, struct error *error) {
-    autoclose int lock = open_lock(placing->shared);
+    autoclose int lock = open_lock(load->shared);
     bool is_free;
     if (!await_copy(storage, lock, &is_free, error))
         return false;
-    if (!cache_has_file(storage, placing->to, name, sha256))
-        return !is_free || cache_link(storage, snapshot, placing->to, name, error);
-    return cache_link(storage, placing->to, snapshot, name, error) &&
+    if (!cache_has_file(storage, load->to, name, sha256))
+        return !is_free || cache_link(storage, snapshot, load->to, name, error);
+    return cache_link(storage, load->to, snapshot, name, error) &&
            (cache_has_file(storage, snapshot, name, sha256) ||
             store_fail(error, STORE_CHANGED, "another job has just replaced %s", name));
 }
@@ -117,14 +119,14 @@ bool sum_file(struct storage *storage, int folder, const char *name, char sha256
     EVP_DigestInit(hash, EVP_sha256());
     char chunk[64 * KIB];
     ssize_t length = -1;
-    while (watch_goes_on(storage, error) && (length = read(file, chunk, sizeof chunk)) > 0)
+    while (storage_goes_on(storage, error) && (length = read(file, chunk, sizeof chunk)) > 0)
         EVP_DigestUpdate(hash, chunk, (size_t)length);
     unsigned char digest[SHA256_HEX_SIZE / 2];
     EVP_DigestFinal(hash, digest, NULL);
     EVP_MD_CTX_free(hash);
     hex_encode(sha256, digest, sizeof digest);
     return length == 0 ||
-           (watch_goes_on(storage, error) && store_fail(error, STORE_FILE_ERROR, "cannot read %s", name));
+           (storage_goes_on(storage, error) && store_fail(error, STORE_FILE_ERROR, "cannot read %s", name));
 }
 
 bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256) {

@@ -1,4 +1,4 @@
-// Puts code, data and seeds in place, from any kind of source.
+// Chooses how to load each input.
 #include "kinds.h"
 
 #include <ffdl/helper/mount.h>
@@ -8,109 +8,109 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool place_archive(struct storage *storage, const struct placing *placing, int folder, const char *name,
-                   struct error *error) {
+bool unpack_input(struct storage *storage, const struct load *load, int folder, const char *name,
+                  struct error *error) {
     autoclose int archive = tree_open_file(folder, name, NULL, error);
-    watch_transfer(storage, placing->what, 0);
-    struct unpack_options options = {.name = name, .observer = &storage->watch};
-    return archive >= 0 && unpack_archive(archive, placing->to, &options, error);
+    storage_announce(storage, load->what, 0);
+    struct unpack_options options = {.name = name, .observer = &storage->progress};
+    return archive >= 0 && unpack_archive(archive, load->to, &options, error);
 }
 
-static bool fetch_archive(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+static bool fetch_archive(struct storage *storage, const struct load *load, struct input_listing *listing,
                           struct error *error) {
     autoclose int state = open_state_folder(storage, error);
-    struct fetch fetch = {.what = placing->what, .root = state, .under = ARCHIVE_FOLDER "/"};
+    struct fetch fetch = {.what = load->what, .root = state, .under = ARCHIVE_FOLDER "/"};
     autoclose int folder = state < 0 ? -1 : tree_open_folder(state, ARCHIVE_FOLDER, true, error);
-    if (folder < 0 || !fetch_objects(storage, catalog, &fetch, error))
+    if (folder < 0 || !fetch_objects(storage, listing, &fetch, error))
         return false;
-    const struct s3_object *archive = catalog_first(catalog);
-    return catalog_was_read(catalog, error) &&
-           place_archive(storage, placing, folder, archive->path, error) &&
+    const struct s3_object *archive = input_listing_first(listing);
+    return input_listing_was_read(listing, error) &&
+           unpack_input(storage, load, folder, archive->path, error) &&
            tree_remove(state, ARCHIVE_FOLDER, error);
 }
 
-static bool is_lone_archive(struct catalog *catalog) {
-    const struct s3_object *first = catalog_first(catalog);
-    return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && catalog->objects == 1;
+static bool is_lone_archive(struct input_listing *listing) {
+    const struct s3_object *first = input_listing_first(listing);
+    return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && listing->objects == 1;
 }
 
-static void close_listing(struct catalog *catalog) {
-    file_list_close(&catalog->list);
+static void close_listing(struct input_listing *listing) {
+    file_list_close(&listing->list);
 }
 
-static bool copy_from_bucket(struct storage *storage, const struct placing *placing, struct error *error) {
+static bool copy_from_bucket(struct storage *storage, const struct load *load, struct error *error) {
     int64_t listed_at = time_now();
-    autobucket *bucket = source_open_bucket(storage, placing->from, error);
-    CLEANUP(close_listing) struct catalog catalog = {bucket, placing->from->path};
-    if (!bucket || !list_input(storage, placing, &catalog, error))
+    autobucket *bucket = source_open_bucket(storage, load->from, error);
+    CLEANUP(close_listing) struct input_listing listing = {bucket, load->from->path};
+    if (!bucket || !list_input(storage, load, &listing, error))
         return false;
-    if (catalog.is_pinned && placing->snapshot)
-        return cache_fetch_snapshot(storage, placing, &catalog, listed_at, error);
-    if (placing->unpacks && is_lone_archive(&catalog))
-        return fetch_archive(storage, placing, &catalog, error);
-    struct fetch fetch = {.what = placing->what, .root = placing->to};
-    if (placing->shared)
-        cache_tidy(placing->shared, &catalog, &fetch, listed_at);
-    return fetch_objects(storage, &catalog, &fetch, error);
+    if (listing.is_pinned && load->snapshot)
+        return cache_fetch_snapshot(storage, load, &listing, listed_at, error);
+    if (load->unpacks && is_lone_archive(&listing))
+        return fetch_archive(storage, load, &listing, error);
+    struct fetch fetch = {.what = load->what, .root = load->to};
+    if (load->shared)
+        cache_tidy(load->shared, &listing, &fetch, listed_at);
+    return fetch_objects(storage, &listing, &fetch, error);
 }
 
 // Those of a helper that died in mid-download.
-static bool remove_drafts(int folder, struct error *error) {
+static bool remove_temp_files(int folder, struct error *error) {
     autowalk *walk = tree_walk_open(folder, "", error);
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
         if (!entry)
             return true;
         if (S_ISDIR(entry->status.st_mode) && !is_readable(entry))
             tree_walk_skip(walk);
-        if (S_ISREG(entry->status.st_mode) && is_draft(entry->name) &&
+        if (S_ISREG(entry->status.st_mode) && is_temp_file(entry->name) &&
             !tree_remove(folder, entry->path, error))
             return false;
     }
     return false;
 }
 
-static bool place_once(struct storage *storage, const struct placing *placing, struct error *error) {
-    watch_transfer(storage, placing->what, 0);
-    if (!placing->shared && !remove_drafts(placing->to, error))
+static bool load_once(struct storage *storage, const struct load *load, struct error *error) {
+    storage_announce(storage, load->what, 0);
+    if (!load->shared && !remove_temp_files(load->to, error))
         return false;
-    switch (placing->from->kind) {
+    switch (load->from->kind) {
     case SOURCE_VOLUME:
-        return copy_from_volume(storage, placing, error);
+        return copy_from_volume(storage, load, error);
     case SOURCE_S3:
-        return copy_from_bucket(storage, placing, error) && results_dress_source(storage, placing, error);
+        return copy_from_bucket(storage, load, error) && apply_results_attributes(storage, load, error);
     case SOURCE_HTTP:
-        return copy_from_web(storage, placing, error);
+        return copy_from_web(storage, load, error);
     case SOURCE_GIT:
     case SOURCE_HUB:
-        return copy_from_repository(storage, placing, error);
+        return copy_from_repository(storage, load, error);
     case SOURCE_UNSET:
         break;
     }
     return true;
 }
 
-static void room_begin(struct storage *storage, const struct placing *placing) {
-    bool is_seed_on_volume = !placing->is_pinned && storage->setup->results.kind == SOURCE_VOLUME;
-    storage->room = (struct room){.is_in_pod = !storage->setup->has_workspace && !is_seed_on_volume,
-                                  .earlier_bytes = storage->room.earlier_bytes};
+static void begin_disk_use(struct storage *storage, const struct load *load) {
+    bool is_seed_on_volume = !load->is_pinned && storage->setup->results.kind == SOURCE_VOLUME;
+    storage->disk_use = (struct disk_use){.is_in_pod = !storage->setup->has_workspace && !is_seed_on_volume,
+                                          .earlier_bytes = storage->disk_use.earlier_bytes};
 }
 
-static void room_end(struct storage *storage, const struct placing *placing, const struct error *failure) {
-    struct room *room = &storage->room;
+static void end_disk_use(struct storage *storage, const struct load *load, const struct error *failure) {
+    struct disk_use *disk_use = &storage->disk_use;
     if (failure)
-        room->may_come |= room->is_in_pod && failure->code == STORE_DISK_FULL;
-    else if (placing->is_pinned && !placing->unpacks) // an archive does not stay, and a seed is replaced
-        room->earlier_bytes += room->input_bytes;
+        disk_use->may_come |= disk_use->is_in_pod && failure->code == STORE_DISK_FULL;
+    else if (load->is_pinned && !load->unpacks) // an archive does not stay, and a seed is replaced
+        disk_use->earlier_bytes += disk_use->input_bytes;
 }
 
-bool place_files(struct storage *storage, const struct placing *placing, struct error *error) {
-    room_begin(storage, placing);
-    bool is_placed = place_once(storage, placing, error);
-    while (!is_placed && watch_may_retry(storage, error))
-        is_placed = place_once(storage, placing, error);
-    room_end(storage, placing, is_placed ? NULL : error);
-    watch_transfer(storage, NULL, 0);
-    return is_placed;
+bool load_files(struct storage *storage, const struct load *load, struct error *error) {
+    begin_disk_use(storage, load);
+    bool is_loaded = load_once(storage, load, error);
+    while (!is_loaded && storage_may_retry(storage, error))
+        is_loaded = load_once(storage, load, error);
+    end_disk_use(storage, load, is_loaded ? NULL : error);
+    storage_announce(storage, NULL, 0);
+    return is_loaded;
 }
 
 // A workspace keeps the link, and its load pod runs again after a suspension.
@@ -122,16 +122,16 @@ static bool has_moved_to_volume(const struct storage *storage) {
 
 static bool copy_input(struct storage *storage, const struct input *input, struct error *error) {
     // Once a command may have run, the folder is the learner's.
-    autofree char *note_name = text_format("loaded-%016" PRIx64, fingerprint_text(input->to));
-    autojson *note = NULL;
-    if (!note_read(storage, NOTE_IN_POD, note_name, &note, error))
+    autofree char *name = text_format("loaded-%016" PRIx64, fingerprint_text(input->to));
+    autojson *metadata = NULL;
+    if (!metadata_read(storage, METADATA_IN_POD, name, &metadata, error))
         return false;
     bool is_code = input == &storage->setup->code;
-    if (note || (is_code && has_moved_to_volume(storage)))
+    if (metadata || (is_code && has_moved_to_volume(storage)))
         return true;
     autofree char *what = text_format("%s from %s", input->name, source_name(&input->from));
     autoclose int to = open_folder_safely(input->to, true, error);
-    struct placing placing = {
+    struct load load = {
         .input = input->name,
         .what = what,
         .from = &input->from,
@@ -141,8 +141,8 @@ static bool copy_input(struct storage *storage, const struct input *input, struc
         .snapshot = input->snapshot,
         .is_pinned = true,
     };
-    return to >= 0 && place_files(storage, &placing, error) &&
-           note_write(storage, NOTE_IN_POD, note_name, JSON_OBJECT({"to", json_text(input->to)}), error);
+    return to >= 0 && load_files(storage, &load, error) &&
+           metadata_write(storage, METADATA_IN_POD, name, JSON_OBJECT({"to", json_text(input->to)}), error);
 }
 
 static bool load_input(struct storage *storage, const struct input *input, struct error *error) {

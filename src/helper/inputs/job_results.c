@@ -9,7 +9,7 @@
 
 #define ID_SUFFIX_DIGITS 10
 
-struct dressing {
+struct target {
     int root;
     const char *folder; // of the results, which is the root
     bool keeps_times;   // not in a shared copy, whose files say by their times whether they are current
@@ -24,31 +24,31 @@ static size_t find_results_root(const char *prefix) {
 }
 
 // What is loaded stays readable and writable by all, since the learner may be any user.
-static bool dress(void *context, const struct export_file *file, struct error *error) {
-    const struct dressing *dressing = context;
-    const char *path = file->path + strlen(dressing->folder);
+static bool apply_attributes(void *context, const struct export_file *file, struct error *error) {
+    const struct target *target = context;
+    const char *path = file->path + strlen(target->folder);
     path = *path ? path + (*path == '/') : S_ISREG(file->mode) ? basename(file->path) : "";
     if (!*path || !file->mode)
         return true;
     struct stat status;
     if (file->link)
-        return (tree_stat(dressing->root, path, &status, error) && !S_ISLNK(status.st_mode)) ||
-               tree_link(dressing->root, path, file->link, error);
+        return (tree_stat(target->root, path, &status, error) && !S_ISLNK(status.st_mode)) ||
+               tree_link(target->root, path, file->link, error);
     if (S_ISDIR(file->mode)) {
-        autoclose int folder = tree_open_folder(dressing->root, path, true, error);
+        autoclose int folder = tree_open_folder(target->root, path, true, error);
         return folder >= 0;
     }
-    autoclose int copy = tree_open_file(dressing->root, path, &status, error);
+    autoclose int copy = tree_open_file(target->root, path, &status, error);
     if (copy >= 0 && (file->mode & S_IXUSR) && !(status.st_mode & S_IXUSR))
         fchmod(copy, 0777);
     struct timespec modified = {file->modified / 1000, file->modified % 1000 * 1000000};
-    if (copy >= 0 && dressing->keeps_times)
+    if (copy >= 0 && target->keeps_times)
         futimens(copy, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
     return true;
 }
 
-bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error) {
-    const struct source *from = placing->from;
+bool apply_results_attributes(struct storage *storage, const struct load *load, struct error *error) {
+    const struct source *from = load->from;
     autofree char *prefix = s3_folder_prefix(from->path);
     size_t length = find_results_root(prefix);
     if (length == 0)
@@ -60,7 +60,7 @@ bool results_dress_source(struct storage *storage, const struct placing *placing
     autoindex *index = store ? export_index_open(store, &request, error) : NULL;
     if (!index) // keys may be good for only one folder of the results
         return error->code == STORE_DENIED;
-    autoclose int snapshot = placing->snapshot ? open_folder_safely(placing->snapshot, false, error) : -1;
-    struct dressing dressing = {snapshot >= 0 ? snapshot : placing->to, folder, !placing->shared};
-    return export_index_visit(index, &request, &(struct export_sink){0}, dress, &dressing, error);
+    autoclose int snapshot = load->snapshot ? open_folder_safely(load->snapshot, false, error) : -1;
+    struct target target = {snapshot >= 0 ? snapshot : load->to, folder, !load->shared};
+    return export_index_visit(index, &request, &(struct export_sink){0}, apply_attributes, &target, error);
 }

@@ -5,13 +5,13 @@
 #include <ffdl/helper/inputs.h>
 #include <ffdl/store/s3.h>
 
-bool place_archive(struct storage *storage, const struct placing *placing, int folder, const char *name,
-                   struct error *error);
-bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error);
-bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error);
-bool copy_from_web(struct storage *storage, const struct placing *placing, struct error *error);
+bool unpack_input(struct storage *storage, const struct load *load, int folder, const char *name,
+                  struct error *error);
+bool copy_from_volume(struct storage *storage, const struct load *load, struct error *error);
+bool copy_from_repository(struct storage *storage, const struct load *load, struct error *error);
+bool copy_from_web(struct storage *storage, const struct load *load, struct error *error);
 // If a source lies in a job's results, gives its copy their links, empty folders, execute bits and times.
-bool results_dress_source(struct storage *storage, const struct placing *placing, struct error *error);
+bool apply_results_attributes(struct storage *storage, const struct load *load, struct error *error);
 
 #define ARCHIVE_FOLDER "storage-archive" // in the state folder, for a download that is to be unpacked
 
@@ -20,14 +20,14 @@ bool results_dress_source(struct storage *storage, const struct placing *placing
 // Waits for the operator's first call. Gives "" if the input has no pin yet.
 bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE], struct error *error);
 // Waits for the operator's choice, which may be another pod's; or "", if it pins no such source.
-bool pin_propose(struct storage *storage, const struct placing *placing, char pin[COMMIT_SIZE],
+bool pin_propose(struct storage *storage, const struct load *load, char pin[COMMIT_SIZE],
                  struct error *error);
 bool operator_pins_content(const struct storage *storage);
 
 // ---- s3_listing.c
 
 // The objects of an S3 input. They are asked for once, and gone through several times.
-struct catalog {
+struct input_listing {
     struct s3_bucket *bucket;
     const char *prefix;
     bool is_pinned; // so an object that has changed is not simply to be listed again
@@ -41,14 +41,14 @@ struct catalog {
     struct error failure;
 };
 
-// Fills a catalog, which has its bucket and prefix, with the objects that the job is to get.
-bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+// Fills a listing, which has its bucket and prefix, with the objects that the job is to get.
+bool list_input(struct storage *storage, const struct load *load, struct input_listing *listing,
                 struct error *error);
-// Each gives NULL at the end, but also on a failure, so ask catalog_was_read afterwards.
-const struct s3_object *catalog_first(struct catalog *catalog);
-const struct s3_object *catalog_next(struct catalog *catalog);
-void catalog_rewind(struct catalog *catalog);
-bool catalog_was_read(const struct catalog *catalog, struct error *error);
+// Each gives NULL at the end, but also on a failure, so ask input_listing_was_read afterwards.
+const struct s3_object *input_listing_first(struct input_listing *listing);
+const struct s3_object *input_listing_next(struct input_listing *listing);
+void input_listing_rewind(struct input_listing *listing);
+bool input_listing_was_read(const struct input_listing *listing, struct error *error);
 
 // ---- s3_fetch.c: from a bucket to a folder
 
@@ -64,24 +64,25 @@ struct fetch {
 };
 
 // Downloads what is missing or out of date.
-bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
+bool fetch_objects(struct storage *storage, struct input_listing *listing, const struct fetch *fetch,
                    struct error *error);
 // Gives the folder what is current in another, by hard links where the volume has them.
-bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
                  struct error *error);
-// Removes what the catalog lacks, unless it came after `listed_at`: then another job knows better.
-bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
+// Removes what the listing lacks, unless it came after `listed_at`: then another job knows better.
+bool fetch_drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at,
                        struct error *error);
 
 // ---- cache.c
 
 void cache_hold(struct storage *storage, const char *folder);
-void cache_tidy(const char *folder, struct catalog *catalog, const struct fetch *fetch, int64_t listed_at);
+void cache_tidy(const char *folder, struct input_listing *listing, const struct fetch *fetch,
+                int64_t listed_at);
 // Fills the job's snapshot, by way of the shared copy.
-bool cache_fetch_snapshot(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+bool cache_fetch_snapshot(struct storage *storage, const struct load *load, struct input_listing *listing,
                           int64_t listed_at, struct error *error);
 // Makes one file serve both the snapshot, which has it, and the shared copy.
-bool cache_share_file(struct storage *storage, const struct placing *placing, int snapshot, const char *name,
+bool cache_share_file(struct storage *storage, const struct load *load, int snapshot, const char *name,
                       const char *sha256, struct error *error);
 bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error);
 bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],

@@ -8,7 +8,7 @@ static bool await_pin(struct storage *storage, const char *input, bool is_propos
     const struct storage_observer *observer = &storage->options.observer;
     while (observer->find_pin && (!observer->find_pin(observer->context, input, pin) ||
                                   (is_proposed && !*pin && (is_commit || operator_pins_content(storage)))))
-        if (!watch_pause(storage, PIN_POLL, error))
+        if (!storage_pause(storage, PIN_POLL, error))
             return false;
     return true;
 }
@@ -23,11 +23,11 @@ bool pin_find(struct storage *storage, const char *input, char pin[COMMIT_SIZE],
     return await_pin(storage, input, false, false, pin, error);
 }
 
-bool pin_propose(struct storage *storage, const struct placing *placing, char pin[COMMIT_SIZE],
+bool pin_propose(struct storage *storage, const struct load *load, char pin[COMMIT_SIZE],
                  struct error *error) {
     const struct storage_observer *observer = &storage->options.observer;
     if (observer->on_resolved)
-        observer->on_resolved(observer->context, placing->input, pin);
-    bool is_commit = placing->from->kind == SOURCE_GIT || placing->from->kind == SOURCE_HUB;
-    return await_pin(storage, placing->input, true, is_commit, pin, error);
+        observer->on_resolved(observer->context, load->input, pin);
+    bool is_commit = load->from->kind == SOURCE_GIT || load->from->kind == SOURCE_HUB;
+    return await_pin(storage, load->input, true, is_commit, pin, error);
 }

@@ -9,19 +9,19 @@ _Static_assert(COMMIT_SIZE == REPOSITORY_COMMIT_SIZE, "commits pass between the 
 
 struct pinning {
     struct storage *storage;
-    const struct placing *placing;
+    const struct load *load;
 };
 
 static bool agree(void *context, char commit[COMMIT_SIZE], struct error *error) {
     const struct pinning *pinning = context;
-    return pin_propose(pinning->storage, pinning->placing, commit, error);
+    return pin_propose(pinning->storage, pinning->load, commit, error);
 }
 
-bool copy_from_repository(struct storage *storage, const struct placing *placing, struct error *error) {
-    const struct source *from = placing->from;
-    struct pinning pinning = {storage, placing};
+bool copy_from_repository(struct storage *storage, const struct load *load, struct error *error) {
+    const struct source *from = load->from;
+    struct pinning pinning = {storage, load};
     char pinned[COMMIT_SIZE];
-    if (!pin_find(storage, placing->input, pinned, error))
+    if (!pin_find(storage, load->input, pinned, error))
         return false;
     autofree char *scratch = text_format("%s/storage-repository", storage->options.state_dir);
     bool is_git = from->kind == SOURCE_GIT;
@@ -31,9 +31,9 @@ bool copy_from_repository(struct storage *storage, const struct placing *placing
         .secret_folder = from->secret_dir,
         .ca_file = storage->setup->ca_file,
         .scratch = scratch,
-        .root = placing->to,
+        .root = load->to,
         .total = &storage->transfer.total_bytes,
-        .observer = &storage->watch,
+        .observer = &storage->progress,
         .commit = pinned,
         .agree = agree,
         .context = &pinning,
@@ -45,6 +45,5 @@ bool copy_from_repository(struct storage *storage, const struct placing *placing
         repository.exclude = from->hub.exclude;
     }
     return (is_git ? git_download(&repository, error) : hub_download(&repository, error)) &&
-           (!tree_is_empty(placing->to, "") ||
-            store_fail(error, STORE_NOT_FOUND, "the commit holds no files"));
+           (!tree_is_empty(load->to, "") || store_fail(error, STORE_NOT_FOUND, "the commit holds no files"));
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A draft this old was left by a helper that died.
+// A temporary file this old was left by a helper that died.
 #define ABANDONED_AFTER SECONDS(3600)
 #define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
 
@@ -36,7 +36,7 @@ static bool is_current(const struct fetch *fetch, const struct s3_object *object
 }
 
 struct download {
-    struct catalog *catalog;
+    struct input_listing *listing;
     const struct fetch *fetch;
     char *path;
     struct path_table changed; // by key and ETag; marked once that version is being fetched
@@ -51,7 +51,7 @@ static void free_download(struct download *download) {
 }
 
 static const struct s3_object *next_missing(struct download *download) {
-    for (const struct s3_object *object; (object = catalog_next(download->catalog));) {
+    for (const struct s3_object *object; (object = input_listing_next(download->listing));) {
         free(download->path);
         download->path = local_path(download->fetch, object);
         if (!is_current(download->fetch, object, download->path))
@@ -68,7 +68,7 @@ static bool next_download(void *context, struct s3_object *object, struct error 
         object->path = download->path;
         object->modified = stamp(missing);
     }
-    return catalog_was_read(download->catalog, error);
+    return input_listing_was_read(download->listing, error);
 }
 
 static bool on_changed(void *context, const struct s3_object *object, struct error *error) {
@@ -108,10 +108,10 @@ static bool next_old_version(void *context, struct s3_object *object, struct err
 }
 
 static bool fetch_old_versions(struct download *download, struct error *error) {
-    struct catalog *catalog = download->catalog;
-    download->versions = s3_listing_open(catalog->bucket, catalog->prefix, S3_LIST_VERSIONS);
+    struct input_listing *listing = download->listing;
+    download->versions = s3_listing_open(listing->bucket, listing->prefix, S3_LIST_VERSIONS);
     struct s3_batch batch = {download->fetch->root, next_old_version, .context = download};
-    bool has_ended = s3_download(catalog->bucket, &batch, error);
+    bool has_ended = s3_download(listing->bucket, &batch, error);
     if (has_ended && download->recovered == download->changed.count)
         return true;
     if (!has_ended && error->code != STORE_DENIED && error->code != STORE_INVALID &&
@@ -119,7 +119,8 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
         return false;
     if (!has_ended)
         log_warning("cannot fetch old versions", "cause", error->message);
-    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+    for (const struct s3_object *object = input_listing_first(listing); object;
+         object = input_listing_next(listing)) {
         autofree char *name = text_join(object->etag, '/', object->key);
         autofree char *path = local_path(download->fetch, object);
         if (path_table_find(&download->changed, name) && !is_current(download->fetch, object, path))
@@ -127,56 +128,59 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
                               "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
                               object->key);
     }
-    return catalog_was_read(catalog, error);
+    return input_listing_was_read(listing, error);
 }
 
-// Goes on through the catalog until its end, or until too many objects have changed to keep in mind.
-static bool fetch_some(struct catalog *catalog, const struct fetch *fetch, struct error *error) {
-    CLEANUP(free_download) struct download download = {catalog, fetch};
-    struct s3_batch batch = {fetch->root, next_download, NULL, catalog->is_pinned ? on_changed : NULL,
+// Goes on through the listing until its end, or until too many objects have changed to keep in mind.
+static bool fetch_some(struct input_listing *listing, const struct fetch *fetch, struct error *error) {
+    CLEANUP(free_download) struct download download = {listing, fetch};
+    struct s3_batch batch = {fetch->root, next_download, NULL, listing->is_pinned ? on_changed : NULL,
                              &download};
-    return s3_download(catalog->bucket, &batch, error) &&
+    return s3_download(listing->bucket, &batch, error) &&
            (download.changed.count == 0 || fetch_old_versions(&download, error));
 }
 
-bool fetch_objects(struct storage *storage, struct catalog *catalog, const struct fetch *fetch,
+bool fetch_objects(struct storage *storage, struct input_listing *listing, const struct fetch *fetch,
                    struct error *error) {
-    CLEANUP(free_download) struct download survey = {catalog, fetch};
+    CLEANUP(free_download) struct download survey = {listing, fetch};
     int64_t files = 0, bytes = 0, growth = 0;
-    catalog_rewind(catalog);
+    input_listing_rewind(listing);
     for (const struct s3_object *object; (object = next_missing(&survey)); files++) {
         bytes += object->size;
-        growth += room_to_replace(fetch->root, survey.path, object->size);
+        growth += disk_growth(fetch->root, survey.path, object->size);
     }
     if (files == 0)
-        return catalog_was_read(catalog, error);
-    if (!room_check(storage, fetch->root, growth, error))
+        return input_listing_was_read(listing, error);
+    if (!disk_has_room(storage, fetch->root, growth, error))
         return false;
-    watch_transfer(storage, fetch->what, bytes);
-    for (catalog_rewind(catalog); catalog->list.offset < catalog->list.length;)
-        if (!fetch_some(catalog, fetch, error))
+    storage_announce(storage, fetch->what, bytes);
+    for (input_listing_rewind(listing); listing->list.offset < listing->list.length;)
+        if (!fetch_some(listing, fetch, error))
             return false;
     return true;
 }
 
-bool fetch_links(struct storage *storage, struct catalog *catalog, const struct fetch *from, int to,
+bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
                  struct error *error) {
-    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+    for (const struct s3_object *object = input_listing_first(listing); object;
+         object = input_listing_next(listing)) {
         autofree char *path = local_path(from, object);
         bool is_there = !object->is_folder && is_current(from, object, path);
         // What another job has just dropped is downloaded instead.
-        if (!watch_goes_on(storage, error) ||
+        if (!storage_goes_on(storage, error) ||
             (is_there && !cache_link(storage, from->root, to, path, error) && error->code != STORE_NOT_FOUND))
             return false;
     }
-    return catalog_was_read(catalog, error);
+    return input_listing_was_read(listing, error);
 }
 
 #define WANTED_FILE 0
 #define WANTED_FOLDER 1
 
-static void collect_wanted(struct catalog *catalog, const struct fetch *fetch, struct path_table *wanted) {
-    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+static void collect_wanted(struct input_listing *listing, const struct fetch *fetch,
+                           struct path_table *wanted) {
+    for (const struct s3_object *object = input_listing_first(listing); object;
+         object = input_listing_next(listing)) {
         autofree char *path = local_path(fetch, object);
         path_table_add(wanted, path)->value = object->is_folder ? WANTED_FOLDER : WANTED_FILE;
         for (char *slash; (slash = strrchr(path, '/'));) {
@@ -192,14 +196,14 @@ static bool is_kept(const struct path_table *wanted, const struct tree_entry *en
         (slot->value == WANTED_FOLDER ? S_ISDIR(entry->status.st_mode) : S_ISREG(entry->status.st_mode)))
         return true;
     int64_t arrived = SECONDS(entry->status.st_ctim.tv_sec) + entry->status.st_ctim.tv_nsec / 1000000;
-    return arrived > (is_draft(entry->name) ? listed_at - ABANDONED_AFTER : listed_at);
+    return arrived > (is_temp_file(entry->name) ? listed_at - ABANDONED_AFTER : listed_at);
 }
 
-bool fetch_drop_others(struct catalog *catalog, const struct fetch *fetch, int64_t listed_at,
+bool fetch_drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at,
                        struct error *error) {
     autopaths wanted = {0};
-    collect_wanted(catalog, fetch, &wanted);
-    if (!catalog_was_read(catalog, error))
+    collect_wanted(listing, fetch, &wanted);
+    if (!input_listing_was_read(listing, error))
         return false;
     autofree char *top = local_path(fetch, &(struct s3_object){.path = ""});
     autowalk *walk = tree_walk_open(fetch->root, top, error);

@@ -15,72 +15,73 @@
 #define TIME_LIMIT (((int64_t)1 << (4 * TIME_DIGITS)) - 1)
 #define DIGEST_DIGITS (COMMIT_SIZE - 1 - 2 * TIME_DIGITS)
 
-#define SAVED_FOLDER NOTES_FOLDER "/inputs/"
+#define SAVED_FOLDER METADATA_FOLDER "/inputs/"
 #define SAVED_LIMIT ((int64_t)64 << 30)
 
-void catalog_rewind(struct catalog *catalog) {
-    file_list_rewind(&catalog->list, &catalog->failure);
+void input_listing_rewind(struct input_listing *listing) {
+    file_list_rewind(&listing->list, &listing->failure);
 }
 
-const struct s3_object *catalog_next(struct catalog *catalog) {
+const struct s3_object *input_listing_next(struct input_listing *listing) {
     struct listed_file file;
-    if (catalog->failure.code || !file_list_next(&catalog->list, &file, &catalog->failure) || !file.path)
+    if (listing->failure.code || !file_list_next(&listing->list, &file, &listing->failure) || !file.path)
         return NULL;
-    catalog->current = (struct s3_object){file.key,
+    listing->current = (struct s3_object){file.key,
                                           file.path,
                                           file.etag,
                                           .size = file.size,
                                           .modified = file.modified,
                                           .is_folder = text_ends_with(file.key, "/")};
-    return &catalog->current;
+    return &listing->current;
 }
 
-const struct s3_object *catalog_first(struct catalog *catalog) {
-    catalog_rewind(catalog);
-    return catalog_next(catalog);
+const struct s3_object *input_listing_first(struct input_listing *listing) {
+    input_listing_rewind(listing);
+    return input_listing_next(listing);
 }
 
-bool catalog_was_read(const struct catalog *catalog, struct error *error) {
-    if (catalog->failure.code)
-        *error = catalog->failure;
-    return !catalog->failure.code;
+bool input_listing_was_read(const struct input_listing *listing, struct error *error) {
+    if (listing->failure.code)
+        *error = listing->failure;
+    return !listing->failure.code;
 }
 
-static bool begin(struct catalog *catalog, const char *folder, struct error *error) {
-    file_list_close(&catalog->list);
-    *catalog = (struct catalog){catalog->bucket, catalog->prefix, catalog->is_pinned};
-    return catalog->list.is_unlimited = file_list_open(&catalog->list, folder, error);
+static bool begin(struct input_listing *listing, const char *folder, struct error *error) {
+    file_list_close(&listing->list);
+    *listing = (struct input_listing){listing->bucket, listing->prefix, listing->is_pinned};
+    return listing->list.is_unlimited = file_list_open(&listing->list, folder, error);
 }
 
 // The results of another job are a source too.
-static bool add(void *catalog, const struct s3_object *object, struct error *error) {
+static bool add(void *listing, const struct s3_object *object, struct error *error) {
     struct listed_file file = {object->path, object->size, "", object->key, object->etag, object->modified};
-    return path_is_within(object->path, NOTES_FOLDER) ||
-           file_list_add(&((struct catalog *)catalog)->list, &file, error);
+    return path_is_within(object->path, METADATA_FOLDER) ||
+           file_list_add(&((struct input_listing *)listing)->list, &file, error);
 }
 
-static bool sum_up(struct catalog *catalog, struct error *error) {
+static bool sum_up(struct input_listing *listing, struct error *error) {
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     EVP_DigestInit(hash, EVP_sha256());
-    for (const struct s3_object *object = catalog_first(catalog); object; object = catalog_next(catalog)) {
+    for (const struct s3_object *object = input_listing_first(listing); object;
+         object = input_listing_next(listing)) {
         autofree char *size = text_format("%" PRId64, object->size);
         const char *texts[] = {object->key, object->path, object->etag, size};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             EVP_DigestUpdate(hash, texts[i], strlen(texts[i]) + 1);
-        catalog->objects++;
-        catalog->files += !object->is_folder;
-        catalog->newest = GREATER(catalog->newest, object->modified);
+        listing->objects++;
+        listing->files += !object->is_folder;
+        listing->newest = GREATER(listing->newest, object->modified);
     }
     unsigned char digest[SHA256_HEX_SIZE / 2];
     EVP_DigestFinal(hash, digest, NULL);
     EVP_MD_CTX_free(hash);
-    hex_encode(catalog->digest, digest, sizeof digest);
-    return catalog_was_read(catalog, error);
+    hex_encode(listing->digest, digest, sizeof digest);
+    return input_listing_was_read(listing, error);
 }
 
 struct search {
     struct storage *storage;
-    struct catalog *catalog;
+    struct input_listing *listing;
     char pin[COMMIT_SIZE];
     int64_t newest, listed; // of the pin
     char *decided;          // the last key whose version was chosen
@@ -102,22 +103,22 @@ static int64_t time_at(const char *digits) {
     return strtoll(text, NULL, 16);
 }
 
-static void form_pin(char pin[COMMIT_SIZE], const struct catalog *catalog) {
+static void form_pin(char pin[COMMIT_SIZE], const struct input_listing *listing) {
     // A store may give one time both with and without its milliseconds.
-    int64_t newest = catalog->newest + (catalog->newest % 1000 == 0 ? 999 : 0);
+    int64_t newest = listing->newest + (listing->newest % 1000 == 0 ? 999 : 0);
     autofree char *text =
         text_format("%0*" PRIx64 "%0*" PRIx64 "%.*s", TIME_DIGITS, LESSER(newest, TIME_LIMIT), TIME_DIGITS,
-                    time_now(), DIGEST_DIGITS, catalog->digest);
+                    time_now(), DIGEST_DIGITS, listing->digest);
     memcpy(pin, text, COMMIT_SIZE);
 }
 
 static bool is_found(const struct search *search) {
-    return text_starts_with(search->catalog->digest, digest_of(search->pin));
+    return text_starts_with(search->listing->digest, digest_of(search->pin));
 }
 
 // ---- The saved listing
 
-static struct object_store *open_home(struct storage *storage, struct error *error) {
+static struct object_store *open_listing_store(struct storage *storage, struct error *error) {
     if (has_results_bucket(storage))
         return open_results_store(storage, error);
     bool outlives_pod = storage->setup->has_workspace || storage->setup->results.kind != SOURCE_UNSET;
@@ -135,10 +136,10 @@ static bool keep_size(void *context, const struct object *object, struct error *
 // The job can do without, for as long as the source stays as it is.
 static bool save(const struct search *search, struct error *error) {
     autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
-    autostore *home = open_home(search->storage, error);
-    const struct file_list *list = &search->catalog->list;
+    autostore *store = open_listing_store(search->storage, error);
+    const struct file_list *list = &search->listing->list;
     struct object_item item = {key, list->length, .if_etag = IF_ABSENT, .descriptor = fileno(list->file)};
-    bool is_saved = home && object_store_upload_one(home, item, error);
+    bool is_saved = store && object_store_upload_one(store, item, error);
     if (!is_saved && error->code != STORE_CONDITION_FAILED)
         log_warning("cannot keep the listing of an input", "cause", error->message);
     return is_saved || error->code != STORE_CANCELLED;
@@ -147,30 +148,30 @@ static bool save(const struct search *search, struct error *error) {
 // Training code may have written it, which the digest would show.
 static bool read_saved(struct search *search, struct error *error) {
     autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
-    autostore *home = open_home(search->storage, error);
+    autostore *store = open_listing_store(search->storage, error);
     int64_t size;
-    return home && STORE_CALL(home, describe, key, keep_size, &size, error) &&
-           STORE_CALL(home, stream, key, size, file_list_append_bytes, &search->catalog->list, error);
+    return store && STORE_CALL(store, describe, key, keep_size, &size, error) &&
+           STORE_CALL(store, stream, key, size, file_list_append_bytes, &search->listing->list, error);
 }
 
 // ---- The listing from the source
 
 static bool read_current(struct search *search, struct error *error) {
-    struct catalog *catalog = search->catalog;
-    return s3_list(catalog->bucket, catalog->prefix, S3_LIST_SOURCE, add, catalog, error);
+    struct input_listing *listing = search->listing;
+    return s3_list(listing->bucket, listing->prefix, S3_LIST_SOURCE, add, listing, error);
 }
 
 static bool add_if_older(void *context, const struct s3_object *object, struct error *error) {
     struct search *search = context;
     if (object->modified <= search->newest)
-        return add(search->catalog, object, error);
+        return add(search->listing, object, error);
     if (!search->newer)
         search->newer = text_copy(object->key);
     return true;
 }
 
 static bool read_older(struct search *search, struct error *error) {
-    return s3_list(search->catalog->bucket, search->catalog->prefix, S3_LIST_SOURCE, add_if_older, search,
+    return s3_list(search->listing->bucket, search->listing->prefix, S3_LIST_SOURCE, add_if_older, search,
                    error);
 }
 
@@ -183,23 +184,23 @@ static bool add_if_current_then(void *context, const struct s3_object *version, 
     if (version->is_deleted)
         return true;
     // The object that the prefix names comes first, and counts only if there is no folder of that name.
-    if (search->has_lone_object && !begin(search->catalog, search->storage->options.state_dir, error))
+    if (search->has_lone_object && !begin(search->listing, search->storage->options.state_dir, error))
         return false;
-    autofree char *folder = s3_folder_prefix(search->catalog->prefix);
+    autofree char *folder = s3_folder_prefix(search->listing->prefix);
     search->has_lone_object = !text_starts_with(version->key, folder);
-    return add(search->catalog, version, error);
+    return add(search->listing, version, error);
 }
 
 static bool read_versions(struct search *search, struct error *error) {
-    return s3_list(search->catalog->bucket, search->catalog->prefix, S3_LIST_VERSIONS, add_if_current_then,
+    return s3_list(search->listing->bucket, search->listing->prefix, S3_LIST_VERSIONS, add_if_current_then,
                    search, error);
 }
 
 typedef bool listing_reader(struct search *search, struct error *error);
 
 static bool take(struct search *search, listing_reader *read, struct error *error) {
-    return begin(search->catalog, search->storage->options.state_dir, error) && read(search, error) &&
-           sum_up(search->catalog, error);
+    return begin(search->listing, search->storage->options.state_dir, error) && read(search, error) &&
+           sum_up(search->listing, error);
 }
 
 static bool find_pinned(struct search *search, struct error *error) {
@@ -220,22 +221,22 @@ static bool find_pinned(struct search *search, struct error *error) {
                       search->newer ? " was written since, and one at least was replaced or deleted" : "");
 }
 
-bool list_input(struct storage *storage, const struct placing *placing, struct catalog *catalog,
+bool list_input(struct storage *storage, const struct load *load, struct input_listing *listing,
                 struct error *error) {
-    CLEANUP(free_search) struct search search = {storage, catalog};
-    if (placing->is_pinned && !pin_find(storage, placing->input, search.pin, error))
+    CLEANUP(free_search) struct search search = {storage, listing};
+    if (load->is_pinned && !pin_find(storage, load->input, search.pin, error))
         return false;
     if (!*search.pin) {
         if (!take(&search, read_current, error))
             return false;
-        if (catalog->files == 0)
+        if (listing->files == 0)
             return store_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");
-        if (!placing->is_pinned || !operator_pins_content(storage))
+        if (!load->is_pinned || !operator_pins_content(storage))
             return true;
-        form_pin(search.pin, catalog);
-        if (!save(&search, error) || !pin_propose(storage, placing, search.pin, error))
+        form_pin(search.pin, listing);
+        if (!save(&search, error) || !pin_propose(storage, load, search.pin, error))
             return false;
     }
-    catalog->is_pinned = *search.pin;
-    return !catalog->is_pinned || find_pinned(&search, error);
+    listing->is_pinned = *search.pin;
+    return !listing->is_pinned || find_pinned(&search, error);
 }

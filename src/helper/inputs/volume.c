@@ -16,8 +16,8 @@ struct contents {
 
 static bool is_left_out(const struct tree_entry *entry) {
     mode_t mode = entry->status.st_mode;
-    return text_equal(entry->path, NOTES_FOLDER) || text_equal(entry->path, "lost+found") ||
-           is_draft(entry->name) || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode));
+    return text_equal(entry->path, METADATA_FOLDER) || text_equal(entry->path, "lost+found") ||
+           is_temp_file(entry->name) || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode));
 }
 
 static bool next_entry(struct tree_walk *walk, const struct tree_entry **entry, struct error *error) {
@@ -44,9 +44,9 @@ static bool measure(struct storage *storage, int from, int to, struct contents *
             snprintf(contents->first, sizeof contents->first, "%s", entry->path);
         if (S_ISREG(entry->status.st_mode)) {
             contents->bytes += entry->status.st_size;
-            contents->growth += room_to_replace(to, entry->path, entry->status.st_size);
+            contents->growth += disk_growth(to, entry->path, entry->status.st_size);
         }
-        if (!watch_goes_on(storage, error))
+        if (!storage_goes_on(storage, error))
             return false;
     }
     return false;
@@ -57,10 +57,10 @@ static bool copy_file(struct storage *storage, int from, const char *path, const
     struct stat copy;
     bool is_there = tree_stat(to, path, &copy, error) && S_ISREG(copy.st_mode) &&
                     copy.st_size == status->st_size && tree_modified(&copy) == tree_modified(status);
-    if (!is_there && !tree_copy_file(from, path, to, path, &storage->watch, error))
+    if (!is_there && !tree_copy_file(from, path, to, path, &storage->progress, error))
         return false;
     storage->earlier_bytes += status->st_size;
-    return watch_goes_on(storage, error);
+    return storage_goes_on(storage, error);
 }
 
 static bool copy_entry(struct storage *storage, int from, const struct tree_entry *entry, int to,
@@ -77,24 +77,23 @@ static bool copy_entry(struct storage *storage, int from, const struct tree_entr
     return tree_link(to, entry->path, target, error);
 }
 
-static bool copy_folder(struct storage *storage, const struct placing *placing, int from,
-                        struct error *error) {
+static bool copy_folder(struct storage *storage, const struct load *load, int from, struct error *error) {
     struct contents contents = {0};
-    if (!measure(storage, from, placing->to, &contents, error))
+    if (!measure(storage, from, load->to, &contents, error))
         return false;
     if (contents.entries == 0)
         return store_fail(error, STORE_NOT_FOUND, "it holds no files");
-    if (placing->unpacks && contents.entries == 1 && !strchr(contents.first, '/') &&
+    if (load->unpacks && contents.entries == 1 && !strchr(contents.first, '/') &&
         unpack_recognizes(contents.first))
-        return place_archive(storage, placing, from, contents.first, error);
-    if (!room_check(storage, placing->to, contents.growth, error))
+        return unpack_input(storage, load, from, contents.first, error);
+    if (!disk_has_room(storage, load->to, contents.growth, error))
         return false;
-    watch_transfer(storage, placing->what, contents.bytes);
+    storage_announce(storage, load->what, contents.bytes);
     autowalk *walk = tree_walk_open(from, "", error);
     for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
         if (!entry)
             return true;
-        if (!copy_entry(storage, from, entry, placing->to, error))
+        if (!copy_entry(storage, from, entry, load->to, error))
             return false;
     }
     return false;
@@ -109,8 +108,8 @@ static int open_content(int parent, const char *name, struct error *error) {
     return tree_open_folder(mount, target, false, error);
 }
 
-bool copy_from_volume(struct storage *storage, const struct placing *placing, struct error *error) {
-    autofree char *path = path_join(placing->from->path, NULL);
+bool copy_from_volume(struct storage *storage, const struct load *load, struct error *error) {
+    autofree char *path = path_join(load->from->path, NULL);
     char *name = strrchr(path, '/');
     if (!name)
         return store_fail(error, STORE_INVALID, "%s is not an absolute path", path);
@@ -121,11 +120,11 @@ bool copy_from_volume(struct storage *storage, const struct placing *placing, st
         return false;
     if (!S_ISREG(status.st_mode)) {
         autoclose int folder = open_content(parent, name, error);
-        return folder >= 0 && copy_folder(storage, placing, folder, error);
+        return folder >= 0 && copy_folder(storage, load, folder, error);
     }
-    if (placing->unpacks && unpack_recognizes(name))
-        return place_archive(storage, placing, parent, name, error);
-    watch_transfer(storage, placing->what, status.st_size);
-    return room_check(storage, placing->to, room_to_replace(placing->to, name, status.st_size), error) &&
-           copy_file(storage, parent, name, &status, placing->to, error);
+    if (load->unpacks && unpack_recognizes(name))
+        return unpack_input(storage, load, parent, name, error);
+    storage_announce(storage, load->what, status.st_size);
+    return disk_has_room(storage, load->to, disk_growth(load->to, name, status.st_size), error) &&
+           copy_file(storage, parent, name, &status, load->to, error);
 }

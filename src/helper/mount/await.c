@@ -47,10 +47,10 @@ bool mount_await(struct storage *storage, const struct input *input, struct erro
                                          source_name(&input->from));
     for (int64_t start = time_monotonic(); !is_mounted(input->to);) {
         if (!storage->is_retrying && time_monotonic() - start > MOUNT_OVERDUE)
-            watch_waiting(storage, REASON_STORE_UNAVAILABLE, overdue);
-        if (!watch_pause(storage, POLL_PAUSE, error))
+            storage_set_waiting(storage, REASON_STORE_UNAVAILABLE, overdue);
+        if (!storage_pause(storage, POLL_PAUSE, error))
             return false;
     }
-    watch_waiting(storage, NULL, NULL);
+    storage_set_waiting(storage, NULL, NULL);
     return true;
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define COPIED_FOLDER NOTES_FOLDER "/workdirs" // then "<attempt>/<member>", once that pod's copy is whole
+#define COPIED_FOLDER METADATA_FOLDER "/workdirs" // then "<attempt>/<member>", once that pod's copy is whole
 #define CHUNK_SIZE (64 * KIB)
 
 static bool are_equal(const struct round *round, const char *first, const char *second) {
@@ -19,7 +19,7 @@ static bool are_equal(const struct round *round, const char *first, const char *
         size_t length = LESSER(CHUNK_SIZE, (size_t)(one.st_size - done));
         if (!tree_read_at(a, chunks, length, done, &error) ||
             !tree_read_at(b, chunks + CHUNK_SIZE, length, done, &error) ||
-            memcmp(chunks, chunks + CHUNK_SIZE, length) != 0 || !watch_goes_on(round->storage, &error))
+            memcmp(chunks, chunks + CHUNK_SIZE, length) != 0 || !storage_goes_on(round->storage, &error))
             return false;
     }
     return true;
@@ -38,16 +38,16 @@ static void remove_with_empty_folders(const struct round *round, const char *mem
 // Only copies of this attempt are compared, since an older one may be about to change.
 bool volume_drop_duplicates(struct round *round, struct error *error) {
     autofree char *folder = text_format(COPIED_FOLDER "/%" PRId64, round->attempt);
-    autofree char *note = text_join(folder, '/', round->owner);
+    autofree char *marker = text_join(folder, '/', round->owner);
     struct error ignored;
-    if (tree_is_empty(round->results, round->workdir) || !tree_write(round->results, note, "", 0, &ignored))
+    if (tree_is_empty(round->results, round->workdir) || !tree_write(round->results, marker, "", 0, &ignored))
         return true;
     autowalk *walk = tree_walk_open(round->results, folder, &ignored);
     for (const struct tree_entry *peer; walk && tree_walk_next(walk, &peer, &ignored) && peer;) {
         tree_walk_skip(walk);
         int order = member_compare_ranks(peer->name, round->owner);
         struct result_entry entry;
-        for (int64_t cursor = 0; order != 0 && ledger_next(round->ledger, &cursor, &entry);) {
+        for (int64_t cursor = 0; order != 0 && upload_index_next(round->uploads, &cursor, &entry);) {
             if (entry.origin != FROM_WORKDIR || !S_ISREG(entry.mode) ||
                 !text_starts_with(entry.path, round->workdir))
                 continue;
@@ -57,5 +57,5 @@ bool volume_drop_duplicates(struct round *round, struct error *error) {
                                           order < 0 ? entry.path : theirs);
         }
     }
-    return watch_goes_on(round->storage, error);
+    return storage_goes_on(round->storage, error);
 }

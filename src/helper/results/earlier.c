@@ -9,13 +9,13 @@ bool has_inherited_files(struct round *round, const char *path) {
     struct result_entry entry;
     struct stat status;
     struct error ignored;
-    // On a volume, a new pod's ledger starts empty.
-    if (!ledger_find(round->ledger, path, &entry))
+    // On a volume, a new pod's upload index starts empty.
+    if (!upload_index_find(round->uploads, path, &entry))
         return !round->store && tree_stat(round->results, path, &status, &ignored) &&
                !S_ISLNK(status.st_mode);
     if (S_ISLNK(entry.mode))
         return false;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);)
         if (is_inherited(&entry) && path_is_within(entry.path, path))
             return true;
     return false;
@@ -25,7 +25,7 @@ static bool copy_object_aside(struct round *round, const struct result_entry *en
                               bool *exists, struct error *error) {
     autofree char *key = conflict_key(round->owner, entry->path);
     struct holder holder = {0};
-    if (entry->place == PLACE_CONFLICTS && !find_holder(round, key, &holder, error))
+    if (entry->location == LOCATION_CONFLICTS && !find_holder(round, key, &holder, error))
         return false;
     if (!holder.exists) {
         text_replace(&key, entry->path);
@@ -39,7 +39,7 @@ static bool copy_object_aside(struct round *round, const struct result_entry *en
 static bool copy_file_aside(struct round *round, const struct result_entry *entry, const char *copy,
                             bool *exists, struct error *error) {
     *exists =
-        tree_copy_file(round->results, entry->path, round->results, copy, &round->storage->watch, error);
+        tree_copy_file(round->results, entry->path, round->results, copy, &round->storage->progress, error);
     if (!*exists)
         return error->code == STORE_NOT_FOUND;
     struct result_entry copied = *entry;
@@ -60,11 +60,11 @@ bool keep_earlier_version(struct round *round, const struct result_entry *entry,
     if (!(round->store ? copy_object_aside : copy_file_aside)(round, entry, copy, &exists, error))
         return false;
     if (exists && (is_scratch_log || size < entry->size || is_appended_to(entry->path)))
-        watch_warn(round->storage, REASON_RESULTS_INCOMPLETE,
-                   "A new pod did not get %.300s back, and the command has begun it afresh. What it held "
-                   "before is in %.400s. %s.",
-                   entry->path, copy,
-                   is_scratch_log ? "Write logs in $RESULT_DIR itself"
-                                  : "Keep large files that a restart needs in $CHECKPOINT_DIR");
+        storage_warn(round->storage, REASON_RESULTS_INCOMPLETE,
+                     "A new pod did not get %.300s back, and the command has begun it afresh. What it held "
+                     "before is in %.400s. %s.",
+                     entry->path, copy,
+                     is_scratch_log ? "Write logs in $RESULT_DIR itself"
+                                    : "Keep large files that a restart needs in $CHECKPOINT_DIR");
     return true;
 }

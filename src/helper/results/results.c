@@ -29,7 +29,7 @@ static bool prepare_once(struct storage *storage, int64_t attempt, struct error 
         return volume_prepare(&round, error);
     if (!has_own_folders(storage))
         return true;
-    if (!round_open_ledger(&round, error) || !restore_results(&round, error))
+    if (!round_open_index(&round, error) || !restore_results(&round, error))
         return false;
     // A workspace holds the results whatever the bucket says. Other pods' lists tell that there are peers.
     if (storage->setup->has_workspace)
@@ -39,7 +39,7 @@ static bool prepare_once(struct storage *storage, int64_t attempt, struct error 
 
 bool results_prepare(struct storage *storage, int64_t attempt, struct error *error) {
     while (storage->setup->results.kind != SOURCE_UNSET && !prepare_once(storage, attempt, error))
-        if (!watch_may_retry(storage, error))
+        if (!storage_may_retry(storage, error))
             return source_explain(&storage->setup->results, "load earlier results from", error);
     return true;
 }
@@ -47,8 +47,8 @@ bool results_prepare(struct storage *storage, int64_t attempt, struct error *err
 // Every pod has been prepared before any command starts.
 static bool find_peers(struct round *round, struct error *error) {
     const struct helper_setup *setup = round->storage->setup;
-    struct results_memory *memory = &round->storage->results_memory;
-    if (memory->knows_peers || setup->has_workspace)
+    struct upload_state *state = &round->storage->upload_state;
+    if (state->knows_peers || setup->has_workspace)
         return true;
     autolists lists = {0};
     if (setup->learners <= 1 && !result_lists_find(round->store, &lists, error))
@@ -57,17 +57,17 @@ static bool find_peers(struct round *round, struct error *error) {
     if (round->attempt > 1 && is_first_learner(round->storage) &&
         !purge_staging(round, NULL, round->attempt - 1, error))
         return false;
-    memory->has_peers = setup->learners > 1 || lists.count > 1;
-    return memory->knows_peers = true;
+    state->has_peers = setup->learners > 1 || lists.count > 1;
+    return state->knows_peers = true;
 }
 
 // Of what the last scan found. The list goes ahead of its files, so that a later pod knows of every object
 // that this one may have made. Deletions come last, so that a file which was renamed is never in neither
 // place.
 static bool send_changes(struct round *round, struct error *error) {
-    bool has_rivals = round->storage->results_memory.has_peers || round->attempt > 1;
+    bool has_rivals = round->storage->upload_state.has_peers || round->attempt > 1;
     if ((round->is_last && has_rivals && !find_overwritten(round, error)) ||
-        (!round->is_last && round->has_pending && !watch_pause(round->storage, CLOCK_TICK, error)))
+        (!round->is_last && round->has_pending && !storage_pause(round->storage, CLOCK_TICK, error)))
         return false;
     return list_publish(round, error) && pass_on_deletions(round, true, error) && send_files(round, error) &&
            ((!round->is_last && round->left_out.code == STORE_CHANGED) ||
@@ -82,14 +82,14 @@ static bool send_workdir(struct round *round, struct error *error) {
 }
 
 static bool finish(struct round *round, struct error *error) {
-    return (round->storage->results_memory.has_peers
+    return (round->storage->upload_state.has_peers
                 ? settle_with_peers(round, error)
                 : purge_staging(round, round->owner, round->attempt, error)) ||
            (error->code == STORE_DISK_FULL && bear_with_workdir(round, error));
 }
 
 static bool upload(struct round *round, struct error *error) {
-    if (!fence_begin(round, error) || !find_peers(round, error) || !round_open_ledger(round, error) ||
+    if (!fence_begin(round, error) || !find_peers(round, error) || !round_open_index(round, error) ||
         (!runs_command(round->storage) && !inherit_unless_restored(round, error)) ||
         (round->occasion != UPLOAD_WORKDIR && (!scan_results(round, error) || !send_changes(round, error))))
         return false;
@@ -118,10 +118,10 @@ static bool run_round(struct storage *storage, int64_t attempt, enum upload_occa
         return false;
     }
     if (round.workdir_left_out.code)
-        watch_warn(storage, REASON_RESULTS_INCOMPLETE,
-                   "Not all of the working folder is stored: %s. To leave files out, list them in "
-                   "results.exclude.",
-                   round.workdir_left_out.message);
+        storage_warn(storage, REASON_RESULTS_INCOMPLETE,
+                     "Not all of the working folder is stored: %s. To leave files out, list them in "
+                     "results.exclude.",
+                     round.workdir_left_out.message);
     *error = round.left_out;
     return !error->code || (!round.is_last && error->code == STORE_CHANGED);
 }
@@ -129,7 +129,8 @@ static bool run_round(struct storage *storage, int64_t attempt, enum upload_occa
 static bool store(struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                   struct error *error) {
     for (int tries = 1; !run_round(storage, attempt, occasion, error); tries++)
-        if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
+        if (occasion == UPLOAD_PERIODIC || tries == TRIES_WHILE_CHANGING ||
+            !storage_may_retry(storage, error))
             return source_explain(&storage->setup->results, "store the results in", error);
     return true;
 }
@@ -160,9 +161,9 @@ static void empty_folder(const char *path) {
 static bool store_workspace(struct storage *storage, struct error *error) {
     int64_t attempt;
     autojson *stored = NULL;
-    if (!mark_read(storage, NOTE_ON_VOLUME, &attempt, error) ||
-        (attempt == 0 && (!note_read(storage, NOTE_IN_BUCKET, STORED_NOTE, &stored, error) ||
-                          !mark_read(storage, NOTE_IN_BUCKET, &attempt, error))))
+    if (!mark_read(storage, METADATA_ON_VOLUME, &attempt, error) ||
+        (attempt == 0 && (!metadata_read(storage, METADATA_IN_BUCKET, STORED_FILE, &stored, error) ||
+                          !mark_read(storage, METADATA_IN_BUCKET, &attempt, error))))
         return source_explain(&storage->setup->results, "store the results in", error);
     if (stored)
         return true;

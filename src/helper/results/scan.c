@@ -1,5 +1,5 @@
-// Brings the ledger up to date with what is on the disk. Each folder is opened by itself, so that one which
-// cannot be read ends nothing.
+// Brings the upload index up to date with what is on the disk. Each folder is opened by itself, so that one
+// which cannot be read ends nothing.
 #include "steps.h"
 
 #include <errno.h>
@@ -65,12 +65,12 @@ static bool fits_in_workdir(struct round *round, const char *path, const struct 
 __attribute__((noinline)) static bool record(struct round *round, enum result_origin origin, const char *path,
                                              const char *text, const struct tree_entry *found,
                                              struct error *error) {
-    if (ledger_is_marked(round->ledger, path) ||
+    if (upload_index_is_marked(round->uploads, path) ||
         (origin == FROM_WORKDIR && !fits_in_workdir(round, path, &found->status)))
         return true;
     struct result_entry entry;
-    if (!ledger_find(round->ledger, path, &entry))
-        entry = (struct result_entry){.place = PLACE_NONE};
+    if (!upload_index_find(round->uploads, path, &entry))
+        entry = (struct result_entry){.location = LOCATION_NONE};
     struct stat status = current_status(round, found);
     bool is_file = S_ISREG(status.st_mode);
     if (is_file && !keep_earlier_version(round, &entry, status.st_size, error)) {
@@ -84,21 +84,21 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
     if (!is_same || entry.version != file_version(&status)) {
         int64_t mode = (status.st_mode & S_IFMT) | own_mode(found->folder, found->name, &status);
         // While the command runs, a new size or time is not worth a new list.
-        round->storage->results_memory.is_list_current &= is_same && mode == entry.mode && !round->is_last;
+        round->storage->upload_state.is_list_current &= is_same && mode == entry.mode && !round->is_last;
         entry.state = is_file ? RESULT_PENDING : RESULT_STORED;
         entry.origin = origin;
-        entry.place = is_file && entry.place == PLACE_NONE ? PLACE_PLAIN : entry.place;
+        entry.location = is_file && entry.location == LOCATION_NONE ? LOCATION_PLAIN : entry.location;
         entry.mode = mode;
         entry.size = is_file ? status.st_size : 0;
         entry.modified = GREATER(tree_modified(&status), 0);
         entry.version = version_to_record(round, &status);
         snprintf(entry.path, sizeof entry.path, "%s", path);
         snprintf(entry.text, sizeof entry.text, "%s", text_or(text, ""));
-        if (!ledger_put(round->ledger, &entry, error))
+        if (!upload_index_put(round->uploads, &entry, error))
             return false;
     }
     round->has_pending |= entry.state != RESULT_STORED;
-    ledger_mark(round->ledger, path);
+    upload_index_mark(round->uploads, path);
     return true;
 }
 
@@ -116,7 +116,7 @@ static bool scan_folder(struct round *round, const struct tree *tree, const char
             (source && !is_private_scratch(round, inner_source)))
             continue;
         if (!scan_entry(round, tree, inner, inner_source, found, error) ||
-            !watch_goes_on(round->storage, error))
+            !storage_goes_on(round->storage, error))
             return false;
     }
     if (cause.code != STORE_NOT_FOUND) {
@@ -158,8 +158,8 @@ static bool has_content(const struct tree_entry *found) {
 
 __attribute__((noinline)) static void keep_folder(struct round *round, const char *path) {
     struct result_entry entry;
-    if (ledger_find(round->ledger, path, &entry) && S_ISDIR(entry.mode))
-        ledger_mark(round->ledger, path);
+    if (upload_index_find(round->uploads, path, &entry) && S_ISDIR(entry.mode))
+        upload_index_mark(round->uploads, path);
 }
 
 static bool scan_link(struct round *round, const struct tree *tree, const char *path, const char *source,

@@ -4,7 +4,7 @@
 #include <ffdl/helper/results/bucket.h>
 #include <ffdl/helper/results/round/scratch.h>
 
-// Each enters what is there in the ledger, and marks it.
+// Each enters what is there in the upload index, and marks it.
 bool scan_results(struct round *round, struct error *error);
 bool scan_workdir(struct round *round, struct error *error);
 // What the link at `path` leads to in the scratch.

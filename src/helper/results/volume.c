@@ -15,7 +15,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define SLOTS_FOLDER NOTES_FOLDER "/links"
+#define SLOTS_FOLDER METADATA_FOLDER "/links"
 #define SLOT_PATH "path"
 #define SLOT_LINK "link"
 #define SLOT_CONTENT "content"
@@ -23,10 +23,10 @@
 // The pods of a job take turns, where the volume has locks.
 static int take_turn(struct round *round, struct error *error) {
     struct error ignored;
-    autoclose int notes = tree_open_folder(round->results, NOTES_FOLDER, true, &ignored);
-    int lock = openat(notes, "results.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    autoclose int metadata = tree_open_folder(round->results, METADATA_FOLDER, true, &ignored);
+    int lock = openat(metadata, "results.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
     while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           watch_pause(round->storage, 50, error))
+           storage_pause(round->storage, 50, error))
         continue;
     return lock;
 }
@@ -91,10 +91,10 @@ bool volume_prepare(struct round *round, struct error *error) {
     if (!has_workdir && tree_is_empty(round->results, SLOTS_FOLDER))
         return true;
     __attribute__((unused)) autoclose int lock = take_turn(round, error);
-    if (!watch_goes_on(round->storage, error) || !each_slot(round, give_link_back, error))
+    if (!storage_goes_on(round->storage, error) || !each_slot(round, give_link_back, error))
         return false;
-    // With no ledger, the working folder is not stored either.
-    return !has_workdir || !round_open_ledger(round, error) ||
+    // With no upload index, the working folder is not stored either.
+    return !has_workdir || !round_open_index(round, error) ||
            (inherit_logs_on_volume(round, error) && restore_logs(round, error));
 }
 
@@ -117,9 +117,9 @@ static void claim_link(struct round *round, const struct tree_entry *entry) {
         is_claimed = tree_link(round->results, entry->path, direct, &error);
     } else if (kind == LINK_IN_SCRATCH && tree_stat(round->scratch, end, &status, &error) &&
                (S_ISREG(status.st_mode) || !tree_is_empty(round->scratch, end))) {
-        autofree char *note =
+        autofree char *record =
             text_format(SLOTS_FOLDER "/%016" PRIx64 "/" SLOT_PATH, fingerprint_text(entry->path));
-        is_claimed = tree_write(round->results, note, entry->path, strlen(entry->path), &error);
+        is_claimed = tree_write(round->results, record, entry->path, strlen(entry->path), &error);
     }
     if (!is_claimed)
         leave_out(round, FROM_LINK, STORE_FILE_ERROR, entry->path, "is a link into the pod: %s",
@@ -137,7 +137,7 @@ static bool find_links(struct round *round, struct error *error) {
             tree_walk_skip(walk);
         else if (S_ISLNK(mode))
             claim_link(round, entry);
-        if (!watch_goes_on(round->storage, error))
+        if (!storage_goes_on(round->storage, error))
             return false;
     }
     return true;
@@ -178,7 +178,7 @@ static bool copy_entry(struct round *round, const struct result_entry *entry, st
     // A duplicate that was dropped stays so.
     if (entry->state == RESULT_STORED && (is_same_kind || entry->origin == FROM_WORKDIR))
         return true;
-    if (!tree_copy_file(round->scratch, entry->text, round->results, entry->path, &round->storage->watch,
+    if (!tree_copy_file(round->scratch, entry->text, round->results, entry->path, &round->storage->progress,
                         error))
         return false;
     round->storage->earlier_bytes += entry->size;
@@ -188,14 +188,14 @@ static bool copy_entry(struct round *round, const struct result_entry *entry, st
 
 static bool copy_entries(struct round *round, struct error *error) {
     struct result_entry entry;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
-        if (!ledger_is_marked(round->ledger, entry.path) || !is_in_turn(round, &entry))
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);) {
+        if (!upload_index_is_marked(round->uploads, entry.path) || !is_in_turn(round, &entry))
             continue;
         if (entry.state != RESULT_STORED && !attempt_is_latest(round->storage, round->attempt, error))
             return false;
         if (copy_entry(round, &entry, error)) {
             entry.state = RESULT_STORED;
-            if (!ledger_put(round->ledger, &entry, error))
+            if (!upload_index_put(round->uploads, &entry, error))
                 return false;
         } else if (error->code == STORE_CANCELLED) {
             return false;
@@ -212,7 +212,7 @@ static bool remove_deleted(struct round *round, struct error *error) {
     struct result_entry entry;
     for (bool has_removed = true; has_removed;) {
         has_removed = false;
-        for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
+        for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);) {
             struct stat status;
             struct error ignored;
             if (!is_deleted(round, &entry))
@@ -225,7 +225,7 @@ static bool remove_deleted(struct round *round, struct error *error) {
                 continue;
             has_removed |= is_our_copy && tree_remove(round->results, entry.path, &ignored);
             entry.state = RESULT_FORGOTTEN;
-            if (!ledger_put(round->ledger, &entry, error))
+            if (!upload_index_put(round->uploads, &entry, error))
                 return false;
         }
     }
@@ -236,12 +236,13 @@ static bool remove_deleted(struct round *round, struct error *error) {
 static bool copy_changes(struct round *round, struct error *error) {
     autofree char *what = text_format("files of the pod to %s", source_name(&round->storage->setup->results));
     if (round->has_pending)
-        watch_transfer(round->storage, what, 0);
+        storage_announce(round->storage, what, 0);
     if (!copy_entries(round, error) || !remove_deleted(round, error))
         return false;
     struct result_entry entry;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
-        if (S_ISDIR(entry.mode) && ledger_is_marked(round->ledger, entry.path) && is_in_turn(round, &entry))
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);)
+        if (S_ISDIR(entry.mode) && upload_index_is_marked(round->uploads, entry.path) &&
+            is_in_turn(round, &entry))
             entry_apply(round, &entry);
     return true;
 }
@@ -252,7 +253,7 @@ bool volume_store(struct round *round, struct error *error) {
     if (!attempt_is_latest(round->storage, round->attempt, error) ||
         (takes_links && !find_links(round, error)))
         return false;
-    if (!round_open_ledger(round, error)) { // some volumes let only the learner's user write
+    if (!round_open_index(round, error)) { // some volumes let only the learner's user write
         leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);
         return true;
     }

@@ -10,7 +10,7 @@
 
 #define SYNC_PATIENCE SECONDS(30)
 #define TRIES_WHILE_CHANGING 3
-#define GREETED_NOTE "greeted"
+#define GREETED_FILE "greeted"
 
 struct storage *storage_open(const struct storage_options *options) {
     // The learner may be another user, and must be able to change what is loaded for it.
@@ -24,17 +24,17 @@ struct storage *storage_open(const struct storage_options *options) {
 }
 
 // Only once for a pod: a helper that restarts beside a running command must not wait for the store.
-static bool greet_results(struct storage *storage, int64_t *receipt, struct error *error) {
-    autojson *note = NULL;
-    if (!note_read(storage, NOTE_IN_POD, GREETED_NOTE, &note, error))
+static bool check_results_once(struct storage *storage, int64_t *receipt, struct error *error) {
+    autojson *metadata = NULL;
+    if (!metadata_read(storage, METADATA_IN_POD, GREETED_FILE, &metadata, error))
         return false;
-    *receipt = json_integer_at(note, "receipt");
-    if (note)
+    *receipt = json_integer_at(metadata, "receipt");
+    if (metadata)
         return true;
     return results_check(storage, error) &&
            (!runs_command(storage) || receipt_read(storage, receipt, error)) &&
-           note_write(storage, NOTE_IN_POD, GREETED_NOTE, JSON_OBJECT({"receipt", json_integer(*receipt)}),
-                      error);
+           metadata_write(storage, METADATA_IN_POD, GREETED_FILE,
+                          JSON_OBJECT({"receipt", json_integer(*receipt)}), error);
 }
 
 // The learners mount these two as subPaths. The kubelet would make them as root, with the mode of the
@@ -53,15 +53,15 @@ static bool make_workspace_folders(const struct storage *storage, struct error *
 
 bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble) {
     struct error error = {0};
-    watch_start(storage, 0);
+    storage_begin_call(storage, 0);
     if (!runs_command(storage) && !make_workspace_folders(storage, &error))
-        return watch_finish(storage, false, REASON_LOAD_FAILED, &error, trouble);
+        return storage_end_call(storage, false, REASON_LOAD_FAILED, &error, trouble);
     // The results come first, so that a wrong key is not found only after a long download.
-    if (!greet_results(storage, receipt, &error)) {
+    if (!check_results_once(storage, receipt, &error)) {
         source_explain(&storage->setup->results, "write results to", &error);
-        return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
+        return storage_end_call(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
-    return watch_finish(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
+    return storage_end_call(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
 }
 
 // The agent made this pod's log folder, as the command's user.
@@ -78,7 +78,7 @@ static bool restore_checkpoints(struct storage *storage, struct checkpoints *che
     storage->is_explained = false;
     while (
         !checkpoints_prepare(checkpoints, &host, order, overrides_modes || is_commands_user(storage), error))
-        if (!watch_may_retry(storage, error))
+        if (!storage_may_retry(storage, error))
             return !storage->is_explained &&
                    source_explain(&storage->setup->results, "restore checkpoints from", error);
     return true;
@@ -88,21 +88,21 @@ bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, c
                      bool overrides_modes, struct trouble *trouble) {
     int64_t attempt = order->attempt;
     struct error error = {0};
-    watch_start(storage, 0);
+    storage_begin_call(storage, 0);
     if (!attempt_mark(storage, attempt, &error)) {
         source_explain(&storage->setup->results, "write results to", &error);
-        return watch_finish(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
+        return storage_end_call(storage, false, REASON_RESULTS_UNWRITABLE, &error, trouble);
     }
     bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
                        results_prepare(storage, attempt, &error);
-    return watch_finish(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
+    return storage_end_call(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);
 }
 
 bool storage_sync(struct storage *storage, int64_t attempt, struct trouble *trouble) {
     struct error error = {0};
-    watch_start(storage, SYNC_PATIENCE);
+    storage_begin_call(storage, SYNC_PATIENCE);
     bool is_synced = results_upload(storage, attempt, UPLOAD_PERIODIC, &error);
-    watch_finish(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
+    storage_end_call(storage, is_synced, REASON_STORE_FAILED, &error, trouble);
     trouble->is_final = false;
     return is_synced;
 }
@@ -132,7 +132,7 @@ static bool flush_checkpoints(struct storage *storage, struct checkpoints *check
             log_warning("leaving the checkpoints in the workspace", "cause", error->message);
             break;
         }
-        if (tries == TRIES_WHILE_CHANGING || !watch_may_retry(storage, error))
+        if (tries == TRIES_WHILE_CHANGING || !storage_may_retry(storage, error))
             return source_explain(&storage->setup->results, "store the checkpoints in", error);
     }
     return true;
@@ -172,7 +172,7 @@ int64_t storage_outage_limit(const struct helper_setup *setup) {
 // gets time to mend that, though not without end, since the pod may hold GPUs.
 static bool finish_last_upload(struct storage *storage, bool is_stored, const struct error *error,
                                struct trouble *trouble) {
-    watch_finish(storage, is_stored, REASON_STORE_FAILED, error, trouble);
+    storage_end_call(storage, is_stored, REASON_STORE_FAILED, error, trouble);
     if (is_stored || !may_be_mended(error) || !has_results_bucket(storage)) {
         storage->refused_until = 0;
         return is_stored;
@@ -198,7 +198,7 @@ bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int
     struct error error = {0};
     // A store that stays down counts in the end as one that refuses, since the pod may hold GPUs.
     int64_t outage = storage_outage_limit(storage->setup);
-    watch_start(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
+    storage_begin_call(storage, storage->is_store_down ? LESSER(outage, SYNC_PATIENCE) : outage);
     bool is_flushed = flush(storage, checkpoints, attempt, ending, command, &error);
     storage->is_store_down = !is_flushed && error.code == STORE_OUTAGE;
     return finish_last_upload(storage, is_flushed, &error, trouble);
@@ -206,19 +206,19 @@ bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int
 
 bool storage_store_workdir(struct storage *storage, int64_t attempt) {
     struct error error = {0};
-    watch_start(storage, SYNC_PATIENCE);
+    storage_begin_call(storage, SYNC_PATIENCE);
     bool is_stored = results_upload(storage, attempt, UPLOAD_WORKDIR, &error);
     if (!is_stored && error.code != STORE_CANCELLED)
-        watch_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",
-                   error.message);
-    watch_finish(storage, true, NULL, &error, &(struct trouble){0});
+        storage_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",
+                     error.message);
+    storage_end_call(storage, true, NULL, &error, &(struct trouble){0});
     return is_stored || error.code != STORE_CANCELLED;
 }
 
 bool storage_store_workspace(struct storage *storage, struct checkpoints *checkpoints,
                              struct trouble *trouble) {
     struct error error = {0};
-    watch_start(storage, 0);
+    storage_begin_call(storage, 0);
     struct checkpoints_host host = checkpoints_host_of(storage);
     bool is_stored = (checkpoints_store_workspace(checkpoints, &host, &error) ||
                       source_explain(&storage->setup->results, "store the checkpoints in", &error)) &&

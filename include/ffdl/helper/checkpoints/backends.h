@@ -3,6 +3,6 @@
 
 #include <ffdl/helper/checkpoints/local/files.h>
 
-extern const struct home in_bucket, on_volume, nowhere;
+extern const struct backend in_bucket, on_volume, nowhere;
 
 bool store_workspace(struct checkpoints *self, struct error *error); // in the bucket

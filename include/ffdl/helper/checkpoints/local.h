@@ -18,8 +18,8 @@ struct hold {
 };
 
 // What the latest look saw.
-struct sight {
-    uint64_t digest; // of all but logs and restless files
+struct scan_summary {
+    uint64_t digest; // of all but logs and live files
     int64_t newest;  // the latest change of any file, in nanoseconds by the disk's clock
     int64_t changed_bytes;
     bool has_changes;  // since the restore
@@ -37,7 +37,7 @@ struct acceptance {
 struct checkpoints {
     struct checkpoints_options options;
     const struct helper_setup *setup;
-    const struct home *home;
+    const struct backend *backend;
     const struct checkpoints_host *host;
     struct folders folders;
     struct history history;
@@ -45,15 +45,15 @@ struct checkpoints {
 
     // Of the attempt.
     char *roster;
-    bool is_keeper;   // of the pods that share these folders, this one looks after them
+    bool is_primary;  // of the pods that share these folders, this one scans and stores them
     int64_t sharers;  // how many those are,
     int64_t deciders; // and how many of them must succeed
     int64_t share;    // this pod's number among them
     struct tracker tracker;
-    struct restless restless;
-    struct sight sight;
+    struct live_files live;
+    struct scan_summary summary;
     struct directive directive;
-    struct standing standing;
+    struct cut_status status;
     struct acceptance acceptance;
     struct hold hold;
     int64_t stored_epoch;
@@ -77,14 +77,14 @@ struct checkpoints {
     bool is_untidy;
 };
 
-// Where generations are kept. All but `prepare` and `finish` are called on keepers alone.
-struct home {
+// Where generations are kept. All but `prepare` and `finish` are called on primaries alone.
+struct backend {
     bool (*prepare)(struct checkpoints *self, const struct order *order, struct error *error);
     bool (*scan)(struct checkpoints *self, folders_visit *visit, void *context, struct error *error);
     bool (*hold)(struct checkpoints *self, struct error *error);  // quickly; STORE_CHANGED if it is too late
     bool (*store)(struct checkpoints *self, struct error *error); // what is held
     bool (*commit)(struct checkpoints *self, int32_t cut, struct error *error); // rank 0, once all have
-    bool (*follow)(struct checkpoints *self, struct error *error);              // every keeper, after that
+    bool (*follow)(struct checkpoints *self, struct error *error);              // every primary, after that
     bool (*finish)(struct checkpoints *self, const struct part *ending, struct error *error);
     // Optional, and before the first commit. Makes what the folders hold the next generation.
     struct generation *(*keep_seed)(struct checkpoints *self, int64_t attempt, struct error *error);
@@ -101,6 +101,6 @@ bool ask_agent(const struct checkpoints *self, enum file_operation operation, in
                struct error *error);
 void note_head(struct checkpoints *self); // for the report
 void warn_of_fresh_start(const struct checkpoints *self);
-// A pod that saves nothing tears no save by dying of a stop. On shared folders, only the keeper is known to
+// A pod that saves nothing tears no save by dying of a stop. On shared folders, only the primary is known to
 // save.
 struct part excuse_stop(const struct checkpoints *self, struct part ending);

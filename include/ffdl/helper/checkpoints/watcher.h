@@ -23,10 +23,10 @@ bool watcher_is_superseded(struct watcher *self);
 
 // Between pods. Each `empty` is the caller's to clear.
 void watcher_take_directive(struct watcher *self, const struct directive *directive);
-void watcher_tell_standing(struct watcher *self, struct standing *empty);
+void watcher_tell_status(struct watcher *self, struct cut_status *empty);
 bool watcher_tell_directive(struct watcher *self, size_t rank,
                             struct directive *empty); // false: it leads none
-void watcher_take_standing(struct watcher *self, size_t rank, const struct standing *standing);
+void watcher_take_status(struct watcher *self, size_t rank, const struct cut_status *status);
 
 // ---- On the worker's thread, while no command runs
 

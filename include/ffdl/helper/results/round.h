@@ -37,7 +37,7 @@ struct round {
     int scratch; // -1 if it cannot be opened
     struct ignore_rules excluded;
     struct path_table code; // the loaded files, by path and version
-    struct ledger *ledger;
+    struct upload_index *uploads;
     struct object_store *store; // NULL on a volume
 
     bool is_at_workdir; // it has been scanned, which comes after the results are stored
@@ -50,7 +50,7 @@ struct round {
 
 bool round_open(struct round *round, struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                 struct error *error);
-bool round_open_ledger(struct round *round, struct error *error);
+bool round_open_index(struct round *round, struct error *error);
 void round_close(struct round *round);
 #define autoround CLEANUP(round_close) struct round
 bool is_in_turn(const struct round *round, const struct result_entry *entry); // by is_at_workdir
@@ -73,7 +73,7 @@ bool is_in_the_way(struct round *round, const struct result_entry *entry); // of
 
 // ---- receipt.c
 
-#define STORED_NOTE "stored" // the store pod's
+#define STORED_FILE "stored" // the store pod's
 
 // Once for an attempt.
 bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error);

@@ -6,7 +6,7 @@
 #include <ffdl/helper/storage/session/paths.h>
 
 // What storing results remembers from one round to the next. A helper that restarts can do without.
-struct results_memory {
+struct upload_state {
     int64_t begun_attempt;  // for which earlier ones have been fenced
     int64_t warned_attempt; // of checkpoints in the working folder
     int64_t receipt;        // the attempt for which one has been left
@@ -16,7 +16,7 @@ struct results_memory {
 };
 
 // Of the input that is being copied.
-struct room {
+struct disk_use {
     bool is_in_pod;        // it goes to an emptyDir
     bool may_come;         // it has failed for lack of room that another node, or a later time, may have
     int64_t input_bytes;   // that it adds to the pod's disk
@@ -26,36 +26,37 @@ struct room {
 struct storage {
     struct storage_options options;
     const struct helper_setup *setup;
-    char *member; // "learner-1": names this pod's log folder and notes
+    char *member; // "learner-1": names this pod's log folder and receipts
 
-    struct store_observer watch;
+    struct store_observer progress;
     struct object_store *results; // see results_store
 
     struct transfer transfer;
     int64_t earlier_bytes; // of the transfer, moved by store calls that have returned
     int64_t rate_time, rate_bytes;
-    struct room room;
+    struct disk_use disk_use;
     bool is_retrying;
     bool is_explained; // the last failure names its source already
-    struct results_memory results_memory;
+    struct upload_state upload_state;
     int64_t refused_until; // when the last upload is given up, once the bucket has refused it
     bool is_store_down;    // the last flush waited for it in vain
 };
 
 // ---- progress.c: progress, retries and cancellation
 
-void watch_start(struct storage *storage, int64_t patience);
+void storage_begin_call(struct storage *storage, int64_t patience);
 // Ends a public call: clears what the observer was told, and turns a failure into a trouble.
-bool watch_finish(struct storage *storage, bool succeeded, const char *reason, const struct error *error,
-                  struct trouble *trouble);
-void watch_transfer(struct storage *storage, const char *what, int64_t total_bytes); // NULL: none is awaited
-void watch_waiting(struct storage *storage, const char *reason, const char *message);
+bool storage_end_call(struct storage *storage, bool succeeded, const char *reason, const struct error *error,
+                      struct trouble *trouble);
+void storage_announce(struct storage *storage, const char *what,
+                      int64_t total_bytes); // NULL: none is awaited
+void storage_set_waiting(struct storage *storage, const char *reason, const char *message);
 // For status.warnings. A later one of the same reason replaces it.
-PRINTF_LIKE(3) void watch_warn(struct storage *storage, const char *reason, const char *format, ...);
-bool watch_goes_on(struct storage *storage, struct error *error); // false once cancelled
-bool watch_pause(struct storage *storage, int64_t duration, struct error *error);
+PRINTF_LIKE(3) void storage_warn(struct storage *storage, const char *reason, const char *format, ...);
+bool storage_goes_on(struct storage *storage, struct error *error); // false once cancelled
+bool storage_pause(struct storage *storage, int64_t duration, struct error *error);
 // After a failure: whether it passes, and the pause before the next try was not cancelled.
-bool watch_may_retry(struct storage *storage, struct error *error);
+bool storage_may_retry(struct storage *storage, struct error *error);
 
 // ---- stores.c
 
@@ -78,5 +79,6 @@ int open_state_folder(const struct storage *storage, struct error *error);
 
 // ---- disk_space.c
 
-bool room_check(void *context, int folder, int64_t bytes, struct error *error); // the context is the storage
-int64_t room_to_replace(int folder, const char *path, int64_t size); // less that of the file that is there
+bool disk_has_room(void *context, int folder, int64_t bytes,
+                   struct error *error);                         // the context is the storage
+int64_t disk_growth(int folder, const char *path, int64_t size); // less that of the file that is there

@@ -10,7 +10,7 @@ static bool store_cut(struct checkpoints *self, struct error *error) {
     struct hold *hold = &self->hold;
     return hold_upload(self, error) &&
            history_put_part(&self->history, hold->cut, &hold->part, &hold->changes, error) &&
-           memory_save(self, error);
+           saved_state_write(self, error);
 }
 
 static bool commit_cut(struct checkpoints *self, int32_t cut, struct error *error) {
@@ -49,7 +49,7 @@ static bool store_held_save(struct checkpoints *self, const struct part *part, s
     struct hold *hold = &self->hold;
     if (hold->cut && !part->has_succeeded && !part->accepted && (part->was_killed || !self->is_leaving)) {
         if (store_cut(self, error))
-            self->standing.stored = hold->cut;
+            self->status.stored = hold->cut;
         else if (error->code != STORE_CHANGED)
             return false;
     }
@@ -63,7 +63,7 @@ static bool store_final_part(struct checkpoints *self, struct part part, struct 
         return false;
     part = is_shared(self) || self->folders.obstacle ? part : excuse_stop(self, part);
     part.roster = self->history.commit.roster;
-    part.stored = self->standing.stored;
+    part.stored = self->status.stored;
     tracker_changes(&self->tracker, (int32_t)GREATER(self->directive.committed, self->history.commit.cut),
                     &hold->changes);
     bool is_stored =
@@ -86,7 +86,7 @@ static bool store_what_sharers_left(struct checkpoints *self, struct error *erro
     const struct commit *commit = &self->history.commit;
     struct part joined;
     bool have_all_ended;
-    return !memory_inherit(self, &joined, &have_all_ended) || commit->is_sealed ||
+    return !saved_state_inherit(self, &joined, &have_all_ended) || commit->is_sealed ||
            self->tracker.attempt != commit->attempt || store_final_part(self, joined, error);
 }
 
@@ -101,7 +101,7 @@ static bool commit_held_save(struct checkpoints *self, const struct part *ending
 
 static bool finish(struct checkpoints *self, const struct part *ending, struct error *error) {
     if (!is_shared(self))
-        return store_final_part(self, *ending, error) && memory_save(self, error) && seal(self, error);
+        return store_final_part(self, *ending, error) && saved_state_write(self, error) && seal(self, error);
     // An ending that is missing would pass for a lost pod's, so the bucket's refusal must not hold it back.
     struct error refusal;
     if (!commit_held_save(self, ending, &refusal))
@@ -116,12 +116,12 @@ static bool finish(struct checkpoints *self, const struct part *ending, struct e
     if (!history_join(&self->history, self->roster, error))
         return false;
     return !self->history.commit.version ||
-           (store_what_sharers_left(self, error) && memory_save(self, error) && seal(self, error));
+           (store_what_sharers_left(self, error) && saved_state_write(self, error) && seal(self, error));
 }
 
 // What the folders hold becomes generation 0. That less `left_out`, if anything is, becomes the next.
-static bool found(struct checkpoints *self, int64_t attempt, const struct texts *left_out,
-                  struct error *error) {
+static bool create_history(struct checkpoints *self, int64_t attempt, const struct texts *left_out,
+                           struct error *error) {
     struct hold *hold = &self->hold;
     if (!take_baseline(self, NULL, error))
         return false;
@@ -130,28 +130,29 @@ static bool found(struct checkpoints *self, int64_t attempt, const struct texts 
     FOR_EACH (entry, self->tracker.files)
         entry->attempt = (int32_t)attempt;
     tracker_changes(&self->tracker, -1, &hold->changes);
-    bool is_founded = (hold->changes.count == 0 || hold_upload(self, error)) &&
-                      history_found(&self->history, attempt, &hold->changes, time_now(), error);
+    bool is_created = (hold->changes.count == 0 || hold_upload(self, error)) &&
+                      history_create(&self->history, attempt, &hold->changes, time_now(), error);
     FOR_EACH (entry, hold->changes)
         FOR_EACH (folder, *left_out)
             if (path_is_within(entry->path, *folder))
                 entry_drop(entry);
     listing_compact(&hold->changes);
-    is_founded = is_founded && (left_out->count == 0 ||
-                                history_found(&self->history, attempt, &hold->changes, time_now(), error));
+    is_created = is_created && (left_out->count == 0 ||
+                                history_create(&self->history, attempt, &hold->changes, time_now(), error));
     hold_release(hold);
-    return is_founded;
+    return is_created;
 }
 
 static struct generation *keep_seed(struct checkpoints *self, int64_t attempt, struct error *error) {
-    return found(self, attempt, &(struct texts){0}, error) ? commit_head(&self->history.commit) : NULL;
+    return create_history(self, attempt, &(struct texts){0}, error) ? commit_head(&self->history.commit)
+                                                                    : NULL;
 }
 
 // The seed may have made the first generations itself.
 static bool start_history(struct checkpoints *self, int64_t attempt, struct error *error) {
     autotexts left_out = {0};
     return self->host->seed(self->host->context, self, attempt, &left_out, error) &&
-           (self->history.commit.generations.count > 0 || found(self, attempt, &left_out, error));
+           (self->history.commit.generations.count > 0 || create_history(self, attempt, &left_out, error));
 }
 
 // An attempt that was prepared for other pods has never run, so it has left nothing.
@@ -191,13 +192,13 @@ static bool await_leader(struct checkpoints *self, struct error *error) {
 }
 
 static bool prepare(struct checkpoints *self, const struct order *order, struct error *error) {
-    if (!self->is_keeper)
+    if (!self->is_primary)
         return true;
     if (!(self->news.rank == 0 ? begin(self, order, error) : await_leader(self, error)))
         return false;
     // A workspace that is half restored must not pass for what an attempt left.
     if (is_shared(self))
-        memory_forget(self);
+        saved_state_forget(self);
     const struct commit *commit = &self->history.commit;
     autolist wanted = {0};
     if (!history_load(&self->history, commit_find(commit, commit->restored), &wanted, error))
@@ -220,16 +221,16 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
 // alone.
 bool store_workspace(struct checkpoints *self, struct error *error) {
     struct history *history = &self->history;
-    self->is_keeper = true;
+    self->is_primary = true;
     if (!history_join(history, NULL, error))
         return false;
     if (history->commit.version)
         return store_what_sharers_left(self, error) && seal(self, error);
-    if (!found(self, 1, &(struct texts){0}, error))
+    if (!create_history(self, 1, &(struct texts){0}, error))
         return false;
     return !commit_head(&history->commit)->listing ||
            (history_begin(history, 1, NULL, 1, 1, error) && history_tidy(history, error));
 }
 
-const struct home in_bucket = {prepare,    scan_directly, hold_files, store_cut,
-                               commit_cut, follow_commit, finish,     keep_seed};
+const struct backend in_bucket = {prepare,    scan_directly, hold_files, store_cut,
+                                  commit_cut, follow_commit, finish,     keep_seed};

@@ -11,4 +11,4 @@ static bool finish_in_pod(struct checkpoints *self, const struct part *ending, s
     return take_final_cut(self, &(struct part){.rank = ending->rank}, error);
 }
 
-const struct home nowhere = {.prepare = prepare_in_pod, .scan = scan_directly, .finish = finish_in_pod};
+const struct backend nowhere = {.prepare = prepare_in_pod, .scan = scan_directly, .finish = finish_in_pod};

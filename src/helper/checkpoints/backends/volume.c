@@ -52,10 +52,10 @@ static bool keeps_fallback(const struct checkpoints *self) {
            text_equal(commit_head(&self->history.commit)->confirmed_by, CONFIRMED_BY_QUIET);
 }
 
-// Each keeper does so for its own folder, once all have their snapshots.
+// Each primary does so for its own folder, once all have their snapshots.
 static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *error) {
     struct commit *commit = &self->history.commit;
-    if (!self->is_keeper || cut <= commit->cut || cut != self->standing.stored)
+    if (!self->is_primary || cut <= commit->cut || cut != self->status.stored)
         return true;
     int64_t before = commit->head;
     commit_add(commit, self->snapshot);
@@ -65,20 +65,20 @@ static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *
     commit->save_gap = self->coordinator.save_gap;
     if (self->news.rank == 0)
         note_head(self);
-    return write_commit(self, error) && memory_save(self, error);
+    return write_commit(self, error) && saved_state_write(self, error);
 }
 
 static bool hold(struct checkpoints *self, struct error *error) {
-    struct sight sight;
+    struct scan_summary summary;
     if (!adopt_snapshot(self, (int32_t)self->directive.committed, error) ||
         !tell_agent(self, FILES_LINK, next_number(&self->history.commit), head_snapshot(self), error) ||
-        !survey(self, 0, &sight, NULL, error))
+        !survey(self, 0, &summary, NULL, error))
         return false;
     record_clear(&generation_type, &self->snapshot);
     self->snapshot = describe(self, &self->hold.part, self->hold.digest);
     self->snapshot.confirmed_by = text_copy(self->hold.part.confirmed_by);
     listing_free(&self->tracker.deletions);
-    return sight.digest == self->hold.digest || store_fail(error, STORE_CHANGED, "the next save has begun");
+    return summary.digest == self->hold.digest || store_fail(error, STORE_CHANGED, "the next save has begun");
 }
 
 static bool discard_older(const struct checkpoints *self, struct error *error) {
@@ -100,7 +100,7 @@ struct generation *add_what_is_left(struct checkpoints *self, struct part part, 
     struct commit *commit = &self->history.commit;
     if (!take_final_cut(self, &part, error))
         return NULL;
-    struct generation left = describe(self, &part, self->sight.digest), *head = commit_head(commit);
+    struct generation left = describe(self, &part, self->summary.digest), *head = commit_head(commit);
     if (head && text_equal(head->listing, left.listing)) {
         record_clear(&generation_type, &left);
         return head;
@@ -128,7 +128,7 @@ static bool seal(struct checkpoints *self, struct error *error) {
     struct part joined;
     self->news.is_over = self->sharers == self->news.pods && have_sharers_ended(self, &joined);
     if (!self->news.is_over || (joined.was_killed && !joined.has_succeeded) ||
-        !memory_inherit(self, &joined, &self->news.is_over))
+        !saved_state_inherit(self, &joined, &self->news.is_over))
         return true;
     if (!history_join(&self->history, self->roster, error) || !commit->version ||
         !add_what_is_left(self, joined, error))
@@ -147,10 +147,10 @@ static bool finish(struct checkpoints *self, const struct part *ending, struct e
     hold_release(&self->hold);
     bool is_adopted = adopt_snapshot(self, (int32_t)self->directive.committed, &cause);
     if (!ending_save(self, ending, &cause) || !is_adopted ||
-        (self->is_keeper && !take_final_cut(self, &(struct part){0}, &cause)) || !seal(self, &cause))
+        (self->is_primary && !take_final_cut(self, &(struct part){0}, &cause)) || !seal(self, &cause))
         log_warning("cannot finish the record of the checkpoints", "cause", cause.message);
     return cause.code != STORE_CANCELLED || store_fail(error, STORE_CANCELLED, "cancelled");
 }
 
-const struct home on_volume = {prepare_volume, scan_by_agent, hold,   store,
-                               adopt_snapshot, follow_commit, finish, keep_seed_on_volume};
+const struct backend on_volume = {prepare_volume, scan_by_agent, hold,   store,
+                                  adopt_snapshot, follow_commit, finish, keep_seed_on_volume};

@@ -1,4 +1,4 @@
-// What the files of the home `on_volume` share.
+// What the files of the backend `on_volume` share.
 #pragma once
 
 #include <ffdl/helper/checkpoints/backends.h>

@@ -60,7 +60,7 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
     struct commit *commit = &self->history.commit;
     struct part ending = {0};
     bool have_all_ended = false;
-    if (!memory_inherit(self, &ending, &have_all_ended) || self->tracker.attempt != commit->attempt)
+    if (!saved_state_inherit(self, &ending, &have_all_ended) || self->tracker.attempt != commit->attempt)
         ending = (struct part){0};
     // Pods on other nodes count too, and only the operator knows how those ended.
     ending.was_killed = (have_all_ended && !source_is_per_node(&self->setup->results))
@@ -96,8 +96,8 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
            (!keeps_two || tell_agent(self, FILES_DISCARD, commit->head, fallback, error));
 }
 
-static bool prepare_as_keeper(struct checkpoints *self, const struct order *order, int results,
-                              struct error *error) {
+static bool prepare_as_primary(struct checkpoints *self, const struct order *order, int results,
+                               struct error *error) {
     struct commit *commit = &self->history.commit;
     autotexts none = {0};
     if (!history_join(&self->history, NULL, error))
@@ -115,27 +115,27 @@ static bool prepare_as_keeper(struct checkpoints *self, const struct order *orde
     if (!text_equal(commit->roster, order->roster) &&
         (!begin(self, order, error) || (commit->is_going_back && !bring_back_head(self, error))))
         return false;
-    memory_forget(self);
+    saved_state_forget(self);
     return take_baseline(self, NULL, error);
 }
 
 // Some volumes let only the learner's user in. Training goes on there, as it does on a full one.
 bool prepare_volume(struct checkpoints *self, const struct order *order, struct error *error) {
     struct error cause;
-    if (!self->is_keeper)
+    if (!self->is_primary)
         return true;
     autoclose int results = open_folder_safely(self->setup->result_dir, false, &cause);
     autotemp probe = {0};
     if (results >= 0 && temp_file_open(&probe, results, COMMITS_FOLDER "probe", 0666, &cause)) {
         temp_file_discard(&probe);
-        return prepare_as_keeper(self, order, results, error);
+        return prepare_as_primary(self, order, results, error);
     }
     warn(self, REASON_CHECKPOINT_BEHIND,
          "No save can be kept safe from a crash in the next: %s. Let the helper's user write there, or set "
          "runAsUser "
          "in podTemplate.",
          cause.message);
-    self->is_keeper = false;
+    self->is_primary = false;
     self->share = self->sharers;
     return self->host->seed(self->host->context, self, order->attempt, &(struct texts){0}, error);
 }

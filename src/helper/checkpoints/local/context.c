@@ -104,7 +104,7 @@ void warn_of_fresh_start(const struct checkpoints *self) {
 }
 
 struct part excuse_stop(const struct checkpoints *self, struct part ending) {
-    if (self->was_only_stopped && !(is_shared(self) ? self->is_keeper : self->has_saved)) {
+    if (self->was_only_stopped && !(is_shared(self) ? self->is_primary : self->has_saved)) {
         ending.was_killed = false;
         ending.was_evicted = self->is_leaving;
     }

@@ -27,7 +27,7 @@ static bool needs_upload(const struct entry *entry) {
 }
 
 static bool may_move(const struct checkpoints *self, const struct entry *entry) {
-    return entry_is_log(entry) || restless_is_exempt(&self->restless, entry->path);
+    return entry_is_log(entry) || live_files_is_exempt(&self->live, entry->path);
 }
 
 static bool is_intact(const struct checkpoints *self, const struct entry *entry, int file) {
@@ -129,7 +129,7 @@ bool hold_files(struct checkpoints *self, struct error *error) {
     }
     FOR_EACH (file, hold->descriptors) {
         struct entry *entry = &hold->changes.items[file - hold->descriptors.items];
-        bool needs_copy = entry->is_rewritten || restless_is_exempt(&self->restless, entry->path);
+        bool needs_copy = entry->is_rewritten || live_files_is_exempt(&self->live, entry->path);
         if (*file >= 0 && needs_copy && !replace_with_copy(self, entry, file, error))
             return false;
     }

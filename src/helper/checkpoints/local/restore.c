@@ -172,12 +172,12 @@ bool prune_files(struct checkpoints *self, const struct generation *generation, 
     struct listing *files = &self->tracker.files;
     for (struct entry *entry = files->items + files->count; files->items && entry-- > files->items;) {
         if (entry->cut > cut || listing_find(&kept, entry->path) || has_content(&kept, entry->path) ||
-            restless_is_exempt(&self->restless, entry->path) || !remove_version(self, entry))
+            live_files_is_exempt(&self->live, entry->path) || !remove_version(self, entry))
             continue;
-        self->sight.digest -= entry_is_log(entry) ? 0 : entry->version;
+        self->summary.digest -= entry_is_log(entry) ? 0 : entry->version;
         self->acceptance.digest -= entry_is_log(entry) ? 0 : entry->version;
         entry_drop(entry);
     }
     listing_compact(files);
-    return memory_save(self, error);
+    return saved_state_write(self, error);
 }

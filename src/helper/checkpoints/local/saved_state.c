@@ -1,4 +1,4 @@
-// What a pod has written down of its checkpoints. The keeper of shared folders keeps it beside them, where
+// What a pod has written down of its checkpoints. The primary of shared folders keeps it beside them, where
 // the pod that comes after it can go on.
 #include <ffdl/helper/checkpoints/local/saved_state.h>
 #include <ffdl/helper/storage/session/paths.h>
@@ -7,28 +7,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MEMORY_VERSION 1
-#define MEMORY_IN_POD "storage-checkpoints"
-#define MEMORY_ON_VOLUME NOTES_FOLDER "/checkpoint-files"
-#define ENDINGS_FOLDER NOTES_FOLDER "/endings"
+#define STATE_VERSION 1
+#define STATE_IN_POD "storage-checkpoints"
+#define STATE_ON_VOLUME METADATA_FOLDER "/checkpoint-files"
+#define ENDINGS_FOLDER METADATA_FOLDER "/endings"
 
-static int open_home(const struct checkpoints *self, bool is_on_volume, struct error *error) {
+static int open_folder(const struct checkpoints *self, bool is_on_volume, struct error *error) {
     return is_on_volume ? open_folder_safely(self->setup->result_dir, false, error)
                         : tree_open_root(self->options.state_dir, true, error);
 }
 
-static bool write_memory(const struct checkpoints *self, bool is_on_volume, json_object *header,
-                         bool has_files, struct error *error) {
+static bool write_state(const struct checkpoints *self, bool is_on_volume, json_object *header,
+                        bool has_files, struct error *error) {
     autojson *owned = header;
-    json_set(owned, "version", json_integer(MEMORY_VERSION));
-    autoclose int home = open_home(self, is_on_volume, error);
-    autotemp draft = {0};
+    json_set(owned, "version", json_integer(STATE_VERSION));
+    autoclose int folder = open_folder(self, is_on_volume, error);
+    autotemp temp = {0};
     const struct listing *listings[] = {has_files ? &self->tracker.files : NULL, &self->tracker.deletions,
                                         NULL};
-    return home >= 0 &&
-           temp_file_open(&draft, home, is_on_volume ? MEMORY_ON_VOLUME : MEMORY_IN_POD, 0666, error) &&
-           listing_write(draft.descriptor, owned, listings, &(uint64_t){0}, error) &&
-           temp_file_commit(&draft, 0, error);
+    return folder >= 0 &&
+           temp_file_open(&temp, folder, is_on_volume ? STATE_ON_VOLUME : STATE_IN_POD, 0666, error) &&
+           listing_write(temp.descriptor, owned, listings, &(uint64_t){0}, error) &&
+           temp_file_commit(&temp, 0, error);
 }
 
 static json_object *describe_folders(const struct checkpoints *self) {
@@ -41,27 +41,27 @@ static json_object *describe_folders(const struct checkpoints *self) {
         {"confirmedBy", json_text(acceptance->confirmed_by)}, {"isAgreed", json_flag(acceptance->is_agreed)});
 }
 
-bool memory_save(struct checkpoints *self, struct error *error) {
+bool saved_state_write(struct checkpoints *self, struct error *error) {
     json_object *own = describe_folders(self);
     json_set(own, "rank", json_integer(self->news.rank));
     json_set(own, "pods", json_integer(self->news.pods));
     json_set(own, "hasSaved", json_flag(self->has_saved));
     json_set(own, "share", json_integer(self->share));
     json_set(own, "commit", record_write(&commit_type, &self->history.commit));
-    bool keeps_shared = is_shared(self) && self->is_keeper && self->history.commit.version;
-    return write_memory(self, false, own, !is_shared(self), error) &&
-           (!keeps_shared || write_memory(self, true, describe_folders(self), true, error));
+    bool keeps_shared = is_shared(self) && self->is_primary && self->history.commit.version;
+    return write_state(self, false, own, !is_shared(self), error) &&
+           (!keeps_shared || write_state(self, true, describe_folders(self), true, error));
 }
 
-static json_object *read_memory(struct checkpoints *self, bool is_on_volume) {
+static json_object *read_state(struct checkpoints *self, bool is_on_volume) {
     struct error ignored;
-    autoclose int home = open_home(self, is_on_volume, &ignored);
+    autoclose int folder = open_folder(self, is_on_volume, &ignored);
     autoclose int file =
-        tree_open_file(home, is_on_volume ? MEMORY_ON_VOLUME : MEMORY_IN_POD, NULL, &ignored);
+        tree_open_file(folder, is_on_volume ? STATE_ON_VOLUME : STATE_IN_POD, NULL, &ignored);
     autojson *header = NULL;
     autolist entries = {0};
     if (file < 0 || !listing_read(file, &header, &entries, &ignored) ||
-        json_integer_at(header, "version") != MEMORY_VERSION)
+        json_integer_at(header, "version") != STATE_VERSION)
         return NULL;
     tracker_free(&self->tracker);
     self->tracker = (struct tracker){(int32_t)json_integer_at(header, "attempt"), 0,
@@ -83,15 +83,15 @@ static json_object *read_memory(struct checkpoints *self, bool is_on_volume) {
     return STEAL(header);
 }
 
-bool memory_load(struct checkpoints *self) {
-    autojson *own = read_memory(self, false);
+bool saved_state_load(struct checkpoints *self) {
+    autojson *own = read_state(self, false);
     if (!own)
         return false;
     text_replace(&self->roster, json_text_at(own, "roster"));
     self->sharers = json_integer_at(own, "sharers");
     self->deciders = json_integer_at(own, "deciders");
     self->share = json_integer_at(own, "share");
-    self->is_keeper = self->share == 0;
+    self->is_primary = self->share == 0;
     self->has_saved = json_flag_at(own, "hasSaved");
     self->news.rank = json_integer_at(own, "rank");
     self->news.pods = json_integer_at(own, "pods");
@@ -99,15 +99,15 @@ bool memory_load(struct checkpoints *self) {
     record_read(&commit_type, &self->history.commit, json_member(own, "commit"));
     if (!is_shared(self))
         self->tracker.rank = (int32_t)self->news.rank;
-    else if (self->is_keeper)
-        json_release(&(json_object *){read_memory(self, true)});
+    else if (self->is_primary)
+        json_release(&(json_object *){read_state(self, true)});
     return true;
 }
 
-bool memory_inherit(struct checkpoints *self, struct part *ending, bool *have_all_ended) {
-    autojson *shared = read_memory(self, true);
+bool saved_state_inherit(struct checkpoints *self, struct part *ending, bool *have_all_ended) {
+    autojson *shared = read_state(self, true);
     struct error ignored;
-    autoclose int results = open_home(self, true, &ignored);
+    autoclose int results = open_folder(self, true, &ignored);
     if (!shared)
         return false;
     *have_all_ended =
@@ -116,11 +116,11 @@ bool memory_inherit(struct checkpoints *self, struct part *ending, bool *have_al
     return true;
 }
 
-void memory_forget(struct checkpoints *self) {
+void saved_state_forget(struct checkpoints *self) {
     struct error ignored;
-    autoclose int results = open_home(self, true, &ignored);
+    autoclose int results = open_folder(self, true, &ignored);
     self->tracker.attempt = 0;
-    if (results >= 0 && write_memory(self, true, describe_folders(self), true, &ignored))
+    if (results >= 0 && write_state(self, true, describe_folders(self), true, &ignored))
         tree_remove(results, ENDINGS_FOLDER, &ignored);
 }
 
@@ -129,7 +129,7 @@ static char *ending_path(const char *roster, int64_t share) {
 }
 
 bool ending_save(struct checkpoints *self, const struct part *ending, struct error *error) {
-    autoclose int results = open_home(self, true, error);
+    autoclose int results = open_folder(self, true, error);
     autofree char *path = ending_path(self->roster, self->share);
     struct part excused = excuse_stop(self, *ending);
     autojson *json = record_write(&part_type, &excused);
@@ -162,6 +162,6 @@ bool endings_join(int results, const char *roster, int64_t sharers, int64_t deci
 
 bool have_sharers_ended(const struct checkpoints *self, struct part *joined) {
     struct error ignored;
-    autoclose int results = open_home(self, true, &ignored);
+    autoclose int results = open_folder(self, true, &ignored);
     return endings_join(results, self->roster, self->sharers, self->deciders, joined);
 }

@@ -11,7 +11,7 @@
 struct survey {
     struct checkpoints *self;
     int64_t now;
-    struct sight *sight;
+    struct scan_summary *summary;
     struct listing *found;
     size_t count;
 };
@@ -23,7 +23,7 @@ int64_t quiet_of(const struct checkpoints *self) {
 static bool visit(void *context, const struct entry *entry, int64_t changed, struct error *error) {
     struct survey *survey = context;
     struct checkpoints *self = survey->self;
-    struct sight *sight = survey->sight;
+    struct scan_summary *summary = survey->summary;
     if (++survey->count > LISTING_LIMIT)
         return store_fail(error, STORE_INVALID, "the checkpoints are over the limit of %d files",
                           LISTING_LIMIT);
@@ -31,21 +31,21 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
         listing_add(survey->found, entry);
     const struct entry *known = listing_find(&self->tracker.files, entry->path);
     if (entry_is_log(entry)) {
-        sight->has_new_logs |=
+        summary->has_new_logs |=
             !known || known->version != entry->version || known->cut > self->directive.committed;
         return true;
     }
     if (S_ISREG(entry->mode)) {
-        if (survey->now && changed > self->sight.newest)
-            restless_note_change(&self->restless, entry, survey->now, quiet_of(self));
-        sight->newest = GREATER(sight->newest, changed);
-        if (restless_is_exempt(&self->restless, entry->path))
+        if (survey->now && changed > self->summary.newest)
+            live_files_note_change(&self->live, entry, survey->now, quiet_of(self));
+        summary->newest = GREATER(summary->newest, changed);
+        if (live_files_is_exempt(&self->live, entry->path))
             return true;
     }
-    sight->digest += entry->version;
+    summary->digest += entry->version;
     if (!S_ISDIR(entry->mode) && (!known || known->cut > 0 || known->version != entry->version)) {
-        sight->has_changes = true;
-        sight->changed_bytes += entry->size;
+        summary->has_changes = true;
+        summary->changed_bytes += entry->size;
     }
     return true;
 }
@@ -54,11 +54,11 @@ bool scan_directly(struct checkpoints *self, folders_visit *visit_entry, void *c
     return folders_scan(&self->folders, true, visit_entry, context, error);
 }
 
-// With `now` 0, no file is suspected of restlessness.
-bool survey(struct checkpoints *self, int64_t now, struct sight *sight, struct listing *found,
+// With `now` 0, no file is taken for a live one.
+bool survey(struct checkpoints *self, int64_t now, struct scan_summary *summary, struct listing *found,
             struct error *error) {
-    *sight = (struct sight){0};
-    if (!self->home->scan(self, visit, &(struct survey){self, now, sight, found}, error))
+    *summary = (struct scan_summary){0};
+    if (!self->backend->scan(self, visit, &(struct survey){self, now, summary, found}, error))
         return false;
     if (found)
         listing_sort(found);
@@ -66,10 +66,10 @@ bool survey(struct checkpoints *self, int64_t now, struct sight *sight, struct l
 }
 
 bool take_baseline(struct checkpoints *self, const struct listing *restored, struct error *error) {
-    struct sight sight;
+    struct scan_summary summary;
     tracker_free(&self->tracker);
     autolist found = {0};
-    if (!survey(self, 0, &sight, &found, error))
+    if (!survey(self, 0, &summary, &found, error))
         return false;
     FOR_EACH (entry, found) {
         const struct entry *stored = restored ? listing_find(restored, entry->path) : NULL;
@@ -80,53 +80,53 @@ bool take_baseline(struct checkpoints *self, const struct listing *restored, str
     }
     self->tracker.files = found;
     found = (struct listing){0};
-    self->sight = (struct sight){sight.digest, sight.newest};
+    self->summary = (struct scan_summary){summary.digest, summary.newest};
     return true;
 }
 
-void note_sight(struct checkpoints *self, const struct sight *sight) {
-    self->standing.epoch += sight->digest != self->sight.digest;
-    self->standing.has_new_logs = sight->has_new_logs && is_in_bucket(self);
-    if (sight->digest != self->sight.digest && sight->has_changes)
+void note_summary(struct checkpoints *self, const struct scan_summary *summary) {
+    self->status.epoch += summary->digest != self->summary.digest;
+    self->status.has_new_logs = summary->has_new_logs && is_in_bucket(self);
+    if (summary->digest != self->summary.digest && summary->has_changes)
         self->news.changed_time = time_now();
     if (self->news.changed_time - self->spell_time >= SYNCS_TO_WAIT * sync_interval(self->setup)) {
         self->spell_time = self->news.changed_time;
         self->busy_spells++;
     }
-    self->has_saved |= sight->has_changes;
-    self->sight = *sight;
+    self->has_saved |= summary->has_changes;
+    self->summary = *summary;
 }
 
 void note_progress(struct checkpoints *self) {
     const struct commit *commit = &self->history.commit;
     const struct generation *restored = commit_find(commit, commit->restored);
-    struct standing *standing = &self->standing;
+    struct cut_status *status = &self->status;
     // The total tells training from other bars, such as that of loading the weights.
-    self->has_stepped |= restored && restored->step > 0 && standing->step > restored->step &&
-                         standing->total_steps == restored->total_steps;
+    self->has_stepped |= restored && restored->step > 0 && status->step > restored->step &&
+                         status->total_steps == restored->total_steps;
     int64_t writers = is_shared(self) ? 1 : GREATER(self->news.pods, 1);
     bool has_saved =
-        self->sight.has_changes && self->sight.changed_bytes >= commit_least_save(commit) / writers;
-    standing->has_progressed |= self->has_stepped || has_saved || self->busy_spells >= SPELLS_OF_TRAINING;
-    self->news.report.has_progressed = standing->has_progressed;
-    self->news.report.is_pending = !is_shared(self) && has_saved && standing->epoch != self->committed_epoch;
+        self->summary.has_changes && self->summary.changed_bytes >= commit_least_save(commit) / writers;
+    status->has_progressed |= self->has_stepped || has_saved || self->busy_spells >= SPELLS_OF_TRAINING;
+    self->news.report.has_progressed = status->has_progressed;
+    self->news.report.is_pending = !is_shared(self) && has_saved && status->epoch != self->committed_epoch;
 }
 
 bool take_final_cut(struct checkpoints *self, struct part *part, struct error *error) {
-    struct sight sight;
+    struct scan_summary summary;
     autolist found = {0};
     // This has the agent open the folders to the helper. One that has gone did so as it went.
     if (is_in_bucket(self) && !ask_agent(self, FILES_FIND_WRITERS, 0, -1, NULL, NULL, error) &&
         error->code == ECANCELED)
         return store_fail(error, STORE_CANCELLED, "cancelled");
-    if (!survey(self, 0, &sight, &found, error))
+    if (!survey(self, 0, &summary, &found, error))
         return false;
-    note_sight(self, &sight);
+    note_summary(self, &summary);
     note_progress(self);
     tracker_cut(&self->tracker, &found, FINAL_CUT);
     const struct acceptance *acceptance = &self->acceptance;
     // Each pod vouches for its own folders. For a shared one, all must have had no file open.
-    bool is_confirmed = acceptance->digest == sight.digest && (acceptance->is_agreed || !is_shared(self));
+    bool is_confirmed = acceptance->digest == summary.digest && (acceptance->is_agreed || !is_shared(self));
     part->accepted = is_confirmed ? acceptance->cut : 0;
     part->confirmed_by = acceptance->confirmed_by;
     part->marker = tracker_marker(&self->tracker);

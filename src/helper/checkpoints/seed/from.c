@@ -16,11 +16,11 @@ struct origin {
     bool is_in_place;       // on a volume: the results themselves hold the head
 };
 
-bool place_checkpoints(struct storage *storage, const struct source *from, const char *folder,
-                       struct error *error) {
+bool load_checkpoint_files(struct storage *storage, const struct source *from, const char *folder,
+                           struct error *error) {
     autofree char *what = text_format("checkpoints from %s", source_name(from));
     autoclose int to = open_folder_safely(folder, true, error);
-    return to >= 0 && place_files(storage, &(struct placing){"checkpoint", what, from, to}, error);
+    return to >= 0 && load_files(storage, &(struct load){"checkpoint", what, from, to}, error);
 }
 
 // The results whose checkpoints a prefix or path names; or NULL.
@@ -59,21 +59,21 @@ static bool remove_all(struct checkpoints *self, const struct texts *names, stru
     return true;
 }
 
-// What that job kept in its checkpoint.paths has no place in a job that does not name them.
-static bool check_places(const struct checkpoints *self, const struct listing *files, struct error *error) {
-    const char *homeless = NULL;
+// What that job kept in its checkpoint.paths does not belong in a job that does not name them.
+static bool check_paths(const struct checkpoints *self, const struct listing *files, struct error *error) {
+    const char *unlisted = NULL;
     bool has_any = false;
     FOR_EACH (entry, *files) {
         autofree char *path = folders_locate(&self->folders, entry->path);
         has_any |= path && S_ISREG(entry->mode) && !entry_is_log(entry);
-        homeless =
-            homeless || path || !path_is_within(entry->path, LINKED_PATHS_FOLDER) ? homeless : entry->path;
+        unlisted =
+            unlisted || path || !path_is_within(entry->path, LINKED_PATHS_FOLDER) ? unlisted : entry->path;
     }
-    if (!homeless)
+    if (!unlisted)
         return true;
     (void)store_fail(error, STORE_INVALID,
                      "that job saved .%.300s in its working folder; give this job the same checkpoint.paths",
-                     homeless + strlen(LINKED_PATHS_FOLDER));
+                     unlisted + strlen(LINKED_PATHS_FOLDER));
     if (has_any)
         warn(self, REASON_CHECKPOINT_LOST, "checkpoint.from is loaded in part: %s.", error->message);
     return has_any;
@@ -112,7 +112,7 @@ static bool load_folder(const struct origin *origin, const char *base, struct er
         // If all are empty, the last one says so.
         if (tree_is_empty(folder, root->name) && (has_any || root > self->folders.roots.items))
             continue;
-        if (!place_checkpoints(origin->storage, &from, root->path, error))
+        if (!load_checkpoint_files(origin->storage, &from, root->path, error))
             return false;
         has_any = true;
     }
@@ -134,7 +134,7 @@ static bool load_generation(struct origin *origin, const struct generation *gene
     if (!history_load(&origin->history, generation, &files, error))
         return false;
     listing_select(&files, 0, false);
-    return check_places(origin->self, &files, error) &&
+    return check_paths(origin->self, &files, error) &&
            restore_files(origin->self, origin->history.store, &files, error);
 }
 
@@ -143,7 +143,7 @@ static const struct generation *find_reserve(const struct origin *origin) {
     const struct checkpoints *self = origin->self;
     const struct commit *commit = &origin->history.commit;
     const struct generation *reserve = commit_reserve(commit);
-    if (self->setup->from_generation || !self->home->keep_seed || !self->is_keeper || !reserve ||
+    if (self->setup->from_generation || !self->backend->keep_seed || !self->is_primary || !reserve ||
         reserve->number == commit->head || !reserve->listing)
         return NULL;
     autofree char *snapshot = origin->history.store ? NULL : folder_of(origin, reserve);
@@ -168,7 +168,7 @@ static bool adopt_generation(struct origin *origin, const struct generation *the
     struct checkpoints *self = origin->self;
     if (!empty_roots(self, error) || !load_generation(origin, theirs, error) || !mend_links(self, error))
         return false;
-    struct generation *ours = self->home->keep_seed(self, origin->attempt, error);
+    struct generation *ours = self->backend->keep_seed(self, origin->attempt, error);
     if (!ours)
         return false;
     ours->step = theirs->step;
@@ -201,7 +201,7 @@ static bool load_from_bucket(struct origin *origin, struct error *error) {
         return load_chosen(origin, error);
     autotexts unfinished = {0};
     return (find_unfinished_folders(history->store, &unfinished, error) || error->code == STORE_DENIED) &&
-           place_checkpoints(origin->storage, from, self->folders.roots.items->path, error) &&
+           load_checkpoint_files(origin->storage, from, self->folders.roots.items->path, error) &&
            remove_all(self, &unfinished, error);
 }
 
@@ -233,7 +233,7 @@ bool load_checkpoint_from(struct storage *storage, struct checkpoints *self, int
     bool is_loaded =
         !results && self->setup->from_generation
             ? store_fail(error, STORE_INVALID, "a generation is of all checkpoints; remove subPath")
-        : !results ? place_checkpoints(storage, from, self->folders.roots.items->path, error)
+        : !results ? load_checkpoint_files(storage, from, self->folders.roots.items->path, error)
         : from->kind == SOURCE_VOLUME ? load_from_volume(&origin, error)
                                       : load_from_bucket(&origin, error);
     history_clear(&origin.history);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LISTS_FOLDER NOTES_FOLDER "/" CHECKPOINTS_FOLDER "/" // then <attempt>/<role>-<N>.json
+#define LISTS_FOLDER METADATA_FOLDER "/" CHECKPOINTS_FOLDER "/" // then <attempt>/<role>-<N>.json
 #define LIST_SIZE_LIMIT (256 * KIB)
 
 // What one attempt's pods say of a subfolder.

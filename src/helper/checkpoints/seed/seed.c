@@ -2,26 +2,26 @@
 
 #include <ffdl/helper/storage/session/metadata.h>
 
-#define SEEDED_NOTE "seeded"
-#define SEEDING_NOTE "seeding"
+#define SEEDED_FILE "seeded"
+#define SEEDING_FILE "seeding"
 
 // Checkpoints that are there are not seeded over, unless they are the start of the seed itself.
 static bool seed_in_place(struct storage *storage, struct checkpoints *self, int64_t attempt,
                           struct error *error) {
     autojson *seeded = NULL, *seeding = NULL;
     autoclose int results = open_results_folder(storage, error);
-    if (results < 0 || !note_read(storage, NOTE_ON_VOLUME, SEEDED_NOTE, &seeded, error) ||
-        !note_read(storage, NOTE_ON_VOLUME, SEEDING_NOTE, &seeding, error))
+    if (results < 0 || !metadata_read(storage, METADATA_ON_VOLUME, SEEDED_FILE, &seeded, error) ||
+        !metadata_read(storage, METADATA_ON_VOLUME, SEEDING_FILE, &seeding, error))
         return false;
     if (seeded || (!seeding && !tree_is_empty(results, CHECKPOINTS_FOLDER)))
         return true;
-    if (!note_write(storage, NOTE_ON_VOLUME, SEEDING_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
-                    error) ||
+    if (!metadata_write(storage, METADATA_ON_VOLUME, SEEDING_FILE,
+                        JSON_OBJECT({"by", json_text(storage->member)}), error) ||
         !load_checkpoint_from(storage, self, attempt, error))
         return false;
     hand_over_files(self);
-    return note_write(storage, NOTE_ON_VOLUME, SEEDED_NOTE, JSON_OBJECT({"by", json_text(storage->member)}),
-                      error);
+    return metadata_write(storage, METADATA_ON_VOLUME, SEEDED_FILE,
+                          JSON_OBJECT({"by", json_text(storage->member)}), error);
 }
 
 static bool note_any(void *context, const struct object *object, struct error *error) {
@@ -48,6 +48,6 @@ bool seed_checkpoints(void *context, struct checkpoints *self, int64_t attempt, 
     struct source own = self->setup->results;
     autofree char *prefix = path_join(own.path, CHECKPOINTS_FOLDER);
     own.path = prefix;
-    return place_checkpoints(storage, &own, self->folders.roots.items->path, error) &&
+    return load_checkpoint_files(storage, &own, self->folders.roots.items->path, error) &&
            find_unfinished_folders(self->history.store, left_out, error);
 }

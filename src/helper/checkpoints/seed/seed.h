@@ -11,5 +11,5 @@ bool find_unfinished_folders(struct object_store *results, struct texts *folders
 // from.c
 bool load_checkpoint_from(struct storage *storage, struct checkpoints *self, int64_t attempt,
                           struct error *error);
-bool place_checkpoints(struct storage *storage, const struct source *from, const char *folder,
-                       struct error *error);
+bool load_checkpoint_files(struct storage *storage, const struct source *from, const char *folder,
+                           struct error *error);

@@ -31,11 +31,11 @@ static void on_reply(void *context, const struct http_response *response) {
     const struct callee *callee = context;
     struct error ignored;
     autojson *json = response->status == 200 ? json_parse(response->body, response->length, &ignored) : NULL;
-    struct standing standing = {0};
-    record_read(&standing_type, &standing, json);
-    bound_record(&standing_type, &standing);
-    watcher_take_standing(callee->calls->watcher, callee->rank, &standing);
-    record_clear(&standing_type, &standing);
+    struct cut_status status = {0};
+    record_read(&cut_status_type, &status, json);
+    bound_record(&cut_status_type, &status);
+    watcher_take_status(callee->calls->watcher, callee->rank, &status);
+    record_clear(&cut_status_type, &status);
 }
 
 static void call(struct callee *callee) {
@@ -78,11 +78,11 @@ static void respond(struct http_exchange *exchange, int status, json_object *bod
 static void answer(struct cut_calls *calls, bool must) {
     if (!calls->held)
         return;
-    struct standing standing = {0};
-    watcher_tell_standing(calls->watcher, &standing);
-    if (must || standing.serial >= calls->held_serial)
-        respond(STEAL(calls->held), 200, record_write(&standing_type, &standing));
-    record_clear(&standing_type, &standing);
+    struct cut_status status = {0};
+    watcher_tell_status(calls->watcher, &status);
+    if (must || status.serial >= calls->held_serial)
+        respond(STEAL(calls->held), 200, record_write(&cut_status_type, &status));
+    record_clear(&cut_status_type, &status);
 }
 
 void cut_calls_advance(struct cut_calls *calls, bool is_watching) {

@@ -39,10 +39,10 @@ struct watcher {
     bool is_needed; // by the worker
     struct checkpoints_news news;
     struct directive directive; // for this pod
-    struct standing standing;
+    struct cut_status status;
     bool is_called;
     // Of rank 0, by rank.
-    LIST_OF(struct standing) standings;
+    LIST_OF(struct cut_status) statuses;
     int64_t *epochs;
 };
 
@@ -64,10 +64,10 @@ static bool leads(const struct checkpoints_news *news) {
 
 static void lead(struct watcher *self, int64_t now) {
     size_t pods = (size_t)checkpoints_news(self->checkpoints)->pods;
-    while (self->standings.count < pods)
-        (void)LIST_APPEND(self->standings);
-    replace_record(&standing_type, self->standings.items, &self->standing);
-    const struct coordinator *coordinator = checkpoints_lead(self->checkpoints, self->standings.items, now);
+    while (self->statuses.count < pods)
+        (void)LIST_APPEND(self->statuses);
+    replace_record(&cut_status_type, self->statuses.items, &self->status);
+    const struct coordinator *coordinator = checkpoints_lead(self->checkpoints, self->statuses.items, now);
     self->epochs = memcpy(reallocate(self->epochs, pods, sizeof *self->epochs), coordinator->epochs,
                           pods * sizeof *self->epochs);
     replace_record(&directive_type, &self->directive, &coordinator->directive);
@@ -92,7 +92,7 @@ static void run_round(struct watcher *self) {
     pthread_mutex_lock(&self->lock);
     record_copy(&directive_type, &directive, &self->directive);
     struct command_state command = {time_monotonic(), .is_broken = self->is_broken};
-    bool is_running = self->is_running, is_asked = directive.cut > self->standing.asked;
+    bool is_running = self->is_running, is_asked = directive.cut > self->status.asked;
     self->is_called = false;
     pthread_mutex_unlock(&self->lock);
     if (is_running)
@@ -100,14 +100,14 @@ static void run_round(struct watcher *self) {
                                &command.total_steps);
     int64_t before = time_monotonic();
     command.is_resting = before < self->next_look;
-    const struct standing *standing = checkpoints_look(self->checkpoints, &self->host, &directive, &command);
+    const struct cut_status *status = checkpoints_look(self->checkpoints, &self->host, &directive, &command);
     if (!command.is_resting && !is_asked)
         self->next_look = before + (REST_PER_WORK + 1) * (time_monotonic() - before);
     record_clear(&directive_type, &directive);
 
     const struct checkpoints_news *news = checkpoints_news(self->checkpoints);
     pthread_mutex_lock(&self->lock);
-    replace_record(&standing_type, &self->standing, standing);
+    replace_record(&cut_status_type, &self->status, status);
     if (leads(news))
         lead(self, time_monotonic());
     bool is_news = news->pods > 1 || news->changed_time != self->news.changed_time ||
@@ -202,7 +202,7 @@ struct watcher *watcher_start(const struct own_pod *pod, const struct storage_op
     struct storage_options own = *options;
     own.observer = (struct storage_observer){self, .on_warning = on_warning, .is_cancelled = is_cancelled};
     self->storage = storage_open(&own);
-    watch_start(self->storage, STORE_PATIENCE);
+    storage_begin_call(self->storage, STORE_PATIENCE);
     self->host = checkpoints_host_of(self->storage);
     self->checkpoints = checkpoints_open(
         &(struct checkpoints_options){&pod->setup, pod->ordinal, pod->run_dir, pod->state_dir, pod->job_dir});
@@ -215,9 +215,9 @@ void watcher_follow(struct watcher *self, int64_t attempt, bool is_running, bool
     if (attempt != self->attempt) {
         self->is_superseded = false;
         record_clear(&directive_type, &self->directive);
-        record_clear(&standing_type, &self->standing);
-        while (self->standings.count > 0)
-            record_clear(&standing_type, &self->standings.items[--self->standings.count]);
+        record_clear(&cut_status_type, &self->status);
+        while (self->statuses.count > 0)
+            record_clear(&cut_status_type, &self->statuses.items[--self->statuses.count]);
     }
     bool is_news = attempt != self->attempt || is_running != self->is_running ||
                    has_finished != self->has_finished || is_broken != self->is_broken;
@@ -254,15 +254,15 @@ void watcher_take_directive(struct watcher *self, const struct directive *direct
     pthread_mutex_unlock(&self->lock);
 }
 
-void watcher_tell_standing(struct watcher *self, struct standing *empty) {
+void watcher_tell_status(struct watcher *self, struct cut_status *empty) {
     pthread_mutex_lock(&self->lock);
-    record_copy(&standing_type, empty, &self->standing);
+    record_copy(&cut_status_type, empty, &self->status);
     pthread_mutex_unlock(&self->lock);
 }
 
 bool watcher_tell_directive(struct watcher *self, size_t rank, struct directive *empty) {
     pthread_mutex_lock(&self->lock);
-    bool has_one = rank < self->standings.count;
+    bool has_one = rank < self->statuses.count;
     if (has_one) {
         record_copy(&directive_type, empty, &self->directive);
         empty->epoch = self->epochs[rank];
@@ -271,10 +271,10 @@ bool watcher_tell_directive(struct watcher *self, size_t rank, struct directive 
     return has_one;
 }
 
-void watcher_take_standing(struct watcher *self, size_t rank, const struct standing *standing) {
+void watcher_take_status(struct watcher *self, size_t rank, const struct cut_status *status) {
     pthread_mutex_lock(&self->lock);
-    if (rank < self->standings.count && standing->serial > 0)
-        replace_record(&standing_type, &self->standings.items[rank], standing);
+    if (rank < self->statuses.count && status->serial > 0)
+        replace_record(&cut_status_type, &self->statuses.items[rank], status);
     pthread_mutex_unlock(&self->lock);
 }
 

@@ -14,15 +14,15 @@
 #define OWN_DELETIONS_AT_ONCE 1000
 
 bool fence_holds(struct round *round, struct error *error) {
-    return mark_is_latest(round->storage, NOTE_IN_BUCKET, round->attempt, error);
+    return mark_is_latest(round->storage, METADATA_IN_BUCKET, round->attempt, error);
 }
 
 static bool bear_refusal(struct round *round, const struct error *error) {
     if (error->code != STORE_DENIED)
         return false;
-    if (!round->storage->results_memory.has_warned_of_refusal)
+    if (!round->storage->upload_state.has_warned_of_refusal)
         log_warning("deleted files and staged copies stay in the bucket", "cause", error->message);
-    return round->storage->results_memory.has_warned_of_refusal = true;
+    return round->storage->upload_state.has_warned_of_refusal = true;
 }
 
 bool remove_own(struct round *round, const struct texts *keys, struct error *error) {
@@ -31,16 +31,16 @@ bool remove_own(struct round *round, const struct texts *keys, struct error *err
 
 // A deletion has no source and takes no condition. So it is never tried again without a new look at the mark.
 static bool remove_once(struct round *round, const struct texts *keys, struct error *error) {
-    struct store_observer impatient = round->storage->watch;
+    struct store_observer impatient = round->storage->progress;
     impatient.patience = 1;
     STORE_CALL(round->store, observe, &impatient);
     bool is_removed = remove_own(round, keys, error);
-    STORE_CALL(round->store, observe, &round->storage->watch);
+    STORE_CALL(round->store, observe, &round->storage->progress);
     return is_removed;
 }
 
 bool remove_fenced(struct round *round, const struct texts *keys, struct error *error) {
-    int64_t patience = round->storage->watch.patience, progress_time = time_monotonic();
+    int64_t patience = round->storage->progress.patience, progress_time = time_monotonic();
     for (size_t done = 0; done < keys->count;) {
         struct texts some = {keys->items + done, LESSER(keys->count - done, DELETIONS_AFTER_A_LOOK)};
         if (!fence_holds(round, error))
@@ -49,7 +49,7 @@ bool remove_fenced(struct round *round, const struct texts *keys, struct error *
             done += some.count;
             progress_time = time_monotonic();
         } else if (error->code != STORE_OUTAGE || (patience && time_monotonic() - progress_time > patience) ||
-                   !watch_pause(round->storage, SECONDS(1), error)) {
+                   !storage_pause(round->storage, SECONDS(1), error)) {
             return false;
         }
     }
@@ -147,33 +147,32 @@ static bool fence_earlier_attempts(struct round *round, struct error *error) {
 }
 
 bool fence_begin(struct round *round, struct error *error) {
-    struct results_memory *memory = &round->storage->results_memory;
-    if (memory->begun_attempt == round->attempt)
+    struct upload_state *state = &round->storage->upload_state;
+    if (state->begun_attempt == round->attempt)
         return fence_holds(round, error);
     // Without a workspace, the mark is in the bucket already.
     if (!(round->storage->setup->has_workspace
-              ? mark_raise(round->storage, NOTE_IN_BUCKET, round->attempt, error)
+              ? mark_raise(round->storage, METADATA_IN_BUCKET, round->attempt, error)
               : fence_holds(round, error)) ||
         (round->attempt > 1 && !fence_earlier_attempts(round, error)))
         return false;
-    *memory =
-        (struct results_memory){.begun_attempt = round->attempt, .warned_attempt = memory->warned_attempt};
+    *state = (struct upload_state){.begun_attempt = round->attempt, .warned_attempt = state->warned_attempt};
     return true;
 }
 
 // Readers take the list of the latest attempt, so one that comes late does no harm.
 bool list_publish(struct round *round, struct error *error) {
-    struct results_memory *memory = &round->storage->results_memory;
-    if (memory->is_list_current)
+    struct upload_state *state = &round->storage->upload_state;
+    if (state->is_list_current)
         return true;
     struct stat status;
-    if (fstat(ledger_descriptor(round->ledger), &status) != 0)
+    if (fstat(upload_index_descriptor(round->uploads), &status) != 0)
         return store_fail(error, STORE_FILE_ERROR, "cannot read the list of stored files");
     autofree char *key = result_list_key(round->owner, round->attempt);
-    struct object_item item = {key, status.st_size, .descriptor = ledger_descriptor(round->ledger)};
+    struct object_item item = {key, status.st_size, .descriptor = upload_index_descriptor(round->uploads)};
     if (!object_store_upload_one(round->store, item, error) ||
-        (!memory->has_list && round->attempt > 1 &&
+        (!state->has_list && round->attempt > 1 &&
          !purge_folder(round, RESULT_LISTS_FOLDER, round->owner, round->attempt - 1, error)))
         return false;
-    return memory->has_list = memory->is_list_current = true;
+    return state->has_list = state->is_list_current = true;
 }

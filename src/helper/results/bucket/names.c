@@ -94,10 +94,10 @@ static bool displace(struct round *round, const char *path, const struct holder 
 
 static bool choose_name(struct round *round, struct staged *file, bool is_first_try, struct error *error) {
     struct result_entry entry;
-    if (!ledger_find(round->ledger, file->path, &entry))
+    if (!upload_index_find(round->uploads, file->path, &entry))
         return file->is_done = true;
     // The store makes an empty file without a source, and in parts one that is large or was extended.
-    bool may_be_contested = round->storage->results_memory.has_peers && entry.origin != FROM_WORKDIR;
+    bool may_be_contested = round->storage->upload_state.has_peers && entry.origin != FROM_WORKDIR;
     bool is_conditional = may_be_contested || entry.sent_size == 0 ||
                           entry.sent_size >= (entry.etag ? OBJECT_LEAST_EXTENDED : (int64_t)COPIED_IN_PARTS);
     struct holder holder = {0};
@@ -149,13 +149,13 @@ static bool on_named(void *context, size_t tag, const struct object *object, str
     struct staged *file = &naming->files[tag];
     struct result_entry entry;
     file->is_done = true;
-    if (!ledger_find(naming->round->ledger, file->path, &entry))
+    if (!upload_index_find(naming->round->uploads, file->path, &entry))
         return true;
     entry.state = RESULT_STORED;
-    entry.place = text_equal(file->key, file->path) ? PLACE_PLAIN : PLACE_CONFLICTS;
+    entry.location = text_equal(file->key, file->path) ? LOCATION_PLAIN : LOCATION_CONFLICTS;
     entry.etag = fingerprint_text(object->etag);
-    naming->round->storage->results_memory.is_list_current &= !naming->round->is_last;
-    return ledger_put(naming->round->ledger, &entry, error);
+    naming->round->storage->upload_state.is_list_current &= !naming->round->is_last;
+    return upload_index_put(naming->round->uploads, &entry, error);
 }
 
 static bool on_not_named(void *context, size_t tag, const char *key, struct error *error) {
@@ -163,13 +163,14 @@ static bool on_not_named(void *context, size_t tag, const char *key, struct erro
     struct naming *naming = context;
     struct staged *file = &naming->files[tag];
     struct result_entry entry;
-    if (error->code == STORE_CONDITION_FAILED || !ledger_find(naming->round->ledger, file->path, &entry))
+    if (error->code == STORE_CONDITION_FAILED ||
+        !upload_index_find(naming->round->uploads, file->path, &entry))
         return true;
     file->is_done = naming->has_failed = true;
     leave_out(naming->round, entry.origin, error->code == STORE_NOT_FOUND ? STORE_CHANGED : error->code,
               entry.path, "cannot be stored: %s", error->message);
     entry.state = RESULT_PENDING;
-    return ledger_put(naming->round->ledger, &entry, error);
+    return upload_index_put(naming->round->uploads, &entry, error);
 }
 
 bool publish_staged(struct round *round, struct staged *files, size_t count, struct error *error) {

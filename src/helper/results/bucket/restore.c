@@ -10,10 +10,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define RESTORED_NOTE "restored"
-#define EARLIER_LEDGER NOTES_FOLDER "/uploads" // a workspace that has one was not lost
-#define BUDGET ((int64_t)(1024 * MIB))         // and at most half of the free space
-#define LEAST_COST ((int64_t)(64 * KIB))       // of a file, for its request
+#define RESTORED_FILE "restored"
+#define EARLIER_INDEX METADATA_FOLDER "/uploads" // a workspace that has one was not lost
+#define BUDGET ((int64_t)(1024 * MIB))           // and at most half of the free space
+#define LEAST_COST ((int64_t)(64 * KIB))         // of a file, for its request
 #define SIZE_CLASSES 64
 
 struct restoring {
@@ -30,14 +30,14 @@ struct restoring {
 static bool inherit(void *context, struct result_entry *entry, struct error *error) {
     struct round *round = context;
     struct result_entry known;
-    if (path_is_within(entry->path, NOTES_FOLDER) || path_is_within(entry->path, CHECKPOINTS_FOLDER) ||
-        ledger_find(round->ledger, entry->path, &known))
+    if (path_is_within(entry->path, METADATA_FOLDER) || path_is_within(entry->path, CHECKPOINTS_FOLDER) ||
+        upload_index_find(round->uploads, entry->path, &known))
         return true;
     bool is_result = entry->origin == FROM_RESULTS || entry->origin == FROM_LOST_RESULTS;
     entry->origin = is_result ? FROM_LOST_RESULTS : FROM_LOST_SCRATCH;
     entry->state = is_result && entry->state != RESULT_STORED ? RESULT_PENDING : RESULT_STORED;
     entry->version = 0;
-    return ledger_put(round->ledger, entry, error);
+    return upload_index_put(round->uploads, entry, error);
 }
 
 // An earlier version kept no list. Of its results, a pod can claim only its own folder.
@@ -53,7 +53,7 @@ static bool note_object(void *context, const struct object *object, struct error
     path_table_add(&restoring->sizes, object->key)->value = (uint64_t)object->size;
     if (!is_unlisted_result(restoring, object->key))
         return true;
-    struct result_entry entry = {RESULT_PENDING, FROM_RESULTS, PLACE_PLAIN,
+    struct result_entry entry = {RESULT_PENDING, FROM_RESULTS, LOCATION_PLAIN,
                                  S_IFREG | 0644, object->size, object->modified};
     snprintf(entry.path, sizeof entry.path, "%s", object->key);
     return inherit(restoring->round, &entry, error);
@@ -69,7 +69,7 @@ static bool is_absent(const struct round *round, const struct result_entry *entr
 // A pod's own version is in its folder of conflicts if that has one.
 static bool next_missing(struct restoring *restoring, struct result_entry *entry, int64_t *size) {
     struct round *round = restoring->round;
-    while (ledger_next(round->ledger, &restoring->cursor, entry)) {
+    while (upload_index_next(round->uploads, &restoring->cursor, entry)) {
         if (!S_ISREG(entry->mode) || !is_absent(round, entry))
             continue;
         free(restoring->key);
@@ -96,7 +96,7 @@ static int64_t share_out_budget(struct restoring *restoring) {
     struct round *round = restoring->round;
     struct result_entry entry;
     int64_t left = BUDGET, bytes = 0;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);)
         left -= entry.version ? GREATER(entry.size, LEAST_COST) : 0; // fetched by an earlier try
     struct statvfs disk;
     if (fstatvfs(round->results, &disk) == 0 && disk.f_blocks > 0)
@@ -147,7 +147,7 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
     autofree char *path = STEAL(restoring->paths.items[tag]);
     struct result_entry entry;
     struct stat status;
-    if (!ledger_find(round->ledger, path, &entry))
+    if (!upload_index_find(round->uploads, path, &entry))
         return true;
     if (entry.size != object->size)
         entry.modified = object->modified;
@@ -155,11 +155,11 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
     if (!tree_stat(round->results, path, &status, error))
         return false;
     entry.state = RESULT_STORED;
-    entry.place = text_equal(object->key, path) ? PLACE_PLAIN : PLACE_CONFLICTS;
+    entry.location = text_equal(object->key, path) ? LOCATION_PLAIN : LOCATION_CONFLICTS;
     entry.size = entry.sent_size = object->size;
     entry.version = file_version(&status);
     entry.etag = fingerprint_text(object->etag);
-    return ledger_put(round->ledger, &entry, error);
+    return upload_index_put(round->uploads, &entry, error);
 }
 
 // An old object may be in the way of a newer one, or the disk be full. The file stays in the bucket.
@@ -177,7 +177,7 @@ static bool fetch_files(struct restoring *restoring, struct error *error) {
     autofree char *what =
         text_format("earlier results from %s", source_name(&round->storage->setup->results));
     if (bytes > 0)
-        watch_transfer(round->storage, what, bytes);
+        storage_announce(round->storage, what, bytes);
     struct object_batch batch = {next_download, on_downloaded, on_not_downloaded, restoring, round->results};
     bool is_fetched = STORE_CALL(round->store, download, &batch, error);
     if (!is_fetched && error->code != STORE_DISK_FULL)
@@ -193,19 +193,19 @@ static bool fetch_files(struct restoring *restoring, struct error *error) {
 static void make_the_rest(struct round *round) {
     struct result_entry entry;
     struct error ignored;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);) {
         if (S_ISLNK(entry.mode) && is_absent(round, &entry))
             tree_link(round->results, entry.path, entry.text, &ignored);
         else if (S_ISDIR(entry.mode) && is_absent(round, &entry))
             close_descriptor(&(int){tree_open_folder(round->results, entry.path, true, &ignored)});
     }
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);)
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);)
         if (S_ISDIR(entry.mode) && entry.origin == FROM_LOST_RESULTS)
             entry_apply(round, &entry);
 }
 
 static bool goes_on(void *storage) {
-    return watch_goes_on(storage, &(struct error){0});
+    return storage_goes_on(storage, &(struct error){0});
 }
 
 static bool hand_over(struct round *round, struct error *error) {
@@ -221,20 +221,20 @@ static bool hand_over(struct round *round, struct error *error) {
     if (!agent_files_call(storage->options.run_dir, request, &listener, error))
         log_warning("earlier results stay the helper's, though the command can write them", "cause",
                     error->message);
-    return watch_goes_on(storage, error);
+    return storage_goes_on(storage, error);
 }
 
 // Only from here on does a file that is missing count as deleted. Handing it over has changed its version.
 static bool note_arrivals(struct round *round, struct error *error) {
     struct result_entry entry;
     struct stat status;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);) {
         if (entry.origin != FROM_LOST_RESULTS || !tree_stat(round->results, entry.path, &status, error) ||
             (status.st_mode & S_IFMT) != (entry.mode & S_IFMT))
             continue;
         entry.origin = FROM_RESULTS;
         entry.version = entry.version ? file_version(&status) : 0;
-        if (!ledger_put(round->ledger, &entry, error))
+        if (!upload_index_put(round->uploads, &entry, error))
             return false;
     }
     return true;
@@ -252,9 +252,9 @@ static bool inherit_list(struct round *round, bool *has_list, struct error *erro
 
 // The store pod's list replaces the last one, which a restore that was cut short may not have read.
 bool inherit_unless_restored(struct round *round, struct error *error) {
-    autojson *note = NULL;
-    return note_read(round->storage, NOTE_ON_VOLUME, RESTORED_NOTE, &note, error) &&
-           (note || inherit_list(round, &(bool){false}, error));
+    autojson *metadata = NULL;
+    return metadata_read(round->storage, METADATA_ON_VOLUME, RESTORED_FILE, &metadata, error) &&
+           (metadata || inherit_list(round, &(bool){false}, error));
 }
 
 static bool restore(struct round *round, struct error *error) {
@@ -273,16 +273,16 @@ static bool restore(struct round *round, struct error *error) {
 
 bool restore_results(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
-    enum note_home home = storage->setup->has_workspace ? NOTE_ON_VOLUME : NOTE_IN_POD;
-    autojson *note = NULL;
-    if (!note_read(storage, home, RESTORED_NOTE, &note, error))
+    enum metadata_location location = storage->setup->has_workspace ? METADATA_ON_VOLUME : METADATA_IN_POD;
+    autojson *metadata = NULL;
+    if (!metadata_read(storage, location, RESTORED_FILE, &metadata, error))
         return false;
-    if (note)
+    if (metadata)
         return true;
     struct stat status;
     bool has_nothing_to_fetch =
-        round->attempt == 1 || tree_stat(round->results, EARLIER_LEDGER, &status, error);
+        round->attempt == 1 || tree_stat(round->results, EARLIER_INDEX, &status, error);
     return (has_nothing_to_fetch || restore(round, error)) &&
-           note_write(storage, home, RESTORED_NOTE, JSON_OBJECT({"attempt", json_integer(round->attempt)}),
-                      error);
+           metadata_write(storage, location, RESTORED_FILE,
+                          JSON_OBJECT({"attempt", json_integer(round->attempt)}), error);
 }

@@ -29,9 +29,9 @@ static bool is_staged(const struct round *round, const struct result_entry *entr
 
 static bool next_pending(struct sending *sending, struct result_entry *entry) {
     struct round *round = sending->round;
-    while (ledger_next(round->ledger, &sending->cursor, entry))
+    while (upload_index_next(round->uploads, &sending->cursor, entry))
         if (entry->state != RESULT_STORED && is_in_turn(round, entry) &&
-            ledger_is_marked(round->ledger, entry->path))
+            upload_index_is_marked(round->uploads, entry->path))
             return true;
     sending->is_at_end = true;
     return false;
@@ -87,8 +87,8 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
         free(sending->key);
         free(sending->extends);
         sending->key = staging_key(round->owner, round->attempt, entry.path);
-        sending->extends =
-            entry.place == PLACE_CONFLICTS ? conflict_key(round->owner, entry.path) : text_copy(entry.path);
+        sending->extends = entry.location == LOCATION_CONFLICTS ? conflict_key(round->owner, entry.path)
+                                                                : text_copy(entry.path);
         bool may_extend =
             entry.etag && entry.sent_size >= OBJECT_LEAST_EXTENDED && status.st_size >= entry.sent_size;
         *item = (struct object_item){.key = sending->key,
@@ -104,12 +104,13 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
     return true;
 }
 
-// The ledger keeps the version that the scan saw, so a file that has changed since is sent again next time.
+// The upload index keeps the version that the scan saw, so a file that has changed since is sent again next
+// time.
 static bool on_staged(void *context, size_t tag, const struct object *object, struct error *error) {
     struct sending *sending = context;
     struct staged *file = &sending->files.items[tag];
     struct result_entry entry;
-    if (!ledger_find(sending->round->ledger, file->path, &entry))
+    if (!upload_index_find(sending->round->uploads, file->path, &entry))
         return true;
     file->is_done = false;
     file->etag = text_copy(object->etag);
@@ -119,7 +120,7 @@ static bool on_staged(void *context, size_t tag, const struct object *object, st
     entry.attempt = sending->round->attempt;
     entry.sent_size = object->size;
     entry.sent_time = time_now();
-    return ledger_put(sending->round->ledger, &entry, error);
+    return upload_index_put(sending->round->uploads, &entry, error);
 }
 
 static bool on_not_staged(void *context, size_t tag, const char *key, struct error *error) {
@@ -157,7 +158,7 @@ static bool send_some(struct sending *sending, struct error *error) {
     round->storage->earlier_bytes += sending->bytes;
     // Where a store ignores conditions, the last pod to finish may need these.
     sending->count += sending->files.count;
-    bool keeps_staged = round->is_last && round->storage->results_memory.has_peers &&
+    bool keeps_staged = round->is_last && round->storage->upload_state.has_peers &&
                         !sending->round->is_at_workdir && sending->count <= KEPT_STAGED_LIMIT;
     if (!is_published || keeps_staged)
         return is_published;
@@ -179,7 +180,7 @@ static void announce(struct sending *sending) {
         text_format("%s to %s", sending->round->is_at_workdir ? "the working folder" : "results",
                     source_name(&storage->setup->results));
     if (bytes > 0)
-        watch_transfer(storage, what, bytes);
+        storage_announce(storage, what, bytes);
 }
 
 bool send_files(struct round *round, struct error *error) {
@@ -204,10 +205,10 @@ bool send_files(struct round *round, struct error *error) {
 // Only what this pod wrote is deleted.
 static bool add_keys(struct round *round, const struct result_entry *entry, struct texts *keys,
                      struct error *error) {
-    if (entry->place == PLACE_NONE || !is_valid_key(round, entry->path))
+    if (entry->location == LOCATION_NONE || !is_valid_key(round, entry->path))
         return true;
     struct holder holder = {0};
-    if (round->storage->results_memory.has_peers && entry->origin != FROM_WORKDIR) {
+    if (round->storage->upload_state.has_peers && entry->origin != FROM_WORKDIR) {
         autofree char *aside = conflict_key(round->owner, entry->path);
         if (is_valid_key(round, aside))
             texts_append(keys, aside);
@@ -225,13 +226,13 @@ static bool delete_paths(struct round *round, const struct texts *paths, const s
         return false;
     struct result_entry entry;
     FOR_EACH (path, *paths) {
-        if (!ledger_find(round->ledger, *path, &entry))
+        if (!upload_index_find(round->uploads, *path, &entry))
             continue;
-        entry.state = ledger_is_marked(round->ledger, *path) ? RESULT_STORED : RESULT_FORGOTTEN;
-        entry.place = PLACE_NONE;
+        entry.state = upload_index_is_marked(round->uploads, *path) ? RESULT_STORED : RESULT_FORGOTTEN;
+        entry.location = LOCATION_NONE;
         entry.etag = 0;
-        round->storage->results_memory.is_list_current = false;
-        if (!ledger_put(round->ledger, &entry, error))
+        round->storage->upload_state.is_list_current = false;
+        if (!upload_index_put(round->uploads, &entry, error))
             return false;
     }
     return true;
@@ -242,13 +243,13 @@ bool pass_on_deletions(struct round *round, bool only_in_the_way, struct error *
     for (int64_t cursor = 0;;) {
         autotexts paths = {0};
         autotexts keys = {0};
-        while (paths.count < FILES_AT_ONCE && ledger_next(round->ledger, &cursor, &entry)) {
+        while (paths.count < FILES_AT_ONCE && upload_index_next(round->uploads, &cursor, &entry)) {
             if (!(only_in_the_way ? is_in_the_way(round, &entry) : is_deleted(round, &entry)))
                 continue;
             texts_append(&paths, entry.path);
             // If the helper dies in between, a file that comes back unchanged must be sent again.
             entry.version = 0;
-            if (!ledger_put(round->ledger, &entry, error) || !add_keys(round, &entry, &keys, error))
+            if (!upload_index_put(round->uploads, &entry, error) || !add_keys(round, &entry, &keys, error))
                 return false;
         }
         if (paths.count == 0)

@@ -33,11 +33,11 @@ bool find_overwritten(struct round *round, struct error *error) {
     autofree char *folder = s3_folder_prefix(round->is_at_workdir ? round->workdir : "");
     if (!STORE_CALL(round->store, list, folder, note_key, &keys, error))
         return false;
-    bool has_peers = round->storage->results_memory.has_peers;
+    bool has_peers = round->storage->upload_state.has_peers;
     struct result_entry entry;
-    for (int64_t cursor = 0; ledger_next(round->ledger, &cursor, &entry);) {
+    for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);) {
         if (!S_ISREG(entry.mode) || entry.state != RESULT_STORED || holds_own_version(&keys, &entry) ||
-            !ledger_is_marked(round->ledger, entry.path) || !is_in_turn(round, &entry))
+            !upload_index_is_marked(round->uploads, entry.path) || !is_in_turn(round, &entry))
             continue;
         autofree char *aside = conflict_key(round->owner, entry.path);
         bool may_be_tidied = has_peers && entry.attempt != round->attempt &&
@@ -46,7 +46,7 @@ bool find_overwritten(struct round *round, struct error *error) {
             continue;
         entry.state = RESULT_PENDING;
         round->has_pending = true;
-        if (!ledger_put(round->ledger, &entry, error))
+        if (!upload_index_put(round->uploads, &entry, error))
             return false;
     }
     return true;
@@ -161,20 +161,21 @@ static bool settle_entry(struct settling *settling, const struct result_entry *e
 }
 
 static bool keep_entry(void *context, struct result_entry *entry, struct error *error) {
-    return ledger_put(context, entry, error);
+    return upload_index_put(context, entry, error);
 }
 
 // Through a file, so that the download does not stand open while its entries are dealt with.
 static bool settle_list(struct settling *settling, struct error *error) {
     struct round *round = settling->round;
     autoclose int state = open_state_folder(round->storage, error);
-    autoledger *copy =
-        state >= 0 && tree_remove(state, PEER_LIST, error) ? ledger_open(state, PEER_LIST, error) : NULL;
+    autouploads *copy = state >= 0 && tree_remove(state, PEER_LIST, error)
+                            ? upload_index_open(state, PEER_LIST, error)
+                            : NULL;
     if (!copy || !tree_remove(state, PEER_LIST, error) ||
         !result_list_read(round->store, &settling->lists->items[settling->rank], keep_entry, copy, error))
         return false;
     struct result_entry entry;
-    for (int64_t cursor = 0; ledger_next(copy, &cursor, &entry);)
+    for (int64_t cursor = 0; upload_index_next(copy, &cursor, &entry);)
         if (!settle_entry(settling, &entry, error))
             return false;
     return true;
@@ -190,11 +191,11 @@ static bool settle(struct settling *settling, struct error *error) {
     if (!drop(settling, NULL, 0, error))
         return false;
     if (settling->conflicts > 0)
-        watch_warn(round->storage, REASON_RESULTS_CONFLICT,
-                   "Pods left different bytes in %s. The lowest rank's are there, and another's are in %s; "
-                   "%" PRId64 " %s kept that way. Let one rank write each file.",
-                   settling->first_conflict, settling->first_copy, settling->conflicts,
-                   settling->conflicts == 1 ? "file is" : "files are");
+        storage_warn(round->storage, REASON_RESULTS_CONFLICT,
+                     "Pods left different bytes in %s. The lowest rank's are there, and another's are in %s; "
+                     "%" PRId64 " %s kept that way. Let one rank write each file.",
+                     settling->first_conflict, settling->first_copy, settling->conflicts,
+                     settling->conflicts == 1 ? "file is" : "files are");
     return true;
 }
 

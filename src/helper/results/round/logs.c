@@ -26,23 +26,23 @@ bool inherit_logs_on_volume(struct round *round, struct error *error) {
             (S_ISDIR(status->st_mode) && !is_readable(found))) {
             tree_walk_skip(walk);
         } else if (S_ISREG(status->st_mode) && is_log_name(found->path) &&
-                   !ledger_find(round->ledger, found->path, &entry)) {
+                   !upload_index_find(round->uploads, found->path, &entry)) {
             entry =
                 (struct result_entry){RESULT_STORED,   FROM_LOST_SCRATCH,
-                                      PLACE_PLAIN,     S_IFREG | own_mode(found->folder, found->name, status),
+                                      LOCATION_PLAIN,  S_IFREG | own_mode(found->folder, found->name, status),
                                       status->st_size, GREATER(tree_modified(status), 0)};
             snprintf(entry.path, sizeof entry.path, "%s", found->path);
-            if (!ledger_put(round->ledger, &entry, error))
+            if (!upload_index_put(round->uploads, &entry, error))
                 return false;
         }
-        if (!watch_goes_on(round->storage, error))
+        if (!storage_goes_on(round->storage, error))
             return false;
     }
     return true;
 }
 
 // Sets the entry's path in the scratch.
-static bool find_place(const struct round *round, struct result_entry *entry) {
+static bool find_scratch_path(const struct round *round, struct result_entry *entry) {
     const char *inner = entry->path + strlen(round->workdir);
     return snprintf(entry->text, sizeof entry->text, "%s%s", round->view.work_dir, inner) <
            (int)sizeof entry->text;
@@ -61,11 +61,11 @@ static bool next_log(struct logs *logs) {
     struct round *round = logs->round;
     struct result_entry *entry = &logs->entry;
     autofree char *folder = text_format("%s/", round->workdir);
-    while (ledger_next(round->ledger, &logs->cursor, entry)) {
+    while (upload_index_next(round->uploads, &logs->cursor, entry)) {
         int64_t cost = GREATER(entry->size, LEAST_COST);
         if (entry->origin == FROM_LOST_SCRATCH && S_ISREG(entry->mode) && is_log_name(entry->path) &&
-            text_starts_with(entry->path, folder) && cost <= logs->budget && find_place(round, entry) &&
-            is_vacant(round, entry->text)) {
+            text_starts_with(entry->path, folder) && cost <= logs->budget &&
+            find_scratch_path(round, entry) && is_vacant(round, entry->text)) {
             logs->budget -= cost;
             return true;
         }
@@ -77,7 +77,7 @@ static bool next_log(struct logs *logs) {
 static bool note_arrival(struct round *round, struct result_entry *entry, struct error *error) {
     entry_apply_in_scratch(round, entry);
     entry->origin = FROM_WORKDIR;
-    return ledger_put(round->ledger, entry, error);
+    return upload_index_put(round->uploads, entry, error);
 }
 
 static bool pass_over(const char *path, const struct error *error) {
@@ -99,7 +99,7 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
     (void)tag;
     struct round *round = ((struct logs *)context)->round;
     struct result_entry entry;
-    return !ledger_find(round->ledger, object->key, &entry) || !find_place(round, &entry) ||
+    return !upload_index_find(round->uploads, object->key, &entry) || !find_scratch_path(round, &entry) ||
            note_arrival(round, &entry, error);
 }
 
@@ -120,7 +120,7 @@ bool restore_logs(struct round *round, struct error *error) {
         return STORE_CALL(round->store, download, &batch, error) || error->code == STORE_DISK_FULL;
     for (struct result_entry *entry = &logs.entry; next_log(&logs);) {
         bool is_copied = tree_copy_file(round->results, entry->path, round->scratch, entry->text,
-                                        &round->storage->watch, error);
+                                        &round->storage->progress, error);
         if (is_copied ? !note_arrival(round, entry, error) : !pass_over(entry->path, error))
             return false;
     }

@@ -4,14 +4,14 @@
 bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error) {
     if (runs_command(storage) && !attempt_is_latest(storage, attempt, error))
         return false;
-    if (storage->results_memory.receipt == attempt)
+    if (storage->upload_state.receipt == attempt)
         return true;
     // The store pod counts as the next attempt.
     if (!(runs_command(storage) ? receipt_write(storage, attempt, error)
-                                : note_write(storage, NOTE_IN_BUCKET, STORED_NOTE,
-                                             JSON_OBJECT({"attempt", json_integer(attempt - 1)}), error)))
+                                : metadata_write(storage, METADATA_IN_BUCKET, STORED_FILE,
+                                                 JSON_OBJECT({"attempt", json_integer(attempt - 1)}), error)))
         return false;
-    storage->results_memory.receipt = attempt;
+    storage->upload_state.receipt = attempt;
     return true;
 }
 

@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define VIEW_NOTE "folders"
+#define VIEW_FILE "folders"
 
 static bool read_view(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
@@ -23,22 +23,23 @@ static bool read_view(struct round *round, struct error *error) {
             view->work_dir = text_copy(code + strlen(view->job_dir) + 1);
         return true;
     }
-    autojson *note = NULL;
-    if (!note_read(storage, NOTE_ON_VOLUME, VIEW_NOTE, &note, error))
+    autojson *metadata = NULL;
+    if (!metadata_read(storage, METADATA_ON_VOLUME, VIEW_FILE, &metadata, error))
         return false;
-    view->result_dir = path_join(text_or(json_text_at(note, "results"), storage->setup->result_dir), NULL);
-    view->job_dir = path_join(text_or(json_text_at(note, "job"), JOB_DIR), NULL);
-    const char *work_dir = text_or(json_text_at(note, "work"), "");
+    view->result_dir =
+        path_join(text_or(json_text_at(metadata, "results"), storage->setup->result_dir), NULL);
+    view->job_dir = path_join(text_or(json_text_at(metadata, "job"), JOB_DIR), NULL);
+    const char *work_dir = text_or(json_text_at(metadata, "work"), "");
     view->work_dir = result_path_is_valid(work_dir) ? text_copy(work_dir) : NULL;
     return true;
 }
 
 bool view_record(const struct round *round, struct error *error) {
     const struct view *view = &round->view;
-    return note_write(round->storage, NOTE_ON_VOLUME, VIEW_NOTE,
-                      JSON_OBJECT({"results", json_text(view->result_dir)}, {"job", json_text(view->job_dir)},
-                                  {"work", json_text(view->work_dir)}),
-                      error);
+    return metadata_write(round->storage, METADATA_ON_VOLUME, VIEW_FILE,
+                          JSON_OBJECT({"results", json_text(view->result_dir)},
+                                      {"job", json_text(view->job_dir)}, {"work", json_text(view->work_dir)}),
+                          error);
 }
 
 // To git, a pattern that starts with "./" matches nothing.
@@ -88,14 +89,14 @@ bool round_open(struct round *round, struct storage *storage, int64_t attempt, e
            (!has_results_bucket(storage) || (round->store = results_store(storage, error)));
 }
 
-// The ledger lasts as long as the files that it lists. In a workspace, the other pods find it too.
-bool round_open_ledger(struct round *round, struct error *error) {
+// The upload index lasts as long as the files that it lists. In a workspace, the other pods find it too.
+bool round_open_index(struct round *round, struct error *error) {
     bool is_shared = round->storage->setup->has_workspace;
     autoclose int folder = !is_shared     ? open_state_folder(round->storage, error)
-                           : round->store ? tree_open_folder(round->results, NOTES_FOLDER, true, error)
+                           : round->store ? tree_open_folder(round->results, METADATA_FOLDER, true, error)
                                           : tree_open_folder(round->scratch, "", false, error);
     const char *name = !is_shared ? "storage-ledger" : round->store ? "ledger" : ".ffdl-ledger";
-    return folder >= 0 && (round->ledger = ledger_open(folder, name, error));
+    return folder >= 0 && (round->uploads = upload_index_open(folder, name, error));
 }
 
 bool is_in_turn(const struct round *round, const struct result_entry *entry) {
@@ -109,7 +110,7 @@ void round_close(struct round *round) {
     close_descriptor(&round->scratch);
     ignore_rules_cut(&round->excluded, 0);
     path_table_free(&round->code);
-    ledger_close(&round->ledger);
+    upload_index_close(&round->uploads);
     texts_free(&round->hidden);
     free(round->workdir);
     free(round->view.result_dir);
@@ -213,20 +214,21 @@ bool is_inherited(const struct result_entry *entry) {
 // ---- What the scan did not find
 
 bool is_in_the_way(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path))
-        return !S_ISREG(entry->mode) && entry->place != PLACE_NONE;
+    if (upload_index_is_marked(round->uploads, entry->path))
+        return !S_ISREG(entry->mode) && entry->location != LOCATION_NONE;
     autofree char *above = text_copy(entry->path);
     struct result_entry other;
     for (char *slash; (slash = strrchr(above, '/'));) {
         *slash = '\0';
-        if (ledger_is_marked(round->ledger, above) && ledger_find(round->ledger, above, &other))
+        if (upload_index_is_marked(round->uploads, above) && upload_index_find(round->uploads, above, &other))
             return !S_ISDIR(other.mode);
     }
     return false;
 }
 
 bool is_deleted(struct round *round, const struct result_entry *entry) {
-    if (ledger_is_marked(round->ledger, entry->path) || is_inherited(entry) || !is_in_turn(round, entry))
+    if (upload_index_is_marked(round->uploads, entry->path) || is_inherited(entry) ||
+        !is_in_turn(round, entry))
         return false;
     FOR_EACH (folder, round->hidden)
         if (!**folder || path_is_within(entry->path, *folder))

@@ -119,14 +119,14 @@ bool is_excluded(const struct round *round, enum result_origin origin, const cha
                  const struct tree_entry *entry) {
     const struct helper_setup *setup = round->storage->setup;
     bool is_folder = S_ISDIR(entry->status.st_mode);
-    if (is_draft(entry->name) || is_nfs_leftover(entry->name))
+    if (is_temp_file(entry->name) || is_nfs_leftover(entry->name))
         return true;
     const char *in_workdir = below(path, round->workdir);
     for (size_t i = 0; in_workdir && i < setup->checkpoint_paths.count; i++)
         if (path_is_within(in_workdir, setup->checkpoint_paths.items[i]))
             return true;
     if (origin != FROM_WORKDIR)
-        return text_equal(path, NOTES_FOLDER) || text_equal(path, CHECKPOINTS_FOLDER) ||
+        return text_equal(path, METADATA_FOLDER) || text_equal(path, CHECKPOINTS_FOLDER) ||
                (setup->has_results_exclude && !is_our_log(path) && !text_equal(path, round->owner) &&
                 ignore_rules_judge(&round->excluded, path, is_folder) > 0);
     return ignore_rules_judge(&round->excluded, text_or(in_workdir, ""), is_folder) > 0 ||
@@ -141,7 +141,7 @@ static char *code_identity(const char *path, const struct stat *status) {
 }
 
 // The list lasts as long as that copy of the code.
-static int open_code_home(const struct round *round, const char **name, struct error *error) {
+static int open_code_list_folder(const struct round *round, const char **name, struct error *error) {
     bool is_shared = round->storage->setup->has_workspace;
     *name = is_shared ? CODE_LIST : "storage-code";
     return is_shared ? tree_open_folder(round->scratch, "", false, error)
@@ -151,8 +151,8 @@ static int open_code_home(const struct round *round, const char **name, struct e
 bool code_record(struct round *round, struct error *error) {
     const char *name;
     struct stat status;
-    autoclose int home = open_code_home(round, &name, error);
-    if (!round->view.work_dir || (home >= 0 && tree_stat(home, name, &status, error)))
+    autoclose int folder = open_code_list_folder(round, &name, error);
+    if (!round->view.work_dir || (folder >= 0 && tree_stat(folder, name, &status, error)))
         return true;
     autobuffer list = {0};
     autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir, error);
@@ -161,16 +161,16 @@ bool code_record(struct round *round, struct error *error) {
         autofree char *identity = code_identity(entry->path, &entry->status);
         buffer_append(&list, &(uint64_t){fingerprint_text(identity)}, sizeof(uint64_t));
     }
-    return home >= 0 && tree_write(home, name, buffer_text(&list), list.length, error);
+    return folder >= 0 && tree_write(folder, name, buffer_text(&list), list.length, error);
 }
 
 // Without the list, the code is stored too.
 void code_load(struct round *round) {
     const char *name;
     struct error ignored;
-    autoclose int home = open_code_home(round, &name, &ignored);
+    autoclose int folder = open_code_list_folder(round, &name, &ignored);
     autobuffer list = {0};
-    if (home < 0 || !tree_read(home, name, &list, CODE_LIST_LIMIT, &ignored))
+    if (folder < 0 || !tree_read(folder, name, &list, CODE_LIST_LIMIT, &ignored))
         return;
     for (size_t at = 0; at + sizeof(uint64_t) <= list.length; at += sizeof(uint64_t)) {
         uint64_t key;
@@ -198,22 +198,23 @@ static bool looks_like_checkpoint(const char *path, bool has_no_others) {
 
 static void warn_of(struct round *round, const char *path) {
     autofree char *folder = text_copy_bytes(path, strcspn(path, "/"));
-    round->storage->results_memory.warned_attempt = round->attempt;
+    round->storage->upload_state.warned_attempt = round->attempt;
     if (strchr(path, '/'))
-        watch_warn(round->storage, REASON_CHECKPOINT_ELSEWHERE,
-                   "Checkpoints seem to go to the folder %s of the working folder, as %s does, and a restart "
-                   "may not find them. Add %s to checkpoint.paths, or save to $CHECKPOINT_DIR.",
-                   folder, path, folder);
+        storage_warn(
+            round->storage, REASON_CHECKPOINT_ELSEWHERE,
+            "Checkpoints seem to go to the folder %s of the working folder, as %s does, and a restart "
+            "may not find them. Add %s to checkpoint.paths, or save to $CHECKPOINT_DIR.",
+            folder, path, folder);
     else
-        watch_warn(round->storage, REASON_CHECKPOINT_ELSEWHERE,
-                   "%s in the working folder seems to be a checkpoint, and a restart may not find it. Save "
-                   "to $CHECKPOINT_DIR, or to a folder that is in checkpoint.paths.",
-                   path);
+        storage_warn(round->storage, REASON_CHECKPOINT_ELSEWHERE,
+                     "%s in the working folder seems to be a checkpoint, and a restart may not find it. Save "
+                     "to $CHECKPOINT_DIR, or to a folder that is in checkpoint.paths.",
+                     path);
 }
 
 void warn_of_stray_checkpoints(struct round *round) {
     struct storage *storage = round->storage;
-    if (!round->view.work_dir || storage->results_memory.warned_attempt == round->attempt)
+    if (!round->view.work_dir || storage->upload_state.warned_attempt == round->attempt)
         return;
     code_load(round);
     bool has_no_others =
@@ -221,7 +222,7 @@ void warn_of_stray_checkpoints(struct round *round) {
     struct error error;
     autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir, &error);
     for (const struct tree_entry *entry;
-         walk && tree_walk_next(walk, &entry, &error) && entry && watch_goes_on(storage, &error);) {
+         walk && tree_walk_next(walk, &entry, &error) && entry && storage_goes_on(storage, &error);) {
         const char *inner = entry->path + strlen(round->view.work_dir) + 1;
         autofree char *path = text_join(round->workdir, '/', inner);
         if (is_excluded(round, FROM_WORKDIR, path, entry) ||

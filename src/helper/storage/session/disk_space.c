@@ -13,14 +13,15 @@ static bool is_on_node_disk(const struct storage *storage, int folder) {
 }
 
 static bool fits_pod_limit(struct storage *storage, int64_t bytes, struct error *error) {
-    struct room *room = &storage->room;
+    struct disk_use *disk_use = &storage->disk_use;
     int64_t limit = storage->setup->disk_limit;
-    room->input_bytes = GREATER(room->input_bytes, bytes);
-    if (limit <= 0 || bytes <= limit - room->earlier_bytes)
+    disk_use->input_bytes = GREATER(disk_use->input_bytes, bytes);
+    if (limit <= 0 || bytes <= limit - disk_use->earlier_bytes)
         return true;
     autofree char *size = text_from_bytes_count(bytes), *allowed = text_from_bytes_count(limit);
-    autofree char *earlier = text_from_bytes_count(room->earlier_bytes);
-    autofree char *more = room->earlier_bytes ? text_format(", of which other data takes %s", earlier) : NULL;
+    autofree char *earlier = text_from_bytes_count(disk_use->earlier_bytes);
+    autofree char *more =
+        disk_use->earlier_bytes ? text_format(", of which other data takes %s", earlier) : NULL;
     return store_fail(
         error, STORE_FILE_ERROR,
         "it needs %s of disk space, and resources.ephemeralStorage is %s%s. Raise that, " LARGER_HOME, size,
@@ -38,11 +39,11 @@ static int64_t bytes_of(const struct statvfs *disk, fsblkcnt_t blocks) {
     return __builtin_mul_overflow(blocks, disk->f_frsize, &bytes) ? INT64_MAX : bytes;
 }
 
-bool room_check(void *context, int folder, int64_t bytes, struct error *error) {
+bool disk_has_room(void *context, int folder, int64_t bytes, struct error *error) {
     struct storage *storage = context;
-    struct room *room = &storage->room;
+    struct disk_use *disk_use = &storage->disk_use;
     bool is_on_node = is_on_node_disk(storage, folder);
-    if (is_on_node && room->is_in_pod && !fits_pod_limit(storage, bytes, error))
+    if (is_on_node && disk_use->is_in_pod && !fits_pod_limit(storage, bytes, error))
         return false;
     struct statvfs disk;
     if (fstatvfs(folder, &disk) != 0 || disk.f_blocks == 0) // some FUSE file systems do not say
@@ -52,7 +53,7 @@ bool room_check(void *context, int folder, int64_t bytes, struct error *error) {
     int64_t reserve = is_on_node ? kubelet_reserve(storage, capacity, available) : 0;
     if (bytes <= available - reserve)
         return true;
-    room->may_come = room->is_in_pod || bytes <= capacity - reserve;
+    disk_use->may_come = disk_use->is_in_pod || bytes <= capacity - reserve;
     autofree char *size = text_from_bytes_count(bytes), *left = text_from_bytes_count(available);
     autofree char *whole = text_from_bytes_count(capacity), *kept = text_from_bytes_count(reserve);
     autofree char *less =
@@ -60,13 +61,13 @@ bool room_check(void *context, int folder, int64_t bytes, struct error *error) {
                 : NULL;
     return store_fail(
         error, STORE_FILE_ERROR, "it needs %s of disk space, and the %s of %s has %s free%s. %s", size,
-        room->is_in_pod ? "node's disk" : "volume", whole, left, text_or(less, ""),
-        room->is_in_pod
+        disk_use->is_in_pod ? "node's disk" : "volume", whole, left, text_or(less, ""),
+        disk_use->is_in_pod
             ? "Set resources.ephemeralStorage, so that a node with that much is chosen; " LARGER_HOME
             : "Free some space, or use a larger volume or workspace");
 }
 
-int64_t room_to_replace(int folder, const char *path, int64_t size) {
+int64_t disk_growth(int folder, const char *path, int64_t size) {
     struct stat old;
     bool is_there = tree_stat(folder, path, &old, &(struct error){0}) && S_ISREG(old.st_mode);
     return size - (is_there ? old.st_size : 0);

@@ -5,61 +5,64 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NOTE_VERSION 1
-#define NOTE_SIZE_LIMIT (256 * KIB)
-#define ATTEMPT_NOTE "attempt"
+#define METADATA_VERSION 1
+#define METADATA_SIZE_LIMIT (256 * KIB)
+#define ATTEMPT_FILE "attempt"
 
-static char *note_path(enum note_home home, const char *name) {
-    return text_format("%s%s.json", home == NOTE_IN_POD ? "storage-" : NOTES_FOLDER "/", name);
+static char *metadata_path(enum metadata_location location, const char *name) {
+    return text_format("%s%s.json", location == METADATA_IN_POD ? "storage-" : METADATA_FOLDER "/", name);
 }
 
-static int open_home(const struct storage *storage, enum note_home home, struct error *error) {
-    return home == NOTE_IN_POD ? open_state_folder(storage, error) : open_results_folder(storage, error);
+static int open_location(const struct storage *storage, enum metadata_location location,
+                         struct error *error) {
+    return location == METADATA_IN_POD ? open_state_folder(storage, error)
+                                       : open_results_folder(storage, error);
 }
 
-static bool note_parse(const struct buffer *text, const char *name, json_object **note, struct error *error) {
+static bool metadata_parse(const struct buffer *text, const char *name, json_object **metadata,
+                           struct error *error) {
     autojson *json = json_parse(buffer_text(text), text->length, error);
     int64_t version = json_integer_at(json, "version");
-    if (version > NOTE_VERSION)
+    if (version > METADATA_VERSION)
         return store_fail(error, STORE_INVALID,
                           "%s has format version %" PRId64 ", and this helper reads version %d; "
                           "use a newer helper image",
-                          name, version, NOTE_VERSION);
-    if (version != NOTE_VERSION)
+                          name, version, METADATA_VERSION);
+    if (version != METADATA_VERSION)
         log_warning("ignoring a damaged note", "name", name);
-    *note = version == NOTE_VERSION ? STEAL(json) : NULL;
+    *metadata = version == METADATA_VERSION ? STEAL(json) : NULL;
     return true;
 }
 
-bool note_read(struct storage *storage, enum note_home home, const char *name, json_object **note,
-               struct error *error) {
-    autofree char *path = note_path(home, name);
+bool metadata_read(struct storage *storage, enum metadata_location location, const char *name,
+                   json_object **metadata, struct error *error) {
+    autofree char *path = metadata_path(location, name);
     autobuffer text = {0};
     bool found;
-    if (home == NOTE_IN_BUCKET) {
+    if (location == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         if (!store)
             return false;
-        found = STORE_CALL(store, get, path, &text, NOTE_SIZE_LIMIT, error);
+        found = STORE_CALL(store, get, path, &text, METADATA_SIZE_LIMIT, error);
     } else {
-        autoclose int folder = open_home(storage, home, error);
-        found = folder >= 0 && tree_read(folder, path, &text, NOTE_SIZE_LIMIT, error);
+        autoclose int folder = open_location(storage, location, error);
+        found = folder >= 0 && tree_read(folder, path, &text, METADATA_SIZE_LIMIT, error);
     }
-    *note = NULL;
-    return found ? note_parse(&text, path, note, error) : error->code == STORE_NOT_FOUND;
+    *metadata = NULL;
+    return found ? metadata_parse(&text, path, metadata, error) : error->code == STORE_NOT_FOUND;
 }
 
-bool note_write(struct storage *storage, enum note_home home, const char *name, json_object *note,
-                struct error *error) {
-    autojson *owned = note;
-    json_set(owned, "version", json_integer(NOTE_VERSION));
+bool metadata_write(struct storage *storage, enum metadata_location location, const char *name,
+                    json_object *metadata, struct error *error) {
+    autojson *owned = metadata;
+    json_set(owned, "version", json_integer(METADATA_VERSION));
     const char *text = json_render(owned);
-    autofree char *path = note_path(home, name);
-    if (home == NOTE_IN_BUCKET) {
+    autofree char *path = metadata_path(location, name);
+    if (location == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         return store && STORE_CALL(store, put, path, text, strlen(text), NULL, error);
     }
-    autoclose int folder = open_home(storage, home, error);
+    autoclose int folder = open_location(storage, location, error);
     return folder >= 0 && tree_write(folder, path, text, strlen(text), error);
 }
 
@@ -68,7 +71,7 @@ static bool outlives_pod(const struct storage *storage) {
            storage->setup->results.kind == SOURCE_VOLUME;
 }
 
-// Some volumes let only the learner's user in. The results are safe there without our notes.
+// Some volumes let only the learner's user in. The results are safe there without our metadata.
 static bool is_bearable(const struct storage *storage, const struct error *error) {
     if (has_results_bucket(storage) || error->code != STORE_FILE_ERROR)
         return false;
@@ -76,12 +79,12 @@ static bool is_bearable(const struct storage *storage, const struct error *error
     return true;
 }
 
-static enum note_home shared_home(const struct storage *storage) {
-    return has_private_results(storage) ? NOTE_IN_BUCKET : NOTE_ON_VOLUME;
+static enum metadata_location shared_location(const struct storage *storage) {
+    return has_private_results(storage) ? METADATA_IN_BUCKET : METADATA_ON_VOLUME;
 }
 
-// ---- Counters. Each value is a note of its own, "<name>/<attempt>", and the highest holds. So a write that
-// comes late cannot lower one, in any store. The note "<name>" is what earlier versions read and write.
+// ---- Counters. Each value is a file of its own, "<name>/<attempt>", and the highest holds. So a write that
+// comes late cannot lower one, in any store. The file "<name>" is what earlier versions read and write.
 
 static bool take_value(void *context, const struct object *object, struct error *error) {
     (void)error;
@@ -92,10 +95,10 @@ static bool take_value(void *context, const struct object *object, struct error 
     return true;
 }
 
-static bool find_highest(struct storage *storage, enum note_home home, const char *name, int64_t *highest,
-                         struct error *error) {
-    autofree char *folder = text_format(NOTES_FOLDER "/%s/", name);
-    if (home == NOTE_IN_BUCKET) {
+static bool find_highest(struct storage *storage, enum metadata_location location, const char *name,
+                         int64_t *highest, struct error *error) {
+    autofree char *folder = text_format(METADATA_FOLDER "/%s/", name);
+    if (location == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         return store && STORE_CALL(store, list, folder, take_value, highest, error);
     }
@@ -109,21 +112,21 @@ static bool find_highest(struct storage *storage, enum note_home home, const cha
     return error->code == STORE_NOT_FOUND;
 }
 
-static bool counter_read(struct storage *storage, enum note_home home, const char *name, int64_t *attempt,
-                         struct error *error) {
-    autojson *note = NULL;
-    bool is_read = note_read(storage, home, name, &note, error);
-    *attempt = json_integer_at(note, "attempt");
-    return is_read && find_highest(storage, home, name, attempt, error);
+static bool counter_read(struct storage *storage, enum metadata_location location, const char *name,
+                         int64_t *attempt, struct error *error) {
+    autojson *metadata = NULL;
+    bool is_read = metadata_read(storage, location, name, &metadata, error);
+    *attempt = json_integer_at(metadata, "attempt");
+    return is_read && find_highest(storage, location, name, attempt, error);
 }
 
-static bool counter_raise(struct storage *storage, enum note_home home, const char *name, int64_t attempt,
-                          struct error *error) {
+static bool counter_raise(struct storage *storage, enum metadata_location location, const char *name,
+                          int64_t attempt, struct error *error) {
     autofree char *own = text_format("%s/%" PRId64, name, attempt);
-    autojson *note =
+    autojson *metadata =
         JSON_OBJECT({"attempt", json_integer(attempt)}, {"time", json_text(time_format(time_now()).text)});
-    return note_write(storage, home, own, json_clone(note), error) &&
-           note_write(storage, home, name, json_clone(note), error);
+    return metadata_write(storage, location, own, json_clone(metadata), error) &&
+           metadata_write(storage, location, name, json_clone(metadata), error);
 }
 
 static bool is_not_behind(int64_t attempt, int64_t marked, struct error *error) {
@@ -133,46 +136,50 @@ static bool is_not_behind(int64_t attempt, int64_t marked, struct error *error) 
                       marked, attempt);
 }
 
-bool mark_read(struct storage *storage, enum note_home home, int64_t *attempt, struct error *error) {
-    return counter_read(storage, home, ATTEMPT_NOTE, attempt, error);
+bool mark_read(struct storage *storage, enum metadata_location location, int64_t *attempt,
+               struct error *error) {
+    return counter_read(storage, location, ATTEMPT_FILE, attempt, error);
 }
 
-bool mark_raise(struct storage *storage, enum note_home home, int64_t attempt, struct error *error) {
+bool mark_raise(struct storage *storage, enum metadata_location location, int64_t attempt,
+                struct error *error) {
     int64_t marked;
-    return mark_read(storage, home, &marked, error) && is_not_behind(attempt, marked, error) &&
-           (marked == attempt || counter_raise(storage, home, ATTEMPT_NOTE, attempt, error));
+    return mark_read(storage, location, &marked, error) && is_not_behind(attempt, marked, error) &&
+           (marked == attempt || counter_raise(storage, location, ATTEMPT_FILE, attempt, error));
 }
 
-bool mark_is_latest(struct storage *storage, enum note_home home, int64_t attempt, struct error *error) {
+bool mark_is_latest(struct storage *storage, enum metadata_location location, int64_t attempt,
+                    struct error *error) {
     int64_t marked = 0;
-    return find_highest(storage, home, ATTEMPT_NOTE, &marked, error) && is_not_behind(attempt, marked, error);
+    return find_highest(storage, location, ATTEMPT_FILE, &marked, error) &&
+           is_not_behind(attempt, marked, error);
 }
 
 bool mark_remove(int results, struct error *error) {
-    return tree_remove(results, NOTES_FOLDER "/" ATTEMPT_NOTE ".json", error) &&
-           tree_remove(results, NOTES_FOLDER "/" ATTEMPT_NOTE, error);
+    return tree_remove(results, METADATA_FOLDER "/" ATTEMPT_FILE ".json", error) &&
+           tree_remove(results, METADATA_FOLDER "/" ATTEMPT_FILE, error);
 }
 
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error) {
-    return !outlives_pod(storage) || mark_is_latest(storage, shared_home(storage), attempt, error) ||
+    return !outlives_pod(storage) || mark_is_latest(storage, shared_location(storage), attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error) {
-    return !outlives_pod(storage) || mark_raise(storage, shared_home(storage), attempt, error) ||
+    return !outlives_pod(storage) || mark_raise(storage, shared_location(storage), attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
     *attempt = 0;
-    return !outlives_pod(storage) || counter_read(storage, shared_home(storage), name, attempt, error) ||
+    return !outlives_pod(storage) || counter_read(storage, shared_location(storage), name, attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool receipt_write(struct storage *storage, int64_t attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
-    return !outlives_pod(storage) || counter_raise(storage, shared_home(storage), name, attempt, error) ||
+    return !outlives_pod(storage) || counter_raise(storage, shared_location(storage), name, attempt, error) ||
            is_bearable(storage, error);
 }
 
@@ -181,7 +188,8 @@ bool results_check(struct storage *storage, struct error *error) {
     bool checks_bucket = is_learner ? has_private_results(storage) : has_results_bucket(storage);
     if (!checks_bucket && !(is_learner && outlives_pod(storage)))
         return true;
-    json_object *note = JSON_OBJECT({"trainingId", json_text(storage->setup->training_id)});
-    return note_write(storage, checks_bucket ? NOTE_IN_BUCKET : NOTE_ON_VOLUME, "job", note, error) ||
+    json_object *metadata = JSON_OBJECT({"trainingId", json_text(storage->setup->training_id)});
+    return metadata_write(storage, checks_bucket ? METADATA_IN_BUCKET : METADATA_ON_VOLUME, "job", metadata,
+                          error) ||
            is_bearable(storage, error);
 }

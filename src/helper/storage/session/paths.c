@@ -12,7 +12,7 @@ bool is_readable(const struct tree_entry *entry) {
     return faccessat(entry->folder, entry->name, S_ISDIR(entry->status.st_mode) ? R_OK | X_OK : R_OK, 0) == 0;
 }
 
-bool is_draft(const char *name) {
+bool is_temp_file(const char *name) {
     return text_starts_with(name, TEMP_FILE_PREFIX);
 }
 

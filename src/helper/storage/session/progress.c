@@ -44,7 +44,7 @@ static bool on_progress(void *context, int64_t bytes) {
     return !is_cancelled(storage);
 }
 
-void watch_waiting(struct storage *storage, const char *reason, const char *message) {
+void storage_set_waiting(struct storage *storage, const char *reason, const char *message) {
     const struct storage_observer *observer = &storage->options.observer;
     if (reason && !storage->is_retrying)
         log_warning("storage is waiting", "cause", message);
@@ -54,7 +54,7 @@ void watch_waiting(struct storage *storage, const char *reason, const char *mess
     storage->is_retrying = reason != NULL;
 }
 
-void watch_warn(struct storage *storage, const char *reason, const char *format, ...) {
+void storage_warn(struct storage *storage, const char *reason, const char *format, ...) {
     va_list values;
     va_start(values, format);
     autofree char *message = text_vformat(format, values);
@@ -66,22 +66,22 @@ void watch_warn(struct storage *storage, const char *reason, const char *format,
 
 static void on_retrying(void *context, const char *cause) {
     autofree char *message = cause ? text_format("%s; trying again", cause) : NULL;
-    watch_waiting(context, cause ? REASON_STORE_UNAVAILABLE : NULL, message);
+    storage_set_waiting(context, cause ? REASON_STORE_UNAVAILABLE : NULL, message);
 }
 
-void watch_start(struct storage *storage, int64_t patience) {
-    storage->room.may_come = false;
-    storage->watch = (struct store_observer){.progress = on_progress,
-                                             .retrying = on_retrying,
-                                             .has_room = room_check,
-                                             .context = storage,
-                                             .patience = patience,
-                                             .stall = SECONDS(storage->setup->store_silence_seconds)};
+void storage_begin_call(struct storage *storage, int64_t patience) {
+    storage->disk_use.may_come = false;
+    storage->progress = (struct store_observer){.progress = on_progress,
+                                                .retrying = on_retrying,
+                                                .has_room = disk_has_room,
+                                                .context = storage,
+                                                .patience = patience,
+                                                .stall = SECONDS(storage->setup->store_silence_seconds)};
     if (storage->results)
-        STORE_CALL(storage->results, observe, &storage->watch);
+        STORE_CALL(storage->results, observe, &storage->progress);
 }
 
-void watch_transfer(struct storage *storage, const char *what, int64_t total_bytes) {
+void storage_announce(struct storage *storage, const char *what, int64_t total_bytes) {
     if (!what && !storage->transfer.what)
         return;
     free(storage->transfer.what);
@@ -91,17 +91,17 @@ void watch_transfer(struct storage *storage, const char *what, int64_t total_byt
     tell_transfer(storage);
 }
 
-bool watch_finish(struct storage *storage, bool succeeded, const char *reason, const struct error *error,
-                  struct trouble *trouble) {
-    watch_transfer(storage, NULL, 0);
-    watch_waiting(storage, NULL, NULL);
+bool storage_end_call(struct storage *storage, bool succeeded, const char *reason, const struct error *error,
+                      struct trouble *trouble) {
+    storage_announce(storage, NULL, 0);
+    storage_set_waiting(storage, NULL, NULL);
     *trouble = (struct trouble){0};
     if (succeeded || error->code == STORE_CANCELLED)
         return succeeded;
     bool is_unavailable = error->code == STORE_UNAVAILABLE || error->code == STORE_OUTAGE;
     if (error->code == STORE_DATA_CHANGED)
         reason = REASON_DATA_CHANGED;
-    if (storage->room.may_come)
+    if (storage->disk_use.may_come)
         reason = REASON_DISK_FULL;
     trouble->reason = text_copy(is_unavailable ? REASON_STORE_UNAVAILABLE : reason);
     trouble->message = text_copy(error->message);
@@ -109,24 +109,24 @@ bool watch_finish(struct storage *storage, bool succeeded, const char *reason, c
     return false;
 }
 
-bool watch_goes_on(struct storage *storage, struct error *error) {
+bool storage_goes_on(struct storage *storage, struct error *error) {
     return !is_cancelled(storage) || store_fail(error, STORE_CANCELLED, "cancelled");
 }
 
-bool watch_pause(struct storage *storage, int64_t duration, struct error *error) {
+bool storage_pause(struct storage *storage, int64_t duration, struct error *error) {
     for (int64_t end = time_monotonic() + duration, left; (left = end - time_monotonic()) > 0;) {
-        if (!watch_goes_on(storage, error))
+        if (!storage_goes_on(storage, error))
             return false;
         usleep((useconds_t)LESSER(left, PAUSE_STEP) * 1000);
     }
     return true;
 }
 
-bool watch_may_retry(struct storage *storage, struct error *error) {
+bool storage_may_retry(struct storage *storage, struct error *error) {
     if (!store_failure_passes(error))
         return false;
     on_retrying(storage, error->message);
-    bool goes_on = watch_pause(storage, RETRY_PAUSE, error);
+    bool goes_on = storage_pause(storage, RETRY_PAUSE, error);
     on_retrying(storage, NULL);
     return goes_on;
 }

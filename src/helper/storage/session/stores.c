@@ -29,7 +29,7 @@ static struct s3_options options_of(struct storage *storage, const struct source
         .ca_file = storage->setup->ca_file,
         .anonymous = source->s3.anonymous,
         .secret_folder = source->secret_dir,
-        .observer = &storage->watch,
+        .observer = &storage->progress,
     };
 }
 

@@ -8,7 +8,7 @@
 // Two pods that answer at once, and store at once.
 struct pair {
     struct coordinator coordinator;
-    struct standing pods[2];
+    struct cut_status pods[2];
     int64_t now;
     int64_t step_time; // between steps; 0: none are made
     int commits;
@@ -29,7 +29,7 @@ static void pass(struct pair *pair, int64_t duration) {
             pair->commits++;
         }
         for (size_t rank = 0; rank < 2; rank++) {
-            struct standing *pod = &pair->pods[rank];
+            struct cut_status *pod = &pair->pods[rank];
             pod->serial = directive->serial;
             if (directive->cut > pod->asked && pod->epoch == pair->coordinator.epochs[rank])
                 pod->accepted = directive->cut;
@@ -98,7 +98,7 @@ static void test_a_failed_command_or_an_open_file_confirms_nothing(void **state)
     autopair pair = {{2}, {[1].is_broken = true}};
     train_and_write(&pair, SECONDS(1), 0);
     pass(&pair, SECONDS(600));
-    pair.pods[1] = (struct standing){.blocker = "x stays open"};
+    pair.pods[1] = (struct cut_status){.blocker = "x stays open"};
     pass(&pair, SECONDS(600));
     assert_int_equal(pair.commits, 0);
     autofree char *delay = coordinator_explain_delay(&pair.coordinator, pair.pods, pair.now);

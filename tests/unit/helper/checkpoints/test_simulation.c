@@ -32,7 +32,7 @@ struct pod {
 struct crew {
     struct world *world;
     struct pod *pods[MODEL_PODS];
-    struct standing standings[MODEL_PODS];
+    struct cut_status statuses[MODEL_PODS];
     struct training training;
     int64_t ticks;
     int64_t next_save;           // in ticks
@@ -146,7 +146,7 @@ static void lose_pod(struct pod **slot) {
 
 static void clear_commands(struct crew *crew) {
     for (int rank = 0; rank < MODEL_PODS; rank++) {
-        record_clear(&standing_type, &crew->standings[rank]);
+        record_clear(&cut_status_type, &crew->statuses[rank]);
         if (crew->pods[rank])
             record_clear(&directive_type, &crew->pods[rank]->directive);
     }
@@ -188,15 +188,15 @@ static void run_round(struct crew *crew) {
         struct pod *pod = asking = crew->pods[rank];
         struct command_state command = {world->now,
                                         world->shows_steps && rank == 0 ? crew->training.step : 0};
-        const struct standing *standing =
+        const struct cut_status *status =
             checkpoints_look(pod->checkpoints, &pod->host, &pod->directive, &command);
         if (rank == 0 || !one_in(world, 8)) {
-            record_clear(&standing_type, &crew->standings[rank]);
-            record_copy(&standing_type, &crew->standings[rank], standing);
+            record_clear(&cut_status_type, &crew->statuses[rank]);
+            record_copy(&cut_status_type, &crew->statuses[rank], status);
         }
     }
     const struct coordinator *coordinator =
-        checkpoints_lead(crew->pods[0]->checkpoints, crew->standings, world->now);
+        checkpoints_lead(crew->pods[0]->checkpoints, crew->statuses, world->now);
     for (int rank = 0; rank < crew->training.pods; rank++) {
         if (rank > 0 && one_in(world, 8))
             continue;

@@ -6,9 +6,9 @@
 // ---- scan.c
 
 // `found` is optional.
-bool survey(struct checkpoints *self, int64_t now, struct sight *sight, struct listing *found,
+bool survey(struct checkpoints *self, int64_t now, struct scan_summary *summary, struct listing *found,
             struct error *error);
-void note_sight(struct checkpoints *self, const struct sight *sight);
+void note_summary(struct checkpoints *self, const struct scan_summary *summary);
 void note_progress(struct checkpoints *self);
 int64_t quiet_of(const struct checkpoints *self);
 bool scan_directly(struct checkpoints *self, folders_visit *visit, void *context, struct error *error);

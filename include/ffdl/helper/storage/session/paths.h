@@ -4,8 +4,8 @@
 #include <ffdl/checkpoint.h>
 #include <ffdl/export/result_list.h>
 
-#define NOTES_FOLDER ".ffdl"                    // below the results
-#define STAGING_FOLDER NOTES_FOLDER "/staging/" // then "<member>/<attempt>/"
+#define METADATA_FOLDER ".ffdl"                    // below the results
+#define STAGING_FOLDER METADATA_FOLDER "/staging/" // then "<member>/<attempt>/"
 
 // For objects on their way to their names. It is emptied after the attempt.
 RETURNS_MEMORY char *staging_folder(const char *member, int64_t attempt);
@@ -13,5 +13,5 @@ RETURNS_MEMORY char *staging_folder(const char *member, int64_t attempt);
 // Follows no symlink in the absolute `path`, because training code can plant one that leads to the keys.
 int open_folder_safely(const char *path, bool create, struct error *error);
 bool is_readable(const struct tree_entry *entry); // sets errno
-bool is_draft(const char *name);
+bool is_temp_file(const char *name);
 bool is_text_log(const char *path); // by its ending

@@ -9,17 +9,17 @@
 
 // The file grows by `rate` bytes a round while that many other saves come. Gives the last verdict on it.
 static bool is_record_after(int saves, int64_t rate, int64_t closed_time) {
-    CLEANUP(restless_free) struct restless restless = {0};
+    CLEANUP(live_files_free) struct live_files live = {0};
     struct entry file = {"open"};
     bool is_record = false;
     for (int64_t now = SAVE_GAP; now < (saves + 2) * SAVE_GAP; now += ROUND) {
-        is_record = now != closed_time && restless_note_open(&restless, file.path, now, QUIET);
-        restless_close_the_rest(&restless, now);
+        is_record = now != closed_time && live_files_note_open(&live, file.path, now, QUIET);
+        live_files_close_the_rest(&live, now);
         file.size += rate;
-        restless_note_change(&restless, &file, now, QUIET);
+        live_files_note_change(&live, &file, now, QUIET);
         if (now % SAVE_GAP == 0)
-            restless_note_change(&restless, &(struct entry){"model"}, now, QUIET);
-        restless_expire(&restless, now, QUIET);
+            live_files_note_change(&live, &(struct entry){"model"}, now, QUIET);
+        live_files_expire(&live, now, QUIET);
     }
     return is_record;
 }
