@@ -7,7 +7,6 @@
 
 #include <ffdl/helper/agent/connection.h>
 #include <ffdl/helper/checkpoints/watcher/calls.h>
-#include <ffdl/helper/launch/contact.h>
 #include <ffdl/helper/mpi.h>
 #include <ffdl/helper/sync.h>
 
@@ -25,7 +24,8 @@ struct helper {
     struct helper_state state;
     struct state_files files;
     struct sync_server server;
-    struct worker *worker;
+    struct worker worker;
+    uv_async_t news;               // of its threads
     struct agent_connection agent; // in the mode "learner" alone
     struct cut_calls cuts;         // likewise
     struct shell *shell;           // in a learner of an MPI job alone
@@ -64,11 +64,11 @@ static void instruct_agent(struct helper *helper, const struct helper_actions *a
 }
 
 static void publish(struct helper *helper, const struct helper_inputs *inputs) {
-    struct report report = {
-        .public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL};
-    worker_describe(helper->worker, &report);
+    struct report report = {0};
+    worker_describe(&helper->worker, &report);
     helper_report(&helper->state, inputs, &report);
-    metrics_follower_describe(worker_metrics(helper->worker), &report);
+    report.public_key = helper->cuts.signer ? text_copy(signer_public_key(helper->cuts.signer)) : NULL;
+    metrics_follower_describe(helper->worker.metrics, &report);
     report.contact = contact_describe(helper->pod, &helper->state, report.step);
     sync_server_publish(&helper->server, &report);
     record_clear(&report_type, &report);
@@ -85,11 +85,11 @@ static int64_t exit_time(const struct helper *helper) {
 static void act(struct helper *helper, const struct helper_actions *actions, bool has_peers) {
     int64_t attempt = helper->state.progress.attempt;
     if (actions->starts_work)
-        worker_start(helper->worker, &helper->state.work);
+        worker_start(&helper->worker, &helper->state.work);
     if (actions->cancels_work)
-        worker_cancel(helper->worker);
-    metrics_follower_follow(worker_metrics(helper->worker), attempt, actions->is_running);
-    watcher_follow(worker_watcher(helper->worker), attempt, actions->is_running, actions->has_finished,
+        helper->worker.is_cancelled = true;
+    metrics_follower_follow(helper->worker.metrics, attempt, actions->is_running);
+    watcher_follow(helper->worker.watcher, attempt, actions->is_running, actions->has_finished,
                    actions->is_broken);
     cut_calls_advance(&helper->cuts, (actions->is_running || actions->has_finished) && has_peers);
     if (helper->pod->mode == MODE_LEARNER)
@@ -114,9 +114,9 @@ static void advance(void *context) {
     struct helper_inputs inputs = {time_monotonic(), time_now(), helper->is_terminating,
                                    &helper->agent.observed};
     // The outcome first, so that all that the work has led to is known with it.
-    inputs.outcome = worker_collect(helper->worker, &outcome) ? &outcome : NULL;
-    inputs.warnings = worker_take_warnings(helper->worker);
-    struct watcher *watcher = worker_watcher(helper->worker);
+    inputs.outcome = worker_collect(&helper->worker, &outcome) ? &outcome : NULL;
+    inputs.warnings = worker_take_warnings(&helper->worker);
+    struct watcher *watcher = helper->worker.watcher;
     struct checkpoints_news news;
     watcher_describe(watcher, &news);
     inputs.checkpoints = (struct observed_checkpoints){news.attempt, news.report, news.changed_time,
@@ -135,9 +135,13 @@ static void advance(void *context) {
     free(news.delay);
 }
 
+static void on_news(uv_async_t *handle) {
+    advance(handle->data);
+}
+
 static void on_order(void *context, const struct order *order) {
     struct helper *helper = context;
-    worker_take_pins(helper->worker, order);
+    worker_take_pins(&helper->worker, order);
     if (helper_take_order(&helper->state, order))
         state_save_order(&helper->files, &helper->state);
     if (helper->shell)
@@ -200,23 +204,23 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
     catch_signals(helper);
     helper->files.folder = pod->state_dir;
     state_load(&helper->files, &helper->state);
+    struct signer *signer = NULL;
     if (!sync_server_start(&helper->server, helper->loop, error) ||
-        (pod->mode == MODE_LEARNER && !agent_connection_open(&helper->agent, helper->loop, error)))
+        (pod->mode == MODE_LEARNER && !(agent_connection_open(&helper->agent, helper->loop, error) &&
+                                        (signer = pod_load_key(pod, error)))))
         return false;
     if (pod_mpi_part(pod) != MPI_PART_NONE) {
         int port =
             pod->setup.host_network ? http_server_port(helper->server.http) + PORT_OF_SHELL : pod->shell_port;
-        helper->shell = shell_start(pod, port, &helper->state.order, error);
+        helper->shell = shell_start(pod, signer, port, &helper->state.order, error);
         if (!helper->shell)
             return false;
     }
-    helper->worker = worker_create(helper->loop, pod, advance, helper, error);
-    if (!helper->worker)
+    uv_async_init(helper->loop, &helper->news, on_news);
+    helper->news.data = helper;
+    if (!worker_open(&helper->worker, pod, &helper->news, error))
         return false;
-    helper->cuts =
-        (struct cut_calls){helper->loop, pod, &helper->state, .watcher = worker_watcher(helper->worker)};
-    if (pod->mode == MODE_LEARNER && !(helper->cuts.signer = pod_load_key(pod, error)))
-        return false;
+    helper->cuts = (struct cut_calls){helper->loop, pod, &helper->state, signer, helper->worker.watcher};
     helper->state.settings = settings_of(pod);
     advance(helper);
     uv_run(helper->loop, UV_RUN_DEFAULT);

@@ -6,6 +6,6 @@
 struct shell;
 
 // Call it before any thread starts: it changes the umask.
-struct shell *shell_start(const struct own_pod *pod, int port, const struct order *order,
-                          struct error *error);
+struct shell *shell_start(const struct own_pod *pod, const struct signer *signer, int port,
+                          const struct order *order, struct error *error);
 void shell_follow(struct shell *shell, const struct order *order); // sessions are for its attempt, until STOP

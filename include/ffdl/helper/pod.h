@@ -29,6 +29,7 @@ bool pod_read_variables(struct own_pod *pod, struct error *error);
 enum mpi_part pod_mpi_part(const struct own_pod *pod);
 bool pod_is_leader(const struct own_pod *pod);                                         // learner 1
 const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *order); // or NULL
+int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer);
 // With which it signs its calls to the job's other pods. Makes it, unless an earlier helper has.
 struct signer *pod_load_key(const struct own_pod *pod, struct error *error);
 

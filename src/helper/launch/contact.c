@@ -2,12 +2,11 @@
 // the end that closed first. So however short it was, one of its two helpers sees it, and tells the operator.
 #include "connections.h"
 
-#include <ffdl/helper/launch/contact.h>
-#include <ffdl/helper/launch/launchers.h>
+#include "launchers.h"
+
+#include <ffdl/helper/launch.h>
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define LEAST_INTERVAL 250
@@ -16,20 +15,15 @@
 #define PATIENCE_WITH_STEPS SECONDS(5 * 60)
 #define PATIENCE SECONDS(30 * 60)
 
-// Helpers call each other too.
-static int helper_port(const struct own_pod *pod, const struct peer *peer) {
-    const char *colon = strrchr(pod->listen, ':');
-    return peer_port(peer, PORT_OF_SYNC, colon ? (int)strtol(colon + 1, NULL, 10) : SYNC_PORT);
-}
-
+// Helpers call each other too, on their sync ports.
 static bool is_with_partner(const struct own_pod *pod, const struct order *order, const struct peer *own,
                             const struct connection *connection) {
-    if (!text_equal(connection->local, own->address) || connection->local_port == helper_port(pod, own))
+    if (!text_equal(connection->local, own->address) || connection->local_port == pod_sync_port_of(pod, own))
         return false;
     FOR_EACH (peer, order->peers)
         if (peer != own && launch_includes(pod, peer->role) &&
             text_equal(connection->remote, peer->address) &&
-            connection->remote_port != helper_port(pod, peer))
+            connection->remote_port != pod_sync_port_of(pod, peer))
             return true;
     return false;
 }

@@ -1,15 +1,9 @@
-#include <ffdl/helper/launch/hosts.h>
+#include "hosts.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <resolv.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define OUR_MARK " # ffdl"
-#define HOSTS_LIMIT (4 * MIB)
 
 // A pod on its node's network has the node's host name, which is the node's name or the first part of that.
 static void add_node_names(struct buffer *hosts, const char *node) {
@@ -66,31 +60,4 @@ char *hosts_with_own_name(const char *old, const char *name, const char *address
     }
     buffer_printf(&hosts, "%s\t%s" OUR_MARK "\n", address, name);
     return buffer_take(&hosts);
-}
-
-static char *hosts_for(const struct own_pod *pod, const struct order *order, const char *old) {
-    res_init();
-    autofree char *hosts = hosts_with_peers(old, order, _res.dnsrch[0]);
-    const struct peer *own = pod_own_peer(pod, order);
-    char name[HOST_NAME_MAX + 1] = "";
-    if (!pod->setup.host_network || !own || !own->address || gethostname(name, sizeof name) != 0)
-        return STEAL(hosts);
-    return hosts_with_own_name(hosts, name, own->address);
-}
-
-// In place, since a mount holds on to the file and not to its name. No command runs meanwhile.
-bool hosts_write(const struct own_pod *pod, const struct order *order, struct error *error) {
-    autofree char *path = text_format("%s/" HOSTS_FILE_NAME, pod->run_dir);
-    autoclose int file = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat found;
-    if (file < 0 || fstat(file, &found) != 0)
-        return error_from_errno(error, "cannot open %s", path);
-    if (!S_ISREG(found.st_mode) || found.st_size > (off_t)HOSTS_LIMIT)
-        return error_set(error, "the learner's /etc/hosts is not a file of at most 4 MiB");
-    autofree char *old = allocate((size_t)found.st_size + 1);
-    if (pread(file, old, (size_t)found.st_size, 0) < 0)
-        return error_from_errno(error, "cannot read %s", path);
-    autofree char *hosts = hosts_for(pod, order, old);
-    return (file_write_all(file, hosts, strlen(hosts)) && ftruncate(file, (off_t)strlen(hosts)) == 0) ||
-           error_from_errno(error, "cannot write %s", path);
 }

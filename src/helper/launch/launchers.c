@@ -1,5 +1,6 @@
 // Launchers get addresses, never names: DNS may still give those of an earlier attempt's pods.
-#include <ffdl/helper/launch/launchers.h>
+#include "launchers.h"
+
 #include <ffdl/protocol/shell.h>
 
 #include <inttypes.h>

@@ -30,7 +30,7 @@ struct listener {
 
 struct shell {
     const struct own_pod *pod;
-    struct signer *signer;
+    const struct signer *signer;
     struct listener for_own_learner, for_peers;
     pthread_mutex_t lock;
     struct order order; // empty once it is to stop
@@ -222,16 +222,14 @@ static int listen_for_peers(const struct own_pod *pod, int port, struct error *e
     return listener;
 }
 
-struct shell *shell_start(const struct own_pod *pod, int port, const struct order *order,
-                          struct error *error) {
-    static struct shell the_shell = {
-        .lock = PTHREAD_MUTEX_INITIALIZER}; // its threads last as long as the process
+struct shell *shell_start(const struct own_pod *pod, const struct signer *signer, int port,
+                          const struct order *order, struct error *error) {
+    // Its threads last as long as the process.
+    static struct shell the_shell = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct shell *shell = &the_shell;
     shell->pod = pod;
     shell_follow(shell, order);
-    shell->signer = pod_load_key(pod, error);
-    if (!shell->signer)
-        return NULL;
+    shell->signer = signer;
     shell->for_own_learner = (struct listener){
         shell, listen_in_folder(pod->run_dir, SHELL_CALLS_NAME, 0, error), serve_own_learner};
     shell->for_peers = (struct listener){shell, listen_for_peers(pod, port, error), serve_peer};

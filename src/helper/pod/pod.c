@@ -66,6 +66,11 @@ const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *o
     return NULL;
 }
 
+int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer) {
+    const char *colon = strrchr(pod->listen, ':');
+    return peer_port(peer, PORT_OF_SYNC, colon ? (int)strtol(colon + 1, NULL, 10) : SYNC_PORT);
+}
+
 enum mpi_part pod_mpi_part(const struct own_pod *pod) {
     if (pod->mode != MODE_LEARNER || !text_equal(pod->setup.launcher, "MPI") ||
         !text_equal(pod->setup.role, ROLE_OF_LEARNERS))

@@ -48,15 +48,14 @@ static void call(struct callee *callee) {
         autojson *json =
             JSON_OBJECT({"roster", json_text(calls->roster)}, {"rank", json_integer((int64_t)callee->rank)},
                         {"directive", record_write(&directive_type, &directive)});
-        const char *body = json_render(json), *port = strrchr(calls->pod->listen, ':');
+        const char *body = json_render(json);
         autofree char *signature = signer_sign(calls->signer, body, strlen(body));
         autofree char *header = text_format(SYNC_SIGNATURE_HEADER ": %s", signature);
         const struct peer *peer = &calls->state->order.peers.items[callee->rank];
-        int usual_port = port ? (int)strtol(port + 1, NULL, 10) : SYNC_PORT;
         http_channel_post(callee->channel,
-                          &(struct http_post){text_or(peer->address, ""),
-                                              peer_port(peer, PORT_OF_SYNC, usual_port), CUT_PATH, header,
-                                              body, CONNECT_TIMEOUT, CALL_TIMEOUT, BODY_LIMIT});
+                          &(struct http_post){text_or(peer->address, ""), pod_sync_port_of(calls->pod, peer),
+                                              CUT_PATH, header, body, CONNECT_TIMEOUT, CALL_TIMEOUT,
+                                              BODY_LIMIT});
     }
     record_clear(&directive_type, &directive);
 }

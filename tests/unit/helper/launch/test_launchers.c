@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include <ffdl/helper/launch/launchers.h>
+#include "helper/launch/launchers.h"
 
 static struct peer peers[] = {
     {"learner", "a-0.a", "10.0.0.1"}, {"learner", "a-1.a", "10.0.0.2"},     {"learner", "a-2.a", "10.0.0.3"},

@@ -3,7 +3,7 @@
 // Cluster DNS keeps a miss for up to 30 s, so asking for an address a moment too early would cost that long.
 // CoreDNS caches by name and record type, and for any type it tells "no such name" from "no such record". So
 // we ask whether a name exists with a private-use type, a new one each time, and for its address only then.
-#include "peers.h"
+#include <ffdl/helper/launch.h>
 
 #include <arpa/inet.h>
 #include <netdb.h>
