@@ -67,7 +67,7 @@ static void on_reply(void *context, const struct kube_reply *reply) {
     log_reply("job", tracked->namespace, job ? job->meta.name : tracked->uid, verb_method(request->verb),
               resources[request->kind].kind, request->name, reply);
     autoeffects effects = {0};
-    reconcile_reply(&tracked->reconciler, request, reply, &effects);
+    reconcile_reply(&tracked->reconciler, job, request, reply, &effects);
     if (effects.fault == FAULT_PATCH_REFUSED)
         log_warning("a pod's patch was refused", "job", tracked->key, "pod", request->name);
     if (effects.fault == FAULT_WRITE_FAILED)

@@ -12,7 +12,7 @@ struct pending_plan {
     struct job_warnings new_warnings;
     struct call_plan calls;
     LIST_OF(struct request) requests;
-    size_t unanswered;
+    size_t sent, answered;
     bool has_failed;
 };
 
@@ -71,13 +71,31 @@ static void finish(struct reconciler *reconciler, bool succeeded, struct effects
     effects->result = succeeded ? RECONCILE_DONE : RECONCILE_FAILED;
 }
 
-static void carry_out(struct reconciler *reconciler, struct effects *effects) {
+// Kubernetes' timer strikes the replacement of a pod that is forced out before its eviction is cancelled, so
+// such a delete, and all after it, waits for the answers so far.
+static void send_requests(struct reconciler *reconciler, struct effects *effects) {
     struct pending_plan *pending = reconciler->pending;
-    calls_direct(&reconciler->calls, &pending->calls, &effects->calls);
-    effects->requests.items = pending->requests.items;
-    effects->requests.count = pending->unanswered = pending->requests.count;
-    if (pending->unanswered == 0)
-        finish(reconciler, true, effects);
+    bool cancels_eviction = false;
+    for (; pending->sent < pending->requests.count; pending->sent++) {
+        struct request *request = &pending->requests.items[pending->sent];
+        if (cancels_eviction && request->action == FORCE_DELETE_POD)
+            break;
+        cancels_eviction |= request->action == CANCEL_EVICTION;
+        if (effects->requests.count++ == 0)
+            effects->requests.items = request;
+    }
+    if (effects->requests.count == 0)
+        finish(reconciler, !pending->has_failed, effects);
+}
+
+static void carry_out(struct reconciler *reconciler, struct effects *effects) {
+    calls_direct(&reconciler->calls, &reconciler->pending->calls, &effects->calls);
+    send_requests(reconciler, effects);
+}
+
+// A job that has been edited or deleted since will be planned again.
+static bool is_still_valid(const struct pending_plan *pending, const struct job *job) {
+    return pending->generation == (job ? job->generation : 0);
 }
 
 // ---- Planning
@@ -225,10 +243,10 @@ void reconcile_status_reply(struct reconciler *reconciler, const struct job *job
         effects->announces = pending->announces;
         effects->is_warning = pending->is_warning;
     }
-    if (job && job->generation == pending->generation)
+    if (is_still_valid(pending, job))
         carry_out(reconciler, effects);
     else
-        finish(reconciler, true, effects); // it has been edited or deleted since, and will be planned again
+        finish(reconciler, true, effects);
 }
 
 static void forget_refusal(struct reconciler *reconciler) {
@@ -290,8 +308,8 @@ static bool take_reply(struct reconciler *reconciler, struct request *request, c
     return true;
 }
 
-void reconcile_reply(struct reconciler *reconciler, struct request *request, const struct kube_reply *reply,
-                     struct effects *effects) {
+void reconcile_reply(struct reconciler *reconciler, const struct job *job, struct request *request,
+                     const struct kube_reply *reply, struct effects *effects) {
     struct pending_plan *pending = reconciler->pending;
     bool succeeded = take_reply(reconciler, request, reply, effects);
     // A refusal may quote the job's spec, so it goes to the job's status and not to the log. A conflict is
@@ -299,10 +317,13 @@ void reconcile_reply(struct reconciler *reconciler, struct request *request, con
     if (!succeeded && !request->refused_with && !(request->action == UPDATE_WORKLOAD && reply->status == 409))
         effects->fault = FAULT_WRITE_FAILED;
     pending->has_failed |= !succeeded;
-    if (--pending->unanswered > 0)
+    if (++pending->answered < pending->sent)
         return;
     note_refusal(reconciler, effects);
-    finish(reconciler, !pending->has_failed, effects);
+    if (is_still_valid(pending, job))
+        send_requests(reconciler, effects);
+    else
+        finish(reconciler, !pending->has_failed, effects);
 }
 
 // ---- Other events

@@ -1,8 +1,8 @@
 // The reconciliation of one job, as steps from an event to its effects. Nothing in this folder does I/O or
 // reads a clock, so the simulation runs the very steps that the controller runs.
 //
-// A plan's status is written first. Only once that has succeeded do its calls and other requests go out, all
-// at once. The job is not planned again until every request has been answered.
+// A plan's status is written first. Only once that has succeeded do its calls and other requests go out, and
+// those may land in any order. The job is not planned again until every request has been answered.
 #pragma once
 
 #include <ffdl/job/lifecycle.h>
@@ -103,7 +103,7 @@ void snapshot_clear(
 void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, struct effects *effects);
 void reconcile_status_reply(struct reconciler *reconciler, const struct job *cached_job_or_null,
                             const struct kube_reply *reply, int64_t now, struct effects *effects);
-void reconcile_reply(struct reconciler *reconciler, struct request *request, const struct kube_reply *reply,
-                     struct effects *effects);
+void reconcile_reply(struct reconciler *reconciler, const struct job *cached_job_or_null,
+                     struct request *request, const struct kube_reply *reply, struct effects *effects);
 void reconcile_pod_change(struct reconciler *reconciler, const struct pod *pod, int64_t now);
 void reconcile_forget(struct reconciler *reconciler, struct effects *effects); // no reply may follow
