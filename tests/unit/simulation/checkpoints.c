@@ -1,10 +1,10 @@
 // The model's generations of checkpoints, and the promises about them and about results.
 #include "model.h"
 
-static void report_head(struct model *model, size_t place, int64_t head) {
-    struct checkpoint_report *report = &model->processes[place].report.checkpoint;
+static void report_head(struct model *model, size_t slot, int64_t head) {
+    struct checkpoint_report *report = &model->processes[slot].report.checkpoint;
     report->generation = head;
-    report->time = head ? model->now : 0;
+    report->time = head ? model->cluster->now : 0;
     report->step = 100 * head;
     report->bytes = 1000 * head;
 }
@@ -16,29 +16,30 @@ static void choose_head(struct model_generations *store, const struct restoratio
         store->head = store->confirmed;
 }
 
-void model_restore(struct model *model, const struct model_call *preparation) {
+void model_restore(struct model *model, size_t slot, const struct order *preparation) {
     struct model_generations *store = &model->generations;
-    struct pod_process *process = &model->processes[preparation->place];
+    struct pod_process *process = &model->processes[slot];
     process->restore = preparation->restore;
     if (!store->is_kept || preparation->attempt <= model->job.status.attempt)
         return;
     choose_head(store, &preparation->restore);
-    int64_t restored = store->is_out_of_reach[preparation->place] ? 0 : store->head;
+    int64_t restored = store->is_out_of_reach[slot] ? 0 : store->head;
     process->report.checkpoint = (struct checkpoint_report){
         .has_restored = true, .restored = restored, .is_on_trial = restored > store->confirmed};
-    report_head(model, preparation->place, restored);
+    report_head(model, slot, restored);
 }
 
-void model_save(struct model *model, size_t place, bool is_confirmed) {
+void model_save(struct model *model, size_t slot, bool is_confirmed) {
     struct model_generations *store = &model->generations;
-    struct report *report = &model->processes[place].report;
-    if (!store->is_kept || !model->processes[place].is_running)
+    struct report *report = &model->processes[slot].report;
+    if (!store->is_kept || !model->processes[slot].is_running)
         return;
     store->head = ++store->last;
     store->confirmed = is_confirmed ? store->head : store->confirmed;
-    report_head(model, place, store->head);
-    report->checkpoint.has_progressed = model->has_progressed[report->attempt % MODEL_ATTEMPTS] = true;
-    report->checkpoint_time = model->now;
+    report_head(model, slot, store->head);
+    report->checkpoint.has_progressed =
+        model->has_progressed[model->processes[slot].agent.status.attempt % MODEL_ATTEMPTS] = true;
+    report->checkpoint_time = model->cluster->now;
 }
 
 static const char *warning_in(const struct job_status *status, const char *reason) {
@@ -53,17 +54,17 @@ const char *model_warning(const struct model *model, const char *reason) {
 static void check_results(struct model *model, const struct job_status *next) {
     bool is_per_pod = text_starts_with(model->job.results_location, "s3:") && !model->job.load_group.replicas;
     bool says_so = *warning_in(next, REASON_RESULTS_INCOMPLETE);
-    for (size_t place = 0; place < model_trainers(model); place++)
-        if (is_per_pod && model->stored_attempts[place] != next->attempt && !says_so)
+    for (size_t slot = 0; slot < model_trainers(model); slot++)
+        if (is_per_pod && model->stored_attempts[slot] != next->attempt && !says_so)
             model_violate(model, "a plain Completed, although a pod went with its results");
     if (next->warnings.count > 0 && !text_contains(next->message, next->warning_summary))
         model_violate(model, "Completed did not mention its warnings");
 }
 
 static void check_start(struct model *model, const struct job_status *next) {
-    for (size_t place = 0; place < model_trainers(model); place++) {
-        const struct pod_process *process = &model->processes[place];
-        if (process->attempt == next->attempt && !process->restore.was_cut_short &&
+    for (size_t slot = 0; slot < model_trainers(model); slot++) {
+        const struct pod_process *process = &model->processes[slot];
+        if (process->helper.progress.prepared_attempt == next->attempt && !process->restore.was_cut_short &&
             model->was_cut_short[(next->attempt - 1) % MODEL_ATTEMPTS])
             model_violate(model, "an attempt began without knowing that the last was cut short");
     }
@@ -76,7 +77,7 @@ static void check_rejection(struct model *model, const struct job_status *next) 
         progressed += model->has_progressed[attempt % MODEL_ATTEMPTS];
     if (++model->rejections > 1 + progressed + next->restarts)
         model_violate(model, "two restarts were free, with neither progress nor a charge between them");
-    if (next->restarts != old->restarts || next->controller.outcome)
+    if (next->restarts != old->restarts || text_equal(next->controller.outcome, PHASE_FAILED))
         model_violate(model, "a rejection was charged to the job");
     if (next->controller.restore.rejected == old->controller.spared_generation)
         model_violate(model, "a reinstated generation was rejected again");

@@ -1,14 +1,18 @@
 // The job as an object of the model's API server: its versions, its deletion, and the garbage collector.
 #include "model.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-void model_change_job(struct model *model) {
+void model_change_job(struct model *model, struct job_status *status) {
     struct job *old = LIST_APPEND(model->older_jobs);
     *old = model->job;
-    old->status = (struct job_status){0};
-    record_copy(&job_status_type, &old->status, &model->job.status);
-    model->job_version++;
+    model->job.status = status ? *status : (struct job_status){0};
+    if (status)
+        *status = (struct job_status){0};
+    else
+        record_copy(&job_status_type, &model->job.status, &old->status);
+    model->job.meta.resource_version = text_format("%d", (int)++model->job_version);
 }
 
 void model_refresh_job(struct model *model, size_t events) {
@@ -16,8 +20,10 @@ void model_refresh_job(struct model *model, size_t events) {
     if (events == 0)
         return;
     struct job *versions = model->older_jobs.items;
-    for (size_t i = 0; i < events; i++)
+    for (size_t i = 0; i < events; i++) {
         record_clear(&job_status_type, &versions[i].status);
+        free(versions[i].meta.resource_version);
+    }
     model->older_jobs.count -= events;
     memmove(versions, versions + events, model->older_jobs.count * sizeof *versions);
 }
@@ -31,12 +37,12 @@ const struct job *model_cached_job(const struct model *model) {
 void model_delete_job(struct model *model, enum propagation propagation) {
     if (model->job_was_deleted || model->job.meta.deletion_time)
         return;
-    model_change_job(model);
+    model_change_job(model, NULL);
     model->propagation = propagation;
     if (propagation == IN_BACKGROUND)
         model->job_was_deleted = true;
     else
-        model->job.meta.deletion_time = model->now / 1000 * 1000;
+        model->job.meta.deletion_time = model->cluster->now / 1000 * 1000;
 }
 
 static void orphan_children(struct model *model) {
@@ -59,8 +65,8 @@ static void delete_children(struct model *model) {
 }
 
 static bool awaits_pods(const struct model *model) {
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->pods[place].exists && (!model->collector_is_blind || model->pods[place].deletion_time))
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        if (model->pods[slot].exists && (!model->collector_is_blind || model->pods[slot].deletion_time))
             return true;
     return false;
 }
@@ -72,7 +78,7 @@ void model_collect(struct model *model) {
     else if (has_finalizer || model->job_was_deleted)
         delete_children(model);
     if (has_finalizer && (model->propagation == ORPHANING || !awaits_pods(model))) {
-        model_change_job(model);
+        model_change_job(model, NULL);
         model->job_was_deleted = true;
     }
 }

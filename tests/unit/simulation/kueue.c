@@ -23,6 +23,7 @@ static bool holds(const struct model *model, const char *type) {
 static void advance_version(struct model *model) {
     autofree char *version = text_format("%d", (int)++model->serial);
     json_set(model->workload, "metadata.resourceVersion", json_text(version));
+    model->cluster->activity++;
 }
 
 static void set_condition(struct model *model, const char *type, const char *status, const char *reason) {
@@ -32,7 +33,7 @@ static void set_condition(struct model *model, const char *type, const char *sta
     json_set(condition(model, type), "status", json_text(status));
     json_set(condition(model, type), "reason", json_text(reason));
     json_set(condition(model, type), "message", json_text("as Kueue saw fit"));
-    json_set(condition(model, type), "lastTransitionTime", json_text(time_format(model->now).text));
+    json_set(condition(model, type), "lastTransitionTime", json_text(time_format(model->cluster->now).text));
     advance_version(model);
 }
 
@@ -65,35 +66,34 @@ static void create_workload(struct model *model) {
     json_object *annotations = JSON_OBJECT({ANNOTATION_TEMPLATE, json_text(model->job.template_digest)});
     json_object *metadata =
         JSON_OBJECT({"name", json_text("job")}, {"uid", json_text(uid)}, {"annotations", annotations},
-                    {"creationTimestamp", json_text(time_format(model->now).text)});
+                    {"creationTimestamp", json_text(time_format(model->cluster->now).text)});
     model->workload_is_orphaned = false;
     model->workload = JSON_OBJECT({"metadata", metadata},
                                   {"spec", JSON_OBJECT({"queueName", json_text(model->job.kueue_queue)})});
 }
 
 static bool trains(const struct model *model) {
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->processes[place].is_running)
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        if (model->processes[slot].is_running)
             return true;
     return false;
 }
 
-void model_write_workload(struct model *model, const struct action *action, json_object *patch) {
+bool model_write_workload(struct model *model, const struct request *request) {
     const char *version = json_text_at(model->workload, "metadata.resourceVersion");
-    if (action->kind == CREATE_WORKLOAD && !model->workload)
+    if (request->action == CREATE_WORKLOAD && !model->workload)
         create_workload(model);
-    else if (action->kind == UPDATE_WORKLOAD && version &&
-             text_equal(json_text_at(patch, "metadata.resourceVersion"), version))
-        merge_over(model->workload, patch);
-    else if (action->kind == DELETE_WORKLOAD &&
-             text_equal(action->target->uid, json_text_at(model->workload, "metadata.uid")))
+    else if (request->action == UPDATE_WORKLOAD && version &&
+             text_equal(json_text_at(request->patch, "metadata.resourceVersion"), version))
+        merge_over(model->workload, request->patch);
+    else if (request->action == DELETE_WORKLOAD &&
+             text_equal(request->uid, json_text_at(model->workload, "metadata.uid")))
         json_release(&model->workload);
     else
-        return; // a conflict
+        return false;
     if (trains(model) && (!holds(model, "QuotaReserved") || holds(model, "Finished")))
         model_violate(model, "Kueue's quota was given up while a command ran");
-    if (!model->workload)
-        return; // the cache learns of a delete only from its watch
-    advance_version(model);
-    model_refresh_workload(model);
+    if (model->workload)
+        advance_version(model);
+    return true;
 }

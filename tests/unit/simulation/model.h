@@ -1,12 +1,17 @@
-// A stand-in for a cluster with one job, around the real plans. Its pods obey the sync protocol, and
-// its operator sees the cluster only through caches and calls, which a test may delay or lose.
+// A model of a cluster, around the operator's and the helper's real steps. Its operator sees the cluster only
+// through caches, requests and calls, which a test may delay or lose.
 #pragma once
 
 #include "testing.h"
 
-#include <ffdl/job/lifecycle.h>
+#include <ffdl/helper/lifecycle.h>
+#include <ffdl/operator/reconcile/queues.h>
+#include <ffdl/operator/reconcile/step.h>
 
-#define MODEL_PODS 8 // places: the learners and roles, then the load pod and the store pod
+#define MODEL_PODS 8 // slots of one job: the learners and roles, and then these two
+#define LOAD_POD (MODEL_PODS - 2)
+#define STORE_POD (MODEL_PODS - 1)
+#define MODEL_NODES 4
 #define MODEL_SETS 4
 #define MODEL_ATTEMPTS 128
 
@@ -18,6 +23,8 @@ struct pod_object {
     char set_uid[16];
     int64_t created;
     int64_t scheduled_time;
+    size_t node;
+    int64_t gpus; // that it has taken there
     bool is_up;
     int64_t up_time;
     bool helper_is_dead;    // for want of memory
@@ -58,8 +65,8 @@ struct eviction {
 
 enum propagation { IN_BACKGROUND, IN_FOREGROUND, ORPHANING };
 
-// What becomes of a write of the status that the API server would take.
-enum write_luck { IS_ANSWERED, LOSES_REQUEST, LOSES_REPLY };
+// What becomes of a request or a call.
+enum luck { IS_ANSWERED, LOSES_REQUEST, LOSES_REPLY };
 
 // What runs on the node.
 struct pod_process {
@@ -70,27 +77,29 @@ struct pod_process {
     bool was_signalled;
     bool hangs; // no signal ends it
     int64_t last_output;
-    int64_t attempt; // with step: the furthest order that it has had
-    int64_t step;
-    char prepared[40];
+    struct observed_agent agent;
+    struct helper_state helper;
     struct restoration restore; // of its last preparation
-    struct report report;
+    struct report report;       // borrowed: what its work, checkpoints and metrics add to the helper's report
 };
 
-struct model_link {
-    char pod_uid[16];
-    char prepared[40];
-    struct sync_state sync;
+// A request that the operator has sent, and has had no answer to.
+struct model_request {
+    struct request *request; // NULL for the status
+    struct job_status status;
+    int64_t version; // of the job: the one that the status is for, and then the one that has it
+    int code;        // 0 until it has landed
+    const char *message;
 };
 
+// The transport of a callee.
 struct model_call {
-    size_t place;
-    char pod_uid[16];
-    int64_t sent;
-    int64_t attempt;
-    int64_t step;
-    char roster[40];
-    struct restoration restore;
+    struct callee *callee;
+    size_t slot;
+    bool is_in_flight;
+    bool has_arrived;
+    bool has_reply; // which is on its way
+    struct report reply;
 };
 
 // The job's checkpoints in its store. Without `is_kept`, the helpers are of a release that has no
@@ -103,15 +112,38 @@ struct model_generations {
     bool is_out_of_reach[MODEL_PODS];
 };
 
-struct model {
+struct model_node {
+    char name[16];
+    int64_t gpus;
+    int64_t clock_skew;
+    bool is_dead; // until its last pod is gone
+    bool has_died;
+};
+
+struct cluster {
     struct config config;
-    struct job job; // as the API server has it
     int64_t now;
+    LIST_OF(struct model *) jobs;
+    struct model_node nodes[MODEL_NODES];
+    size_t node_count;
+    size_t next_node; // that the scheduler tries first
+    int64_t activity; // grows with whatever may lead to more
+    bool runs_admit;  // otherwise a test gives each job its `extras.queue_answer`
+    struct queues queues;
+    bool is_traced;        // each status is printed as it is stored
+    const char *violation; // the first promise that was broken
+    const struct model *violated_job;
+};
+
+// One job, and all that the cluster has of it.
+struct model {
+    struct cluster *cluster;
+    struct job job; // as the API server has it
     int64_t serial;
     struct pod_object pods[MODEL_PODS];
     struct pod_process processes[MODEL_PODS];
     struct eviction evictions[MODEL_PODS];
-    int64_t clock_skews[MODEL_PODS]; // of the nodes
+    int64_t clock_skews[MODEL_PODS]; // added to those of the nodes
     struct set_object sets[MODEL_SETS];
     bool has_child[3]; // the Service, policy and claim
     char claim_uid[16];
@@ -136,27 +168,27 @@ struct model {
     bool loads_are_slow;
     int32_t toleration_seconds;
     bool refuses_pod_patches;
+    bool has_lost_pod_patch;
+    struct refusal refusal; // of every create of its kind
     struct pod_object fate[MODEL_PODS];
     struct trouble trouble[MODEL_PODS];
     bool is_cut_off[MODEL_PODS]; // from the operator
 
     // The operator.
-    // The versions of the job that its cache has yet to pass; it is at the first. They own only their status.
+    struct reconciler reconciler;
+    struct queue_entry *queue_entry;
+    LIST_OF(struct model_request) requests;
+    enum luck next_status_write; // in model_reconcile
+    // The versions of the job that its cache has yet to pass; it is at the first. They own only their status
+    // and their resourceVersion.
     LIST_OF(struct job) older_jobs;
-    enum write_luck next_status_write;
-    int64_t doubted_version;
-    struct object_meta gone_job; // as for plan_orphans
     struct pod_object cached_pods[MODEL_PODS];
     struct set_object cached_sets[MODEL_SETS];
     struct workload cached_workload; // it has no UID if there is none
-    struct model_link links[MODEL_PODS];
-    struct model_link departed_links[MODEL_PODS]; // of the attempt's pods that no longer exist
-    LIST_OF(struct model_call) calls;             // what the last plan wants sent
-    struct observed extras;                       // refusal, nodes, source jobs and times
+    struct observed extras;          // nodes, source jobs, listings and the like
     struct observed_event pod_warning;
     bool lists_scale_ups; // the last plan has asked for them
     int64_t wake_at;
-    int ordered_pins; // by the last plan
 
     // History.
     int starts[MODEL_PODS][MODEL_ATTEMPTS];
@@ -176,26 +208,30 @@ struct model {
     int revision_sweeps;
     struct texts phases;
     struct texts events;
-    int warnings;          // among them
-    const char *violation; // the first promise that was broken
+    int warnings; // among them
 };
 
 // Starts of specs.
 #define TWO "learners: 2, results: {pvc: {claimName: models}}, "
 #define WORKSPACE "learners: 2, results: {s3: {bucket: b, secretName: k}}, workspace: {size: 1Gi}, "
 
-// `spec` is YAML, and gets an image and a script.
+// `values`, `spec` and `labels` are the members of a YAML mapping. The spec gets an image and a script.
+struct cluster *cluster_create(const char *values); // with one node, which has room for everything
+struct model *cluster_add_job(struct cluster *cluster, const char *name, const char *spec,
+                              const char *labels);
+void cluster_free(struct cluster **cluster);
+
+// The only job of a new cluster.
 struct model *model_create(const char *spec);
-// `values` and `labels` are the members of a YAML mapping too.
 struct model *model_create_with(const char *spec, const char *values, const char *labels);
 struct model *model_running(const char *spec); // in its first attempt
-void model_free(struct model **model);
+void model_free(struct model **model);         // with its cluster
 #define automodel CLEANUP(model_free) struct model
 size_t model_trainers(const struct model *model);
 
 #define assert_shows(model, phase_, reason_, words) \
     do { \
-        assert_string_equal(text_or((model)->violation, ""), ""); \
+        assert_string_equal(text_or((model)->cluster->violation, ""), ""); \
         assert_string_equal(text_or((model)->job.status.phase, ""), phase_); \
         assert_string_equal(text_or((model)->job.status.reason, ""), reason_); \
         assert_contains((model)->job.status.message, words); \
@@ -207,46 +243,65 @@ size_t model_trainers(const struct model *model);
         assert_contains((model)->job.status.attempts.items->message, words); \
     } while (0)
 
-// model_operator.c
-void model_refresh_pods(struct model *model);
-void model_refresh_sets(struct model *model);
-// Plans once. The operator crashes after `writes` writes, if it gets that far.
-void model_reconcile(struct model *model, int writes);
-void model_restart_operator(struct model *model);
-void model_deliver(struct model *model, const struct model_call *call, bool loses_reply);
-// Lets everything happen promptly and in order, for this long.
-void model_run(struct model *model, int64_t seconds);
-
-// model_cluster.c
-void model_advance_pod(struct model *model, size_t place); // one step of its controller, kubelet or helper
-void model_obey(struct model *model, const struct model_call *call);
-void model_exit(struct model *model, size_t place, struct ending ending);
-void model_exit_all(struct model *model, int64_t exit_code);
-void model_delete_pod(struct model *model, size_t place, const char *disruption);
-void model_remove_pod(struct model *model, size_t place);
-void model_kill_node(struct model *model, size_t place);
+// cluster.c
+void model_run(struct model *model, int64_t seconds); // lets all in its cluster happen promptly and in order
 void model_violate(struct model *model, const char *promise);
 
-// model_checkpoints.c
-void model_restore(struct model *model, const struct model_call *preparation);
-void model_save(struct model *model, size_t place, bool is_confirmed); // that pod commits a new generation
+// operator.c
+void model_refresh_pods(struct model *model);
+void model_refresh_sets(struct model *model);
+void cluster_admit(struct cluster *cluster);
+void model_plan(struct model *model); // unless requests are in flight
+// Ends the request of that index. It lands first, unless it has or it is lost. True if it is a new refusal.
+bool model_answer(struct model *model, size_t index, enum luck luck);
+// Plans once, and has each request answered in turn. The operator crashes after `writes` of them.
+void model_reconcile(struct model *model, int writes);
+void model_restart_operator(struct model *model); // requests that have not landed are lost
+void model_forget(struct model *model);           // all that the operator remembers of it
+struct model_call *model_call_to(const struct model *model, size_t slot); // NULL unless it is to be called
+void model_send_call(struct model *model, struct model_call *call, bool is_lost);
+void model_make_reply(struct model *model, struct model_call *call);
+void model_end_call(struct model *model, struct model_call *call, bool loses_reply);
+void model_call(struct model *model, size_t slot); // all three, if it is to be called
+bool model_reaches(const struct model *model, size_t slot, const char *pod_uid);
+
+// api_server.c
+void model_land(struct model *model, struct model_request *request); // unless it has
+
+// pods.c
+void model_advance_pod(struct model *model, size_t slot); // one step of its controller, kubelet or helper
+void model_delete_pod(struct model *model, size_t slot, const char *disruption);
+void model_remove_pod(struct model *model, size_t slot);
+void model_kill_node(struct model *model, size_t slot); // as far as that pod is concerned
+
+// helper.c
+void model_start_helper(struct model *model, size_t slot);   // or restarts it, with what it has saved
+bool model_advance_helper(struct model *model, size_t slot); // true once it exits
+void model_take_order(struct model *model, size_t slot, const struct order *order);
+void model_report(struct model *model, size_t slot, struct report *empty_report);
+void model_exit(struct model *model, size_t slot, struct ending ending);
+void model_exit_all(struct model *model, int64_t exit_code);
+
+// checkpoints.c
+void model_restore(struct model *model, size_t slot, const struct order *preparation);
+void model_save(struct model *model, size_t slot, bool is_confirmed); // that pod commits a new generation
 void model_check_status(struct model *model, const struct job_status *next); // before it is stored
 const char *model_warning(const struct model *model, const char *reason);    // its message, or ""
 
-// model_job.c
+// job.c
 // Call it before a change of `job` that the operator's cache is to show only later.
-void model_change_job(struct model *model);
+void model_change_job(struct model *model, struct job_status *taken_or_null);
 void model_refresh_job(struct model *model, size_t events);    // at most that many
 const struct job *model_cached_job(const struct model *model); // NULL once the cache shows it gone
 void model_delete_job(struct model *model, enum propagation propagation);
 void model_collect(struct model *model); // one pass of the garbage collector over the job's own children
 
-// model_kueue.c
+// kueue.c
 #define MODEL_KUEUE "kueue: {enabled: true}"
 #define MODEL_KUEUE_LABEL LABEL_KUEUE_QUEUE ": team"
 void model_admit_workload(struct model *model); // if it waits, and Kueue is not full
 void model_evict_workload(struct model *model, const char *reason);
 void model_refresh_workload(struct model *model);
-void model_write_workload(struct model *model, const struct action *action, json_object *patch);
+bool model_write_workload(struct model *model, const struct request *request); // false: a conflict
 // "True/Admitted", or "" if the Workload has no such condition. It lives until the next call.
 const char *model_workload_condition(const struct model *model, const char *type);

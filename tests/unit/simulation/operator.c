@@ -1,53 +1,20 @@
-// The model's operator: caches, calls and writes around the real plans, as in task.c and intent.c.
+// The model's operator: the real steps of src/operator/reconcile, with caches, requests and calls that are
+// models. It stands in for src/operator/controller.
 #include "model.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-void model_refresh_pods(struct model *model) {
-    memcpy(model->cached_pods, model->pods, sizeof model->pods);
-}
+// ---- Caches
 
-void model_refresh_sets(struct model *model) {
-    memcpy(model->cached_sets, model->sets, sizeof model->sets);
-}
-
-void model_restart_operator(struct model *model) {
-    model_refresh_job(model, SIZE_MAX);
-    model->gone_job.deletion_time = model->doubted_version = 0;
-    model_refresh_pods(model);
-    model_refresh_sets(model);
-    model_refresh_workload(model);
-    memset(model->links, 0, sizeof model->links);
-    memset(model->departed_links, 0, sizeof model->departed_links);
-    model->calls.count = 0;
-    model->lists_scale_ups = false;
-    model->extras.leading_since = model->now;
-    model->extras.status_written_time = 0;
-}
-
-// The structs that one plan looks at. They borrow their texts from the model.
-struct view {
-    struct pod pods[MODEL_PODS];
-    struct observed_pod observed_pods[MODEL_PODS];
-    struct departure departures[MODEL_PODS];
-    struct child sets[MODEL_SETS];
-    const struct child *set_list[MODEL_SETS];
-    struct child children[4];
-    struct observed_event warnings[MODEL_SETS + MODEL_PODS];
-    struct observed observed;
-};
-
-static struct pod view_pod(struct pod_object *pod) {
+static struct pod view_pod(struct cluster *cluster, struct pod_object *pod) {
     return (struct pod){
         .meta = {.name = pod->name,
                  .uid = pod->uid,
                  .created = pod->created,
                  .deletion_time = pod->deletion_time},
         .set_uid = *pod->set_uid ? pod->set_uid : NULL,
-        .node = pod->scheduled_time ? "node1" : NULL,
+        .node = pod->scheduled_time ? cluster->nodes[pod->node].name : NULL,
         .address = pod->is_up ? pod->uid : NULL,
         .claims = "models",
         .is_terminal = pod->is_terminal,
@@ -76,36 +43,67 @@ static struct pod view_pod(struct pod_object *pod) {
     };
 }
 
-static void observe_departure(struct model *model, struct view *view, size_t place) {
-    const struct job *job = model_cached_job(model);
-    if (!job || !job_is_in_attempt(job))
+static void refresh_pod(struct model *model, size_t slot) {
+    struct pod_object *cached = &model->cached_pods[slot];
+    if (memcmp(cached, &model->pods[slot], sizeof *cached) == 0)
         return;
-    const struct texts *bound = &job->status.controller.bound_pods;
-    struct model_link *sync = &model->links[place];
-    struct model_link *departed = &model->departed_links[place];
-    if (!text_equal(sync->pod_uid, model->cached_pods[place].uid) && texts_contain(bound, sync->pod_uid))
-        *departed = *sync;
-    if (texts_contain(bound, departed->pod_uid))
-        view->departures[view->observed.departures.count++] =
-            (struct departure){departed->pod_uid, &departed->sync};
+    memcpy(cached, &model->pods[slot], sizeof *cached);
+    struct pod pod = view_pod(model->cluster, cached);
+    reconcile_pod_change(&model->reconciler, &pod, model->cluster->now);
 }
 
-static void observe_pods(struct model *model, struct view *view) {
-    struct observed *observed = &view->observed;
-    for (size_t place = 0; place < MODEL_PODS; place++) {
-        struct pod_object *pod = &model->cached_pods[place];
-        struct model_link *sync = &model->links[place];
-        observe_departure(model, view, place);
+void model_refresh_pods(struct model *model) {
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        refresh_pod(model, slot);
+}
+
+void model_refresh_sets(struct model *model) {
+    memcpy(model->cached_sets, model->sets, sizeof model->sets);
+}
+
+static int64_t cached_version(const struct model *model) {
+    return model->job_version - (int64_t)model->older_jobs.count;
+}
+
+// As kube_cache_note_write.
+static void note_write(struct model *model, const struct model_request *sent) {
+    const struct request *request = sent->request;
+    if (!request) {
+        model_refresh_job(model, (size_t)GREATER(sent->version - cached_version(model), 0));
+        return;
+    }
+    if (request->verb == VERB_DELETE)
+        return;
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        if (request->kind == KIND_POD && text_equal(model->pods[slot].uid, request->uid))
+            refresh_pod(model, slot);
+    for (size_t i = 0; i < MODEL_SETS; i++)
+        if (request->kind == KIND_SET && model->sets[i].exists &&
+            text_equal(model->sets[i].group->name, request->name))
+            model->cached_sets[i] = model->sets[i];
+    if (request->kind == KIND_WORKLOAD)
+        model_refresh_workload(model);
+}
+
+// The structs that one plan looks at. They borrow their texts from the model.
+struct view {
+    struct pod pods[MODEL_PODS];
+    struct observed_pod observed_pods[MODEL_PODS];
+    struct child sets[MODEL_SETS];
+    const struct child *set_list[MODEL_SETS];
+    struct child children[4];
+    struct observed_event warnings[MODEL_SETS + MODEL_PODS];
+};
+
+static void observe_pods(struct model *model, struct view *view, struct observed *observed) {
+    for (size_t slot = 0; slot < MODEL_PODS; slot++) {
+        struct pod_object *pod = &model->cached_pods[slot];
         if (!pod->exists)
             continue;
-        if (!text_equal(sync->pod_uid, pod->uid)) {
-            *sync = (struct model_link){0};
-            memcpy(sync->pod_uid, pod->uid, sizeof sync->pod_uid);
-        }
-        view->pods[place] = view_pod(pod);
-        view->observed_pods[observed->pods.count++] =
-            (struct observed_pod){&view->pods[place], &sync->sync,
-                                  model->lists_scale_ups && pod->scale_up.reason ? &pod->scale_up : NULL};
+        view->pods[slot] = view_pod(model->cluster, pod);
+        view->observed_pods[observed->pods.count++] = (struct observed_pod){
+            &view->pods[slot],
+            .scale_up = model->lists_scale_ups && pod->scale_up.reason ? &pod->scale_up : NULL};
         if (model->pod_warning.reason) {
             view->warnings[observed->warnings.count] = model->pod_warning;
             view->warnings[observed->warnings.count++].uid = pod->uid;
@@ -113,19 +111,14 @@ static void observe_pods(struct model *model, struct view *view) {
     }
 }
 
-static int64_t cached_version(const struct model *model) {
-    return model->job_version - (int64_t)model->older_jobs.count;
-}
-
-static void observe(struct model *model, struct view *view) {
-    struct observed *observed = &view->observed;
+static void observe(struct model *model, struct view *view, struct observed *observed) {
     *observed = model->extras;
-    observed->job_may_be_stale = model->doubted_version == cached_version(model);
+    if (model->cluster->runs_admit && model_cached_job(model))
+        observed->queue_answer = queue_entry_answer(model->queue_entry, model_cached_job(model));
     observed->pods.items = view->observed_pods;
-    observed->departures.items = view->departures;
     observed->sets.items = view->set_list;
     observed->warnings.items = view->warnings;
-    observe_pods(model, view);
+    observe_pods(model, view, observed);
     for (size_t i = 0; i < MODEL_SETS; i++) {
         struct set_object *set = &model->cached_sets[i];
         if (!set->exists)
@@ -151,300 +144,210 @@ static void observe(struct model *model, struct view *view) {
     observed->workload = model->cached_workload.child.meta.uid ? &model->cached_workload : NULL;
 }
 
-static void create_set(struct model *model, const struct group *group) {
-    const struct job *job = &model->job;
-    size_t slot = text_equal(group->role, ROLE_LOAD)    ? 2
-                  : text_equal(group->role, ROLE_STORE) ? 3
-                                                        : (size_t)(group - job->groups.items);
-    if (slot >= 2) // of the job itself, rather than of an older version
-        group = slot == 2 ? &job->load_group : &job->store_group;
-    struct set_object *set = &model->sets[slot];
-    bool trains = slot < 2;
-    if (trains && !job->status.controller.admission.is_granted)
-        model_violate(model, "learners were created with no place in the status");
-    if (trains && model->workload && !json_at(model->workload, "status.admission"))
-        model_violate(model, "learners were created with no quota from Kueue");
-    if (trains && job->status.controller.admission.gang && !model->has_pod_group)
-        model_violate(model, "learners were created before their PodGroup");
-    if (set->exists || model->extras.refusal.code)
-        return;
-    *set = (struct set_object){.exists = true, .group = group, .created = model->now / 1000 * 1000};
-    snprintf(set->uid, sizeof set->uid, "set-%d", (int)++model->serial);
-    snprintf(set->digest, sizeof set->digest, "%s", job->template_digest);
+// ---- Queues
+
+static void describe(void *context, struct applicant *applicant) {
+    const struct model *model = context;
+    applicant->job = model_cached_job(model);
+    applicant->priority = model->extras.priority;
 }
 
-static void patch_pod(struct model *model, size_t place, enum action_kind kind) {
-    struct pod_object *pod = &model->pods[place];
-    model->pods_patched++;
-    if (kind != CANCEL_EVICTION) {
-        pod->is_unprotected = kind == UNPROTECT_POD;
-        return;
-    }
-    pod->toleration_seconds = 0;
-    model->evictions[place] = (struct eviction){0};
+static void on_new_answer(void *model, const struct applicant *applicant) {
+    (void)applicant;
+    ((struct model *)model)->cluster->activity++;
 }
 
-static void change_object(struct model *model, const struct action *action) {
-    for (size_t i = 0; i < MODEL_SETS; i++) {
-        if (model->sets[i].exists && text_equal(model->sets[i].uid, action->target->uid)) {
-            model->sets[i].exists = action->kind != DELETE_SET;
-            model->sets[i].nudged = model->now;
-        }
+void cluster_admit(struct cluster *cluster) {
+    if (!cluster->runs_admit)
+        return;
+    FOR_EACH (model, cluster->jobs)
+        queues_update(&cluster->queues, &(*model)->queue_entry, model_cached_job(*model), *model);
+    queues_admit(&cluster->queues, &(struct queue_client){describe, on_new_answer});
+}
+
+// ---- Effects
+
+static void hang_up(struct model_call *call) {
+    if (call->has_reply)
+        record_clear(&report_type, &call->reply);
+    *call = (struct model_call){call->callee, call->slot};
+}
+
+static struct model_call *create_call(const struct model *model, struct callee *callee) {
+    struct model_call *call = allocate(sizeof *call);
+    call->callee = callee;
+    while (call->slot < MODEL_PODS && !text_equal(model->cached_pods[call->slot].uid, callee->pod_uid))
+        call->slot++;
+    return call;
+}
+
+static void follow_calls(struct model *model, const struct call_changes *changes) {
+    FOR_EACH (call, changes->forgotten) {
+        hang_up(*call);
+        free(*call);
     }
-    for (size_t place = 0; place < MODEL_PODS; place++) {
-        if (!model->pods[place].exists || !text_equal(model->pods[place].uid, action->target->uid))
-            continue;
-        if (action->patch) {
-            patch_pod(model, place, action->kind);
-            continue;
-        }
-        model->pods_deleted++;
-        if (action->kind == DELETE_POD) {
-            model_delete_pod(model, place, NULL);
-            continue;
-        }
-        if (model->processes[place].is_running && !model->processes[place].is_unreachable &&
-            !model->processes[place].hangs)
-            model_violate(model, "a pod that was training and answering was force-deleted");
-        // A controller that finds the replacement before it has heard of the deletion keeps its timer.
-        struct eviction eviction = model->evictions[place];
-        model_remove_pod(model, place);
-        model->evictions[place] = model->refuses_pod_patches ? (struct eviction){0} : eviction;
+    FOR_EACH (callee, changes->redirected) {
+        if (!(*callee)->transport)
+            (*callee)->transport = create_call(model, *callee);
+        hang_up((*callee)->transport);
+        model->cluster->activity++;
     }
 }
 
-static void carry_out(struct model *model, const struct plan *plan, const struct action *action) {
-    if (action->patch && model->refuses_pod_patches)
+static void carry_out(struct model *model, struct effects *effects) {
+    const struct job *job = model_cached_job(model);
+    FOR_EACH (warning, effects->warnings)
+        texts_append(&model->events, warning->reason);
+    if (effects->announces)
+        texts_append(&model->events, text_or(job->status.reason, job->status.phase));
+    model->warnings += effects->announces && effects->is_warning;
+    follow_calls(model, &effects->calls);
+    if (effects->writes_status) {
+        *LIST_APPEND(model->requests) =
+            (struct model_request){NULL, effects->plan.status, cached_version(model)};
+        effects->plan.status = (struct job_status){0};
+    }
+    FOR_EACH (request, effects->requests)
+        *LIST_APPEND(model->requests) = (struct model_request){request};
+}
+
+void model_forget(struct model *model) {
+    autoeffects effects = {0};
+    reconcile_forget(&model->reconciler, &effects);
+    carry_out(model, &effects);
+    queues_update(&model->cluster->queues, &model->queue_entry, NULL, NULL);
+    FOR_EACH (request, model->requests)
+        record_clear(&job_status_type, &request->status);
+    model->requests.count = 0;
+    model->lists_scale_ups = false;
+}
+
+void model_restart_operator(struct model *model) {
+    FOR_EACH (each, model->cluster->jobs) {
+        model_forget(*each);
+        model_refresh_job(*each, SIZE_MAX);
+        memset((*each)->cached_pods, 0, sizeof model->cached_pods);
+        model_refresh_pods(*each);
+        model_refresh_sets(*each);
+        model_refresh_workload(*each);
+        (*each)->extras.leading_since = model->cluster->now;
+    }
+}
+
+// A PodGroup may be deleted while a set is on its way, and a running job gets both back at once.
+static void check_gang(struct model *model, const struct plan *plan) {
+    FOR_EACH (action, plan->actions)
+        if (action->kind == CREATE_SET && plan->status.controller.admission.gang && !model->has_pod_group &&
+            !text_starts_with(action->group->role, "ffdl-"))
+            model_violate(model, "learners were created before their PodGroup");
+}
+
+void model_plan(struct model *model) {
+    if (model->requests.count > 0)
         return;
-    if (action->kind <= CREATE_POD_GROUP && job_is_finished(&model->job))
-        model_violate(model, "a child was created after the verdict");
-    if (action->kind == CREATE_WORKSPACE_CLAIM && !model->has_child[2])
-        snprintf(model->claim_uid, sizeof model->claim_uid, "claim-%d", (int)++model->serial);
-    model->other_writes++;
-    model->stale_actions += model->older_jobs.count > 0;
-    model->orphan_actions += !model_cached_job(model);
-    model->pod_group_is_orphaned &= model->has_pod_group;
-    if (action->kind == CREATE_WORKLOAD || action->kind == UPDATE_WORKLOAD || action->kind == DELETE_WORKLOAD)
-        model_write_workload(model, action, plan->workload_patch);
-    else if (action->kind == CREATE_POD_GROUP || action->kind == DELETE_POD_GROUP)
-        model->has_pod_group = action->kind == CREATE_POD_GROUP;
-    else if (action->kind <= CREATE_WORKSPACE_CLAIM)
-        model->has_child[action->kind - CREATE_SERVICE] = true;
-    else if (action->kind >= DELETE_SERVICE && action->kind <= DELETE_WORKSPACE_CLAIM)
-        model->has_child[action->kind - DELETE_SERVICE] = false;
-    else if (action->kind == CREATE_SET)
-        create_set(model, action->group);
-    else if (action->kind == DELETE_JOB)
-        model_delete_job(model, IN_BACKGROUND);
-    else if (action->kind == DELETE_REVISIONS)
-        model->revision_sweeps++;
+    struct view view;
+    int64_t now = model->cluster->now;
+    struct snapshot snapshot = {&model->cluster->config, model_cached_job(model),
+                                .gone_job.uid = model->job.meta.uid, .now = now, .monotonic_time = now};
+    observe(model, &view, &snapshot.observed);
+    autoeffects effects = {0};
+    reconcile_plan(&model->reconciler, &snapshot, &effects);
+    free(snapshot.observed.departures.items);
+    model->wake_at = effects.wake_at;
+    bool lists_scale_ups = plan_has_action(&effects.plan, LIST_SCALE_UPS);
+    model->cluster->activity += lists_scale_ups && !model->lists_scale_ups;
+    model->lists_scale_ups = lists_scale_ups;
+    if (snapshot.job && !job_is_in_attempt(snapshot.job))
+        check_gang(model, &effects.plan);
+    if (effects.result == RECONCILE_NOTHING_LEFT)
+        model_forget(model);
+    carry_out(model, &effects);
+}
+
+bool model_answer(struct model *model, size_t index, enum luck luck) {
+    struct model_request *requests = model->requests.items;
+    struct model_request sent = requests[index];
+    memmove(requests + index, requests + index + 1, (--model->requests.count - index) * sizeof sent);
+    if (luck != LOSES_REQUEST)
+        model_land(model, &sent);
+    model->has_lost_pod_patch |= !sent.code && sent.request && sent.request->action == CANCEL_EVICTION;
+    int code = luck == IS_ANSWERED ? sent.code : 0;
+    bool exists = code == 409 && sent.request && sent.request->verb == VERB_CREATE;
+    struct kube_reply reply = {code, code == 200, exists ? "AlreadyExists" : "", text_or(sent.message, "")};
+    if (reply.ok)
+        note_write(model, &sent);
+    autoeffects effects = {0};
+    if (sent.request)
+        reconcile_reply(&model->reconciler, model_cached_job(model), sent.request, &reply, &effects);
     else
-        change_object(model, action);
-}
-
-static void check_completion(struct model *model, const struct job_status *status) {
-    size_t deciders = model->job.leader_completes ? 1 : (size_t)model->job.groups.items->replicas;
-    for (size_t place = 0; place < deciders; place++)
-        if (model->receipts[place] != status->attempt)
-            model_violate(model, "Completed before a learner had succeeded and stored");
-    if (model->job.store_group.replicas && !model->workspace_is_stored)
-        model_violate(model, "Completed before the workspace was stored");
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->processes[place].is_running)
-            model_violate(model, "Completed while a command ran");
-}
-
-static void store_status(struct model *model, struct plan *plan) {
-    struct job_status *stored = &model->job.status;
-    if (job_is_finished(&model->job) && !text_equal(stored->phase, plan->status.phase))
-        model_violate(model, "a verdict changed");
-    if (!text_equal(stored->phase, plan->status.phase)) {
-        texts_append(&model->phases, plan->status.phase);
-        if (text_equal(plan->status.phase, PHASE_COMPLETED))
-            check_completion(model, &plan->status);
-    }
-    model_check_status(model, &plan->status);
-    FOR_EACH (reason, plan->new_warnings)
-        texts_append(&model->events, *reason);
-    if (plan->announce)
-        texts_append(&model->events, text_or(plan->status.reason, plan->status.phase));
-    model->warnings += plan->announce && plan->is_warning;
-    record_clear(&job_status_type, stored);
-    *stored = plan->status;
-    plan->status = (struct job_status){0};
-    // As stored, times have whole seconds.
-    stored->completion_time -= stored->completion_time % 1000;
-    stored->controller.admission.first_time -= stored->controller.admission.first_time % 1000;
-    FOR_EACH (attempt, stored->attempts) {
-        attempt->start_time -= attempt->start_time % 1000;
-        attempt->end_time -= attempt->end_time % 1000;
-    }
-    model->status_writes++;
-}
-
-// True if the operator hears that it succeeded. It carries the version of the cached job.
-static bool write_status(struct model *model, struct plan *plan) {
-    enum write_luck luck = model->next_status_write;
-    model->next_status_write = IS_ANSWERED;
-    bool conflicts = model->older_jobs.count > 0;
-    model->conflicts += conflicts;
-    model->doubted_version = conflicts || luck != IS_ANSWERED ? cached_version(model) : 0;
-    if (conflicts || luck == LOSES_REQUEST)
-        return false;
-    if (!record_equal(&job_status_type, &plan->status, &model->job.status)) {
-        if (luck == LOSES_REPLY)
-            model_change_job(model);
-        else
-            model->job_version++; // the cache takes the reply
-        store_status(model, plan);
-    }
-    if (luck == IS_ANSWERED)
-        model->extras.status_written_time = model->now;
-    return luck == IS_ANSWERED;
-}
-
-static void plan_calls(struct model *model, const struct plan *plan, const struct view *view) {
-    model->ordered_pins = (int)plan->order.pins.count;
-    model->calls.count = 0;
-    FOR_EACH (pod, plan->calls) {
-        struct model_call *call = LIST_APPEND(model->calls);
-        *call = (struct model_call){.place = (size_t)(*pod - view->pods),
-                                    .attempt = plan->order.attempt,
-                                    .step = plan->order.step,
-                                    .restore = plan->order.restore};
-        memcpy(call->pod_uid, (*pod)->meta.uid, sizeof call->pod_uid);
-        snprintf(call->roster, sizeof call->roster, "%s", text_or(plan->order.roster, ""));
-    }
-}
-
-// The operator forgets a job of which it sees nothing, and counts afresh if something of it turns up.
-static void plan_for_gone_job(struct model *model, struct plan *plan, const struct observed *observed) {
-    if (!observed->sets.count && !observed->pods.count && !observed->workload && !observed->pod_group) {
-        model->gone_job.deletion_time = 0;
-        return;
-    }
-    if (!model->gone_job.deletion_time)
-        model->gone_job.deletion_time = model->now;
-    plan_orphans(plan, &model->config, &model->gone_job, observed, model->now);
+        reconcile_status_reply(&model->reconciler, model_cached_job(model), &reply, model->cluster->now,
+                               &effects);
+    record_clear(&job_status_type, &sent.status);
+    carry_out(model, &effects);
+    return effects.new_refusal != NULL;
 }
 
 void model_reconcile(struct model *model, int writes) {
-    struct view view;
-    observe(model, &view);
-    CLEANUP(plan_clear) struct plan plan = {0};
-    const struct job *job = model_cached_job(model);
-    if (job)
-        plan_job(&plan, &model->config, job, &view.observed, model->now);
-    else
-        plan_for_gone_job(model, &plan, &view.observed);
-    model->wake_at = plan.wake_at;
-    model->lists_scale_ups = false;
-    FOR_EACH (action, plan.actions)
-        model->lists_scale_ups |= action->kind == LIST_SCALE_UPS;
-    if (plan.writes_status) {
-        if (!write_status(model, &plan))
-            return; // the calls of the plan before go on
-        writes--;
+    model_plan(model);
+    for (; model->requests.count > 0 && writes > 0; writes--) {
+        enum luck luck = model->requests.items->request ? IS_ANSWERED : model->next_status_write;
+        if (luck != IS_ANSWERED)
+            model->next_status_write = IS_ANSWERED;
+        if (model_answer(model, 0, luck))
+            model_plan(model);
     }
-    FOR_EACH (action, plan.actions) {
-        if (writes > 0 && action->kind < LIST_WARNINGS) {
-            carry_out(model, &plan, action);
-            writes--;
-        }
-    }
-    if (writes > 0)
-        plan_calls(model, &plan, &view);
-    else
+    if (writes == 0)
         model_restart_operator(model);
 }
 
-void model_deliver(struct model *model, const struct model_call *call, bool loses_reply) {
-    struct pod_process *process = &model->processes[call->place];
-    const struct pod_object *pod = &model->pods[call->place];
-    bool arrives = pod->is_up && text_equal(pod->uid, call->pod_uid) && !process->is_unreachable &&
-                   !model->is_cut_off[call->place];
-    if (arrives)
-        model_obey(model, call);
+// ---- Calls
 
-    struct model_link *memory = &model->links[call->place];
-    struct sync_state *sync = &memory->sync;
-    if (!text_equal(memory->pod_uid, call->pod_uid) || call->sent < model->extras.leading_since)
+struct model_call *model_call_to(const struct model *model, size_t slot) {
+    const struct calls *calls = model->reconciler.calls;
+    for (const struct callee *callee = calls ? calls->callees : NULL; callee; callee = callee->hh.next) {
+        struct model_call *call = callee->transport;
+        if (callee->address && call->slot == slot)
+            return call;
+    }
+    return NULL;
+}
+
+bool model_reaches(const struct model *model, size_t slot, const char *pod_uid) {
+    return model->pods[slot].is_up && text_equal(model->pods[slot].uid, pod_uid) &&
+           !model->processes[slot].is_unreachable && !model->is_cut_off[slot];
+}
+
+void model_send_call(struct model *model, struct model_call *call, bool is_lost) {
+    struct sync_call sent = callee_begin_call(call->callee, 0, model->cluster->now);
+    call->is_in_flight = true;
+    call->has_arrived = !is_lost && model_reaches(model, call->slot, sent.pod_uid);
+    if (call->has_arrived)
+        model_take_order(model, call->slot, &sent.order);
+}
+
+void model_make_reply(struct model *model, struct model_call *call) {
+    if (!call->has_arrived || call->has_reply || !model_reaches(model, call->slot, call->callee->pod_uid))
         return;
-    if (!arrives || loses_reply) {
-        sync->failing_since = sync->failing_since ? sync->failing_since : call->sent;
-        sync->failure = "timed out";
+    model_report(model, call->slot, &call->reply);
+    call->has_reply = true;
+}
+
+void model_end_call(struct model *model, struct model_call *call, bool loses_reply) {
+    if (call->has_reply && !loses_reply) {
+        callee_take_report(call->callee, &call->reply, model->cluster->now);
+        call->has_reply = false;
+    } else {
+        callee_take_failure(call->callee, "timed out");
+    }
+    hang_up(call);
+}
+
+void model_call(struct model *model, size_t slot) {
+    struct model_call *call = model_call_to(model, slot);
+    if (!call)
         return;
-    }
-    struct report report = process->report;
-    report.trouble = model->trouble[call->place];
-    report.time = model->now + model->clock_skews[call->place];
-    sync_note_changes(sync, &report, model->now);
-    sync->has_report = true;
-    sync->report = report;
-    sync->report_time = model->now;
-    sync->asked_time = call->sent;
-    sync->failing_since = 0;
-    sync->failure = NULL;
-    memcpy(memory->prepared, process->prepared, sizeof memory->prepared);
-    sync->report.prepared = memory->prepared;
-    sync->report.quiet_for = process->is_running ? model->now - process->last_output : 0;
-}
-
-static void release_claim(struct model *model) {
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->pods[place].exists)
-            return;
-    model->has_child[2] &= !model->claim_deletion_time;
-    model->claim_deletion_time = 0;
-}
-
-static void run_round(struct model *model) {
-    model->now++;
-    release_claim(model);
-    model_collect(model);
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        model_advance_pod(model, place);
-    FOR_EACH (call, model->calls) {
-        call->sent = model->now;
-        model_deliver(model, call, false);
-    }
-    model_refresh_job(model, SIZE_MAX);
-    model_refresh_pods(model);
-    model_refresh_sets(model);
-    model_admit_workload(model);
-    model_refresh_workload(model);
-    model_reconcile(model, INT_MAX);
-}
-
-// Time moves only to when the plan asks to be woken, so a plan that forgets to ask gets stuck.
-static int64_t next_moment(const struct model *model, int64_t end) {
-    int64_t next = model->wake_at ? LESSER(model->wake_at, end) : end;
-    for (size_t place = 0; place < MODEL_PODS; place++) {
-        if (model->processes[place].node_is_dead && !model->pods[place].node_silent_since)
-            next = LESSER(next, model->now + SECONDS(25));
-        if (model->evictions[place].time)
-            next = LESSER(next, model->evictions[place].time);
-    }
-    return GREATER(next, model->now);
-}
-
-static void run_until_quiet(struct model *model) {
-    for (int quiet_rounds = 0, rounds = 0; quiet_rounds < 4 && rounds < 500; rounds++) {
-        struct pod_object before[MODEL_PODS];
-        memcpy(before, model->pods, sizeof before);
-        int writes = model->status_writes + model->other_writes;
-        run_round(model);
-        bool is_quiet = writes == model->status_writes + model->other_writes;
-        for (size_t place = 0; place < MODEL_PODS; place++)
-            is_quiet &= before[place].is_up == model->pods[place].is_up &&
-                        before[place].exists == model->pods[place].exists;
-        quiet_rounds = is_quiet ? quiet_rounds + 1 : 0;
-    }
-}
-
-void model_run(struct model *model, int64_t seconds) {
-    int64_t end = model->now + SECONDS(seconds);
-    run_until_quiet(model);
-    while ((model->now = next_moment(model, end)) < end)
-        run_until_quiet(model);
+    hang_up(call);
+    model_send_call(model, call, false);
+    model_make_reply(model, call);
+    model_end_call(model, call, false);
 }

@@ -1,97 +1,21 @@
-// The model's API server, StatefulSet controller, garbage collector, kubelets and helpers.
+// The model's StatefulSet controller, scheduler, taint-eviction controller and kubelets.
 #include "model.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define NODE_NOTICE SECONDS(50)
 #define TAINT_DELAY 500
 
-static json_object *parse(const char *yaml) {
-    struct error error;
-    autojson *documents = yaml_parse_documents(yaml, strlen(yaml), &error);
-    if (!documents)
-        fail_msg("%s", error.message);
-    return json_clone(json_item(documents, 0));
-}
-
-struct model *model_create(const char *spec) {
-    return model_create_with(spec, "", "");
-}
-
-// Each is read once, and shared by the thousands of models that have it.
-static struct config config_with(const char *more_values) {
-    static struct texts known;
-    static LIST_OF(struct config) configs;
-    for (size_t i = 0; i < known.count; i++)
-        if (text_equal(known.items[i], more_values))
-            return configs.items[i];
-    struct error error;
-    autofree char *text = text_format("{helper: {image: localhost/ffdl:1}, %s}", more_values);
-    autojson *values = parse(text);
-    struct config config;
-    assert_true(config_read(&config, values, &error));
-    texts_append(&known, more_values);
-    return *LIST_APPEND(configs) = config;
-}
-
-struct model *model_create_with(const char *spec, const char *more_values, const char *labels) {
-    struct model *model = allocate(sizeof *model);
-    model->config = config_with(more_values);
-    autofree char *text =
-        text_format("{metadata: {name: job, namespace: ns, uid: job-uid, generation: 1, labels: {%s}},"
-                    " spec: {image: localhost/busybox:1, script: train, %s}}",
-                    labels, spec);
-    autojson *object = parse(text);
-    job_read(&model->job, &model->config, object);
-    model->job_version = 1;
-    model->toleration_seconds = 300;
-    model->now = time_parse("2026-01-01T00:00:00Z");
-    model->extras.leading_since = model->now;
-    return model;
-}
-
-struct model *model_running(const char *spec) {
-    struct model *model = model_create(spec);
-    model_run(model, 1);
-    assert_shows(model, "Running", "", "");
-    return model;
-}
-
-void model_free(struct model **model) {
-    model_refresh_job(*model, SIZE_MAX);
-    free((*model)->older_jobs.items);
-    job_clear(&(*model)->job);
-    texts_free(&(*model)->phases);
-    texts_free(&(*model)->events);
-    json_release(&(*model)->workload);
-    workload_clear(&(*model)->cached_workload);
-    free((*model)->calls.items);
-    free(*model);
-}
-
-void model_violate(struct model *model, const char *promise) {
-    if (!model->violation)
-        model->violation = promise;
-}
-
-size_t model_trainers(const struct model *model) {
-    size_t count = 0;
-    FOR_EACH (group, model->job.groups)
-        count += (size_t)group->replicas;
-    return count;
-}
-
-static const struct group *group_at(const struct model *model, size_t place, int *ordinal) {
+static const struct group *group_at(const struct model *model, size_t slot, int *ordinal) {
     *ordinal = 0;
-    if (place >= MODEL_PODS - 2)
-        return place == MODEL_PODS - 2 ? &model->job.load_group : &model->job.store_group;
+    if (slot >= LOAD_POD)
+        return slot == LOAD_POD ? &model->job.load_group : &model->job.store_group;
     FOR_EACH (group, model->job.groups) {
-        *ordinal = (int)place;
-        if (place < (size_t)group->replicas)
+        *ordinal = (int)slot;
+        if (slot < (size_t)group->replicas)
             return group;
-        place -= (size_t)group->replicas;
+        slot -= (size_t)group->replicas;
     }
     return NULL;
 }
@@ -103,188 +27,138 @@ static const struct set_object *set_of(const struct model *model, const struct g
     return NULL;
 }
 
-void model_exit(struct model *model, size_t place, struct ending ending) {
-    struct pod_process *process = &model->processes[place];
-    if (!process->is_running)
-        return;
-    process->is_running = false;
-    ending.time = ++model->now + model->clock_skews[place];
-    ending.after_stop = process->was_signalled;
-    process->report.ending = ending;
-    model->was_cut_short[process->report.attempt % MODEL_ATTEMPTS] |= ending.process_killed;
-}
-
-void model_exit_all(struct model *model, int64_t exit_code) {
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        model_exit(model, place, (struct ending){.exit_code = exit_code, .log_tail = "last words"});
-}
-
-void model_delete_pod(struct model *model, size_t place, const char *disruption) {
-    struct pod_object *pod = &model->pods[place];
+void model_delete_pod(struct model *model, size_t slot, const char *disruption) {
+    struct pod_object *pod = &model->pods[slot];
     if (!pod->exists || pod->deletion_time)
         return;
-    pod->deletion_time = model->now + SECONDS(60);
+    pod->deletion_time = model->cluster->now + SECONDS(60);
     pod->disruption = disruption;
+    model->cluster->activity++;
 }
 
-static void cut_short(struct model *model, const struct pod_process *process) {
-    model->was_cut_short[process->report.attempt % MODEL_ATTEMPTS] |= process->is_running;
+static void end_processes(struct model *model, struct pod_process *process) {
+    model->was_cut_short[process->agent.status.attempt % MODEL_ATTEMPTS] |= process->is_running;
+    model->cluster->activity++;
+    helper_state_clear(&process->helper);
 }
 
-void model_remove_pod(struct model *model, size_t place) {
-    cut_short(model, &model->processes[place]);
-    if (text_equal(model->evictions[place].pod_uid, model->pods[place].uid))
-        model->evictions[place] = (struct eviction){0};
-    model->pods[place] = (struct pod_object){0};
-    model->processes[place] = (struct pod_process){0};
-    model->extras.pod_change_time = model->now;
+void model_remove_pod(struct model *model, size_t slot) {
+    end_processes(model, &model->processes[slot]);
+    if (text_equal(model->evictions[slot].pod_uid, model->pods[slot].uid))
+        model->evictions[slot] = (struct eviction){0};
+    model->pods[slot] = (struct pod_object){0};
+    model->processes[slot] = (struct pod_process){0};
 }
 
-void model_kill_node(struct model *model, size_t place) {
-    struct pod_process *process = &model->processes[place];
-    if (!model->pods[place].is_up || process->node_is_dead)
+void model_kill_node(struct model *model, size_t slot) {
+    struct pod_process *process = &model->processes[slot];
+    if (!model->pods[slot].is_up || process->node_is_dead)
         return;
-    cut_short(model, process);
-    *process = (struct pod_process){.node_is_dead = true, .is_unreachable = true, .last_output = model->now};
+    end_processes(model, process);
+    *process = (struct pod_process){
+        .node_is_dead = true, .is_unreachable = true, .last_output = model->cluster->now};
 }
 
-static void start_command(struct model *model, size_t place) {
-    struct pod_process *process = &model->processes[place];
-    if (model->starts[place][process->attempt % MODEL_ATTEMPTS]++)
-        model_violate(model, "an attempt ran twice");
-    if (job_is_finished(&model->job))
-        model_violate(model, "a command started after the verdict");
-    if (model->job.load_group.replicas && !model->job.status.controller.workspace_loaded)
-        model_violate(model, "a command started before the workspace was loaded");
-    for (size_t other = 0; other < MODEL_PODS; other++)
-        if (model->processes[other].is_running && model->processes[other].report.attempt != process->attempt)
-            model_violate(model, "two attempts ran at once");
-    process->is_running = process->report.started = true;
-    process->last_output = model->now;
-}
-
-void model_obey(struct model *model, const struct model_call *call) {
-    struct pod_process *process = &model->processes[call->place];
-    bool is_ahead =
-        call->attempt > process->attempt || (call->attempt == process->attempt && call->step > process->step);
-    bool is_preparing = call->attempt == process->attempt && process->step == STEP_PREPARE;
-    if (!is_ahead && !is_preparing)
-        return;
-    process->attempt = call->attempt;
-    process->step = call->step;
-    if (call->step == STEP_PREPARE) {
-        if (process->is_running)
-            model_violate(model, "a pod was told to prepare while its command ran");
-        if (!text_equal(process->prepared, call->roster))
-            model_restore(model, call);
-        memcpy(process->prepared, call->roster, sizeof process->prepared);
-        return;
-    }
-    if (process->report.attempt != call->attempt) {
-        struct report *report = &process->report;
-        *report = (struct report){.loaded = report->loaded,
-                                  .defect = report->defect,
-                                  .receipt = report->receipt,
-                                  .attempt = call->attempt,
-                                  .checkpoint = report->checkpoint};
-        process->was_signalled = false;
-        if (call->step == STEP_RUN)
-            start_command(model, call->place);
-    }
-    process->was_signalled |= call->step == STEP_STOP && process->is_running;
-}
-
-static void create_pod(struct model *model, size_t place, const struct set_object *set, int ordinal) {
-    struct pod_object *pod = &model->pods[place];
-    *pod = (struct pod_object){
-        .exists = true, .created = model->now / 1000 * 1000, .toleration_seconds = model->toleration_seconds};
+static void create_pod(struct model *model, size_t slot, const struct set_object *set, int ordinal) {
+    struct pod_object *pod = &model->pods[slot];
+    *pod = (struct pod_object){.exists = true,
+                               .created = model->cluster->now / 1000 * 1000,
+                               .toleration_seconds = model->toleration_seconds};
     snprintf(pod->name, sizeof pod->name, "%s-%d", set->group->name, ordinal);
     snprintf(pod->uid, sizeof pod->uid, "pod-%d", (int)++model->serial);
     memcpy(pod->set_uid, set->uid, sizeof pod->set_uid);
+    model->cluster->activity++;
 }
 
-static void start_pod(struct model *model, size_t place) {
-    struct pod_object *pod = &model->pods[place];
-    const struct pod_object *fate = &model->fate[place];
+// A dead node is replaced once its pods are gone.
+static bool has_room(struct cluster *cluster, size_t node, int64_t gpus) {
+    bool has_pods = false;
+    FOR_EACH (model, cluster->jobs) {
+        for (const struct pod_object *pod = (*model)->pods; pod < (*model)->pods + MODEL_PODS; pod++) {
+            bool is_there = pod->scheduled_time && pod->node == node;
+            has_pods |= is_there;
+            gpus += is_there ? pod->gpus : 0;
+        }
+    }
+    cluster->nodes[node].is_dead &= has_pods;
+    return !cluster->nodes[node].is_dead && gpus <= cluster->nodes[node].gpus;
+}
+
+static void schedule(struct cluster *cluster, struct pod_object *pod, int64_t gpus) {
+    for (size_t tries = 0; tries < cluster->node_count; tries++) {
+        size_t node = cluster->next_node++ % cluster->node_count;
+        if (has_room(cluster, node, gpus)) {
+            pod->node = node;
+            pod->gpus = gpus;
+            pod->scheduled_time = cluster->now / 1000 * 1000;
+            return;
+        }
+    }
+    pod->unschedulable = "Insufficient nvidia.com/gpu.";
+}
+
+static void start_pod(struct model *model, size_t slot, const struct group *group) {
+    struct pod_object *pod = &model->pods[slot];
+    const struct pod_object *fate = &model->fate[slot];
     pod->unschedulable = fate->unschedulable;
     if (!text_equal(pod->scale_up.reason, fate->scale_up.reason)) {
         pod->scale_up = fate->scale_up;
-        pod->scale_up.time = model->now;
+        pod->scale_up.time = model->cluster->now;
     }
     pod->nominated_node = fate->nominated_node;
     pod->has_provisioning = fate->has_provisioning;
     if (!pod->unschedulable && !pod->scheduled_time && !model->scheduler_is_idle)
-        pod->scheduled_time = model->now / 1000 * 1000;
+        schedule(model->cluster, pod, group->gpus);
     pod->waiting_reason = fate->waiting_reason;
     pod->waiting_message = fate->waiting_message;
     pod->is_up = pod->scheduled_time && !pod->waiting_reason;
-}
-
-// True if it had something to do.
-static bool advance_helper(struct model *model, size_t place) {
-    struct pod_process *process = &model->processes[place];
-    struct report *report = &process->report;
-    if (process->hangs)
-        return true;
-    if (process->is_running && process->was_signalled) {
-        // The hard case: a command that traps SIGTERM and exits 0.
-        model_exit(model, place, (struct ending){0});
-        return true;
-    }
-    bool has_files = place == MODEL_PODS - 1 || (report->attempt > 0 && !process->is_running);
-    if (!has_files || report->stored || process->holds_results)
-        return false;
-    report->stored = true;
-    model->stored_attempts[place] = report->attempt;
-    model->workspace_is_stored |= place == MODEL_PODS - 1;
-    if (report->started && report->ending.exit_code == 0 && !report->ending.after_stop)
-        model->receipts[place] = report->attempt;
-    return true;
+    model->cluster->activity += pod->is_up;
+    if (pod->is_up)
+        model_start_helper(model, slot);
 }
 
 // As Kubernetes' controller does, this deletes whichever pod has the name when the time is up.
-static void evict_for_taint(struct model *model, size_t place) {
-    struct eviction *eviction = &model->evictions[place];
-    struct pod_object *pod = &model->pods[place];
+static void evict_for_taint(struct model *model, size_t slot) {
+    struct eviction *eviction = &model->evictions[slot];
+    struct pod_object *pod = &model->pods[slot];
     if (!eviction->time && pod->node_silent_since && pod->toleration_seconds &&
         !text_equal(pod->disruption, "DeletionByTaintManager")) {
         eviction->time = pod->node_silent_since + SECONDS(pod->toleration_seconds) + TAINT_DELAY;
         memcpy(eviction->pod_uid, pod->uid, sizeof eviction->pod_uid);
     }
-    if (!eviction->time || model->now < eviction->time)
+    if (!eviction->time || model->cluster->now < eviction->time)
         return;
     if (pod->exists && !text_equal(eviction->pod_uid, pod->uid))
         model_violate(model, "a replacement was evicted for the node of the pod before it");
-    model_delete_pod(model, place, NULL);
+    model_delete_pod(model, slot, NULL);
     pod->disruption = pod->exists ? "DeletionByTaintManager" : NULL;
     *eviction = (struct eviction){0};
 }
 
-void model_advance_pod(struct model *model, size_t place) {
-    evict_for_taint(model, place);
+static bool is_killed(const struct model *model, size_t slot) {
+    int64_t grace_end = model->pods[slot].deletion_time;
+    return grace_end && model->cluster->now >= grace_end && !model->processes[slot].hangs;
+}
+
+void model_advance_pod(struct model *model, size_t slot) {
+    evict_for_taint(model, slot);
     int ordinal;
-    const struct set_object *set = set_of(model, group_at(model, place, &ordinal));
-    struct pod_object *pod = &model->pods[place];
-    struct pod_process *process = &model->processes[place];
+    const struct group *group = group_at(model, slot, &ordinal);
+    const struct set_object *set = set_of(model, group);
+    struct pod_object *pod = &model->pods[slot];
+    struct pod_process *process = &model->processes[slot];
     if (!pod->exists) {
         if (set && !model->refused_with && !model->sets_are_idle)
-            create_pod(model, place, set, ordinal);
+            create_pod(model, slot, set, ordinal);
     } else if (!pod->deletion_time && !model->collector_is_blind && *pod->set_uid &&
                (!set || !text_equal(set->uid, pod->set_uid))) {
-        model_delete_pod(model, place, NULL);
+        model_delete_pod(model, slot, NULL);
     } else if (process->node_is_dead) {
-        if (!pod->node_silent_since && model->now >= process->last_output + NODE_NOTICE)
-            pod->node_silent_since = model->now / 1000 * 1000;
-    } else if (pod->deletion_time || pod->is_terminal) {
-        process->was_signalled |= process->is_running;
-        if (!pod->is_up || !advance_helper(model, place))
-            model_remove_pod(model, place);
-    } else if (!pod->is_up) {
-        start_pod(model, place);
-    } else if (!process->report.loaded && !process->report.defect) {
-        process->report.loaded = !model->trouble[place].reason && !model->loads_are_slow;
-        process->report.receipt = model->receipts[place];
-    } else {
-        advance_helper(model, place);
+        if (!pod->node_silent_since && model->cluster->now >= process->last_output + NODE_NOTICE)
+            pod->node_silent_since = model->cluster->now / 1000 * 1000;
+    } else if (!pod->is_up && !pod->deletion_time && !pod->is_terminal) {
+        start_pod(model, slot, group);
+    } else if (!pod->is_up || model_advance_helper(model, slot) || is_killed(model, slot)) {
+        model_remove_pod(model, slot);
     }
 }

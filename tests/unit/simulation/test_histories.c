@@ -1,38 +1,49 @@
-// Seeded histories of faults against the real plan. To replay one: FFDL_SEED=123 test_simulation_histories
+// Seeded histories of faults against the real steps of the operator and the helper. To replay one:
+// FFDL_SEED=123 test_simulation_histories
 #include "model.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define HISTORIES 10000
-#define STEPS 360
-#define STEPS_AFTER_END 60 // the verdict or the deletion
+#define HISTORIES 2000
+#define MOST_JOBS 4
+#define STEPS 400          // of each job
+#define STEPS_AFTER_END 60 // its verdict or its deletion
 #define OLD_CALLS 16
+#define QUEUE(limits) "defaultQueue: main, queues: {main: {" limits "}}"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 
-// ASan's defaults are slow here. Nothing outlives its history, which frees about a third of this quarantine.
+// ASan's defaults are slow here. Nothing outlives its history.
 // For whole stacks of allocations, replay with ASAN_OPTIONS=malloc_context_size=30.
 const char *__asan_default_options(void) {
     return "quarantine_size_mb=1:thread_local_quarantine_size_kb=64:malloc_context_size=2";
 }
 #endif
 
-struct history {
+// In the network, or with a deposed leader. Its reply goes nowhere.
+struct old_call {
     struct model *model;
-    uint64_t seed;
-    struct model_call old_calls[OLD_CALLS]; // in the network, or with a deposed leader
-    size_t old_call_count;
+    size_t slot;
+    char pod_uid[16];
+    struct order order;
+};
+
+// One job's part in a history.
+struct job_history {
+    struct model *model; // NULL until it is applied
+    int steps_left;
+    int deletion_step; // counted down to, or -1
     int own_failures;
     int lost_helpers;
-    bool job_lags;     // its watch is slow, and writes of its status get lost
+    bool lags;         // its watch is slow, and its requests get lost
     int stalled_steps; // for which that watch brings nothing
 };
 
 // Over all histories.
 struct totals {
+    int jobs;
     int attempts;
     int restarts;
     int disruptions;
@@ -45,10 +56,49 @@ struct totals {
     int incomplete_results;
     int lost_helpers;
     int pod_patches;
+    int crashes; // with requests in flight
+    int waits_in_queue;
+    int waits_for_nodes;
+    int shared_node_deaths;
+};
+
+struct history {
+    uint64_t seed;
+    struct cluster *cluster;
+    const char *labels;
+    struct job_history jobs[MOST_JOBS];
+    size_t job_count;
+    struct old_call old_calls[OLD_CALLS];
+    size_t old_call_count;
+    struct totals *totals;
 };
 
 static size_t pick(struct history *history, size_t bound) {
     return random_below(&history->seed, bound);
+}
+
+// ---- The cluster and its jobs
+
+static void create_cluster(struct history *history) {
+    static const char *const values[] = {MODEL_KUEUE,
+                                         MODEL_KUEUE ", coscheduling: {enabled: true}",
+                                         QUEUE("gpus: 4") ", volcano: {enabled: true}",
+                                         QUEUE("gpus: 3"),
+                                         QUEUE("jobs: 2, gpus: 5"),
+                                         "",
+                                         "",
+                                         ""};
+    size_t choice = pick(history, COUNT_OF(values));
+    struct cluster *cluster = history->cluster = cluster_create(values[choice]);
+    history->labels = choice < 2 ? MODEL_KUEUE_LABEL : "";
+    cluster->config.max_disruptions = MODEL_ATTEMPTS;
+    cluster->runs_admit = true;
+    cluster->node_count = 2 + pick(history, MODEL_NODES - 1);
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        cluster->nodes[i].gpus = 2;
+        cluster->nodes[i].clock_skew = (int64_t)pick(history, SECONDS(600)) - SECONDS(300);
+        snprintf(cluster->nodes[i].name, sizeof cluster->nodes[i].name, "node%d", (int)i + 1);
+    }
 }
 
 static char *random_spec(struct history *history) {
@@ -62,26 +112,104 @@ static char *random_spec(struct history *history) {
     size_t learners = 1 + pick(history, 3);
     size_t backoff_limit = pick(history, 3);
     const char *results = storage[pick(history, COUNT_OF(storage))];
-    return text_format("learners: %zu, backoffLimit: %zu, %s, %s", learners, backoff_limit, results,
-                       extras[pick(history, COUNT_OF(extras))]);
+    return text_format("learners: %zu, resources: {gpus: 1}, backoffLimit: %zu, %s, %s", learners,
+                       backoff_limit, results, extras[pick(history, COUNT_OF(extras))]);
 }
 
-static struct model *random_model(struct history *history, const char *spec) {
-    switch (pick(history, 8)) {
-    case 0:
-        return model_create_with(spec, MODEL_KUEUE, MODEL_KUEUE_LABEL);
-    case 1:
-        return model_create_with(spec, MODEL_KUEUE ", coscheduling: {enabled: true}", MODEL_KUEUE_LABEL);
-    case 2:
-        return model_create_with(spec, "queues: {main: {}}, defaultQueue: main, volcano: {enabled: true}",
-                                 "");
-    default:
-        return model_create(spec);
+static void apply_job(struct history *history, struct job_history *job) {
+    autofree char *spec = random_spec(history);
+    autofree char *name = text_format("job%zu", history->cluster->jobs.count + 1);
+    struct model *model = job->model = cluster_add_job(history->cluster, name, spec, history->labels);
+    model->job.meta.created = history->cluster->now / 1000 * 1000;
+    model->extras.priority.value = (int64_t)pick(history, 3);
+    model->collector_is_blind = pick(history, 8) == 0;
+    // That of an earlier release ends just as nodeLostSeconds does.
+    model->toleration_seconds = pick(history, 3) ? 300 : 60;
+    // Most begin from a generation that is on trial.
+    if (pick(history, 4) > 0)
+        model->generations =
+            (struct model_generations){.is_kept = true, .last = 2, .head = 2, .confirmed = 1};
+    job->lags = pick(history, 2);
+    job->deletion_step = pick(history, 4) == 0 ? (int)pick(history, STEPS) : -1;
+}
+
+// ---- The operator's requests and calls
+
+static void keep_old_call(struct history *history, struct model *model, const struct model_call *call) {
+    struct old_call *old = &history->old_calls[history->old_call_count++ % OLD_CALLS];
+    record_clear(&order_type, &old->order);
+    *old = (struct old_call){model, call->slot};
+    snprintf(old->pod_uid, sizeof old->pod_uid, "%s", call->callee->pod_uid);
+    record_copy(&order_type, &old->order, &call->callee->calls->order);
+}
+
+static void advance_calls(struct history *history, struct model *model) {
+    for (size_t slot = 0; slot < MODEL_PODS; slot++) {
+        struct model_call *call = model_call_to(model, slot);
+        if (!call)
+            continue;
+        size_t fortune = pick(history, 12);
+        if (!call->is_in_flight && fortune < 2)
+            keep_old_call(history, model, call);
+        if (!call->is_in_flight)
+            model_send_call(model, call, fortune == 0);
+        if (fortune != 3) // the helper holds it
+            model_make_reply(model, call);
+        // Endings are ordered only to within a reply's time on its way, and an echo follows at once.
+        bool is_slow = fortune == 4 && !call->reply.ending.time;
+        if (fortune != 3 && !is_slow)
+            model_end_call(model, call, fortune == 2);
     }
 }
 
-static const char *withdraw_admission(struct history *history) {
-    struct model *model = history->model;
+// Each request in flight lands or is lost, in any order, before the next operator lists.
+static void crash(struct history *history) {
+    FOR_EACH (each, history->cluster->jobs) {
+        struct model *model = *each;
+        history->totals->crashes += model->requests.count > 0;
+        for (size_t tries = model->requests.count; tries > 0; tries--)
+            model_land(model, &model->requests.items[pick(history, model->requests.count)]);
+    }
+    model_restart_operator(history->cluster->jobs.items[0]);
+}
+
+static void answer_request(struct history *history, struct job_history *job, size_t index) {
+    struct model *model = job->model;
+    // The verdict is one write among many, and the one that matters most.
+    size_t fortune = job->lags ? pick(history, model->job.status.controller.outcome ? 4 : 16) : SIZE_MAX;
+    model_answer(model, index, fortune > 2 ? IS_ANSWERED : fortune > 0 ? LOSES_REPLY : LOSES_REQUEST);
+    // What lost a reply may have cut the watch too.
+    if (fortune <= 2 && model->older_jobs.count > 0 && pick(history, 2))
+        job->stalled_steps = (int)pick(history, STEPS_AFTER_END);
+}
+
+// Plans, unless requests are in flight. It may leave some for a later step.
+static const char *reconcile(struct history *history, struct job_history *job) {
+    struct model *model = job->model;
+    if (pick(history, 2))
+        cluster_admit(history->cluster);
+    model_plan(model);
+    while (model->requests.count > 0) {
+        size_t index = pick(history, model->requests.count);
+        size_t fortune = pick(history, 40);
+        if (fortune == 0) {
+            advance_calls(history, model);
+            crash(history);
+            return "operator crashes";
+        }
+        if (fortune < 5)
+            return "requests in flight";
+        if (fortune < 12)
+            model_land(model, &model->requests.items[index]);
+        else
+            answer_request(history, job, index);
+    }
+    return "reconciled";
+}
+
+// ---- Faults
+
+static const char *withdraw_admission(struct history *history, struct model *model) {
     switch (pick(history, 4)) {
     case 0:
         json_release(&model->workload);
@@ -96,41 +224,63 @@ static const char *withdraw_admission(struct history *history) {
 }
 
 // Ranks whose peer has vanished crash at once.
-static void echo(struct history *history, size_t victim) {
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (place != victim && pick(history, 4) > 0)
-            model_exit(history->model, place, (struct ending){.exit_code = 1});
+static void echo(struct history *history, struct model *model, size_t victim) {
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        if (slot != victim && pick(history, 4) > 0)
+            model_exit(model, slot, (struct ending){.exit_code = 1});
+}
+
+static void kill_node(struct history *history, size_t node) {
+    int struck_jobs = 0;
+    history->cluster->nodes[node].is_dead = history->cluster->nodes[node].has_died = true;
+    FOR_EACH (each, history->cluster->jobs) {
+        struct model *model = *each;
+        size_t victim = MODEL_PODS;
+        bool is_struck = false;
+        for (size_t slot = 0; slot < MODEL_PODS; slot++) {
+            if (!model->pods[slot].is_up || model->pods[slot].node != node)
+                continue;
+            victim = model->processes[slot].is_running ? slot : victim;
+            model_kill_node(model, slot);
+            is_struck = true;
+        }
+        if (victim < MODEL_PODS)
+            echo(history, model, victim);
+        struck_jobs += is_struck;
+    }
+    history->totals->shared_node_deaths += struck_jobs > 1;
 }
 
 static void set_suspend(struct model *model, bool suspend) {
     if (model->job_was_deleted || model->job.suspend == suspend)
         return;
-    model_change_job(model);
+    model_change_job(model, NULL);
     model->job.suspend = suspend;
     model->job.generation++;
 }
 
-static const char *inject_fault(struct history *history) {
-    struct model *model = history->model;
-    size_t place = pick(history, 5) ? pick(history, model_trainers(model)) : pick(history, MODEL_PODS);
-    struct pod_process *process = &model->processes[place];
+static const char *inject_fault(struct history *history, struct job_history *job) {
+    struct model *model = job->model;
+    size_t slot = pick(history, 5) ? pick(history, model_trainers(model)) : pick(history, MODEL_PODS);
+    struct pod_process *process = &model->processes[slot];
     bool was_running = process->is_running;
     if (model->job.status.attempt > 0 && (model->workload || model->has_pod_group) && pick(history, 3) == 0)
-        return withdraw_admission(history);
-    switch (pick(history, 8)) {
+        return withdraw_admission(history, model);
+    switch (pick(history, 9)) {
     case 0:
-        history->own_failures += was_running;
-        model_exit(model, place, (struct ending){.exit_code = 3, .process_killed = pick(history, 4) == 0});
+        job->own_failures += was_running;
+        model_exit(model, slot, (struct ending){.exit_code = 3, .process_killed = pick(history, 4) == 0});
         break;
     case 1:
-        model_kill_node(model, place);
-        break;
+        if (model->pods[slot].is_up)
+            kill_node(history, model->pods[slot].node);
+        return "a node dies";
     case 2:
-        model_remove_pod(model, place);
+        model_remove_pod(model, slot);
         break;
     case 3:
-        model_delete_pod(model, place, "EvictionByEvictionAPI");
-        model_advance_pod(model, place);
+        model_delete_pod(model, slot, "EvictionByEvictionAPI");
+        model_advance_pod(model, slot);
         break;
     case 4:
         set_suspend(model, !model->job.suspend);
@@ -140,85 +290,66 @@ static const char *inject_fault(struct history *history) {
             model->sets[i].exists &= pick(history, 3) > 0;
         return "sets deleted";
     case 6:
-        history->lost_helpers += model->pods[place].is_up;
-        process->is_unreachable |= model->pods[place].is_up;
+        job->lost_helpers += model->pods[slot].is_up;
+        process->is_unreachable |= model->pods[slot].is_up;
         return "a helper cut off for good";
+    case 7:
+        if (model->pods[slot].is_up && !process->node_is_dead)
+            model_start_helper(model, slot);
+        return "a helper restarts";
     default:
-        model_restart_operator(model);
+        crash(history);
         return "operator restarted";
     }
     if (was_running && !process->is_running)
-        echo(history, place);
+        echo(history, model, slot);
     return "a pod struck";
 }
 
-static const char *delete_job(struct history *history) {
+static const char *delete_job(struct history *history, struct model *model) {
     static const char *const words[] = {"deleted", "deleted in foreground", "deleted, orphaning"};
     enum propagation propagation = pick(history, COUNT_OF(words));
-    model_delete_job(history->model, propagation);
+    model_delete_job(model, propagation);
     return words[propagation];
 }
 
-static void send_calls(struct history *history) {
-    FOR_EACH (call, history->model->calls) {
-        call->sent = history->model->now;
-        size_t fortune = pick(history, 12);
-        if (fortune < 2)
-            history->old_calls[history->old_call_count++ % OLD_CALLS] = *call;
-        if (fortune > 0)
-            model_deliver(history->model, call, fortune == 2);
-    }
-}
+// ---- A step of a history
 
-static void reconcile(struct history *history) {
-    struct model *model = history->model;
-    // The verdict is one write among many, and the one that matters most.
-    size_t fortune =
-        history->job_lags ? pick(history, model->job.status.controller.outcome ? 4 : 16) : SIZE_MAX;
-    model->next_status_write = fortune > 2 ? IS_ANSWERED : fortune > 0 ? LOSES_REPLY : LOSES_REQUEST;
-    size_t lag = model->older_jobs.count;
-    model_reconcile(model, pick(history, 6) ? INT_MAX : 1 + (int)pick(history, 3));
-    // What lost a reply may have cut the watch too.
-    if (model->older_jobs.count > lag && pick(history, 2))
-        history->stalled_steps = (int)pick(history, STEPS_AFTER_END);
-}
-
-static const char *take_step(struct history *history) {
-    struct model *model = history->model;
-    history->stalled_steps -= history->stalled_steps > 0;
+static const char *take_step(struct history *history, struct job_history *job) {
+    struct model *model = job->model;
+    job->stalled_steps -= job->stalled_steps > 0;
+    if (job->deletion_step-- == 0)
+        return delete_job(history, model);
     size_t roll = pick(history, 100);
-    model->now += 1 + (int64_t)pick(history, roll % 25 == 0 ? 30000 : 40);
-    if (roll < 20) {
-        reconcile(history);
-        return "plan";
-    }
+    history->cluster->now += 1 + (int64_t)pick(history, roll % 25 == 0 ? 30000 / history->job_count : 40);
+    if (roll < 22)
+        return reconcile(history, job);
     if (roll < 42) {
-        send_calls(history);
+        advance_calls(history, model);
         return "calls";
     }
     if (roll < 68) {
-        for (size_t place = 0; place < MODEL_PODS; place++)
-            if (pick(history, 5))
-                model_advance_pod(model, place);
+        for (size_t slot = 0; slot < MODEL_PODS; slot++)
+            for (size_t moves = pick(history, 4); moves > 0; moves--)
+                model_advance_pod(model, slot);
         if (pick(history, 3) == 0)
             model_collect(model);
         model_admit_workload(model);
-        model->extras.queue_answer.is_granted = pick(history, 4) > 0;
         return "pods advance";
     }
     if (roll < 90) {
         (roll < 80 ? model_refresh_pods : model_refresh_sets)(model);
         if (roll % 2)
             model_refresh_workload(model);
-        if (!history->job_lags || (roll % 3 == 0 && history->stalled_steps == 0))
+        if (!job->lags || (roll % 3 == 0 && job->stalled_steps == 0))
             model_refresh_job(model, 1 + pick(history, 2));
         return "a cache catches up";
     }
     if (roll < 92 && history->old_call_count > 0) {
-        struct model_call *call =
+        const struct old_call *call =
             &history->old_calls[pick(history, LESSER(history->old_call_count, OLD_CALLS))];
-        call->sent = 0; // its reply goes nowhere
-        model_deliver(model, call, true);
+        if (model_reaches(call->model, call->slot, call->pod_uid))
+            model_take_order(call->model, call->slot, &call->order);
         return "an old call arrives";
     }
     if (roll < 93) {
@@ -229,8 +360,11 @@ static const char *take_step(struct history *history) {
         model_exit(model, pick(history, model_trainers(model)), (struct ending){0});
         return "a command succeeds";
     }
-    return inject_fault(history);
+    // Or few jobs would get as far as an attempt.
+    return job_is_in_attempt(&model->job) || pick(history, 2) ? inject_fault(history, job) : "nothing";
 }
+
+// ---- Promises. The model checks more as things happen.
 
 static bool is_deleted(const struct model *model) {
     return model->job_was_deleted || model->job.meta.deletion_time;
@@ -240,32 +374,37 @@ static bool has_ended(const struct model *model) {
     return job_is_finished(&model->job) || is_deleted(model);
 }
 
-// Only an echo exits with 1.
 static void check_blame(struct model *model) {
-    if (model->job.status.failure.exit_code == 1)
+    if (model->job.status.failure.exit_code == 1) // only an echo exits with 1
         model_violate(model, "an echo was blamed");
+    FOR_EACH (attempt, model->job.status.attempts)
+        for (const struct model_node *node = model->cluster->nodes;
+             node < model->cluster->nodes + MODEL_NODES; node++)
+            if (!node->has_died && text_equal(attempt->reason, "NodeLost") && *node->name &&
+                text_equal(attempt->node, node->name))
+                model_violate(model, "a sound node was blamed");
 }
 
 // Once the operator has caught up.
 static void check_protection(struct model *model) {
-    for (size_t place = 0; place < model_trainers(model); place++) {
-        const struct pod_object *pod = &model->pods[place];
+    for (size_t slot = 0; slot < model_trainers(model); slot++) {
+        const struct pod_object *pod = &model->pods[slot];
         if (!pod->exists || pod->deletion_time || is_deleted(model))
             continue;
-        if (model->processes[place].is_running && pod->is_unprotected)
+        if (model->processes[slot].is_running && pod->is_unprotected)
             model_violate(model, "a command ran in a pod that an autoscaler may evict");
         if (job_is_finished(&model->job) && model->sets[0].exists && !pod->is_unprotected)
             model_violate(model, "a held pod kept its node from an autoscaler");
     }
 }
 
-static void check_verdict(struct history *history) {
-    struct model *model = history->model;
+static void check_verdict(const struct job_history *job) {
+    struct model *model = job->model;
     const struct job_status *status = &model->job.status;
     bool has_failed = text_equal(status->phase, PHASE_FAILED);
     if (!job_is_finished(&model->job) && !is_deleted(model))
         model_violate(model, "the job never settled");
-    if (status->restarts + has_failed + model->rejections > history->own_failures)
+    if (status->restarts + has_failed + model->rejections > job->own_failures)
         model_violate(model, "a disruption was charged to the job");
     if (has_failed && status->restarts != model->job.backoff_limit)
         model_violate(model, "the job failed with restarts to spare");
@@ -278,59 +417,95 @@ static void check_leftovers(struct model *model) {
     if (model->has_pod_group ||
         (model->workload && !text_starts_with(model_workload_condition(model, "Finished"), "True")))
         model_violate(model, "the job kept its PodGroup or its quota");
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        if (model->pods[place].exists || model->sets[place % MODEL_SETS].exists)
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        if (model->pods[slot].exists || model->sets[slot % MODEL_SETS].exists)
             model_violate(model, "a pod or its set outlived the job");
     for (size_t i = 0; i < (is_deleted(model) ? COUNT_OF(model->has_child) : 2); i++)
         if (model->has_child[i] && !model->child_is_orphaned[i])
             model_violate(model, "a Service, policy or claim outlived the job");
 }
 
-static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
-    struct history history = {.seed = seed};
-    autofree char *spec = random_spec(&history);
-    automodel *model = history.model = random_model(&history, spec);
-    model->config.max_disruptions = MODEL_ATTEMPTS;
-    model->collector_is_blind = seed % 8 == 0;
-    // That of an earlier release ends just as nodeLostSeconds does.
-    model->toleration_seconds = seed % 3 ? 300 : 60;
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        model->clock_skews[place] = (int64_t)pick(&history, SECONDS(600)) - SECONDS(300);
-    // Most begin from a generation that is on trial.
-    if (seed % 4 > 0)
-        model->generations =
-            (struct model_generations){.is_kept = true, .last = 2, .head = 2, .confirmed = 1};
-    history.job_lags = pick(&history, 2);
-    size_t deletion_step = pick(&history, 4) == 0 ? pick(&history, STEPS) : SIZE_MAX;
-    for (size_t step = 0, steps = STEPS; step < steps && !model->violation; step++) {
-        const char *what = step == deletion_step ? delete_job(&history) : take_step(&history);
-        check_blame(model);
-        if (has_ended(model))
-            steps = LESSER(steps, step + STEPS_AFTER_END);
-        if (is_traced) {
-            autojson *status = record_write(&job_status_type, &model->job.status);
-            print_message("%3zu %-22s %zu behind %s\n", step, what, model->older_jobs.count,
-                          json_render(status));
+// ---- A history
+
+// Each pod as "UID@node", and what is the matter with it.
+static void trace(const struct model *model, const char *what) {
+    printf("%s %-22s %zu behind, %zu in flight;", model->job.meta.name, what, model->older_jobs.count,
+           model->requests.count);
+    for (size_t slot = 0; slot < MODEL_PODS; slot++) {
+        const struct pod_object *pod = &model->pods[slot];
+        const struct pod_process *process = &model->processes[slot];
+        if (pod->exists)
+            printf(" %s@%s%s%s%s", pod->uid, pod->scheduled_time ? model->cluster->nodes[pod->node].name : "",
+                   process->is_running ? ",running" : "",
+                   process->node_is_dead     ? ",dead"
+                   : process->is_unreachable ? ",cut-off"
+                                             : "",
+                   pod->deletion_time ? ",deleted" : "");
+    }
+    printf("\n");
+}
+
+// A job that waits in a queue, or for nodes, goes on for longer, so that it meets faults of its own.
+static void run_with_faults(struct history *history) {
+    size_t active = history->job_count;
+    while (active > 0 && !history->cluster->violation) {
+        struct job_history *job = &history->jobs[pick(history, history->job_count)];
+        if (job->steps_left == 0 || (!job->model && history->cluster->jobs.count > 0 && pick(history, 40)))
+            continue;
+        if (!job->model)
+            apply_job(history, job);
+        const char *what = take_step(history, job);
+        check_blame(job->model);
+        if (history->cluster->is_traced)
+            trace(job->model, what);
+        bool is_in_queue = text_equal(job->model->job.status.reason, "WaitingInQueue");
+        bool lacks_nodes = text_equal(job->model->job.status.reason, "Unschedulable");
+        history->totals->waits_in_queue += is_in_queue;
+        history->totals->waits_for_nodes += lacks_nodes;
+        if (has_ended(job->model))
+            job->steps_left = LESSER(job->steps_left, STEPS_AFTER_END);
+        if (!(is_in_queue || lacks_nodes) || pick(history, 2))
+            active -= --job->steps_left == 0;
+    }
+}
+
+// The cluster's faults end. Some jobs fail a few times more, and whatever runs after that succeeds.
+static void settle(struct history *history) {
+    struct job_history *first = history->jobs, *end = first + history->job_count;
+    int lost_helpers = 0;
+    for (struct job_history *job = first; job < end; job++) {
+        set_suspend(job->model, false);
+        lost_helpers += job->lost_helpers;
+    }
+    for (struct job_history *job = first; job < end; job++) {
+        for (size_t failures = pick(history, 5) ? 0 : 1 + pick(history, 3); failures > 0; failures--) {
+            model_run(job->model, 5);
+            check_protection(job->model);
+            model_exit_all(job->model, 3);
+            job->own_failures++;
         }
     }
-    // The cluster's faults end. Some jobs fail a few times more, and whatever runs after that succeeds.
-    set_suspend(model, false);
-    model->next_status_write = IS_ANSWERED;
-    model->extras.queue_answer.is_granted = true;
-    for (size_t failures = seed % 5 ? 0 : 1 + pick(&history, 3); failures > 0; failures--) {
-        model_run(model, 5);
-        check_protection(model);
-        model_exit_all(model, 3);
-        history.own_failures++;
+    bool is_settled = false;
+    for (int rounds = 4 * (int)history->job_count + lost_helpers; rounds > 0 && !is_settled; rounds--) {
+        for (struct job_history *job = first; job < end; job++)
+            model_exit_all(job->model, 0);
+        model_run(first->model, lost_helpers ? 4000 : 400);
+        is_settled = true;
+        for (struct job_history *job = first; job < end; job++) {
+            check_blame(job->model);
+            is_settled &= has_ended(job->model);
+        }
     }
-    for (int round = 0; round < 4 + history.lost_helpers && !has_ended(model); round++) {
-        model_exit_all(model, 0);
-        model_run(model, history.lost_helpers ? 4000 : 400);
-        check_blame(model);
+    model_run(first->model, 400);
+    for (struct job_history *job = first; job < end; job++) {
+        check_verdict(job);
+        check_leftovers(job->model);
     }
-    model_run(model, 400);
-    check_verdict(&history);
-    check_leftovers(model);
+}
+
+static void count(struct totals *totals, const struct job_history *job) {
+    const struct model *model = job->model;
+    totals->jobs++;
     totals->attempts += (int)model->job.status.attempt;
     totals->restarts += (int)model->job.status.restarts;
     totals->disruptions += (int)model->job.status.disruptions;
@@ -341,12 +516,33 @@ static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
     totals->rejections += model->rejections;
     totals->reinstatements += model->job.status.controller.spared_generation > 0;
     totals->incomplete_results += *model_warning(model, REASON_RESULTS_INCOMPLETE) != '\0';
-    totals->lost_helpers += history.lost_helpers;
+    totals->lost_helpers += job->lost_helpers;
     totals->pod_patches += model->pods_patched;
-    if (model->violation)
-        print_error("FFDL_SEED=%lu: %s (%s); the job is %s %s\n", (unsigned long)seed, model->violation, spec,
-                    model->job.status.phase, text_or(model->job.status.message, ""));
-    return !model->violation;
+}
+
+static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
+    struct history history = {.seed = seed, .totals = totals};
+    create_cluster(&history);
+    CLEANUP(cluster_free) struct cluster *cluster = history.cluster;
+    history.job_count = 1 + pick(&history, MOST_JOBS);
+    for (size_t i = 0; i < history.job_count; i++)
+        history.jobs[i].steps_left = STEPS;
+    cluster->is_traced = is_traced;
+    run_with_faults(&history);
+    for (size_t i = 0; i < OLD_CALLS; i++)
+        record_clear(&order_type, &history.old_calls[i].order);
+    if (!cluster->violation)
+        settle(&history);
+    if (cluster->violation) {
+        const struct job *job = &cluster->violated_job->job;
+        print_error("FFDL_SEED=%lu: %s; %s is %s %s (%s)\n", (unsigned long)seed, cluster->violation,
+                    job->meta.name, text_or(job->status.phase, "new"), text_or(job->status.message, ""),
+                    job->spec);
+        return false;
+    }
+    for (size_t i = 0; i < history.job_count; i++)
+        count(totals, &history.jobs[i]);
+    return true;
 }
 
 static void every_history_keeps_the_promises(void **state) {
@@ -361,20 +557,32 @@ static void every_history_keeps_the_promises(void **state) {
         histories = HISTORIES;
     for (seed = 1; seed <= histories; seed++)
         assert_true(run_history((uint64_t)seed, false, &totals));
-    print_message(
-        "%d histories: %d attempts, %d restarts, %d disruptions, %d conflicts, %d actions on a stale job, "
-        "%d deletions, %d actions on what those left, %d rejections, %d reinstatements, %d incomplete "
-        "results, %d lost helpers, %d patches of pods\n",
-        (int)histories, totals.attempts, totals.restarts, totals.disruptions, totals.conflicts,
-        totals.stale_actions, totals.deletions, totals.orphan_actions, totals.rejections,
-        totals.reinstatements, totals.incomplete_results, totals.lost_helpers, totals.pod_patches);
     // Histories in which little happens would prove little.
-    assert_true(totals.restarts > histories / 50 && totals.disruptions > histories / 5);
-    assert_true(totals.conflicts > histories && totals.stale_actions > histories / 10);
-    assert_true(totals.deletions > histories / 10 && totals.orphan_actions > histories / 50);
-    assert_true(totals.rejections > histories / 100 && totals.reinstatements > histories / 200);
-    assert_true(totals.incomplete_results > histories / 1000);
-    assert_true(totals.lost_helpers > histories / 10 && totals.pod_patches > histories / 10);
+    const struct {
+        const char *what;
+        int count;
+        int least_in_1000_jobs;
+    } tallies[] = {{"attempts", totals.attempts, 1000},
+                   {"restarts", totals.restarts, 20},
+                   {"disruptions", totals.disruptions, 200},
+                   {"conflicts", totals.conflicts, 1000},
+                   {"actions on a stale job", totals.stale_actions, 100},
+                   {"deletions", totals.deletions, 100},
+                   {"actions on what those left", totals.orphan_actions, 20},
+                   {"rejections", totals.rejections, 10},
+                   {"reinstatements", totals.reinstatements, 5},
+                   {"incomplete results", totals.incomplete_results, 1},
+                   {"lost helpers", totals.lost_helpers, 100},
+                   {"patches of pods", totals.pod_patches, 100},
+                   {"crashes with requests in flight", totals.crashes, 200},
+                   {"steps in a queue", totals.waits_in_queue, 5000},
+                   {"steps with too few nodes", totals.waits_for_nodes, 5000},
+                   {"deaths of a node with several jobs", totals.shared_node_deaths, 50}};
+    print_message("%d histories of %d jobs\n", (int)histories, totals.jobs);
+    for (size_t i = 0; i < COUNT_OF(tallies); i++)
+        print_message("%7d %s\n", tallies[i].count, tallies[i].what);
+    for (size_t i = 0; i < COUNT_OF(tallies); i++)
+        assert_true(tallies[i].count * INT64_C(1000) > (int64_t)tallies[i].least_in_1000_jobs * totals.jobs);
 }
 
 int main(void) {

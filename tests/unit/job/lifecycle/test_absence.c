@@ -3,7 +3,7 @@
 #include "model.h"
 
 static void return_after_an_hour(struct model *model) {
-    model->now += SECONDS(3600);
+    model->cluster->now += SECONDS(3600);
     model_restart_operator(model);
     model_run(model, 5);
 }
@@ -57,14 +57,13 @@ static void but_training_that_went_on_is(void **state) {
 
 static void a_verdict_whose_reply_is_lost_brings_no_child_back(void **state) {
     automodel *model = model_running(WORKSPACE);
-    struct pod_process *store = &model->processes[MODEL_PODS - 1];
+    struct pod_process *store = &model->processes[STORE_POD];
     store->holds_results = true;
     model_exit_all(model, 0);
     model_run(model, 5);
     store->holds_results = false;
-    model_advance_pod(model, MODEL_PODS - 1);
-    model->calls.items->sent = model->now;
-    model_deliver(model, model->calls.items, false);
+    model_advance_pod(model, STORE_POD);
+    model_call(model, STORE_POD);
     model->next_status_write = LOSES_REPLY;
     model_reconcile(model, 100);
     assert_shows(model, "Completed", "", "");

@@ -116,7 +116,7 @@ static void a_checkpoint_that_is_saved_on_the_stop_signal_counts_as_progress(voi
     model_evict_workload(model, "Preempted");
     model_run(model, 1);
     assert_int_equal(model->job.status.controller.fruitless_disruptions, 1);
-    model->processes[0].report.checkpoint_time = model->now;
+    model->processes[0].report.checkpoint_time = model->cluster->now;
     model_run(model, 1);
     assert_int_equal(model->job.status.controller.fruitless_disruptions, 0);
 }
@@ -176,7 +176,7 @@ static void pods_that_are_slow_to_go_still_give_the_quota_up(void **state) {
     assert_shows(model, "Queued", "PartlyPlaced", "1 of 2");
     autofree char *first = text_copy(model->cached_workload.child.meta.uid);
     assert_non_null(first);
-    model->now += SECONDS(60);
+    model->cluster->now += SECONDS(60);
     model->fate[1].unschedulable = NULL;
     model_run(model, 5);
     assert_shows(model, "Running", "", "");
@@ -238,7 +238,7 @@ static void what_the_api_server_refuses_of_a_scheduler_is_named(void **state) {
     assert_shows(kueue, "Queued", "QueueUnavailable", "workloads is forbidden");
 
     automodel *gang = model_create_with("", "coscheduling: {enabled: true}", "");
-    gang->extras.refusal = (struct refusal){404, "PodGroup", "job", "not found"};
+    gang->refusal = (struct refusal){404, "PodGroup", "job", "not found"};
     model_run(gang, 1);
     assert_shows(gang, "Pending", "CRDMissing", "Install scheduler-plugins");
 }

@@ -2,8 +2,6 @@
 #include "model.h"
 
 #define NO_GPUS "2 Insufficient nvidia.com/gpu."
-#define LOAD_POD (MODEL_PODS - 2)
-#define STORE_POD (MODEL_PODS - 1)
 
 static const struct observed_event triggered = {.reason = "TriggeredScaleUp",
                                                 .message = "pod triggered scale-up: [{gpus 1->2 (max: 4)}]"};

@@ -85,10 +85,10 @@ static void the_first_exit_counts_whatever_the_nodes_clocks_say(void **state) {
         model->clock_skews[way % 2] = way % 2 ? SECONDS(90) : -SECONDS(90);
         model_run(model, 1);
         model_exit(model, 1, (struct ending){.exit_code = 3});
-        model->now += 20;
+        model->cluster->now += 20;
         model_exit(model, 0, (struct ending){.exit_code = 1});
         if (way >= 2) { // the operator hears of both at once, and of the echo first
-            model->now += SECONDS(600);
+            model->cluster->now += SECONDS(600);
             model_restart_operator(model);
         }
         model_run(model, 5);
@@ -100,7 +100,7 @@ static void a_node_whose_clock_is_behind_is_still_known_to_have_restarted(void *
     automodel *model = model_running(TWO);
     model->clock_skews[1] = -SECONDS(90);
     model->pods[1].death_reason = "Unknown";
-    model->pods[1].death_time = model->now - SECONDS(90);
+    model->pods[1].death_time = model->cluster->now - SECONDS(90);
     model_exit(model, 1, (struct ending){.exit_code = 137, .container_died = true});
     model_run(model, 20);
     assert_first_attempt(model, "NodeLost", "restarted");

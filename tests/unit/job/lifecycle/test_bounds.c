@@ -2,13 +2,12 @@
 #include "model.h"
 
 #define HOUR 3600
-#define STORE_POD (MODEL_PODS - 1)
 #define WORKSPACE_ALONE "learners: 2, code: {s3: {bucket: b, secretName: k}}, workspace: {size: 1Gi}, "
 
 static void a_job_whose_workspace_was_deleted_restarts_on_a_new_one(void **state) {
     automodel *model = model_running(WORKSPACE_ALONE "backoffLimit: 1");
     autofree char *first = text_copy(model->claim_uid);
-    model->claim_deletion_time = model->now;
+    model->claim_deletion_time = model->cluster->now;
     model_run(model, 5);
     assert_shows(model, "Running", "WorkspaceDeleted", "Copy out");
     model->loads_are_slow = true;
@@ -42,7 +41,7 @@ static void a_job_with_a_bucket_goes_on_from_what_that_holds(void **state) {
         automodel *model = model_running(WORKSPACE "backoffLimit: 1");
         model->generations.is_kept = has_committed;
         model_save(model, 0, true);
-        model->claim_deletion_time = model->now;
+        model->claim_deletion_time = model->cluster->now;
         model_run(model, 5);
         assert_shows(model, "Running", "WorkspaceDeleted", "a new one");
         model->job.suspend = is_suspended;
@@ -60,7 +59,7 @@ static void a_job_with_a_bucket_goes_on_from_what_that_holds(void **state) {
 
 static void results_that_went_with_the_workspace_fail_the_job(void **state) {
     automodel *model = model_running(WORKSPACE);
-    model->claim_deletion_time = model->now;
+    model->claim_deletion_time = model->cluster->now;
     model_exit_all(model, 0);
     model_run(model, 10);
     assert_shows(model, "Failed", "StoreFailed", "was deleted before");
@@ -71,7 +70,7 @@ static void but_a_store_pod_that_has_it_mounted_goes_on(void **state) {
     model->processes[STORE_POD].holds_results = true;
     model_exit_all(model, 0);
     model_run(model, 10);
-    model->claim_deletion_time = model->now;
+    model->claim_deletion_time = model->cluster->now;
     model_run(model, 10);
     model->processes[STORE_POD].holds_results = false;
     model_run(model, 10);
@@ -237,8 +236,8 @@ static void a_refused_set_is_replaced_under_the_same_cause_unless_a_quota_refuse
     model_run(quota, 100);
     assert_shows(account, "Pending", "ServiceAccountMissing", "");
     assert_int_equal(account->warnings, 1);
-    assert_in_range(account->now - account->sets[0].created, 0, SECONDS(46));
-    assert_true(quota->now - quota->sets[0].created >= SECONDS(99));
+    assert_in_range(account->cluster->now - account->sets[0].created, 0, SECONDS(46));
+    assert_true(quota->cluster->now - quota->sets[0].created >= SECONDS(99));
 }
 
 int main(void) {

@@ -184,7 +184,8 @@ static void other_hints_make_another_roster(void **state) {
     model_run(plain, 10);
     model_run(killed, 10);
     assert_string_equal(plain->pods[1].uid, killed->pods[1].uid);
-    assert_string_not_equal(plain->processes[0].prepared, killed->processes[0].prepared);
+    assert_string_not_equal(plain->processes[0].helper.order.roster,
+                            killed->processes[0].helper.order.roster);
 }
 
 static void checkpoints_that_are_out_of_reach_are_a_warning(void **state) {

@@ -1,9 +1,8 @@
 // Pods that must be replaced although Kubernetes finds nothing wrong with them.
 #include "model.h"
 
-static void find_defect(struct model *model, size_t place, char *defect) {
-    model->processes[place].report.defect = defect;
-    model->processes[place].report.loaded = false;
+static void find_defect(struct model *model, size_t slot, char *defect) {
+    text_replace(&model->processes[slot].helper.progress.defect, defect);
 }
 
 static void assert_counts(const struct model *model, int attempt, int restarts, int disruptions) {
@@ -107,22 +106,21 @@ static void new_pods_that_keep_losing_their_gpus_are_not_tried_for_ever(void **s
     assert_shows(model, "Failed", "TooManyDisruptions", "lost their GPUs 3 times");
 }
 
-static void find_disk_full(struct model *model, size_t place) {
-    find_defect(model, place, REASON_DISK_FULL);
-    model->trouble[place] = (struct trouble){REASON_LOAD_FAILED, "it needs 2 TiB", true};
+static void find_disk_full(struct model *model, size_t slot) {
+    model->trouble[slot] = (struct trouble){REASON_DISK_FULL, "it needs 2 TiB", true};
+    model_advance_pod(model, slot);
+    model->trouble[slot] = (struct trouble){0};
 }
 
 // Until the pod is deleted, or the job has failed.
-static int64_t try_a_full_disk(struct model *model, size_t place) {
+static int64_t try_a_full_disk(struct model *model, size_t slot) {
     int64_t seconds = 0;
-    find_disk_full(model, place);
-    model->trouble[place].is_final = false; // the model would give it to the next pod too
+    find_disk_full(model, slot);
     for (int deleted = model->pods_deleted;
          deleted == model->pods_deleted && !job_is_finished(&model->job);) {
         model_run(model, 1);
         assert_true(++seconds < 1000);
     }
-    model->trouble[place] = (struct trouble){0};
     model_run(model, 2);
     return seconds;
 }
@@ -150,25 +148,21 @@ static void data_that_fits_no_pod_fails_the_job_after_some_minutes(void **state)
         int64_t seconds = 0;
         for (int round = 0; round < 4; round++) {
             assert_false(job_is_finished(&model->job));
-            seconds += try_a_full_disk(model, has_workspace ? MODEL_PODS - 2 : 1);
+            seconds += try_a_full_disk(model, has_workspace ? LOAD_POD : 1);
         }
         assert_shows(model, "Failed", "LoadFailed", "it needs 2 TiB");
         assert_in_range(seconds, 190, 220);
     }
 }
 
-static void evict_while_loading(struct model *model, size_t place, char *words) {
-    struct pod_object copy = model->pods[place];
-    model->extras.last_evicted =
-        &(struct pod){.meta = {.name = copy.name, .uid = copy.uid, .created = copy.created},
-                      .node = "node1",
-                      .disruption = "TerminationByKubelet",
-                      .disruption_message = words};
-    model->extras.eviction_time = model->now;
-    model_remove_pod(model, place);
-    model_advance_pod(model, place); // its set is quicker than the operator
+static void evict_while_loading(struct model *model, size_t slot, char *words) {
+    model->pods[slot].is_terminal = true;
+    model->pods[slot].disruption = "TerminationByKubelet";
+    model->pods[slot].disruption_message = words;
+    model_refresh_pods(model);
+    model_remove_pod(model, slot);
+    model_advance_pod(model, slot); // its set is quicker than the operator
     model_run(model, 1);
-    model->extras.last_evicted = NULL;
 }
 
 static void only_a_few_evictions_for_disk_are_tried(void **state) {
@@ -178,8 +172,8 @@ static void only_a_few_evictions_for_disk_are_tried(void **state) {
         for (int round = 0; round < 4; round++) {
             model_run(model, 60);
             assert_false(job_is_finished(&model->job));
-            for (size_t place = 0; place < 2; place++)
-                evict_while_loading(model, place,
+            for (size_t slot = 0; slot < 2; slot++)
+                evict_while_loading(model, slot,
                                     is_for_disk ? "The node was low on resource: ephemeral-storage. "
                                                 : "The node had condition: [DiskPressure]. ");
         }

@@ -7,7 +7,7 @@ static struct model *start_one_of_two(void) {
     model->fate[0].waiting_reason = model->fate[1].waiting_reason = "ContainerCreating";
     model_run(model, 10);
     model->fate[0].waiting_reason = NULL;
-    model->pods[0].up_time = model->now;
+    model->pods[0].up_time = model->cluster->now;
     model_run(model, 1);
     return model;
 }
@@ -15,7 +15,7 @@ static struct model *start_one_of_two(void) {
 static void learners_that_start_together_share_the_write_of_the_attempt(void **state) {
     automodel *model = start_one_of_two();
     model->fate[1].waiting_reason = NULL;
-    model->pods[1].up_time = model->now;
+    model->pods[1].up_time = model->cluster->now;
     model_run(model, 5);
     assert_string_equal(model->job.status.phase, "Running");
     assert_int_equal(model->status_writes, 2); // Pending, Running

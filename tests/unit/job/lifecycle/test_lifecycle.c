@@ -52,7 +52,7 @@ static void container_dies(struct model *model, const char *reason) {
     model_exit(model, 0, (struct ending){.exit_code = 1});
     model_run(model, 2);
     model->pods[1].death_reason = reason;
-    model->pods[1].death_time = model->now;
+    model->pods[1].death_time = model->cluster->now;
 }
 
 static void container_oom(struct model *model) {
@@ -70,7 +70,7 @@ static void node_dies(struct model *model) {
 }
 
 static void node_only_looks_dead(struct model *model) {
-    model->pods[1].node_silent_since = model->now;
+    model->pods[1].node_silent_since = model->cluster->now;
     model_run(model, 300);
 }
 
@@ -101,7 +101,7 @@ static void disrupted_again_and_again(struct model *model) {
 
 static void disrupted_between_checkpoints(struct model *model) {
     for (int i = 0; i < 12; i++) {
-        model->processes[0].report.checkpoint_time = model->now;
+        model->processes[0].report.checkpoint_time = model->cluster->now;
         model_run(model, 1);
         model_remove_pod(model, 0);
         model_run(model, 5);
@@ -143,22 +143,22 @@ static void file_is_unreadable(struct model *model) {
 
 static void pods_finish_and_vanish_unseen(struct model *model) {
     model_exit_all(model, 0);
-    for (size_t place = 0; place < 2; place++) {
-        model_advance_pod(model, place);
-        model_remove_pod(model, place);
+    for (size_t slot = 0; slot < 2; slot++) {
+        model_advance_pod(model, slot);
+        model_remove_pod(model, slot);
     }
     model_restart_operator(model);
 }
 
 static void one_keeps_talking(struct model *model) {
     for (int i = 0; i < 10; i++) {
-        model->processes[1].last_output = model->now;
+        model->processes[1].last_output = model->cluster->now;
         model_run(model, 40);
     }
 }
 
 static void operator_returns_late(struct model *model) {
-    model->now += SECONDS(3600);
+    model->cluster->now += SECONDS(3600);
     model_restart_operator(model);
 }
 
@@ -324,7 +324,7 @@ static void play(void **state) {
     model_run(model, 5);
     const struct job_status *status = &model->job.status;
     const struct attempt_record *first = status->attempts.items;
-    assert_string_equal(text_or(model->violation, ""), "");
+    assert_string_equal(text_or(model->cluster->violation, ""), "");
     assert_string_equal(status->phase, scenario->phase);
     assert_string_equal(text_or(status->reason, text_or(first->reason, "")), scenario->reason);
     assert_contains(status->reason ? status->message : first->message, scenario->words);
@@ -368,8 +368,8 @@ static void learners_that_finish_together_share_the_write_of_the_verdict(void **
     assert_int_equal(model->status_writes, writes);
     model_run(model, 2);
     assert_int_equal(model->job.status.controller.finished.count, 1);
-    for (size_t place = 1; place < 3; place++) {
-        model_exit(model, place, (struct ending){0});
+    for (size_t slot = 1; slot < 3; slot++) {
+        model_exit(model, slot, (struct ending){0});
         model_run(model, 0);
     }
     assert_string_equal(model->job.status.phase, "Completed");
@@ -388,7 +388,8 @@ static void progress_is_written_at_most_every_ten_seconds(void **state) {
     assert_in_range(model->status_writes - writes, 9, 10);
     model_run(model, 11);
     assert_string_equal(model->job.status.percent_text, "50%");
-    assert_in_range(model->job.status.estimated_completion_time - model->now, SECONDS(85), SECONDS(101));
+    assert_in_range(model->job.status.estimated_completion_time - model->cluster->now, SECONDS(85),
+                    SECONDS(101));
 }
 
 static void failed_pods_are_held_and_then_the_ttl_runs_out(void **state) {

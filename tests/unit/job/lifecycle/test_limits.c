@@ -3,7 +3,7 @@
 
 static void only_a_failed_job_is_held(void **state) {
     automodel *model = model_running(WORKSPACE "holdOnFailureSeconds: 100");
-    model->processes[MODEL_PODS - 1].holds_results = true;
+    model->processes[STORE_POD].holds_results = true;
     model_exit_all(model, 0);
     model_run(model, 5);
     assert_shows(model, "Storing", "", "uploading");
@@ -53,7 +53,7 @@ static void a_half_placed_job_waits_twice_as_long_each_time_until_it_has_run(voi
     model->fate[1].unschedulable = "2 Insufficient cpu.";
     for (int second = 0; second < 100 && controller->admission.placement_failures < 3; second++)
         model_run(model, 1);
-    assert_in_range(controller->admission.retry_time - model->now, SECONDS(38), SECONDS(50));
+    assert_in_range(controller->admission.retry_time - model->cluster->now, SECONDS(38), SECONDS(50));
     model->fate[1].unschedulable = NULL;
     model_run(model, 55);
     assert_shows(model, "Running", "", "");
@@ -80,8 +80,7 @@ static void a_pod_that_is_drained_while_it_stores_still_completes(void **state) 
     model_exit_all(model, 0);
     model_delete_pod(model, 0, "EvictionByEvictionAPI");
     model_refresh_pods(model);
-    model->calls.items->sent = model->now;
-    model_deliver(model, model->calls.items, false);
+    model_call(model, 0);
     model_reconcile(model, 100);
     model_run(model, 5);
     assert_shows(model, "Completed", "", "");

@@ -5,23 +5,19 @@
 
 #define OVER_LIMIT "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi."
 
-// The pod is replaced before any plan sees its end. `copy` keeps the texts that `evicted` points to.
-static void fell(struct model *model, struct pod *evicted, struct pod_object *copy, char *reason,
-                 char *words) {
-    *copy = model->pods[1];
-    *evicted = (struct pod){.meta = {.name = copy->name, .uid = copy->uid},
-                            .node = "node1",
-                            .disruption = reason,
-                            .disruption_message = words};
-    model->extras.last_evicted = evicted;
-    model->extras.eviction_time = model->now;
+// The pod is replaced before any plan sees its end.
+static void evict(struct model *model, const char *reason, const char *words) {
+    model->pods[1].is_terminal = true;
+    model->pods[1].disruption = reason;
+    model->pods[1].disruption_message = words;
+    model_refresh_pods(model);
     model_remove_pod(model, 1);
     model_run(model, 1);
 }
 
 static void a_peer_that_crashes_while_a_node_stops_a_pod_is_not_blamed(void **state) {
     automodel *model = model_running(TWO);
-    model->processes[0].report.is_stopping = true;
+    model->processes[0].agent.status.after_stop = true;
     model_exit(model, 1, (struct ending){.exit_code = 1});
     model_run(model, 25);
     assert_shows(model, "Running", "ContainerStopped", "");
@@ -38,24 +34,20 @@ static void a_peer_that_crashes_while_a_node_stops_a_pod_is_not_blamed(void **st
 }
 
 static void a_pod_that_falls_before_its_attempt_is_named(void **state) {
-    struct pod evicted;
-    struct pod_object copy;
     automodel *model = model_create(TWO);
     model->fate[1].waiting_reason = "ContainerCreating";
     model_run(model, 1);
-    fell(model, &evicted, &copy, "UnexpectedAdmissionError", "no healthy devices");
+    evict(model, "UnexpectedAdmissionError", "no healthy devices");
     assert_shows(model, "Pending", "PodRejected", "");
     assert_contains(model->job.status.message, "no healthy devices");
-    fell(model, &evicted, &copy, "Evicted", OVER_LIMIT);
+    evict(model, "Evicted", OVER_LIMIT);
     assert_shows(model, "Failed", "OutOfDisk", "");
 }
 
 static void an_eviction_for_disk_is_charged_though_the_pod_is_already_replaced(void **state) {
-    struct pod evicted;
-    struct pod_object copy;
     automodel *model = model_running(TWO);
     model->job.backoff_limit = 1;
-    fell(model, &evicted, &copy, "Evicted", OVER_LIMIT);
+    evict(model, "Evicted", OVER_LIMIT);
     assert_shows(model, "Running", "", "");
     assert_true(model->job.status.restarts == 1 && model->job.status.disruptions == 0);
 }
@@ -81,7 +73,7 @@ static void a_container_that_the_runtime_lost_is_a_lost_node(void **state) {
 static void a_silent_helper_is_judged_from_its_start_and_by_its_last_death(void **state) {
     automodel *model = model_running(TWO);
     model->processes[1].is_unreachable = true;
-    model->pods[1].up_time = model->now + SECONDS(60);
+    model->pods[1].up_time = model->cluster->now + SECONDS(60);
     model_run(model, 65);
     assert_shows(model, "Running", "", "");
     model_run(model, 10);
@@ -94,7 +86,7 @@ static void a_silent_helper_is_judged_from_its_start_and_by_its_last_death(void 
 static void a_job_that_is_being_deleted_loses_its_pod_on_a_dead_node(void **state) {
     automodel *model = model_running(TWO);
     model_kill_node(model, 1);
-    model->job.meta.deletion_time = model->now;
+    model->job.meta.deletion_time = model->cluster->now;
     model->sets[0].exists = false;
     model_run(model, 130);
     assert_false(model->pods[0].exists || model->pods[1].exists);
@@ -113,7 +105,7 @@ static void a_job_whose_service_is_refused_holds_no_pods(void **state) {
     model_reconcile(model, 100);
     model_refresh_sets(model);
     model->has_child[0] = false;
-    model->extras.refusal = (struct refusal){403, "Service", "job", "exceeded quota: services"};
+    model->refusal = (struct refusal){403, "Service", "job", "exceeded quota: services"};
     model_reconcile(model, 100);
     assert_shows(model, "Pending", "QuotaExceeded", "");
     assert_false(model->sets[0].exists);
@@ -200,12 +192,12 @@ static void revisions_are_deleted_only_with_a_set_that_may_return(void **state) 
 static void a_pod_whose_set_is_not_in_the_cache_yet_is_left_alone(void **state) {
     automodel *model = model_create(TWO "roles: [{name: ps}]");
     model_reconcile(model, 100);
-    for (size_t place = 0; place < MODEL_PODS; place++)
-        model_advance_pod(model, place);
+    for (size_t slot = 0; slot < MODEL_PODS; slot++)
+        model_advance_pod(model, slot);
     model_refresh_pods(model);
     model_refresh_sets(model);
     model->cached_sets[1].exists = false;
-    model->now += SECONDS(60);
+    model->cluster->now += SECONDS(60);
     model_reconcile(model, 100);
     assert_true(model->pods[2].exists && model->pods_deleted == 0);
 }
@@ -215,8 +207,8 @@ static void a_container_that_backs_off_after_a_crash_gets_a_new_pod(void **state
     model_exit(model, 1, (struct ending){.exit_code = 137, .container_died = true, .out_of_memory = true});
     model->pods[1].waiting_reason = "CrashLoopBackOff";
     model->loads_are_slow = true;
-    model->processes[1].report.loaded = false;
-    model->processes[1].report.stored = true;
+    model_advance_pod(model, 1); // it stores its files
+    model->processes[1].agent.absent_since = model->cluster->now;
     model_run(model, 1);
     assert_int_equal(model->pods_deleted, 1);
     model->loads_are_slow = false;

@@ -45,7 +45,7 @@ static void only_the_jobs_on_a_cycle_are_told_of_it(void **state) {
 static void the_first_commit_is_pinned_for_good(void **state) {
     automodel *model = model_create("learners: 2, code: {git: {url: 'https://example.com/r.git'}}");
     model_run(model, 1);
-    assert_int_equal(model->ordered_pins, 0);
+    assert_int_equal(model->reconciler.calls->order.pins.count, 0);
     model->processes[1].report.pins =
         (struct pins){(struct pin[]){{"code", "first"}, {"data unasked", "x"}}, 2};
     model_run(model, 1);
@@ -57,7 +57,7 @@ static void the_first_commit_is_pinned_for_good(void **state) {
     }
     assert_int_equal(model->job.status.commits.count, 1);
     assert_string_equal(model->job.status.commits.items->commit, "first");
-    assert_true(model->job.status.attempt == 2 && model->ordered_pins == 1);
+    assert_true(model->job.status.attempt == 2 && model->reconciler.calls->order.pins.count == 1);
 }
 
 static void a_milestone_is_written_at_once_and_never_replaced(void **state) {

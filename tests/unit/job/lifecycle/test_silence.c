@@ -2,12 +2,10 @@
 #include "model.h"
 
 #define HOUR 3600
-#define LOAD_POD (MODEL_PODS - 2)
-#define STORE_POD (MODEL_PODS - 1)
 
-static void keep_talking(struct model *model, size_t place, int minutes) {
+static void keep_talking(struct model *model, size_t slot, int minutes) {
     for (; minutes > 0; minutes--) {
-        model->processes[place].last_output = model->now;
+        model->processes[slot].last_output = model->cluster->now;
         model_run(model, 60);
     }
 }
@@ -80,7 +78,7 @@ static void a_pod_that_has_lost_its_address_is_silent_too(void **state) {
 
 static void a_pod_that_falls_silent_while_its_node_stops_it_is_not_awaited_for_ever(void **state) {
     automodel *model = model_running(TWO);
-    model->processes[1].report.is_stopping = true;
+    model->processes[1].agent.status.after_stop = true;
     model_run(model, 1);
     model->processes[1].is_unreachable = true;
     model_run(model, 230);
@@ -119,6 +117,7 @@ static struct model *with_a_silent_store_pod(void) {
     model_exit_all(model, 0);
     model_run(model, 5);
     model->processes[STORE_POD].is_unreachable = true;
+    model->processes[STORE_POD].holds_results = false;
     return model;
 }
 

@@ -16,7 +16,7 @@ static void a_replacement_is_not_evicted_for_the_pod_before_it(void **state) {
         while (!model->pods[1].node_silent_since)
             model_run(model, 1);
         if (i % 2) { // it is back just before the timer fires
-            model->now = model->pods[1].node_silent_since + SECONDS(tolerations[i / 2]);
+            model->cluster->now = model->pods[1].node_silent_since + SECONDS(tolerations[i / 2]);
             model_restart_operator(model);
         }
         model_run(model, 600);
@@ -28,7 +28,7 @@ static void a_replacement_is_not_evicted_for_the_pod_before_it(void **state) {
 
 static void a_pod_whose_helper_answers_outlasts_its_toleration(void **state) {
     automodel *model = running_with_toleration(60);
-    model->pods[1].node_silent_since = model->now;
+    model->pods[1].node_silent_since = model->cluster->now;
     model_run(model, 7200);
     assert_shows(model, "Running", "NodeUnreachable", "as long as its helper answers");
     model->processes[1].is_unreachable = true;
@@ -43,7 +43,7 @@ static void a_pod_whose_helper_answers_outlasts_its_toleration(void **state) {
 
 static void unless_its_template_asks_for_a_shorter_one(void **state) {
     automodel *model = running_with_toleration(20);
-    model->pods[1].node_silent_since = model->now;
+    model->pods[1].node_silent_since = model->cluster->now;
     model_run(model, 25);
     assert_first_attempt(model, "NodeLost", "");
     assert_int_equal(model->pods_patched, 0);

@@ -36,7 +36,7 @@ static void return_past_the_start_deadline(struct model *model) {
     model->job.start_deadline_seconds = 1000;
     lack_a_secret(model);
     model_run(model, 1);
-    model->now += SECONDS(3600);
+    model->cluster->now += SECONDS(3600);
     model_restart_operator(model);
 }
 
@@ -88,7 +88,7 @@ static bool has_deleted_a_pod(const struct model *model) {
 }
 
 static bool has_a_new_set(const struct model *model) {
-    return model->now - model->sets[0].created < SECONDS(10);
+    return model->cluster->now - model->sets[0].created < SECONDS(10);
 }
 
 static bool has_a_verdict(const struct model *model) {

@@ -1,8 +1,6 @@
 // Loading and storing: what is shown meanwhile, and that Completed means stored.
 #include "model.h"
 
-#define STORE_POD (MODEL_PODS - 1)
-
 static void the_loads_of_all_pods_are_added_up(void **state) {
     automodel *model = model_create(TWO);
     model->loads_are_slow = true;
@@ -23,8 +21,8 @@ static void a_helper_that_lies_about_sizes_overflows_nothing(void **state) {
     automodel *model = model_create(TWO);
     model->loads_are_slow = true;
     model_run(model, 1);
-    for (size_t place = 0; place < 2; place++)
-        model->processes[place].report.transfer = (struct transfer){"code", INT64_MAX, INT64_MAX, INT64_MIN};
+    for (size_t slot = 0; slot < 2; slot++)
+        model->processes[slot].report.transfer = (struct transfer){"code", INT64_MAX, INT64_MAX, INT64_MIN};
     model_run(model, 1);
     assert_shows(model, "Downloading", "", "4.0 PiB of 4.0 PiB, at 0 B/s");
 }

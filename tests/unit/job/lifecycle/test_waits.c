@@ -129,19 +129,19 @@ static void back_offs_are_cut_short(void **state) {
     automodel *refused = model_create("");
     refused->refused_with = REFUSED "exceeded quota";
     model_run(refused, 1000);
-    assert_in_range(refused->now - refused->sets[0].nudged, 0, SECONDS(6));
+    assert_in_range(refused->cluster->now - refused->sets[0].nudged, 0, SECONDS(6));
 
     automodel *unpulled = model_create("");
     unpulled->fate[0].waiting_reason = "ImagePullBackOff";
     model_run(unpulled, 1000);
-    assert_in_range(unpulled->now - unpulled->pods[0].created, 0, SECONDS(36));
+    assert_in_range(unpulled->cluster->now - unpulled->pods[0].created, 0, SECONDS(36));
 
     automodel *unmounted = model_create("");
     unmounted->fate[0].waiting_reason = "PodInitializing";
     unmounted->pod_warning =
         (struct observed_event){.reason = "FailedMount", .message = "MountVolume.SetUp failed"};
     model_run(unmounted, 1000);
-    assert_in_range(unmounted->now - unmounted->pods[0].created, 0, SECONDS(21));
+    assert_in_range(unmounted->cluster->now - unmounted->pods[0].created, 0, SECONDS(21));
 
     automodel *throttled = model_create("");
     throttled->fate[0] =
@@ -172,7 +172,7 @@ static void a_half_placed_job_gives_its_pods_back(void **state) {
     model->fate[1].unschedulable = "2 Insufficient nvidia.com/gpu.";
     model_run(model, 119);
     assert_true(model->pods[0].is_up);
-    while (model->pods[0].exists && model->now < model->extras.leading_since + SECONDS(151))
+    while (model->pods[0].exists && model->cluster->now < model->extras.leading_since + SECONDS(151))
         model_run(model, 1);
     assert_false(model->pods[0].exists);
     assert_string_equal(model->job.status.phase, "Queued");
@@ -199,8 +199,7 @@ static void what_cannot_be_mended_fails_the_job(void **state) {
     assert_int_equal(unknown->other_writes, 0);
 
     automodel *refused = model_create("");
-    refused->extras.refusal =
-        (struct refusal){422, "StatefulSet", "j", "StatefulSet \"j\" is invalid: dnsPolicy"};
+    refused->refusal = (struct refusal){422, "StatefulSet", "j", "StatefulSet \"j\" is invalid: dnsPolicy"};
     model_run(refused, 1);
     assert_string_equal(refused->job.status.phase, "Failed");
     assert_contains(refused->job.status.message, "dnsPolicy");
@@ -211,7 +210,7 @@ static void what_cannot_be_mended_fails_the_job(void **state) {
     assert_shows(misnamed, "Failed", "InvalidSpec", "container learner");
 
     automodel *unloaded = model_create("workspace: {size: 1Gi}");
-    unloaded->trouble[MODEL_PODS - 2] = (struct trouble){REASON_LOAD_FAILED, "no bucket b", true};
+    unloaded->trouble[LOAD_POD] = (struct trouble){REASON_LOAD_FAILED, "no bucket b", true};
     model_run(unloaded, 1);
     assert_string_equal(unloaded->job.status.reason, "LoadFailed");
     assert_int_equal(unloaded->serial, 3); // the claim, the load pod and its set, and no learner
