@@ -94,9 +94,11 @@ void note_finding(struct planner *planner, const struct finding *finding) {
     struct texts *noted = &planner->plan->findings;
     if (!finding->kind || noted->count == FINDINGS_NOTED)
         return;
+    // Not its description, whose evidence may quote the spec or a pod's output.
+    const char *subject = finding->member ? finding->member->name : finding->name;
     autofree char *words = has_words(finding)
-                               ? text_format("%s (%s): %s", reason_of(finding), weights[weight_of(finding)],
-                                             describe(planner->view, finding).text)
+                               ? text_format("%s (%s)%s%s", reason_of(finding), weights[weight_of(finding)],
+                                             subject ? " of " : "", text_or(subject, ""))
                                : text_copy("an answer is awaited");
     if (!texts_contain(noted, words))
         texts_append(noted, words);

@@ -101,6 +101,11 @@ void tracked_job_run(void *context) {
         tracked_job_free(tracked);
         return;
     }
+    if (log_shows(LOG_LEVEL_DEBUG)) {
+        autofree char *name = text_join(tracked->namespace, '/', job ? job->meta.name : tracked->uid);
+        autofree char *plan = plan_describe(&effects.plan);
+        log_debug("planned", "job", name, "plan", plan);
+    }
     if (effects.wake_at)
         work_add_after(tracked->work, effects.wake_at - snapshot.now);
     look_up(tracked, job, &effects.plan, &snapshot.observed);
