@@ -29,6 +29,15 @@ class StandInHelper(ThreadingHTTPServer):
         self.restored = restored or (lambda hints: {})  # what it then reports
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
+    def serve_as(self, kube, pod, node):
+        """Plays scheduler and kubelet for the pod."""
+        name = pod["metadata"]["name"]
+        kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": node}})
+        running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
+        containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
+        status = {"phase": "Running", "podIP": self.server_address[0], "containerStatuses": containers}
+        kube.patch("Pod", name, {"status": status}, "status")
+
     def update(self, **fields):
         with self.changed:
             if any(self.report.get(name) != value for name, value in fields.items()):
@@ -37,6 +46,9 @@ class StandInHelper(ThreadingHTTPServer):
 
     def end(self, code, **more):
         self.update(ending={"time": int(time.time() * 1000), "exitCode": code} | more, stored=True)
+
+    def accepts(self, request, body):
+        return True
 
     def obey(self, order):
         if order.get("step") == PREPARE:
@@ -61,8 +73,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         helper = self.server
-        call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        call = json.loads(body)
         helper.calls += 1
+        if not helper.accepts(self, body):
+            self.send_error(400)
+            return
         if helper.mischief:
             helper.mischief(self)
             return
@@ -83,13 +99,8 @@ def run_pods(kube):
     helpers = []
 
     def run_pod(pod, mischief=None, restored=None, node="n"):
-        name = pod["metadata"]["name"]
         helpers.append(helper := StandInHelper(pod["metadata"]["uid"], mischief, restored))
-        kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": node}})
-        running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
-        containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
-        status = {"phase": "Running", "podIP": helper.server_address[0], "containerStatuses": containers}
-        kube.patch("Pod", name, {"status": status}, "status")
+        helper.serve_as(kube, pod, node)
         return helper
 
     def run(job, count, mischief=None, role="learner", restored=None):

@@ -1,5 +1,10 @@
 """A real etcd, API server and controller manager on loopback, with no nodes."""
 
+import base64
+import contextlib
+import http.client
+import json
+import signal
 import subprocess
 
 from .chart import install_crds
@@ -79,6 +84,28 @@ class ControlPlane:
 
     def compact_etcd(self):
         subprocess.run([CHECKOUT / "deploy/local/lib/compact-etcd", self.etcd_url], check=True)
+
+    def restore(self, objects):
+        """Puts them into etcd, as a backup does: the API would give each another UID and age, and no status."""
+        self.controller_manager.send(signal.SIGSTOP)  # it would collect those whose owners are yet to come
+        try:
+            for body in objects:
+                self._put(body)
+        finally:
+            self.controller_manager.send(signal.SIGCONT)
+
+    def _put(self, body):
+        plural = self.kube.path(body["kind"]).rpartition("/")[2]
+        group = body["apiVersion"].rpartition("/")[0]
+        folder = {"services": "services/specs"}.get(plural, plural)
+        if "." in group and not group.endswith(".k8s.io"):
+            folder = f"{group}/{plural}"
+        key = "/".join(filter(None, ["/registry", folder, body["metadata"].get("namespace"), body["metadata"]["name"]]))
+        entry = {"key": key, "value": json.dumps(body)}
+        entry = {name: base64.b64encode(text.encode()).decode() for name, text in entry.items()}
+        with contextlib.closing(http.client.HTTPConnection(self.etcd_url.removeprefix("http://"), timeout=30)) as etcd:
+            etcd.request("POST", "/v3/kv/put", json.dumps(entry))
+            assert etcd.getresponse().status == 200
 
     def start_controllers(self):
         self.controller_manager.start()

@@ -19,8 +19,9 @@ def training_sweep(name="sweep", job=None, **spec):
 
 class Sweep:
     def __init__(self, kube, body):
+        """Creates it, unless it has a UID."""
         self.kube = kube
-        metadata = kube.create(body)["metadata"]
+        metadata = (body if "uid" in body["metadata"] else kube.create(body))["metadata"]
         self.name, self.uid = metadata["name"], metadata["uid"]
 
     def status(self):

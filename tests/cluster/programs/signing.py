@@ -16,7 +16,9 @@ class Signer:
     """A new key."""
 
     def __init__(self):
-        key = crypto.EVP_PKEY_new_raw_private_key(NID_ED25519, None, os.urandom(32), ctypes.c_size_t(32))
+        secret = os.urandom(32)
+        self.private_key = base64.b64encode(secret).decode()
+        key = crypto.EVP_PKEY_new_raw_private_key(NID_ED25519, None, secret, ctypes.c_size_t(32))
         self.key = ctypes.c_void_p(key)
         raw = ctypes.create_string_buffer(32)
         assert crypto.EVP_PKEY_get_raw_public_key(self.key, raw, ctypes.byref(ctypes.c_size_t(32))) == 1
