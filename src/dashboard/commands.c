@@ -21,11 +21,11 @@ static bool start_command(const struct call *call, struct texts *command, const 
     return true;
 }
 
-static bool add_job(const struct call *call, struct texts *command) {
-    const char *name = call_name(call, "name");
-    if (name)
-        texts_append(command, name);
-    return name;
+static bool start_job_command(const struct call *call, struct texts *command, const char *name) {
+    const char *job = start_command(call, command, name) ? call_name(call, "name") : NULL;
+    if (job)
+        texts_append(command, job);
+    return job;
 }
 
 static bool add_learner(const struct call *call, struct texts *command) {
@@ -45,7 +45,7 @@ static void run(const struct call *call, struct texts *command, struct subproces
 
 void call_logs(const struct call *call) {
     autotexts command = {0};
-    if (!start_command(call, &command, "logs") || !add_job(call, &command) || !add_learner(call, &command))
+    if (!start_job_command(call, &command, "logs") || !add_learner(call, &command))
         return;
     texts_append(&command, "--follow");
     run(call, &command, (struct subprocess_options){0});
@@ -53,7 +53,7 @@ void call_logs(const struct call *call) {
 
 void call_metrics(const struct call *call) {
     autotexts command = {0};
-    if (!start_command(call, &command, "metrics") || !add_job(call, &command) || !add_learner(call, &command))
+    if (!start_job_command(call, &command, "metrics") || !add_learner(call, &command))
         return;
     texts_append(&command, CHART_POINTS);
     texts_append(&command, "--output=json");
@@ -62,7 +62,7 @@ void call_metrics(const struct call *call) {
 
 void call_download(const struct call *call) {
     autotexts command = {0};
-    if (!start_command(call, &command, "download") || !add_job(call, &command))
+    if (!start_job_command(call, &command, "download"))
         return;
     texts_append(&command, "--tar");
     autofree char *file_name = text_format("%s.tar", json_text_at(call->arguments, "name"));

@@ -81,7 +81,7 @@ struct kube_cache_options {
     // For a record that has come, and for one that is going; a change is both. A new list shows all its
     // changes in one turn of the loop, so only take note here, and read the cache later.
     void (*on_change)(void *context, const void *record);
-    void (*on_synced)(void *context);
+    void (*on_synced)(void *context); // optional, as `owner` is
     void *context;
 };
 

@@ -138,7 +138,7 @@ static void put(struct kube_cache *cache, struct entry *entry) {
     const char *key = key_of(cache, entry);
     drop(cache, find(cache->entries, key));
     add_to(cache, &cache->entries, entry);
-    const char *owner = cache->options.owner(entry->record);
+    const char *owner = cache->options.owner ? cache->options.owner(entry->record) : NULL;
     if (owner) {
         autofree char *owner_key = text_format("%.*s/%s", (int)strcspn(key, "/"), key, owner);
         index_add(&cache->owners, owner_key, &entry->by_owner, entry->record);
@@ -185,7 +185,7 @@ static void on_list_end(void *context, const char *resource_version) {
             drop(cache, entry);
     bool was_synced = cache->is_synced;
     cache->is_synced = true;
-    if (!was_synced)
+    if (!was_synced && cache->options.on_synced)
         cache->options.on_synced(cache->options.context);
 }
 

@@ -120,8 +120,7 @@ static bool check_references(const struct pattern *pattern, const char *map, str
     return true;
 }
 
-bool pattern_compile(struct pattern *empty_pattern, json_object *spec, size_t index, struct error *error) {
-    struct pattern *pattern = empty_pattern;
+bool pattern_compile(struct pattern *pattern, json_object *spec, size_t index, struct error *error) {
     pattern->field = text_format("spec.metrics.regex[%zu]", index);
     pattern->spec = json_object_get(spec);
     int64_t lines = json_integer_at(spec, "lines");

@@ -64,10 +64,9 @@ static void impersonate(struct kube_config *config, const char *user) {
         texts_append(&config->headers, header);
 }
 
-bool cluster_configure(struct kube_config *empty_config, struct texts *selection,
+bool cluster_configure(struct kube_config *config, struct texts *selection,
                        const struct invocation *invocation, struct error *error) {
     static const char *const passed_on[] = {"kubeconfig", "context", "as"};
-    struct kube_config *config = empty_config;
     if (!kube_config_load(config, flag_text(invocation, "kubeconfig"), flag_text(invocation, "context"),
                           error))
         return false;
@@ -215,25 +214,14 @@ json_object *cluster_write(struct cluster *cluster, const char *method, const st
     return cluster_call(cluster, &request, error);
 }
 
-static const char *no_owner(const void *record) {
-    (void)record;
-    return NULL;
-}
-
 static void ignore_change(void *context, const void *record) {
     (void)context, (void)record;
-}
-
-static void ignore_sync(void *context) {
-    (void)context;
 }
 
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options) {
     options.query.namespace = cluster->namespace;
     options.watch_period = SECONDS(60);
-    options.owner = no_owner;
     options.on_change = options.on_change ?: ignore_change;
-    options.on_synced = ignore_sync;
     return kube_cache_start(cluster->client, &options);
 }
 

@@ -29,8 +29,7 @@ static void print_overview(FILE *stream, const struct command *const *commands) 
           stream);
 }
 
-void help_print(FILE *stream, const struct command *const *commands, const struct command *command_or_null) {
-    const struct command *command = command_or_null;
+void help_print(FILE *stream, const struct command *const *commands, const struct command *command) {
     if (command) {
         fprintf(stream, "%s\n\nUsage:\n  kubectl ffdl %s %s\n\nExamples:\n%s\nFlags:\n", command->description,
                 command->name, command->usage, command->examples);

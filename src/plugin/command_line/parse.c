@@ -63,9 +63,8 @@ static const struct command *find_command(const struct command *const *commands,
     return *commands;
 }
 
-bool command_line_parse(struct invocation *empty_invocation, const struct command *const *commands, int count,
+bool command_line_parse(struct invocation *invocation, const struct command *const *commands, int count,
                         char **words, struct error *error) {
-    struct invocation *invocation = empty_invocation;
     for (int at = 0; at < count; at++) {
         const char *word = words[at], *value = NULL;
         if (text_equal(word, "--")) {

@@ -206,9 +206,8 @@ static bool settle_namespace(struct submission *submission, const struct invocat
     return true;
 }
 
-bool submission_read(struct submission *empty_submission, const struct invocation *invocation,
-                     const char *path, struct error *error) {
-    struct submission *submission = empty_submission;
+bool submission_read(struct submission *submission, const struct invocation *invocation, const char *path,
+                     struct error *error) {
     *submission = (struct submission){JSON_ARRAY(NULL), JSON_ARRAY(NULL), JSON_ARRAY(NULL)};
     if (!(path ? add_file(submission, invocation, path, error) : check_no_import_flags(invocation, error)))
         return false;
