@@ -1,7 +1,8 @@
 """released/ lists exactly the public names: users' manifests, scripts and dashboards depend on each of them.
 
 After adding a name, run these tests with FFDL_RECORD_RELEASED=1, which lists it. Never take one out. Names that only
-a rare event shows, such as reasons, are read from the sources.
+a rare event shows, such as reasons, are read from the sources. What passes only between our own programs is not listed:
+api/test_stored_jobs.py holds what the jobs and pods of the last release need of that.
 """
 
 import json
@@ -23,19 +24,7 @@ LISTS = Path(__file__).parent / "released"
 LAUNCHERS = ("Torch", "TensorFlow", "JAX", "XGBoost", "MPI")
 C_SOURCES = ("src/**/*.[ch]", "include/**/*.h")
 SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR", "ASAN_OPTIONS"}  # the tier `asan` gives pods the last
-# Between our own programs.
-INTERNAL_VARIABLES = {
-    "FFDL_GRACE_SECONDS",
-    "FFDL_LASTING_DIRS",
-    "FFDL_POD_NAME",
-    "FFDL_POD_UID",
-    "FFDL_REFERRING",
-    "FFDL_RUN_DIR",
-    "FFDL_SETUP",
-    "FFDL_SHM_DIR",
-    "FFDL_WORK_DIR",
-    "KUBECTL_FFDL_SELF",
-}
+FOR_CONTRIBUTORS = {"architecture.md", "contributing.md", "formats.md"}
 
 
 def recorded(kind):
@@ -55,6 +44,14 @@ def found_in(pattern, *files):
     found = [each for glob in files for path in CHECKOUT.glob(glob) for each in re.findall(pattern, path.read_text())]
     assert found, f"{files} no longer hold {pattern}"
     return found
+
+
+def documented(names):
+    """Those that the users' pages or the CRDs' descriptions show. The rest are ours to change."""
+    pages = [path for path in CHECKOUT.glob("docs/*.md") if path.name not in FOR_CONTRIBUTORS]
+    text = "".join(path.read_text() for path in [CHECKOUT / "README.md", *pages, *CHECKOUT.glob("crds/*.yaml")])
+    words = set(re.findall(r"(?:ffdl\.dev/[-a-z]+|\w+)", text.replace("_<NAME>", "_NAME")))
+    return set(names) & words - SYSTEM_VARIABLES
 
 
 def quoted_in(text):
@@ -114,15 +111,6 @@ def test_a_default_that_would_restart_jobs_is_noticed(field, restarts):
     assert bool(defaults_that_restart_jobs(present, recorded("fields"))) == restarts
 
 
-def test_the_operators_notes():
-    job = texts_of_array("controller_state_fields", "src/job/status/status.c")
-    job += [f"sources.{key}" for key in texts_of_array("pinned_source_fields", "src/job/status/status.c")]
-    job += [f"helper.{key}" for key in texts_of_array("keys", "src/job/bookkeeping/traces.c")]
-    job += [f"stage={stage}" for stage in found_in(r'#define STAGE_\w+ "(\w+)"', "src/job/**/*.h")]
-    sweep = found_in(r'"controller\.(\w+)"', "src/sweep/status.c")
-    check("controller-keys", [*(f"TrainingJob {key}" for key in job), *(f"TrainingSweep {key}" for key in sweep)])
-
-
 def test_phases_reasons_and_conditions():
     defined = found_in(r'#define (PHASE|REASON|TRIAL)_\w+ "(\w+)"', *C_SOURCES)
     present = [f"{kind.lower()} {word}" for kind, word in defined]
@@ -135,12 +123,11 @@ def test_phases_reasons_and_conditions():
 
 
 def test_labels_and_annotations():
-    check("labels", found_in(r'"(ffdl\.dev/[-a-z]*[a-z])"', *C_SOURCES))
+    check("labels", documented(found_in(r'"(ffdl\.dev/[-a-z]*[a-z])"', *C_SOURCES)))
 
 
 def test_routes():
     served = found_in(r'exchange->path, "(/\w+)"', "src/operator/**/*.c")
-    served += found_in(r'#define SYNC_PATH "(.*)"', "include/ffdl/protocol.h")
     pages = found_in(r'(?:section === "|"#/)(\w+)"', "src/dashboard/web/main.tsx")
     addresses = found_in(r"`#/(\w+/.*)`", "src/dashboard/web/data/route.ts")
     pages += [re.sub(r"\$\{\w+\.(\w+)\}", r"<\1>", address) for address in addresses]
@@ -165,7 +152,7 @@ def test_metric_labels():
 def test_variables_in_the_sources():
     """What our programs read, and what only some learners get."""
     names = found_in(r'getenv\("(\w+)"\)', *C_SOURCES) + found_in(r'"(FFDL_[A-Z_]*[A-Z])"', *C_SOURCES)
-    check("program-variables", set(names) - SYSTEM_VARIABLES - INTERNAL_VARIABLES)
+    check("program-variables", documented(names))
 
 
 def test_chart_values():
@@ -175,16 +162,16 @@ def test_chart_values():
 
 
 def test_flags():
-    def flags(name, *words):
-        text = run(program(name), *words, "--help")
+    def flags(command):
+        text = run(program("kubectl-ffdl"), command, "--help")
         for letter, flag, choices in re.findall(r"^ +(?:(-\w), )?(--[-\w]+)(?:(?: |\[=)(\w+(?:\|\w+)+))?", text, re.M):
             spellings = [letter, flag, *(f"{flag}={choice}" for choice in re.findall(r"\w+", choices))]
-            yield from (" ".join([name, *words, spelling]) for spelling in spellings if spelling)
+            yield from (f"kubectl-ffdl {command} {spelling}" for spelling in spellings if spelling)
 
     completions = run(program("kubectl_complete-ffdl"), "").splitlines()[:-1]
     commands = [line.split("\t")[0] for line in completions]
-    present = [*flags("ffdl-operator"), *(f"kubectl-ffdl {command}" for command in commands)]
-    check("flags", present + [flag for command in commands for flag in flags("kubectl-ffdl", command)])
+    present = [f"kubectl-ffdl {command}" for command in commands]
+    check("flags", present + [flag for command in commands for flag in flags(command)])
 
 
 @pytest.mark.chart(metrics={"perJob": True}, queues={"all": {"jobs": 10}}, defaultQueue="all")
@@ -199,7 +186,7 @@ def test_variables_and_metrics(start_operator, submit, host_folder):
 
     def variables(launcher):
         entries = (host_folder / launcher).read_text().split("\0")
-        return {entry.partition("=")[0] for entry in entries if entry and not entry.startswith("KUBERNETES_")}
+        return documented(entry.partition("=")[0] for entry in entries)
 
     start("None", """echo '{"step": 1, "totalSteps": 2, "loss": 3}' >>"$FFDL_METRICS_FILE"; sleep 300""")
     for job in [start(launcher, learners=2) for launcher in LAUNCHERS]:
@@ -207,5 +194,5 @@ def test_variables_and_metrics(start_operator, submit, host_folder):
     scraped = wait_for("its series", lambda: operator.get("/metrics")[1], lambda text: 'metric="loss"' in text)
 
     own = [f"{launcher}: {name}" for launcher in LAUNCHERS for name in variables(launcher) - variables("None")]
-    check("variables", [*variables("None") - SYSTEM_VARIABLES - INTERNAL_VARIABLES, *own])
+    check("variables", [*variables("None"), *own])
     check("metrics", re.findall(r"^# TYPE (.*)", scraped, re.MULTILINE))
