@@ -17,8 +17,8 @@ static bool note_last_key(void *context, const struct object *object, struct err
     return true;
 }
 
-bool commit_read_roster(struct object_store *results, const char *roster, struct commit *empty_commit,
-                        struct error *error) {
+bool commit_read(struct object_store *results, const char *roster, struct commit *empty_commit,
+                 struct error *error) {
     autofree char *ending = text_format("%s%s.json", roster ? "-" : "", text_or(roster, ""));
     // A record is removed once a later one is there, which the next listing shows.
     for (autofree char *vanished = NULL;;) {
@@ -35,10 +35,6 @@ bool commit_read_roster(struct object_store *results, const char *roster, struct
             return false;
         text_replace(&vanished, key);
     }
-}
-
-bool commit_read(struct object_store *results, struct commit *empty_commit, struct error *error) {
-    return commit_read_roster(results, NULL, empty_commit, error);
 }
 
 bool commit_write(struct object_store *results, struct commit *commit, const char *if_etag,

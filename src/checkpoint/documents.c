@@ -25,28 +25,6 @@ bool listing_fetch(struct object_store *store, const struct generation *generati
     return true;
 }
 
-bool history_load(struct history *history, const struct generation *generation, struct listing *files,
-                  struct error *error) {
-    return listing_fetch(history->store, generation, files, error);
-}
-
-bool generation_visit(struct object_store *results, const struct generation *generation,
-                      bool (*visit)(void *context, const struct generation_file *file, struct error *error),
-                      void *context, struct error *error) {
-    autolist files = {0};
-    if (!listing_fetch(results, generation, &files, error))
-        return false;
-    listing_select(&files, 0, false);
-    FOR_EACH (entry, files) {
-        autofree char *key = S_ISREG(entry->mode) ? entry_key(entry) : NULL;
-        struct generation_file file = {entry->path, entry->mode, entry->size, entry->modified / 1000000,
-                                       entry->link, key};
-        if (!visit(context, &file, error))
-            return false;
-    }
-    return true;
-}
-
 static bool upload_temp(struct history *history, const struct temp_file *temp, const char *key,
                         struct error *error) {
     struct object_item item = {key, lseek(temp->descriptor, 0, SEEK_CUR), .descriptor = temp->descriptor};

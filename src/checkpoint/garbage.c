@@ -24,7 +24,7 @@ static int compare_hashes(const void *a, const void *b) {
 static bool note_names(struct collection *collection, const struct generation *generation,
                        struct error *error) {
     autolist files = {0};
-    if (!history_load(collection->history, generation, &files, error))
+    if (!listing_fetch(collection->history->store, generation, &files, error))
         return generation->number != collection->history->commit.head &&
                (error->code == STORE_CHANGED || error->code == STORE_NOT_FOUND);
     *LIST_APPEND(collection->named) = hash_key(text_or(generation->listing, ""));

@@ -24,9 +24,9 @@ static void replace_commit(struct history *history, struct commit *commit) {
     *commit = (struct commit){0};
 }
 
-static bool reread(struct history *history, const char *roster, struct error *error) {
+bool history_join(struct history *history, const char *roster, struct error *error) {
     autocommit commit = {0};
-    if (!commit_read_roster(history->store, roster, &commit, error))
+    if (!commit_read(history->store, roster, &commit, error))
         return false;
     replace_commit(history, &commit);
     return true;
@@ -40,7 +40,7 @@ static bool apply(struct history *history, int32_t cut, struct listing *changes,
     struct merge_outcome outcome = {0};
     autolist files = {0};
     bool has_changes = changes->count > 0;
-    if (has_changes && !history_load(history, head, &files, error))
+    if (has_changes && !listing_fetch(history->store, head, &files, error))
         return false;
     listing_merge(&files, changes, commit, &outcome);
     history->has_removed |= outcome.has_removed;
@@ -136,7 +136,7 @@ static bool apply_endings(struct history *history, int64_t now, struct error *er
 
 bool history_fence(struct history *history, int64_t attempt, struct error *error) {
     autofree char *key = fence_key(attempt);
-    if (!STORE_CALL(history->store, put, key, "", 0, NULL, error) || !reread(history, NULL, error))
+    if (!STORE_CALL(history->store, put, key, "", 0, NULL, error) || !history_join(history, NULL, error))
         return false;
     const struct commit *commit = &history->commit;
     return commit->attempt < attempt || (commit->attempt == attempt && commit->sequence < SEQUENCE_OF_CUTS) ||
@@ -172,14 +172,10 @@ bool history_begin(struct history *history, int64_t attempt, const char *roster,
     return commit_write(history->store, commit, NULL, error);
 }
 
-bool history_join(struct history *history, const char *roster, struct error *error) {
-    return reread(history, roster, error);
-}
-
 // From the store and not from memory: a write that seemed to fail may have worked.
 static bool catch_up(struct history *history, struct error *error) {
     autocommit commit = {0};
-    if (!commit_read_roster(history->store, history->commit.roster, &commit, error))
+    if (!commit_read(history->store, history->commit.roster, &commit, error))
         return false;
     if (!commit.version)
         return store_fail(error, STORE_INVALID,

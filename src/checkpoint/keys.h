@@ -1,7 +1,7 @@
 // Where things lie in a store, and what this module's files share.
 #pragma once
 
-#include <ffdl/checkpoint/history.h>
+#include <ffdl/checkpoint.h>
 
 #define OBJECTS_FOLDER ".ffdl/objects/" // then <attempt>/<cut>/
 
@@ -18,9 +18,6 @@ bool key_parse(const char *key, int64_t *attempt, int64_t *cut); // of anything 
 // Keys that may not delete only leave garbage behind.
 bool remove_if_allowed(struct object_store *store, const struct texts *keys, struct error *error);
 
-bool commit_read_roster(struct object_store *results, const char *roster, struct commit *empty_commit,
-                        struct error *error);
-
 // ---- documents.c: listings and parts in the store
 
 struct parts {
@@ -28,8 +25,6 @@ struct parts {
     size_t count;
 };
 
-bool listing_fetch(struct object_store *store, const struct generation *generation, struct listing *files,
-                   struct error *error);
 // Stores the files as that generation's listing, and counts them. Does nothing if it is the same as before.
 bool listing_store(struct history *history, int64_t attempt, int32_t cut, const struct listing *files,
                    struct generation *generation, struct error *error);

@@ -156,7 +156,7 @@ static bool on_failed(void *context, size_t tag, const char *key, struct error *
 // In the order of their writing, and before any deletion, so that a whole checkpoint is there at all times.
 bool publish_head(struct history *history, bool may_remove, struct error *error) {
     CLEANUP(publication_free) struct publication self = {history};
-    if (!history_load(history, commit_head(&history->commit), &self.files, error))
+    if (!listing_fetch(history->store, commit_head(&history->commit), &self.files, error))
         return false;
     listing_select(&self.files, 0, false);
     self.count = self.files.count;

@@ -1,6 +1,5 @@
 // Exports from a volume. Training code wrote it, so no symlink is followed.
 #include <ffdl/export.h>
-
 #include <ffdl/export/result_list.h>
 
 #include <limits.h>
@@ -89,7 +88,7 @@ static bool visit(struct survey *survey, const char *path, const struct stat *st
 static bool is_wanted(const struct export_request *request, const struct tree_entry *entry) {
     if (request->name_prefix)
         return S_ISREG(entry->status.st_mode) && text_starts_with(entry->name, request->name_prefix);
-    return !text_equal(entry->path, ".ffdl") && !text_starts_with(entry->name, TEMP_FILE_PREFIX);
+    return !text_equal(entry->path, METADATA_FOLDER) && !text_starts_with(entry->name, TEMP_FILE_PREFIX);
 }
 
 static bool visit_path(struct survey *survey, const char *path, struct error *error) {
@@ -106,8 +105,7 @@ static bool visit_path(struct survey *survey, const char *path, struct error *er
     for (const struct tree_entry *entry; tree_walk_next(walk, &entry, error);) {
         if (!entry)
             return true;
-        tree_walk_skip(
-            walk); // each folder is opened by itself, so that one that is closed to us ends nothing
+        tree_walk_skip(walk); // each folder is opened by itself, so that an unreadable one ends nothing
         if (is_wanted(survey->request, entry) &&
             !(S_ISDIR(entry->status.st_mode) ? visit_path(survey, entry->path, error)
                                              : visit(survey, entry->path, &entry->status, error)))

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define METADATA_FOLDER ".ffdl"
 #define CHECKPOINT_PATHS_HOME "learner-1/" WORKDIR_FOLDER "/" // checkpoint.paths are published below it
 #define TRIES_WHILE_CHANGING 3
 #define ENTRY_LIMIT 10000000
@@ -31,6 +30,7 @@ struct export_index {
     uint16_t rank;
     struct commit commit;
     const struct generation *head;
+    struct listing head_files;
     struct texts generation_folders;
 };
 
@@ -82,22 +82,20 @@ static bool is_of_generation(const struct export_index *index, const char *path)
     return false;
 }
 
-static bool note_generation_folder(void *context, const struct generation_file *file, struct error *error) {
-    (void)error;
-    struct export_index *index = context;
-    if (text_starts_with(file->path, CHECKPOINT_PATHS_HOME) && !is_of_generation(index, file->path))
-        texts_append(&index->generation_folders, file->path);
-    return true;
-}
-
 static bool read_head(struct export_index *index, struct error *error) {
-    if (!commit_read(index->store, &index->commit, error))
+    if (!commit_read(index->store, NULL, &index->commit, error))
         return false;
     index->head = index->commit.version ? commit_find(&index->commit, index->commit.head) : NULL;
     if (!index->head)
         return true;
     texts_append(&index->generation_folders, CHECKPOINTS_FOLDER);
-    return generation_visit(index->store, index->head, note_generation_folder, index, error);
+    if (!listing_fetch(index->store, index->head, &index->head_files, error))
+        return false;
+    listing_select(&index->head_files, 0, false);
+    FOR_EACH (file, index->head_files)
+        if (text_starts_with(file->path, CHECKPOINT_PATHS_HOME) && !is_of_generation(index, file->path))
+            texts_append(&index->generation_folders, file->path);
+    return true;
 }
 
 struct export_index *export_index_open(struct object_store *store, const struct export_request *request,
@@ -118,6 +116,7 @@ void export_index_close(struct export_index **index) {
     free((*index)->known.items);
     buffer_free(&(*index)->others);
     commit_clear(&(*index)->commit);
+    listing_free(&(*index)->head_files);
     texts_free(&(*index)->generation_folders);
     free(STEAL(*index));
 }
@@ -203,13 +202,16 @@ static bool visit_object(void *context, const struct object *object, struct erro
     return pass_on(visiting, &file, error);
 }
 
-static bool visit_generation_file(void *context, const struct generation_file *file, struct error *error) {
-    const struct export_index *index = ((struct visiting *)context)->index;
-    return pass_on(context,
-                   &(struct export_file){file->path, S_ISREG(file->mode) ? file->size : 0, file->modified,
-                                         file->mode, S_ISLNK(file->mode) ? file->link : NULL, file->key,
-                                         index->head->time},
-                   error);
+static bool visit_head(struct visiting *visiting, struct error *error) {
+    FOR_EACH (entry, visiting->index->head_files) {
+        autofree char *key = S_ISREG(entry->mode) ? entry_key(entry) : NULL;
+        struct export_file file = {
+            entry->path, key ? entry->size : 0,      entry->modified / 1000000, entry->mode, entry->link,
+            key,         visiting->index->head->time};
+        if (!pass_on(visiting, &file, error))
+            return false;
+    }
+    return true;
 }
 
 // Of several pods' entries for one path, the lowest rank's holds.
@@ -239,9 +241,8 @@ static bool visit_path(struct visiting *visiting, struct error *error) {
         !STORE_CALL(index->store, describe, visiting->path, visit_object, visiting, error) &&
         (error->code != STORE_NOT_FOUND || visiting->has_found))
         return false;
-    return (!index->head ||
-            generation_visit(index->store, index->head, visit_generation_file, visiting, error)) &&
-           visit_others(visiting, S_IFDIR, error) && visit_others(visiting, S_IFLNK, error);
+    return visit_head(visiting, error) && visit_others(visiting, S_IFDIR, error) &&
+           visit_others(visiting, S_IFLNK, error);
 }
 
 bool export_index_visit(struct export_index *index, const struct export_request *request,

@@ -1,8 +1,8 @@
 // Commits and listings, which lie in a store that others can write to, and the rules that take them in.
 #include "require.h"
 
+#include <ffdl/checkpoint.h>
 #include <ffdl/checkpoint/cuts.h>
-#include <ffdl/checkpoint/history.h>
 
 #include <string.h>
 

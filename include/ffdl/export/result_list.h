@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#define METADATA_FOLDER ".ffdl"              // below the results
 #define RESULT_LISTS_FOLDER ".ffdl/results/" // then "<member>/<attempt>"
 #define RESULT_LIST_HEADER "ffdl-results 1\n"
 #define RESULT_LIST_FINISHED ".finished" // after a list's key: that pod has stored all of that attempt

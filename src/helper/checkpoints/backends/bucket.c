@@ -201,7 +201,7 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
         saved_state_forget(self);
     const struct commit *commit = &self->history.commit;
     autolist wanted = {0};
-    if (!history_load(&self->history, commit_find(commit, commit->restored), &wanted, error))
+    if (!listing_fetch(self->history.store, commit_find(commit, commit->restored), &wanted, error))
         return false;
     self->has_saved = false;
     FOR_EACH (entry, wanted)

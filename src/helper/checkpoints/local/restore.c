@@ -167,7 +167,7 @@ static bool remove_version(const struct checkpoints *self, const struct entry *e
 bool prune_files(struct checkpoints *self, const struct generation *generation, int32_t cut,
                  struct error *error) {
     autolist kept = {0};
-    if (!history_load(&self->history, generation, &kept, error))
+    if (!listing_fetch(self->history.store, generation, &kept, error))
         return false;
     struct listing *files = &self->tracker.files;
     for (struct entry *entry = files->items + files->count; files->items && entry-- > files->items;) {

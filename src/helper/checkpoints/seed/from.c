@@ -131,7 +131,7 @@ static bool load_generation(struct origin *origin, const struct generation *gene
         return load_folder(origin, folder, error);
     }
     autolist files = {0};
-    if (!history_load(&origin->history, generation, &files, error))
+    if (!listing_fetch(origin->history.store, generation, &files, error))
         return false;
     listing_select(&files, 0, false);
     return check_paths(origin->self, &files, error) &&
@@ -210,7 +210,7 @@ static bool load_from_volume(struct origin *origin, struct error *error) {
     struct commit *commit = &origin->history.commit;
     autoclose int folder = open_folder_safely(origin->results, false, error);
     autostore *store = folder < 0 ? NULL : folder_store_open(folder);
-    if (!store || (!commit_read(store, commit, error) && error->code != STORE_FILE_ERROR))
+    if (!store || (!commit_read(store, NULL, commit, error) && error->code != STORE_FILE_ERROR))
         return false;
     struct part ending;
     bool is_sound =

@@ -283,31 +283,31 @@ static void resume(struct world *world, int64_t attempt, int pods, enum layout l
     crew->next_save = ticks_to_next_save(world);
 }
 
-struct meta_reader {
-    struct object_store *store;
-    int64_t step;
-};
-
-static bool read_meta(void *context, const struct generation_file *file, struct error *failure) {
-    struct meta_reader *reader = context;
-    autobuffer text = {0};
-    if (file->key && !STORE_CALL(reader->store, get, file->key, &text, KIB, failure))
-        return false;
-    if (text_ends_with(file->path, "/meta"))
-        reader->step = GREATER(reader->step, strtoll(text.data, NULL, 10));
-    return true;
+static int64_t read_step(const struct world *world, struct object_store *store,
+                         const struct generation *generation) {
+    autolist files = {0};
+    CHECK(listing_fetch(store, generation, &files, &error));
+    listing_select(&files, 0, false);
+    int64_t step = 0;
+    FOR_EACH (file, files) {
+        autofree char *key = entry_key(file);
+        autobuffer text = {0};
+        CHECK(!S_ISREG(file->mode) || STORE_CALL(store, get, key, &text, KIB, &error));
+        if (text_ends_with(file->path, "/meta"))
+            step = GREATER(step, strtoll(text.data, NULL, 10));
+    }
+    return step;
 }
 
 // Every generation that is kept must be there in full. Gives the step of the head.
 static int64_t read_store(struct world *world) {
     autostore *store = memory_store_open(world->bucket);
     autocommit commit = {0};
-    CHECK(commit_read(store, &commit, &error));
+    CHECK(commit_read(store, NULL, &commit, &error));
     int64_t head_step = -1;
     FOR_EACH (generation, commit.generations) {
-        struct meta_reader reader = {store};
-        CHECK(generation_visit(store, generation, read_meta, &reader, &error));
-        head_step = generation->number == commit.head ? reader.step : head_step;
+        int64_t step = read_step(world, store, generation);
+        head_step = generation->number == commit.head ? step : head_step;
     }
     return head_step;
 }

@@ -1,8 +1,8 @@
 // What a pod's checkpoints are given, and what they tell.
 #pragma once
 
+#include <ffdl/checkpoint.h>
 #include <ffdl/checkpoint/cuts.h>
-#include <ffdl/checkpoint/history.h>
 #include <ffdl/helper/agent/files.h>
 #include <ffdl/protocol/setup.h>
 

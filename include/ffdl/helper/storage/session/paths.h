@@ -4,7 +4,6 @@
 #include <ffdl/checkpoint.h>
 #include <ffdl/export/result_list.h>
 
-#define METADATA_FOLDER ".ffdl"                    // below the results
 #define STAGING_FOLDER METADATA_FOLDER "/staging/" // then "<member>/<attempt>/"
 
 // For objects on their way to their names. It is emptied after the attempt.
