@@ -16,7 +16,7 @@ static uint64_t hash_key(const char *key) {
     return hash_bytes(0, key, strlen(key));
 }
 
-static int compare_hashes(const void *a, const void *b) {
+int compare_hashes(const void *a, const void *b) {
     return *(const uint64_t *)a < *(const uint64_t *)b ? -1 : *(const uint64_t *)a > *(const uint64_t *)b;
 }
 

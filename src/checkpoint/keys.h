@@ -36,5 +36,6 @@ void parts_free(struct parts *parts);
 
 // ---- publish.c and garbage.c
 
+int compare_hashes(const void *a, const void *b);
 bool publish_head(struct history *history, bool may_remove, struct error *error);
 bool collect_garbage(struct history *history, struct error *error);

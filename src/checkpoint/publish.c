@@ -23,11 +23,6 @@ struct publication {
     struct texts in_the_way; // stale keys that are now folders, or lie in what is now a file
 };
 
-static int compare_facts(const void *first, const void *second) {
-    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return a < b ? -1 : a > b;
-}
-
 static uint64_t fact_of(const char *etag, const struct entry *entry) {
     return hash_bytes(hash_bytes(0, etag, strlen(etag)), entry->checksum, strlen(entry->checksum));
 }
@@ -36,7 +31,7 @@ static uint64_t fact_of(const char *etag, const struct entry *entry) {
 static void publication_free(struct publication *self) {
     struct etag_facts *known = &self->history->published;
     if (self->facts.count > 0) {
-        qsort(self->facts.items, self->facts.count, sizeof *self->facts.items, compare_facts);
+        qsort(self->facts.items, self->facts.count, sizeof *self->facts.items, compare_hashes);
         free(known->items);
         *known = self->facts;
     }
@@ -58,7 +53,7 @@ static bool lies_in_a_file(const struct listing *files, const char *key) {
 static bool is_known_to_hold(struct publication *self, const char *etag, const struct entry *entry) {
     const struct etag_facts *known = &self->history->published;
     uint64_t fact = fact_of(etag, entry);
-    if (!known->count || !bsearch(&fact, known->items, known->count, sizeof fact, compare_facts))
+    if (!known->count || !bsearch(&fact, known->items, known->count, sizeof fact, compare_hashes))
         return text_equal(etag, entry->checksum);
     *LIST_APPEND(self->facts) = fact;
     return true;

@@ -5,8 +5,6 @@
 #include <ffdl/helper/checkpoints.h>
 #include <ffdl/helper/storage/session/options.h>
 
-struct storage;
-
 // Does no I/O. Sets the umask of the process to 0, so give every private file its mode.
 struct storage *storage_open(const struct storage_options *options);
 

@@ -63,19 +63,6 @@ static bool await_copy(struct storage *storage, int lock, bool *is_free, struct 
     return true;
 }
 
-bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    autofree char *folder = text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
-    autoclose int source = tree_open_folder(from, folder, false, error);
-    autoclose int target = source < 0 ? -1 : tree_open_folder(to, folder, true, error);
-    if (target < 0)
-        return false;
-    if (linkat(source, name, target, name, 0) == 0 ||
-        (errno == EEXIST && unlinkat(target, name, 0) == 0 && linkat(source, name, target, name, 0) == 0))
-        return true;
-    return tree_copy_file(source, name, target, name, &storage->progress, error);
-}
-
 static bool fill_and_link(struct storage *storage, const struct load *load, struct input_listing *listing,
                           int snapshot, int64_t listed_at, struct error *error) {
     struct fetch shared = {.what = load->what, .root = load->to};
@@ -104,8 +91,8 @@ bool cache_share_file(struct storage *storage, const struct load *load, int snap
     if (!await_copy(storage, lock, &is_free, error))
         return false;
     if (!cache_has_file(storage, load->to, name, sha256))
-        return !is_free || cache_link(storage, snapshot, load->to, name, error);
-    return cache_link(storage, load->to, snapshot, name, error) &&
+        return !is_free || link_or_copy(storage, snapshot, load->to, name, error);
+    return link_or_copy(storage, load->to, snapshot, name, error) &&
            (cache_has_file(storage, snapshot, name, sha256) ||
             store_fail(error, STORE_CHANGED, "another job has just replaced %s", name));
 }

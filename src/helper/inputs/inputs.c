@@ -8,14 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool unpack_input(struct storage *storage, const struct load *load, int folder, const char *name,
-                  struct error *error) {
-    autoclose int archive = tree_open_file(folder, name, NULL, error);
-    storage_announce(storage, load->what, 0);
-    struct unpack_options options = {.name = name, .observer = &storage->progress};
-    return archive >= 0 && unpack_archive(archive, load->to, &options, error);
-}
-
 static bool fetch_archive(struct storage *storage, const struct load *load, struct input_listing *listing,
                           struct error *error) {
     autoclose int state = open_state_folder(storage, error);

@@ -53,9 +53,8 @@ bool input_listing_was_read(const struct input_listing *listing, struct error *e
 // ---- s3_fetch.c: from a bucket to a folder
 
 #define DATA_CHANGED_REMEDY \
-    "Put back what was there, or submit a new job for the new data. A job can go on with old versions if " \
-    "the " \
-    "bucket keeps them, and its keys have s3:ListBucketVersions and s3:GetObjectVersion"
+    "Put back what was there, or submit a new job for the new data. A job can go on with old versions " \
+    "if the bucket keeps them, and its keys have s3:ListBucketVersions and s3:GetObjectVersion"
 
 struct fetch {
     const char *what;
@@ -66,6 +65,7 @@ struct fetch {
 // Downloads what is missing or out of date.
 bool fetch_objects(struct storage *storage, struct input_listing *listing, const struct fetch *fetch,
                    struct error *error);
+bool link_or_copy(struct storage *storage, int from, int to, const char *path, struct error *error);
 // Gives the folder what is current in another, by hard links where the volume has them.
 bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
                  struct error *error);
@@ -84,7 +84,6 @@ bool cache_fetch_snapshot(struct storage *storage, const struct load *load, stru
 // Makes one file serve both the snapshot, which has it, and the shared copy.
 bool cache_share_file(struct storage *storage, const struct load *load, int snapshot, const char *name,
                       const char *sha256, struct error *error);
-bool cache_link(struct storage *storage, int from, int to, const char *path, struct error *error);
 bool sum_file(struct storage *storage, int folder, const char *name, char sha256[SHA256_HEX_SIZE],
               struct error *error);
 bool cache_has_file(struct storage *storage, int folder, const char *name, const char *sha256);

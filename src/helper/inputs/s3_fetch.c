@@ -4,8 +4,10 @@
 #include <ffdl/helper/storage/session/path_table.h>
 #include <ffdl/store/s3.h>
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // A temporary file this old was left by a helper that died.
 #define ABANDONED_AFTER SECONDS(3600)
@@ -160,6 +162,19 @@ bool fetch_objects(struct storage *storage, struct input_listing *listing, const
     return true;
 }
 
+bool link_or_copy(struct storage *storage, int from, int to, const char *path, struct error *error) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    autofree char *folder = text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
+    autoclose int source = tree_open_folder(from, folder, false, error);
+    autoclose int target = source < 0 ? -1 : tree_open_folder(to, folder, true, error);
+    if (target < 0)
+        return false;
+    if (linkat(source, name, target, name, 0) == 0 ||
+        (errno == EEXIST && unlinkat(target, name, 0) == 0 && linkat(source, name, target, name, 0) == 0))
+        return true;
+    return tree_copy_file(source, name, target, name, &storage->progress, error);
+}
+
 bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
                  struct error *error) {
     for (const struct s3_object *object = input_listing_first(listing); object;
@@ -168,7 +183,8 @@ bool fetch_links(struct storage *storage, struct input_listing *listing, const s
         bool is_there = !object->is_folder && is_current(from, object, path);
         // What another job has just dropped is downloaded instead.
         if (!storage_goes_on(storage, error) ||
-            (is_there && !cache_link(storage, from->root, to, path, error) && error->code != STORE_NOT_FOUND))
+            (is_there && !link_or_copy(storage, from->root, to, path, error) &&
+             error->code != STORE_NOT_FOUND))
             return false;
     }
     return input_listing_was_read(listing, error);

@@ -14,6 +14,14 @@ struct contents {
     char first[PATH_MAX];
 };
 
+bool unpack_input(struct storage *storage, const struct load *load, int folder, const char *name,
+                  struct error *error) {
+    autoclose int archive = tree_open_file(folder, name, NULL, error);
+    storage_announce(storage, load->what, 0);
+    struct unpack_options options = {.name = name, .observer = &storage->progress};
+    return archive >= 0 && unpack_archive(archive, load->to, &options, error);
+}
+
 static bool is_left_out(const struct tree_entry *entry) {
     mode_t mode = entry->status.st_mode;
     return text_equal(entry->path, METADATA_FOLDER) || text_equal(entry->path, "lost+found") ||

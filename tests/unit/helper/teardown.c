@@ -18,7 +18,13 @@ void checkpoints_close(struct checkpoints *self) {
     history_clear(&self->history);
     object_store_close(&self->history.store);
     close_descriptor(&self->history.scratch);
-    folders_free(&self->folders);
+    FOR_EACH (root, self->folders.roots) {
+        free(root->name);
+        free(root->path);
+    }
+    free(self->folders.roots.items);
+    texts_free(&self->folders.path_names);
+    free(self->folders.obstacle);
     free(self->acceptance.confirmed_by);
     free(self->roster);
     free(self);

@@ -24,7 +24,6 @@ struct staged {
     int64_t size;
 };
 
-RETURNS_MEMORY char *staging_key(const char *member, int64_t attempt, const char *path);
 RETURNS_MEMORY char *conflict_key(const char *member, const char *path);
 RETURNS_MEMORY char *round_label(const struct round *round);
 bool find_holder(struct round *round, const char *key, struct holder *holder, struct error *error);
@@ -36,6 +35,7 @@ bool publish_staged(struct round *round, struct staged *files, size_t count, str
 
 // ---- fence.c
 
+RETURNS_MEMORY char *staging_key(const char *member, int64_t attempt, const char *path);
 bool fence_begin(struct round *round, struct error *error); // once for an attempt
 bool fence_holds(struct round *round, struct error *error);
 bool remove_fenced(struct round *round, const struct texts *keys, struct error *error);

@@ -48,8 +48,8 @@ void storage_begin_call(struct storage *storage, int64_t patience);
 // Ends a public call: clears what the observer was told, and turns a failure into a trouble.
 bool storage_end_call(struct storage *storage, bool succeeded, const char *reason, const struct error *error,
                       struct trouble *trouble);
-void storage_announce(struct storage *storage, const char *what,
-                      int64_t total_bytes); // NULL: none is awaited
+// The transfer that is awaited, or NULL.
+void storage_announce(struct storage *storage, const char *what, int64_t total_bytes);
 void storage_set_waiting(struct storage *storage, const char *reason, const char *message);
 // For status.warnings. A later one of the same reason replaces it.
 PRINTF_LIKE(3) void storage_warn(struct storage *storage, const char *reason, const char *format, ...);
@@ -79,6 +79,5 @@ int open_state_folder(const struct storage *storage, struct error *error);
 
 // ---- disk_space.c
 
-bool disk_has_room(void *context, int folder, int64_t bytes,
-                   struct error *error);                         // the context is the storage
+bool disk_has_room(void *context, int folder, int64_t bytes, struct error *error);
 int64_t disk_growth(int folder, const char *path, int64_t size); // less that of the file that is there

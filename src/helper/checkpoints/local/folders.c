@@ -28,21 +28,6 @@ void folders_init(struct folders *folders, const struct helper_setup *setup, con
     folders->fixed = folders->roots.count;
 }
 
-static void keep_roots(struct folders *folders, size_t count) {
-    while (folders->roots.count > count) {
-        struct root *root = &folders->roots.items[--folders->roots.count];
-        free(root->name);
-        free(root->path);
-    }
-}
-
-void folders_free(struct folders *folders) {
-    keep_roots(folders, 0);
-    free(folders->roots.items);
-    texts_free(&folders->path_names);
-    free(folders->obstacle);
-}
-
 // From the last, since a link's name lies within a fixed root.
 char *folders_locate(const struct folders *folders, const char *name) {
     for (const struct root *root = folders->roots.items + folders->roots.count;
@@ -111,13 +96,6 @@ static bool adopt_link(struct folders *folders, const char *name, const char *li
     return true;
 }
 
-static size_t depth_of(const char *path) {
-    size_t depth = 0;
-    for (; *path; path++)
-        depth += *path == '/';
-    return depth;
-}
-
 // Sets *enters for a folder that can be.
 static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, struct tree_entry found,
                         bool *enters, struct error *error) {
@@ -134,7 +112,7 @@ static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, str
     if (!(is_link || S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)) || is_nfs_leftover(found.name) ||
         (is_link && may_adopt && adopt_link(scan->folders, name, link)))
         return true;
-    if (S_ISDIR(status->st_mode) && depth_of(name) >= DEPTH_LIMIT)
+    if (S_ISDIR(status->st_mode) && path_depth(name) > DEPTH_LIMIT)
         leave_out(scan->folders, name, "is nested too deeply. Keep within 80 folders");
     else if (S_ISDIR(status->st_mode) && !is_readable(&found) && errno != ENOENT)
         leave_out(scan->folders, name,
@@ -183,7 +161,11 @@ static bool scan_root(struct scan *scan, size_t index, struct error *error) {
 bool folders_scan(struct folders *folders, bool follows_links, folders_visit *visit, void *context,
                   struct error *error) {
     struct scan scan = {folders, follows_links, visit, context};
-    keep_roots(folders, folders->fixed);
+    while (folders->roots.count > folders->fixed) {
+        struct root *root = &folders->roots.items[--folders->roots.count];
+        free(root->name);
+        free(root->path);
+    }
     free(STEAL(folders->obstacle));
     for (size_t i = 0; i < folders->roots.count; i++)
         if (!scan_root(&scan, i, error))

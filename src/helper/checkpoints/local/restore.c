@@ -3,10 +3,8 @@
 #include <ffdl/helper/storage/session/paths.h>
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 struct restoration_run {
@@ -89,17 +87,6 @@ static bool make_folders_and_links(struct restoration_run *run, struct error *er
     return true;
 }
 
-// The helper owns what it restores. Where the command is another user, it must still be able to write there.
-static void set_mode(const struct folders *folders, const struct entry *entry, int descriptor) {
-    mode_t own = entry->mode & ACCESSPERMS, opened = S_ISDIR(entry->mode) || (own & 0111) ? 0777 : 0666;
-    mode_t mode = own | (!folders->keeps_modes ? opened : S_ISDIR(entry->mode) ? S_IRWXU : S_IRUSR);
-    char modes[16];
-    int length = snprintf(modes, sizeof modes, "%o %o", own, mode);
-    if (mode != own)
-        fsetxattr(descriptor, MODE_ATTRIBUTE, modes, (size_t)length, 0);
-    fchmod(descriptor, mode);
-}
-
 // Scripts find their newest checkpoint by these times. What the command's user owns keeps those that it has.
 static void set_attributes(struct restoration_run *run, const struct entry *entry) {
     const char *path = locate(run, entry->path), *name = strrchr(path, '/') + 1;
@@ -110,7 +97,8 @@ static void set_attributes(struct restoration_run *run, const struct entry *entr
                                    ? -1
                                    : openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (descriptor >= 0)
-        set_mode(&run->self->folders, entry, descriptor);
+        set_widened_mode(descriptor, entry->mode & ACCESSPERMS, S_ISDIR(entry->mode), entry->mode & 0111,
+                         !run->self->folders.keeps_modes);
     struct timespec modified = {entry->modified / 1000000000, llabs(entry->modified % 1000000000)};
     utimensat(parent, name, (struct timespec[]){modified, modified}, AT_SYMLINK_NOFOLLOW);
 }

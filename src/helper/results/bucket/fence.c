@@ -13,6 +13,13 @@
 #define DELETIONS_AFTER_A_LOOK 64
 #define OWN_DELETIONS_AT_ONCE 1000
 
+char *staging_key(const char *member, int64_t attempt, const char *path) {
+    char digest[SHA256_HEX_SIZE];
+    sha256_hex(digest, path, strlen(path));
+    autofree char *folder = staging_folder(member, attempt);
+    return text_format("%s%.32s", folder, digest);
+}
+
 bool fence_holds(struct round *round, struct error *error) {
     return mark_is_latest(round->storage, METADATA_IN_BUCKET, round->attempt, error);
 }

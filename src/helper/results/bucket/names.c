@@ -9,13 +9,6 @@
 #define TRIES_FOR_A_NAME 20
 #define COPIED_IN_PARTS (5 * MIB) // at the least
 
-char *staging_key(const char *member, int64_t attempt, const char *path) {
-    char digest[SHA256_HEX_SIZE];
-    sha256_hex(digest, path, strlen(path));
-    autofree char *folder = staging_folder(member, attempt);
-    return text_format("%s%.32s", folder, digest);
-}
-
 char *conflict_key(const char *member, const char *path) {
     return text_format("%s/" CONFLICTS_FOLDER "/%s", member, path);
 }

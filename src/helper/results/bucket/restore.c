@@ -273,9 +273,9 @@ static bool restore(struct round *round, struct error *error) {
 
 bool restore_results(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
-    enum metadata_location location = storage->setup->has_workspace ? METADATA_ON_VOLUME : METADATA_IN_POD;
+    enum metadata_area area = storage->setup->has_workspace ? METADATA_ON_VOLUME : METADATA_IN_POD;
     autojson *metadata = NULL;
-    if (!metadata_read(storage, location, RESTORED_FILE, &metadata, error))
+    if (!metadata_read(storage, area, RESTORED_FILE, &metadata, error))
         return false;
     if (metadata)
         return true;
@@ -283,6 +283,6 @@ bool restore_results(struct round *round, struct error *error) {
     bool has_nothing_to_fetch =
         round->attempt == 1 || tree_stat(round->results, EARLIER_INDEX, &status, error);
     return (has_nothing_to_fetch || restore(round, error)) &&
-           metadata_write(storage, location, RESTORED_FILE,
+           metadata_write(storage, area, RESTORED_FILE,
                           JSON_OBJECT({"attempt", json_integer(round->attempt)}), error);
 }

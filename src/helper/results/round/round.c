@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define VIEW_FILE "folders"
@@ -166,24 +165,6 @@ int entry_open(const struct round *round, const struct result_entry *entry, stru
     return tree_open_file(round->scratch, entry->text, status, error);
 }
 
-// A learner of another user must be able to go on with the file, so its mode is widened as the agent would.
-static void set_restored_mode(int file, mode_t own, bool is_folder, uid_t learner) {
-    mode_t others = is_folder || (own & S_IXUSR) ? 0777 : 0666;
-    mode_t mode = own | (learner != geteuid() ? others : is_folder ? S_IRWXU : S_IRUSR);
-    char text[16];
-    if (mode != own)
-        fsetxattr(file, MODE_ATTRIBUTE, text, (size_t)snprintf(text, sizeof text, "%o %o", own, mode), 0);
-    fchmod(file, mode);
-}
-
-// On a volume others may see the copy. It is the helper's, so the learner's user is let in to read and
-// delete.
-static void set_copied_mode(int file, mode_t own, bool is_folder, uid_t learner) {
-    set_restored_mode(file, own, is_folder, geteuid());
-    if (learner != 0)
-        let_user_in(file, learner, is_folder ? S_IRWXO : S_IROTH | (own & S_IXUSR ? S_IXOTH : 0));
-}
-
 static void apply(const struct round *round, const struct result_entry *entry, int root, const char *path,
                   bool is_restored) {
     struct error ignored;
@@ -193,8 +174,11 @@ static void apply(const struct round *round, const struct result_entry *entry, i
     struct stat top;
     if (file < 0 || fstat(round->results, &top) != 0)
         return;
-    (is_restored ? set_restored_mode : set_copied_mode)(file, (mode_t)entry->mode & 0777, is_folder,
-                                                        top.st_uid);
+    mode_t own = (mode_t)entry->mode & 0777;
+    set_widened_mode(file, own, is_folder, own & S_IXUSR, is_restored && top.st_uid != geteuid());
+    // On a volume others may see the copy. It is the helper's, so the learner's user may read and delete it.
+    if (!is_restored && top.st_uid != 0)
+        let_user_in(file, top.st_uid, is_folder ? S_IRWXO : S_IROTH | (own & S_IXUSR ? S_IXOTH : 0));
     struct timespec modified = {entry->modified / 1000, entry->modified % 1000 * 1000000};
     futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
 }

@@ -9,14 +9,12 @@
 #define METADATA_SIZE_LIMIT (256 * KIB)
 #define ATTEMPT_FILE "attempt"
 
-static char *metadata_path(enum metadata_location location, const char *name) {
-    return text_format("%s%s.json", location == METADATA_IN_POD ? "storage-" : METADATA_FOLDER "/", name);
+static char *metadata_path(enum metadata_area area, const char *name) {
+    return text_format("%s%s.json", area == METADATA_IN_POD ? "storage-" : METADATA_FOLDER "/", name);
 }
 
-static int open_location(const struct storage *storage, enum metadata_location location,
-                         struct error *error) {
-    return location == METADATA_IN_POD ? open_state_folder(storage, error)
-                                       : open_results_folder(storage, error);
+static int open_area(const struct storage *storage, enum metadata_area area, struct error *error) {
+    return area == METADATA_IN_POD ? open_state_folder(storage, error) : open_results_folder(storage, error);
 }
 
 static bool metadata_parse(const struct buffer *text, const char *name, json_object **metadata,
@@ -34,35 +32,35 @@ static bool metadata_parse(const struct buffer *text, const char *name, json_obj
     return true;
 }
 
-bool metadata_read(struct storage *storage, enum metadata_location location, const char *name,
-                   json_object **metadata, struct error *error) {
-    autofree char *path = metadata_path(location, name);
+bool metadata_read(struct storage *storage, enum metadata_area area, const char *name, json_object **metadata,
+                   struct error *error) {
+    autofree char *path = metadata_path(area, name);
     autobuffer text = {0};
     bool found;
-    if (location == METADATA_IN_BUCKET) {
+    if (area == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         if (!store)
             return false;
         found = STORE_CALL(store, get, path, &text, METADATA_SIZE_LIMIT, error);
     } else {
-        autoclose int folder = open_location(storage, location, error);
+        autoclose int folder = open_area(storage, area, error);
         found = folder >= 0 && tree_read(folder, path, &text, METADATA_SIZE_LIMIT, error);
     }
     *metadata = NULL;
     return found ? metadata_parse(&text, path, metadata, error) : error->code == STORE_NOT_FOUND;
 }
 
-bool metadata_write(struct storage *storage, enum metadata_location location, const char *name,
-                    json_object *metadata, struct error *error) {
+bool metadata_write(struct storage *storage, enum metadata_area area, const char *name, json_object *metadata,
+                    struct error *error) {
     autojson *owned = metadata;
     json_set(owned, "version", json_integer(METADATA_VERSION));
     const char *text = json_render(owned);
-    autofree char *path = metadata_path(location, name);
-    if (location == METADATA_IN_BUCKET) {
+    autofree char *path = metadata_path(area, name);
+    if (area == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         return store && STORE_CALL(store, put, path, text, strlen(text), NULL, error);
     }
-    autoclose int folder = open_location(storage, location, error);
+    autoclose int folder = open_area(storage, area, error);
     return folder >= 0 && tree_write(folder, path, text, strlen(text), error);
 }
 
@@ -79,7 +77,7 @@ static bool is_bearable(const struct storage *storage, const struct error *error
     return true;
 }
 
-static enum metadata_location shared_location(const struct storage *storage) {
+static enum metadata_area shared_area(const struct storage *storage) {
     return has_private_results(storage) ? METADATA_IN_BUCKET : METADATA_ON_VOLUME;
 }
 
@@ -95,10 +93,10 @@ static bool take_value(void *context, const struct object *object, struct error 
     return true;
 }
 
-static bool find_highest(struct storage *storage, enum metadata_location location, const char *name,
-                         int64_t *highest, struct error *error) {
+static bool find_highest(struct storage *storage, enum metadata_area area, const char *name, int64_t *highest,
+                         struct error *error) {
     autofree char *folder = text_format(METADATA_FOLDER "/%s/", name);
-    if (location == METADATA_IN_BUCKET) {
+    if (area == METADATA_IN_BUCKET) {
         struct object_store *store = results_store(storage, error);
         return store && STORE_CALL(store, list, folder, take_value, highest, error);
     }
@@ -112,21 +110,21 @@ static bool find_highest(struct storage *storage, enum metadata_location locatio
     return error->code == STORE_NOT_FOUND;
 }
 
-static bool counter_read(struct storage *storage, enum metadata_location location, const char *name,
-                         int64_t *attempt, struct error *error) {
+static bool counter_read(struct storage *storage, enum metadata_area area, const char *name, int64_t *attempt,
+                         struct error *error) {
     autojson *metadata = NULL;
-    bool is_read = metadata_read(storage, location, name, &metadata, error);
+    bool is_read = metadata_read(storage, area, name, &metadata, error);
     *attempt = json_integer_at(metadata, "attempt");
-    return is_read && find_highest(storage, location, name, attempt, error);
+    return is_read && find_highest(storage, area, name, attempt, error);
 }
 
-static bool counter_raise(struct storage *storage, enum metadata_location location, const char *name,
-                          int64_t attempt, struct error *error) {
+static bool counter_raise(struct storage *storage, enum metadata_area area, const char *name, int64_t attempt,
+                          struct error *error) {
     autofree char *own = text_format("%s/%" PRId64, name, attempt);
     autojson *metadata =
         JSON_OBJECT({"attempt", json_integer(attempt)}, {"time", json_text(time_format(time_now()).text)});
-    return metadata_write(storage, location, own, json_clone(metadata), error) &&
-           metadata_write(storage, location, name, json_clone(metadata), error);
+    return metadata_write(storage, area, own, json_clone(metadata), error) &&
+           metadata_write(storage, area, name, json_clone(metadata), error);
 }
 
 static bool is_not_behind(int64_t attempt, int64_t marked, struct error *error) {
@@ -136,23 +134,19 @@ static bool is_not_behind(int64_t attempt, int64_t marked, struct error *error) 
                       marked, attempt);
 }
 
-bool mark_read(struct storage *storage, enum metadata_location location, int64_t *attempt,
-               struct error *error) {
-    return counter_read(storage, location, ATTEMPT_FILE, attempt, error);
+bool mark_read(struct storage *storage, enum metadata_area area, int64_t *attempt, struct error *error) {
+    return counter_read(storage, area, ATTEMPT_FILE, attempt, error);
 }
 
-bool mark_raise(struct storage *storage, enum metadata_location location, int64_t attempt,
-                struct error *error) {
+bool mark_raise(struct storage *storage, enum metadata_area area, int64_t attempt, struct error *error) {
     int64_t marked;
-    return mark_read(storage, location, &marked, error) && is_not_behind(attempt, marked, error) &&
-           (marked == attempt || counter_raise(storage, location, ATTEMPT_FILE, attempt, error));
+    return mark_read(storage, area, &marked, error) && is_not_behind(attempt, marked, error) &&
+           (marked == attempt || counter_raise(storage, area, ATTEMPT_FILE, attempt, error));
 }
 
-bool mark_is_latest(struct storage *storage, enum metadata_location location, int64_t attempt,
-                    struct error *error) {
+bool mark_is_latest(struct storage *storage, enum metadata_area area, int64_t attempt, struct error *error) {
     int64_t marked = 0;
-    return find_highest(storage, location, ATTEMPT_FILE, &marked, error) &&
-           is_not_behind(attempt, marked, error);
+    return find_highest(storage, area, ATTEMPT_FILE, &marked, error) && is_not_behind(attempt, marked, error);
 }
 
 bool mark_remove(int results, struct error *error) {
@@ -161,25 +155,25 @@ bool mark_remove(int results, struct error *error) {
 }
 
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error) {
-    return !outlives_pod(storage) || mark_is_latest(storage, shared_location(storage), attempt, error) ||
+    return !outlives_pod(storage) || mark_is_latest(storage, shared_area(storage), attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error) {
-    return !outlives_pod(storage) || mark_raise(storage, shared_location(storage), attempt, error) ||
+    return !outlives_pod(storage) || mark_raise(storage, shared_area(storage), attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
     *attempt = 0;
-    return !outlives_pod(storage) || counter_read(storage, shared_location(storage), name, attempt, error) ||
+    return !outlives_pod(storage) || counter_read(storage, shared_area(storage), name, attempt, error) ||
            is_bearable(storage, error);
 }
 
 bool receipt_write(struct storage *storage, int64_t attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
-    return !outlives_pod(storage) || counter_raise(storage, shared_location(storage), name, attempt, error) ||
+    return !outlives_pod(storage) || counter_raise(storage, shared_area(storage), name, attempt, error) ||
            is_bearable(storage, error);
 }
 

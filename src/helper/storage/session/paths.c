@@ -1,6 +1,9 @@
 #include <ffdl/helper/storage/session/paths.h>
+#include <ffdl/protocol/files.h>
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 int open_folder_safely(const char *path, bool create, struct error *error) {
@@ -26,4 +29,14 @@ bool is_text_log(const char *path) {
         if (text_ends_with(path, endings[i]))
             return true;
     return false;
+}
+
+// Where the command is another user, it must still be able to go on with the file.
+void set_widened_mode(int file, mode_t own, bool is_folder, bool is_executable, bool is_for_other_user) {
+    mode_t others = is_folder || is_executable ? 0777 : 0666;
+    mode_t mode = own | (is_for_other_user ? others : is_folder ? S_IRWXU : S_IRUSR);
+    char text[16];
+    if (mode != own)
+        fsetxattr(file, MODE_ATTRIBUTE, text, (size_t)snprintf(text, sizeof text, "%o %o", own, mode), 0);
+    fchmod(file, mode);
 }

@@ -5,19 +5,6 @@
 #include <string.h>
 
 const char *source_name(const struct source *source) {
-    switch (source->kind) {
-    case SOURCE_VOLUME:
-        return text_or(source->label, source->path);
-    case SOURCE_S3:
-        return text_or(source->label, source->s3.bucket);
-    case SOURCE_HUB:
-        return text_or(source->label, source->hub.repo);
-    case SOURCE_HTTP:
-    case SOURCE_GIT:
-        return text_or(source->label, "its URL"); // which can hold a password
-    case SOURCE_UNSET:
-        break;
-    }
     return text_or(source->label, "$RESULT_DIR");
 }
 

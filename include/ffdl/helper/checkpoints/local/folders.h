@@ -26,7 +26,6 @@ typedef bool folders_visit(void *context, const struct entry *entry, int64_t cha
 
 void folders_init(struct folders *folders, const struct helper_setup *setup, const char *job_dir,
                   bool paths_are_linked);
-void folders_free(struct folders *folders);
 bool folders_scan(struct folders *folders, bool follows_links, folders_visit *visit, void *context,
                   struct error *error);
 char *folders_locate(const struct folders *folders, const char *name); // NULL if it is in none

@@ -3,27 +3,24 @@
 
 #include <ffdl/helper/storage/session.h>
 
-enum metadata_location {
+enum metadata_area {
     METADATA_IN_POD,    // the helper's state folder
     METADATA_ON_VOLUME, // $RESULT_DIR/.ffdl
     METADATA_IN_BUCKET, // <results>/.ffdl
 };
 
-bool metadata_read(struct storage *storage, enum metadata_location location, const char *name,
-                   json_object **metadata, struct error *error);
+bool metadata_read(struct storage *storage, enum metadata_area area, const char *name, json_object **metadata,
+                   struct error *error);
 // Takes over the JSON.
-bool metadata_write(struct storage *storage, enum metadata_location location, const char *name,
-                    json_object *metadata, struct error *error);
+bool metadata_write(struct storage *storage, enum metadata_area area, const char *name, json_object *metadata,
+                    struct error *error);
 
 // The latest attempt that has begun. It never goes back.
-bool mark_read(struct storage *storage, enum metadata_location location, int64_t *attempt,
-               struct error *error);
-bool mark_raise(struct storage *storage, enum metadata_location location, int64_t attempt,
-                struct error *error);
-bool mark_is_latest(struct storage *storage, enum metadata_location location, int64_t attempt,
-                    struct error *error);
+bool mark_read(struct storage *storage, enum metadata_area area, int64_t *attempt, struct error *error);
+bool mark_raise(struct storage *storage, enum metadata_area area, int64_t attempt, struct error *error);
+bool mark_is_latest(struct storage *storage, enum metadata_area area, int64_t attempt, struct error *error);
 bool mark_remove(int results, struct error *error);
-// The same, in the location that the job's pods share.
+// The same, in the area that the job's pods share.
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error); // fails if it is not
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error);
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error);

@@ -14,3 +14,4 @@ int open_folder_safely(const char *path, bool create, struct error *error);
 bool is_readable(const struct tree_entry *entry); // sets errno
 bool is_temp_file(const char *name);
 bool is_text_log(const char *path); // by its ending
+void set_widened_mode(int file, mode_t own, bool is_folder, bool is_executable, bool is_for_other_user);
