@@ -4,6 +4,7 @@
 
 #include <ffdl/protocol/files.h>
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 // ---- call.c: one request, and its replies
@@ -25,6 +26,10 @@ bool call_goes_on(struct file_call *call); // fails once the helper has hung up
 PRINTF_LIKE(3) bool call_fail(struct file_call *call, int code, const char *format, ...);
 
 // ---- walk.c: all beneath a folder, following no symlink
+
+void close_folder(DIR **folder);
+#define autodir CLEANUP(close_folder) DIR
+const char *next_name(DIR *folder); // never "." or ".."; NULL at its end, or if it is NULL
 
 struct node {
     int parent;

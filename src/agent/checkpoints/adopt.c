@@ -2,7 +2,6 @@
 // mode or a time, as shutil.copy does to a file that is there already.
 #include "operations.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -29,10 +28,9 @@ static mode_t recorded_mode(const struct node *node) {
 static bool move_content(struct file_call *call, const char *from, const char *to) {
     DIR *folder = opendir(from);
     autoclose int target = open(to, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        renameat(dirfd(folder), entry->d_name, target, entry->d_name); // refused for "." and ".."
-    if (folder)
-        closedir(folder);
+    for (const char *name; (name = next_name(folder));)
+        renameat(dirfd(folder), name, target, name);
+    close_folder(&folder);
     return rmdir(from) == 0 || error_from_errno(&call->error, "cannot take over the folder %s", from);
 }
 

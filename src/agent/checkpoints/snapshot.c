@@ -1,7 +1,6 @@
 // What the operations on snapshots share, and the removal of old ones.
 #include "snapshot.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -201,16 +200,14 @@ bool files_discard(struct file_call *call) {
     if (!snapshots_check_request(call))
         return false;
     autofree char *path = live_path(call, "/" SNAPSHOTS_FOLDER);
-    DIR *folder = opendir(path);
+    autodir *folder = opendir(path);
     if (!folder)
         return errno == ENOENT || error_from_errno(&call->error, "cannot open the folder %s", path);
     bool is_done = true;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        autofree char *snapshot = text_join(path, '/', entry->d_name);
-        if (is_unwanted(call->request, entry->d_name) &&
-            !(call_goes_on(call) && snapshot_remove(call, snapshot)))
+    for (const char *name; (name = next_name(folder));) {
+        autofree char *snapshot = text_join(path, '/', name);
+        if (is_unwanted(call->request, name) && !(call_goes_on(call) && snapshot_remove(call, snapshot)))
             is_done = false;
     }
-    closedir(folder);
     return is_done;
 }

@@ -4,7 +4,6 @@
 
 #include <ffdl/agent/processes/proc.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -59,20 +58,17 @@ static void note_if_below_a_root(struct search *search, const char *real_path) {
 // The mode of a descriptor's link says how it was opened.
 static void search_descriptors(struct search *search, pid_t pid) {
     autofree char *path = text_format("/proc/%d/fd", pid);
-    DIR *links = opendir(path);
-    if (!links)
-        return;
-    for (const struct dirent *entry; (entry = readdir(links));) {
+    autodir *links = opendir(path);
+    for (const char *name; (name = next_name(links));) {
         char target[FILE_PATH_SIZE];
-        ssize_t length = readlinkat(dirfd(links), entry->d_name, target, sizeof target - 1);
+        ssize_t length = readlinkat(dirfd(links), name, target, sizeof target - 1);
         if (length <= 0 || *target != '/')
             continue;
         target[length] = '\0';
         struct stat link;
-        if (fstatat(dirfd(links), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IWUSR))
+        if (fstatat(dirfd(links), name, &link, AT_SYMLINK_NOFOLLOW) == 0 && (link.st_mode & S_IWUSR))
             note_if_below_a_root(search, target);
     }
-    closedir(links);
 }
 
 // A line is "start-end rw-s offset device inode path", with "\012" for a line break in the path.

@@ -1,6 +1,5 @@
 #include <ffdl/agent/files.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -43,15 +42,13 @@ static void grant_tree(int parent, const char *name, int depth, int64_t helper_u
         return;
     grant(parent, name, &found, WRITABLE, helper_uid);
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    autodir *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!folder) {
         close_descriptor(&descriptor);
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            grant_tree(descriptor, entry->d_name, depth + 1, helper_uid);
-    closedir(folder);
+    for (const char *child; (child = next_name(folder));)
+        grant_tree(descriptor, child, depth + 1, helper_uid);
 }
 
 void share_path(const char *path, const struct stat *found, mode_t access, int64_t helper_uid) {

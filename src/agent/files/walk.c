@@ -1,7 +1,6 @@
 // It holds one open folder for each level, so its memory does not grow with the number of files.
 #include <ffdl/agent/files.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -28,7 +27,14 @@ void refresh_attributes(int parent, const char *name) {
     statx(parent, name, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &(struct statx){0});
 }
 
-static void close_folder(DIR **folder) {
+const char *next_name(DIR *folder) {
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            return entry->d_name;
+    return NULL;
+}
+
+void close_folder(DIR **folder) {
     if (*folder)
         closedir(*folder);
 }
@@ -59,17 +65,15 @@ static bool walk_folder(struct walk *walk, struct position *at, int parent, cons
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (descriptor < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
         return true;
-    CLEANUP(close_folder) DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    autodir *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (!folder) {
         error_from_errno(&call->error, "cannot open the folder %s", at->path);
         close_descriptor(&descriptor);
         return false;
     }
     size_t length = strlen(at->path);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(folder));) {
-        const char *child = entry->d_name;
-        if (text_equal(child, ".") || text_equal(child, "..") ||
-            (is_nfs_leftover(child) && !walk->sees_nfs_leftovers))
+    for (const char *child; errno = 0, (child = next_name(folder));) {
+        if (is_nfs_leftover(child) && !walk->sees_nfs_leftovers)
             continue;
         size_t size = strlen(child) + 1;
         if (length + 1 + size > sizeof at->path)

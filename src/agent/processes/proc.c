@@ -1,6 +1,6 @@
+#include <ffdl/agent/files.h>
 #include <ffdl/agent/processes/proc.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -85,17 +85,16 @@ bool process_is_dying(const struct process *process) {
     if (!process->is_exiting && !process->has_sigkill)
         return false;
     autofree char *path = text_format("/proc/%d/task", process->pid);
-    DIR *threads = opendir(path);
+    autodir *threads = opendir(path);
     if (!threads)
         return false;
     bool is_dying = true;
-    for (const struct dirent *entry; is_dying && (entry = readdir(threads));) {
-        autofree char *stat = text_format("%s/%s/stat", path, entry->d_name);
+    for (const char *name; is_dying && (name = next_name(threads));) {
+        autofree char *stat = text_format("%s/%s/stat", path, name);
         struct process thread;
-        if (*entry->d_name != '.' && read_stat(&thread, process->pid, stat))
+        if (read_stat(&thread, process->pid, stat))
             is_dying = thread.is_exiting || thread.has_sigkill;
     }
-    closedir(threads);
     return is_dying;
 }
 
@@ -109,16 +108,13 @@ bool process_shows_status(const struct process *process) {
 // /proc/PID/task/*/children would be no cheaper, with hundreds of threads, and not every kernel has it.
 static struct processes list_all(void) {
     struct processes all = {0};
-    DIR *folder = opendir("/proc");
-    if (!folder)
-        return all;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    autodir *folder = opendir("/proc");
+    for (const char *name; (name = next_name(folder));) {
         int64_t pid;
         struct process process;
-        if (text_to_integer(entry->d_name, &pid) && process_read(&process, (pid_t)pid))
+        if (text_to_integer(name, &pid) && process_read(&process, (pid_t)pid))
             *LIST_APPEND(all) = process;
     }
-    closedir(folder);
     return all;
 }
 
@@ -206,17 +202,14 @@ bool process_feeds(pid_t writer, pid_t reader) {
     if (!stat_descriptor(&input, &is_writable, reader, STDIN_FILENO))
         return false;
     autofree char *path = text_format("/proc/%d/fd", writer);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
+    autodir *folder = opendir(path);
     bool is_found = false;
-    for (const struct dirent *entry; !is_found && (entry = readdir(folder));) {
+    for (const char *name; !is_found && (name = next_name(folder));) {
         int64_t descriptor;
-        is_found = text_to_integer(entry->d_name, &descriptor) &&
+        is_found = text_to_integer(name, &descriptor) &&
                    stat_descriptor(&file, &is_writable, writer, descriptor) && is_writable &&
                    is_same_file(&file, &input);
     }
-    closedir(folder);
     return is_found;
 }
 

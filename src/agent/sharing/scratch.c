@@ -6,7 +6,6 @@
 #include <ffdl/agent/workdir.h>
 #include <ffdl/protocol/sharing.h>
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,18 +137,13 @@ static bool walk(const struct sharing *sharing, const struct stored_tree *tree, 
     }
     if (!tree->is_results && (S_ISREG(found.st_mode) || S_ISDIR(found.st_mode)))
         open_to_helper(sharing, path, S_ISDIR(found.st_mode) ? SEARCHABLE : READABLE);
-    DIR *folder = S_ISDIR(found.st_mode) && depth < FILE_DEPTH_LIMIT ? opendir(path) : NULL;
-    if (!folder)
-        return false;
+    autodir *folder = S_ISDIR(found.st_mode) && depth < FILE_DEPTH_LIMIT ? opendir(path) : NULL;
     bool holds_link = false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-            continue;
-        autofree char *inner = text_join(path, '/', entry->d_name);
-        autofree char *inner_name = *name ? text_join(name, '/', entry->d_name) : text_copy(entry->d_name);
+    for (const char *child; (child = next_name(folder));) {
+        autofree char *inner = text_join(path, '/', child);
+        autofree char *inner_name = *name ? text_join(name, '/', child) : text_copy(child);
         holds_link |= walk(sharing, tree, inner, inner_name, depth + 1);
     }
-    closedir(folder);
     if (holds_link)
         open_to_helper(sharing, path, SEARCHABLE);
     return holds_link;

@@ -1,6 +1,8 @@
 #include <ffdl/helper/pod.h>
 
+#include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,4 +87,13 @@ struct signer *pod_load_key(const struct own_pod *pod, struct error *error) {
         return signer_create(saved.data, error);
     autofree char *key = signing_key_generate();
     return file_replace(path, key, strlen(key), 0600, error) ? signer_create(key, error) : NULL;
+}
+
+bool thread_start(void *(*run)(void *argument), void *argument, struct error *error) {
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, run, argument);
+    if (errno != 0)
+        return error_from_errno(error, "cannot start a thread");
+    pthread_detach(thread);
+    return true;
 }

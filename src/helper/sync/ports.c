@@ -29,11 +29,6 @@ static struct http_server *serve_on(uv_loop_t *loop, struct http_server_options 
     return http_server_start(loop, &options, error);
 }
 
-static bool remember(const char *path, int block, struct error *error) {
-    autofree char *text = text_format("%d", block);
-    return file_replace(path, text, strlen(text), 0600, error);
-}
-
 struct http_server *serve_on_port_block(uv_loop_t *loop, const struct own_pod *pod,
                                         struct http_server_options options, struct error *error) {
     // The operator and the peers keep calling the block that they first found.
@@ -48,7 +43,8 @@ struct http_server *serve_on_port_block(uv_loop_t *loop, const struct own_pod *p
         struct http_server *server = is_block_free(block) ? serve_on(loop, options, block, error) : NULL;
         if (!server)
             continue;
-        if (remember(path, block, error))
+        autofree char *text = text_format("%d", block);
+        if (file_replace(path, text, strlen(text), 0600, error))
             return server;
         http_server_close(server);
         return NULL;

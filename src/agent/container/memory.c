@@ -1,10 +1,12 @@
-// Pod status shows an out-of-memory kill only if it takes the container's first process. The cgroup counts
-// all.
 #include <ffdl/agent/container.h>
+#include <ffdl/protocol/agent.h>
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define OPEN_FOLDERS 16
 #define COUNTER "\noom_kill "
 
 static const struct hierarchy {
@@ -25,6 +27,8 @@ static int64_t read_counter(const struct hierarchy *hierarchy, const char *group
     return counter ? strtoll(counter + strlen(COUNTER), NULL, 10) : -1;
 }
 
+// Pod status shows an out-of-memory kill only if it takes the container's first process. The cgroup counts
+// all.
 int64_t oom_kill_count(void) {
     autobuffer groups = {0};
     struct error ignored;
@@ -41,4 +45,21 @@ int64_t oom_kill_count(void) {
         return GREATER(count, 0);
     }
     return 0;
+}
+
+// /dev/shm outlives the command and even its container, and counts against the pod's memory. What a killed
+// attempt left there would be missing from the next.
+
+static int remove_unless_top(const char *path, const struct stat *found, int kind, struct FTW *position) {
+    (void)found, (void)kind;
+    if (position->level > 0)
+        remove(path);
+    return 0;
+}
+
+// There is no default: only the operator knows that the folder is this pod's own.
+void shared_memory_empty(void) {
+    const char *folder = getenv(AGENT_SHM_DIR_VARIABLE);
+    if (folder && *folder)
+        nftw(folder, remove_unless_top, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
