@@ -13,7 +13,7 @@ const struct flag job_flags[] = {
     {"image", 0, FLAG_TEXT, "IMAGE", "The learners' image"},
     {"framework", 0, FLAG_TEXT, "NAME[:VERSION]",
      "Such as pytorch: a default image, and its launcher's variables"},
-    {"script", 0, FLAG_TEXT, "TEXT", "A shell script, in repository of a command after --"},
+    {"script", 0, FLAG_TEXT, "TEXT", "A shell script, in place of a command after --"},
     {"learners", 0, FLAG_NUMBER, "N", "How many learners", 1, INT32_MAX},
     {"gpus", 0, FLAG_NUMBER, "N", "GPUs of each learner", 0, INT32_MAX},
     {"gpu-type", 0, FLAG_TEXT, "TYPE", "Such as NVIDIA-H100-80GB-HBM3"},
