@@ -1,16 +1,12 @@
 // libcurl keeps 12 KiB for each waiting call and builds it anew for the next, which is most of what thousands
 // of long-polls would cost. A channel needs no names, proxies or TLS, so it is a socket and http-parser.
-#include <ffdl/net.h>
+#include "easy_handle.h"
 
 #include <http_parser.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define HEAD_LIMIT (32 * KIB)
-#define KEEPALIVE_IDLE_SECONDS 15
-#define KEEPALIVE_INTERVAL_SECONDS 5
-#define DEAD_PEER_TIMEOUT SECONDS(30)
 
 // Apart from its channel, since libuv uses it until it has closed.
 struct connection {
@@ -136,26 +132,16 @@ static void on_connected(uv_connect_t *connecting, int status) {
         wakeup_set(channel->deadline, GREATER(channel->end_time - time_monotonic(), 0));
 }
 
-// Keepalive probes only an idle connection; the last option also ends one whose data is never acknowledged.
-static void bound_silence(uv_tcp_t *tcp) {
-    uv_os_fd_t socket = -1;
-    uv_fileno((uv_handle_t *)tcp, &socket);
-    uv_tcp_nodelay(tcp, 1);
-    uv_tcp_keepalive(tcp, 1, KEEPALIVE_IDLE_SECONDS);
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT,
-               &(int){DEAD_PEER_TIMEOUT / SECONDS(KEEPALIVE_INTERVAL_SECONDS)}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){DEAD_PEER_TIMEOUT}, sizeof(int));
-}
-
 static int open_connection(struct http_channel *channel, const struct sockaddr_in6 *peer) {
     struct connection *connection = channel->connection = allocate(sizeof *connection);
     *connection = (struct connection){.tcp.data = connection, .channel = channel, .peer = *peer};
     uv_tcp_init(channel->loop, &connection->tcp);
+    uv_tcp_nodelay(&connection->tcp, 1);
     int fault = uv_tcp_connect(&connection->connecting, &connection->tcp, (const struct sockaddr *)peer,
                                on_connected);
-    if (!fault)
-        bound_silence(&connection->tcp);
+    uv_os_fd_t socket = -1;
+    if (!fault && uv_fileno((uv_handle_t *)&connection->tcp, &socket) == 0)
+        socket_bound_silence(socket);
     return fault;
 }
 

@@ -1,6 +1,6 @@
 // libcurl's multi interface, driven by libuv.
+#include "easy_handle.h"
 #include "socket_group.h"
-#include "transfer.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -35,7 +35,7 @@ struct http_client {
 
 struct http_call {
     struct http_client *client;
-    struct transfer_handle handle;
+    struct easy_handle handle;
     struct buffer body;
     size_t reply_limit;
     size_t headers_length;
@@ -58,7 +58,7 @@ static void detach(struct http_call *call) {
 }
 
 static void free_call(struct http_call *call) {
-    transfer_handle_close(&call->handle);
+    easy_handle_close(&call->handle);
     buffer_free(&call->body);
     free(call);
 }
@@ -79,12 +79,12 @@ static void apply_change(struct http_call *call) {
 static void finish(struct http_call *call, CURLcode result) {
     struct http_response response = {.body = ""};
     if (result == CURLE_OK)
-        response = (struct http_response){.status = transfer_handle_status(&call->handle),
+        response = (struct http_response){.status = easy_handle_status(&call->handle),
                                           .body = buffer_text(&call->body),
                                           .length = call->body.length,
-                                          .retry_after = transfer_handle_retry_after(&call->handle)};
+                                          .retry_after = easy_handle_retry_after(&call->handle)};
     if (response.status == 0)
-        response.failure = text_or(call->refusal, transfer_handle_failure(&call->handle, result));
+        response.failure = text_or(call->refusal, easy_handle_failure(&call->handle, result));
     // The time that a list takes to arrive says nothing of how long its server keeps a caller waiting.
     if (!call->on_data)
         call->client->quickest_reply =
@@ -230,7 +230,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *context) {
     if (call->is_cancelled || call->client->is_closed)
         return CURL_WRITEFUNC_ERROR;
     call->client->stream_reads += call->is_stream;
-    if (call->on_data && transfer_handle_status(&call->handle) / 100 == 2)
+    if (call->on_data && easy_handle_status(&call->handle) / 100 == 2)
         return call->on_data(call->context, data, length) ? length : refuse(call, "The reply cannot be read");
     if (call->reply_limit > 0 && call->body.length + length > call->reply_limit)
         return refuse(call, "The reply is too long");
@@ -247,7 +247,7 @@ struct http_call *http_start(struct http_client *client, const struct http_reque
                                .context = request->context,
                                .start_time = time_monotonic(),
                                .is_stream = request->is_stream};
-    transfer_handle_open(&call->handle, request);
+    easy_handle_open(&call->handle, request);
     curl_easy_setopt(call->handle.easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(call->handle.easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(call->handle.easy, CURLOPT_HEADERDATA, call);

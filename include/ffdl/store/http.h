@@ -35,7 +35,7 @@ struct exchange {
     // Takes the body of a 2xx reply, which otherwise goes to `reply`. A failure goes in `refusal`.
     bool (*receive)(struct exchange *exchange, const char *data, size_t length);
     void *owner;
-    size_t reply_limit; // 0: EXCHANGE_REPLY_LIMIT
+    size_t reply_limit; // 0: 8 MiB
     int stalls;         // in a row: each doubles the silence allowed, as a store may just be slow
 
     enum { EXCHANGE_IDLE, EXCHANGE_RUNNING, EXCHANGE_ENDED } state;
@@ -49,8 +49,6 @@ struct exchange {
     int64_t active_at, traffic;
     struct exchange *prev, *next;
 };
-
-#define EXCHANGE_REPLY_LIMIT (8 * MIB)
 
 bool pool_open(struct connection_pool *pool, const char *ca_file, const struct store_observer *observer,
                struct error *error);
@@ -100,15 +98,15 @@ bool content_range_parse(const char *text, struct content_range *range);
 struct backoff {
     int failures;
     int64_t since, due;
+    struct connection_pool *pool; // once it has failed
 };
 
 // Schedules a retry and returns true, unless the error is final or the observer's patience is spent,
 // which makes it STORE_OUTAGE.
 bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, struct connection_pool *pool,
                       struct error *error);
-bool backoff_is_due(const struct backoff *backoff,
-                    struct connection_pool *pool); // if not, the pool wakes when it is
-void backoff_end(struct backoff *backoff, struct connection_pool *pool, bool worked);
+bool backoff_is_due(const struct backoff *backoff); // if not, the pool wakes when it is
+void backoff_end(struct backoff *backoff, bool worked);
 
 // ---- Addresses, through curl's parser.
 

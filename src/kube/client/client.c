@@ -23,7 +23,7 @@ struct kube_client {
     struct wakeup *dispatch;
     struct kube_call *waiting; // those that skip the queue come first
     struct kube_call *started; // in flight, or pausing between tries
-    size_t places_taken;
+    size_t slots_taken;
     bool (*may_write)(void *context);
     void *guard_context;
     struct kube_request_counts counts;
@@ -66,7 +66,7 @@ json_object *kube_reply_json(const struct kube_reply *reply) {
 static void leave_list(struct kube_call *call) {
     struct kube_client *client = call->client;
     if (call->list == &client->started && !call->request.skips_queue)
-        client->places_taken--;
+        client->slots_taken--;
     if (call->list)
         DL_DELETE(*call->list, call);
     call->list = NULL;
@@ -152,7 +152,7 @@ static bool try_again(struct kube_call *call, const struct http_response *respon
     bool is_asked_to = response->status == 429 || (response->status >= 500 && response->retry_after > 0);
     if (!is_asked_to || call->retries++ >= RETRY_LIMIT)
         return false;
-    // The call keeps its place meanwhile, so a server under load hears less from us.
+    // The call keeps its slot meanwhile, so a server under load hears less from us.
     if (!call->pause)
         call->pause = wakeup_create(client->loop, wait_for_turn, call);
     wakeup_set(call->pause,
@@ -195,7 +195,7 @@ static void transmit(struct kube_call *call) {
     leave_list(call);
     call->list = &client->started;
     DL_APPEND(client->started, call);
-    client->places_taken += !call->request.skips_queue;
+    client->slots_taken += !call->request.skips_queue;
     call->credentials_edition = credentials->edition;
 
     autofree char *authorization = NULL;
@@ -256,7 +256,7 @@ static void dispatch(void *context) {
             fail(call, failure);
         else if (is_barred(call))
             fail(call, "not sent, because this process no longer leads");
-        else if ((call->request.skips_queue || client->places_taken < IN_FLIGHT_LIMIT) &&
+        else if ((call->request.skips_queue || client->slots_taken < IN_FLIGHT_LIMIT) &&
                  credentials_are_ready(&client->credentials))
             transmit(call);
         else

@@ -32,6 +32,7 @@ bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, 
     int64_t now = time_monotonic();
     if (backoff->failures++ == 0) {
         backoff->since = now;
+        backoff->pool = pool;
         pool->failing++;
     }
     backoff->due = now + choose_delay(backoff->failures - 1, exchange);
@@ -45,14 +46,15 @@ bool backoff_schedule(struct backoff *backoff, const struct exchange *exchange, 
     return true;
 }
 
-bool backoff_is_due(const struct backoff *backoff, struct connection_pool *pool) {
+bool backoff_is_due(const struct backoff *backoff) {
     if (backoff->due <= time_monotonic())
         return true;
-    pool_wake(pool, backoff->due);
+    pool_wake(backoff->pool, backoff->due);
     return false;
 }
 
-void backoff_end(struct backoff *backoff, struct connection_pool *pool, bool worked) {
+void backoff_end(struct backoff *backoff, bool worked) {
+    struct connection_pool *pool = backoff->pool;
     bool was_last = backoff->failures > 0 && --pool->failing == 0;
     *backoff = (struct backoff){0};
     if (was_last && worked && pool->observer.retrying)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#define EXCHANGE_REPLY_LIMIT (8 * MIB)
 #define ERROR_BODY_LIMIT (16 * KIB)
 
 static bool take(struct exchange *exchange, const char *data, size_t length) {

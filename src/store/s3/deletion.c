@@ -52,7 +52,7 @@ static enum io_progress advance_together(struct s3_call *call, struct error *err
     if (call->exchange.state != EXCHANGE_ENDED || !exchange_arrived(&call->exchange, error) ||
         exchange_status(&call->exchange) != 200)
         return s3_call_advance(call, error);
-    backoff_end(&call->backoff, &call->bucket->pool, true);
+    backoff_end(&call->backoff, true);
     return s3_reply_check(call, error) ? IO_DONE : IO_FAILED;
 }
 

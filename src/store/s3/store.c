@@ -5,12 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct s3_store {
-    struct object_store store;
-    struct s3_bucket *bucket;
-    char *prefix;
-};
-
 struct s3_bucket *s3_open(const struct s3_options *options, struct error *error) {
     autobucket *bucket = allocate(sizeof *bucket);
     if (!pool_open(&bucket->pool, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,
@@ -30,20 +24,21 @@ void s3_close(struct s3_bucket **bucket) {
     pool_close(&(*bucket)->pool);
     s3_credentials_close(&(*bucket)->credentials);
     s3_address_free(&(*bucket)->address);
+    free((*bucket)->prefix);
     free(STEAL(*bucket));
 }
 
 static struct s3_bucket *bucket_of(struct object_store *store) {
-    return ((struct s3_store *)store)->bucket;
+    return (struct s3_bucket *)store;
 }
 
 static char *full_key(struct object_store *store, const char *key) {
-    return object_full_key(((struct s3_store *)store)->prefix, key);
+    return object_full_key(bucket_of(store)->prefix, key);
 }
 
 static bool list(struct object_store *store, const char *folder, object_visit *visit, void *context,
                  struct error *error) {
-    const char *root = ((struct s3_store *)store)->prefix;
+    const char *root = bucket_of(store)->prefix;
     autofree char *prefix = text_format("%s%s", root, folder);
     autolisting *listing = s3_listing_open(bucket_of(store), prefix, S3_LIST_ALL);
     for (const struct s3_object *listed; s3_listing_next(listing, &listed, error);) {
@@ -110,7 +105,7 @@ static bool remove_keys(struct object_store *store, const struct texts *keys, st
 static bool transfer(struct object_store *store, const struct transfer_kind *kind,
                      const struct object_batch *objects, struct error *error) {
     struct s3_run run = {{&bucket_of(store)->pool, kind, POOL_CONNECTIONS}, bucket_of(store)};
-    return batch_transfer_objects(&run.batch, objects, ((struct s3_store *)store)->prefix, error);
+    return batch_transfer_objects(&run.batch, objects, bucket_of(store)->prefix, error);
 }
 
 static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
@@ -135,9 +130,7 @@ static void observe(struct object_store *store, const struct store_observer *obs
 }
 
 static void close_store(struct object_store *store) {
-    s3_close(&((struct s3_store *)store)->bucket);
-    free(((struct s3_store *)store)->prefix);
-    free(store);
+    s3_close(&(struct s3_bucket *){bucket_of(store)});
 }
 
 struct object_store *s3_store_open(const struct s3_options *options, const char *prefix,
@@ -147,9 +140,9 @@ struct object_store *s3_store_open(const struct s3_options *options, const char 
     struct s3_bucket *bucket = s3_open(options, error);
     if (!bucket)
         return NULL;
-    struct s3_store *store = allocate(sizeof *store);
-    *store = (struct s3_store){{&operations}, bucket, s3_folder_prefix(prefix)};
-    return &store->store;
+    bucket->store.operations = &operations;
+    bucket->prefix = s3_folder_prefix(prefix);
+    return &bucket->store;
 }
 
 static bool next_listed(void *context, struct transfer *file, struct error *error) {

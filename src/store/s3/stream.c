@@ -47,7 +47,7 @@ static bool receive(struct exchange *exchange, const char *data, size_t length) 
         return store_fail(error, STORE_INVALID, "the store sent more than was asked for");
     if (!stream->write(stream->context, data, length, error))
         return store_classify(error, STORE_FILE_ERROR);
-    backoff_end(&stream->call.backoff, exchange->pool, true);
+    backoff_end(&stream->call.backoff, true);
     exchange->pool->moved += (int64_t)length;
     stream->position += (int64_t)length;
     for (size_t summed = 0; stream->sum.parts && summed < length;)

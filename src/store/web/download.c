@@ -148,14 +148,14 @@ static void release(struct transfer *transfer) {
 // After a try has ended. It may schedule another.
 static enum io_progress conclude_try(struct fetch *fetch, struct error *error) {
     if (check_reply(fetch, error) && check_hash(fetch, error) && temp_file_commit(&fetch->temp, 0, error)) {
-        backoff_end(&fetch->backoff, fetch->pool, true);
+        backoff_end(&fetch->backoff, true);
         return IO_DONE;
     }
     autofree char *shown = url_without_secrets(fetch->file.url);
     error_wrap(error, "cannot download %s", shown);
     if (fetch->length > fetch->furthest) {
         fetch->furthest = fetch->length;
-        backoff_end(&fetch->backoff, fetch->pool, false);
+        backoff_end(&fetch->backoff, false);
     }
     bool is_retried = backoff_schedule(&fetch->backoff, &fetch->exchange, fetch->pool, error);
     exchange_clear(&fetch->exchange);
@@ -166,8 +166,7 @@ static enum io_progress advance(struct transfer *transfer, struct error *error) 
     struct fetch *fetch = (struct fetch *)transfer;
     enum io_progress progress =
         fetch->exchange.state == EXCHANGE_ENDED ? conclude_try(fetch, error) : IO_WAITING;
-    if (progress == IO_WAITING && fetch->exchange.state == EXCHANGE_IDLE &&
-        backoff_is_due(&fetch->backoff, fetch->pool))
+    if (progress == IO_WAITING && fetch->exchange.state == EXCHANGE_IDLE && backoff_is_due(&fetch->backoff))
         start_try(fetch);
     return progress;
 }

@@ -40,13 +40,13 @@ bool web_ask(struct exchange *exchange, struct connection_pool *pool, const stru
         web_prepare(exchange, pool, request);
         exchange_start(exchange);
         if (exchange_finish(exchange, error) && web_succeeded(exchange, error)) {
-            backoff_end(&backoff, pool, true);
+            backoff_end(&backoff, true);
             return true;
         }
         error_wrap(error, "cannot read %s", shown);
         if (!backoff_schedule(&backoff, exchange, pool, error))
             return false;
-        while (!backoff_is_due(&backoff, pool))
+        while (!backoff_is_due(&backoff))
             if (!pool_run(pool, true, error))
                 return false;
     }

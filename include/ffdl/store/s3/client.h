@@ -8,6 +8,8 @@
 #define LABEL_METADATA "x-amz-meta-ffdl-label"
 
 struct s3_bucket {
+    struct object_store store;
+    char *prefix; // of that store; the functions here take whole keys
     struct s3_address address;
     struct s3_credentials credentials;
     struct connection_pool pool;

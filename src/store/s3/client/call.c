@@ -13,7 +13,7 @@ static enum io_progress retry_or_fail(struct s3_call *call, struct error *error)
     if (!backoff_schedule(&call->backoff, &call->exchange, &call->bucket->pool, error))
         return IO_FAILED;
     exchange_clear(&call->exchange);
-    backoff_is_due(&call->backoff, &call->bucket->pool);
+    backoff_is_due(&call->backoff);
     return IO_WAITING;
 }
 
@@ -22,7 +22,7 @@ enum io_progress s3_call_advance(struct s3_call *call, struct error *error) {
         return IO_WAITING;
     if (call->exchange.state == EXCHANGE_ENDED) {
         if (s3_reply_check(call, error)) {
-            backoff_end(&call->backoff, &call->bucket->pool, true);
+            backoff_end(&call->backoff, true);
             return IO_DONE;
         }
         if (call->corrections == CORRECTION_LIMIT || !s3_reply_corrects(call, error))
@@ -30,7 +30,7 @@ enum io_progress s3_call_advance(struct s3_call *call, struct error *error) {
         call->corrections++;
         exchange_clear(&call->exchange);
     }
-    if (!backoff_is_due(&call->backoff, &call->bucket->pool) || s3_request_start(call, error))
+    if (!backoff_is_due(&call->backoff) || s3_request_start(call, error))
         return IO_WAITING;
     return retry_or_fail(call, error);
 }
@@ -41,6 +41,5 @@ bool s3_call_finish(struct s3_call *call, struct error *error) {
 
 void s3_call_clear(struct s3_call *call) {
     exchange_clear(&call->exchange);
-    if (call->bucket)
-        backoff_end(&call->backoff, &call->bucket->pool, false);
+    backoff_end(&call->backoff, false);
 }

@@ -50,14 +50,14 @@ static enum io_progress explain_outcome(const struct s3_write *write, struct err
 
 static enum io_progress look(struct s3_write *write, struct error *error) {
     struct s3_call *call = &write->call;
-    if (!backoff_is_due(&call->backoff, &call->bucket->pool))
+    if (!backoff_is_due(&call->backoff))
         return IO_WAITING;
     enum io_progress progress =
         s3_condition_advance(&write->head, call->bucket, call->key, write->if_etag, error);
     if (progress == IO_WAITING)
         return progress;
     if (has_landed(write)) {
-        backoff_end(&call->backoff, &call->bucket->pool, true);
+        backoff_end(&call->backoff, true);
         write->etag = STEAL(write->head.found.etag);
         return IO_DONE;
     }

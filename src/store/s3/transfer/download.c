@@ -150,7 +150,7 @@ static bool advance_slot(struct download *download, struct range **slot, struct 
     while (*slot || (*slot = start_range(download))) {
         struct s3_call *call = &(*slot)->call;
         if ((*slot)->progressed && position_of(*slot) < (*slot)->end)
-            backoff_end(&call->backoff, &call->bucket->pool, true);
+            backoff_end(&call->backoff, true);
         (*slot)->progressed = false;
         enum io_progress progress = s3_call_advance(call, error);
         bool was_there = download->file.is_listed || download->has_claim;

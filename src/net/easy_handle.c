@@ -1,11 +1,11 @@
-#include "transfer.h"
+#include "easy_handle.h"
 
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define KEEPALIVE_IDLE_SECONDS 15L
-#define KEEPALIVE_INTERVAL_SECONDS 5L
+#define KEEPALIVE_IDLE_SECONDS 15
+#define KEEPALIVE_INTERVAL_SECONDS 5
 #define DEAD_PEER_TIMEOUT SECONDS(30)
 
 static void set_pem(CURL *easy, CURLoption option, const char *pem) {
@@ -14,7 +14,7 @@ static void set_pem(CURL *easy, CURLoption option, const char *pem) {
 }
 
 // libcurl checks the name in the URL, so the URL gets that name and the connection keeps its host.
-static void set_server_name(struct transfer_handle *handle, const char *url, const char *name) {
+static void set_server_name(struct easy_handle *handle, const char *url, const char *name) {
     CURLU *parts = curl_url();
     char *host = NULL;
     char *renamed = NULL;
@@ -32,7 +32,7 @@ static void set_server_name(struct transfer_handle *handle, const char *url, con
     curl_url_cleanup(parts);
 }
 
-static void set_tls(struct transfer_handle *handle, const char *url, const struct http_tls *tls) {
+static void set_tls(struct easy_handle *handle, const char *url, const struct http_tls *tls) {
     CURL *easy = handle->easy;
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     if (tls->ca_pem) {
@@ -53,11 +53,19 @@ static void set_tls(struct transfer_handle *handle, const char *url, const struc
         set_server_name(handle, url, tls->server_name);
 }
 
-// Keepalive probes only an idle connection; this also ends one whose data is never acknowledged.
-static int bound_silence(void *context, curl_socket_t socket, curlsocktype purpose) {
+// Keepalive probes only an idle connection; the last option also ends one whose data is never acknowledged.
+void socket_bound_silence(int socket) {
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT,
+               &(int){DEAD_PEER_TIMEOUT / SECONDS(KEEPALIVE_INTERVAL_SECONDS)}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){DEAD_PEER_TIMEOUT}, sizeof(int));
+}
+
+static int on_new_socket(void *context, curl_socket_t socket, curlsocktype purpose) {
     (void)context, (void)purpose;
-    unsigned timeout = DEAD_PEER_TIMEOUT;
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout, sizeof timeout);
+    socket_bound_silence(socket);
     return CURL_SOCKOPT_OK;
 }
 
@@ -79,17 +87,14 @@ static void set_connection(CURL *easy, const struct http_request *request) {
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, bound_silence);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->connect_timeout);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
     set_proxy(easy, request->url, request->proxy);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)(16 * KIB));
 }
 
-static void set_message(struct transfer_handle *handle, const struct http_request *request) {
+static void set_message(struct easy_handle *handle, const struct http_request *request) {
     const char *method = text_or(request->method, "GET");
     if (request->body || text_equal(method, "POST") || text_equal(method, "PUT")) {
         curl_easy_setopt(handle->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_length);
@@ -103,7 +108,7 @@ static void set_message(struct transfer_handle *handle, const struct http_reques
     curl_easy_setopt(handle->easy, CURLOPT_HTTPHEADER, handle->headers);
 }
 
-void transfer_handle_open(struct transfer_handle *handle, const struct http_request *request) {
+void easy_handle_open(struct easy_handle *handle, const struct http_request *request) {
     handle->easy = curl_easy_init();
     curl_easy_setopt(handle->easy, CURLOPT_ERRORBUFFER, handle->detail);
     curl_easy_setopt(handle->easy, CURLOPT_URL, request->url);
@@ -114,25 +119,25 @@ void transfer_handle_open(struct transfer_handle *handle, const struct http_requ
         set_tls(handle, request->url, request->tls);
 }
 
-void transfer_handle_close(struct transfer_handle *handle) {
+void easy_handle_close(struct easy_handle *handle) {
     curl_easy_cleanup(handle->easy);
     curl_slist_free_all(handle->headers);
     curl_slist_free_all(handle->connect_to);
 }
 
-int transfer_handle_status(const struct transfer_handle *handle) {
+int easy_handle_status(const struct easy_handle *handle) {
     long status = 0;
     curl_easy_getinfo(handle->easy, CURLINFO_RESPONSE_CODE, &status);
     return (int)status;
 }
 
-int64_t transfer_handle_retry_after(const struct transfer_handle *handle) {
+int64_t easy_handle_retry_after(const struct easy_handle *handle) {
     curl_off_t seconds = 0;
     curl_easy_getinfo(handle->easy, CURLINFO_RETRY_AFTER, &seconds);
     return seconds > 0 ? SECONDS(LESSER(seconds, INT32_MAX)) : 0;
 }
 
-const char *transfer_handle_failure(const struct transfer_handle *handle, CURLcode result) {
+const char *easy_handle_failure(const struct easy_handle *handle, CURLcode result) {
     long system_error = 0;
     curl_easy_getinfo(handle->easy, CURLINFO_OS_ERRNO, &system_error);
     switch (result) {
