@@ -262,8 +262,8 @@ test:
 
 # The operator's pods. With two or more, they prefer different nodes and get a PodDisruptionBudget.
 replicas: 1
-# The least severe lines that are logged: debug, info, warning or error. With debug, it logs each plan with its findings,
-# each new answer of a queue, and the result of each write.
+# The least severe lines that are logged: debug, info, warning or error.
+# debug shows each plan with its findings, each new answer of a queue, and the result of each write.
 logLevel: info
 # The port of /healthz, /readyz and /metrics.
 port: 8080

@@ -52,35 +52,21 @@ static const char *uid_of_job(const void *record) {
     return ((const struct job *)record)->meta.uid;
 }
 
-static void read_child(void *context, void *record, json_object *object) {
-    (void)context;
-    child_read(record, object);
-}
-
-static void clear_child(void *record) {
-    child_clear(record);
-}
+// Gives a type's functions the form that a cache takes.
+#define CACHED(type) \
+    static void read_##type(void *context, void *record, json_object *object) { \
+        (void)context; \
+        type##_read(record, object); \
+    } \
+    static void clear_##type(void *record) { \
+        type##_clear(record); \
+    }
+CACHED(child)
+CACHED(workload)
+CACHED(pod)
 
 static const char *job_of_child(const void *record) {
     return ((const struct child *)record)->job_uid;
-}
-
-static void read_workload(void *context, void *record, json_object *object) {
-    (void)context;
-    workload_read(record, object);
-}
-
-static void clear_workload(void *record) {
-    workload_clear(record);
-}
-
-static void read_pod(void *context, void *record, json_object *object) {
-    (void)context;
-    pod_read(record, object);
-}
-
-static void clear_pod(void *record) {
-    pod_clear(record);
 }
 
 static const char *job_of_pod(const void *record) {

@@ -566,7 +566,7 @@ static void every_history_keeps_the_promises(void **state) {
                    {"restarts", totals.restarts, 20},
                    {"disruptions", totals.disruptions, 200},
                    {"conflicts", totals.conflicts, 1000},
-                   {"actions on a stale job", totals.stale_actions, 100},
+                   {"actions on a stale job", totals.stale_actions, 50},
                    {"deletions", totals.deletions, 100},
                    {"actions on what those left", totals.orphan_actions, 20},
                    {"rejections", totals.rejections, 10},
