@@ -1,7 +1,6 @@
 // Reads and writes the record that commits generations.
 #include "keys.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct search {

@@ -109,8 +109,7 @@ static const char *find_confirmation(const struct parts *parts) {
     return is_cut ? parts->items->confirmed_by : is_marked ? CONFIRMED_BY_MARKER : NULL;
 }
 
-// What a lost pod had saved is not known, so without its part the others' count only if the job has
-// succeeded.
+// What a lost pod had saved is unknown, so without its part the others' count only if the job succeeded.
 static bool apply_endings(struct history *history, int64_t now, struct error *error) {
     struct commit *commit = &history->commit;
     autoparts parts = {0};

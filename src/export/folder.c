@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE (256 * KIB)

@@ -6,12 +6,10 @@
 
 struct checkpoints *checkpoints_open(const struct checkpoints_options *options); // does no I/O
 
-// Puts the generation that the order asks for in place. `keeps_modes`: the command can use files whatever
-// modes they get.
+// Restores the generation that the order asks for. `keeps_modes`: the command can use files of any mode.
 bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
                          const struct order *order, bool keeps_modes, struct error *error);
-// Goes on with an attempt that an earlier helper of this pod prepared. False if it left nothing to go on
-// with.
+// Goes on with an attempt that an earlier helper of this pod prepared. False if it left no state.
 bool checkpoints_resume(struct checkpoints *self, int64_t attempt);
 
 // ---- While the command runs
@@ -30,8 +28,7 @@ struct command_state {
 // call it during checkpoints_work.
 const struct cut_status *checkpoints_look(struct checkpoints *self, const struct checkpoints_host *host,
                                           const struct directive *given, const struct command_state *command);
-// Rank 0: takes in all pods' statuses, by rank. Each pod's directive is the coordinator's, with its own
-// epoch.
+// Rank 0: takes all pods' statuses, by rank. A pod's directive is the coordinator's, with its own epoch.
 const struct coordinator *checkpoints_lead(struct checkpoints *self, const struct cut_status *statuses,
                                            int64_t now);
 // Stores, commits or tidies. False if nothing was due.

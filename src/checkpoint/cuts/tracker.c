@@ -2,7 +2,6 @@
 // and each deletion with the last, which tells of any two on different pods whether the version came first.
 #include <ffdl/checkpoint/cuts.h>
 
-#include <stdlib.h>
 #include <string.h>
 
 static void note_deletion(struct tracker *tracker, const struct entry *gone, int32_t cut) {

@@ -117,8 +117,7 @@ void part_join_ending(struct part *joined, const struct part *part) {
     }
 }
 
-// Often rank 0 alone saves on SIGTERM. But with no such save, the evicted pod may have been about to write
-// its share.
+// Often rank 0 alone saves on SIGTERM. With no such save, the evicted pod may have had a share to write.
 bool part_is_cut_short(const struct part *joined) {
     return joined->was_killed || (joined->was_evicted && !joined->has_handled);
 }

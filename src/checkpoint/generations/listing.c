@@ -2,7 +2,6 @@
 #include <ffdl/checkpoint/generations/listing.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 static int weight_of(char letter) {
     return letter == '/' ? 1 : letter ? (unsigned char)letter + 1 : 0;
@@ -81,8 +80,7 @@ bool entry_is_log(const struct entry *entry) {
     return S_ISREG(entry->mode) && is_log_name(entry->path);
 }
 
-// FNV-1a, with a last mix so that sums of hashes do not cancel. Every look at a folder hashes each of its
-// files.
+// FNV-1a, with a last mix so that sums of hashes do not cancel. Every scan hashes each file.
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t length) {
     uint64_t hash = seed ^ 0xcbf29ce484222325;
     for (const unsigned char *at = bytes; length-- > 0; at++)

@@ -2,7 +2,6 @@
 #include <ffdl/checkpoint/generations/listing.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 struct merge {
     struct listing *files;

@@ -43,8 +43,7 @@ static void describe_start(struct checkpoints *self) {
     report->is_on_trial = commit_is_on_trial(commit);
 }
 
-// A pod that never told how it ended may only be cut off. It kills its command once it sees this attempt's
-// mark.
+// A pod that never told how it ended may only be cut off. It kills its command on seeing this attempt's mark.
 static bool await_predecessors(struct checkpoints *self, int64_t attempt, struct error *error) {
     struct part ending;
     bool have_all_ended;

@@ -8,8 +8,7 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
     struct coordinator *coordinator = &self->coordinator;
     if (!coordinator->pods) {
         const struct commit *commit = &self->history.commit;
-        // An attempt that went back may fail for the same reason, and the newer generation is then
-        // reinstated.
+        // An attempt that went back may fail for the same reason, which reinstates the newer generation.
         *coordinator = (struct coordinator){.pods = (size_t)self->news.pods,
                                             .is_on_trial = self->news.report.is_on_trial || commit->rejected,
                                             .patience = SYNCS_TO_WAIT * sync_interval(self->setup),

@@ -4,7 +4,6 @@
 #include <ffdl/export.h>
 #include <ffdl/store/s3.h>
 
-#include <fcntl.h>
 #include <string.h>
 
 #define ID_SUFFIX_DIGITS 10

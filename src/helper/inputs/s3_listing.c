@@ -1,6 +1,5 @@
 // Finds the listing that an S3 input is pinned to. The pin is too small to hold it, and has its digest.
-// The pod that lists first leaves the listing with the results. Where there are none, others work it out
-// again.
+// The pod that lists first leaves the listing with the results. Where there are none, others list again.
 #include "kinds.h"
 
 #include <ffdl/store/s3.h>

@@ -3,8 +3,6 @@
 
 #include <ffdl/helper/results.h>
 
-#include <string.h>
-
 #define TRIES_WHILE_CHANGING 3
 #define CLOCK_TICK 20 // two writes this close can leave a file with one time
 
@@ -62,8 +60,7 @@ static bool find_peers(struct round *round, struct error *error) {
 }
 
 // Of what the last scan found. The list goes ahead of its files, so that a later pod knows of every object
-// that this one may have made. Deletions come last, so that a file which was renamed is never in neither
-// place.
+// that this one may have made. Deletions come last, so that a renamed file always has one of its names.
 static bool send_changes(struct round *round, struct error *error) {
     bool has_rivals = round->storage->upload_state.has_peers || round->attempt > 1;
     if ((round->is_last && has_rivals && !find_overwritten(round, error)) ||

@@ -2,8 +2,6 @@
 // which cannot be read ends nothing.
 #include "steps.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 

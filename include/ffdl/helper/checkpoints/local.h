@@ -101,6 +101,5 @@ bool ask_agent(const struct checkpoints *self, enum file_operation operation, in
                struct error *error);
 void note_head(struct checkpoints *self); // for the report
 void warn_of_fresh_start(const struct checkpoints *self);
-// A pod that saves nothing tears no save by dying of a stop. On shared folders, only the primary is known to
-// save.
+// A pod that saves nothing tears no save by dying of a stop. Of sharers, only the primary is known to save.
 struct part excuse_stop(const struct checkpoints *self, struct part ending);

@@ -1,5 +1,4 @@
-// The thread that looks after the checkpoints while the command runs, so that they never wait behind other
-// files.
+// The thread that stores checkpoints while the command runs, so that they never wait behind other files.
 #pragma once
 
 #include <ffdl/helper/metrics.h>

@@ -217,8 +217,7 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
            error_wrap(error, "generation %" PRId64, commit->restored);
 }
 
-// Learners of a release without generations leave no commit, and their checkpoints are in the workspace
-// alone.
+// Learners of a release without generations leave no commit, and only the workspace has their checkpoints.
 bool store_workspace(struct checkpoints *self, struct error *error) {
     struct history *history = &self->history;
     self->is_primary = true;

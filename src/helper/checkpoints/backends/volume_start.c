@@ -5,8 +5,7 @@
 
 #include <inttypes.h>
 
-// A file that the head only links to may have been written over. Then what was left is the best that there
-// is.
+// A file that the head only links to may have been written over. Then what was left is the best.
 static bool bring_back_head(struct checkpoints *self, struct error *error) {
     struct commit *commit = &self->history.commit;
     int64_t head = head_snapshot(self), aside = commit->set_aside;
@@ -132,8 +131,7 @@ bool prepare_volume(struct checkpoints *self, const struct order *order, struct 
     }
     warn(self, REASON_CHECKPOINT_BEHIND,
          "No save can be kept safe from a crash in the next: %s. Let the helper's user write there, or set "
-         "runAsUser "
-         "in podTemplate.",
+         "runAsUser in podTemplate.",
          cause.message);
     self->is_primary = false;
     self->share = self->sharers;

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define PAUSE_STEP 50
@@ -81,8 +80,7 @@ void note_head(struct checkpoints *self) {
     if (history->conflict)
         warn(self, REASON_RESULTS_CONFLICT,
              "Pods saved different bytes as %.300s. Each gets its own back, and the lowest rank's has that "
-             "name in "
-             "the store. Let one rank write it, or put the rank in its name.",
+             "name in the store. Let one rank write it, or put the rank in its name.",
              history->conflict);
     if (history->unpublished)
         warn(self, REASON_RESULTS_INCOMPLETE,

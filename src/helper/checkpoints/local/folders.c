@@ -79,8 +79,7 @@ static bool is_in_a_root(const struct folders *folders, const char *path) {
     return false;
 }
 
-// The scratch folder goes with the pod, so a link into it stands for what it leads to. It is scanned as a
-// root.
+// The scratch folder goes with the pod, so a link into it stands for what it leads to. It becomes a root.
 static bool adopt_link(struct folders *folders, const char *name, const char *link) {
     autofree char *clean = path_join(link, NULL);
     const char *scratch = path_is_within(clean, folders->job_dir) ? folders->job_dir : JOB_DIR;

@@ -118,8 +118,7 @@ bool hold_files(struct checkpoints *self, struct error *error) {
     rlim_t wanted = SPARE_DESCRIPTORS;
     FOR_EACH (entry, hold->changes)
         wanted += needs_upload(entry);
-    // Those for which there is no descriptor are the first to be uploaded, so they are at risk the least
-    // long.
+    // Those that get no descriptor are uploaded first, so they are at risk for the shortest time.
     FOR_EACH (entry, hold->changes) {
         int *file = LIST_APPEND(hold->descriptors);
         *file = -1;

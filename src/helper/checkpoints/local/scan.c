@@ -2,7 +2,6 @@
 #include <ffdl/helper/checkpoints/local/files.h>
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SPELLS_OF_TRAINING 3 // writes that go on for so long are saves, however small

@@ -1,5 +1,4 @@
-// Format version 1 has no generations, but plain names and, for `Latest`, a list from each pod of each
-// attempt.
+// Format version 1 has no generations, but plain names and, for `Latest`, a list by pod and attempt.
 #include "seed.h"
 
 #include <stdlib.h>

@@ -6,7 +6,6 @@
 // aborted. That takes no conditional writes.
 #include <ffdl/helper/results/bucket.h>
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 

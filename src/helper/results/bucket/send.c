@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define FILES_AT_ONCE 500
 #define KEPT_STAGED_LIMIT 1000
@@ -104,8 +103,7 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
     return true;
 }
 
-// The upload index keeps the version that the scan saw, so a file that has changed since is sent again next
-// time.
+// The index keeps the version that the scan saw, so a file that has changed since is sent again next time.
 static bool on_staged(void *context, size_t tag, const struct object *object, struct error *error) {
     struct sending *sending = context;
     struct staged *file = &sending->files.items[tag];

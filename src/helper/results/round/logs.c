@@ -2,7 +2,6 @@
 // No folder is made for one: a script may take a folder as a sign that its download or clone is done.
 #include <ffdl/helper/results/round/scratch.h>
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
 

@@ -2,7 +2,6 @@
 #include <ffdl/helper/results/round.h>
 #include <ffdl/protocol/files.h>
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

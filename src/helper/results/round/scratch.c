@@ -3,7 +3,6 @@
 #include <ffdl/helper/results/round/scratch.h>
 #include <ffdl/protocol/agent.h>
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

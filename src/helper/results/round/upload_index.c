@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define HEADER_SIZE ((int64_t)sizeof RESULT_LIST_HEADER - 1)

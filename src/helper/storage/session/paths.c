@@ -1,7 +1,6 @@
 #include <ffdl/helper/storage/session/paths.h>
 #include <ffdl/protocol/files.h>
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/xattr.h>
 #include <unistd.h>

@@ -10,6 +10,5 @@ bool saved_state_inherit(struct checkpoints *self, struct part *ending, bool *ha
 void saved_state_forget(struct checkpoints *self); // that attempt, but not what the folders hold
 bool ending_save(struct checkpoints *self, const struct part *ending, struct error *error);
 bool have_sharers_ended(const struct checkpoints *self, struct part *joined);
-// How the sharers ended, as if they were one pod. One that has not told counts as killed. Returns whether all
-// have.
+// How the sharers ended, as if they were one pod. One that has not told counts as killed. True if all have.
 bool endings_join(int results, const char *roster, int64_t sharers, int64_t deciders, struct part *joined);

@@ -1,5 +1,4 @@
-// A table of paths that holds only their fingerprints: 16 bytes a slot, where uthash would take over 100 a
-// file.
+// A table of paths that holds only their fingerprints: 16 bytes a slot, where uthash would take over 100.
 #pragma once
 
 #include <ffdl/base.h>
