@@ -185,6 +185,14 @@ def test_a_starting_job_does_not_load_its_workspace_again(upgrade):
     assert upgrade.keeps_its_pods(job)
 
 
+def test_pods_that_were_made_for_an_earlier_spec_are_replaced(upgrade):
+    [job] = upgrade.restore("starting")
+    for edit in ({"suspend": True}, {"script": "echo edited"}, {"suspend": False}):
+        job.edit(**edit)
+    upgrade.start()
+    wait_for("its StatefulSet to go", lambda: not upgrade.keeps_its_pods(job))
+
+
 def test_a_learner_that_had_finished_is_not_run_again_though_its_pod_is_gone(upgrade):
     [job] = upgrade.restore("running")
     unfinished, _ = upgrade.helpers_of(job)
