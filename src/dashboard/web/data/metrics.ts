@@ -65,7 +65,8 @@ async function load(job: Job, learner: Learner, entry: Entry): Promise<void> {
   Object.assign(entry, { state: stateOf(job), askedAt: Date.now(), isLoading: true });
   fetchCount++;
   try {
-    const { output, notes } = await subprocessOutput("metrics", { namespace: job.namespace, name: job.name, ...learner });
+    const target = { namespace: job.namespace, name: job.name, ...learner };
+    const { output, notes } = await subprocessOutput("metrics", target);
     const { series, complete }: { series: Series[]; complete: boolean } = JSON.parse(output);
     Object.assign(entry, {
       series,
