@@ -27,7 +27,7 @@ struct download {
     json_object *seen;   // if set: path to time, so that of several nodes' files the newest stays
     int root;            // -1 until the first file
     struct archive *tar;
-    struct temp_file draft;
+    struct temp_file temp;
     int64_t modified;
     int64_t size;
     int64_t awaited; // of that size

@@ -46,7 +46,7 @@ static bool on_skip(void *context, const char *path, const char *cause, struct e
     struct download *download = context;
     if (download->tar && download->awaited > 0)
         return error_set(error, "cannot read all of %s: %s", path, cause);
-    temp_file_discard(&download->draft);
+    temp_file_discard(&download->temp);
     if (text_equal(cause, EXPORT_ABSENT)) {
         texts_append(&download->absent, path);
         return true;
@@ -125,7 +125,7 @@ static bool on_begin(void *context, const struct export_file *sent, struct error
         return begin_folder(download, file, error);
     if (file->link)
         return tree_link(download->root, file->path, file->link, error);
-    return temp_file_open(&download->draft, download->root, file->path, file->mode ? file->mode & 0777 : 0666,
+    return temp_file_open(&download->temp, download->root, file->path, file->mode ? file->mode & 0777 : 0666,
                           error);
 }
 
@@ -140,8 +140,8 @@ static bool on_data(void *context, const void *data, size_t length, struct error
     if (download->tar)
         return archive_write_data(download->tar, data, length) == (ssize_t)length ||
                fail_tar(download, error);
-    return file_write_all(download->draft.descriptor, data, length) ||
-           error_from_errno(error, "cannot write %s/%s", download->name, download->draft.path);
+    return file_write_all(download->temp.descriptor, data, length) ||
+           error_from_errno(error, "cannot write %s/%s", download->name, download->temp.path);
 }
 
 static bool on_end(void *context, struct error *error) {
@@ -152,7 +152,7 @@ static bool on_end(void *context, struct error *error) {
         return error_set(error, "a file is shorter than was announced");
     download->files++;
     download->bytes += download->size;
-    return !download->draft.path || temp_file_commit(&download->draft, download->modified, error);
+    return !download->temp.path || temp_file_commit(&download->temp, download->modified, error);
 }
 
 struct export_sink download_sink(struct download *download) {
@@ -181,7 +181,7 @@ bool download_finish(struct download *download, struct error *error) {
 
 void download_clear(struct download *download) {
     progress_bar_erase(&download->bar);
-    temp_file_discard(&download->draft);
+    temp_file_discard(&download->temp);
     close_descriptor(&download->root);
     if (download->tar) {
         archive_write_fail(download->tar); // a stream that was cut must not look whole
