@@ -101,8 +101,9 @@ static void send_one(struct tracked_job *tracked, const struct job *job, struct 
 
 void carry_out(struct tracked_job *tracked, const struct job *job, const struct effects *effects) {
     FOR_EACH (warning, effects->warnings)
-        send_event(tracked, job, true, warning->reason, warning->message);
-    if (effects->announces)
+        if (job)
+            send_event(tracked, job, true, warning->reason, warning->message);
+    if (job && effects->announces)
         announce(tracked, job, effects->is_warning);
     long_polls_follow(&tracked->polls, &effects->calls, &tracked->scope->controller->sync, tracked);
     if (effects->writes_status)

@@ -56,7 +56,7 @@ struct tracked_job *track_job(struct scope *scope, const char *namespace, const 
 void wake_job(struct scope *scope, const char *namespace, const char *uid);
 void wake_dependents(struct scope *scope, const char *namespace, const char *name);
 const struct job *cached_job(const struct tracked_job *tracked); // NULL if it is gone
-void tracked_job_run(void *tracked);
+void tracked_job_run(void *context);
 void tracked_job_free(struct tracked_job *tracked);
 
 // ---- effects.c
@@ -68,8 +68,8 @@ void send_event(struct tracked_job *tracked, const struct job *job, bool is_warn
 
 // ---- admission.c
 
-void admission_run(void *controller);
-void admission_reconsider(void *controller); // every queue
+void admission_run(void *context);        // both take the controller
+void admission_reconsider(void *context); // every queue
 void admission_note_change(struct tracked_job *tracked);
 void admission_forget(struct tracked_job *tracked);
 void admission_observe(const struct tracked_job *tracked, const struct job *job, struct observed *observed);

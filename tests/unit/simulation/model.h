@@ -289,8 +289,8 @@ void model_check_status(struct model *model, const struct job_status *next); // 
 const char *model_warning(const struct model *model, const char *reason);    // its message, or ""
 
 // job.c
-// Call it before a change of `job` that the operator's cache is to show only later.
-void model_change_job(struct model *model, struct job_status *taken_or_null);
+// Call it before a change of `job` that the operator's cache is to show only later. It takes the status.
+void model_change_job(struct model *model, struct job_status *status_or_null);
 void model_refresh_job(struct model *model, size_t events);    // at most that many
 const struct job *model_cached_job(const struct model *model); // NULL once the cache shows it gone
 void model_delete_job(struct model *model, enum propagation propagation);

@@ -48,9 +48,9 @@ struct call_changes {
     LIST_OF(void *) forgotten;           // the transports of callees that are gone
 };
 
-void calls_direct(struct calls **calls, const struct call_plan *plan, struct call_changes *changes);
+void calls_direct(struct calls **slot, const struct call_plan *plan, struct call_changes *changes);
 // Sets the `sync` of each observed pod, adds the departures, and forgets every other callee.
-void calls_observe(struct calls **calls, const struct job *job_or_null, struct observed *observed,
+void calls_observe(struct calls **slot, const struct job *job_or_null, struct observed *observed,
                    struct call_changes *changes);
 void call_changes_clear(struct call_changes *changes);
 
@@ -64,7 +64,8 @@ struct call_outcome {
 // Its texts are borrowed.
 struct sync_call callee_begin_call(struct callee *callee, int64_t progress_delay, int64_t now);
 int callee_port(const struct callee *callee, int usual);
-struct call_outcome callee_take_report(struct callee *callee, struct report *taken, int64_t now);
+struct call_outcome callee_take_report(struct callee *callee, struct report *report,
+                                       int64_t now); // and empties it
 struct call_outcome callee_take_failure(struct callee *callee, const char *failure);
 // The helper took the call for a repeat, since it has accepted that sequence.
 struct call_outcome callee_take_repeat(struct callee *callee, int64_t accepted);

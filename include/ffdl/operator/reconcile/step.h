@@ -98,12 +98,12 @@ struct snapshot {
 void snapshot_clear(
     struct snapshot *snapshot); // frees the cycle and the lists of `observed`, but for its nodes
 
-// ---- The events. Each takes empty effects. The caches take a successful reply before the step does.
+// ---- The events. Each takes empty effects. The caches take a successful reply first, and give the job.
 
 void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, struct effects *effects);
-void reconcile_status_reply(struct reconciler *reconciler, const struct job *cached_job_or_null,
+void reconcile_status_reply(struct reconciler *reconciler, const struct job *job_or_null,
                             const struct kube_reply *reply, int64_t now, struct effects *effects);
-void reconcile_reply(struct reconciler *reconciler, const struct job *cached_job_or_null,
-                     struct request *request, const struct kube_reply *reply, struct effects *effects);
+void reconcile_reply(struct reconciler *reconciler, const struct job *job_or_null, struct request *request,
+                     const struct kube_reply *reply, struct effects *effects);
 void reconcile_pod_change(struct reconciler *reconciler, const struct pod *pod, int64_t now);
 void reconcile_forget(struct reconciler *reconciler, struct effects *effects); // no reply may follow
