@@ -156,12 +156,14 @@ def test_a_running_job_counts_in_the_queue_that_admitted_it_though_the_default_h
     complete(queued, [upgrade.run_pod(queued)])
 
 
-def test_an_admitted_job_starts_on_the_pod_that_it_has(upgrade):
-    admitted, queued = upgrade.restore("admitted")
+def test_an_admitted_job_starts_on_the_pod_that_it_has_though_its_queue_has_been_closed(upgrade):
+    admitted, queued = upgrade.restore("admitted", queues={"one": {"jobs": 0}})
     upgrade.start()
-    stays_queued_behind(upgrade, admitted, queued)
-    complete(admitted, [upgrade.run_pod(admitted)])
-    child_of(queued, "StatefulSet")
+    helper = upgrade.run_pod(admitted)
+    admitted.wait_for("Running", timeout=30)
+    assert upgrade.keeps_its_pods(admitted)
+    complete(admitted, [helper])
+    assert not queued.leftovers()
 
 
 def test_an_admitted_job_that_has_grown_meanwhile_queues_again(upgrade):
