@@ -11,7 +11,8 @@ enum admission_state { ADMISSION_WAITING, ADMISSION_GRANTED, ADMISSION_BACKING_O
 enum admission_state admission_state(const struct admission *admission);
 void admission_grant(struct admission *admission, const struct config *config, const struct job *job,
                      const struct observed *observed, int64_t now);
-void admission_note_start(struct admission *admission); // of an attempt
+void admission_note_start(struct admission *admission);                   // of an attempt
+void admission_note_idleness(struct admission *admission, int64_t since); // 0: its pods are not idle
 void admission_back_off(struct admission *admission, int64_t retry_time, bool is_partly_placed);
 void admission_retry(struct admission *admission);
 void admission_reset(struct admission *admission); // so that startDeadlineSeconds counts anew

@@ -24,6 +24,10 @@ void admission_note_start(struct admission *admission) {
     admission->placement_failures = admission->idle_time = 0;
 }
 
+void admission_note_idleness(struct admission *admission, int64_t since) {
+    admission->idle_time = since;
+}
+
 // The placement stays, for a store pod must go where the workspace is.
 static void release(struct admission *admission) {
     admission->is_granted = false;

@@ -119,16 +119,16 @@ static bool waits_for_a_node(const struct finding *obstacle) {
 // A cause is out of sight while each new try runs, so the clock stops only after a calm spell.
 static void time_idleness(struct planner *planner, const struct finding *obstacle) {
     const struct job_status *shown = &planner->job->status;
-    int64_t *since = &planner->controller->admission.idle_time;
+    struct admission *admission = &planner->controller->admission;
     bool shows_the_same = text_equal(shown->reason, planner->status->reason);
     bool is_over = obstacle->kind
                        ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
-                       : *since && shows_the_same &&
+                       : admission->idle_time && shows_the_same &&
                              is_due(planner->view, shown->controller.reason_time + LONGEST_BACKOFF);
     if (is_over || makes_headway(planner))
-        *since = 0;
-    else if (!*since && obstacle->kind && holds_a_node(planner))
-        *since = planner->now;
+        admission_note_idleness(admission, 0);
+    else if (!admission->idle_time && obstacle->kind && holds_a_node(planner))
+        admission_note_idleness(admission, planner->now);
 }
 
 // Pods that wait for a peer's node are kept for their data, and that wait counts toward no later obstacle.
