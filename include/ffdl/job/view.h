@@ -54,10 +54,13 @@ int64_t ordinal_in(const struct group *group, const char *pod_name); // negative
 void members_add(struct members *members, const struct view *view, const struct group *group);
 void members_free(struct members *members);
 #define automembers CLEANUP(members_free) struct members
-bool members_have_finished(const struct view *view); // those who decide
-bool member_is_current(const struct member *member); // its pod is of its set, and is staying
+bool members_have_finished(const struct view *view);  // those who decide
+bool member_is_current(const struct member *member);  // its pod is of its set, and is staying
+bool member_helper_runs(const struct member *member); // in a pod that is current
 bool member_is_training(const struct view *view, const struct member *member); // for all that is known
 bool pod_is_gone(const struct pod *pod);
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync);
+const struct report *bound_report(const struct view *view,
+                                  const struct member *member); // the same, if it is bound
 bool ended_well(const struct report *report);
 bool moves_files(const struct view *view, const struct sync_state *sync);

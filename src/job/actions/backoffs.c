@@ -12,19 +12,13 @@ static void replace_after(struct planner *planner, const struct pod *pod, int64_
         act(planner, DELETE_POD, NULL, &pod->meta);
 }
 
-static bool has_pods(const struct planner *planner, const struct child *set) {
-    FOR_EACH (seen, planner->observed->pods)
-        if (text_equal(seen->pod->set_uid, set->meta.uid))
-            return true;
-    return false;
-}
-
 // A set's controller records 25 Events about it, and then one every five minutes. Nudges use those up, so
 // only a new set would tell of the refusal behind this one. Quota is checked last, so it hides none.
 static void wake_set(struct planner *planner, const struct finding *refusal) {
     const struct child *set = refusal->member->set;
     bool is_of_quota = refusal->kind == FOUND_QUOTA_FULL || refusal->kind == FOUND_QUOTA_UNMET;
-    if (!is_of_quota && !has_pods(planner, set) &&
+    bool has_pods = LIST_ANY(seen, planner->observed->pods, text_equal(seen->pod->set_uid, set->meta.uid));
+    if (!is_of_quota && !has_pods &&
         is_due(planner->view, set->meta.created + planner->config->timeouts.refusal_retry))
         remove_set(planner, set, true);
     else if (is_due(planner->view, set->nudged + NUDGE_INTERVAL))

@@ -23,13 +23,6 @@ void remove_child(struct planner *planner, enum action_kind kind, const struct c
         act(planner, kind, NULL, &child->meta);
 }
 
-static bool has_owner(const struct planner *planner, const struct pod *pod) {
-    FOR_EACH (set, planner->observed->sets)
-        if (text_equal((*set)->meta.uid, pod->set_uid))
-            return true;
-    return false;
-}
-
 // A set that is deleted and made again while the garbage collector's watch is down looks to the collector
 // like one that was changed, so the first set's revision and pods stay. A set that lives makes its revision
 // anew.
@@ -45,7 +38,8 @@ void remove_set(struct planner *planner, const struct child *set, bool may_retur
 
 // A pod that the garbage collector missed, or that someone orphaned, would keep its name and GPUs for ever.
 void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since) {
-    if (pod->meta.deletion_time || has_owner(planner, pod) ||
+    bool has_owner = LIST_ANY(set, planner->observed->sets, text_equal((*set)->meta.uid, pod->set_uid));
+    if (pod->meta.deletion_time || has_owner ||
         (pod->set_uid && !is_due(planner->view, unwanted_since + planner->config->timeouts.abandoned_pod)))
         return;
     act(planner, DELETE_POD, NULL, &pod->meta);
@@ -69,21 +63,18 @@ void keep_set(struct planner *planner, const struct group *group) {
 }
 
 // True once the pods of all other groups are gone.
-static bool remove_others(struct planner *planner, const struct group *kept, size_t count) {
+static bool remove_others(struct planner *planner, const struct group *groups, size_t count) {
+    LIST_OF(const struct group) kept = {groups, count};
     const struct job_status *shown = &planner->job->status;
     bool are_gone = true;
     FOR_EACH (set, planner->observed->sets) {
-        bool is_kept = false;
-        for (size_t i = 0; i < count; i++)
-            is_kept |= text_equal((*set)->meta.name, kept[i].name);
+        bool is_kept = LIST_ANY(group, kept, text_equal((*set)->meta.name, group->name));
         if (!is_kept)
             remove_set(planner, *set, count == 0 && !planner->controller->outcome);
         are_gone &= is_kept;
     }
     FOR_EACH (seen, planner->observed->pods) {
-        bool is_kept = false;
-        for (size_t i = 0; i < count; i++)
-            is_kept |= ordinal_in(&kept[i], seen->pod->meta.name) >= 0;
+        bool is_kept = LIST_ANY(group, kept, ordinal_in(group, seen->pod->meta.name) >= 0);
         if (!is_kept)
             remove_if_abandoned(planner, seen->pod,
                                 GREATER(shown->completion_time, shown->controller.phase_time));

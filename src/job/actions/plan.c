@@ -19,10 +19,7 @@ void act(struct planner *planner, enum action_kind kind, const struct group *gro
 }
 
 bool plan_has_action(const struct plan *plan, enum action_kind kind) {
-    FOR_EACH (action, plan->actions)
-        if (action->kind == kind)
-            return true;
-    return false;
+    return LIST_ANY(action, plan->actions, action->kind == kind);
 }
 
 json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod) {

@@ -87,9 +87,7 @@ static void update_workload(struct planner *planner, json_object *patch) {
 
 // A pod that is still loading its data is ready: Kueue asks whether the pods found a place and started.
 static void report_readiness(struct planner *planner, const struct workload *workload) {
-    bool are_ready = true;
-    FOR_EACH (member, planner->members)
-        are_ready &= member->has_finished || (member_is_current(member) && member->pod->helper_is_running);
+    bool are_ready = LIST_ALL(member, planner->members, member->has_finished || member_helper_runs(member));
     const char *old = workload->pods_ready;
     bool were_ready = text_equal(old, "Started") || text_equal(old, "Recovered");
     // Kueue takes no condition for WaitForStart, which saves a write.

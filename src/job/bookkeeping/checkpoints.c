@@ -23,8 +23,7 @@ static void replace_head(struct planner *planner) {
 // The head falls back when a kill turns out to have cut its save short.
 void note_last_head(struct planner *planner) {
     FOR_EACH (member, planner->members) {
-        const struct report *report =
-            member->is_bound ? report_on_attempt(planner->view, member->sync) : NULL;
+        const struct report *report = bound_report(planner->view, member);
         if (!report || !report->stored || !report->checkpoint.has_restored)
             return;
     }

@@ -28,10 +28,7 @@ void show_finding(struct planner *planner, const char *phase, const struct findi
 
 static void set_condition(struct planner *planner, const char *type, bool holds, const char *reason,
                           const char *message) {
-    struct condition *condition = NULL;
-    FOR_EACH (each, planner->status->conditions)
-        if (text_equal(each->type, type))
-            condition = each;
+    struct condition *condition = LIST_FIND(each, planner->status->conditions, text_equal(each->type, type));
     const char *status = holds ? "True" : "False";
     if (condition ? text_equal(condition->status, status) : !holds)
         return;
@@ -65,7 +62,7 @@ static void count_learners(struct planner *planner) {
         if (member->group == learners)
             up += status->completion_time ? is_in(status, PHASE_COMPLETED) || member->has_finished
                   : runs                  ? member->is_bound || member->has_finished
-                                          : member_is_current(member) && member->pod->helper_is_running;
+                                          : member_helper_runs(member);
     char text[48];
     snprintf(text, sizeof text, "%" PRId64 "/%" PRId64, up, learners->replicas);
     text_replace(&planner->status->learners, text);
@@ -92,7 +89,7 @@ static int64_t first_unwritten_finish(const struct planner *planner) {
 static int64_t start_patience(const struct planner *planner) {
     int64_t first = INT64_MAX;
     FOR_EACH (member, planner->members)
-        if (member_is_current(member) && member->pod->helper_is_running)
+        if (member_helper_runs(member))
             first = LESSER(first, member->pod->helper_start_time);
     // A node whose clock is ahead must not hold the count back.
     return text_equal(planner->controller->stage, STAGE_STARTING) && first <= planner->now

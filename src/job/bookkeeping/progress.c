@@ -63,8 +63,7 @@ void note_progress(struct planner *planner) {
     bool has_steps = false;
     autojson *metrics = NULL;
     FOR_EACH (member, planner->members) {
-        const struct report *report =
-            member->is_bound ? report_on_attempt(planner->view, member->sync) : NULL;
+        const struct report *report = bound_report(planner->view, member);
         if (!report)
             continue;
         if (report->checkpoint_time)
@@ -111,8 +110,8 @@ bool show_transfers(struct planner *planner, const struct members *members, cons
 static bool is_finished(const struct planner *planner, const struct member *member) {
     if (member->sync->has_report && member->sync->report.receipt == planner->status->attempt)
         return true;
-    const struct report *report = report_on_attempt(planner->view, member->sync);
-    return member->is_bound && ended_well(report) && report->stored;
+    const struct report *report = bound_report(planner->view, member);
+    return ended_well(report) && report->stored;
 }
 
 void note_finished(struct planner *planner) {

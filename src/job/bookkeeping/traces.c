@@ -31,8 +31,7 @@ void note_log_tails(struct planner *planner) {
     struct job_status *status = planner->status;
     __typeof__(status->log_tails) tails = {0};
     FOR_EACH (member, planner->members) {
-        const struct report *report =
-            member->is_bound ? report_on_attempt(planner->view, member->sync) : NULL;
+        const struct report *report = bound_report(planner->view, member);
         bool is_among_first = member->group == planner->job->groups.items &&
                               member - planner->members.items < LEARNERS_WITH_TAILS;
         if (report && !text_is_empty(report->ending.log_tail) &&

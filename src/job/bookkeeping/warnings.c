@@ -11,10 +11,7 @@ static void summarize(struct job_status *status) {
 }
 
 static struct warning_source *source_of(const struct planner *planner, const char *reason) {
-    FOR_EACH (source, planner->controller->warning_sources)
-        if (text_equal(source->reason, reason))
-            return source;
-    return NULL;
+    return LIST_FIND(source, planner->controller->warning_sources, text_equal(source->reason, reason));
 }
 
 void warn(struct planner *planner, const char *reason, const char *format, ...) {
@@ -55,11 +52,9 @@ static void take_from(struct planner *planner, const struct observed_pod *seen) 
 }
 
 static bool has_caught_up(const struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (!member->sync->has_report ||
-            warnings_find(&member->sync->report.warnings, REASON_CHECKPOINT_BEHIND))
-            return false;
-    return true;
+    return LIST_ALL(member, planner->members,
+                    member->sync->has_report &&
+                        !warnings_find(&member->sync->report.warnings, REASON_CHECKPOINT_BEHIND));
 }
 
 static void note_exposure(struct planner *planner) {

@@ -376,19 +376,10 @@ void config_clear(struct config *config) {
 }
 
 const struct queue_config *config_queue(const struct config *config, const char *name) {
-    FOR_EACH (queue, config->queues)
-        if (text_equal(queue->name, name))
-            return queue;
-    return NULL;
+    return LIST_FIND(queue, config->queues, text_equal(queue->name, name));
 }
 
 const struct framework *config_framework(const struct config *config, const char *name) {
-    const struct framework *in_other_case = NULL;
-    FOR_EACH (framework, config->frameworks) {
-        if (text_equal(framework->name, name))
-            return framework;
-        if (name && !in_other_case && strcasecmp(framework->name, name) == 0)
-            in_other_case = framework;
-    }
-    return in_other_case;
+    const struct framework *exact = LIST_FIND(each, config->frameworks, text_equal(each->name, name));
+    return exact || !name ? exact : LIST_FIND(each, config->frameworks, strcasecmp(each->name, name) == 0);
 }

@@ -67,10 +67,7 @@ struct finding diagnose_eviction(const struct view *view) {
 }
 
 bool has_pods_or_sets(const struct observed *observed) {
-    FOR_EACH (seen, observed->pods)
-        if (!pod_is_gone(seen->pod))
-            return true;
-    return observed->sets.count > 0;
+    return observed->sets.count > 0 || LIST_ANY(seen, observed->pods, !pod_is_gone(seen->pod));
 }
 
 // Its pod sets, queue and class are not edited: a new Workload takes its place.
@@ -82,13 +79,9 @@ bool workload_is_outdated(const struct view *view, const struct workload *worklo
 }
 
 static struct finding diagnose_flavors(const struct observed *observed) {
-    FOR_EACH (name, observed->workload->flavors) {
-        bool exists = false;
-        FOR_EACH (flavor, observed->flavors)
-            exists |= text_equal(flavor->name, *name);
-        if (!exists)
+    FOR_EACH (name, observed->workload->flavors)
+        if (!LIST_ANY(flavor, observed->flavors, text_equal(flavor->name, *name)))
             return (struct finding){FOUND_FLAVOR_MISSING, .name = *name};
-    }
     return NOTHING_FOUND;
 }
 

@@ -11,18 +11,13 @@ static struct finding diagnose_uploads(const struct view *view) {
 }
 
 static bool awaits_a_silent_helper(const struct view *view) {
-    FOR_EACH (member, view->members)
-        if (member->is_bound && !member->has_finished && member->sync->failing_since &&
-            is_due(view, member->sync->failing_since + view->config->timeouts.helper_silence))
-            return true;
-    return false;
+    return LIST_ANY(member, view->members,
+                    member->is_bound && !member->has_finished && member->sync->failing_since &&
+                        is_due(view, member->sync->failing_since + view->config->timeouts.helper_silence));
 }
 
 bool anyone_decisive_trains(const struct view *view) {
-    FOR_EACH (member, view->members)
-        if (member->decides && member_is_training(view, member))
-            return true;
-    return false;
+    return LIST_ANY(member, view->members, member->decides && member_is_training(view, member));
 }
 
 static struct finding diagnose_deadline(const struct view *view) {
@@ -35,9 +30,8 @@ static struct finding diagnose_deadline(const struct view *view) {
 static struct finding diagnose_pause(const struct view *view) {
     if (view->job->suspend)
         return (struct finding){FOUND_SUSPENSION};
-    FOR_EACH (set, view->observed->sets)
-        if (set_is_outdated(view, *set))
-            return (struct finding){FOUND_SPEC_CHANGE};
+    if (LIST_ANY(set, view->observed->sets, set_is_outdated(view, *set)))
+        return (struct finding){FOUND_SPEC_CHANGE};
     return NOTHING_FOUND;
 }
 

@@ -98,7 +98,7 @@ static struct finding await_kubelet(const struct view *view, const struct member
 }
 
 struct finding diagnose_ending(const struct view *view, const struct member *member) {
-    const struct report *report = member->is_bound ? report_on_attempt(view, member->sync) : NULL;
+    const struct report *report = bound_report(view, member);
     if (report && report->is_stopping && !report->ending.time)
         return await_kubelet(view, member);
     if (!report || !report->ending.time || ended_well(report))
@@ -154,11 +154,8 @@ static struct finding await_answers(const struct view *view, int64_t time, bool 
 }
 
 bool deciders_have_succeeded(const struct view *view) {
-    FOR_EACH (member, view->members)
-        if (member->decides && !member->has_finished &&
-            !(member->is_bound && ended_well(report_on_attempt(view, member->sync))))
-            return false;
-    return true;
+    return LIST_ALL(member, view->members,
+                    !member->decides || member->has_finished || ended_well(bound_report(view, member)));
 }
 
 struct finding diagnose_fault(const struct view *view) {

@@ -2,10 +2,7 @@
 #include "rules.h"
 
 bool replaces_lost_pods(const struct members *members) {
-    FOR_EACH (member, *members)
-        if (member->is_bound && member_is_current(member))
-            return true;
-    return false;
+    return LIST_ANY(member, *members, member->is_bound && member_is_current(member));
 }
 
 static bool lacks_room(const struct member *member) {

@@ -66,11 +66,9 @@ struct finding diagnose_stall(const struct view *view) {
 // Its command may have ended long ago. While another pod shows that training goes on, that costs nothing yet.
 struct finding diagnose_lost_helper(const struct view *view) {
     bool deciders_succeeded = deciders_have_succeeded(view);
-    const struct member *lost = NULL;
-    FOR_EACH (member, view->members)
-        if (!lost && member->is_bound && member_matters(member, deciders_succeeded) &&
-            helper_is_lost(view, member))
-            lost = member;
+    const struct member *lost = LIST_FIND(member, view->members,
+                                          member->is_bound && member_matters(member, deciders_succeeded) &&
+                                              helper_is_lost(view, member));
     if (!lost)
         return NOTHING_FOUND;
     int64_t timeout = view->config->timeouts.helper_lost;

@@ -64,10 +64,7 @@ static bool is_trying_again(const struct view *view, const struct members *membe
     bool was_stuck = false;
     for (size_t i = 0; i < COUNT_OF(retried); i++)
         was_stuck |= text_equal(view->job->status.reason, retried[i]);
-    FOR_EACH (member, *members)
-        if (was_stuck && is_new_try(view, member))
-            return true;
-    return false;
+    return was_stuck && LIST_ANY(member, *members, is_new_try(view, member));
 }
 
 struct finding diagnose_wait(const struct view *view, const struct members *members, struct findings *all) {

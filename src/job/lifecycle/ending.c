@@ -36,17 +36,15 @@ static void give_verdict(struct planner *planner) {
 
 // A StatefulSet would replace a held pod that is deleted, so the first deletion ends the hold.
 static bool may_hold_pods(const struct planner *planner) {
-    bool may_hold = has_failed(planner) && planner->job->hold_on_failure_seconds > 0 &&
-                    !diagnose_eviction(planner->view).kind;
-    FOR_EACH (member, planner->members)
-        may_hold &= member_is_current(member) && (member->is_bound || planner->status->attempt == 0);
-    return may_hold;
+    return has_failed(planner) && planner->job->hold_on_failure_seconds > 0 &&
+           !diagnose_eviction(planner->view).kind &&
+           LIST_ALL(member, planner->members,
+                    member_is_current(member) && (member->is_bound || planner->status->attempt == 0));
 }
 
 static bool is_at_work(struct planner *planner, const struct member *store, int64_t since) {
-    return member_is_current(store) && store->pod->helper_is_running &&
-           (moves_files(planner->view, store->sync) ||
-            !is_due(planner->view, since + planner->config->timeouts.idle_pods));
+    return member_helper_runs(store) && (moves_files(planner->view, store->sync) ||
+                                         !is_due(planner->view, since + planner->config->timeouts.idle_pods));
 }
 
 // The files are in the workspace, so another pod can go on with them, and a job that fails keeps them.
@@ -72,8 +70,7 @@ static bool store_workspace(struct planner *planner) {
     automembers store = {0};
     members_add(&store, planner->view, group);
     enum finding_kind loss = diagnose_workspace(planner->view).kind;
-    bool is_mounted = member_is_current(store.items) && store.items->pod->helper_is_running;
-    if (loss && !(loss == FOUND_WORKSPACE_GOING && is_mounted))
+    if (loss && !(loss == FOUND_WORKSPACE_GOING && member_helper_runs(store.items)))
         return give_up_storing(planner, &(struct finding){FOUND_RESULTS_DELETED});
     // Held pods may have the quota, the node or the volume that the store pod needs.
     int64_t hold_end = current_attempt(planner)->end_time + SECONDS(planner->job->hold_on_failure_seconds);

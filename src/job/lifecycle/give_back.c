@@ -19,13 +19,6 @@ static int64_t staggered(const struct planner *planner, int64_t delay) {
     return delay + delay * strtol(digest, NULL, 16) / 1024;
 }
 
-static const struct pod *find_unplaced_pod(const struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (member->pod && !member->pod->node)
-            return member->pod;
-    return NULL;
-}
-
 // `why` has the obstacle's words as its evidence.
 static void give_pods_back(struct planner *planner, int64_t delay, struct finding why) {
     why.time = (planner->now + staggered(planner, delay)) / 1000 * 1000;
@@ -67,16 +60,16 @@ static bool gives_back_partial_placement(struct planner *planner, const struct f
     if (placed == 0 || placed == planner->members.count || !obstacle->kind)
         return false;
     // The pod that lacks a node may be a replacement, made long after the others.
-    const struct pod *unplaced = find_unplaced_pod(planner);
+    const struct member *unplaced = LIST_FIND(member, planner->members, member->pod && !member->pod->node);
     if (unplaced)
-        since = GREATER(since, unplaced->meta.created);
+        since = GREATER(since, unplaced->pod->meta.created);
     else if (obstacle->member ? obstacle->member->pod != NULL : !planner->observed->refusal.code)
         return false;
     if (planner->status->attempt > 0)
         since = GREATER(since, current_attempt(planner)->end_time);
     struct arrival arrival = expect_node(planner->view, &planner->members);
     int64_t timeout = staggered(planner, SECONDS(planner->config->placement_timeout_seconds));
-    if ((unplaced && unplaced->unschedulable && waits_for_arrival(planner, since, &arrival)) ||
+    if ((unplaced && unplaced->pod->unschedulable && waits_for_arrival(planner, since, &arrival)) ||
         !is_due(planner->view, GREATER(since + timeout,
                                        planner->observed->leading_since + LESSER(timeout, EVENTS_PATIENCE))))
         return false;
@@ -93,10 +86,7 @@ static bool gives_back_partial_placement(struct planner *planner, const struct f
 }
 
 static bool holds_a_node(const struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (member_is_current(member) && member->pod->node)
-            return true;
-    return false;
+    return LIST_ANY(member, planner->members, member_is_current(member) && member->pod->node);
 }
 
 // A store that throttles is complained of while the files keep coming. A helper that is killed for memory

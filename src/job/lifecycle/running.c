@@ -6,12 +6,11 @@
 
 // After a restart of the operator, nothing is judged on what it has not asked yet.
 static bool has_tried_every_pod(struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (member->is_bound && !pod_is_gone(member->pod) && member->pod->address &&
-            !member->sync->has_report && !member->sync->failing_since)
-            return is_due(planner->view,
-                          planner->observed->leading_since + planner->config->timeouts.helper_silence);
-    return true;
+    bool is_any_untried = LIST_ANY(member, planner->members,
+                                   member->is_bound && !pod_is_gone(member->pod) && member->pod->address &&
+                                       !member->sync->has_report && !member->sync->failing_since);
+    return !is_any_untried ||
+           is_due(planner->view, planner->observed->leading_since + planner->config->timeouts.helper_silence);
 }
 
 static bool is_visibly_storing(struct planner *planner) {

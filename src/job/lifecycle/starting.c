@@ -140,21 +140,15 @@ static void order_preparation(struct planner *planner) {
 
 // True once every pod is ready for the next attempt.
 static bool prepare_attempt(struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (!is_loaded(member) || set_is_outdated(planner->view, member->set))
-            return false;
+    if (LIST_ANY(member, planner->members, !is_loaded(member) || set_is_outdated(planner->view, member->set)))
+        return false;
     order_preparation(planner);
-    FOR_EACH (member, planner->members)
-        if (!text_equal(member->sync->report.prepared, planner->plan->order.roster))
-            return false;
-    return true;
+    const char *roster = planner->plan->order.roster;
+    return LIST_ALL(member, planner->members, text_equal(member->sync->report.prepared, roster));
 }
 
 static bool lacks_a_set(const struct planner *planner) {
-    FOR_EACH (member, planner->members)
-        if (!member->set)
-            return true;
-    return false;
+    return LIST_ANY(member, planner->members, !member->set);
 }
 
 static bool is_refused_a_shared_object(const struct refusal *refusal) {

@@ -71,13 +71,6 @@ static bool check_roles(const struct config *config, const struct job *job, json
     return true;
 }
 
-static bool has_any_gpus(const struct job *job) {
-    FOR_EACH (group, job->groups)
-        if (group->gpus > 0)
-            return true;
-    return false;
-}
-
 static bool check_version(const struct level *level, struct error *error) {
     const char *version = json_text_at(level->owner, "framework.version");
     const char *image = text_or(json_text_at(learner_in(json_member(level->settled, "podTemplate")), "image"),
@@ -126,8 +119,9 @@ void note_ignored_field(struct job *job, const struct config *config, json_objec
     const char *name = json_text_at(spec, "framework.name");
     const struct framework *framework = config_framework(config, name);
     autofree char *of_chart = text_format("the chart's frameworks.%s.podTemplate", text_or(name, ""));
+    bool has_gpus = LIST_ANY(group, job->groups, group->gpus > 0);
     struct error error;
-    job->is_ignored_own = !check_template(&level, &error) || !check_gpus(&level, has_any_gpus(job), &error) ||
+    job->is_ignored_own = !check_template(&level, &error) || !check_gpus(&level, has_gpus, &error) ||
                           !check_version(&level, &error) || !check_roles(config, job, spec, &error) ||
                           !check_files(spec, &error) || !check_helper(spec, &error) ||
                           !check_networks(job, &error);

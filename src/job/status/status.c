@@ -152,15 +152,9 @@ static const struct field status_fields[] = {
 const struct record_type job_status_type = RECORD_TYPE(struct job_status, status_fields);
 
 bool status_has_pin(const struct job_status *status, const char *input) {
-    FOR_EACH (commit, status->commits)
-        if (text_equal(commit->name, input))
-            return true;
-    return false;
+    return LIST_ANY(commit, status->commits, text_equal(commit->name, input));
 }
 
 bool status_has_source(const struct job_status *status, const char *job) {
-    FOR_EACH (source, status->controller.sources)
-        if (text_equal(source->job, job))
-            return true;
-    return false;
+    return LIST_ANY(source, status->controller.sources, text_equal(source->job, job));
 }

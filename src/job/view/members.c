@@ -67,8 +67,16 @@ bool member_is_current(const struct member *member) {
            !member->set->meta.deletion_time && text_equal(member->pod->set_uid, member->set->meta.uid);
 }
 
+bool member_helper_runs(const struct member *member) {
+    return member_is_current(member) && member->pod->helper_is_running;
+}
+
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync) {
     return sync->has_report && sync->report.attempt == view->status->attempt ? &sync->report : NULL;
+}
+
+const struct report *bound_report(const struct view *view, const struct member *member) {
+    return member->is_bound ? report_on_attempt(view, member->sync) : NULL;
 }
 
 bool ended_well(const struct report *report) {
@@ -89,8 +97,5 @@ bool moves_files(const struct view *view, const struct sync_state *sync) {
 }
 
 bool members_have_finished(const struct view *view) {
-    FOR_EACH (member, view->members)
-        if (member->decides && !member->has_finished)
-            return false;
-    return true;
+    return LIST_ALL(member, view->members, !member->decides || member->has_finished);
 }

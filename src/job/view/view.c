@@ -14,10 +14,7 @@ void ask_again_after(const struct view *view, int64_t time) {
 
 const struct observed_event *warning_about(const struct view *view, const struct object_meta *object) {
     *LIST_APPEND(view->questions->warnings_about) = object;
-    FOR_EACH (warning, view->observed->warnings)
-        if (text_equal(warning->uid, object->uid))
-            return warning;
-    return NULL;
+    return LIST_FIND(warning, view->observed->warnings, text_equal(warning->uid, object->uid));
 }
 
 enum binding workspace_binding(const struct view *view) {

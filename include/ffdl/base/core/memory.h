@@ -45,6 +45,19 @@ void close_descriptor(int *descriptor); // and sets it to -1
 #define FOR_EACH(item, list) \
     for (__typeof__(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count; \
          (item)++)
+// The first item that meets the condition, or NULL: LIST_FIND(pod, pods, pod->is_ready).
+#define LIST_FIND(item, list, condition) \
+    ({ \
+        __typeof__(*(list).items) *item##_found = NULL; \
+        FOR_EACH (item, list) \
+            if (condition) { \
+                item##_found = (item); \
+                break; \
+            } \
+        item##_found; \
+    })
+#define LIST_ANY(item, list, condition) (LIST_FIND(item, list, condition) != NULL)
+#define LIST_ALL(item, list, condition) (LIST_FIND(item, list, !(condition)) == NULL)
 RETURNS_MEMORY void *list_grow(void *items, size_t count, size_t size);
 
 // ---- Errors. A function that can fail returns false or NULL, and fills in its last parameter.
