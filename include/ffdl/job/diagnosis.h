@@ -24,13 +24,9 @@ struct finding diagnose_refusal(const struct view *view); // of one of the opera
 const struct pod *evicted_before_start(const struct view *view, const struct member *member);
 bool was_evicted_for_disk(const struct pod *pod); // by a node that is low on it
 
-// What is known of a node for the pods that have none.
-struct arrival {
-    enum { ARRIVAL_UNKNOWN, ARRIVAL_PROMISED, ARRIVAL_REFUSED } outlook;
-    struct finding finding;
-};
-
-struct arrival expect_node(const struct view *view, const struct members *members);
+// Whether a node is coming for the pods that have none; nothing found if that is not known.
+struct finding expect_node(const struct view *view, const struct members *members);
+bool promises_node(const struct finding *arrival);
 bool replaces_lost_pods(const struct members *members); // some of them have been in an attempt
 
 // ---- Helpers and nodes

@@ -3,6 +3,8 @@
 
 #include <ffdl/base.h>
 
+#include <json-c/json.h>
+
 #define CONTAINER_LEARNER "learner"
 #define RESERVED_PREFIX "ffdl-" // of our own containers and volumes
 #define RESULTS_MOUNT "/mnt/results"

@@ -3,8 +3,6 @@
 // operator takes the time limit off the tolerations, which stops that timer, before it frees a name.
 #include <ffdl/job/actions.h>
 
-#include <json-c/json.h>
-
 #define PATCH_PATIENCE SECONDS(10) // a policy may refuse it
 
 // Since when the pod has had to go by force; or 0. One that was not ready when its node died shows no sign of

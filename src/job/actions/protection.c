@@ -2,8 +2,6 @@
 // with the annotations that forbid it, and loses them for as long as it is idle.
 #include <ffdl/job/actions.h>
 
-#include <json-c/json.h>
-
 // Learners mostly finish together, and their pods then go.
 #define FINISHED_PATIENCE SECONDS(30)
 

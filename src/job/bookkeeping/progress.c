@@ -2,7 +2,6 @@
 #include "notes.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
 
 // Reports come from users' pods, so their sums must not overflow.
 static int64_t bounded(int64_t number) {
@@ -26,6 +25,11 @@ static void note_steps(struct job_status *status, const struct sync_state *sync)
                                                 : 0;
 }
 
+static void add_if_new(json_object *values, const char *name, const char *value, int limit) {
+    if (!text_is_empty(name) && !json_member(values, name) && json_object_object_length(values) < limit)
+        json_set_member(values, name, json_text(text_or(value, "")));
+}
+
 // The first value for a step stays: a resumed attempt passes the early ones with its later values.
 static void note_milestones(struct job_status *status, const struct report *report) {
     if (report->milestones.count == 0)
@@ -33,26 +37,16 @@ static void note_milestones(struct job_status *status, const struct report *repo
     autojson *known = json_parse_text(text_or(status->milestones, "{}"));
     int before = json_object_object_length(known);
     FOR_EACH (milestone, report->milestones)
-        if (!text_is_empty(milestone->name) && !json_member(known, milestone->name) &&
-            json_object_object_length(known) < MILESTONE_LIMIT)
-            json_set_member(known, milestone->name, json_text(text_or(milestone->value, "")));
+        add_if_new(known, milestone->name, milestone->value, MILESTONE_LIMIT);
     if (json_object_object_length(known) > before)
         text_replace(&status->milestones, json_render(known));
-}
-
-static void add_metric(json_object *metrics, const char *name, const char *value) {
-    if (!text_is_empty(name) && !json_member(metrics, name) &&
-        json_object_object_length(metrics) < REPORTED_METRICS_LIMIT)
-        json_set_member(metrics, name, json_text(text_or(value, "")));
 }
 
 // What this attempt has not reported yet stays.
 static void note_metrics(struct job_status *status, json_object *metrics) {
     autojson *shown = json_parse_text(status->metrics);
-    if (json_object_is_type(shown, json_type_object)) {
-        json_object_object_foreach (shown, name, value)
-            add_metric(metrics, name, json_text_at(value, ""));
-    }
+    JSON_FOR_EACH_KEY (name, shown)
+        add_if_new(metrics, name, json_text_at(json_member(shown, name), ""), REPORTED_METRICS_LIMIT);
     // The API server sorts keys, so texts can differ where values do not.
     if (json_object_object_length(metrics) > 0 && !json_object_equal(shown, metrics))
         text_replace(&status->metrics, json_render(metrics));
@@ -77,7 +71,7 @@ void note_progress(struct planner *planner) {
         if (!metrics && report->metrics.count > 0)
             metrics = json_object_new_object();
         FOR_EACH (metric, report->metrics)
-            add_metric(metrics, metric->name, metric->value);
+            add_if_new(metrics, metric->name, metric->value, REPORTED_METRICS_LIMIT);
     }
     if (metrics)
         note_metrics(planner->status, metrics);

@@ -2,7 +2,6 @@
 #include <ffdl/job/config.h>
 
 #include <ffdl/job/templates.h>
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -1,7 +1,6 @@
 // Why the kubelet has not started a pod's containers, or has not ended them.
 #include "rules.h"
 
-#include <ffdl/job/templates.h>
 #include <ffdl/protocol/entrypoint.h>
 
 #include <string.h>

@@ -14,49 +14,52 @@ static bool stands(const struct view *view, int64_t time) {
     return !is_due(view, time + view->config->timeouts.node_arrival * 5 / 4);
 }
 
-static struct arrival expect_for(const struct view *view, const struct member *member, bool is_replacement) {
+static struct finding expect_for(const struct view *view, const struct member *member, bool is_replacement) {
     const struct pod *pod = member->pod;
     const struct observed_event *event = member->scale_up;
     if (pod->nominated_node && stands(view, pod->meta.created))
-        return (struct arrival){ARRIVAL_PROMISED,
-                                {FOUND_NODE_NOMINATED, member, .name = pod->nominated_node}};
+        return (struct finding){FOUND_NODE_NOMINATED, member, .name = pod->nominated_node};
     if (event && !event_promises_node(event->reason))
-        return (struct arrival){ARRIVAL_REFUSED, {FOUND_NO_SCALE_UP, member, .evidence = event->message}};
+        return (struct finding){FOUND_NO_SCALE_UP, member, .evidence = event->message};
     if (event && stands(view, event->time))
-        return (struct arrival){ARRIVAL_PROMISED, {FOUND_SCALE_UP, member, .evidence = event->message}};
+        return (struct finding){FOUND_SCALE_UP, member, .evidence = event->message};
     if (pod->has_provisioning && is_replacement)
-        return (struct arrival){ARRIVAL_REFUSED, {FOUND_PROVISIONING_SPENT, member}};
+        return (struct finding){FOUND_PROVISIONING_SPENT, member};
     if (pod->has_provisioning && stands(view, pod->meta.created))
-        return (struct arrival){ARRIVAL_PROMISED, {FOUND_PROVISIONING, member}};
-    return (struct arrival){ARRIVAL_UNKNOWN};
+        return (struct finding){FOUND_PROVISIONING, member};
+    return NOTHING_FOUND;
 }
 
 // Karpenter limits the rate of its Events, and the cluster autoscaler says nothing to a pod that fits a node
 // which is coming anyway. So what a pod of the same wait was told holds for those that were told nothing.
-static struct arrival expect_as_for_others(const struct view *view, const struct members *members,
+static struct finding expect_as_for_others(const struct view *view, const struct members *members,
                                            const struct member *waiting) {
     FOR_EACH (member, *members)
         if (!member->is_bound && member->scale_up && event_promises_node(member->scale_up->reason) &&
             stands(view, member->scale_up->time))
-            return (struct arrival){ARRIVAL_PROMISED,
-                                    {FOUND_SCALE_UP, waiting, .evidence = member->scale_up->message}};
-    return (struct arrival){ARRIVAL_UNKNOWN};
+            return (struct finding){FOUND_SCALE_UP, waiting, .evidence = member->scale_up->message};
+    return NOTHING_FOUND;
 }
 
-struct arrival expect_node(const struct view *view, const struct members *members) {
+bool promises_node(const struct finding *arrival) {
+    return arrival->kind == FOUND_NODE_NOMINATED || arrival->kind == FOUND_SCALE_UP ||
+           arrival->kind == FOUND_PROVISIONING;
+}
+
+struct finding expect_node(const struct view *view, const struct members *members) {
     bool is_replacement = replaces_lost_pods(members);
     const struct member *first = NULL;
-    struct arrival known = {ARRIVAL_UNKNOWN};
+    struct finding known = NOTHING_FOUND;
     FOR_EACH (member, *members) {
         if (!lacks_room(member))
             continue;
         view->questions->scale_ups = true;
         first = first ? first : member;
-        struct arrival arrival = expect_for(view, member, is_replacement);
-        if (arrival.outlook == ARRIVAL_PROMISED)
+        struct finding arrival = expect_for(view, member, is_replacement);
+        if (promises_node(&arrival))
             return arrival;
-        if (known.outlook == ARRIVAL_UNKNOWN)
+        if (!known.kind)
             known = arrival;
     }
-    return first && known.outlook == ARRIVAL_UNKNOWN ? expect_as_for_others(view, members, first) : known;
+    return first && !known.kind ? expect_as_for_others(view, members, first) : known;
 }

@@ -83,11 +83,11 @@ struct finding diagnose_wait(const struct view *view, const struct members *memb
             *LIST_APPEND(*all) = finding;
         first = weightier(first, finding.kind ? finding : rejection);
     }
-    struct arrival arrival = expect_node(view, members);
+    struct finding arrival = expect_node(view, members);
     bool lacks_room =
         first.kind == FOUND_NO_ROOM || first.kind == FOUND_NO_GPUS || first.kind == FOUND_NO_GPU_TYPE;
-    if (lacks_room && arrival.outlook == ARRIVAL_PROMISED)
-        return arrival.finding;
+    if (lacks_room && promises_node(&arrival))
+        return arrival;
     return !first.kind && is_trying_again(view, members) ? still_shown(view, NULL) : first;
 }
 

@@ -32,13 +32,12 @@ static void give_pods_back(struct planner *planner, int64_t delay, struct findin
 
 // A node group replaces a lost machine with no Event, and the other pods hold their copies of the data. Two
 // jobs that both waited so might block each other, so that is only for one that is in no other's way.
-static bool is_worth_a_node_arrival(const struct planner *planner, const struct arrival *arrival) {
-    return arrival->outlook == ARRIVAL_PROMISED ||
-           (arrival->outlook == ARRIVAL_UNKNOWN && replaces_lost_pods(&planner->members) &&
-            !planner->observed->others_lack_nodes);
+static bool is_worth_a_node_arrival(const struct planner *planner, const struct finding *arrival) {
+    return arrival->kind ? promises_node(arrival)
+                         : replaces_lost_pods(&planner->members) && !planner->observed->others_lack_nodes;
 }
 
-static bool waits_for_arrival(struct planner *planner, int64_t since, const struct arrival *arrival) {
+static bool waits_for_arrival(struct planner *planner, int64_t since, const struct finding *arrival) {
     int64_t end = since + staggered(planner, planner->config->timeouts.node_arrival);
     if (!is_worth_a_node_arrival(planner, arrival) || is_due(planner->view, end))
         return false;
@@ -67,7 +66,7 @@ static bool gives_back_partial_placement(struct planner *planner, const struct f
         return false;
     if (planner->status->attempt > 0)
         since = GREATER(since, current_attempt(planner)->end_time);
-    struct arrival arrival = expect_node(planner->view, &planner->members);
+    struct finding arrival = expect_node(planner->view, &planner->members);
     int64_t timeout = staggered(planner, SECONDS(planner->config->placement_timeout_seconds));
     if ((unplaced && unplaced->pod->unschedulable && waits_for_arrival(planner, since, &arrival)) ||
         !is_due(planner->view, GREATER(since + timeout,
@@ -76,9 +75,9 @@ static bool gives_back_partial_placement(struct planner *planner, const struct f
 
     int64_t delay = planner->config->timeouts.requeue
                     << LESSER(planner->controller->admission.placement_failures, REQUEUE_DOUBLINGS);
-    bool is_refused = arrival.outlook == ARRIVAL_REFUSED;
+    bool is_refused = arrival.kind && !promises_node(&arrival);
     autofree char *lack = text_format("%s%s%s", describe(planner->view, obstacle).text, is_refused ? " " : "",
-                                      is_refused ? describe(planner->view, &arrival.finding).text : "");
+                                      is_refused ? describe(planner->view, &arrival).text : "");
     give_pods_back(planner, delay,
                    (struct finding){FOUND_PARTIAL_PLACEMENT, .evidence = lack, .number = (int64_t)placed,
                                     .limit = (int64_t)planner->members.count});

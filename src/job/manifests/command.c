@@ -2,7 +2,6 @@
 #include "draft.h"
 
 #include <ffdl/protocol/entrypoint.h>
-#include <json-c/json.h>
 #include <string.h>
 
 // The loaders of glibc and musl, and the shell, which BusyBox images have without one.

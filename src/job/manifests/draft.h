@@ -4,8 +4,6 @@
 #include <ffdl/job/manifests.h>
 #include <ffdl/job/spec/sources.h>
 
-#include <ffdl/protocol/setup.h>
-
 #define RUN_VOLUME "ffdl-run"
 #define LABEL_HELPER "ffdl.dev/helper" // the helper_mode: keeps their StatefulSets' selectors apart
 

@@ -1,7 +1,6 @@
 // The containers that we add to a pod. No template reaches them, and neither do the user's variables.
 #include "draft.h"
 
-#include <json-c/json.h>
 #include <strings.h>
 
 #define TOKEN_PATH "/var/run/secrets/kubernetes.io/serviceaccount"

@@ -1,8 +1,6 @@
 // What a learner's pod needs once it has its node's address and host name.
 #include "draft.h"
 
-#include <json-c/json.h>
-
 // mpirun takes an address of its own node for its own pod, and would start that learner's ranks there.
 static void keep_apart(const struct draft *draft, json_object *pod) {
     json_object *others = JSON_OBJECT({"matchLabels", group_selector(draft->job, draft->group)});

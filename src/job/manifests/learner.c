@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <ffdl/protocol/agent.h>
-#include <json-c/json.h>
 #include <string.h>
 
 #define MODEL_DIR JOB_DIR "/" MODEL_FOLDER

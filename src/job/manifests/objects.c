@@ -1,7 +1,6 @@
 // The objects that the operator creates for a job.
 #include "draft.h"
 
-#include <json-c/json.h>
 #include <string.h>
 
 json_object *job_labels(const struct job *job) {

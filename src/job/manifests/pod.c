@@ -1,8 +1,6 @@
 // A pod template: the generated pod, the user's templates over it, and then our own containers.
 #include "draft.h"
 
-#include <json-c/json.h>
-
 #define HELPER_GROUP 65532 // of our image's user
 
 // Labels by which other controllers would adopt, queue or prune a pod.

@@ -1,8 +1,6 @@
 // PodGroups, by which Volcano and the coscheduling plugin place all of a job's pods or none.
 #include "draft.h"
 
-#include <json-c/json.h>
-
 bool is_gang(const struct config *config, const struct admission *admission) {
     return admission->gang && text_equal(admission->gang, gang_sections[config->gang.kind]);
 }

@@ -1,8 +1,6 @@
 // Volumes and mounts, as Kubernetes writes them.
 #include "draft.h"
 
-#include <json-c/json.h>
-
 #define EXECUTABLE_MODE 0755 // a ConfigMap keeps no modes, and scripts are what it mostly holds
 
 json_object *volume_mount(const char *volume, const char *path, const char *sub_path, bool read_only) {

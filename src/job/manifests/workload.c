@@ -1,8 +1,6 @@
 // The Workload that a job asks Kueue with, and what its admission adds to the job's pods.
 #include "draft.h"
 
-#include <json-c/json.h>
-
 #define KUEUE_KEY(name) KUEUE_GROUP "/" name
 
 // As in Kueue's own integrations, the strictest annotation counts.

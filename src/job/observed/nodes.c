@@ -1,6 +1,5 @@
 #include <ffdl/job/observed.h>
 
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,11 +11,9 @@ void node_offer_read(struct node_offer *offer, const struct config *config, json
     quantity_parse(json_text_at(allocatable, "cpu"), &offer->cpu);
     quantity_parse(json_text_at(allocatable, "memory"), &offer->memory);
     autojson *extended = json_object_new_object();
-    if (json_object_is_type(allocatable, json_type_object)) {
-        json_object_object_foreach (allocatable, resource, amount)
-            if (strchr(resource, '/'))
-                json_set_member(extended, resource, json_object_get(amount));
-    }
+    JSON_FOR_EACH_KEY (resource, allocatable)
+        if (strchr(resource, '/'))
+            json_set_member(extended, resource, json_clone(json_member(allocatable, resource)));
     offer->resources = text_copy(json_render(extended));
 }
 

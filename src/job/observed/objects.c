@@ -1,7 +1,6 @@
 // Reduces Kubernetes objects to the few facts that the plan reads.
 #include <ffdl/job/observed.h>
 
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,8 +1,6 @@
 // A Workload's status, as far as a plan reads it.
 #include <ffdl/job/observed.h>
-#include <ffdl/job/templates.h>
 
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,12 +16,11 @@ json_object *workload_true_condition(json_object *status, const char *type) {
 }
 
 void workload_add_flavors(struct texts *flavors, json_object *assignment) {
-    if (!is_object(json_member(assignment, "flavors")))
-        return;
-    json_object_object_foreach (json_member(assignment, "flavors"), resource, flavor) {
-        (void)resource;
-        if (!texts_contain(flavors, json_text_at(flavor, "")))
-            texts_append(flavors, json_text_at(flavor, ""));
+    json_object *by_resource = json_member(assignment, "flavors");
+    JSON_FOR_EACH_KEY (resource, by_resource) {
+        const char *flavor = json_text_at(json_member(by_resource, resource), "");
+        if (!texts_contain(flavors, flavor))
+            texts_append(flavors, flavor);
     }
 }
 

@@ -2,7 +2,6 @@
 #include "private.h"
 
 #include <ffdl/metrics/follow.h>
-#include <json-c/json.h>
 #include <string.h>
 
 #define LEAST_MEMORY (6 * MIB) // container runtimes refuse less
@@ -159,5 +158,14 @@ bool role_check(const struct config *config, json_object *role_spec, const char 
                          "resources.sharedMemory (%s) of the role %s is part of its resources.memory (%s); "
                          "raise memory",
                          quantity_text(shared), role, quantity_text(memory));
+    // A sidecar may be spread over several templates, so only their sum shows that it has no image.
+    JSON_FOR_EACH (container, json_at(role_spec, "podTemplate.spec.containers")) {
+        const char *name = text_or(json_text_at(container, "name"), "");
+        if (!text_equal(name, CONTAINER_LEARNER) && !json_text_at(container, "image"))
+            return error_set(error,
+                             "the podTemplate's container \"%s\" has no image; give it one, or name it "
+                             "\"learner\" to change the container that trains",
+                             name);
+    }
     return true;
 }

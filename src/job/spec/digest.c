@@ -1,7 +1,6 @@
 // The digest that tells whether an edit of a spec changes its pods.
 #include "private.h"
 
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <string.h>
 

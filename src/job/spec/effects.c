@@ -3,8 +3,6 @@
 
 #include <ffdl/protocol/pod.h>
 
-#include <json-c/json.h>
-
 // A job or a role: `owner` is as it was written, and `settled` from spec_for_role.
 struct level {
     const struct config *config;

@@ -1,8 +1,6 @@
 // The fields of a job or role that a pod template would leave with no effect.
 #include "private.h"
 
-#include <json-c/json.h>
-
 struct search {
     struct texts *fields;
     json_object *pod; // of the template, as is the next

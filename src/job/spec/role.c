@@ -1,7 +1,6 @@
 // What one role's pods take from the framework's entry, the job and the role itself.
 #include "private.h"
 
-#include <json-c/json.h>
 #include <string.h>
 
 static bool has_tag(const char *image) {

@@ -95,9 +95,7 @@ char *data_mount_path(json_object *data) {
 
 struct texts checkpoint_paths(json_object *spec) {
     struct texts paths = {0};
-    JSON_FOR_EACH (given, json_at(spec, "checkpoint.paths")) {
-        autofree char *clean = path_join(text_or(json_text_at(given, ""), ""), NULL);
-        texts_append(&paths, clean);
-    }
+    JSON_FOR_EACH (given, json_at(spec, "checkpoint.paths"))
+        *LIST_APPEND(paths) = path_join(text_or(json_text_at(given, ""), ""), NULL);
     return paths;
 }

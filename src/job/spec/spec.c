@@ -1,7 +1,6 @@
 // Reads a TrainingJob into what `plan` needs.
 #include "private.h"
 
-#include <json-c/json.h>
 #include <stdlib.h>
 
 #define POD_LIMIT 1024 // of one job
@@ -24,19 +23,6 @@ static double requested(json_object *role_spec, const char *resource) {
     return quantity_value(quantity ? quantity : json_member(json_member(role_spec, "resources"), resource));
 }
 
-// A sidecar may be spread over several templates, so only their sum shows that it has no image.
-static bool check_sidecars(json_object *role_spec, struct error *error) {
-    JSON_FOR_EACH (container, json_at(role_spec, "podTemplate.spec.containers")) {
-        const char *name = text_or(json_text_at(container, "name"), "");
-        if (!text_equal(name, CONTAINER_LEARNER) && !json_text_at(container, "image"))
-            return error_set(error,
-                             "the podTemplate's container \"%s\" has no image; give it one, or name it "
-                             "\"learner\" to change the container that trains",
-                             name);
-    }
-    return true;
-}
-
 // What the whole job takes from the learners' framework and templates.
 static void read_learners(struct job *job, json_object *own) {
     job->priority_class = text_copy(text_or(json_text_at(own, "podTemplate.spec.priorityClassName"),
@@ -50,7 +36,7 @@ static struct group *add_group(struct job *job, const struct config *config, jso
                                const char *role) {
     autojson *own = spec_for_role(config, spec, role);
     struct error error;
-    if (!role_check(config, own, role, &error) || !check_sidecars(own, &error))
+    if (!role_check(config, own, role, &error))
         note_invalid(job, "%s", error.message);
     if (job->groups.count == 0)
         read_learners(job, own);
@@ -237,18 +223,11 @@ void job_clear(struct job *job) {
     texts_free(&job->read_jobs);
     texts_free(&job->pinned_inputs);
     texts_free(&job->fatal_exit_codes);
-    free(job->training_id);
-    free(job->template_digest);
-    free(job->workspace_claim);
-    free(job->named_claim);
-    free(job->results_source);
-    free(job->results_location);
-    free(job->queue);
-    free(job->kueue_queue);
-    free(job->priority_class);
-    free(job->scheduler_name);
-    free(job->invalid);
-    free(job->ignored);
+    char *texts[] = {job->training_id,    job->template_digest,  job->workspace_claim, job->named_claim,
+                     job->results_source, job->results_location, job->queue,           job->kueue_queue,
+                     job->priority_class, job->scheduler_name,   job->invalid,         job->ignored};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
     record_clear(&job_type, job);
 }
 

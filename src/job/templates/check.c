@@ -3,8 +3,6 @@
 #include <ffdl/protocol.h>
 #include <ffdl/protocol/pod.h>
 
-#include <json-c/json.h>
-
 #define SHOWS_KEYS "it would show the helper's keys to training code"
 #define NAMES_PEERS "learners find each other by the names that their StatefulSet gives them"
 

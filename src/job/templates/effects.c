@@ -1,8 +1,6 @@
 // Finds what a pod template says that Kubernetes would accept, and that would then not happen.
 #include <ffdl/job/templates.h>
 
-#include <json-c/json.h>
-
 #define OUTLIVES "the container starts long before the command, and outlives it"
 #define WOULD_KILL \
     OUTLIVES ", so the probe would kill it while files load or are stored; use spec.stallTimeoutSeconds"
