@@ -39,11 +39,11 @@ void remove_child(struct planner *planner, enum action_kind kind, const struct c
 void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t unwanted_since);
 void force_if_lost(struct planner *planner, const struct observed_pod *seen);
 // Diagnoses the wait, cuts Kubernetes' back-offs short, and returns the finding to show.
-struct finding tend_waiting_pods(struct planner *planner, const struct members *members);
+struct finding retry_waiting_pods(struct planner *planner, const struct members *members);
 void set_protection(struct planner *planner, const struct pod *pod, bool is_on); // from consolidation
 
 // After the stages.
 void remove_lost_pods(struct planner *planner);
-void tend_protections(struct planner *planner);
-void tend_workload(struct planner *planner);
+void reconcile_protections(struct planner *planner);
+void reconcile_workload(struct planner *planner);
 void remove_idle_pod_group(struct planner *planner);

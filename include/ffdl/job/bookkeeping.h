@@ -3,12 +3,13 @@
 
 #include <ffdl/job/actions.h>
 
+// To show is to set status.phase, reason and message.
 void show(struct planner *planner, const char *phase, const char *reason, const char *message);
 void show_finding(struct planner *planner, const char *phase, const struct finding *finding);
 bool show_transfers(struct planner *planner, const struct members *members, const char *phase);
 PRINTF_LIKE(3) void warn(struct planner *planner, const char *reason, const char *format, ...);
-void present_status(
-    struct planner *planner); // last: the conditions, and whether it is worth a write or an Event
+// Comes last: sets the conditions, and whether the status is worth a write or an Event.
+void present_status(struct planner *planner);
 
 // ---- From the reports
 
@@ -34,5 +35,5 @@ void begin_attempt(struct planner *planner);
 void end_attempt(struct planner *planner, const struct finding *cause); // nothing found: it succeeded
 void settle_attempt(struct planner *planner); // once its pods have stopped and stored
 void record_cause(struct planner *planner, const struct finding *cause);
-void conclude(struct planner *planner,
-              const struct finding *cause); // fixes the outcome; nothing found: Completed
+// Fixes the outcome, which is Completed if nothing was found.
+void conclude(struct planner *planner, const struct finding *cause);

@@ -32,8 +32,8 @@ bool replaces_lost_pods(const struct members *members); // some of them have bee
 // ---- Helpers and nodes
 
 struct finding diagnose_helper(const struct view *view, const struct member *member);
-struct finding diagnose_upload(const struct view *view,
-                               const struct member *member); // the same, or that it hangs
+// As diagnose_helper, or that its last upload hangs.
+struct finding diagnose_upload(const struct view *view, const struct member *member);
 bool last_upload_hangs(const struct view *view, const struct sync_state *sync);
 // Since when the helper of a pod that has once had an address cannot be called; or 0.
 int64_t unreachable_since(const struct view *view, const struct pod *pod, const struct sync_state *sync);

@@ -53,10 +53,10 @@ struct finding {
     const struct member *member; // that it is about, if any
     const struct pod *pod;       // that it is about, where that is no longer the member's
     const char *name;            // of another object that it is about
-    const char *evidence;        // in someone else's words
+    const char *evidence;        // a message of the kubelet, a helper or the like; borrowed, as all here is
     int64_t number, limit, time;
     const char *reason;        // where its kind has none
-    enum finding_kind because; // which shares these fields
+    enum finding_kind because; // fills {because} in its sentence, from these same fields
     enum {
         SETTLED,     // it has the weight of its reason
         PROVISIONAL, // it is too early to end anything for it
@@ -78,7 +78,7 @@ struct findings {
 const char *reason_of(const struct finding *finding);
 enum weight weight_of(const struct finding *finding);
 struct finding weightier(struct finding first, struct finding second); // of equals, the first
-bool has_words(const struct finding *finding);
+bool has_words(const struct finding *finding);                         // its kind has a sentence
 
 struct description {
     char text[1024];

@@ -14,6 +14,6 @@ json_object *manifest_pod_group(const struct config *config, const struct job *j
 
 // It was admitted as a gang, and the chart has not changed its mind since.
 bool is_gang(const struct config *config, const struct admission *admission);
-char *workload_placement(const struct observed *observed); // as in `admission`
+char *workload_placement(const struct observed *observed); // for admission.placement
 
 json_object *literal_variable(const char *name, const char *value); // the kubelet expands no $(NAME) in it

@@ -24,7 +24,7 @@ struct workload {
     bool is_active;
     bool has_quota;
     bool is_finished;
-    char *admission;       // as in controller_state; NULL unless it is admitted
+    char *admission;       // as in admission.of_kueue; NULL unless it is admitted
     char *eviction_reason; // NULL unless it is evicted
     char *pods_ready;      // the reason of that condition
     struct texts flavors;  // that it was given
@@ -122,7 +122,7 @@ void sync_note_changes(struct sync_state *sync, const struct report *next, int64
 struct observed_pod {
     const struct pod *pod;
     const struct sync_state *sync; // never NULL
-    // An autoscaler's newest Event about it, as of the last time that `plan` asked; or NULL.
+    // An autoscaler's newest Event about it, as of the last time that a plan asked; or NULL.
     const struct observed_event *scale_up;
 };
 
@@ -135,7 +135,7 @@ struct departure {
     const struct sync_state *sync;
 };
 
-// The newest Warning Event about an object, as of the last time that `plan` asked.
+// The newest Event of some kind about an object, as of the last time that a plan asked.
 struct observed_event {
     char *uid;
     char *reason;
@@ -187,13 +187,13 @@ struct observed {
     const struct child *service;
     const struct child *network_policy;
     const struct child *workspace_claim;
-    enum binding named_claim; // the job's, as of the last time that `plan` asked; pending if it is missing
+    enum binding named_claim; // the job's, as of the last time that a plan asked; pending if it is missing
     LIST_OF(struct observed_pod) pods;
     LIST_OF(struct departure) departures;
     LIST_OF(const struct job *) source_jobs; // those of job->source_jobs that exist
-    LIST_OF(struct observed_event) warnings;
-    LIST_OF(struct node_offer) nodes; // empty until `plan` has asked, or if nodes may not be listed
-    bool others_lack_nodes;           // another job has a pod for which the scheduler finds no room
+    LIST_OF(struct observed_event) warnings; // Events of the type Warning
+    LIST_OF(struct node_offer) nodes;        // empty until a plan has asked, or if nodes may not be listed
+    bool others_lack_nodes;                  // another job has a pod for which the scheduler finds no room
     struct refusal refusal;
     // The last pod that a node ended or refused, and when that was seen. Its set replaces it within
     // milliseconds, so no plan may have met it. It has only its name, UID, age, node and disruption.

@@ -42,7 +42,7 @@ struct group {
 #define ROLE_LOAD "ffdl-load"
 #define ROLE_STORE "ffdl-store"
 
-// What `plan` needs of the spec is parsed; the rest stays text until a manifest is made.
+// What a plan needs of the spec is parsed; the rest stays text until a manifest is made.
 struct job {
     struct object_meta meta;
     int64_t generation;
@@ -109,7 +109,7 @@ struct priority {
     int64_t value;
 };
 
-// As in `admission`. A job whose podTemplate names another scheduler is left to that one.
+// For admission.gang. A job whose podTemplate names another scheduler is left to that one.
 const char *choose_gang(const struct config *config, const struct job *job);
 
 bool name_fits_label(const char *name);

@@ -106,7 +106,7 @@ struct log_tail {
     char *text;
 };
 
-// The pod whose words a warning has.
+// The pod whose report gave a warning its message.
 struct warning_source {
     char *reason;
     char *pod;

@@ -11,7 +11,7 @@ struct member {
     const struct pod *pod;                 // whichever has that name now; NULL if none
     const struct sync_state *sync;         // of that pod; never NULL
     const struct observed_event *scale_up; // as in its observed_pod
-    bool decides;                          // the job is complete when all who decide have finished
+    bool decides;                          // the job is complete when all such "deciders" have finished
     bool is_bound;                         // the pod is the one that the attempt was given
     bool has_finished;
 };
@@ -55,7 +55,7 @@ void members_add(struct members *members, const struct view *view, const struct 
 void members_free(struct members *members);
 #define automembers CLEANUP(members_free) struct members
 bool members_have_finished(const struct view *view);  // those who decide
-bool member_is_current(const struct member *member);  // its pod is of its set, and is staying
+bool member_is_current(const struct member *member);  // its set owns its pod, and neither is being deleted
 bool member_helper_runs(const struct member *member); // in a pod that is current
 bool member_is_training(const struct view *view, const struct member *member); // for all that is known
 bool pod_is_gone(const struct pod *pod);
@@ -63,4 +63,4 @@ const struct report *report_on_attempt(const struct view *view, const struct syn
 const struct report *bound_report(const struct view *view,
                                   const struct member *member); // the same, if it is bound
 bool ended_well(const struct report *report);
-bool moves_files(const struct view *view, const struct sync_state *sync);
+bool moves_files(const struct view *view, const struct sync_state *sync); // a transfer is making progress

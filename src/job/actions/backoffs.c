@@ -36,8 +36,8 @@ static void end_backoff(struct planner *planner, const struct finding *finding) 
     case BACKOFF_OF_MOUNT:
         replace_after(planner, member->pod, planner->config->timeouts.mount_retry);
         break;
-    case BACKOFF_OF_LEARNER: // a container that was killed in an earlier attempt restarts at once in a new
-                             // pod
+    case BACKOFF_OF_LEARNER:
+        // A container that was killed in an earlier attempt restarts at once in a new pod.
         if (member->is_bound && planner->job->results_source)
             act(planner, DELETE_POD, NULL, &member->pod->meta);
         break;
@@ -46,7 +46,7 @@ static void end_backoff(struct planner *planner, const struct finding *finding) 
     }
 }
 
-struct finding tend_waiting_pods(struct planner *planner, const struct members *members) {
+struct finding retry_waiting_pods(struct planner *planner, const struct members *members) {
     struct findings all = {0};
     struct finding shown = diagnose_wait(planner->view, members, &all);
     FOR_EACH (finding, all) {

@@ -24,7 +24,7 @@ static bool has_done_its_part(struct planner *planner, const struct member *memb
 }
 
 // A store pod always stays protected, since its node may have the only copy of the results.
-void tend_protections(struct planner *planner) {
+void reconcile_protections(struct planner *planner) {
     if (plan_has_action(planner->plan, DELETE_SET))
         return;
     const char *stage = planner->controller->stage;

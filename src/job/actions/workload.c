@@ -67,7 +67,7 @@ static void report_readiness(struct planner *planner, const struct workload *wor
         put_pods_ready(planner, text_equal(old, "WaitForRecovery") ? "Recovered" : "Started");
 }
 
-void tend_workload(struct planner *planner) {
+void reconcile_workload(struct planner *planner) {
     const struct workload *workload = planner->observed->workload;
     const struct controller_state *controller = planner->controller;
     if (!workload || workload->child.meta.deletion_time || !knows_workload(planner->view))

@@ -1,4 +1,4 @@
-// The books of a job's attempts: their start, their end, and what each end costs.
+// The records of a job's attempts: their start, their end, and what each end costs.
 #include "notes.h"
 
 #include <inttypes.h>
@@ -158,7 +158,7 @@ void settle_attempt(struct planner *planner) {
     if (controller->owes_failure && !controller->outcome && !reject_generation(planner))
         charge_failure(planner);
     if (controller->outcome)
-        note_last_head(planner);
+        note_final_checkpoint(planner);
     controller->owes_failure = false;
     controller->trial_generation = 0;
 }

@@ -3,36 +3,37 @@
 //
 //   on trial ── fails ──► rejected ── the older one fails too ──► reinstated
 //
-// Only the first failure is free, and only progress or a charge lies between two that are.
+// A generation is on trial until an attempt has made progress from it. A failure on trial costs no restart,
+// and before the next such one the job must have made progress or spent a restart.
 #include "notes.h"
 
 #include <inttypes.h>
 
-static void note_head(struct job_status *status, const struct checkpoint_report *report) {
+static void note_latest_checkpoint(struct job_status *status, const struct checkpoint_report *report) {
     if (report->time && report->generation > status->checkpoint.generation)
         status->checkpoint =
             (struct checkpoint_status){report->generation, report->time, report->step, report->bytes};
 }
 
-static void replace_head(struct planner *planner) {
+static void reset_latest_checkpoint(struct planner *planner) {
     planner->status->checkpoint = (struct checkpoint_status){0};
     FOR_EACH (member, planner->members)
-        note_head(planner->status, &member->sync->report.checkpoint);
+        note_latest_checkpoint(planner->status, &member->sync->report.checkpoint);
 }
 
-// The head falls back when a kill turns out to have cut its save short.
-void note_last_head(struct planner *planner) {
+// status.checkpoint falls back when a kill turns out to have cut its save short.
+void note_final_checkpoint(struct planner *planner) {
     FOR_EACH (member, planner->members) {
         const struct report *report = bound_report(planner->view, member);
         if (!report || !report->stored || !report->checkpoint.has_restored)
             return;
     }
-    replace_head(planner);
+    reset_latest_checkpoint(planner);
 }
 
 void note_checkpoint(struct planner *planner, const struct report *report) {
     struct controller_state *controller = planner->controller;
-    note_head(planner->status, &report->checkpoint);
+    note_latest_checkpoint(planner->status, &report->checkpoint);
     if (report->checkpoint.has_progressed)
         controller->trial_generation = controller->restore.rejected = controller->restore.reinstated = 0;
 }
@@ -83,12 +84,12 @@ void note_restoration(struct planner *planner) {
     if (oldest) {
         warn_of_loss(planner, oldest, newest);
         current_attempt(planner)->restored_generation = text_format("%" PRId64, restored_by(oldest));
-        replace_head(planner);
+        reset_latest_checkpoint(planner);
     }
     controller->restore.was_cut_short = false;
 }
 
-// Progress that is only reported as the pods stop undoes either.
+// Progress that is only reported as the pods stop still ends the trial, and cancels the reinstatement.
 bool defer_failure(struct planner *planner) {
     struct restoration *hints = &planner->controller->restore;
     if (hints->rejected) {
@@ -122,7 +123,6 @@ void note_reinstatement(struct planner *planner) {
     warn(planner, REASON_CHECKPOINT_REJECTED,
          "The job failed from generation %" PRId64 " of the checkpoints, and from an earlier one too, so the "
          "fault lies elsewhere. A further attempt, or a job whose checkpoint.from.job.generation names it, "
-         "gets "
-         "generation %" PRId64 ".",
+         "gets generation %" PRId64 ".",
          controller->spared_generation, controller->spared_generation);
 }

@@ -11,5 +11,5 @@ bool defer_failure(struct planner *planner); // true if the generation may be to
 void note_log_tails(struct planner *planner);
 void note_kills(struct planner *planner);
 void note_reinstatement(struct planner *planner);
-bool reject_generation(struct planner *planner); // true if it is to blame
-void note_last_head(struct planner *planner);    // when no attempt follows
+bool reject_generation(struct planner *planner);     // true if it is to blame
+void note_final_checkpoint(struct planner *planner); // when no attempt follows

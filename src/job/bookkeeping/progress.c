@@ -52,7 +52,7 @@ static void note_metrics(struct job_status *status, json_object *metrics) {
         text_replace(&status->metrics, json_render(metrics));
 }
 
-// The first learner that reports a thing speaks for the job.
+// Each value is taken from the first learner that reports it.
 void note_progress(struct planner *planner) {
     bool has_steps = false;
     autojson *metrics = NULL;

@@ -36,7 +36,7 @@ static void withdraw(struct job_status *status, const char *reason) {
     summarize(status);
 }
 
-// The first pod to give a reason keeps the word, so that the message does not go back and forth.
+// Only the first pod to give a reason may change its message, which would otherwise go back and forth.
 static void take_from(struct planner *planner, const struct observed_pod *seen) {
     FOR_EACH (reported, seen->sync->report.warnings) {
         const char *pod = seen->pod->meta.name;

@@ -10,22 +10,22 @@ static bool lacks_room(const struct member *member) {
 }
 
 // A promise lapses, but not before placed pods have had their staggered time.
-static bool stands(const struct view *view, int64_t time) {
+static bool promise_holds(const struct view *view, int64_t time) {
     return !is_due(view, time + view->config->timeouts.node_arrival * 5 / 4);
 }
 
 static struct finding expect_for(const struct view *view, const struct member *member, bool is_replacement) {
     const struct pod *pod = member->pod;
     const struct observed_event *event = member->scale_up;
-    if (pod->nominated_node && stands(view, pod->meta.created))
+    if (pod->nominated_node && promise_holds(view, pod->meta.created))
         return (struct finding){FOUND_NODE_NOMINATED, member, .name = pod->nominated_node};
     if (event && !event_promises_node(event->reason))
         return (struct finding){FOUND_NO_SCALE_UP, member, .evidence = event->message};
-    if (event && stands(view, event->time))
+    if (event && promise_holds(view, event->time))
         return (struct finding){FOUND_SCALE_UP, member, .evidence = event->message};
     if (pod->has_provisioning && is_replacement)
         return (struct finding){FOUND_PROVISIONING_SPENT, member};
-    if (pod->has_provisioning && stands(view, pod->meta.created))
+    if (pod->has_provisioning && promise_holds(view, pod->meta.created))
         return (struct finding){FOUND_PROVISIONING, member};
     return NOTHING_FOUND;
 }
@@ -36,7 +36,7 @@ static struct finding expect_as_for_others(const struct view *view, const struct
                                            const struct member *waiting) {
     FOR_EACH (member, *members)
         if (!member->is_bound && member->scale_up && event_promises_node(member->scale_up->reason) &&
-            stands(view, member->scale_up->time))
+            promise_holds(view, member->scale_up->time))
             return (struct finding){FOUND_SCALE_UP, waiting, .evidence = member->scale_up->message};
     return NOTHING_FOUND;
 }

@@ -4,7 +4,7 @@
 
 #define EVICTION_FOR_TAINT "DeletionByTaintManager"
 
-struct finding still_shown(const struct view *view, const struct member *member);
+struct finding still_shown(const struct view *view, const struct member *member); // repeats the stored status
 struct finding diagnose_pod_group(const struct view *view);
 struct finding diagnose_missing_pod(const struct view *view, const struct member *member);
 struct finding diagnose_unscheduled_pod(const struct view *view, const struct member *member);

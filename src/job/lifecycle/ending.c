@@ -86,7 +86,7 @@ static bool store_workspace(struct planner *planner) {
     if (member_is_current(store.items) && store.items->sync->has_report && store.items->sync->report.stored)
         return true;
 
-    struct finding obstacle = tend_waiting_pods(planner, &store);
+    struct finding obstacle = retry_waiting_pods(planner, &store);
     if (helper_is_lost(planner->view, store.items) && !replace_store_pod(planner, store.items))
         return give_up_storing(
             planner,

@@ -90,7 +90,7 @@ static bool holds_a_node(const struct planner *planner) {
 
 // A store that throttles is complained of while the files keep coming. A helper that is killed for memory
 // moves the same files on each try.
-static bool makes_headway(struct planner *planner) {
+static bool makes_progress(struct planner *planner) {
     int64_t probation = planner->config->timeouts.idle_pods / 2;
     FOR_EACH (member, planner->members)
         if (moves_files(planner->view, member->sync) &&
@@ -114,7 +114,7 @@ static void time_idleness(struct planner *planner, const struct finding *obstacl
                        ? !holds_a_node(planner) && (!shows_the_same || waits_for_a_node(obstacle))
                        : admission->idle_time && shows_the_same &&
                              is_due(planner->view, shown->controller.reason_time + LONGEST_BACKOFF);
-    if (is_over || makes_headway(planner))
+    if (is_over || makes_progress(planner))
         admission_note_idleness(admission, 0);
     else if (!admission->idle_time && obstacle->kind && holds_a_node(planner))
         admission_note_idleness(admission, planner->now);

@@ -27,8 +27,8 @@ static void plan_stages(struct planner *planner) {
     while (planner->has_moved);
     order_commits(planner);
     remove_lost_pods(planner);
-    tend_protections(planner);
-    tend_workload(planner);
+    reconcile_protections(planner);
+    reconcile_workload(planner);
     remove_idle_pod_group(planner);
     if (planner->status->phase && !job_is_finished(planner->job))
         present_status(planner);

@@ -52,7 +52,7 @@ static void show_waiting(struct planner *planner, const struct members *members,
 static void wait_for(struct planner *planner, const struct members *members) {
     struct finding obstacle = replace_defective_pods(planner, members);
     if (!obstacle.kind)
-        obstacle = tend_waiting_pods(planner, members);
+        obstacle = retry_waiting_pods(planner, members);
     if (weight_of(&obstacle) == WEIGHT_FATAL) {
         end_job(planner, &obstacle);
         return;

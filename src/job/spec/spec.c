@@ -1,4 +1,4 @@
-// Reads a TrainingJob into what `plan` needs.
+// Reads a TrainingJob into what a plan needs.
 #include "private.h"
 
 #include <stdlib.h>
