@@ -12,10 +12,9 @@ struct planner start_plan(struct plan *plan, const struct view *view) {
 
 void act(struct planner *planner, enum action_kind kind, const struct group *group,
          const struct object_meta *target) {
-    FOR_EACH (action, planner->plan->actions)
-        if (action->kind == kind && action->group == group && action->target == target)
-            return;
-    *LIST_APPEND(planner->plan->actions) = (struct action){kind, group, target};
+    if (!LIST_ANY(old, planner->plan->actions,
+                  old->kind == kind && old->group == group && old->target == target))
+        *LIST_APPEND(planner->plan->actions) = (struct action){kind, group, target};
 }
 
 bool plan_has_action(const struct plan *plan, enum action_kind kind) {

@@ -2,7 +2,6 @@
 #include "notes.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 // The least time between two writes that change nothing but the message or the count of learners.
 #define WORDING_INTERVAL SECONDS(3)
@@ -63,8 +62,7 @@ static void count_learners(struct planner *planner) {
             up += status->completion_time ? is_in(status, PHASE_COMPLETED) || member->has_finished
                   : runs                  ? member->is_bound || member->has_finished
                                           : member_helper_runs(member);
-    char text[48];
-    snprintf(text, sizeof text, "%" PRId64 "/%" PRId64, up, learners->replicas);
+    autofree char *text = text_format("%" PRId64 "/%" PRId64, up, learners->replicas);
     text_replace(&planner->status->learners, text);
 }
 

@@ -1,8 +1,6 @@
 // The jobs that a job depends on.
 #include "rules.h"
 
-#include <stdlib.h>
-
 // One plan looks at no more jobs than this. A longer cycle is shown as an ordinary wait.
 #define CYCLE_SEARCH_LIMIT 256
 

@@ -1,10 +1,6 @@
 // The Stopping stage: every command of the attempt must be gone, and its files stored, before anything else.
 #include "stages.h"
 
-static bool has_failed_to_store(const struct sync_state *sync) {
-    return sync->has_report && sync->report.trouble.is_final;
-}
-
 // Its agent may never hand over what the helper waits for.
 static bool waits_for_stuck_container(struct planner *planner, const struct sync_state *sync) {
     return text_equal(sync->report.defect, REASON_CONTAINER_STUCK) && !moves_files(planner->view, sync) &&
@@ -14,7 +10,7 @@ static bool waits_for_stuck_container(struct planner *planner, const struct sync
 static bool is_settled(struct planner *planner, const struct observed_pod *seen) {
     const struct report *report = report_on_attempt(planner->view, seen->sync);
     bool is_over = report && (!report->started || report->ending.time);
-    if (is_over && (report->stored || has_failed_to_store(seen->sync)))
+    if (is_over && (report->stored || report->trouble.is_final))
         return true;
     if (pod_is_gone(seen->pod) || texts_contain(&planner->controller->finished, seen->pod->meta.name))
         return true;

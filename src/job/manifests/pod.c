@@ -154,12 +154,11 @@ static void protect_from_consolidation(json_object *metadata) {
     json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
 }
 
-static void finish_pod(const struct draft *draft, json_object *pod) {
+static void withhold_token(const struct draft *draft, json_object *pod) {
     bool names_account = !text_is_empty(json_text_at(pod, "serviceAccountName")) ||
                          !text_is_empty(json_text_at(pod, "serviceAccount"));
     if (!draft->runs_learner || (!names_account && !json_member(pod, "automountServiceAccountToken")))
         json_set_member(pod, "automountServiceAccountToken", json_flag(false));
-    tolerate_silent_node(pod, draft->config);
 }
 
 // A new block volume belongs to root. The load pod has no other writable claim, so this walks no dataset.
@@ -207,7 +206,8 @@ static json_object *assemble(struct draft *draft) {
     json_object *pod = object_in(whole, "spec");
     switch_meshes_off(object_in(whole, "metadata"));
     protect_from_consolidation(object_in(whole, "metadata"));
-    finish_pod(draft, pod);
+    withhold_token(draft, pod);
+    tolerate_silent_node(pod, draft->config);
     open_new_workspace(draft, pod);
     if (learner_in(whole))
         finish_learner(draft, learner_in(whole), pod);

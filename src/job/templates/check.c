@@ -35,8 +35,13 @@ static bool check_type(json_object *object, const char *key, json_type type, con
                      type == json_type_array ? "a list" : "a mapping");
 }
 
-static bool check_mounts(json_object *learner, const char *field, const struct texts *data_paths,
-                         struct error *error) {
+static bool check_learner(json_object *learner, const char *field, const struct texts *data_paths,
+                          struct error *error) {
+    if (has_key(learner, "command") || has_key(learner, "args"))
+        return error_set(error, "%s sets command or args; move them to spec.command and spec.args", field);
+    if (!check_type(learner, "env", json_type_array, field, error) ||
+        !check_type(learner, "volumeMounts", json_type_array, field, error))
+        return false;
     JSON_FOR_EACH (mount, json_member(learner, "volumeMounts")) {
         autofree char *path = path_join("/", json_text_at(mount, "mountPath"));
         if (path_is_within(path, RUN_DIR) || path_is_within(path, JOB_DIR) ||
@@ -45,15 +50,6 @@ static bool check_mounts(json_object *learner, const char *field, const struct t
                              field, path);
     }
     return true;
-}
-
-static bool check_learner(json_object *learner, const char *field, const struct texts *data_paths,
-                          struct error *error) {
-    if (has_key(learner, "command") || has_key(learner, "args"))
-        return error_set(error, "%s sets command or args; move them to spec.command and spec.args", field);
-    return check_type(learner, "env", json_type_array, field, error) &&
-           check_type(learner, "volumeMounts", json_type_array, field, error) &&
-           check_mounts(learner, field, data_paths, error);
 }
 
 static bool check_container(json_object *container, const char *field, bool may_be_learner,

@@ -42,7 +42,13 @@ static const struct {
     {"annotations", "kueue.x-k8s.io/podset-group-name", "Kueue's pod set groups are not supported"},
 };
 
-static bool check_keys(json_object *metadata, const char *field, struct error *error) {
+// The schema of a job holds its own templates to this, but nothing does the chart's.
+static bool check_metadata(json_object *metadata, const char *field, struct error *error) {
+    JSON_FOR_EACH_KEY (key, metadata)
+        if (json_member(metadata, key) && !text_equal(key, "labels") && !text_equal(key, "annotations"))
+            return error_set(error,
+                             "remove %s.metadata.%s: a template gives pods only labels and annotations",
+                             field, key);
     for (size_t i = 0; i < COUNT_OF(idle_keys); i++) {
         json_object *section = json_member(metadata, idle_keys[i].section);
         JSON_FOR_EACH_KEY (key, section)
@@ -51,16 +57,6 @@ static bool check_keys(json_object *metadata, const char *field, struct error *e
                                  idle_keys[i].why);
     }
     return true;
-}
-
-// The schema of a job holds its own templates to this, but nothing does the chart's.
-static bool check_metadata(json_object *metadata, const char *field, struct error *error) {
-    JSON_FOR_EACH_KEY (key, metadata)
-        if (json_member(metadata, key) && !text_equal(key, "labels") && !text_equal(key, "annotations"))
-            return error_set(error,
-                             "remove %s.metadata.%s: a template gives pods only labels and annotations",
-                             field, key);
-    return check_keys(metadata, field, error);
 }
 
 // Kubernetes would refuse two items of one name, but merging keeps the last.

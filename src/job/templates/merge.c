@@ -1,8 +1,6 @@
 // Merges a pod template over a pod, much as `kubectl patch` would.
 #include <ffdl/job/templates.h>
 
-#include <string.h>
-
 enum item_rule { MERGE_ITEM, REPLACE_ITEM, APPEND_ITEM, PUT_VARIABLE };
 
 // Every other list is replaced whole.
