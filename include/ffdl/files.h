@@ -13,6 +13,7 @@
 
 int tree_open_root(const char *path, bool create, struct error *error); // follows symlinks; -1 on failure
 int tree_open_folder(int root, const char *path, bool create, struct error *error);
+bool tree_make_folder(int root, const char *path, struct error *error); // with those on the way
 // Opens the folder that holds `path`, as O_PATH, and gives the last component: "." for the root itself.
 int tree_open_parent(int root, const char *path, bool create, char name[NAME_MAX + 1], struct error *error);
 // Opens a regular file for reading; anything else, such as a FIFO, is refused. `status` is optional.

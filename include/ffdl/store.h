@@ -57,7 +57,13 @@ struct object_item {
 
     // Download: through a temp_file, to this path below the batch's root.
     const char *path;
+    // Optional, from a listing of S3: the object must still have this ETag. The file gets the time
+    // `modified`, and a folder marker becomes a folder.
+    const char *listed_etag, *version;
+    int64_t modified;
 };
+
+enum object_direction { OBJECT_UPLOAD, OBJECT_COPY, OBJECT_DOWNLOAD };
 
 // Many objects at once, each verified. An upload that is cancelled, or outlasts the observer's patience, goes
 // on where it stopped when the same bytes are next sent to that key. If they have grown since, and the
@@ -69,7 +75,7 @@ struct object_batch {
     bool (*done)(void *context, size_t tag, const struct object *object, struct error *error);
     // Optional: one item has failed with `error`, through no fault of the whole store. True goes on with the
     // others. Without it the batch fails; what was done stays done.
-    bool (*failed)(void *context, size_t tag, const char *key, struct error *error);
+    bool (*failed)(void *context, size_t tag, const struct object *object, struct error *error);
     void *context;
     int root; // of a download
 };
@@ -94,9 +100,8 @@ struct object_store_operations {
                    void *context, struct error *error);
     bool (*remove)(struct object_store *store, const struct texts *keys,
                    struct error *error); // absent is fine
-    bool (*upload)(struct object_store *store, const struct object_batch *batch, struct error *error);
-    bool (*copy)(struct object_store *store, const struct object_batch *batch, struct error *error);
-    bool (*download)(struct object_store *store, const struct object_batch *batch, struct error *error);
+    bool (*transfer)(struct object_store *store, enum object_direction direction,
+                     const struct object_batch *batch, struct error *error);
     void (*observe)(struct object_store *store,
                     const struct store_observer *observer); // replaces the observer
     void (*close)(struct object_store *store);              // and gives up its unfinished uploads
@@ -108,8 +113,10 @@ struct object_store_operations {
 
 // The regular files beneath an open folder, of which it keeps its own descriptor. It keeps no labels.
 RETURNS_MEMORY struct object_store *folder_store_open(int root);
-// Leaves the item's descriptor open.
-bool object_store_upload_one(struct object_store *store, struct object_item item, struct error *error);
+// A batch of one. It leaves the item's descriptor open, and `visit`, which is optional, gets the outcome.
+bool object_store_transfer_one(struct object_store *store, enum object_direction direction,
+                               struct object_item item, object_visit *visit, void *context,
+                               struct error *error);
 void object_store_close(struct object_store **store);
 #define autostore CLEANUP(object_store_close) struct object_store
 

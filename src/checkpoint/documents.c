@@ -28,7 +28,7 @@ bool listing_fetch(struct object_store *store, const struct generation *generati
 static bool upload_temp(struct history *history, const struct temp_file *temp, const char *key,
                         struct error *error) {
     struct object_item item = {key, lseek(temp->descriptor, 0, SEEK_CUR), .descriptor = temp->descriptor};
-    return object_store_upload_one(history->store, item, error);
+    return object_store_transfer_one(history->store, OBJECT_UPLOAD, item, NULL, NULL, error);
 }
 
 static bool write_temp(struct history *history, struct temp_file *temp, json_object *header,
@@ -150,7 +150,7 @@ bool parts_fetch(struct history *history, int32_t cut, struct parts *parts, stru
     autoclose int folder = tree_open_folder(history->scratch, PARTS_SCRATCH, true, error);
     struct object_batch batch = {.next = next_part, .context = &found, .root = folder};
     bool is_read = folder >= 0 && find_parts(history, cut, &found, error) &&
-                   STORE_CALL(history->store, download, &batch, error);
+                   STORE_CALL(history->store, transfer, OBJECT_DOWNLOAD, &batch, error);
     for (int64_t rank = 0; is_read && rank < found.pods; rank++)
         is_read = !found.sizes[rank] || read_part(&history->commit, folder, rank, parts, changes, error);
     return is_read && tree_remove(history->scratch, PARTS_SCRATCH, error);

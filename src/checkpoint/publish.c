@@ -139,8 +139,8 @@ static bool next_copy(void *context, struct object_item *item, struct error *err
 }
 
 // A name that another pod has written meanwhile is that pod's business. The generation itself is whole.
-static bool on_failed(void *context, size_t tag, const char *key, struct error *error) {
-    (void)tag, (void)key;
+static bool on_failed(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)tag, (void)object;
     struct publication *self = context;
     if (error->code != STORE_CONDITION_FAILED && error->code != STORE_NOT_FOUND &&
         !self->history->unpublished)
@@ -163,6 +163,6 @@ bool publish_head(struct history *history, bool may_remove, struct error *error)
         return false;
     qsort(self.copies, self.count, sizeof *self.copies, compare_times);
     struct object_batch batch = {.next = next_copy, .done = on_held, .failed = on_failed, .context = &self};
-    return STORE_CALL(history->store, copy, &batch, error) &&
+    return STORE_CALL(history->store, transfer, OBJECT_COPY, &batch, error) &&
            (!may_remove || remove_if_allowed(history->store, &self.stale, error));
 }

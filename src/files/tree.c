@@ -98,6 +98,11 @@ int tree_open_folder(int root, const char *path, bool create, struct error *erro
     return folder >= 0 ? folder : refuse(parent, name, path, error);
 }
 
+bool tree_make_folder(int root, const char *path, struct error *error) {
+    autoclose int folder = tree_open_folder(root, path, true, error);
+    return folder >= 0;
+}
+
 int tree_open_file(int root, const char *path, struct stat *status, struct error *error) {
     char name[NAME_MAX + 1];
     autoclose int parent = tree_open_parent(root, path, false, name, error);

@@ -219,36 +219,35 @@ static bool remove_keys(struct object_store *store, const struct texts *keys, st
     return true;
 }
 
-enum direction { UPLOAD, COPY, DOWNLOAD };
-
-static bool move_item(struct folder_store *folder, const struct object_item *item, enum direction direction,
-                      int root, struct file_object *file, struct error *error) {
+static bool move_item(struct folder_store *folder, const struct object_item *item,
+                      enum object_direction direction, int root, struct file_object *file,
+                      struct error *error) {
     struct stat status;
     autoclose int source =
-        direction == UPLOAD
+        direction == OBJECT_UPLOAD
             ? item->descriptor
-            : open_object(folder, direction == COPY ? item->source : item->key, &status, error);
-    if (direction != UPLOAD && source < 0)
+            : open_object(folder, direction == OBJECT_COPY ? item->source : item->key, &status, error);
+    if (direction != OBJECT_UPLOAD && source < 0)
         return false;
-    int64_t size = direction == COPY ? status.st_size : item->size;
-    bool may_grow = direction == UPLOAD && item->may_grow;
+    int64_t size = direction == OBJECT_COPY ? status.st_size : item->size;
+    bool may_grow = direction == OBJECT_UPLOAD && item->may_grow;
     autotemp temp = {0};
     file->object.size = size;
     if (!tree_has_size(source, size, may_grow, &status, error) ||
-        !temp_file_open(&temp, root, direction == DOWNLOAD ? item->path : item->key, 0666, error) ||
+        !temp_file_open(&temp, root, direction == OBJECT_DOWNLOAD ? item->path : item->key, 0666, error) ||
         !temp_file_reserve(&temp, size, error) || !pass_on(folder, source, size, write_temp, &temp, error) ||
         (!may_grow && !tree_is_unchanged(source, &status, error)) ||
         !sum_file(folder, file, temp.descriptor, error) ||
-        !(direction == DOWNLOAD ? temp_file_commit(&temp, tree_modified(&status), error)
-                                : commit(folder, &temp, item->if_etag, &status, error)))
+        !(direction == OBJECT_DOWNLOAD ? temp_file_commit(&temp, tree_modified(&status), error)
+                                       : commit(folder, &temp, item->if_etag, &status, error)))
         return error_wrap(error, "cannot copy %s", item->key);
     read_status(file, item->key, &status);
     file->object.checksum = file->checksum;
     return true;
 }
 
-static bool transfer(struct object_store *store, const struct object_batch *batch, enum direction direction,
-                     struct error *error) {
+static bool transfer(struct object_store *store, enum object_direction direction,
+                     const struct object_batch *batch, struct error *error) {
     struct folder_store *folder = folder_of(store);
     folder->moved = 0;
     while (store_report(&folder->observer, folder->moved, error)) {
@@ -258,24 +257,12 @@ static bool transfer(struct object_store *store, const struct object_batch *batc
         if (!item.key)
             return true;
         struct file_object file = {{item.key}};
-        bool is_done = move_item(folder, &item, direction, direction == DOWNLOAD ? batch->root : folder->root,
-                                 &file, error);
+        bool is_done = move_item(folder, &item, direction,
+                                 direction == OBJECT_DOWNLOAD ? batch->root : folder->root, &file, error);
         if (!object_batch_end_item(batch, item.tag, &file.object, is_done, error))
             break;
     }
     return false;
-}
-
-static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, UPLOAD, error);
-}
-
-static bool copy(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, COPY, error);
-}
-
-static bool download(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, DOWNLOAD, error);
 }
 
 static void observe(struct object_store *store, const struct store_observer *observer) {
@@ -289,7 +276,7 @@ static void close_store(struct object_store *store) {
 
 struct object_store *folder_store_open(int root) {
     static const struct object_store_operations operations = {
-        list, describe, get, put, stream, remove_keys, upload, copy, download, observe, close_store};
+        list, describe, get, put, stream, remove_keys, transfer, observe, close_store};
     struct folder_store *folder = allocate(sizeof *folder);
     *folder = (struct folder_store){{&operations}, fcntl(root, F_DUPFD_CLOEXEC, 0)};
     return &folder->store;

@@ -23,18 +23,35 @@ bool object_batch_end_item(const struct object_batch *batch, size_t tag, const s
     if (is_done)
         return !batch->done || batch->done(batch->context, tag, object, error);
     return store_failure_is_local(error) && batch->failed &&
-           batch->failed(batch->context, tag, object->key, error);
+           batch->failed(batch->context, tag, object, error);
 }
+
+struct single {
+    enum object_direction direction;
+    struct object_item item;
+    object_visit *visit;
+    void *context;
+};
 
 static bool next_once(void *context, struct object_item *item, struct error *error) {
     (void)error;
-    struct object_item *only = context;
-    *item = *only;
-    item->descriptor = item->key ? fcntl(only->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
-    only->key = NULL;
+    struct single *single = context;
+    *item = single->item;
+    if (STEAL(single->item.key) && single->direction == OBJECT_UPLOAD)
+        item->descriptor = fcntl(item->descriptor, F_DUPFD_CLOEXEC, 0);
     return true;
 }
 
-bool object_store_upload_one(struct object_store *store, struct object_item item, struct error *error) {
-    return STORE_CALL(store, upload, &(struct object_batch){next_once, .context = &item}, error);
+static bool visit_once(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)tag;
+    const struct single *single = context;
+    return !single->visit || single->visit(single->context, object, error);
+}
+
+bool object_store_transfer_one(struct object_store *store, enum object_direction direction,
+                               struct object_item item, object_visit *visit, void *context,
+                               struct error *error) {
+    struct single single = {direction, item, visit, context};
+    return STORE_CALL(store, transfer, direction,
+                      &(struct object_batch){next_once, visit_once, NULL, &single}, error);
 }

@@ -26,7 +26,7 @@ struct driver {
     const char *sha256;
     bool quiet;
     const char *subject, *argument;
-    struct s3_bucket *bucket;
+    struct object_store *bucket; // all of it
     struct object_store *store;
     struct s3_listing *listing;
     struct tree_walk *walk;
@@ -88,10 +88,11 @@ static bool print_object(void *context, const struct s3_object *object, struct e
     return true;
 }
 
-static bool print_change(void *context, const struct s3_object *object, struct error *error) {
-    (void)context, (void)error;
-    print_event(JSON_OBJECT({"changed", json_text(object->key)}));
-    return true;
+static bool print_change(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)context, (void)tag;
+    if (error->code == STORE_CHANGED)
+        print_event(JSON_OBJECT({"changed", json_text(object->key)}));
+    return error->code == STORE_CHANGED;
 }
 
 static bool next_file(void *context, struct object_item *item, struct error *error) {
@@ -115,19 +116,28 @@ static bool print_upload(void *context, size_t tag, const struct object *object,
         context, &(struct s3_object){key, object->key, object->etag, object->size, object->modified}, error);
 }
 
-static bool print_changed_file(void *context, size_t tag, const char *path, struct error *error) {
-    (void)tag;
+static bool print_changed_file(void *context, size_t tag, const struct object *object, struct error *error) {
     autofree char *prefix = s3_folder_prefix(((struct driver *)context)->subject);
-    autofree char *key = text_format("%s%s", prefix, path);
-    return error->code == STORE_CHANGED && print_change(context, &(struct s3_object){key}, error);
+    autofree char *key = text_format("%s%s", prefix, object->key);
+    return print_change(context, tag, &(struct object){key}, error);
 }
 
-static bool next_object(void *context, struct s3_object *object, struct error *error) {
+static bool print_download(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)tag;
+    autofree char *prefix = s3_folder_prefix(((struct driver *)context)->subject);
+    const char *path =
+        text_starts_with(object->key, prefix) ? object->key + strlen(prefix) : basename(object->key);
+    return print_object(
+        context, &(struct s3_object){object->key, path, object->etag, object->size, object->modified}, error);
+}
+
+static bool next_object(void *context, struct object_item *item, struct error *error) {
     const struct s3_object *listed = NULL;
     if (!s3_listing_next(((struct driver *)context)->listing, &listed, error))
         return false;
     if (listed)
-        *object = *listed;
+        *item = (struct object_item){listed->key, listed->size, .path = listed->path,
+                                     .listed_etag = listed->etag, .modified = listed->modified};
     return true;
 }
 
@@ -140,15 +150,15 @@ static bool keep_key(void *context, const struct s3_object *object, struct error
 static bool upload(struct driver *driver, struct error *error) {
     driver->walk = tree_walk_open(driver->root, "", error);
     return driver->walk &&
-           STORE_CALL(driver->store, upload,
+           STORE_CALL(driver->store, transfer, OBJECT_UPLOAD,
                       &(struct object_batch){next_file, print_upload, print_changed_file, driver}, error);
 }
 
 static bool download(struct driver *driver, struct error *error) {
     driver->listing = s3_listing_open(driver->bucket, driver->subject, S3_LIST_SOURCE);
-    return s3_download(driver->bucket,
-                       &(struct s3_batch){driver->root, next_object, print_object, print_change, driver},
-                       error);
+    return STORE_CALL(driver->bucket, transfer, OBJECT_DOWNLOAD,
+                      &(struct object_batch){next_object, print_download, print_change, driver, driver->root},
+                      error);
 }
 
 static bool write_to_file(void *context, const void *data, size_t length, struct error *error) {
@@ -159,7 +169,8 @@ static bool stream_object(void *context, const struct s3_object *object, struct 
     struct driver *driver = context;
     autotemp temp = {0};
     return temp_file_open(&temp, driver->root, object->path, 0666, error) &&
-           s3_stream(driver->bucket, object, write_to_file, &temp.descriptor, error) &&
+           STORE_CALL(driver->bucket, stream, object->key, object->size, write_to_file, &temp.descriptor,
+                      error) &&
            temp_file_commit(&temp, 0, error);
 }
 
@@ -177,7 +188,7 @@ static bool list_children(struct driver *driver, struct error *error) {
 
 static bool delete_all(struct driver *driver, struct error *error) {
     return s3_list(driver->bucket, driver->subject, S3_LIST_ALL, keep_key, driver, error) &&
-           s3_delete_all(driver->bucket, &driver->keys, error);
+           STORE_CALL(driver->bucket, remove, &driver->keys, error);
 }
 
 static bool put(struct driver *driver, struct error *error) {
@@ -286,7 +297,7 @@ static bool run(struct driver *driver, const struct command *command, struct err
     if (command->uses_store && !driver->store)
         return false;
     if (command->uses_bucket)
-        driver->bucket = s3_open(&driver->options, error);
+        driver->bucket = s3_store_open(&driver->options, "", error);
     return (driver->bucket || !command->uses_bucket) && command->run(driver, error);
 }
 
@@ -314,7 +325,7 @@ int main(int count, char **words) {
                             {"bytes", json_integer(driver.bytes)},
                             {"peak", json_integer(peak_resident_bytes())}));
     s3_listing_close(&driver.listing);
-    s3_close(&driver.bucket);
+    object_store_close(&driver.bucket);
     object_store_close(&driver.store);
     tree_walk_close(&driver.walk);
     texts_free(&driver.keys);

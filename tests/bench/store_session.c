@@ -45,8 +45,8 @@ static bool make_call(struct object_store *store, struct exchange *exchange, str
     if (text_equal(call, "put"))
         return STORE_CALL(store, put, json_text_at(request, "key"), text, strlen(text),
                           json_text_at(request, "if"), error);
-    return text_equal(call, "copy") ? STORE_CALL(store, copy, &batch, error)
-                                    : STORE_CALL(store, upload, &batch, error);
+    return text_equal(call, "copy") ? STORE_CALL(store, transfer, OBJECT_COPY, &batch, error)
+                                    : STORE_CALL(store, transfer, OBJECT_UPLOAD, &batch, error);
 }
 
 bool serve_store_session(struct object_store *store, const char *(*name_failure)(int code)) {

@@ -280,8 +280,11 @@ static bool download_item(struct object_store *store, const struct object_item *
            tree_write(root, item->path, entry->content.data, entry->content.length, error);
 }
 
-static bool transfer(struct object_store *store, const struct object_batch *batch, item_mover *move,
-                     struct error *error) {
+static bool transfer(struct object_store *store, enum object_direction direction,
+                     const struct object_batch *batch, struct error *error) {
+    item_mover *move = direction == OBJECT_UPLOAD ? upload_item
+                       : direction == OBJECT_COPY ? copy_item
+                                                  : download_item;
     for (;;) {
         struct object_item item = {.descriptor = -1};
         if (!batch->next(batch->context, &item, error))
@@ -296,18 +299,6 @@ static bool transfer(struct object_store *store, const struct object_batch *batc
     }
 }
 
-static bool upload(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, upload_item, error);
-}
-
-static bool copy(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, copy_item, error);
-}
-
-static bool download(struct object_store *store, const struct object_batch *batch, struct error *error) {
-    return transfer(store, batch, download_item, error);
-}
-
 static void observe(struct object_store *store, const struct store_observer *observer) {
     ((struct memory_store *)store)->observer = observer ? *observer : (struct store_observer){0};
 }
@@ -318,7 +309,7 @@ static void close_store(struct object_store *store) {
 
 struct object_store *memory_store_open(struct memory_bucket *bucket) {
     static const struct object_store_operations operations = {
-        list, describe, get, put, stream, remove_keys, upload, copy, download, observe, close_store};
+        list, describe, get, put, stream, remove_keys, transfer, observe, close_store};
     struct memory_store *store = allocate(sizeof *store);
     *store = (struct memory_store){{&operations}, bucket};
     return &store->store;

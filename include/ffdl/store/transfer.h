@@ -13,7 +13,7 @@ struct transfer {
     struct batch *batch;
     char *key, *path, *etag;
     int64_t size, modified;
-    bool is_folder, is_listed;
+    bool is_listed;
     char *version_query;
     size_t tag;
     char *if_etag, *label, *source; // `source` is also what an upload extends
@@ -29,7 +29,6 @@ struct transfer_kind {
     size_t size; // of its struct, which starts zeroed
     enum io_progress (*advance)(struct transfer *file, struct error *error);
     void (*release)(struct transfer *file);
-    enum { TRANSFER_DOWNLOAD = 1, TRANSFER_UPLOAD } direction; // or neither
 };
 
 struct batch {
@@ -51,11 +50,10 @@ struct batch {
 };
 
 bool batch_run(struct batch *batch, struct error *error);
-// Also provides the scratch memory for checksums, and counts the observer's progress from 0.
-bool batch_transfer(struct batch *batch, struct error *error);
-// The same, for an operation of an object store whose keys are below `prefix`. It sets the callbacks.
-bool batch_transfer_objects(struct batch *batch, const struct object_batch *objects, const char *prefix,
-                            struct error *error);
+// The same, for an object store whose keys are below `prefix`. It sets the callbacks, provides the scratch
+// memory for checksums, and counts the observer's progress from 0.
+bool batch_transfer_objects(struct batch *batch, enum object_direction direction,
+                            const struct object_batch *objects, const char *prefix, struct error *error);
 char *object_full_key(const char *prefix, const char *key); // an empty key stays empty, and so is refused
 // A request that moves `length` bytes takes room while it lasts.
 bool batch_take_room(struct batch *batch, int64_t length);

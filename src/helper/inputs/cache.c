@@ -32,21 +32,22 @@ void cache_hold(struct storage *storage, const char *folder) {
         continue;
 }
 
-static void drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at) {
+static void drop_others(struct input_listing *listing) {
     struct error error;
     if (listing->files > TIDY_FILE_LIMIT)
-        log_info("keeping files that are gone from the source: the copy is too large", "input", fetch->what);
-    else if (!fetch_drop_others(listing, fetch, listed_at, &error))
+        log_info("keeping files that are gone from the source: the copy is too large", "input",
+                 listing->load->what);
+    else if (!fetch_drop_others(listing, &error))
         log_warning("cannot drop files that are gone from the source", "cause", error.message);
 }
 
-void cache_tidy(const char *folder, struct input_listing *listing, const struct fetch *fetch,
-                int64_t listed_at) {
-    autoclose int lock = open_lock(folder);
+void cache_tidy(struct input_listing *listing) {
+    autoclose int lock = open_lock(listing->load->shared);
     if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-        drop_others(listing, fetch, listed_at);
+        drop_others(listing);
     else
-        log_info("keeping files that are gone from the source: the copy may be in use", "input", fetch->what);
+        log_info("keeping files that are gone from the source: the copy may be in use", "input",
+                 listing->load->what);
 }
 
 // Waits for another loader, which saves a download, but not for learners. Sets *is_free unless there are any,
@@ -63,25 +64,22 @@ static bool await_copy(struct storage *storage, int lock, bool *is_free, struct 
     return true;
 }
 
-static bool fill_and_link(struct storage *storage, const struct load *load, struct input_listing *listing,
-                          int snapshot, int64_t listed_at, struct error *error) {
-    struct fetch shared = {.what = load->what, .root = load->to};
-    autoclose int lock = open_lock(load->shared);
+static bool fill_and_link(struct input_listing *listing, int snapshot, struct error *error) {
+    autoclose int lock = open_lock(listing->load->shared);
     bool is_free;
-    if (!await_copy(storage, lock, &is_free, error))
+    if (!await_copy(listing->storage, lock, &is_free, error))
         return false;
     if (is_free)
-        drop_others(listing, &shared, listed_at);
-    return (!is_free || fetch_objects(storage, listing, &shared, error)) &&
-           fetch_links(storage, listing, &shared, snapshot, error);
+        drop_others(listing);
+    return (!is_free || fetch_objects(listing, listing->load->to, error)) &&
+           fetch_links(listing, snapshot, error);
 }
 
-bool cache_fetch_snapshot(struct storage *storage, const struct load *load, struct input_listing *listing,
-                          int64_t listed_at, struct error *error) {
-    autoclose int snapshot = open_folder_safely(load->snapshot, true, error);
+bool cache_fetch_snapshot(struct input_listing *listing, struct error *error) {
+    autoclose int snapshot = open_folder_safely(listing->load->snapshot, true, error);
     // The last step checks each link, since a loader of an earlier release replaces files with no lock.
-    return snapshot >= 0 && fill_and_link(storage, load, listing, snapshot, listed_at, error) &&
-           fetch_objects(storage, listing, &(struct fetch){.what = load->what, .root = snapshot}, error);
+    return snapshot >= 0 && fill_and_link(listing, snapshot, error) &&
+           fetch_objects(listing, snapshot, error);
 }
 
 bool cache_share_file(struct storage *storage, const struct load *load, int snapshot, const char *name,

@@ -8,16 +8,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool fetch_archive(struct storage *storage, const struct load *load, struct input_listing *listing,
-                          struct error *error) {
-    autoclose int state = open_state_folder(storage, error);
-    struct fetch fetch = {.what = load->what, .root = state, .under = ARCHIVE_FOLDER "/"};
+static bool fetch_archive(struct input_listing *listing, struct error *error) {
+    autoclose int state = open_state_folder(listing->storage, error);
     autoclose int folder = state < 0 ? -1 : tree_open_folder(state, ARCHIVE_FOLDER, true, error);
-    if (folder < 0 || !fetch_objects(storage, listing, &fetch, error))
+    if (folder < 0 || !fetch_objects(listing, folder, error))
         return false;
     const struct s3_object *archive = input_listing_first(listing);
     return input_listing_was_read(listing, error) &&
-           unpack_input(storage, load, folder, archive->path, error) &&
+           unpack_input(listing->storage, listing->load, folder, archive->path, error) &&
            tree_remove(state, ARCHIVE_FOLDER, error);
 }
 
@@ -28,22 +26,21 @@ static bool is_lone_archive(struct input_listing *listing) {
 
 static void close_listing(struct input_listing *listing) {
     file_list_close(&listing->list);
+    object_store_close(&listing->bucket);
 }
 
 static bool copy_from_bucket(struct storage *storage, const struct load *load, struct error *error) {
-    int64_t listed_at = time_now();
-    autobucket *bucket = source_open_bucket(storage, load->from, error);
-    CLEANUP(close_listing) struct input_listing listing = {bucket, load->from->path};
-    if (!bucket || !list_input(storage, load, &listing, error))
+    CLEANUP(close_listing) struct input_listing listing = {storage, load, time_now()};
+    listing.bucket = source_open_store(storage, load->from, "", error);
+    if (!listing.bucket || !list_input(&listing, error))
         return false;
     if (listing.is_pinned && load->snapshot)
-        return cache_fetch_snapshot(storage, load, &listing, listed_at, error);
+        return cache_fetch_snapshot(&listing, error);
     if (load->unpacks && is_lone_archive(&listing))
-        return fetch_archive(storage, load, &listing, error);
-    struct fetch fetch = {.what = load->what, .root = load->to};
+        return fetch_archive(&listing, error);
     if (load->shared)
-        cache_tidy(load->shared, &listing, &fetch, listed_at);
-    return fetch_objects(storage, &listing, &fetch, error);
+        cache_tidy(&listing);
+    return fetch_objects(&listing, load->to, error);
 }
 
 // Those of a helper that died in mid-download.

@@ -28,8 +28,10 @@ bool operator_pins_content(const struct storage *storage);
 
 // The objects of an S3 input. They are asked for once, and gone through several times.
 struct input_listing {
-    struct s3_bucket *bucket;
-    const char *prefix;
+    struct storage *storage;
+    const struct load *load;
+    int64_t listed_at;
+    struct object_store *bucket;
     bool is_pinned; // so an object that has changed is not simply to be listed again
 
     struct file_list list;
@@ -41,9 +43,8 @@ struct input_listing {
     struct error failure;
 };
 
-// Fills a listing, which has its bucket and prefix, with the objects that the job is to get.
-bool list_input(struct storage *storage, const struct load *load, struct input_listing *listing,
-                struct error *error);
+// Fills a listing, which has its first four members, with the objects that the job is to get.
+bool list_input(struct input_listing *listing, struct error *error);
 // Each gives NULL at the end, but also on a failure, so ask input_listing_was_read afterwards.
 const struct s3_object *input_listing_first(struct input_listing *listing);
 const struct s3_object *input_listing_next(struct input_listing *listing);
@@ -56,31 +57,20 @@ bool input_listing_was_read(const struct input_listing *listing, struct error *e
     "Put back what was there, or submit a new job for the new data. A job can go on with old versions " \
     "if the bucket keeps them, and its keys have s3:ListBucketVersions and s3:GetObjectVersion"
 
-struct fetch {
-    const char *what;
-    int root;
-    const char *under; // "", or a folder below the root with its slash
-};
-
 // Downloads what is missing or out of date.
-bool fetch_objects(struct storage *storage, struct input_listing *listing, const struct fetch *fetch,
-                   struct error *error);
+bool fetch_objects(struct input_listing *listing, int root, struct error *error);
 bool link_or_copy(struct storage *storage, int from, int to, const char *path, struct error *error);
-// Gives the folder what is current in another, by hard links where the volume has them.
-bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
-                 struct error *error);
+// Gives the folder what is current in the load's, by hard links where the volume has them.
+bool fetch_links(struct input_listing *listing, int to, struct error *error);
 // Removes what the listing lacks, unless it came after `listed_at`: then another job knows better.
-bool fetch_drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at,
-                       struct error *error);
+bool fetch_drop_others(struct input_listing *listing, struct error *error);
 
 // ---- cache.c
 
 void cache_hold(struct storage *storage, const char *folder);
-void cache_tidy(const char *folder, struct input_listing *listing, const struct fetch *fetch,
-                int64_t listed_at);
+void cache_tidy(struct input_listing *listing);
 // Fills the job's snapshot, by way of the shared copy.
-bool cache_fetch_snapshot(struct storage *storage, const struct load *load, struct input_listing *listing,
-                          int64_t listed_at, struct error *error);
+bool cache_fetch_snapshot(struct input_listing *listing, struct error *error);
 // Makes one file serve both the snapshot, which has it, and the shared copy.
 bool cache_share_file(struct storage *storage, const struct load *load, int snapshot, const char *name,
                       const char *sha256, struct error *error);

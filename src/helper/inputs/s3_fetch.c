@@ -14,8 +14,8 @@
 #define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
 
 // As the store writes it: keys may have doubled slashes and "." in them.
-static char *local_path(const struct fetch *fetch, const struct s3_object *object) {
-    return path_join(fetch->under, object->path);
+static char *local_path(const struct s3_object *object) {
+    return path_join("", object->path);
 }
 
 // The time that a copy gets. S3 counts whole seconds, so the milliseconds are free to tell two versions of
@@ -24,10 +24,10 @@ static int64_t stamp(const struct s3_object *object) {
     return object->modified / 1000 * 1000 + 1 + (int64_t)(fingerprint_text(object->etag) % 999);
 }
 
-static bool is_current(const struct fetch *fetch, const struct s3_object *object, const char *path) {
+static bool is_current(int root, const struct s3_object *object, const char *path) {
     struct stat status;
     struct error ignored;
-    if (!tree_stat(fetch->root, path, &status, &ignored))
+    if (!tree_stat(root, path, &status, &ignored))
         return false;
     if (object->is_folder || !S_ISREG(status.st_mode))
         return object->is_folder && S_ISDIR(status.st_mode);
@@ -39,7 +39,7 @@ static bool is_current(const struct fetch *fetch, const struct s3_object *object
 
 struct download {
     struct input_listing *listing;
-    const struct fetch *fetch;
+    int root;
     char *path;
     struct path_table changed; // by key and ETag; marked once that version is being fetched
     size_t recovered;
@@ -55,26 +55,34 @@ static void free_download(struct download *download) {
 static const struct s3_object *next_missing(struct download *download) {
     for (const struct s3_object *object; (object = input_listing_next(download->listing));) {
         free(download->path);
-        download->path = local_path(download->fetch, object);
-        if (!is_current(download->fetch, object, download->path))
+        download->path = local_path(object);
+        if (!is_current(download->root, object, download->path))
             return object;
     }
     return NULL;
 }
 
-static bool next_download(void *context, struct s3_object *object, struct error *error) {
+static struct object_item item_for(const struct s3_object *object, const char *path, int64_t modified) {
+    return (struct object_item){object->key,
+                                object->size,
+                                .path = path,
+                                .listed_etag = object->etag,
+                                .version = object->version,
+                                .modified = modified};
+}
+
+static bool next_download(void *context, struct object_item *item, struct error *error) {
     struct download *download = context;
     const struct s3_object *missing = download->changed.count < CHANGED_LIMIT ? next_missing(download) : NULL;
-    if (missing) {
-        *object = *missing;
-        object->path = download->path;
-        object->modified = stamp(missing);
-    }
+    if (missing)
+        *item = item_for(missing, download->path, stamp(missing));
     return input_listing_was_read(download->listing, error);
 }
 
-static bool on_changed(void *context, const struct s3_object *object, struct error *error) {
-    (void)error;
+static bool on_changed(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)tag;
+    if (error->code != STORE_CHANGED)
+        return false;
     autofree char *name = text_join(object->etag, '/', object->key);
     path_table_add(&((struct download *)context)->changed, name)->value =
         (uint64_t)GREATER(object->modified, 0);
@@ -87,7 +95,7 @@ static struct path_slot *find_changed(const struct download *download, const str
     return slot && !slot->is_marked ? slot : NULL;
 }
 
-static bool next_old_version(void *context, struct s3_object *object, struct error *error) {
+static bool next_old_version(void *context, struct object_item *item, struct error *error) {
     struct download *download = context;
     const struct s3_object *version = NULL;
     while (download->recovered < download->changed.count) {
@@ -101,9 +109,8 @@ static bool next_old_version(void *context, struct s3_object *object, struct err
         slot->is_marked = true;
         download->recovered++;
         free(download->path);
-        *object = *version;
-        object->path = download->path = local_path(download->fetch, version);
-        object->modified = (int64_t)slot->value;
+        download->path = local_path(version);
+        *item = item_for(version, download->path, (int64_t)slot->value);
         break;
     }
     return true;
@@ -111,9 +118,9 @@ static bool next_old_version(void *context, struct s3_object *object, struct err
 
 static bool fetch_old_versions(struct download *download, struct error *error) {
     struct input_listing *listing = download->listing;
-    download->versions = s3_listing_open(listing->bucket, listing->prefix, S3_LIST_VERSIONS);
-    struct s3_batch batch = {download->fetch->root, next_old_version, .context = download};
-    bool has_ended = s3_download(listing->bucket, &batch, error);
+    download->versions = s3_listing_open(listing->bucket, listing->load->from->path, S3_LIST_VERSIONS);
+    struct object_batch batch = {next_old_version, .context = download, .root = download->root};
+    bool has_ended = STORE_CALL(listing->bucket, transfer, OBJECT_DOWNLOAD, &batch, error);
     if (has_ended && download->recovered == download->changed.count)
         return true;
     if (!has_ended && error->code != STORE_DENIED && error->code != STORE_INVALID &&
@@ -124,8 +131,8 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
     for (const struct s3_object *object = input_listing_first(listing); object;
          object = input_listing_next(listing)) {
         autofree char *name = text_join(object->etag, '/', object->key);
-        autofree char *path = local_path(download->fetch, object);
-        if (path_table_find(&download->changed, name) && !is_current(download->fetch, object, path))
+        autofree char *path = local_path(object);
+        if (path_table_find(&download->changed, name) && !is_current(download->root, object, path))
             return store_fail(error, STORE_DATA_CHANGED,
                               "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
                               object->key);
@@ -134,30 +141,29 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
 }
 
 // Goes on through the listing until its end, or until too many objects have changed to keep in mind.
-static bool fetch_some(struct input_listing *listing, const struct fetch *fetch, struct error *error) {
-    CLEANUP(free_download) struct download download = {listing, fetch};
-    struct s3_batch batch = {fetch->root, next_download, NULL, listing->is_pinned ? on_changed : NULL,
-                             &download};
-    return s3_download(listing->bucket, &batch, error) &&
+static bool fetch_some(struct input_listing *listing, int root, struct error *error) {
+    CLEANUP(free_download) struct download download = {listing, root};
+    struct object_batch batch = {next_download, NULL, listing->is_pinned ? on_changed : NULL, &download,
+                                 root};
+    return STORE_CALL(listing->bucket, transfer, OBJECT_DOWNLOAD, &batch, error) &&
            (download.changed.count == 0 || fetch_old_versions(&download, error));
 }
 
-bool fetch_objects(struct storage *storage, struct input_listing *listing, const struct fetch *fetch,
-                   struct error *error) {
-    CLEANUP(free_download) struct download survey = {listing, fetch};
+bool fetch_objects(struct input_listing *listing, int root, struct error *error) {
+    CLEANUP(free_download) struct download counting = {listing, root};
     int64_t files = 0, bytes = 0, growth = 0;
     input_listing_rewind(listing);
-    for (const struct s3_object *object; (object = next_missing(&survey)); files++) {
+    for (const struct s3_object *object; (object = next_missing(&counting)); files++) {
         bytes += object->size;
-        growth += disk_growth(fetch->root, survey.path, object->size);
+        growth += disk_growth(root, counting.path, object->size);
     }
     if (files == 0)
         return input_listing_was_read(listing, error);
-    if (!disk_has_room(storage, fetch->root, growth, error))
+    if (!disk_has_room(listing->storage, root, growth, error))
         return false;
-    storage_announce(storage, fetch->what, bytes);
+    storage_announce(listing->storage, listing->load->what, bytes);
     for (input_listing_rewind(listing); listing->list.offset < listing->list.length;)
-        if (!fetch_some(listing, fetch, error))
+        if (!fetch_some(listing, root, error))
             return false;
     return true;
 }
@@ -175,15 +181,15 @@ bool link_or_copy(struct storage *storage, int from, int to, const char *path, s
     return tree_copy_file(source, name, target, name, &storage->progress, error);
 }
 
-bool fetch_links(struct storage *storage, struct input_listing *listing, const struct fetch *from, int to,
-                 struct error *error) {
+bool fetch_links(struct input_listing *listing, int to, struct error *error) {
+    int from = listing->load->to;
     for (const struct s3_object *object = input_listing_first(listing); object;
          object = input_listing_next(listing)) {
-        autofree char *path = local_path(from, object);
+        autofree char *path = local_path(object);
         bool is_there = !object->is_folder && is_current(from, object, path);
         // What another job has just dropped is downloaded instead.
-        if (!storage_goes_on(storage, error) ||
-            (is_there && !link_or_copy(storage, from->root, to, path, error) &&
+        if (!storage_goes_on(listing->storage, error) ||
+            (is_there && !link_or_copy(listing->storage, from, to, path, error) &&
              error->code != STORE_NOT_FOUND))
             return false;
     }
@@ -193,11 +199,10 @@ bool fetch_links(struct storage *storage, struct input_listing *listing, const s
 #define WANTED_FILE 0
 #define WANTED_FOLDER 1
 
-static void collect_wanted(struct input_listing *listing, const struct fetch *fetch,
-                           struct path_table *wanted) {
+static void collect_wanted(struct input_listing *listing, struct path_table *wanted) {
     for (const struct s3_object *object = input_listing_first(listing); object;
          object = input_listing_next(listing)) {
-        autofree char *path = local_path(fetch, object);
+        autofree char *path = local_path(object);
         path_table_add(wanted, path)->value = object->is_folder ? WANTED_FOLDER : WANTED_FILE;
         for (char *slash; (slash = strrchr(path, '/'));) {
             *slash = '\0';
@@ -215,22 +220,20 @@ static bool is_kept(const struct path_table *wanted, const struct tree_entry *en
     return arrived > (is_temp_file(entry->name) ? listed_at - ABANDONED_AFTER : listed_at);
 }
 
-bool fetch_drop_others(struct input_listing *listing, const struct fetch *fetch, int64_t listed_at,
-                       struct error *error) {
+bool fetch_drop_others(struct input_listing *listing, struct error *error) {
     autopaths wanted = {0};
-    collect_wanted(listing, fetch, &wanted);
+    collect_wanted(listing, &wanted);
     if (!input_listing_was_read(listing, error))
         return false;
-    autofree char *top = local_path(fetch, &(struct s3_object){.path = ""});
-    autowalk *walk = tree_walk_open(fetch->root, top, error);
+    autowalk *walk = tree_walk_open(listing->load->to, "", error);
     for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
         if (!entry)
             return true;
-        if (is_kept(&wanted, entry, listed_at))
+        if (is_kept(&wanted, entry, listing->listed_at))
             continue;
         if (S_ISDIR(entry->status.st_mode))
             tree_walk_skip(walk);
-        if (!tree_remove(fetch->root, entry->path, error))
+        if (!tree_remove(listing->load->to, entry->path, error))
             return false;
     }
     return false;

@@ -45,17 +45,12 @@ bool input_listing_was_read(const struct input_listing *listing, struct error *e
     return !listing->failure.code;
 }
 
-static bool begin(struct input_listing *listing, const char *folder, struct error *error) {
+static bool begin(struct input_listing *listing, struct error *error) {
     file_list_close(&listing->list);
-    *listing = (struct input_listing){listing->bucket, listing->prefix, listing->is_pinned};
-    return listing->list.is_unlimited = file_list_open(&listing->list, folder, error);
-}
-
-// The results of another job are a source too.
-static bool add(void *listing, const struct s3_object *object, struct error *error) {
-    struct listed_file file = {object->path, object->size, "", object->key, object->etag, object->modified};
-    return path_is_within(object->path, METADATA_FOLDER) ||
-           file_list_add(&((struct input_listing *)listing)->list, &file, error);
+    *listing = (struct input_listing){listing->storage, listing->load, listing->listed_at, listing->bucket,
+                                      listing->is_pinned};
+    return listing->list.is_unlimited =
+               file_list_open(&listing->list, listing->storage->options.state_dir, error);
 }
 
 static bool sum_up(struct input_listing *listing, struct error *error) {
@@ -79,7 +74,6 @@ static bool sum_up(struct input_listing *listing, struct error *error) {
 }
 
 struct search {
-    struct storage *storage;
     struct input_listing *listing;
     char pin[COMMIT_SIZE];
     int64_t newest, listed; // of the pin
@@ -135,10 +129,10 @@ static bool keep_size(void *context, const struct object *object, struct error *
 // The job can do without, for as long as the source stays as it is.
 static bool save(const struct search *search, struct error *error) {
     autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
-    autostore *store = open_listing_store(search->storage, error);
+    autostore *store = open_listing_store(search->listing->storage, error);
     const struct file_list *list = &search->listing->list;
     struct object_item item = {key, list->length, .if_etag = IF_ABSENT, .descriptor = fileno(list->file)};
-    bool is_saved = store && object_store_upload_one(store, item, error);
+    bool is_saved = store && object_store_transfer_one(store, OBJECT_UPLOAD, item, NULL, NULL, error);
     if (!is_saved && error->code != STORE_CONDITION_FAILED)
         log_warning("cannot keep the listing of an input", "cause", error->message);
     return is_saved || error->code != STORE_CANCELLED;
@@ -147,7 +141,7 @@ static bool save(const struct search *search, struct error *error) {
 // Training code may have written it, which the digest would show.
 static bool read_saved(struct search *search, struct error *error) {
     autofree char *key = text_format(SAVED_FOLDER "%s", digest_of(search->pin));
-    autostore *store = open_listing_store(search->storage, error);
+    autostore *store = open_listing_store(search->listing->storage, error);
     int64_t size;
     return store && STORE_CALL(store, describe, key, keep_size, &size, error) &&
            STORE_CALL(store, stream, key, size, file_list_append_bytes, &search->listing->list, error);
@@ -155,23 +149,21 @@ static bool read_saved(struct search *search, struct error *error) {
 
 // ---- The listing from the source
 
-static bool read_current(struct search *search, struct error *error) {
-    struct input_listing *listing = search->listing;
-    return s3_list(listing->bucket, listing->prefix, S3_LIST_SOURCE, add, listing, error);
+// The results of another job are a source too.
+static bool add(void *context, const struct s3_object *object, struct error *error) {
+    const struct search *search = context;
+    struct listed_file file = {object->path, object->size, "", object->key, object->etag, object->modified};
+    return path_is_within(object->path, METADATA_FOLDER) ||
+           file_list_add(&search->listing->list, &file, error);
 }
 
 static bool add_if_older(void *context, const struct s3_object *object, struct error *error) {
     struct search *search = context;
     if (object->modified <= search->newest)
-        return add(search->listing, object, error);
+        return add(search, object, error);
     if (!search->newer)
         search->newer = text_copy(object->key);
     return true;
-}
-
-static bool read_older(struct search *search, struct error *error) {
-    return s3_list(search->listing->bucket, search->listing->prefix, S3_LIST_SOURCE, add_if_older, search,
-                   error);
 }
 
 static bool add_if_current_then(void *context, const struct s3_object *version, struct error *error) {
@@ -183,32 +175,33 @@ static bool add_if_current_then(void *context, const struct s3_object *version, 
     if (version->is_deleted)
         return true;
     // The object that the prefix names comes first, and counts only if there is no folder of that name.
-    if (search->has_lone_object && !begin(search->listing, search->storage->options.state_dir, error))
+    if (search->has_lone_object && !begin(search->listing, error))
         return false;
-    autofree char *folder = s3_folder_prefix(search->listing->prefix);
+    autofree char *folder = s3_folder_prefix(search->listing->load->from->path);
     search->has_lone_object = !text_starts_with(version->key, folder);
-    return add(search->listing, version, error);
+    return add(search, version, error);
 }
 
-static bool read_versions(struct search *search, struct error *error) {
-    return s3_list(search->listing->bucket, search->listing->prefix, S3_LIST_VERSIONS, add_if_current_then,
-                   search, error);
-}
+enum listing_kind { SAVED, CURRENT, OLDER, VERSIONS }; // in the order in which they are tried
 
-typedef bool listing_reader(struct search *search, struct error *error);
-
-static bool take(struct search *search, listing_reader *read, struct error *error) {
-    return begin(search->listing, search->storage->options.state_dir, error) && read(search, error) &&
-           sum_up(search->listing, error);
+static bool take(struct search *search, enum listing_kind kind, struct error *error) {
+    static s3_visit *const filters[] = {
+        [CURRENT] = add, [OLDER] = add_if_older, [VERSIONS] = add_if_current_then};
+    struct input_listing *listing = search->listing;
+    enum s3_list_mode mode = kind == VERSIONS ? S3_LIST_VERSIONS : S3_LIST_SOURCE;
+    return begin(listing, error) &&
+           (kind == SAVED
+                ? read_saved(search, error)
+                : s3_list(listing->bucket, listing->load->from->path, mode, filters[kind], search, error)) &&
+           sum_up(listing, error);
 }
 
 static bool find_pinned(struct search *search, struct error *error) {
-    static listing_reader *const readers[] = {read_saved, read_current, read_older, read_versions};
     search->newest = time_at(search->pin);
     search->listed = time_at(search->pin + strnlen(search->pin, TIME_DIGITS));
-    for (size_t i = 0; i < COUNT_OF(readers) && !is_found(search); i++) {
-        bool is_optional = readers[i] == read_saved || readers[i] == read_versions;
-        if (!take(search, readers[i], error) && error->code != STORE_NOT_FOUND &&
+    for (enum listing_kind kind = SAVED; kind <= VERSIONS && !is_found(search); kind++) {
+        bool is_optional = kind == SAVED || kind == VERSIONS;
+        if (!take(search, kind, error) && error->code != STORE_NOT_FOUND &&
             (!is_optional || error->code == STORE_CANCELLED || error->code == STORE_DISK_FULL))
             return false;
     }
@@ -220,13 +213,14 @@ static bool find_pinned(struct search *search, struct error *error) {
                       search->newer ? " was written since, and one at least was replaced or deleted" : "");
 }
 
-bool list_input(struct storage *storage, const struct load *load, struct input_listing *listing,
-                struct error *error) {
-    CLEANUP(free_search) struct search search = {storage, listing};
+bool list_input(struct input_listing *listing, struct error *error) {
+    struct storage *storage = listing->storage;
+    const struct load *load = listing->load;
+    CLEANUP(free_search) struct search search = {listing};
     if (load->is_pinned && !pin_find(storage, load->input, search.pin, error))
         return false;
     if (!*search.pin) {
-        if (!take(&search, read_current, error))
+        if (!take(&search, CURRENT, error))
             return false;
         if (listing->files == 0)
             return store_fail(error, STORE_NOT_FOUND, "it holds no files; check the prefix");

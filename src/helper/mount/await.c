@@ -30,7 +30,7 @@ bool mount_check_settings(const struct source *from, struct error *error) {
 
 // s3fs says why it fails only in its own log, so the same question is put to the store from here.
 static bool check_source(struct storage *storage, const struct source *from, struct error *error) {
-    autobucket *bucket = source_open_bucket(storage, from, error);
+    autostore *bucket = source_open_store(storage, from, "", error);
     autolisting *listing = bucket ? s3_listing_open(bucket, from->path, S3_LIST_CHILDREN) : NULL;
     const struct s3_object *first;
     return listing && s3_listing_next(listing, &first, error) &&

@@ -65,8 +65,8 @@ static bool on_arrived(void *context, size_t tag, const struct object *object, s
     return true;
 }
 
-static bool on_failed(void *context, size_t tag, const char *key, struct error *error) {
-    (void)key;
+static bool on_failed(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)object;
     struct batch *batch = context;
     return (error->code == STORE_CHANGED || error->code == STORE_NOT_FOUND) &&
            EXPORT_TELL(batch->sink, on_skip, batch->files.items[tag].path, EXPORT_CHANGED, error);
@@ -83,7 +83,7 @@ static bool fetch(struct object_store *store, struct batch *batch, struct error 
         .progress = on_progress, .context = batch->download, .patience = SECONDS(60)};
     STORE_CALL(store, observe, &observer);
     struct object_batch objects = {next_object, on_arrived, on_failed, batch, batch->download->root};
-    if (!STORE_CALL(store, download, &objects, error))
+    if (!STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &objects, error))
         return false;
     FOR_EACH (file, batch->files)
         if (!file->key &&

@@ -1,6 +1,5 @@
 // Deletes many keys in one request where it can, and otherwise each in its own.
-#include <ffdl/store/s3.h>
-#include <ffdl/store/s3/transfer.h>
+#include "operations.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -83,14 +82,17 @@ static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, 
     return delete_singly(bucket, *keys, error);
 }
 
-bool s3_delete_all(struct s3_bucket *bucket, const struct texts *keys, struct error *error) {
-    autofree char **sorted = allocate((keys->count + 1) * sizeof *sorted);
-    size_t plain = 0, odd = keys->count;
-    FOR_EACH (key, *keys)
-        sorted[is_plain(*key) ? plain++ : --odd] = *key;
-    for (size_t done = 0; done < plain; done += MOST_TOGETHER)
-        if (!delete_together(bucket, &(struct texts){sorted + done, LESSER(plain - done, MOST_TOGETHER)},
-                             error))
+bool s3_delete_all(struct object_store *store, const struct texts *keys, struct error *error) {
+    struct s3_bucket *bucket = bucket_of(store);
+    autotexts plain = {0}, odd = {0};
+    FOR_EACH (key, *keys) {
+        autofree char *full = object_full_key(bucket->prefix, *key);
+        texts_append(is_plain(full) ? &plain : &odd, full);
+    }
+    for (size_t done = 0; done < plain.count; done += MOST_TOGETHER) {
+        struct texts some = {plain.items + done, LESSER(plain.count - done, MOST_TOGETHER)};
+        if (!delete_together(bucket, &some, error))
             return false;
-    return delete_singly(bucket, (struct texts){sorted + odd, keys->count - odd}, error);
+    }
+    return delete_singly(bucket, odd, error);
 }

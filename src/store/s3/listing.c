@@ -16,9 +16,9 @@ struct s3_listing {
     struct s3_object object;
 };
 
-struct s3_listing *s3_listing_open(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mode) {
+struct s3_listing *s3_listing_open(struct object_store *bucket, const char *prefix, enum s3_list_mode mode) {
     struct s3_listing *listing = allocate(sizeof *listing);
-    *listing = (struct s3_listing){bucket, s3_folder_prefix(prefix), mode};
+    *listing = (struct s3_listing){(struct s3_bucket *)bucket, s3_folder_prefix(prefix), mode};
     return listing;
 }
 
@@ -78,8 +78,7 @@ static const char *path_of(const struct s3_listing *listing, const char *key) {
     if (listing->mode != S3_LIST_VERSIONS || strlen(key) + 1 != length ||
         !text_starts_with(listing->prefix, key))
         return NULL;
-    const char *slash = strrchr(key, '/');
-    return slash ? slash + 1 : key;
+    return basename(key);
 }
 
 static bool next_listed(struct s3_listing *listing, const struct s3_object **object, struct error *error) {
@@ -118,9 +117,8 @@ static bool find_named_object(struct s3_listing *listing, struct error *error) {
     struct s3_entry *entry = LIST_APPEND(listing->page.entries);
     *entry =
         (struct s3_entry){text_copy(key), text_copy(head.found.etag), head.found.size, head.found.modified};
-    const char *slash = strrchr(entry->key, '/');
-    listing->object = (struct s3_object){entry->key, slash ? slash + 1 : entry->key, entry->etag, entry->size,
-                                         entry->modified};
+    listing->object =
+        (struct s3_object){entry->key, basename(entry->key), entry->etag, entry->size, entry->modified};
     listing->position = 1;
     listing->started = listing->found_file = true;
     return true;
@@ -147,7 +145,7 @@ bool s3_listing_next(struct s3_listing *listing, const struct s3_object **object
     return false;
 }
 
-bool s3_list(struct s3_bucket *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
+bool s3_list(struct object_store *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
              void *context, struct error *error) {
     autolisting *listing = s3_listing_open(bucket, prefix, mode);
     for (const struct s3_object *object; s3_listing_next(listing, &object, error);) {

@@ -3,7 +3,6 @@
 #include <ffdl/store/checksum.h>
 #include <ffdl/store/http.h>
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,19 +78,13 @@ static void visit(void *context, const char *parent, const char *name, const cha
 
 // In place. S3 encodes a space as "+". False if the key has a NUL.
 static bool decode_key(char *key) {
-    char *decoded = key;
-    for (; *key; key++, decoded++) {
-        if (key[0] == '%' && isxdigit((unsigned char)key[1]) && isxdigit((unsigned char)key[2])) {
-            *decoded = (char)strtol((char[]){key[1], key[2], '\0'}, NULL, 16);
-            key += 2;
-            if (!*decoded)
-                return false;
-        } else {
-            *decoded = *key == '+' ? ' ' : *key;
-        }
-    }
-    *decoded = '\0';
-    return true;
+    for (char *plus = key; (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    int length = 0;
+    char *decoded = curl_easy_unescape(NULL, key, 0, &length);
+    bool is_whole = decoded && stpcpy(key, decoded) - key == length;
+    curl_free(decoded);
+    return is_whole;
 }
 
 static int compare_keys(const void *a, const void *b) {

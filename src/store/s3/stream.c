@@ -1,12 +1,11 @@
 // Passes an object on as it arrives.
-#include <ffdl/store/s3.h>
-#include <ffdl/store/s3/client.h>
+#include "operations.h"
 
 #include <strings.h>
 
 struct stream {
     struct s3_call call;
-    const struct s3_object *object;
+    const struct s3_description *object;
     object_writer *write;
     void *context;
     int64_t position;
@@ -25,7 +24,7 @@ static void ask_for_rest(struct s3_call *call) {
 }
 
 static bool accept_headers(struct stream *stream, struct error *error) {
-    const struct s3_object *object = stream->object;
+    const struct s3_description *object = stream->object;
     if (!s3_reply_is_range(&stream->call, object->etag,
                            &(struct content_range){stream->position, object->size - 1, object->size}, error))
         return false;
@@ -68,7 +67,7 @@ static bool check_sum(struct stream *stream, struct error *error) {
     if (!*found || strcasecmp(found, stream->claim.etag) == 0)
         return true;
     (void)store_fail(error, STORE_WRONG_CHECKSUM, "its checksum is %s, not %s", found, stream->claim.etag);
-    return s3_explain(stream->call.bucket, "download", stream->object->key, error);
+    return s3_explain(stream->call.bucket, "download", stream->call.key, error);
 }
 
 static void end_stream(struct stream *stream) {
@@ -76,16 +75,26 @@ static void end_stream(struct stream *stream) {
     etag_sum_free(&stream->sum);
 }
 
-bool s3_stream(struct s3_bucket *bucket, const struct s3_object *object, object_writer *write, void *context,
+bool s3_stream(struct object_store *store, const char *key, int64_t size, object_writer *write, void *context,
                struct error *error) {
+    struct s3_bucket *bucket = bucket_of(store);
+    autofree char *full = object_full_key(bucket->prefix, key);
+    CLEANUP(s3_head_clear) struct s3_head head = {0};
+    if (!s3_head_finish(&head, bucket, full, error))
+        return false;
+    if (head.found.size != size) {
+        (void)store_fail(error, STORE_CHANGED, "it has %lld bytes, not %lld", (long long)head.found.size,
+                         (long long)size);
+        return s3_explain(bucket, "download", full, error);
+    }
     CLEANUP(end_stream)
-    struct stream stream = {.call = {bucket, "download", .key = object->key, .before_try = ask_for_rest,
+    struct stream stream = {.call = {bucket, "download", .key = full, .before_try = ask_for_rest,
                                      .accept = accept_end, .exchange = {receive, &stream}},
-                            .object = object,
+                            .object = &head.found,
                             .write = write,
                             .context = context};
     // The last byte ends it, whatever then becomes of the connection.
-    while (stream.position < object->size) {
+    while (stream.position < size) {
         if (s3_call_advance(&stream.call, error) == IO_FAILED) {
             if (error->code == STORE_NOT_FOUND || text_equal(stream.call.code, "InvalidRange"))
                 error->code = STORE_CHANGED;

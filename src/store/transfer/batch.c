@@ -107,14 +107,3 @@ bool batch_run(struct batch *batch, struct error *error) {
         remove_file(&schedule, schedule.files);
     return working;
 }
-
-bool batch_transfer(struct batch *batch, struct error *error) {
-    struct connection_pool *pool = batch->pool;
-    int64_t moved_outside = pool->moved;
-    pool->moved = 0;
-    batch->scratch = allocate(ETAG_SCRATCH_SIZE);
-    bool is_done = batch_run(batch, error) && store_report(&pool->observer, pool->moved, error);
-    free(STEAL(batch->scratch));
-    pool->moved = moved_outside;
-    return is_done;
-}

@@ -8,8 +8,7 @@
             return error_wrap(error, "line %d expects %s; the last failure was", __LINE__, #condition); \
     } while (0)
 #define FAILS(call, failure) (!(call) && error->code == (failure))
-#define RUN(operation, ...) \
-    run(trial, trial->store->operations->operation, (struct object_item[]){__VA_ARGS__, {0}}, error)
+#define RUN(direction, ...) run(trial, OBJECT_##direction, (struct object_item[]){__VA_ARGS__, {0}}, error)
 
 struct outcome {
     int failure;
@@ -48,21 +47,20 @@ static bool on_done(void *context, size_t tag, const struct object *object, stru
     return keep_object(&((struct trial *)context)->outcomes[tag], object, error);
 }
 
-static bool on_failed(void *context, size_t tag, const char *key, struct error *error) {
+static bool on_failed(void *context, size_t tag, const struct object *object, struct error *error) {
     struct trial *trial = context;
     trial->outcomes[tag].failure = error->code;
-    return !trial->stops_at_failure && text_equal(key, trial->items[tag].key);
+    return !trial->stops_at_failure && text_equal(object->key, trial->items[tag].key);
 }
 
-static bool run(struct trial *trial,
-                bool (*operation)(struct object_store *, const struct object_batch *, struct error *),
-                const struct object_item *items, struct error *error) {
+static bool run(struct trial *trial, enum object_direction direction, const struct object_item *items,
+                struct error *error) {
     trial->items = items;
     trial->next = 0;
     for (size_t i = 0; i < COUNT_OF(trial->outcomes); i++)
         trial->outcomes[i] = (struct outcome){.failure = -1};
-    return operation(trial->store,
-                     &(struct object_batch){next_item, on_done, on_failed, trial, trial->scratch}, error);
+    return STORE_CALL(trial->store, transfer, direction,
+                      &(struct object_batch){next_item, on_done, on_failed, trial, trial->scratch}, error);
 }
 
 // Bytes that depend on their offset, so that a shorter pattern is the start of a longer one.
@@ -152,19 +150,19 @@ static bool check_round_trip(struct trial *trial, int64_t size, struct error *er
     const struct outcome *outcomes = trial->outcomes;
     const char *label = "attempt  2, 100% ", *kept = trial->keeps_labels ? label : "";
     struct outcome sent, found;
-    EXPECT(RUN(upload, {"up", size, .label = label, .descriptor = open_pattern(trial, size)}));
+    EXPECT(RUN(UPLOAD, {"up", size, .label = label, .descriptor = open_pattern(trial, size)}));
     sent = outcomes[0];
     EXPECT(!sent.failure && sent.size == size && *sent.checksum && text_equal(sent.label, kept));
     EXPECT(STORE_CALL(trial->store, describe, "up", keep_object, &found, error));
     EXPECT(text_equal(found.etag, sent.etag) && text_equal(found.checksum, sent.checksum));
-    EXPECT(RUN(copy, {"copy", size, .source = "absent"}, {"copy", size, .source = "up"},
+    EXPECT(RUN(COPY, {"copy", size, .source = "absent"}, {"copy", size, .source = "up"},
                {"lock", size, .if_etag = IF_ABSENT, .source = "up"}));
     EXPECT(outcomes[0].failure == STORE_NOT_FOUND && outcomes[2].failure == STORE_CONDITION_FAILED);
     EXPECT(STORE_CALL(trial->store, describe, "copy", keep_object, &found, error));
     EXPECT(text_equal(found.etag, outcomes[1].etag) && text_equal(found.checksum, sent.checksum));
     EXPECT(text_equal(found.label, kept) && holds_pattern(trial, "copy", size, error));
-    EXPECT(RUN(copy, {"copy", size, .if_etag = found.etag, .source = "up"}) && !outcomes[0].failure);
-    EXPECT(RUN(download, {"absent", size, .path = "absent"}, {"copy", size, .path = "in/folder"},
+    EXPECT(RUN(COPY, {"copy", size, .if_etag = found.etag, .source = "up"}) && !outcomes[0].failure);
+    EXPECT(RUN(DOWNLOAD, {"absent", size, .path = "absent"}, {"copy", size, .path = "in/folder"},
                {"copy", size + 1, .path = "longer"}, {"copy", size, .path = "../outside"}));
     EXPECT(outcomes[0].failure == STORE_NOT_FOUND && outcomes[2].failure == STORE_CHANGED);
     EXPECT(outcomes[3].failure == STORE_INVALID && text_equal(outcomes[1].checksum, sent.checksum));
@@ -177,7 +175,7 @@ static bool check_round_trip(struct trial *trial, int64_t size, struct error *er
 static bool check_failures_in_a_batch(struct trial *trial, struct error *error) {
     const struct outcome *outcomes = trial->outcomes;
     autofree char *long_key = pattern(OBJECT_KEY_LIMIT + 1);
-    EXPECT(RUN(upload, {"batch/shrunk", 9, .descriptor = open_pattern(trial, 8), .may_grow = true},
+    EXPECT(RUN(UPLOAD, {"batch/shrunk", 9, .descriptor = open_pattern(trial, 8), .may_grow = true},
                {"batch/grown", 7, .descriptor = open_pattern(trial, 8)},
                {long_key, 8, .descriptor = open_pattern(trial, 8)},
                {"lock", 8, .if_etag = IF_ABSENT, .descriptor = open_pattern(trial, 8)},
@@ -186,7 +184,7 @@ static bool check_failures_in_a_batch(struct trial *trial, struct error *error) 
     EXPECT(outcomes[2].failure == STORE_INVALID && outcomes[3].failure == STORE_CONDITION_FAILED);
     EXPECT(lists(trial, "batch/", "batch/log=7 ", error) && holds_pattern(trial, "batch/log", 7, error));
     trial->stops_at_failure = true;
-    EXPECT(FAILS(RUN(copy, {"copy", 1, .source = "absent"}), STORE_NOT_FOUND));
+    EXPECT(FAILS(RUN(COPY, {"copy", 1, .source = "absent"}), STORE_NOT_FOUND));
     trial->stops_at_failure = false;
     return true;
 }
@@ -195,13 +193,13 @@ static bool check_extension(struct trial *trial, struct error *error) {
     const struct outcome *outcomes = trial->outcomes;
     struct outcome last = {0};
     for (int64_t size = 6 * MIB + 1; size < (int64_t)(20 * MIB); size += 6 * MIB) {
-        EXPECT(RUN(upload,
+        EXPECT(RUN(UPLOAD,
                    {"log", size, .if_etag = last.etag, .descriptor = open_pattern(trial, size + 5),
                     .may_grow = true, .extends = "log"},
                    {"whole", size, .descriptor = open_pattern(trial, size)}));
         last = outcomes[0];
         EXPECT(!last.failure && text_equal(last.checksum, outcomes[1].checksum));
-        EXPECT(RUN(copy, {"log copy", size, .source = "log"}, {"whole copy", size, .source = "whole"}));
+        EXPECT(RUN(COPY, {"log copy", size, .source = "log"}, {"whole copy", size, .source = "whole"}));
         EXPECT(!outcomes[0].failure && !outcomes[1].failure && holds_pattern(trial, "log copy", size, error));
     }
     return true;

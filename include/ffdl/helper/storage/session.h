@@ -61,8 +61,6 @@ bool storage_may_retry(struct storage *storage, struct error *error);
 // ---- stores.c
 
 const char *source_name(const struct source *source);
-struct s3_bucket *source_open_bucket(struct storage *storage, const struct source *source,
-                                     struct error *error);
 struct object_store *source_open_store(struct storage *storage, const struct source *source,
                                        const char *prefix, struct error *error);
 // Says in which source a call failed, and what to do about it. Returns false.

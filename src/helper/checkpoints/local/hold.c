@@ -231,7 +231,7 @@ bool hold_upload(struct checkpoints *self, struct error *error) {
         bytes += needs_upload(entry) ? entry->size : 0;
     self->host->announce(self->host->context, true, bytes);
     struct object_batch batch = {.next = next_upload, .done = on_uploaded, .context = &upload};
-    bool is_done = STORE_CALL(self->history.store, upload, &batch, error);
+    bool is_done = STORE_CALL(self->history.store, transfer, OBJECT_UPLOAD, &batch, error);
     free(upload.key);
     if (!is_done && (error->code == STORE_CHANGED || error->code == STORE_CANCELLED))
         expect_rewriting(self);

@@ -80,8 +80,8 @@ static bool make_folders_and_links(struct restoration_run *run, struct error *er
         if (entry->is_fresh || S_ISREG(entry->mode))
             continue;
         const char *path = locate(run, entry->path);
-        autoclose int folder = entry->link ? -1 : tree_open_folder(run->top, path, true, error);
-        if (entry->link ? !tree_link(run->top, path, entry->link, error) : folder < 0)
+        if (entry->link ? !tree_link(run->top, path, entry->link, error)
+                        : !tree_make_folder(run->top, path, error))
             return false;
     }
     return true;
@@ -122,7 +122,7 @@ bool restore_files(struct checkpoints *self, struct object_store *store, struct 
     if (bytes > 0)
         self->host->announce(self->host->context, false, bytes);
     struct object_batch batch = {.next = next_download, .context = &run, .root = run.top};
-    if (!make_folders_and_links(&run, error) || !STORE_CALL(store, download, &batch, error))
+    if (!make_folders_and_links(&run, error) || !STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &batch, error))
         return false;
     for (const struct entry *entry = wanted->items + wanted->count; wanted->items && entry-- > wanted->items;)
         if (!entry->is_fresh || S_ISDIR(entry->mode))

@@ -176,7 +176,7 @@ bool list_publish(struct round *round, struct error *error) {
         return store_fail(error, STORE_FILE_ERROR, "cannot read the list of stored files");
     autofree char *key = result_list_key(round->owner, round->attempt);
     struct object_item item = {key, status.st_size, .descriptor = upload_index_descriptor(round->uploads)};
-    if (!object_store_upload_one(round->store, item, error) ||
+    if (!object_store_transfer_one(round->store, OBJECT_UPLOAD, item, NULL, NULL, error) ||
         (!state->has_list && round->attempt > 1 &&
          !purge_folder(round, RESULT_LISTS_FOLDER, round->owner, round->attempt - 1, error)))
         return false;

@@ -31,11 +31,6 @@ static bool take_holder(void *context, const struct object *object, struct error
     return true;
 }
 
-static bool take_copy(void *context, size_t tag, const struct object *object, struct error *error) {
-    (void)tag;
-    return take_holder(((void **)context)[1], object, error);
-}
-
 bool find_holder(struct round *round, const char *key, struct holder *holder, struct error *error) {
     *holder = (struct holder){0};
     return STORE_CALL(round->store, describe, key, take_holder, holder, error) ||
@@ -48,17 +43,8 @@ bool have_same_bytes(const struct holder *first, const struct holder *second) {
             (*first->checksum && text_equal(first->checksum, second->checksum)));
 }
 
-static bool next_copy(void *context, struct object_item *item, struct error *error) {
-    (void)error;
-    struct object_item *only = ((void **)context)[0];
-    *item = *only;
-    only->key = NULL;
-    return true;
-}
-
 static bool copy_one(struct round *round, struct object_item item, struct holder *copy, struct error *error) {
-    void *context[] = {&item, copy};
-    if (STORE_CALL(round->store, copy, &(struct object_batch){next_copy, take_copy, NULL, context}, error))
+    if (object_store_transfer_one(round->store, OBJECT_COPY, item, take_holder, copy, error))
         return true;
     if (error->code == STORE_NOT_FOUND || error->code == STORE_CHANGED)
         error->code = STORE_CONDITION_FAILED;
@@ -151,8 +137,8 @@ static bool on_named(void *context, size_t tag, const struct object *object, str
     return upload_index_put(naming->round->uploads, &entry, error);
 }
 
-static bool on_not_named(void *context, size_t tag, const char *key, struct error *error) {
-    (void)key;
+static bool on_not_named(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)object;
     struct naming *naming = context;
     struct staged *file = &naming->files[tag];
     struct result_entry entry;
@@ -181,7 +167,8 @@ bool publish_staged(struct round *round, struct staged *files, size_t count, str
             return store_fail(error, STORE_CHANGED, "another writer keeps replacing %s", unnamed);
         struct naming naming = {round, files, count, .label = label};
         struct object_batch batch = {next_name, on_named, on_not_named, &naming};
-        bool is_copied = fence_holds(round, error) && STORE_CALL(round->store, copy, &batch, error);
+        bool is_copied =
+            fence_holds(round, error) && STORE_CALL(round->store, transfer, OBJECT_COPY, &batch, error);
         free(naming.source);
         if (!is_copied || (naming.has_failed && !fence_holds(round, error))) // which is then the likely cause
             return false;

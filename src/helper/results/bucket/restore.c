@@ -163,11 +163,11 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
 }
 
 // An old object may be in the way of a newer one, or the disk be full. The file stays in the bucket.
-static bool on_not_downloaded(void *context, size_t tag, const char *key, struct error *error) {
+static bool on_not_downloaded(void *context, size_t tag, const struct object *object, struct error *error) {
     (void)context, (void)tag;
     if (error->code != STORE_FILE_ERROR && error->code != STORE_INVALID && error->code != STORE_DISK_FULL)
         return false;
-    log_warning("an earlier result cannot be put back", "key", key, "cause", error->message);
+    log_warning("an earlier result cannot be put back", "key", object->key, "cause", error->message);
     return true;
 }
 
@@ -179,7 +179,7 @@ static bool fetch_files(struct restoring *restoring, struct error *error) {
     if (bytes > 0)
         storage_announce(round->storage, what, bytes);
     struct object_batch batch = {next_download, on_downloaded, on_not_downloaded, restoring, round->results};
-    bool is_fetched = STORE_CALL(round->store, download, &batch, error);
+    bool is_fetched = STORE_CALL(round->store, transfer, OBJECT_DOWNLOAD, &batch, error);
     if (!is_fetched && error->code != STORE_DISK_FULL)
         return false;
     if (!is_fetched || restoring->passed_over > 0)
@@ -197,7 +197,7 @@ static void make_the_rest(struct round *round) {
         if (S_ISLNK(entry.mode) && is_absent(round, &entry))
             tree_link(round->results, entry.path, entry.text, &ignored);
         else if (S_ISDIR(entry.mode) && is_absent(round, &entry))
-            close_descriptor(&(int){tree_open_folder(round->results, entry.path, true, &ignored)});
+            tree_make_folder(round->results, entry.path, &ignored);
     }
     for (int64_t cursor = 0; upload_index_next(round->uploads, &cursor, &entry);)
         if (S_ISDIR(entry.mode) && entry.origin == FROM_LOST_RESULTS)

@@ -121,8 +121,8 @@ static bool on_staged(void *context, size_t tag, const struct object *object, st
     return upload_index_put(sending->round->uploads, &entry, error);
 }
 
-static bool on_not_staged(void *context, size_t tag, const char *key, struct error *error) {
-    (void)key;
+static bool on_not_staged(void *context, size_t tag, const struct object *object, struct error *error) {
+    (void)object;
     struct sending *sending = context;
     enum result_origin origin = sending->round->is_at_workdir ? FROM_WORKDIR : FROM_RESULTS;
     const char *path = sending->files.items[tag].path;
@@ -150,7 +150,7 @@ static void forget_files(struct sending *sending) {
 static bool send_some(struct sending *sending, struct error *error) {
     struct round *round = sending->round;
     struct object_batch batch = {next_upload, on_staged, on_not_staged, sending};
-    if (!STORE_CALL(round->store, upload, &batch, error))
+    if (!STORE_CALL(round->store, transfer, OBJECT_UPLOAD, &batch, error))
         return false;
     bool is_published = publish_staged(round, sending->files.items, sending->files.count, error);
     round->storage->earlier_bytes += sending->bytes;

@@ -102,9 +102,9 @@ static bool on_downloaded(void *context, size_t tag, const struct object *object
            note_arrival(round, &entry, error);
 }
 
-static bool on_not_downloaded(void *context, size_t tag, const char *key, struct error *error) {
+static bool on_not_downloaded(void *context, size_t tag, const struct object *object, struct error *error) {
     (void)context, (void)tag;
-    return pass_over(key, error);
+    return pass_over(object->key, error);
 }
 
 bool restore_logs(struct round *round, struct error *error) {
@@ -116,7 +116,8 @@ bool restore_logs(struct round *round, struct error *error) {
         logs.budget = LESSER(BUDGET, (int64_t)(disk.f_bavail * disk.f_frsize / 2));
     struct object_batch batch = {next_download, on_downloaded, on_not_downloaded, &logs, round->scratch};
     if (round->store)
-        return STORE_CALL(round->store, download, &batch, error) || error->code == STORE_DISK_FULL;
+        return STORE_CALL(round->store, transfer, OBJECT_DOWNLOAD, &batch, error) ||
+               error->code == STORE_DISK_FULL;
     for (struct result_entry *entry = &logs.entry; next_log(&logs);) {
         bool is_copied = tree_copy_file(round->results, entry->path, round->scratch, entry->text,
                                         &round->storage->progress, error);

@@ -8,29 +8,17 @@ const char *source_name(const struct source *source) {
     return text_or(source->label, "$RESULT_DIR");
 }
 
-static struct s3_options options_of(struct storage *storage, const struct source *source) {
-    return (struct s3_options){
-        .bucket = source->s3.bucket,
-        .endpoint = source->s3.endpoint,
-        .region = source->s3.region,
-        .ca_file = storage->setup->ca_file,
-        .anonymous = source->s3.anonymous,
-        .secret_folder = source->secret_dir,
-        .observer = &storage->progress,
-    };
-}
-
-struct s3_bucket *source_open_bucket(struct storage *storage, const struct source *source,
-                                     struct error *error) {
-    struct s3_options options = options_of(storage, source);
-    return s3_open(&options, error);
-}
-
 struct object_store *source_open_store(struct storage *storage, const struct source *source,
                                        const char *prefix, struct error *error) {
     switch (source->kind) {
     case SOURCE_S3: {
-        struct s3_options options = options_of(storage, source);
+        struct s3_options options = {.bucket = source->s3.bucket,
+                                     .endpoint = source->s3.endpoint,
+                                     .region = source->s3.region,
+                                     .ca_file = storage->setup->ca_file,
+                                     .anonymous = source->s3.anonymous,
+                                     .secret_folder = source->secret_dir,
+                                     .observer = &storage->progress};
         return s3_store_open(&options, prefix, error);
     }
     case SOURCE_UNSET:

@@ -276,12 +276,10 @@ static bool remove_marker_above(const struct transfer *file) {
 static bool create_target(struct download *download, struct error *error) {
     const struct transfer *file = &download->file;
     struct stat status;
-    if (file->is_folder ||
-        (file->is_listed && file->size == 0 && tree_stat(file->batch->root, file->path, &status, error) &&
-         S_ISDIR(status.st_mode))) {
-        autoclose int folder = tree_open_folder(file->batch->root, file->path, true, error);
-        return folder >= 0;
-    }
+    if (file->is_listed && (text_ends_with(file->key, "/") ||
+                            (file->size == 0 && tree_stat(file->batch->root, file->path, &status, error) &&
+                             S_ISDIR(status.st_mode))))
+        return tree_make_folder(file->batch->root, file->path, error);
     return temp_file_open(&download->temp, file->batch->root, file->path, 0666, error) &&
            temp_file_reserve(&download->temp, file->size, error);
 }
@@ -328,4 +326,4 @@ static void release(struct transfer *file) {
     temp_file_discard(&download->temp);
 }
 
-const struct transfer_kind s3_download_kind = {sizeof(struct download), advance, release, TRANSFER_DOWNLOAD};
+const struct transfer_kind s3_download_kind = {sizeof(struct download), advance, release};

@@ -241,4 +241,4 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
     return progress;
 }
 
-const struct transfer_kind s3_upload_kind = {sizeof(struct upload), advance, release, TRANSFER_UPLOAD};
+const struct transfer_kind s3_upload_kind = {sizeof(struct upload), advance, release};
