@@ -10,6 +10,7 @@
 // No symlink is followed in any component, and ".." is refused. New files and folders obey the umask.
 
 #define TREE_DEPTH_LIMIT 100
+#define TREE_TOP (-2) // as a root: that of the file system, for absolute paths
 
 int tree_open_root(const char *path, bool create, struct error *error); // follows symlinks; -1 on failure
 int tree_open_folder(int root, const char *path, bool create, struct error *error);
@@ -71,9 +72,10 @@ struct tree_entry {
     struct stat status;
 };
 
-struct tree_walk *tree_walk_open(int root, const char *path, struct error *error);
-// Sets *entry, which lives until the next call, or to NULL at the end. What vanishes meanwhile is left out.
-bool tree_walk_next(struct tree_walk *walk, const struct tree_entry **entry, struct error *error);
+RETURNS_MEMORY struct tree_walk *tree_walk_open(int root, const char *path);
+// The entry lives until the next call. NULL at the end, or after a failure. What vanishes is left out.
+const struct tree_entry *tree_walk_next(struct tree_walk *walk);
+bool tree_walk_check(const struct tree_walk *walk, struct error *error); // false if it has failed
 void tree_walk_skip(struct tree_walk *walk); // does not enter the folder that was just visited
 void tree_walk_close(struct tree_walk **walk);
 #define autowalk CLEANUP(tree_walk_close) struct tree_walk

@@ -96,21 +96,19 @@ static bool visit_path(struct survey *survey, const char *path, struct error *er
         return skip(survey, path, error);
     if (!S_ISDIR(status.st_mode))
         return survey->request->name_prefix || visit(survey, path, &status, error);
-    autowalk *walk = tree_walk_open(survey->root, path, error);
-    if (!walk)
+    autowalk *walk = tree_walk_open(survey->root, path);
+    if (!tree_walk_check(walk, error))
         return skip(survey, path, error);
     if (!send_folder(survey, path, &status, error))
         return false;
-    for (const struct tree_entry *entry; tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         tree_walk_skip(walk); // each folder is opened by itself, so that an unreadable one ends nothing
         if (is_wanted(survey->request, entry) &&
             !(S_ISDIR(entry->status.st_mode) ? visit_path(survey, entry->path, error)
                                              : visit(survey, entry->path, &entry->status, error)))
             return false;
     }
-    return skip(survey, path, error);
+    return tree_walk_check(walk, error) || skip(survey, path, error);
 }
 
 static bool visit_all(struct survey *survey, struct error *error) {

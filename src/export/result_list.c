@@ -25,17 +25,6 @@ uint64_t fingerprint_text(const char *text) {
     return value ? value : 1;
 }
 
-bool result_path_is_valid(const char *path) {
-    for (;; path++) {
-        size_t length = strcspn(path, "/");
-        if (length <= 2 && strspn(path, ".") >= length)
-            return false;
-        path += length;
-        if (!*path)
-            return true;
-    }
-}
-
 size_t result_entry_format(char record[RESULT_RECORD_LIMIT], const struct result_entry *entry) {
     char *at =
         record + snprintf(record, FLAGS_SIZE + 1, "%c%c%c ", entry->state, entry->origin, entry->location);
@@ -72,7 +61,7 @@ size_t result_entry_parse(struct result_entry *entry, const char *bytes, size_t 
         memcpy((char *)entry + numbers[i].offset, &value, sizeof value);
     }
     at = parse_text(entry->text, parse_text(entry->path, at, bytes + length), bytes + length);
-    return at && result_path_is_valid(entry->path) ? (size_t)(at - bytes) : 0;
+    return at && path_is_clean(entry->path) ? (size_t)(at - bytes) : 0;
 }
 
 int member_compare_ranks(const char *first, const char *second) {
@@ -99,7 +88,7 @@ static bool add_list(void *context, const struct object *object, struct error *e
     *number++ = '\0';
     number[strlen(number) - (is_marker ? strlen(RESULT_LIST_FINISHED) : 0)] = '\0';
     struct result_list found = {.size = object->size};
-    if (!text_to_integer(number, &found.attempt) || !result_path_is_valid(member))
+    if (!text_to_integer(number, &found.attempt) || !path_is_clean(member))
         return true;
     snprintf(found.member, sizeof found.member, "%s", member);
     struct result_list *last = lists->count ? &lists->items[lists->count - 1] : NULL;

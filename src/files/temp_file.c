@@ -59,8 +59,7 @@ bool temp_file_reserve(struct temp_file *temp, int64_t size, struct error *error
 }
 
 static bool rename_to_target(struct temp_file *temp) {
-    const char *slash = strrchr(temp->path, '/');
-    if (renameat(temp->folder, temp->name, temp->folder, slash ? slash + 1 : temp->path) != 0)
+    if (renameat(temp->folder, temp->name, temp->folder, basename(temp->path)) != 0)
         return false;
     release(temp);
     return true;
@@ -81,7 +80,7 @@ bool temp_file_commit(struct temp_file *temp, int64_t modified, struct error *er
 }
 
 bool temp_file_commit_new(struct temp_file *temp, struct error *error) {
-    const char *slash = strrchr(temp->path, '/'), *name = slash ? slash + 1 : temp->path;
+    const char *name = basename(temp->path);
     if (renameat2(temp->folder, temp->name, temp->folder, name, RENAME_NOREPLACE) == 0) {
         release(temp);
         return true;

@@ -70,7 +70,7 @@ int tree_open_parent(int root, const char *path, bool create, char name[NAME_MAX
     if (!check_path(path, error))
         return -1;
     memcpy(name, ".", 2);
-    int folder = -1;
+    int folder = root == TREE_TOP ? open("/", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     const char *at = path;
     for (size_t length = next_component(&at); length > 0;) {
         *(char *)mempcpy(name, at, length) = '\0';

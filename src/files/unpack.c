@@ -110,10 +110,8 @@ static bool unpack_member(struct unpacking *unpacking, struct archive_entry *mem
     switch (archive_entry_filetype(member)) {
     case AE_IFREG:
         return unpack_file(unpacking, member, path, error);
-    case AE_IFDIR: {
-        autoclose int folder = tree_open_folder(unpacking->root, path, true, error);
-        return folder >= 0;
-    }
+    case AE_IFDIR:
+        return tree_make_folder(unpacking->root, path, error);
     case AE_IFLNK: {
         const char *target = text_or(archive_entry_symlink(member), "");
         if (!link_stays_inside(path, target))

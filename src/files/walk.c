@@ -17,6 +17,7 @@ struct tree_walk {
     struct buffer path;
     struct tree_entry entry;
     bool enter_next;
+    struct error failure;
 };
 
 static bool push(struct tree_walk *walk, int descriptor, struct error *error) {
@@ -38,11 +39,13 @@ static bool push(struct tree_walk *walk, int descriptor, struct error *error) {
     return true;
 }
 
-struct tree_walk *tree_walk_open(int root, const char *path, struct error *error) {
-    autowalk *walk = allocate(sizeof *walk);
+struct tree_walk *tree_walk_open(int root, const char *path) {
+    struct tree_walk *walk = allocate(sizeof *walk);
     buffer_append_text(&walk->path, path);
-    int folder = tree_open_folder(root, path, false, error);
-    return folder >= 0 && push(walk, folder, error) ? STEAL(walk) : NULL;
+    int folder = tree_open_folder(root, path, false, &walk->failure);
+    if (folder >= 0)
+        push(walk, folder, &walk->failure);
+    return walk;
 }
 
 static bool has_vanished(void) {
@@ -58,8 +61,8 @@ static bool enter_last(struct tree_walk *walk, struct error *error) {
     return has_vanished() || store_fail_errno(error, "cannot list %s", walk->path.data);
 }
 
-bool tree_walk_next(struct tree_walk *walk, const struct tree_entry **entry, struct error *error) {
-    *entry = NULL;
+// False at the end too.
+static bool step(struct tree_walk *walk, struct error *error) {
     if (walk->enter_next && !enter_last(walk, error))
         return false;
     while (walk->depth > 0) {
@@ -80,13 +83,22 @@ bool tree_walk_next(struct tree_walk *walk, const struct tree_entry **entry, str
         walk->entry = (struct tree_entry){walk->path.data, walk->path.data + name_at, dirfd(folder)};
         if (fstatat(dirfd(folder), found->d_name, &walk->entry.status, AT_SYMLINK_NOFOLLOW) == 0) {
             walk->enter_next = S_ISDIR(walk->entry.status.st_mode);
-            *entry = &walk->entry;
-            break;
+            return true;
         }
         if (!has_vanished())
             return store_fail_errno(error, "cannot use %s", walk->path.data);
     }
-    return true;
+    return false;
+}
+
+const struct tree_entry *tree_walk_next(struct tree_walk *walk) {
+    return !walk->failure.code && step(walk, &walk->failure) ? &walk->entry : NULL;
+}
+
+bool tree_walk_check(const struct tree_walk *walk, struct error *error) {
+    if (walk->failure.code)
+        *error = walk->failure;
+    return !walk->failure.code;
 }
 
 void tree_walk_skip(struct tree_walk *walk) {
@@ -103,24 +115,18 @@ void tree_walk_close(struct tree_walk **walk) {
 }
 
 bool tree_is_empty(int root, const char *path) {
-    struct error ignored;
-    const struct tree_entry *entry = NULL;
-    autowalk *walk = tree_walk_open(root, path, &ignored);
-    return !walk || !tree_walk_next(walk, &entry, &ignored) || !entry;
+    autowalk *walk = tree_walk_open(root, path);
+    return !tree_walk_next(walk);
 }
 
 static bool empty_folder(int root, const char *path, struct error *error) {
-    autowalk *walk = tree_walk_open(root, path, error);
-    if (!walk)
-        return error->code == STORE_NOT_FOUND;
-    for (const struct tree_entry *entry; tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    autowalk *walk = tree_walk_open(root, path);
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         tree_walk_skip(walk);
         if (!tree_remove(root, entry->path, error))
-            break;
+            return false;
     }
-    return false;
+    return tree_walk_check(walk, error) || error->code == STORE_NOT_FOUND;
 }
 
 bool tree_remove(int root, const char *path, struct error *error) {

@@ -78,15 +78,13 @@ static bool list(struct object_store *store, const char *path, object_visit *vis
         return error->code == STORE_NOT_FOUND;
     if (S_ISREG(status.st_mode))
         return true;
-    autowalk *walk = tree_walk_open(root, top, error);
+    autowalk *walk = tree_walk_open(root, top);
     autotexts keys = {0};
-    const struct tree_entry *entry = NULL;
-    do {
-        if (!walk || !tree_walk_next(walk, &entry, error))
-            return false;
-        if (entry && S_ISREG(entry->status.st_mode) && !text_starts_with(entry->name, TEMP_FILE_PREFIX))
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));)
+        if (S_ISREG(entry->status.st_mode) && !text_starts_with(entry->name, TEMP_FILE_PREFIX))
             texts_append(&keys, entry->path);
-    } while (entry);
+    if (!tree_walk_check(walk, error))
+        return false;
     if (keys.count > 1)
         qsort(keys.items, keys.count, sizeof *keys.items, compare_keys);
     FOR_EACH (key, keys) {

@@ -19,7 +19,7 @@ char *secret_read(const char *path, struct error *error) {
         store_classify(error, STORE_DENIED);
         return NULL;
     }
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = basename(path);
     if (memchr(content.data, '\0', content.length)) {
         (void)store_fail(error, STORE_DENIED, "%s is binary or UTF-16; save it as UTF-8", name);
         return NULL;

@@ -97,15 +97,13 @@ static bool print_change(void *context, size_t tag, const struct object *object,
 
 static bool next_file(void *context, struct object_item *item, struct error *error) {
     struct driver *driver = context;
-    const struct tree_entry *entry = NULL;
-    do {
-        if (!tree_walk_next(driver->walk, &entry, error))
-            return false;
-    } while (entry && !S_ISREG(entry->status.st_mode));
+    const struct tree_entry *entry;
+    while ((entry = tree_walk_next(driver->walk)) && !S_ISREG(entry->status.st_mode))
+        continue;
     if (entry)
         *item = (struct object_item){entry->path, entry->status.st_size,
                                      .descriptor = tree_open_file(driver->root, entry->path, NULL, error)};
-    return item->descriptor >= 0 || !entry;
+    return entry ? item->descriptor >= 0 : tree_walk_check(driver->walk, error);
 }
 
 static bool print_upload(void *context, size_t tag, const struct object *object, struct error *error) {
@@ -148,9 +146,8 @@ static bool keep_key(void *context, const struct s3_object *object, struct error
 }
 
 static bool upload(struct driver *driver, struct error *error) {
-    driver->walk = tree_walk_open(driver->root, "", error);
-    return driver->walk &&
-           STORE_CALL(driver->store, transfer, OBJECT_UPLOAD,
+    driver->walk = tree_walk_open(driver->root, "");
+    return STORE_CALL(driver->store, transfer, OBJECT_UPLOAD,
                       &(struct object_batch){next_file, print_upload, print_changed_file, driver}, error);
 }
 

@@ -53,7 +53,6 @@ struct result_entry {
 };
 
 uint64_t fingerprint_text(const char *text); // never 0
-bool result_path_is_valid(const char *path);
 // Each gives the record's length; the parser gives 0 if the bytes do not begin with a sound one.
 size_t result_entry_format(char record[RESULT_RECORD_LIMIT], const struct result_entry *entry);
 size_t result_entry_parse(struct result_entry *entry, const char *bytes, size_t length);

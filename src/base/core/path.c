@@ -34,6 +34,17 @@ bool path_is_within(const char *path, const char *folder) {
     return text_starts_with(inner, outer) && (inner[strlen(outer)] == '/' || !inner[strlen(outer)]);
 }
 
+bool path_is_clean(const char *path) {
+    for (;; path++) {
+        size_t length = strcspn(path, "/");
+        if (length <= 2 && strspn(path, ".") >= length)
+            return false;
+        path += length;
+        if (!*path)
+            return true;
+    }
+}
+
 char *path_trim_slashes(char *path) {
     for (size_t length = strlen(path); length > 0 && path[length - 1] == '/';)
         path[--length] = '\0';

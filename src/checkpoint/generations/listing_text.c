@@ -62,11 +62,6 @@ static bool decode(char *text) {
     return end > text && end - text < PATH_MAX;
 }
 
-static bool is_clean(const char *path) {
-    autofree char *enclosed = text_format("/%s/", path);
-    return !strstr(enclosed, "//") && !strstr(enclosed, "/../") && !strstr(enclosed, "/./");
-}
-
 static bool take_number(char **line, int base, int64_t lowest, int64_t highest, int64_t *number) {
     char *word = strsep(line, " "), *end = NULL;
     errno = 0;
@@ -86,7 +81,7 @@ static bool parse_entry(char *line, struct entry *entry) {
     entry->path = strsep(&line, " ");
     entry->link = line;
     if (!entry->path || strlen(checksum) >= sizeof entry->checksum || !decode(entry->path) ||
-        !is_clean(entry->path) || (entry->link && !decode(entry->link)))
+        !path_is_clean(entry->path) || (entry->link && !decode(entry->link)))
         return false;
     entry->mode = (uint16_t)mode;
     entry->attempt = (int32_t)attempt;

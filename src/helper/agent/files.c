@@ -16,22 +16,11 @@ static bool fail(struct error *error, int code, const char *message) {
     return false;
 }
 
-static bool has_only_names(const char *path) {
-    for (const char *name = path;; name++) {
-        size_t length = strcspn(name, "/");
-        if (length <= 2 && strspn(name, ".") == length)
-            return false;
-        name += length;
-        if (!*name)
-            return true;
-    }
-}
-
 static bool is_beneath_a_root(const struct file_request *request, const char *path) {
     for (size_t i = 0; i < FILE_ROOT_LIMIT && *request->roots[i]; i++) {
         size_t length = strlen(request->roots[i]);
         if (text_starts_with(path, request->roots[i]) && path[length] == '/')
-            return has_only_names(path + length + 1);
+            return path_is_clean(path + length + 1);
     }
     return false;
 }
@@ -104,7 +93,7 @@ bool agent_files_call(const char *run_dir, const struct file_request *request,
     for (int64_t ask_at = time_monotonic() + ASKING_INTERVAL; !reader.is_done;) {
         int64_t now = time_monotonic();
         if (now >= ask_at) {
-            if (listener && listener->goes_on && !listener->goes_on(listener->context))
+            if (listener && !store_report(listener->observer, 0, error))
                 return fail(error, ECANCELED, "cancelled");
             ask_at = now + ASKING_INTERVAL;
         }

@@ -15,12 +15,10 @@
 
 // A file, because NFS keeps the lock of a folder to one machine.
 static int open_lock(const char *folder) {
-    const char *slash = strrchr(folder, '/');
-    autofree char *above = text_copy_bytes(folder, slash ? (size_t)(slash - folder) : 0);
-    autofree char *name = text_format("%s.lock", slash ? slash + 1 : folder);
-    struct error ignored;
-    autoclose int parent = open_folder_safely(above, false, &ignored);
-    return openat(parent, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    autofree char *path = text_format("%s.lock", folder);
+    char name[NAME_MAX + 1];
+    autoclose int parent = tree_open_parent(TREE_TOP, path, false, name, &(struct error){0});
+    return parent < 0 ? -1 : openat(parent, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 }
 
 // The lock stays open for as long as the helper runs.

@@ -45,17 +45,15 @@ static bool copy_from_bucket(struct storage *storage, const struct load *load, s
 
 // Those of a helper that died in mid-download.
 static bool remove_temp_files(int folder, struct error *error) {
-    autowalk *walk = tree_walk_open(folder, "", error);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    autowalk *walk = tree_walk_open(folder, "");
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         if (S_ISDIR(entry->status.st_mode) && !is_readable(entry))
             tree_walk_skip(walk);
         if (S_ISREG(entry->status.st_mode) && is_temp_file(entry->name) &&
             !tree_remove(folder, entry->path, error))
             return false;
     }
-    return false;
+    return tree_walk_check(walk, error);
 }
 
 static bool load_once(struct storage *storage, const struct load *load, struct error *error) {

@@ -33,10 +33,8 @@ static bool apply_attributes(void *context, const struct export_file *file, stru
     if (file->link)
         return (tree_stat(target->root, path, &status, error) && !S_ISLNK(status.st_mode)) ||
                tree_link(target->root, path, file->link, error);
-    if (S_ISDIR(file->mode)) {
-        autoclose int folder = tree_open_folder(target->root, path, true, error);
-        return folder >= 0;
-    }
+    if (S_ISDIR(file->mode))
+        return tree_make_folder(target->root, path, error);
     autoclose int copy = tree_open_file(target->root, path, &status, error);
     if (copy >= 0 && (file->mode & S_IXUSR) && !(status.st_mode & S_IXUSR))
         fchmod(copy, 0777);

@@ -169,10 +169,9 @@ bool fetch_objects(struct input_listing *listing, int root, struct error *error)
 }
 
 bool link_or_copy(struct storage *storage, int from, int to, const char *path, struct error *error) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    autofree char *folder = text_copy_bytes(path, slash ? (size_t)(slash - path) : 0);
-    autoclose int source = tree_open_folder(from, folder, false, error);
-    autoclose int target = source < 0 ? -1 : tree_open_folder(to, folder, true, error);
+    char name[NAME_MAX + 1];
+    autoclose int source = tree_open_parent(from, path, false, name, error);
+    autoclose int target = source < 0 ? -1 : tree_open_parent(to, path, true, name, error);
     if (target < 0)
         return false;
     if (linkat(source, name, target, name, 0) == 0 ||
@@ -225,10 +224,8 @@ bool fetch_drop_others(struct input_listing *listing, struct error *error) {
     collect_wanted(listing, &wanted);
     if (!input_listing_was_read(listing, error))
         return false;
-    autowalk *walk = tree_walk_open(listing->load->to, "", error);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    autowalk *walk = tree_walk_open(listing->load->to, "");
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         if (is_kept(&wanted, entry, listing->listed_at))
             continue;
         if (S_ISDIR(entry->status.st_mode))
@@ -236,5 +233,5 @@ bool fetch_drop_others(struct input_listing *listing, struct error *error) {
         if (!tree_remove(listing->load->to, entry->path, error))
             return false;
     }
-    return false;
+    return tree_walk_check(walk, error);
 }

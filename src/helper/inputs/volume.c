@@ -28,22 +28,17 @@ static bool is_left_out(const struct tree_entry *entry) {
            is_temp_file(entry->name) || !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode));
 }
 
-static bool next_entry(struct tree_walk *walk, const struct tree_entry **entry, struct error *error) {
-    while (tree_walk_next(walk, entry, error)) {
-        if (!*entry || !is_left_out(*entry))
-            return true;
-        if (S_ISDIR((*entry)->status.st_mode))
-            tree_walk_skip(walk);
-    }
-    return false;
+static const struct tree_entry *next_entry(struct tree_walk *walk) {
+    const struct tree_entry *entry;
+    while ((entry = tree_walk_next(walk)) && is_left_out(entry))
+        tree_walk_skip(walk);
+    return entry;
 }
 
 static bool measure(struct storage *storage, int from, int to, struct contents *contents,
                     struct error *error) {
-    autowalk *walk = tree_walk_open(from, "", error);
-    for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    autowalk *walk = tree_walk_open(from, "");
+    for (const struct tree_entry *entry; (entry = next_entry(walk));) {
         if (!S_ISLNK(entry->status.st_mode) && !is_readable(entry))
             return store_fail(error, STORE_FILE_ERROR,
                               "user %d cannot read %s. Make it readable, or set runAsUser in podTemplate",
@@ -57,7 +52,7 @@ static bool measure(struct storage *storage, int from, int to, struct contents *
         if (!storage_goes_on(storage, error))
             return false;
     }
-    return false;
+    return tree_walk_check(walk, error);
 }
 
 static bool copy_file(struct storage *storage, int from, const char *path, const struct stat *status, int to,
@@ -75,10 +70,8 @@ static bool copy_entry(struct storage *storage, int from, const struct tree_entr
                        struct error *error) {
     if (S_ISREG(entry->status.st_mode))
         return copy_file(storage, from, entry->path, &entry->status, to, error);
-    if (S_ISDIR(entry->status.st_mode)) {
-        autoclose int folder = tree_open_folder(to, entry->path, true, error);
-        return folder >= 0;
-    }
+    if (S_ISDIR(entry->status.st_mode))
+        return tree_make_folder(to, entry->path, error);
     char target[PATH_MAX];
     if (!tree_read_link(entry->folder, entry->name, target, sizeof target, error))
         return store_fail(error, STORE_CHANGED, "%s changed while it was read", entry->path);
@@ -97,14 +90,11 @@ static bool copy_folder(struct storage *storage, const struct load *load, int fr
     if (!disk_has_room(storage, load->to, contents.growth, error))
         return false;
     storage_announce(storage, load->what, contents.bytes);
-    autowalk *walk = tree_walk_open(from, "", error);
-    for (const struct tree_entry *entry; walk && next_entry(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    autowalk *walk = tree_walk_open(from, "");
+    for (const struct tree_entry *entry; (entry = next_entry(walk));)
         if (!copy_entry(storage, from, entry, load->to, error))
             return false;
-    }
-    return false;
+    return tree_walk_check(walk, error);
 }
 
 static int open_content(int parent, const char *name, struct error *error) {

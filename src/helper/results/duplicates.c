@@ -42,8 +42,8 @@ bool volume_drop_duplicates(struct round *round, struct error *error) {
     struct error ignored;
     if (tree_is_empty(round->results, round->workdir) || !tree_write(round->results, marker, "", 0, &ignored))
         return true;
-    autowalk *walk = tree_walk_open(round->results, folder, &ignored);
-    for (const struct tree_entry *peer; walk && tree_walk_next(walk, &peer, &ignored) && peer;) {
+    autowalk *walk = tree_walk_open(round->results, folder);
+    for (const struct tree_entry *peer; (peer = tree_walk_next(walk));) {
         tree_walk_skip(walk);
         int order = member_compare_ranks(peer->name, round->owner);
         struct result_entry entry;

@@ -144,11 +144,10 @@ bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasi
 // The results are stored by now, so what cannot be removed is only left behind.
 static void empty_folder(const char *path) {
     struct error error;
-    autoclose int folder = open_folder_safely(path, false, &error);
-    autowalk *walk = folder < 0 ? NULL : tree_walk_open(folder, "", &error);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &error) && entry;) {
+    autowalk *walk = tree_walk_open(TREE_TOP, path);
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         tree_walk_skip(walk);
-        if (!tree_remove(folder, entry->path, &error))
+        if (!tree_remove(entry->folder, entry->name, &error))
             log_warning("leaving files in the workspace", "cause", error.message);
     }
 }

@@ -102,11 +102,8 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
 
 static bool scan_folder(struct round *round, const struct tree *tree, const char *path, const char *source,
                         int parent, const char *name, struct error *error) {
-    struct error cause;
-    autowalk *walk = tree_walk_open(parent, name, &cause);
-    for (const struct tree_entry *found; walk && tree_walk_next(walk, &found, &cause);) {
-        if (!found)
-            return true;
+    autowalk *walk = tree_walk_open(parent, name);
+    for (const struct tree_entry *found; (found = tree_walk_next(walk));) {
         tree_walk_skip(walk);
         autofree char *inner = path_join(path, found->name);
         autofree char *inner_source = source ? path_join(source, found->name) : NULL;
@@ -117,7 +114,8 @@ static bool scan_folder(struct round *round, const struct tree *tree, const char
             !storage_goes_on(round->storage, error))
             return false;
     }
-    if (cause.code != STORE_NOT_FOUND) {
+    struct error cause;
+    if (!tree_walk_check(walk, &cause) && cause.code != STORE_NOT_FOUND) {
         leave_out_unreadable(round, tree->origin, path);
         hide(round, path);
     }
@@ -140,9 +138,8 @@ static char *find_stored_path(const struct round *round, const struct tree *tree
 
 static int open_in_scratch(const struct round *round, const char *source, struct tree_entry *found,
                            struct error *error) {
-    const char *slash = strrchr(source, '/');
     autofree char *above = path_parent(source);
-    *found = (struct tree_entry){source, slash ? slash + 1 : text_or(source, ".")};
+    *found = (struct tree_entry){source, text_or(basename(source), ".")};
     bool exists = tree_stat(round->scratch, source, &found->status, error);
     return found->folder = exists ? tree_open_folder(round->scratch, above, false, error) : -1;
 }

@@ -35,7 +35,7 @@ struct slot {
     int folder;
     char *path;
     int parent; // of the path
-    const char *name;
+    char name[NAME_MAX + 1];
 };
 
 static void slot_close(struct slot *slot) {
@@ -48,14 +48,10 @@ static bool slot_open(struct slot *slot, const struct round *round, const struct
     struct error ignored;
     autobuffer path = {0};
     *slot = (struct slot){tree_open_folder(entry->folder, entry->name, false, &ignored), .parent = -1};
-    if (!tree_read(slot->folder, SLOT_PATH, &path, PATH_MAX - 1, &ignored) ||
-        !result_path_is_valid(path.data))
+    if (!tree_read(slot->folder, SLOT_PATH, &path, PATH_MAX - 1, &ignored) || !path_is_clean(path.data))
         return false;
     slot->path = text_copy(path.data);
-    const char *slash = strrchr(slot->path, '/');
-    slot->name = slash ? slash + 1 : slot->path;
-    path.data[slash ? slash - slot->path : 0] = '\0';
-    slot->parent = tree_open_folder(round->results, path.data, false, &ignored);
+    slot->parent = tree_open_parent(round->results, slot->path, false, slot->name, &ignored);
     return slot->parent >= 0;
 }
 
@@ -66,9 +62,8 @@ static bool has_link(int folder, const char *name, char target[PATH_MAX]) {
 
 static bool each_slot(struct round *round, bool (*visit)(struct round *, struct slot *, struct error *),
                       struct error *error) {
-    struct error ignored;
-    autowalk *walk = tree_walk_open(round->results, SLOTS_FOLDER, &ignored);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &ignored) && entry;) {
+    autowalk *walk = tree_walk_open(round->results, SLOTS_FOLDER);
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         tree_walk_skip(walk);
         CLEANUP(slot_close) struct slot slot;
         if (slot_open(&slot, round, entry) && !visit(round, &slot, error))
@@ -127,9 +122,8 @@ static void claim_link(struct round *round, const struct tree_entry *entry) {
 }
 
 static bool find_links(struct round *round, struct error *error) {
-    struct error ignored;
-    autowalk *walk = tree_walk_open(round->results, "", &ignored);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &ignored) && entry;) {
+    autowalk *walk = tree_walk_open(round->results, "");
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         mode_t mode = entry->status.st_mode;
         if (is_excluded(round, FROM_RESULTS, entry->path, entry) || text_equal(entry->path, round->workdir) ||
             text_equal(entry->path, LINKED_PATHS_FOLDER) ||
@@ -171,10 +165,8 @@ static bool copy_entry(struct round *round, const struct result_entry *entry, st
         return false;
     if (S_ISLNK(entry->mode))
         return tree_link(round->results, entry->path, entry->text, error);
-    if (S_ISDIR(entry->mode)) {
-        autoclose int folder = tree_open_folder(round->results, entry->path, true, error);
-        return folder >= 0;
-    }
+    if (S_ISDIR(entry->mode))
+        return tree_make_folder(round->results, entry->path, error);
     // A duplicate that was dropped stays so.
     if (entry->state == RESULT_STORED && (is_same_kind || entry->origin == FROM_WORKDIR))
         return true;

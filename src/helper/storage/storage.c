@@ -40,8 +40,7 @@ static bool check_results_once(struct storage *storage, int64_t *receipt, struct
 // The learners mount these two as subPaths. The kubelet would make them as root, with the mode of the
 // volume's root, whereas any user can write in ours.
 static bool make_workspace_folders(const struct storage *storage, struct error *error) {
-    const char *result_dir = text_or(storage->setup->result_dir, ""), *slash = strrchr(result_dir, '/');
-    autofree char *results = text_copy_bytes(result_dir, slash ? (size_t)(slash - result_dir) : 0);
+    autofree char *results = path_parent(text_or(storage->setup->result_dir, ""));
     autoclose int first = open_folder_safely(storage->options.job_dir, true, error);
     autoclose int second = first < 0 ? -1 : open_folder_safely(results, true, error);
     autofree char *cause = second < 0 ? text_copy(error->message) : NULL;

@@ -122,11 +122,10 @@ static bool deliver(struct buffer *output, git_reader *reader, void *context, st
 }
 
 static int64_t size_of_packs(const struct git_clone *clone) {
-    struct error ignored;
-    autoclose int folder = tree_open_root(clone->folder, false, &ignored);
-    autowalk *walk = folder < 0 ? NULL : tree_walk_open(folder, "objects/pack", &ignored);
+    autofree char *packs = path_join(clone->folder, "objects/pack");
+    autowalk *walk = tree_walk_open(TREE_TOP, packs);
     int64_t bytes = 0;
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, &ignored) && entry;)
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));)
         bytes += entry->status.st_size;
     return bytes;
 }

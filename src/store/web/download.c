@@ -222,8 +222,7 @@ bool web_download(const struct web_download *download, struct error *error) {
 
 char *web_file_name(const char *url) {
     autofree char *path = url_part(url, CURLUPART_PATH, CURLU_URLDECODE);
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    const char *name = slash ? slash + 1 : "";
+    const char *name = basename(text_or(path, ""));
     bool usable = *name && !text_equal(name, ".") && !text_equal(name, "..") && strlen(name) <= NAME_MAX;
     return text_copy(usable ? name : "download");
 }

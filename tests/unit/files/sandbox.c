@@ -30,11 +30,12 @@ void assert_file_holds(int root, const char *path, const char *text) {
 
 size_t count_entries(int root, const char *path) {
     struct error error;
-    autowalk *walk = tree_walk_open(root, path, &error);
+    autowalk *walk = tree_walk_open(root, path);
     assert_non_null(walk);
     for (size_t count = 0;; count++) {
         const struct tree_entry *entry = NULL;
-        assert_true(tree_walk_next(walk, &entry, &error));
+        entry = tree_walk_next(walk);
+        assert_true(tree_walk_check(walk, &error));
         if (!entry)
             return count;
     }

@@ -17,7 +17,7 @@ static void no_path_leads_outside(void **state) {
         assert_false(tree_stat(box->root, paths[i], &(struct stat){0}, &box->error));
         assert_false(tree_remove(box->root, paths[i], &box->error));
     }
-    assert_null(tree_walk_open(box->root, "a/up", &box->error));
+    assert_null(tree_walk_open(box->root, "a/up"));
     assert_contains(box->error.message, "symlink");
     assert_int_equal(count_entries(box->root, ""), 3);
     assert_true(tree_remove(box->root, "", &box->error));
@@ -84,9 +84,9 @@ static void a_walk_gives_paths_from_the_root(void **state) {
     struct sandbox *box = *state;
     assert_true(tree_write(box->root, "top/a/b/file", "", 0, &box->error));
     assert_true(tree_write(box->root, "top/skipped/file", "", 0, &box->error));
-    autowalk *walk = tree_walk_open(box->root, "top/", &box->error);
+    autowalk *walk = tree_walk_open(box->root, "top/");
     autobuffer seen = {0};
-    for (const struct tree_entry *entry; tree_walk_next(walk, &entry, &box->error) && entry;) {
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         if (text_equal(entry->name, "skipped"))
             tree_walk_skip(walk);
         else

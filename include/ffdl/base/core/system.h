@@ -11,7 +11,8 @@
 RETURNS_MEMORY char *path_join(const char *head, const char *tail); // absolute if the head is
 RETURNS_MEMORY char *path_parent(const char *path);                 // all before the last slash, or ""
 bool path_is_within(const char *path, const char *folder);          // the folder itself counts
-char *path_trim_slashes(char *path);                                // in place, at its end
+bool path_is_clean(const char *path);   // relative, with no empty, "." or ".." component
+char *path_trim_slashes(char *path);    // in place, at its end
 bool is_log_name(const char *path);     // by its last component: a file that is kept open, and only grows
 bool is_nfs_leftover(const char *name); // what an NFS client makes of a file that is deleted while open
 

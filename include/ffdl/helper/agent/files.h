@@ -1,14 +1,15 @@
 // The helper's side of protocol/files.h. A call blocks, so it belongs on a worker thread.
 #pragma once
 
+#include <ffdl/files/failure.h>
 #include <ffdl/protocol/files.h>
 
-// Either function may be NULL, and cancels the call by returning false.
+// Each member may be NULL. A function cancels the call by returning false.
 struct agent_files_listener {
     // The path is beneath one of the request's roots, and has no empty, "." or ".." component below it.
     bool (*on_entry)(void *context, const struct file_entry *entry, const char *path);
-    bool (*goes_on)(void *context); // asked five times a second
     void *context;
+    const struct store_observer *observer;
 };
 
 // error->code is ECONNREFUSED if no agent answers or it dies meanwhile, ECANCELED, EPROTO for a reply that

@@ -56,8 +56,7 @@ bool has_snapshot(const struct checkpoints *self, int64_t number) {
     autofree char *path = text_format("%s/" SNAPSHOTS_FOLDER "/%" PRId64, self->setup->result_dir, number);
     struct error ignored;
     struct stat status;
-    autoclose int top = tree_open_root("/", false, &ignored);
-    return tree_stat(top, path, &status, &ignored);
+    return tree_stat(TREE_TOP, path, &status, &ignored);
 }
 
 int64_t head_snapshot(const struct checkpoints *self) {

@@ -35,22 +35,6 @@ void warn(const struct checkpoints *self, const char *reason, const char *format
     self->host->warn(self->host->context, reason, message);
 }
 
-struct listening {
-    const struct checkpoints *checkpoints;
-    bool (*on_entry)(void *, const struct file_entry *, const char *);
-    void *context;
-};
-
-static bool pass_entry(void *context, const struct file_entry *entry, const char *path) {
-    const struct listening *listening = context;
-    return !listening->on_entry || listening->on_entry(listening->context, entry, path);
-}
-
-static bool keeps_listening(void *context) {
-    struct error ignored;
-    return goes_on(((const struct listening *)context)->checkpoints, &ignored);
-}
-
 bool ask_agent(const struct checkpoints *self, enum file_operation operation, int64_t number, int64_t earlier,
                bool (*on_entry)(void *, const struct file_entry *, const char *), void *context,
                struct error *error) {
@@ -62,10 +46,8 @@ bool ask_agent(const struct checkpoints *self, enum file_operation operation, in
     snprintf(request->result_dir, sizeof request->result_dir, "%s", self->setup->result_dir);
     for (size_t i = 0; i < self->folders.roots.count; i++)
         snprintf(request->roots[i], sizeof request->roots[i], "%s", self->folders.roots.items[i].path);
-    struct listening listening = {self, on_entry, context};
-    return self->host->ask_agent(self->options.run_dir, request,
-                                 &(struct agent_files_listener){pass_entry, keeps_listening, &listening},
-                                 error);
+    struct agent_files_listener listener = {on_entry, context, self->host->observer};
+    return self->host->ask_agent(self->options.run_dir, request, &listener, error);
 }
 
 void note_head(struct checkpoints *self) {

@@ -47,8 +47,7 @@ char *folders_name(const struct folders *folders, const char *path) {
 int folders_open_file(const struct folders *folders, const char *name, struct stat *status,
                       struct error *error) {
     autofree char *path = folders_locate(folders, name);
-    autoclose int top = tree_open_root("/", false, error);
-    return top < 0 ? -1 : tree_open_file(top, text_or(path, ""), status, error);
+    return tree_open_file(TREE_TOP, text_or(path, ""), status, error);
 }
 
 // A program can set a file's modification time back, but not its time of change.
@@ -88,8 +87,8 @@ static bool adopt_link(struct folders *folders, const char *name, const char *li
     autofree char *path = path_join(folders->job_dir, clean + strlen(scratch));
     struct error ignored;
     struct stat status;
-    autoclose int top = tree_open_root("/", false, &ignored);
-    if (is_in_a_root(folders, path) || !tree_stat(top, path, &status, &ignored) || S_ISLNK(status.st_mode))
+    if (is_in_a_root(folders, path) || !tree_stat(TREE_TOP, path, &status, &ignored) ||
+        S_ISLNK(status.st_mode))
         return false;
     *LIST_APPEND(folders->roots) = (struct root){text_copy(name), STEAL(path)};
     return true;
@@ -143,10 +142,10 @@ static bool scan_root(struct scan *scan, size_t index, struct error *error) {
     enters = is_fixed && S_ISDIR(top.status.st_mode) && is_readable(&top);
     if (!enters && !visit_entry(scan, may_adopt, root.name, top, &enters, error))
         return false;
-    autowalk *walk = enters ? tree_walk_open(parent, leaf, error) : NULL;
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    if (!enters)
+        return true;
+    autowalk *walk = tree_walk_open(parent, leaf);
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         autofree char *name = text_join(root.name, '/', entry->path + strlen(leaf) + 1);
         bool is_entered = false;
         if (!visit_entry(scan, may_adopt, name, *entry, &is_entered, error))
@@ -154,7 +153,7 @@ static bool scan_root(struct scan *scan, size_t index, struct error *error) {
         if (!is_entered)
             tree_walk_skip(walk);
     }
-    return !enters || error->code == STORE_NOT_FOUND;
+    return tree_walk_check(walk, error) || error->code == STORE_NOT_FOUND;
 }
 
 bool folders_scan(struct folders *folders, bool follows_links, folders_visit *visit, void *context,

@@ -7,19 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
-struct restoration_run {
+struct restoring {
     struct checkpoints *self;
     struct listing *wanted; // is_fresh marks what is in place
     struct texts unwanted;
-    int top;
     size_t next;
     char *key;
     char *path;
 };
 
-static void run_free(struct restoration_run *run) {
+static void run_free(struct restoring *run) {
     texts_free(&run->unwanted);
-    close_descriptor(&run->top);
     free(run->key);
     free(run->path);
 }
@@ -45,7 +43,7 @@ static bool is_in_place(const struct checkpoints *self, const struct entry *foun
 
 static bool compare_entry(void *context, const struct entry *found, int64_t changed, struct error *error) {
     (void)changed;
-    struct restoration_run *run = context;
+    struct restoring *run = context;
     struct entry *wanted = listing_find(run->wanted, found->path);
     const char *last = run->unwanted.count ? run->unwanted.items[run->unwanted.count - 1] : NULL;
     if (wanted && is_in_place(run->self, found, wanted))
@@ -56,14 +54,14 @@ static bool compare_entry(void *context, const struct entry *found, int64_t chan
     return goes_on(run->self, error);
 }
 
-static const char *locate(struct restoration_run *run, const char *name) {
+static const char *locate(struct restoring *run, const char *name) {
     free(run->path);
     return run->path = folders_locate(&run->self->folders, name);
 }
 
 static bool next_download(void *context, struct object_item *item, struct error *error) {
     (void)error;
-    struct restoration_run *run = context;
+    struct restoring *run = context;
     while (!item->key && run->next < run->wanted->count) {
         const struct entry *entry = &run->wanted->items[run->next++];
         if (entry->is_fresh || !S_ISREG(entry->mode))
@@ -75,24 +73,25 @@ static bool next_download(void *context, struct object_item *item, struct error 
     return true;
 }
 
-static bool make_folders_and_links(struct restoration_run *run, struct error *error) {
+static bool make_folders_and_links(struct restoring *run, struct error *error) {
     FOR_EACH (entry, *run->wanted) {
         if (entry->is_fresh || S_ISREG(entry->mode))
             continue;
         const char *path = locate(run, entry->path);
-        if (entry->link ? !tree_link(run->top, path, entry->link, error)
-                        : !tree_make_folder(run->top, path, error))
+        if (entry->link ? !tree_link(TREE_TOP, path, entry->link, error)
+                        : !tree_make_folder(TREE_TOP, path, error))
             return false;
     }
     return true;
 }
 
 // Scripts find their newest checkpoint by these times. What the command's user owns keeps those that it has.
-static void set_attributes(struct restoration_run *run, const struct entry *entry) {
-    const char *path = locate(run, entry->path), *name = strrchr(path, '/') + 1;
-    autofree char *above = text_copy_bytes(path, (size_t)(name - path));
+static void set_attributes(struct restoring *run, const struct entry *entry) {
+    char name[NAME_MAX + 1];
     struct error ignored;
-    autoclose int parent = tree_open_folder(run->top, above, false, &ignored);
+    autoclose int parent = tree_open_parent(TREE_TOP, locate(run, entry->path), false, name, &ignored);
+    if (parent < 0)
+        return;
     autoclose int descriptor = entry->link || entry->is_fresh
                                    ? -1
                                    : openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -105,23 +104,23 @@ static void set_attributes(struct restoration_run *run, const struct entry *entr
 
 bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
                    struct error *error) {
-    CLEANUP(run_free) struct restoration_run run = {self, wanted, .top = tree_open_root("/", false, error)};
+    CLEANUP(run_free) struct restoring run = {self, wanted};
     // One that has no root is of checkpoint.paths that the job no longer has.
     FOR_EACH (entry, *wanted)
         if (!locate(&run, entry->path))
             entry_drop(entry);
     listing_compact(wanted);
-    if (run.top < 0 || !folders_scan(&self->folders, false, compare_entry, &run, error))
+    if (!folders_scan(&self->folders, false, compare_entry, &run, error))
         return false;
     FOR_EACH (name, run.unwanted)
-        if (!tree_remove(run.top, locate(&run, *name), error))
+        if (!tree_remove(TREE_TOP, locate(&run, *name), error))
             return false;
     int64_t bytes = 0;
     FOR_EACH (entry, *wanted)
         bytes += entry->is_fresh ? 0 : entry->size;
     if (bytes > 0)
         self->host->announce(self->host->context, false, bytes);
-    struct object_batch batch = {.next = next_download, .context = &run, .root = run.top};
+    struct object_batch batch = {.next = next_download, .context = &run, .root = TREE_TOP};
     if (!make_folders_and_links(&run, error) || !STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &batch, error))
         return false;
     for (const struct entry *entry = wanted->items + wanted->count; wanted->items && entry-- > wanted->items;)
@@ -139,13 +138,10 @@ void hand_over_files(const struct checkpoints *self) {
 
 static bool remove_version(const struct checkpoints *self, const struct entry *entry) {
     autofree char *path = folders_locate(&self->folders, entry->path);
-    char *name = path ? strrchr(path, '/') : NULL;
-    if (!name)
-        return false;
-    *name++ = '\0';
+    char name[NAME_MAX + 1];
     struct error ignored;
     struct stat status;
-    autoclose int parent = open_folder_safely(path, false, &ignored);
+    autoclose int parent = path ? tree_open_parent(TREE_TOP, path, false, name, &ignored) : -1;
     return parent >= 0 && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
            version_of(entry->path, &status) == entry->version &&
            unlinkat(parent, name, S_ISDIR(entry->mode) ? AT_REMOVEDIR : 0) == 0;

@@ -50,10 +50,9 @@ static const struct generation *choose_generation(const struct commit *commit, i
 }
 
 static bool remove_all(struct checkpoints *self, const struct texts *names, struct error *error) {
-    autoclose int top = tree_open_root("/", false, error);
     FOR_EACH (name, *names) {
         autofree char *path = folders_locate(&self->folders, *name);
-        if (top < 0 || !tree_remove(top, path, error))
+        if (!tree_remove(TREE_TOP, path, error))
             return false;
     }
     return true;
@@ -90,8 +89,7 @@ static bool mend_link(void *context, const struct entry *entry, int64_t changed,
     if (!inner || !path_is_within(inner + 1, CHECKPOINTS_FOLDER) || access(entry->link, F_OK) == 0)
         return true;
     autofree char *path = folders_locate(&self->folders, entry->path), *target = path_join(results, inner);
-    autoclose int top = tree_open_root("/", false, error);
-    return top >= 0 && tree_link(top, path, target, error);
+    return tree_link(TREE_TOP, path, target, error);
 }
 
 static bool mend_links(struct checkpoints *self, struct error *error) {
@@ -153,12 +151,8 @@ static const struct generation *find_reserve(const struct origin *origin) {
 static bool empty_roots(const struct checkpoints *self, struct error *error) {
     for (size_t i = 0; i < self->folders.fixed; i++) {
         autoclose int root = open_folder_safely(self->folders.roots.items[i].path, false, error);
-        autowalk *walk = root < 0 ? NULL : tree_walk_open(root, "", error);
-        for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error) && entry;) {
-            tree_walk_skip(walk);
-            if (!tree_remove(root, entry->path, error))
-                return false;
-        }
+        if (root >= 0 && !tree_remove(root, "", error))
+            return false;
     }
     return true;
 }

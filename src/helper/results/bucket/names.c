@@ -22,7 +22,7 @@ static bool take_holder(void *context, const struct object *object, struct error
     struct holder *holder = context;
     char *member;
     *holder = (struct holder){true, strtoll(text_or(object->label, ""), &member, 10)};
-    if (holder->attempt > 0 && *member == ' ' && result_path_is_valid(member + 1) && !strchr(member, '/'))
+    if (holder->attempt > 0 && *member == ' ' && path_is_clean(member + 1) && !strchr(member, '/'))
         snprintf(holder->member, sizeof holder->member, "%s", member + 1);
     else
         holder->attempt = 0;

@@ -43,7 +43,7 @@ static bool inherit(void *context, struct result_entry *entry, struct error *err
 // An earlier version kept no list. Of its results, a pod can claim only its own folder.
 static bool is_unlisted_result(const struct restoring *restoring, const char *key) {
     const struct round *round = restoring->round;
-    return !restoring->has_list && result_path_is_valid(key) && strlen(key) < PATH_MAX &&
+    return !restoring->has_list && path_is_clean(key) && strlen(key) < PATH_MAX &&
            !path_is_within(key, round->workdir) &&
            (round->storage->setup->has_workspace || path_is_within(key, round->owner));
 }
@@ -204,10 +204,6 @@ static void make_the_rest(struct round *round) {
             entry_apply(round, &entry);
 }
 
-static bool goes_on(void *storage) {
-    return storage_goes_on(storage, &(struct error){0});
-}
-
 static bool hand_over(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
     struct stat status;
@@ -217,7 +213,7 @@ static bool hand_over(struct round *round, struct error *error) {
     request->operation = FILES_ADOPT;
     request->helper_uid = geteuid();
     snprintf(request->result_dir, sizeof request->result_dir, "%s", storage->setup->result_dir);
-    struct agent_files_listener listener = {NULL, goes_on, storage};
+    struct agent_files_listener listener = {.observer = &storage->progress};
     if (!agent_files_call(storage->options.run_dir, request, &listener, error))
         log_warning("earlier results stay the helper's, though the command can write them", "cause",
                     error->message);

@@ -16,10 +16,9 @@ struct logs {
 
 // On a volume no list tells of them.
 bool inherit_logs_on_volume(struct round *round, struct error *error) {
-    struct error ignored;
     struct result_entry entry;
-    autowalk *walk = tree_walk_open(round->results, round->workdir, &ignored);
-    for (const struct tree_entry *found; walk && tree_walk_next(walk, &found, &ignored) && found;) {
+    autowalk *walk = tree_walk_open(round->results, round->workdir);
+    for (const struct tree_entry *found; (found = tree_walk_next(walk));) {
         const struct stat *status = &found->status;
         if (is_excluded(round, FROM_WORKDIR, found->path, found) ||
             (S_ISDIR(status->st_mode) && !is_readable(found))) {

@@ -28,7 +28,7 @@ static bool read_view(struct round *round, struct error *error) {
         path_join(text_or(json_text_at(metadata, "results"), storage->setup->result_dir), NULL);
     view->job_dir = path_join(text_or(json_text_at(metadata, "job"), JOB_DIR), NULL);
     const char *work_dir = text_or(json_text_at(metadata, "work"), "");
-    view->work_dir = result_path_is_valid(work_dir) ? text_copy(work_dir) : NULL;
+    view->work_dir = path_is_clean(work_dir) ? text_copy(work_dir) : NULL;
     return true;
 }
 

@@ -154,9 +154,8 @@ bool code_record(struct round *round, struct error *error) {
     if (!round->view.work_dir || (folder >= 0 && tree_stat(folder, name, &status, error)))
         return true;
     autobuffer list = {0};
-    autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir, error);
-    for (const struct tree_entry *entry;
-         walk && list.length < CODE_LIST_LIMIT && tree_walk_next(walk, &entry, error) && entry;) {
+    autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir);
+    for (const struct tree_entry *entry; list.length < CODE_LIST_LIMIT && (entry = tree_walk_next(walk));) {
         autofree char *identity = code_identity(entry->path, &entry->status);
         buffer_append(&list, &(uint64_t){fingerprint_text(identity)}, sizeof(uint64_t));
     }
@@ -219,9 +218,9 @@ void warn_of_stray_checkpoints(struct round *round) {
     bool has_no_others =
         storage->setup->checkpoint_paths.count == 0 && tree_is_empty(round->results, CHECKPOINTS_FOLDER);
     struct error error;
-    autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir, &error);
+    autowalk *walk = tree_walk_open(round->scratch, round->view.work_dir);
     for (const struct tree_entry *entry;
-         walk && tree_walk_next(walk, &entry, &error) && entry && storage_goes_on(storage, &error);) {
+         (entry = tree_walk_next(walk)) && storage_goes_on(storage, &error);) {
         const char *inner = entry->path + strlen(round->view.work_dir) + 1;
         autofree char *path = text_join(round->workdir, '/', inner);
         if (is_excluded(round, FROM_WORKDIR, path, entry) ||

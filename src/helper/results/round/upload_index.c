@@ -114,7 +114,7 @@ bool upload_index_find(struct upload_index *uploads, const char *path, struct re
 }
 
 bool upload_index_put(struct upload_index *uploads, const struct result_entry *entry, struct error *error) {
-    if (!result_path_is_valid(entry->path))
+    if (!path_is_clean(entry->path))
         return store_fail(error, STORE_INVALID, "the path leads out of its folder: %s", entry->path);
     char record[RESULT_RECORD_LIMIT];
     size_t length = result_entry_format(record, entry);

@@ -101,13 +101,12 @@ static bool find_highest(struct storage *storage, enum metadata_area area, const
         return store && STORE_CALL(store, list, folder, take_value, highest, error);
     }
     autoclose int results = open_results_folder(storage, error);
-    autowalk *walk = results < 0 ? NULL : tree_walk_open(results, folder, error);
-    for (const struct tree_entry *entry; walk && tree_walk_next(walk, &entry, error);) {
-        if (!entry)
-            return true;
+    if (results < 0)
+        return error->code == STORE_NOT_FOUND;
+    autowalk *walk = tree_walk_open(results, folder);
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));)
         take_value(highest, &(struct object){entry->path}, error);
-    }
-    return error->code == STORE_NOT_FOUND;
+    return tree_walk_check(walk, error) || error->code == STORE_NOT_FOUND;
 }
 
 static bool counter_read(struct storage *storage, enum metadata_area area, const char *name, int64_t *attempt,

@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 int open_folder_safely(const char *path, bool create, struct error *error) {
-    autoclose int top = tree_open_root("/", false, error);
-    return top < 0 ? -1 : tree_open_folder(top, path, create, error);
+    return tree_open_folder(TREE_TOP, path, create, error);
 }
 
 bool is_readable(const struct tree_entry *entry) {

@@ -32,7 +32,7 @@ static bool note_path(void *context, const struct file_entry *entry, const char 
     return true;
 }
 
-static bool give_up(void *context) {
+static bool give_up(void *context, int64_t bytes) {
     return false;
 }
 
@@ -51,7 +51,7 @@ static void assert_outcome(mode_t mode, const char *path, int64_t failure, int c
     assert_int_equal(pthread_create(&thread, NULL, answer, &agent), 0);
     autobuffer paths = {0};
     bool is_done =
-        agent_files_call(run_dir, &request, &(struct agent_files_listener){note_path, NULL, &paths}, &error);
+        agent_files_call(run_dir, &request, &(struct agent_files_listener){note_path, &paths}, &error);
     pthread_join(thread, NULL);
     close(agent.listener);
     buffer_free(&agent.reply);
@@ -82,7 +82,7 @@ static void a_forged_reply_is_refused(void **state) {
 
 static void a_silent_agent_can_be_given_up_and_a_symlink_is_no_agent(void **state) {
     autofolder *run_dir = create_test_folder();
-    struct agent_files_listener listener = {.goes_on = give_up};
+    struct agent_files_listener listener = {.observer = &(struct store_observer){give_up}};
     struct error error;
     autoclose int silent = listen_in_folder(run_dir, FILE_SOCKET_NAME, 0, &error);
     assert_true(silent >= 0);

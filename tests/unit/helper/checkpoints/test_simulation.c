@@ -96,7 +96,8 @@ static struct pod *asking; // the agent's stand-in has no context of its own
 static bool tell_open_files(const char *run_dir, const struct file_request *request,
                             const struct agent_files_listener *listener, struct error *failure) {
     const char *open = asking->crew->training.open[asking->rank];
-    return !open || listener->on_entry(listener->context, &(struct file_entry){0}, open);
+    return !open || !listener->on_entry ||
+           listener->on_entry(listener->context, &(struct file_entry){0}, open);
 }
 
 static bool keep_going(void *context, int64_t bytes) {

@@ -24,9 +24,9 @@ static char *receive(struct download *download, const char *stream, size_t lengt
 static size_t count_files(const char *folder) {
     struct error error;
     autoclose int root = tree_open_root(folder, false, &error);
-    autowalk *walk = tree_walk_open(root, "", &error);
+    autowalk *walk = tree_walk_open(root, "");
     size_t count = 0;
-    for (const struct tree_entry *entry; tree_walk_next(walk, &entry, &error) && entry;)
+    for (const struct tree_entry *entry; (entry = tree_walk_next(walk));)
         count += !S_ISDIR(entry->status.st_mode);
     return count;
 }
