@@ -54,7 +54,7 @@ struct export_sink {
 
 #define EXPORT_TELL(sink, event, ...) (!(sink)->event || (sink)->event((sink)->context, __VA_ARGS__))
 
-// Failures are those of store.h. A path that does not exist is skipped with EXPORT_ABSENT.
+// Failures are those of files/failure.h. A path that does not exist is skipped with EXPORT_ABSENT.
 #define EXPORT_ABSENT "there is no such file or folder"
 #define EXPORT_CHANGED "it changed while it was read"
 bool export_folder(const struct export_request *request, const struct export_sink *sink, struct error *error);

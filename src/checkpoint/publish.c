@@ -15,7 +15,6 @@ struct publication {
     struct history *history;
     struct listing files;
     struct copy *copies; // one for each of the files
-    size_t count;
     size_t next;
     char *source;
     struct etag_facts facts;
@@ -35,7 +34,7 @@ static void publication_free(struct publication *self) {
         free(known->items);
         *known = self->facts;
     }
-    for (size_t i = 0; self->copies && i < self->count; i++)
+    for (size_t i = 0; self->copies && i < self->files.count; i++)
         free(self->copies[i].etag);
     free(self->copies);
     listing_free(&self->files);
@@ -102,7 +101,7 @@ static bool compare_checksum(void *context, const struct object *object, struct 
 }
 
 static bool check_doubtful(struct publication *self, struct error *error) {
-    for (; self->next < self->count; self->next++) {
+    for (; self->next < self->files.count; self->next++) {
         const struct copy *copy = &self->copies[self->next];
         if (copy->etag &&
             !STORE_CALL(self->history->store, describe, copy->entry->path, compare_checksum, self, error) &&
@@ -121,9 +120,9 @@ static int compare_times(const void *first, const void *second) {
 static bool next_copy(void *context, struct object_item *item, struct error *error) {
     (void)error;
     struct publication *self = context;
-    while (self->next < self->count && !self->copies[self->next].is_needed)
+    while (self->next < self->files.count && !self->copies[self->next].is_needed)
         self->next++;
-    if (self->next == self->count)
+    if (self->next == self->files.count)
         return true;
     const struct copy *copy = &self->copies[self->next++];
     free(self->source);
@@ -154,14 +153,13 @@ bool publish_head(struct history *history, bool may_remove, struct error *error)
     if (!listing_fetch(history->store, commit_head(&history->commit), &self.files, error))
         return false;
     listing_select(&self.files, 0, false);
-    self.count = self.files.count;
-    self.copies = allocate((self.count + 1) * sizeof *self.copies);
-    for (size_t i = 0; i < self.count; i++)
+    self.copies = allocate((self.files.count + 1) * sizeof *self.copies);
+    for (size_t i = 0; i < self.files.count; i++)
         self.copies[i] = (struct copy){&self.files.items[i], .is_needed = S_ISREG(self.files.items[i].mode)};
     if (!list_plain_names(&self, error) || !check_doubtful(&self, error) ||
         (may_remove && !remove_if_allowed(history->store, &self.in_the_way, error)))
         return false;
-    qsort(self.copies, self.count, sizeof *self.copies, compare_times);
+    qsort(self.copies, self.files.count, sizeof *self.copies, compare_times);
     struct object_batch batch = {.next = next_copy, .done = on_held, .failed = on_failed, .context = &self};
     return STORE_CALL(history->store, transfer, OBJECT_COPY, &batch, error) &&
            (!may_remove || remove_if_allowed(history->store, &self.stale, error));

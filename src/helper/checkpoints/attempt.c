@@ -65,7 +65,7 @@ bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host
     record_clear(&cut_status_type, &self->status);
     self->news = (struct checkpoints_news){0, self->news.rank, self->news.pods};
     self->has_stepped = false;
-    self->busy_spells = self->spell_time = 0;
+    self->write_bursts = self->burst_time = 0;
     self->tracker.attempt = (int32_t)order->attempt;
     self->tracker.rank = is_shared(self) ? 0 : (int32_t)self->news.rank;
     free(self->acceptance.confirmed_by);

@@ -44,7 +44,7 @@ static bool look(struct checkpoints *self, int64_t now, bool asks_agent, struct 
     status->blocker = asks_agent ? find_blocker(self, now, found != NULL) : NULL;
     struct scan_summary summary;
     struct error error;
-    bool is_seen = !self->is_primary || survey(self, now, &summary, found, &error);
+    bool is_seen = !self->is_primary || scan_checkpoints(self, now, &summary, found, &error);
     if (is_seen && self->is_primary)
         note_summary(self, &summary);
     live_files_expire(&self->live, now, quiet_of(self));

@@ -3,7 +3,6 @@
 
 #include <ffdl/helper/mount.h>
 #include <ffdl/helper/storage/session/metadata.h>
-#include <ffdl/store/s3.h>
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 #include "kinds.h"
 
 #include <ffdl/export.h>
-#include <ffdl/store/s3.h>
 
 #include <string.h>
 

@@ -2,7 +2,6 @@
 #include "kinds.h"
 
 #include <ffdl/helper/storage/session/path_table.h>
-#include <ffdl/store/s3.h>
 
 #include <errno.h>
 #include <stdlib.h>

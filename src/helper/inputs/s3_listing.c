@@ -2,8 +2,6 @@
 // The pod that lists first leaves the listing with the results. Where there are none, others list again.
 #include "kinds.h"
 
-#include <ffdl/store/s3.h>
-
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdlib.h>

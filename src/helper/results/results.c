@@ -62,8 +62,8 @@ static bool find_peers(struct round *round, struct error *error) {
 // Of what the last scan found. The list goes ahead of its files, so that a later pod knows of every object
 // that this one may have made. Deletions come last, so that a renamed file always has one of its names.
 static bool send_changes(struct round *round, struct error *error) {
-    bool has_rivals = round->storage->upload_state.has_peers || round->attempt > 1;
-    if ((round->is_last && has_rivals && !find_overwritten(round, error)) ||
+    bool has_other_writers = round->storage->upload_state.has_peers || round->attempt > 1;
+    if ((round->is_last && has_other_writers && !find_overwritten(round, error)) ||
         (!round->is_last && round->has_pending && !storage_pause(round->storage, CLOCK_TICK, error)))
         return false;
     return list_publish(round, error) && pass_on_deletions(round, true, error) && send_files(round, error) &&
@@ -74,15 +74,16 @@ static bool send_changes(struct round *round, struct error *error) {
 
 static bool send_workdir(struct round *round, struct error *error) {
     if (!scan_workdir(round, error))
-        return bear_with_workdir(round, error);
-    return put_receipt_first(round, error) && (send_changes(round, error) || bear_with_workdir(round, error));
+        return tolerate_workdir_failure(round, error);
+    return put_receipt_first(round, error) &&
+           (send_changes(round, error) || tolerate_workdir_failure(round, error));
 }
 
 static bool finish(struct round *round, struct error *error) {
     return (round->storage->upload_state.has_peers
                 ? settle_with_peers(round, error)
                 : purge_staging(round, round->owner, round->attempt, error)) ||
-           (error->code == STORE_DISK_FULL && bear_with_workdir(round, error));
+           (error->code == STORE_DISK_FULL && tolerate_workdir_failure(round, error));
 }
 
 static bool upload(struct round *round, struct error *error) {

@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #define SLOTS_FOLDER METADATA_FOLDER "/links"
 #define SLOT_PATH "path"
@@ -254,6 +253,6 @@ bool volume_store(struct round *round, struct error *error) {
     if (round->occasion == UPLOAD_BEFORE_RESTART)
         return true;
     if (!scan_workdir(round, error) || !put_receipt_first(round, error) || !copy_changes(round, error))
-        return bear_with_workdir(round, error);
+        return tolerate_workdir_failure(round, error);
     return round->storage->setup->has_workspace || volume_drop_duplicates(round, error);
 }

@@ -5,12 +5,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define SYNC_PATIENCE SECONDS(30)
 #define TRIES_WHILE_CHANGING 3
-#define GREETED_FILE "greeted"
+#define RESULTS_CHECKED_FILE "greeted"
 
 struct storage *storage_open(const struct storage_options *options) {
     // The learner may be another user, and must be able to change what is loaded for it.
@@ -26,14 +25,14 @@ struct storage *storage_open(const struct storage_options *options) {
 // Only once for a pod: a helper that restarts beside a running command must not wait for the store.
 static bool check_results_once(struct storage *storage, int64_t *receipt, struct error *error) {
     autojson *metadata = NULL;
-    if (!metadata_read(storage, METADATA_IN_POD, GREETED_FILE, &metadata, error))
+    if (!metadata_read(storage, METADATA_IN_POD, RESULTS_CHECKED_FILE, &metadata, error))
         return false;
     *receipt = json_integer_at(metadata, "receipt");
     if (metadata)
         return true;
     return results_check(storage, error) &&
            (!runs_command(storage) || receipt_read(storage, receipt, error)) &&
-           metadata_write(storage, METADATA_IN_POD, GREETED_FILE,
+           metadata_write(storage, METADATA_IN_POD, RESULTS_CHECKED_FILE,
                           JSON_OBJECT({"receipt", json_integer(*receipt)}), error);
 }
 

@@ -1,7 +1,6 @@
 #include <ffdl/store/checksum.h>
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #define STEP ((int64_t)(4 * MIB))
 

@@ -3,7 +3,6 @@
 
 #include <json-c/json_object.h>
 #include <json-c/linkhash.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

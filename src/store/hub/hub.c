@@ -4,7 +4,6 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define PUBLIC_HUB "https://huggingface.co"
 #define PAGE_LIMIT 100000

@@ -1,7 +1,6 @@
 // Deletes many keys in one request where it can, and otherwise each in its own.
 #include "operations.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define FEWEST_TOGETHER 16 // fewer go as fast side by side

@@ -18,7 +18,7 @@ struct s3_listing {
 
 struct s3_listing *s3_listing_open(struct object_store *bucket, const char *prefix, enum s3_list_mode mode) {
     struct s3_listing *listing = allocate(sizeof *listing);
-    *listing = (struct s3_listing){(struct s3_bucket *)bucket, s3_folder_prefix(prefix), mode};
+    *listing = (struct s3_listing){bucket_of(bucket), s3_folder_prefix(prefix), mode};
     return listing;
 }
 

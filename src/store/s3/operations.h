@@ -3,8 +3,6 @@
 
 #include <ffdl/store/s3/transfer.h>
 
-#define bucket_of(store) ((struct s3_bucket *)(store))
-
 // It resumes after a cut. A wrong checksum shows only after the last byte. A failure of `write` gives
 // STORE_FILE_ERROR.
 bool s3_stream(struct object_store *store, const char *key, int64_t size, object_writer *write, void *context,

@@ -44,12 +44,6 @@ static bool get(struct object_store *store, const char *key, struct buffer *cont
     return true;
 }
 
-static bool put(struct object_store *store, const char *key, const void *data, size_t length,
-                const char *if_etag, struct error *error) {
-    autofree char *full = object_full_key(bucket_of(store)->prefix, key);
-    return s3_put(bucket_of(store), full, data, length, if_etag, error);
-}
-
 static bool transfer(struct object_store *store, enum object_direction direction,
                      const struct object_batch *objects, struct error *error) {
     static const struct transfer_kind *const kinds[] = {[OBJECT_UPLOAD] = &s3_upload_kind,
@@ -57,11 +51,6 @@ static bool transfer(struct object_store *store, enum object_direction direction
                                                         [OBJECT_DOWNLOAD] = &s3_download_kind};
     struct s3_run run = {{&bucket_of(store)->pool, kinds[direction], POOL_CONNECTIONS}, bucket_of(store)};
     return batch_transfer_objects(&run.batch, direction, objects, bucket_of(store)->prefix, error);
-}
-
-static bool abandon(struct object_store *store, const char *key, struct error *error) {
-    autofree char *full = object_full_key(bucket_of(store)->prefix, key);
-    return multipart_abandon(bucket_of(store), full, error);
 }
 
 static void observe(struct object_store *store, const struct store_observer *observer) {
@@ -81,7 +70,8 @@ static void close_store(struct object_store *store) {
 struct object_store *s3_store_open(const struct s3_options *options, const char *prefix,
                                    struct error *error) {
     static const struct object_store_operations operations = {
-        list, describe, get, put, s3_stream, s3_delete_all, transfer, observe, close_store, abandon};
+        list,          describe, get,     s3_put,      s3_stream,
+        s3_delete_all, transfer, observe, close_store, multipart_abandon};
     struct s3_bucket *bucket = allocate(sizeof *bucket);
     *bucket = (struct s3_bucket){{&operations}, s3_folder_prefix(prefix)};
     if (pool_open(&bucket->pool, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,

@@ -1,7 +1,6 @@
 #include <ffdl/store/web/client.h>
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 

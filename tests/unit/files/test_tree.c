@@ -1,6 +1,7 @@
 #include "sandbox.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void no_path_leads_outside(void **state) {
@@ -17,7 +18,10 @@ static void no_path_leads_outside(void **state) {
         assert_false(tree_stat(box->root, paths[i], &(struct stat){0}, &box->error));
         assert_false(tree_remove(box->root, paths[i], &box->error));
     }
-    assert_null(tree_walk_open(box->root, "a/up"));
+    autowalk *walk = tree_walk_open(box->root, "a/up");
+    assert_null(tree_walk_next(walk));
+    assert_false(tree_walk_check(walk, &box->error));
+    assert_int_equal(box->error.code, STORE_FILE_ERROR);
     assert_contains(box->error.message, "symlink");
     assert_int_equal(count_entries(box->root, ""), 3);
     assert_true(tree_remove(box->root, "", &box->error));
@@ -43,7 +47,7 @@ static void only_regular_files_are_read(void **state) {
     assert_true(tree_remove(box->root, "absent/file", &box->error));
 }
 
-static void a_draft_appears_whole_or_not_at_all(void **state) {
+static void a_temp_file_appears_whole_or_not_at_all(void **state) {
     struct sandbox *box = *state;
     autotemp kept = {0};
     autotemp dropped = {0};
@@ -95,6 +99,18 @@ static void a_walk_gives_paths_from_the_root(void **state) {
     assert_string_equal(buffer_text(&seen), "top/a top/a/b top/a/b/file ");
 }
 
+static void no_symlink_is_followed_from_the_top(void **state) {
+    struct sandbox *box = *state;
+    assert_true(tree_link(box->root, "up", "..", &box->error));
+    autofree char *own = text_format("/proc/self/fd/%d", box->root);
+    autofree char *root = realpath(own, NULL);
+    autofree char *file = path_join(root, "a/file"), *outside = path_join(root, "up/secret");
+    assert_true(tree_write(TREE_TOP, file, "kept", 4, &box->error));
+    assert_file_holds(box->root, "a/file", "kept");
+    assert_int_equal(tree_open_file(TREE_TOP, outside, NULL, &box->error), -1);
+    assert_contains(box->error.message, "symlink");
+}
+
 static void depth_is_limited(void **state) {
     struct sandbox *box = *state;
     autobuffer path = {0};
@@ -114,9 +130,10 @@ int main(void) {
         sandbox_test(no_path_leads_outside),
         sandbox_test(a_symlink_is_replaced_and_never_read),
         sandbox_test(only_regular_files_are_read),
-        sandbox_test(a_draft_appears_whole_or_not_at_all),
+        sandbox_test(a_temp_file_appears_whole_or_not_at_all),
         sandbox_test(a_copy_keeps_execute_bits_and_refuses_a_moving_source),
         sandbox_test(a_walk_gives_paths_from_the_root),
+        sandbox_test(no_symlink_is_followed_from_the_top),
         sandbox_test(depth_is_limited),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

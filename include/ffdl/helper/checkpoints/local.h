@@ -67,8 +67,8 @@ struct checkpoints {
     bool has_stepped;      // past the restored step
     bool has_writers;      // as the agent last said
     bool lacks_room;       // on a volume, for a copy of the last save
-    int64_t busy_spells;   // of changes, each well after the one before
-    int64_t spell_time;
+    int64_t write_bursts;  // of changes, each well after the one before
+    int64_t burst_time;
     struct texts logs; // pairs of a log's path and its last key
 
     // Of rank 0.

@@ -78,4 +78,5 @@ bool is_in_the_way(struct round *round, const struct result_entry *entry); // of
 // Once for an attempt.
 bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error);
 bool put_receipt_first(struct round *round, struct error *error); // if the working folder has files to store
-bool bear_with_workdir(struct round *round, const struct error *error); // makes it a warning, if it may
+bool tolerate_workdir_failure(struct round *round,
+                              const struct error *error); // makes it a warning, if it may

@@ -9,7 +9,7 @@
 
 struct s3_bucket {
     struct object_store store;
-    char *prefix; // of that store; the functions here take whole keys
+    char *prefix; // of that store; a call takes a whole key
     struct s3_address address;
     struct s3_credentials credentials;
     struct connection_pool pool;
@@ -22,6 +22,8 @@ struct s3_bucket {
     bool lacks_part_copy, lacks_whole_copy, lacks_joint_deletion;
     struct multipart_upload *unfinished; // oldest first
 };
+
+#define bucket_of(store) ((struct s3_bucket *)(store))
 
 struct s3_call {
     struct s3_bucket *bucket;
@@ -121,5 +123,5 @@ void s3_write_clear(struct s3_write *write);
 // Fails with STORE_CONDITION_FAILED if the key is seen to hold something else.
 enum io_progress s3_condition_advance(struct s3_head *head, struct s3_bucket *bucket, const char *key,
                                       const char *if_etag, struct error *error);
-bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
+bool s3_put(struct object_store *store, const char *key, const void *data, size_t length, const char *if_etag,
             struct error *error);

@@ -19,5 +19,5 @@ static inline struct s3_bucket *s3_bucket_of(const struct transfer *file) {
 extern const struct transfer_kind s3_upload_kind, s3_copy_kind, s3_download_kind;
 
 // Unfinished uploads, for which stores charge: all to a key, whoever began them, and all that we remember.
-bool multipart_abandon(struct s3_bucket *bucket, const char *key, struct error *error);
+bool multipart_abandon(struct object_store *store, const char *own_key, struct error *error);
 void multipart_abort_all(struct s3_bucket *bucket);

@@ -72,7 +72,7 @@ static bool hold(struct checkpoints *self, struct error *error) {
     struct scan_summary summary;
     if (!adopt_snapshot(self, (int32_t)self->directive.committed, error) ||
         !tell_agent(self, FILES_LINK, next_number(&self->history.commit), head_snapshot(self), error) ||
-        !survey(self, 0, &summary, NULL, error))
+        !scan_checkpoints(self, 0, &summary, NULL, error))
         return false;
     record_clear(&generation_type, &self->snapshot);
     self->snapshot = describe(self, &self->hold.part, self->hold.digest);

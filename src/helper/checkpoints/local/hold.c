@@ -96,9 +96,9 @@ static bool replace_with_copy(const struct checkpoints *self, struct entry *entr
         *file = copy;
         return true;
     }
-    bool is_bearable = copy < 0 || error->code == STORE_DISK_FULL;
+    bool is_tolerable = copy < 0 || error->code == STORE_DISK_FULL;
     close_descriptor(&copy);
-    return is_bearable;
+    return is_tolerable;
 }
 
 // Every file of a cut that was outrun is copied the next time, if its path is used again.

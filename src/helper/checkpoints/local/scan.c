@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
-#define SPELLS_OF_TRAINING 3 // writes that go on for so long are saves, however small
+#define BURSTS_OF_TRAINING 3 // writes that go on for so long are saves, however small
 #define DEFAULT_QUIET SECONDS(1)
 
-struct survey {
+struct scan {
     struct checkpoints *self;
     int64_t now;
     struct scan_summary *summary;
@@ -20,14 +20,14 @@ int64_t quiet_of(const struct checkpoints *self) {
 }
 
 static bool visit(void *context, const struct entry *entry, int64_t changed, struct error *error) {
-    struct survey *survey = context;
-    struct checkpoints *self = survey->self;
-    struct scan_summary *summary = survey->summary;
-    if (++survey->count > LISTING_LIMIT)
+    struct scan *scan = context;
+    struct checkpoints *self = scan->self;
+    struct scan_summary *summary = scan->summary;
+    if (++scan->count > LISTING_LIMIT)
         return store_fail(error, STORE_INVALID, "the checkpoints are over the limit of %d files",
                           LISTING_LIMIT);
-    if (survey->found)
-        listing_add(survey->found, entry);
+    if (scan->found)
+        listing_add(scan->found, entry);
     const struct entry *known = listing_find(&self->tracker.files, entry->path);
     if (entry_is_log(entry)) {
         summary->has_new_logs |=
@@ -35,8 +35,8 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
         return true;
     }
     if (S_ISREG(entry->mode)) {
-        if (survey->now && changed > self->summary.newest)
-            live_files_note_change(&self->live, entry, survey->now, quiet_of(self));
+        if (scan->now && changed > self->summary.newest)
+            live_files_note_change(&self->live, entry, scan->now, quiet_of(self));
         summary->newest = GREATER(summary->newest, changed);
         if (live_files_is_exempt(&self->live, entry->path))
             return true;
@@ -54,10 +54,10 @@ bool scan_directly(struct checkpoints *self, folders_visit *visit_entry, void *c
 }
 
 // With `now` 0, no file is taken for a live one.
-bool survey(struct checkpoints *self, int64_t now, struct scan_summary *summary, struct listing *found,
-            struct error *error) {
+bool scan_checkpoints(struct checkpoints *self, int64_t now, struct scan_summary *summary,
+                      struct listing *found, struct error *error) {
     *summary = (struct scan_summary){0};
-    if (!self->backend->scan(self, visit, &(struct survey){self, now, summary, found}, error))
+    if (!self->backend->scan(self, visit, &(struct scan){self, now, summary, found}, error))
         return false;
     if (found)
         listing_sort(found);
@@ -68,7 +68,7 @@ bool take_baseline(struct checkpoints *self, const struct listing *restored, str
     struct scan_summary summary;
     tracker_free(&self->tracker);
     autolist found = {0};
-    if (!survey(self, 0, &summary, &found, error))
+    if (!scan_checkpoints(self, 0, &summary, &found, error))
         return false;
     FOR_EACH (entry, found) {
         const struct entry *stored = restored ? listing_find(restored, entry->path) : NULL;
@@ -88,9 +88,9 @@ void note_summary(struct checkpoints *self, const struct scan_summary *summary) 
     self->status.has_new_logs = summary->has_new_logs && is_in_bucket(self);
     if (summary->digest != self->summary.digest && summary->has_changes)
         self->news.changed_time = time_now();
-    if (self->news.changed_time - self->spell_time >= SYNCS_TO_WAIT * sync_interval(self->setup)) {
-        self->spell_time = self->news.changed_time;
-        self->busy_spells++;
+    if (self->news.changed_time - self->burst_time >= SYNCS_TO_WAIT * sync_interval(self->setup)) {
+        self->burst_time = self->news.changed_time;
+        self->write_bursts++;
     }
     self->has_saved |= summary->has_changes;
     self->summary = *summary;
@@ -106,7 +106,7 @@ void note_progress(struct checkpoints *self) {
     int64_t writers = is_shared(self) ? 1 : GREATER(self->news.pods, 1);
     bool has_saved =
         self->summary.has_changes && self->summary.changed_bytes >= commit_least_save(commit) / writers;
-    status->has_progressed |= self->has_stepped || has_saved || self->busy_spells >= SPELLS_OF_TRAINING;
+    status->has_progressed |= self->has_stepped || has_saved || self->write_bursts >= BURSTS_OF_TRAINING;
     self->news.report.has_progressed = status->has_progressed;
     self->news.report.is_pending = !is_shared(self) && has_saved && status->epoch != self->committed_epoch;
 }
@@ -118,7 +118,7 @@ bool take_final_cut(struct checkpoints *self, struct part *part, struct error *e
     if (is_in_bucket(self) && !ask_agent(self, FILES_FIND_WRITERS, 0, -1, NULL, NULL, error) &&
         error->code == ECANCELED)
         return store_fail(error, STORE_CANCELLED, "cancelled");
-    if (!survey(self, 0, &summary, &found, error))
+    if (!scan_checkpoints(self, 0, &summary, &found, error))
         return false;
     note_summary(self, &summary);
     note_progress(self);

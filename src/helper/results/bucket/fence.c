@@ -23,7 +23,7 @@ bool fence_holds(struct round *round, struct error *error) {
     return mark_is_latest(round->storage, METADATA_IN_BUCKET, round->attempt, error);
 }
 
-static bool bear_refusal(struct round *round, const struct error *error) {
+static bool tolerate_refusal(struct round *round, const struct error *error) {
     if (error->code != STORE_DENIED)
         return false;
     if (!round->storage->upload_state.has_warned_of_refusal)
@@ -32,7 +32,8 @@ static bool bear_refusal(struct round *round, const struct error *error) {
 }
 
 bool remove_own(struct round *round, const struct texts *keys, struct error *error) {
-    return keys->count == 0 || STORE_CALL(round->store, remove, keys, error) || bear_refusal(round, error);
+    return keys->count == 0 || STORE_CALL(round->store, remove, keys, error) ||
+           tolerate_refusal(round, error);
 }
 
 // A deletion has no source and takes no condition. So it is never tried again without a new look at the mark.

@@ -21,7 +21,7 @@ bool put_receipt_first(struct round *round, struct error *error) {
 }
 
 // The results are stored by now. Only a store that is down is worth another try.
-bool bear_with_workdir(struct round *round, const struct error *error) {
+bool tolerate_workdir_failure(struct round *round, const struct error *error) {
     if (error->code == STORE_CANCELLED || error->code == STORE_OUTAGE || store_failure_passes(error))
         return false;
     leave_out(round, FROM_WORKDIR, error->code, "", "cannot be stored: %s", error->message);

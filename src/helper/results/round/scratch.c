@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define HOP_LIMIT 40 // as the kernel's
 #define CODE_LIST ".ffdl-code"

@@ -70,7 +70,7 @@ static bool outlives_pod(const struct storage *storage) {
 }
 
 // Some volumes let only the learner's user in. The results are safe there without our metadata.
-static bool is_bearable(const struct storage *storage, const struct error *error) {
+static bool is_tolerable(const struct storage *storage, const struct error *error) {
     if (has_results_bucket(storage) || error->code != STORE_FILE_ERROR)
         return false;
     log_warning("cannot keep notes beside the results", "cause", error->message);
@@ -155,25 +155,25 @@ bool mark_remove(int results, struct error *error) {
 
 bool attempt_is_latest(struct storage *storage, int64_t attempt, struct error *error) {
     return !outlives_pod(storage) || mark_is_latest(storage, shared_area(storage), attempt, error) ||
-           is_bearable(storage, error);
+           is_tolerable(storage, error);
 }
 
 bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error) {
     return !outlives_pod(storage) || mark_raise(storage, shared_area(storage), attempt, error) ||
-           is_bearable(storage, error);
+           is_tolerable(storage, error);
 }
 
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
     *attempt = 0;
     return !outlives_pod(storage) || counter_read(storage, shared_area(storage), name, attempt, error) ||
-           is_bearable(storage, error);
+           is_tolerable(storage, error);
 }
 
 bool receipt_write(struct storage *storage, int64_t attempt, struct error *error) {
     autofree char *name = text_format("receipts/%s", storage->member);
     return !outlives_pod(storage) || counter_raise(storage, shared_area(storage), name, attempt, error) ||
-           is_bearable(storage, error);
+           is_tolerable(storage, error);
 }
 
 bool results_check(struct storage *storage, struct error *error) {
@@ -184,5 +184,5 @@ bool results_check(struct storage *storage, struct error *error) {
     json_object *metadata = JSON_OBJECT({"trainingId", json_text(storage->setup->training_id)});
     return metadata_write(storage, checks_bucket ? METADATA_IN_BUCKET : METADATA_ON_VOLUME, "job", metadata,
                           error) ||
-           is_bearable(storage, error);
+           is_tolerable(storage, error);
 }

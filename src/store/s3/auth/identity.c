@@ -4,7 +4,6 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define IDENTITY_REPLY_LIMIT (64 * KIB)
 #define TOKEN_TRIES 3

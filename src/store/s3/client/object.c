@@ -29,8 +29,10 @@ struct s3_call s3_get_call(struct s3_bucket *bucket, const char *key, size_t lim
                             .exchange = {.owner = memory, .reply_limit = GREATER(limit, 1)}};
 }
 
-bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t length, const char *if_etag,
+bool s3_put(struct object_store *store, const char *key, const void *data, size_t length, const char *if_etag,
             struct error *error) {
+    struct s3_bucket *bucket = bucket_of(store);
+    autofree char *full = object_full_key(bucket->prefix, text_or(key, ""));
     unsigned char md5[MD5_SIZE];
     char checksum[ETAG_SIZE];
     data = length > 0 ? data : "";
@@ -40,7 +42,7 @@ bool s3_put(struct s3_bucket *bucket, const char *key, const void *data, size_t 
         return false;
     autofree char *metadata = text_format("%s/%lld", checksum, (long long)part_size);
     CLEANUP(s3_write_clear)
-    struct s3_write write = {{bucket, "write", "PUT", text_or(key, ""), .metadata = metadata, .data = data,
+    struct s3_write write = {{bucket, "write", "PUT", full, .metadata = metadata, .data = data,
                               .length = (int64_t)length, .md5 = md5, .accept = s3_accept_upload},
                              if_etag,
                              checksum};

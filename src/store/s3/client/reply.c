@@ -2,7 +2,6 @@
 #include <ffdl/store/s3/client.h>
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

@@ -1,8 +1,6 @@
 // Copies for a store that cannot: reads each part of the source into memory, and sends it back.
 #include "multipart.h"
 
-#include <stdlib.h>
-
 struct reading {
     struct content_range range;
     const char *etag;

@@ -3,7 +3,6 @@
 #include "padded.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define COPIED_PART ((int64_t)(64 * MIB))
 

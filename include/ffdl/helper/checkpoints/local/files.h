@@ -6,8 +6,8 @@
 // ---- scan.c
 
 // `found` is optional.
-bool survey(struct checkpoints *self, int64_t now, struct scan_summary *summary, struct listing *found,
-            struct error *error);
+bool scan_checkpoints(struct checkpoints *self, int64_t now, struct scan_summary *summary,
+                      struct listing *found, struct error *error);
 void note_summary(struct checkpoints *self, const struct scan_summary *summary);
 void note_progress(struct checkpoints *self);
 int64_t quiet_of(const struct checkpoints *self);
