@@ -1,4 +1,5 @@
-// An HTTP/1.1 client and server on a libuv loop. Callbacks never run inside the call that arranges them.
+// HTTP/1.1, child processes and timers on a libuv loop. Callbacks never run inside the call that arranges
+// them.
 #pragma once
 
 #include <ffdl/base.h>
@@ -114,6 +115,28 @@ void http_respond(struct http_exchange *exchange, int status, const char *conten
 void http_respond_part(struct http_exchange *exchange, const char *content_type, const char *part,
                        size_t length, void (*on_sent)(struct http_exchange *exchange));
 void http_hang_up(struct http_exchange *exchange); // ends the exchange, with no callback
+
+// ---- Child processes, of one thread
+
+enum { STANDARD_STREAMS = 3, STREAM_PIPE = -2, STREAM_NONE = -3 };
+
+struct child_process;
+
+struct child_process_options {
+    char **command;                // ends with NULL
+    char **environment;            // NULL: ours
+    int streams[STANDARD_STREAMS]; // each a descriptor, STREAM_PIPE or STREAM_NONE
+    void (*on_output)(void *context, int stream, const char *data, size_t length); // 0: that pipe has ended
+    void (*on_exit)(void *context, int code); // as a shell gives it; optional
+    void *context;
+};
+
+// Returns libuv's error, or 0. Free the child in either case. An input that is a pipe stays open and empty.
+int child_process_start(struct child_process **child, uv_loop_t *loop,
+                        const struct child_process_options *options);
+void child_process_read(struct child_process *child, int stream, bool is_wanted); // at first it is
+void child_process_signal(struct child_process *child, int signal);
+void child_process_free(struct child_process *child); // kills it; no callback follows
 
 // ---- Wake-ups: one-shot timers that may be freed at any time, even from their own callback.
 

@@ -13,14 +13,11 @@
 #define NOTES_LIMIT (8 * KIB)
 #define PATIENCE SECONDS(90)    // a hidden tab's timers may run only once a minute
 #define TIME_TO_END SECONDS(10) // for the child to remove its reader pod
-#define READ_SIZE (64 * KIB)
 
 struct subprocess {
     struct dashboard *dashboard; // NULL once it is stopped: it then only waits for the exit
     struct secret id;
-    uv_process_t process;
-    uv_pipe_t pipe;
-    int open_handles;
+    struct child_process *process;
     int notes; // the child's stderr
     struct wakeup *deadline;
     struct buffer output;
@@ -40,35 +37,19 @@ static bool has_ended(const struct subprocess *child) {
     return child->has_exited && child->is_drained;
 }
 
-static void on_handle_closed(uv_handle_t *handle) {
-    struct subprocess *child = handle->data;
-    if (--child->open_handles > 0)
-        return;
+static void release(struct subprocess *child) {
+    child_process_free(child->process);
+    wakeup_free(child->deadline);
     close_descriptor(&child->notes);
     buffer_free(&child->output);
     free(child->file_headers);
     free(child);
 }
 
-static void release(struct subprocess *child) {
-    wakeup_free(child->deadline);
-    uv_close((uv_handle_t *)&child->process, on_handle_closed);
-    uv_close((uv_handle_t *)&child->pipe, on_handle_closed);
-}
-
-static void on_output(uv_stream_t *pipe, ssize_t length, const uv_buf_t *bytes);
-
-static void lend_space(uv_handle_t *pipe, size_t suggested, uv_buf_t *bytes) {
-    (void)pipe;
-    (void)suggested;
-    static char space[READ_SIZE];
-    *bytes = uv_buf_init(space, sizeof space);
-}
-
 static void want_more_output(struct subprocess *child) {
     buffer_clear(&child->output);
     if (!child->is_drained)
-        uv_read_start((uv_stream_t *)&child->pipe, lend_space, on_output);
+        child_process_read(child->process, STDOUT_FILENO, true);
 }
 
 static void stop(struct subprocess *child) {
@@ -81,7 +62,7 @@ static void stop(struct subprocess *child) {
         return;
     }
     want_more_output(child); // a child that is stuck in a write could not clean up
-    uv_process_kill(&child->process, SIGTERM);
+    child_process_signal(child->process, SIGTERM);
     wakeup_set(child->deadline, TIME_TO_END);
 }
 
@@ -90,7 +71,7 @@ static void on_deadline(void *context) {
     if (child->dashboard)
         stop(child);
     else
-        uv_process_kill(&child->process, SIGKILL);
+        child_process_signal(child->process, SIGKILL);
 }
 
 static void send_file(struct subprocess *child);
@@ -119,22 +100,22 @@ static void send_file(struct subprocess *child) {
     }
 }
 
-static void on_output(uv_stream_t *pipe, ssize_t length, const uv_buf_t *bytes) {
-    struct subprocess *child = pipe->data;
-    child->is_drained = length < 0;
+static void on_output(void *context, int stream, const char *data, size_t length) {
+    struct subprocess *child = context;
+    child->is_drained = length == 0;
     if (length > 0 && child->dashboard) {
-        buffer_append(&child->output, bytes->base, length);
-        child->output_total += length;
+        buffer_append(&child->output, data, length);
+        child->output_total += (int64_t)length;
     }
-    if (child->is_drained || child->output.length >= OUTPUT_LIMIT)
-        uv_read_stop(pipe);
+    if (child->output.length >= OUTPUT_LIMIT)
+        child_process_read(child->process, stream, false);
     send_file(child);
 }
 
-static void on_child_exit(uv_process_t *process, int64_t status, int signal_number) {
-    struct subprocess *child = process->data;
+static void on_child_exit(void *context, int code) {
+    struct subprocess *child = context;
     child->has_exited = true;
-    child->has_failed = status != 0 || signal_number != 0;
+    child->has_failed = code != 0;
     if (child->dashboard)
         send_file(child);
     else
@@ -147,25 +128,6 @@ static int memory_file(const char *content) {
     if (file >= 0 && (!file_write_all(file, content, strlen(content)) || lseek(file, 0, SEEK_SET) != 0))
         close_descriptor(&file);
     return file;
-}
-
-static int spawn(struct subprocess *child, char **command, int input) {
-    uv_loop_t *loop = &child->dashboard->loop;
-    uv_pipe_init(loop, &child->pipe, 0);
-    uv_stdio_container_t streams[] = {
-        {.flags = UV_INHERIT_FD, .data.fd = input},
-        {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&child->pipe},
-        {.flags = UV_INHERIT_FD, .data.fd = child->notes},
-    };
-    uv_process_options_t options = {.exit_cb = on_child_exit,
-                                    .file = command[0],
-                                    .args = command,
-                                    .stdio_count = COUNT_OF(streams),
-                                    .stdio = streams};
-    int fault = uv_spawn(loop, &child->process, &options); // the handle must be closed even if it fails
-    child->process.data = child->pipe.data = child;
-    child->open_handles = 2;
-    return fault;
 }
 
 void subprocess_start(const struct call *call, const struct subprocess_options *options) {
@@ -184,7 +146,10 @@ void subprocess_start(const struct call *call, const struct subprocess_options *
                                  .id = secret_create(),
                                  .notes = memory_file(""),
                                  .deadline = wakeup_create(&dashboard->loop, on_deadline, child)};
-    int fault = spawn(child, options->command, input);
+    struct child_process_options starting = {
+        options->command, NULL,          {input, STREAM_PIPE, child->notes},
+        on_output,        on_child_exit, .context = child};
+    int fault = child_process_start(&child->process, &dashboard->loop, &starting);
     if (fault) {
         release(child);
         reply_error(call->exchange, 500, "cannot run %s: %s", options->command[0], uv_strerror(fault));
@@ -194,7 +159,6 @@ void subprocess_start(const struct call *call, const struct subprocess_options *
         child->file_headers = text_format(
             GUARD_HEADERS "Content-Disposition: attachment; filename=\"%s\"\r\n", options->file_name);
     DL_APPEND(dashboard->subprocesses, child);
-    want_more_output(child);
     wakeup_set(child->deadline, PATIENCE);
     autojson *reply = JSON_OBJECT({"task", json_text(child->id.text)});
     reply_json(call->exchange, json_render(reply));

@@ -1,7 +1,7 @@
 // The token and certificate to send now.
 #pragma once
 
-#include "plugin.h"
+#include <ffdl/kube/client.h>
 
 struct credentials {
     uv_loop_t *loop;

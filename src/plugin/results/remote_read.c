@@ -1,61 +1,30 @@
 // Runs `ffdl-helper export read` in a container, through `kubectl exec`, and passes its stream to a sink.
 #include "reader.h"
 
-#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define STDERR_LIMIT (2 * KIB)
 
 struct remote_read {
-    uv_process_t process;
-    uv_pipe_t input, output, errors; // the input stays open for as long as a file is to be followed
-    int open_handles;
+    struct child_process *kubectl;
     int open_streams;
-    bool is_running;
     int64_t last_heard;
     char *pod;
     struct export_decoder decoder;
     struct buffer stderr_text;
     bool has_failed;
     struct error failure;
-    char chunk[256 * KIB];
 };
 
-static void on_closed(uv_handle_t *handle) {
-    struct remote_read *read = handle->data;
-    if (--read->open_handles > 0)
-        return;
-    export_decoder_clear(&read->decoder);
-    buffer_free(&read->stderr_text);
-    free(read->pod);
-    free(read);
-}
-
-static void on_exit_of_kubectl(uv_process_t *process, int64_t code, int number) {
-    (void)code, (void)number; // only the stream's own end shows that it is whole
-    struct remote_read *read = process->data;
-    read->is_running = false;
-    if (uv_is_closing((uv_handle_t *)&read->output))
-        uv_close((uv_handle_t *)process, on_closed);
-}
-
-static void lend_chunk(uv_handle_t *handle, size_t wanted, uv_buf_t *chunk) {
-    (void)wanted;
-    struct remote_read *read = handle->data;
-    *chunk = uv_buf_init(read->chunk, sizeof read->chunk);
-}
-
-static void on_bytes(uv_stream_t *stream, ssize_t length, const uv_buf_t *chunk) {
-    struct remote_read *read = stream->data;
-    if (length < 0) {
-        uv_read_stop(stream);
+static void on_output(void *context, int stream, const char *data, size_t length) {
+    struct remote_read *read = context;
+    if (length == 0)
         read->open_streams--;
-    } else if (stream == (uv_stream_t *)&read->errors) {
-        buffer_append(&read->stderr_text, chunk->base,
-                      LESSER((size_t)length, STDERR_LIMIT - read->stderr_text.length));
-    } else if (!read->has_failed) {
-        read->has_failed = !export_decode(&read->decoder, chunk->base, (size_t)length, &read->failure);
-    }
+    else if (stream == STDERR_FILENO)
+        buffer_append(&read->stderr_text, data, LESSER(length, STDERR_LIMIT - read->stderr_text.length));
+    else if (!read->has_failed)
+        read->has_failed = !export_decode(&read->decoder, data, length, &read->failure);
     read->last_heard = time_monotonic();
 }
 
@@ -87,33 +56,18 @@ static void list_words(struct texts *words, const struct cluster *cluster, const
 static struct remote_read *start_exec(struct cluster *cluster, const char *pod,
                                       const struct export_request *request, const struct export_sink *sink) {
     struct remote_read *read = allocate(sizeof *read);
-    read->pod = text_copy(pod);
-    read->decoder.sink = sink;
-    read->last_heard = time_monotonic();
-    uv_pipe_t *pipes[] = {&read->input, &read->output, &read->errors};
-    uv_stdio_container_t streams[COUNT_OF(pipes)];
-    for (size_t i = 0; i < COUNT_OF(pipes); i++) {
-        uv_pipe_init(&cluster->loop, pipes[i], 0);
-        pipes[i]->data = read;
-        streams[i] = (uv_stdio_container_t){UV_CREATE_PIPE | (i == 0 ? UV_READABLE_PIPE : UV_WRITABLE_PIPE),
-                                            {.stream = (uv_stream_t *)pipes[i]}};
-    }
+    *read = (struct remote_read){
+        .open_streams = 2, .last_heard = time_monotonic(), .pod = text_copy(pod), .decoder.sink = sink};
     autotexts words = {0};
     list_words(&words, cluster, pod, request);
-    uv_process_options_t options = {.file = words.items[0],
-                                    .args = words.items,
-                                    .stdio = streams,
-                                    .stdio_count = COUNT_OF(streams),
-                                    .exit_cb = on_exit_of_kubectl};
-    int failure = uv_spawn(&cluster->loop, &read->process, &options);
-    read->process.data = read;
-    read->open_handles = COUNT_OF(pipes) + 1;
-    read->is_running = !failure;
+    // The input stays open for as long as a file is to be followed. Only the stream's own end shows that it
+    // is whole, so the exit code is not asked for.
+    struct child_process_options options = {words.items, .streams = {STREAM_PIPE, STREAM_PIPE, STREAM_PIPE},
+                                            .on_output = on_output, .context = read};
+    int failure = child_process_start(&read->kubectl, &cluster->loop, &options);
     if (failure)
         read->has_failed = !error_set(&read->failure, "cannot run kubectl, which reads files from pods: %s",
                                       uv_strerror(failure));
-    for (size_t i = 1; !failure && i < COUNT_OF(pipes); i++)
-        read->open_streams += uv_read_start((uv_stream_t *)pipes[i], lend_chunk, on_bytes) == 0;
     return read;
 }
 
@@ -134,13 +88,11 @@ bool remote_read_succeeded(const struct remote_read *read, struct error *error) 
 void remote_read_free(struct remote_read *read) {
     if (!read)
         return;
-    uv_close((uv_handle_t *)&read->input, on_closed);
-    uv_close((uv_handle_t *)&read->output, on_closed);
-    uv_close((uv_handle_t *)&read->errors, on_closed);
-    if (read->is_running)
-        uv_process_kill(&read->process, SIGKILL); // it is closed once it has been reaped
-    else
-        uv_close((uv_handle_t *)&read->process, on_closed);
+    child_process_free(read->kubectl);
+    export_decoder_clear(&read->decoder);
+    buffer_free(&read->stderr_text);
+    free(read->pod);
+    free(read);
 }
 
 bool remote_read(struct cluster *cluster, const char *pod, const struct export_request *request,
