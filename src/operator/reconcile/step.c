@@ -274,7 +274,7 @@ static void note_refusal(struct reconciler *reconciler, struct effects *effects)
             return;
         forget_refusal(reconciler);
         struct refusal refusal = {request->refused_with, (char *)resources[request->kind].kind,
-                                  text_copy(request->name), STEAL(request->refusal)};
+                                  text_copy(request->name), text_copy(request->refusal)};
         reconciler->refused = allocate(sizeof *reconciler->refused);
         *reconciler->refused = (struct refused_create){refusal, request->kind, generation};
         effects->new_refusal = &reconciler->refused->refusal;

@@ -3,12 +3,13 @@
 
 #include <ffdl/operator/reconcile/step.h>
 
+static const struct config config;
+static const struct pod lost = {.meta = {.name = "job-0", .uid = "pod", .deletion_time = SECONDS(1)},
+                                .node_silent_since = SECONDS(1),
+                                .node_tolerations = {{1, 300}}};
+
 static void a_lost_pod_is_forced_out_only_once_its_patch_is_answered(void **state) {
-    static const struct config config;
     static const int codes[] = {200, 403, 500, 0};
-    struct pod lost = {.meta = {.name = "job-0", .uid = "pod", .deletion_time = SECONDS(1)},
-                       .node_silent_since = SECONDS(1),
-                       .node_tolerations = {{1, 300}}};
     for (size_t i = 0; i < COUNT_OF(codes); i++) {
         struct reconciler reconciler = {0};
         CLEANUP(snapshot_clear) struct snapshot snapshot = {&config, .now = SECONDS(200)};
@@ -25,8 +26,28 @@ static void a_lost_pod_is_forced_out_only_once_its_patch_is_answered(void **stat
     }
 }
 
+static void a_refusal_keeps_its_words_when_more_requests_follow(void **state) {
+    struct reconciler reconciler = {0};
+    CLEANUP(snapshot_clear) struct snapshot snapshot = {&config, .now = SECONDS(200)};
+    *LIST_APPEND(snapshot.observed.pods) = (struct observed_pod){&lost};
+    autoeffects planned = {0}, refused = {0}, deleted = {0}, forgotten = {0};
+    reconcile_plan(&reconciler, &snapshot, &planned);
+    // It stands for a create that goes out with the patch, which only a job's plan has.
+    planned.requests.items->verb = VERB_CREATE;
+    reconcile_reply(&reconciler, NULL, planned.requests.items,
+                    &(struct kube_reply){403, false, "Forbidden", "exceeded quota"}, &refused);
+    assert_string_equal(refused.new_refusal->message, "exceeded quota");
+    reconcile_reply(&reconciler, NULL, refused.requests.items, &(struct kube_reply){200, true, "", ""},
+                    &deleted);
+    assert_null(deleted.new_refusal);
+    assert_string_equal(refused.new_refusal->message, "exceeded quota");
+    assert_int_equal(deleted.result, RECONCILE_FAILED);
+    reconcile_forget(&reconciler, &forgotten);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_lost_pod_is_forced_out_only_once_its_patch_is_answered)};
+        cmocka_unit_test(a_lost_pod_is_forced_out_only_once_its_patch_is_answered),
+        cmocka_unit_test(a_refusal_keeps_its_words_when_more_requests_follow)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
