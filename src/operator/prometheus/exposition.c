@@ -55,15 +55,19 @@ static void write_value(struct buffer *text, double value) {
         buffer_printf(text, " %s\n", isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
 }
 
-void write_single(struct buffer *text, const char *name, const char *type, const char *help, double value) {
-    write_heading(text, name, type, help);
+static const char *type_of(const char *name) {
+    return text_ends_with(name, "_total") ? "counter" : "gauge";
+}
+
+void write_single(struct buffer *text, const char *name, const char *help, double value) {
+    write_heading(text, name, type_of(name), help);
     buffer_append_text(text, name);
     write_value(text, value);
 }
 
 void family_write(const struct family *family, struct buffer *text) {
     if (family->series)
-        write_heading(text, family->name, family->type, family->help);
+        write_heading(text, family->name, type_of(family->name), family->help);
     for (const struct series *series = family->series; series; series = series->hh.next) {
         buffer_printf(text, "%s{%s}", family->name, series->labels);
         write_value(text, series->value);

@@ -21,16 +21,9 @@ struct totals totals_create(void) {
     struct totals totals = {
         .start_time = time_now(),
         .plans = {plan_bounds},
-        .verdicts = {"ffdl_jobs_finished_total",
-                     "counter",
-                     "Jobs that got their verdict.",
-                     {"phase", "reason"}},
-        .restarts = {"ffdl_restarts_total",
-                     "counter",
-                     "Restarts that spent one of backoffLimit.",
-                     {"reason"}},
+        .verdicts = {"ffdl_jobs_finished_total", "Jobs that got their verdict.", {"phase", "reason"}},
+        .restarts = {"ffdl_restarts_total", "Restarts that spent one of backoffLimit.", {"reason"}},
         .disruptions = {"ffdl_disruptions_total",
-                        "counter",
                         "Attempts that ended through no fault of the job.",
                         {"reason"}},
     };

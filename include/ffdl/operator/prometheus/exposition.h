@@ -1,4 +1,5 @@
-// Prometheus's text format, with a bound on the series of each metric.
+// Prometheus's text format, with a bound on the series of each metric. As is its convention, a metric whose
+// name ends with _total is a counter. The others here are gauges, but for the histograms.
 #pragma once
 
 #include <ffdl/base.h>
@@ -9,7 +10,6 @@
 
 struct family {
     const char *name;
-    const char *type;
     const char *help;
     const char *labels[LABELS_LIMIT];
     size_t limit; // 0: FAMILY_SERIES_LIMIT
@@ -36,4 +36,4 @@ void histogram_write(const struct histogram *histogram, const char *name, const 
                      struct buffer *text);
 
 void write_heading(struct buffer *text, const char *name, const char *type, const char *help);
-void write_single(struct buffer *text, const char *name, const char *type, const char *help, double value);
+void write_single(struct buffer *text, const char *name, const char *help, double value);

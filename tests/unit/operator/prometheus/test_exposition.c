@@ -5,7 +5,7 @@
 #include <math.h>
 
 static void a_label_cannot_end_its_line_or_its_quotes(void **state) {
-    autofamily family = {"m", "gauge", "Help.", {"name"}};
+    autofamily family = {"m", "Help.", {"name"}};
     FAMILY_ADD(&family, NAN, "a\"} 1\nforged{\\\xff");
     FAMILY_ADD(&family, -INFINITY, "b");
     autobuffer text = {0};
@@ -16,7 +16,7 @@ static void a_label_cannot_end_its_line_or_its_quotes(void **state) {
 }
 
 static void series_past_the_limit_are_summed(void **state) {
-    autofamily family = {"m", "gauge", "Help.", {"a", "b"}, 1};
+    autofamily family = {"m", "Help.", {"a", "b"}, 1};
     FAMILY_ADD(&family, 1, "first");
     FAMILY_ADD(&family, 2, "second");
     FAMILY_ADD(&family, 4, "third");
