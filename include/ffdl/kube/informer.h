@@ -69,24 +69,28 @@ const struct index_entry *index_find(const struct index *index, const char *key)
 
 struct kube_cache;
 
+struct kube_record_type {
+    // As for span_parse. With metadata.resourceVersion among them, a change to them alone is passed over.
+    const char *const *unread;
+    size_t size;
+    void (*read)(void *context, void *empty_record, json_object *object);
+    void (*clear)(void *record);
+    size_t owner_offset; // of a text in the record, such as a UID, which may be NULL; 0: there are no owners
+};
+
 struct kube_cache_options {
     struct kube_query query;
     int64_t watch_period;
-    // As for span_parse. With metadata.resourceVersion among them, a change to them alone is passed over.
-    const char *const *unread;
-    size_t record_size;
-    void (*read)(void *context, void *empty_record, json_object *object);
-    void (*clear)(void *record);
-    const char *(*owner)(const void *record); // such as a UID; or NULL
+    struct kube_record_type type;
     // For a record that has come, and for one that is going; a change is both. A new list shows all its
     // changes in one turn of the loop, so only take note here, and read the cache later.
     void (*on_change)(void *context, const void *record);
-    void (*on_synced)(void *context); // optional, as `owner` is
+    void (*on_synced)(void *context); // optional, as on_change is
     void *context;
 };
 
 struct kube_cache *kube_cache_start(struct kube_client *client, const struct kube_cache_options *options);
-void kube_cache_free(struct kube_cache *cache);
+void kube_cache_free(struct kube_cache *cache); // takes NULL
 bool kube_cache_is_synced(const struct kube_cache *cache);
 struct kube_trouble kube_cache_trouble(const struct kube_cache *cache);
 size_t kube_cache_count(const struct kube_cache *cache);

@@ -42,7 +42,7 @@ json_object *cluster_list(struct cluster *cluster, const struct kube_resource *r
 json_object *cluster_write(struct cluster *cluster, const char *method, const struct kube_resource *resource,
                            const char *name, const char *query, json_object *body, struct error *error);
 
-// In the namespace. The options need only the query, and how records are read and cleared.
+// In the namespace. The options need only the query and the type.
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options);
 
 json_object *owner_references(const char *kind, const char *name, const char *uid); // a job or a sweep

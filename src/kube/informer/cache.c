@@ -1,6 +1,6 @@
 // Resource versions of one type compare as numbers. Where a server's do not, they count as 0 here, and
 // whatever came last is believed.
-#include "cache.h"
+#include <ffdl/kube/informer.h>
 
 #include <stddef.h>
 #include <uthash.h>
@@ -66,7 +66,7 @@ static struct entry *find(struct entry *table, const char *key) {
 }
 
 static char *key_of(const struct kube_cache *cache, struct entry *entry) {
-    return (char *)entry->record + cache->options.record_size;
+    return (char *)entry->record + cache->options.type.size;
 }
 
 static void add_to(const struct kube_cache *cache, struct entry **table, struct entry *entry) {
@@ -87,7 +87,7 @@ static struct entry *read_entry(struct kube_cache *cache, const struct identity 
                                 struct entry *earlier) {
     static const char *const spec_alone[] = {"spec", NULL};
     autobuffer text = {0};
-    const char *end = span_trim(&text, object, cache->options.unread);
+    const char *end = span_trim(&text, object, cache->options.type.unread);
     uint64_t digest = digest_of(&text);
     if (end && earlier && earlier->digest == digest) {
         earlier->version = identity->version;
@@ -103,17 +103,17 @@ static struct entry *read_entry(struct kube_cache *cache, const struct identity 
         return NULL;
     }
     size_t key_size = strlen(identity->key) + 1;
-    struct entry *entry = allocate(sizeof *entry + cache->options.record_size + key_size);
+    struct entry *entry = allocate(sizeof *entry + cache->options.type.size + key_size);
     memcpy(key_of(cache, entry), identity->key, key_size);
     entry->version = identity->version;
     entry->digest = digest;
-    cache->options.read(cache->options.context, entry->record, json);
+    cache->options.type.read(cache->options.context, entry->record, json);
     return entry;
 }
 
 static void free_entry(struct kube_cache *cache, struct entry *entry) {
     index_remove(&cache->owners, &entry->by_owner);
-    cache->options.clear(entry->record);
+    cache->options.type.clear(entry->record);
     free(entry);
 }
 
@@ -130,7 +130,8 @@ static void drop(struct kube_cache *cache, struct entry *entry) {
     if (!entry)
         return;
     HASH_DEL(cache->entries, entry);
-    cache->options.on_change(cache->options.context, entry->record);
+    if (cache->options.on_change)
+        cache->options.on_change(cache->options.context, entry->record);
     free_entry(cache, entry);
 }
 
@@ -138,12 +139,14 @@ static void put(struct kube_cache *cache, struct entry *entry) {
     const char *key = key_of(cache, entry);
     drop(cache, find(cache->entries, key));
     add_to(cache, &cache->entries, entry);
-    const char *owner = cache->options.owner ? cache->options.owner(entry->record) : NULL;
+    size_t offset = cache->options.type.owner_offset;
+    const char *owner = offset ? *(char **)((char *)entry->record + offset) : NULL;
     if (owner) {
         autofree char *owner_key = text_format("%.*s/%s", (int)strcspn(key, "/"), key, owner);
         index_add(&cache->owners, owner_key, &entry->by_owner, entry->record);
     }
-    cache->options.on_change(cache->options.context, entry->record);
+    if (cache->options.on_change)
+        cache->options.on_change(cache->options.context, entry->record);
 }
 
 static void on_list_start(void *context) {
@@ -202,8 +205,6 @@ static void on_change(void *context, struct span object, bool is_deleted) {
         put(cache, entry);
 }
 
-const struct kube_watch_handler cache_handler = {on_list_start, on_listed, on_list_end, on_change};
-
 void kube_cache_note_write(struct kube_cache *cache, const struct kube_reply *reply) {
     struct span object = {reply->body, reply->length};
     autoidentity identity = identify(object);
@@ -218,21 +219,18 @@ void kube_cache_note_write(struct kube_cache *cache, const struct kube_reply *re
     }
 }
 
-struct kube_cache *cache_create(const struct kube_cache_options *options) {
+struct kube_cache *kube_cache_start(struct kube_client *client, const struct kube_cache_options *options) {
+    static const struct kube_watch_handler handler = {on_list_start, on_listed, on_list_end, on_change};
     struct kube_cache *cache = allocate(sizeof *cache);
     cache->options = *options;
-    return cache;
-}
-
-struct kube_cache *kube_cache_start(struct kube_client *client, const struct kube_cache_options *options) {
-    struct kube_cache *cache = cache_create(options);
-    cache->watch = kube_watch_start(client, &options->query, options->watch_period, &cache_handler, cache);
+    cache->watch = kube_watch_start(client, &options->query, options->watch_period, &handler, cache);
     return cache;
 }
 
 void kube_cache_free(struct kube_cache *cache) {
-    if (cache->watch)
-        kube_watch_stop(cache->watch);
+    if (!cache)
+        return;
+    kube_watch_stop(cache->watch);
     free_table(cache, &cache->listed);
     free_table(cache, &cache->entries);
     free(cache);

@@ -6,10 +6,8 @@
 const struct kube_resource sweep_resource = {JOB_API_VERSION, "trainingsweeps", SWEEP_KIND};
 
 struct cached_sweep {
-    struct sweep sweep; // first, so that the record can be read as a sweep
-    struct index *sources;
-    struct index_entry *entries; // one for each job that its template names
-    size_t entry_count;
+    struct sweep sweep;                // first, so that the record can be read as a sweep
+    struct dependencies *dependencies; // on the jobs that its template names
 };
 
 static struct tracked_sweep *find_tracked(struct sweeps *sweeps, const char *key) {
@@ -21,7 +19,7 @@ static struct tracked_sweep *find_tracked(struct sweeps *sweeps, const char *key
 static void on_sweep_change(void *context, const void *record) {
     struct sweeps *sweeps = context;
     const struct object_meta *meta = &((const struct sweep *)record)->meta;
-    autofree char *key = text_format("%s/%s", text_or(meta->namespace, ""), text_or(meta->uid, ""));
+    autofree char *key = text_join(meta->namespace, '/', meta->uid);
     struct tracked_sweep *tracked = find_tracked(sweeps, key);
     if (!tracked) {
         tracked = allocate(sizeof *tracked);
@@ -52,19 +50,13 @@ static void read_sweep(void *context, void *record, json_object *object) {
         return;
     CLEANUP(job_clear) struct job template = {0};
     job_read(&template, sweeps->jobs->config, json_at(object, "spec.template"));
-    cached->sources = &sweeps->sources;
-    cached->entries = allocate(template.source_jobs.count * sizeof *cached->entries);
-    FOR_EACH (name, template.source_jobs) {
-        autofree char *key = text_format("%s/%s", cached->sweep.meta.namespace, *name);
-        index_add(cached->sources, key, &cached->entries[cached->entry_count++], cached);
-    }
+    cached->dependencies =
+        dependencies_add(&sweeps->sources, cached->sweep.meta.namespace, &template.source_jobs, cached);
 }
 
 static void clear_sweep(void *record) {
     struct cached_sweep *cached = record;
-    for (size_t i = 0; i < cached->entry_count; i++)
-        index_remove(cached->sources, &cached->entries[i]);
-    free(cached->entries);
+    dependencies_free(cached->dependencies);
     sweep_clear(&cached->sweep);
 }
 
@@ -79,10 +71,6 @@ bool sweeps_await(const struct sweeps *sweeps, const struct job *job, struct wor
     return true;
 }
 
-static const char *uid_of_sweep(const void *record) {
-    return ((const struct sweep *)record)->meta.uid;
-}
-
 static void on_synced(void *context) {
     const struct sweeps *sweeps = context;
     autofree char *count = text_format("%zu", kube_cache_count(sweeps->cache));
@@ -92,6 +80,8 @@ static void on_synced(void *context) {
 struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elector,
                             const struct caches *jobs) {
     static const char *const unread[] = {"metadata.annotations", NULL};
+    static const struct kube_record_type type = {unread, sizeof(struct cached_sweep), read_sweep, clear_sweep,
+                                                 offsetof(struct sweep, meta.uid)};
     // A plan looks at every trial, so a sweep whose jobs keep changing is planned once a second.
     static const struct work_queue_options queue_options = {.parallel_limit = SWEEPS_AT_A_TIME,
                                                             .rate = {.interval = SECONDS(1), .burst = 100},
@@ -101,11 +91,7 @@ struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elec
     struct sweeps *sweeps = allocate(sizeof *sweeps);
     struct kube_cache_options options = {.query = {&sweep_resource, jobs->namespace},
                                          .watch_period = watch_period(jobs->config),
-                                         .unread = unread,
-                                         .record_size = sizeof(struct cached_sweep),
-                                         .read = read_sweep,
-                                         .clear = clear_sweep,
-                                         .owner = uid_of_sweep,
+                                         .type = type,
                                          .on_change = on_sweep_change,
                                          .on_synced = on_synced,
                                          .context = sweeps};

@@ -19,10 +19,34 @@ struct listing cache_listing(const struct kube_cache *cache) {
                             trouble.message};
 }
 
+struct dependencies {
+    struct index *dependents;
+    size_t count;
+    struct index_entry entries[];
+};
+
+struct dependencies *dependencies_add(struct index *dependents, const char *namespace,
+                                      const struct texts *names, void *dependent) {
+    if (names->count == 0)
+        return NULL;
+    struct dependencies *added = allocate(sizeof *added + names->count * sizeof *added->entries);
+    added->dependents = dependents;
+    FOR_EACH (name, *names) {
+        autofree char *key = text_join(namespace, '/', *name);
+        index_add(dependents, key, &added->entries[added->count++], dependent);
+    }
+    return added;
+}
+
+void dependencies_free(struct dependencies *dependencies) {
+    for (size_t i = 0; dependencies && i < dependencies->count; i++)
+        index_remove(dependencies->dependents, &dependencies->entries[i]);
+    free(dependencies);
+}
+
 struct cached_job {
     struct job job; // first, so that the record can be read as a job
-    struct index *dependents;
-    struct index_entry *dependencies; // one for each source job, while it is unfinished
+    struct dependencies *dependencies;
 };
 
 static void read_job(void *context, void *record, json_object *object) {
@@ -30,26 +54,15 @@ static void read_job(void *context, void *record, json_object *object) {
     struct cached_job *cached = record;
     struct job *job = &cached->job;
     job_read(job, caches->config, object);
-    if (job->source_jobs.count == 0 || job_is_finished(job))
-        return;
-    cached->dependents = &caches->dependents;
-    cached->dependencies = allocate(job->source_jobs.count * sizeof *cached->dependencies);
-    for (size_t i = 0; i < job->source_jobs.count; i++) {
-        autofree char *key = text_format("%s/%s", job->meta.namespace, job->source_jobs.items[i]);
-        index_add(cached->dependents, key, &cached->dependencies[i], job);
-    }
+    if (!job_is_finished(job))
+        cached->dependencies =
+            dependencies_add(&caches->dependents, job->meta.namespace, &job->source_jobs, job);
 }
 
 static void clear_job(void *record) {
     struct cached_job *cached = record;
-    for (size_t i = 0; cached->dependencies && i < cached->job.source_jobs.count; i++)
-        index_remove(cached->dependents, &cached->dependencies[i]);
-    free(cached->dependencies);
+    dependencies_free(cached->dependencies);
     job_clear(&cached->job);
-}
-
-static const char *uid_of_job(const void *record) {
-    return ((const struct job *)record)->meta.uid;
 }
 
 // Gives a type's functions the form that a cache takes.
@@ -65,52 +78,22 @@ CACHED(child)
 CACHED(workload)
 CACHED(pod)
 
-static const char *job_of_child(const void *record) {
-    return ((const struct child *)record)->job_uid;
-}
+static const char *const unread_of_job[] = {"metadata.annotations", NULL};
+static const char *const unread_of_pod[] = {"spec.containers", "spec.initContainers", "spec.affinity", NULL};
+static const char *const unread_of_workload[] = {"metadata.ownerReferences", "spec.podSets", NULL};
+static const char *const unread_of_child[] = {"metadata.resourceVersion", "metadata.ownerReferences", "spec",
+                                              "status", NULL};
 
-static const char *job_of_pod(const void *record) {
-    return ((const struct pod *)record)->job_uid;
-}
-
-static struct kube_cache_options cache_options(enum kind kind, const struct cache_handlers *handlers) {
-    static const char *const unread_of_job[] = {"metadata.annotations", NULL};
-    static const char *const unread_of_pod[] = {"spec.containers", "spec.initContainers", "spec.affinity",
-                                                NULL};
-    static const char *const unread_of_child[] = {"metadata.resourceVersion", "metadata.ownerReferences",
-                                                  "spec", "status", NULL};
-    static const char *const unread_of_workload[] = {"metadata.ownerReferences", "spec.podSets", NULL};
-    if (kind == KIND_WORKLOAD)
-        return (struct kube_cache_options){.query.labels = LABEL_JOB_UID,
-                                           .unread = unread_of_workload,
-                                           .record_size = sizeof(struct workload),
-                                           .read = read_workload,
-                                           .clear = clear_workload,
-                                           .owner = job_of_child,
-                                           .on_change = handlers->on_child_change};
-    if (kind == KIND_JOB)
-        return (struct kube_cache_options){.unread = unread_of_job,
-                                           .record_size = sizeof(struct cached_job),
-                                           .read = read_job,
-                                           .clear = clear_job,
-                                           .owner = uid_of_job,
-                                           .on_change = handlers->on_job_change};
-    if (kind == KIND_POD)
-        return (struct kube_cache_options){.query.labels = LABEL_JOB_UID,
-                                           .unread = unread_of_pod,
-                                           .record_size = sizeof(struct pod),
-                                           .read = read_pod,
-                                           .clear = clear_pod,
-                                           .owner = job_of_pod,
-                                           .on_change = handlers->on_pod_change};
-    return (struct kube_cache_options){.query = {.labels = LABEL_JOB_UID, .metadata_only = true},
-                                       .unread = unread_of_child,
-                                       .record_size = sizeof(struct child),
-                                       .read = read_child,
-                                       .clear = clear_child,
-                                       .owner = job_of_child,
-                                       .on_change = handlers->on_child_change};
-}
+// Of the other kinds, only the metadata is read.
+static const struct kube_record_type whole_types[KIND_COUNT] = {
+    [KIND_JOB] = {unread_of_job, sizeof(struct cached_job), read_job, clear_job,
+                  offsetof(struct job, meta.uid)},
+    [KIND_POD] = {unread_of_pod, sizeof(struct pod), read_pod, clear_pod, offsetof(struct pod, job_uid)},
+    [KIND_WORKLOAD] = {unread_of_workload, sizeof(struct workload), read_workload, clear_workload,
+                       offsetof(struct workload, child.job_uid)},
+};
+static const struct kube_record_type metadata_type = {unread_of_child, sizeof(struct child), read_child,
+                                                      clear_child, offsetof(struct child, job_uid)};
 
 void caches_start(struct caches *caches, struct kube_client *kube, const struct cache_handlers *handlers) {
     const struct config *config = caches->config;
@@ -118,20 +101,24 @@ void caches_start(struct caches *caches, struct kube_client *kube, const struct 
         if ((kind == KIND_WORKLOAD && !config->kueue_enabled) ||
             (kind == KIND_POD_GROUP && config->gang.kind == GANG_NONE))
             continue;
-        struct kube_cache_options options = cache_options(kind, handlers);
-        options.query.resource = resource_of(config, kind);
-        options.query.namespace = caches->namespace;
-        options.watch_period = watch_period(config);
-        options.on_synced = kind < KIND_FIRST_OPTIONAL ? handlers->on_synced : handlers->on_optional_synced;
-        options.context = caches;
+        bool is_whole = whole_types[kind].size > 0;
+        struct kube_cache_options options = {
+            .query = {resource_of(config, kind), caches->namespace, kind == KIND_JOB ? NULL : LABEL_JOB_UID,
+                      .metadata_only = !is_whole},
+            .watch_period = watch_period(config),
+            .type = is_whole ? whole_types[kind] : metadata_type,
+            .on_change = kind == KIND_JOB   ? handlers->on_job_change
+                         : kind == KIND_POD ? handlers->on_pod_change
+                                            : handlers->on_child_change,
+            .on_synced = kind < KIND_FIRST_OPTIONAL ? handlers->on_synced : handlers->on_optional_synced,
+            .context = caches};
         caches->of[kind] = kube_cache_start(kube, &options);
     }
 }
 
 void caches_stop(struct caches *caches) {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (caches->of[kind])
-            kube_cache_free(caches->of[kind]);
+        kube_cache_free(caches->of[kind]);
 }
 
 const char *caches_trouble(const struct caches *caches) {

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#define ASKERS ""          // the one key of the index
-#define DEFAULTS "default" // the owner of the priority classes with globalDefault
+#define ASKERS ""       // the one key of the index
+#define DEFAULTS "true" // the owner of the priority classes with globalDefault
 
 enum class_kind { PRIORITY_CLASS, WORKLOAD_CLASS, FLAVOR, CLASS_KIND_COUNT };
 
@@ -24,14 +24,14 @@ struct classes {
 struct class {
     char *name;
     int64_t value;
-    bool is_default;
+    char *global_default;
     char *spec;
 };
 
 static const struct field class_fields[] = {
     {"metadata.name", FIELD_TEXT, offsetof(struct class, name)},
     {"value", FIELD_INTEGER, offsetof(struct class, value)},
-    {"globalDefault", FIELD_FLAG, offsetof(struct class, is_default)},
+    {"globalDefault", FIELD_JSON, offsetof(struct class, global_default)},
     {"spec", FIELD_JSON, offsetof(struct class, spec)},
 };
 static const struct record_type class_type = RECORD_TYPE(struct class, class_fields);
@@ -43,10 +43,6 @@ static void read_class(void *context, void *record, json_object *object) {
 
 static void clear_class(void *record) {
     record_clear(&class_type, record);
-}
-
-static const char *owner_of_class(const void *record) {
-    return ((const struct class *)record)->is_default ? DEFAULTS : NULL;
 }
 
 static void on_news(void *context) {
@@ -65,25 +61,23 @@ struct classes *classes_start(struct kube_client *kube, const struct config *con
                               void (*on_change)(void *context), void *context) {
     struct classes *classes = allocate(sizeof *classes);
     *classes = (struct classes){on_change, context};
-    for (enum class_kind kind = 0; kind < CLASS_KIND_COUNT; kind++)
+    struct kube_cache_options options = {
+        .watch_period = watch_period(config),
+        .type = {NULL, sizeof(struct class), read_class, clear_class, offsetof(struct class, global_default)},
+        .on_change = on_class_change,
+        .on_synced = on_news,
+        .context = classes};
+    for (enum class_kind kind = 0; kind < CLASS_KIND_COUNT; kind++) {
+        options.query.resource = &class_resources[kind];
         if (config->kueue_enabled || (kind == PRIORITY_CLASS && config->queues.count > 0))
-            classes->caches[kind] =
-                kube_cache_start(kube, &(struct kube_cache_options){.query = {&class_resources[kind]},
-                                                                    .watch_period = watch_period(config),
-                                                                    .record_size = sizeof(struct class),
-                                                                    .read = read_class,
-                                                                    .clear = clear_class,
-                                                                    .owner = owner_of_class,
-                                                                    .on_change = on_class_change,
-                                                                    .on_synced = on_news,
-                                                                    .context = classes});
+            classes->caches[kind] = kube_cache_start(kube, &options);
+    }
     return classes;
 }
 
 void classes_stop(struct classes *classes) {
     for (enum class_kind kind = 0; kind < CLASS_KIND_COUNT; kind++)
-        if (classes->caches[kind])
-            kube_cache_free(classes->caches[kind]);
+        kube_cache_free(classes->caches[kind]);
     free(classes);
 }
 

@@ -214,14 +214,9 @@ json_object *cluster_write(struct cluster *cluster, const char *method, const st
     return cluster_call(cluster, &request, error);
 }
 
-static void ignore_change(void *context, const void *record) {
-    (void)context, (void)record;
-}
-
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options) {
     options.query.namespace = cluster->namespace;
     options.watch_period = SECONDS(60);
-    options.on_change = options.on_change ?: ignore_change;
     return kube_cache_start(cluster->client, &options);
 }
 

@@ -106,14 +106,11 @@ static bool follow(struct job_log *job_log, struct error *error) {
     struct job *job = job_log->job;
     autofree char *fields = text_format("metadata.name=%s", job->meta.name);
     CLEANUP(job_watch_clear) struct job_watch watch = {.has_changed = true, .start_time = time_monotonic()};
-    watch.cache = cluster_watch(job_log->cluster, (struct kube_cache_options){
-                                                      .query = {&training_jobs, .fields = fields},
-                                                      .record_size = sizeof(char *),
-                                                      .read = keep_object,
-                                                      .clear = free_pointer,
-                                                      .on_change = note_change,
-                                                      .context = &watch,
-                                                  });
+    struct kube_cache_options options = {.query = {&training_jobs, .fields = fields},
+                                         .type = {NULL, sizeof(char *), keep_object, free_pointer},
+                                         .on_change = note_change,
+                                         .context = &watch};
+    watch.cache = cluster_watch(job_log->cluster, options);
     job_log->follows = true;
     raise_descriptor_limit(); // each pod takes a connection, or kubectl's three pipes
     for (int64_t end_time = 0;;) {
@@ -173,8 +170,7 @@ static void job_log_clear(struct job_log *job_log) {
         free(log->container);
     }
     free(job_log->logs.items);
-    if (job_log->pods)
-        kube_cache_free(job_log->pods);
+    kube_cache_free(job_log->pods);
 }
 
 static bool show(struct cluster *cluster, const struct invocation *invocation, struct job *job,

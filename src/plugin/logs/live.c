@@ -32,11 +32,8 @@ static void clear_pod_state(void *record) {
 struct kube_cache *pod_states_start(struct cluster *cluster, const struct job *job) {
     autofree char *labels = text_format(LABEL_JOB_UID "=%s", job->meta.uid);
     static const char *const unread[] = {"spec", NULL};
-    return cluster_watch(cluster, (struct kube_cache_options){.query = {&pods, .labels = labels},
-                                                              .unread = unread,
-                                                              .record_size = sizeof(struct pod_state),
-                                                              .read = read_pod_state,
-                                                              .clear = clear_pod_state});
+    struct kube_record_type type = {unread, sizeof(struct pod_state), read_pod_state, clear_pod_state};
+    return cluster_watch(cluster, (struct kube_cache_options){{&pods, .labels = labels}, .type = type});
 }
 
 const struct pod_state *pod_state_of(const struct pod_log *log) {

@@ -77,7 +77,7 @@ static inline int64_t last_wanted(const struct job_log *job_log, int64_t most) {
     return job_log->style.attempt ? LESSER(job_log->style.attempt, most) : most;
 }
 
-// ---- logs_live.c
+// ---- live.c
 
 struct kube_cache *pod_states_start(struct cluster *cluster, const struct job *job);
 const struct pod_state *pod_state_of(const struct pod_log *log); // never NULL; until the loop next runs
@@ -86,7 +86,7 @@ void pod_log_advance(struct pod_log *log); // a step of following, between turns
 bool pod_log_is_drained(const struct pod_log *log, int64_t since);
 void pod_log_disconnect(struct pod_log *log);
 
-// ---- logs_stored.c
+// ---- stored.c
 
 void pod_log_catch_up(struct pod_log *log, int64_t last_attempt);
 // Shows what the pod's file holds now. Returns whether that includes the latest attempt.

@@ -29,5 +29,10 @@ const struct index_entry *caches_dependents(const struct caches *caches, const c
 void caches_observe(const struct caches *caches, const char *namespace, const char *job_uid,
                     const struct job *job_or_null, struct observed *observed);
 
+// Enters an unfinished job or sweep in an index, under each job that it names. NULL if it names none.
+struct dependencies *dependencies_add(struct index *dependents, const char *namespace,
+                                      const struct texts *names, void *dependent);
+void dependencies_free(struct dependencies *dependencies); // takes NULL
+
 int64_t watch_period(const struct config *config);
 struct listing cache_listing(const struct kube_cache *cache); // takes NULL

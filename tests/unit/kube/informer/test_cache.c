@@ -1,7 +1,7 @@
 // The test plays the watch, and the server that answers writes.
 #include "testing.h"
 
-#include "kube/informer/cache.h"
+#include <ffdl/kube/informer.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,22 @@ struct thing {
 };
 
 static struct kube_cache *cache;
+static struct kube_watch_handler cache_handler;
 static int reads, changes, syncs;
+
+// These three keep the real watch from being linked.
+struct kube_watch *kube_watch_start(struct kube_client *client, const struct kube_query *query,
+                                    int64_t period, const struct kube_watch_handler *handler, void *context) {
+    cache_handler = *handler;
+    return NULL;
+}
+
+void kube_watch_stop(struct kube_watch *watch) {
+}
+
+struct kube_trouble kube_watch_trouble(const struct kube_watch *watch) {
+    return (struct kube_trouble){0};
+}
 
 static void read_thing(void *context, void *record, json_object *object) {
     reads++;
@@ -25,10 +40,6 @@ static void clear_thing(void *record) {
     free(((struct thing *)record)->owner);
 }
 
-static const char *owner_of(const void *record) {
-    return ((const struct thing *)record)->owner;
-}
-
 static void on_change(void *context, const void *record) {
     changes++;
 }
@@ -39,13 +50,11 @@ static void on_synced(void *context) {
 
 static void create_cache(const char *const *unread) {
     reads = changes = syncs = 0;
-    cache = cache_create(&(struct kube_cache_options){.unread = unread,
-                                                      .record_size = sizeof(struct thing),
-                                                      .read = read_thing,
-                                                      .clear = clear_thing,
-                                                      .owner = owner_of,
-                                                      .on_change = on_change,
-                                                      .on_synced = on_synced});
+    cache = kube_cache_start(
+        NULL, &(struct kube_cache_options){.type = {unread, sizeof(struct thing), read_thing, clear_thing,
+                                                    offsetof(struct thing, owner)},
+                                           .on_change = on_change,
+                                           .on_synced = on_synced});
 }
 
 static int set_up(void **state) {
