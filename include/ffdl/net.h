@@ -6,6 +6,8 @@
 
 #include <uv.h>
 
+void handle_free(void *handle); // closes any handle of libuv, and then frees its `data`
+
 // ---- Client
 
 struct http_client;

@@ -2,7 +2,6 @@
 #include "server.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define CHART_POINTS "--points=2000"

@@ -1,7 +1,6 @@
 // The image and the launcher.
 #include "conversion.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define IMAGE_LIMIT 1024

@@ -67,12 +67,8 @@ struct work_queue *work_queue_create(uv_loop_t *loop, const struct work_queue_op
     return queue;
 }
 
-static void on_closed(uv_handle_t *turn) {
-    free(turn->data);
-}
-
 void work_queue_free(struct work_queue *queue) {
-    uv_close((uv_handle_t *)&queue->turn, on_closed);
+    handle_free(&queue->turn);
 }
 
 size_t work_queue_depth(const struct work_queue *queue) {

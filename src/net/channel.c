@@ -38,16 +38,12 @@ struct http_channel {
     bool is_complete;
 };
 
-static void on_closed(uv_handle_t *tcp) {
-    free(tcp->data);
-}
-
 static void hang_up(struct http_channel *channel) {
     struct connection *connection = STEAL(channel->connection);
     if (!connection)
         return;
     connection->channel = NULL;
-    uv_close((uv_handle_t *)&connection->tcp, on_closed);
+    handle_free(&connection->tcp);
 }
 
 static void finish(struct http_channel *channel, const char *failure) {

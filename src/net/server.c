@@ -277,12 +277,8 @@ int http_server_port(const struct http_server *server) {
     return ntohs(address.sin6_port);
 }
 
-static void on_listener_closed(uv_handle_t *listener) {
-    free(listener->data);
-}
-
 void http_server_close(struct http_server *server) {
     while (server->connections)
         close_connection(server->connections);
-    uv_close((uv_handle_t *)&server->listener, on_listener_closed);
+    handle_free(&server->listener);
 }

@@ -37,11 +37,15 @@ bool wakeup_is_set(const struct wakeup *wakeup) {
     return uv_is_active((const uv_handle_t *)&wakeup->timer);
 }
 
-static void on_closed(uv_handle_t *timer) {
-    free(timer->data);
+static void on_closed(uv_handle_t *handle) {
+    free(handle->data);
+}
+
+void handle_free(void *handle) {
+    uv_close(handle, on_closed);
 }
 
 void wakeup_free(struct wakeup *wakeup) {
     if (wakeup)
-        uv_close((uv_handle_t *)&wakeup->timer, on_closed);
+        handle_free(&wakeup->timer);
 }

@@ -40,12 +40,10 @@ static void follow_trials(struct sweep_planner *planner) {
 }
 
 static bool template_is_refused(const struct sweep_planner *planner) {
-    if (!refusal_is_final(planner->observed->refusal))
-        return false;
-    FOR_EACH (trial, planner->status->trials)
-        if (trial_is(trial, TRIAL_CREATING) && text_equal(trial->job, planner->observed->refused_job))
-            return true;
-    return false;
+    const struct sweep_observed *observed = planner->observed;
+    return refusal_is_final(observed->refusal) &&
+           LIST_ANY(trial, planner->status->trials,
+                    trial_is(trial, TRIAL_CREATING) && text_equal(trial->job, observed->refused_job));
 }
 
 static void find_failure(struct sweep_planner *planner) {

@@ -82,10 +82,7 @@ void sweep_show_progress(struct sweep_planner *planner) {
 }
 
 static bool has_reached_a_rung(const struct sweep_status *status) {
-    FOR_EACH (trial, status->trials)
-        if (trial->rungs.count > 0)
-            return true;
-    return false;
+    return LIST_ANY(trial, status->trials, trial->rungs.count > 0);
 }
 
 static char *describe_best(const struct sweep_planner *planner) {

@@ -74,7 +74,7 @@ static void leave_list(struct kube_call *call) {
         wakeup_set(client->dispatch, 0);
 }
 
-static void wait_for_turn(void *context) {
+static void enqueue(void *context) {
     struct kube_call *call = context;
     leave_list(call);
     call->list = &call->client->waiting;
@@ -146,7 +146,7 @@ static bool try_again(struct kube_call *call, const struct http_response *respon
     if (response->status == 401 && credentials_refused(&client->credentials, call->credentials_edition) &&
         !call->was_unauthorized) {
         call->was_unauthorized = true;
-        wait_for_turn(call);
+        enqueue(call);
         return true;
     }
     bool is_asked_to = response->status == 429 || (response->status >= 500 && response->retry_after > 0);
@@ -154,7 +154,7 @@ static bool try_again(struct kube_call *call, const struct http_response *respon
         return false;
     // The call keeps its slot meanwhile, so a server under load hears less from us.
     if (!call->pause)
-        call->pause = wakeup_create(client->loop, wait_for_turn, call);
+        call->pause = wakeup_create(client->loop, enqueue, call);
     wakeup_set(call->pause,
                response->retry_after ? LESSER(response->retry_after, LONGEST_PAUSE) : SECONDS(1));
     return true;
@@ -288,7 +288,7 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
             text_format("Content-Type: %s", text_or(request->content_type, "application/json"));
     FOR_EACH (header, client->config->headers)
         texts_append(&call->headers, *header);
-    wait_for_turn(call);
+    enqueue(call);
     return call;
 }
 

@@ -8,10 +8,7 @@
 #define LIST_LIMIT 16
 
 struct source *reader_find_source(struct metrics_reader *reader, int64_t kind, const char *path) {
-    FOR_EACH (source, reader->sources)
-        if (source->kind == kind && text_equal(source->path, path))
-            return source;
-    return NULL;
+    return LIST_FIND(source, reader->sources, source->kind == kind && text_equal(source->path, path));
 }
 
 struct source *reader_add_source(struct metrics_reader *reader, int64_t kind, const char *path) {

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 // Gives the folder that holds the path's last part, and leaves that part in `name`.
 static int open_parent(char *path, const char **name) {

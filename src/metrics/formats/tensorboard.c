@@ -2,7 +2,6 @@
 #include <ffdl/metrics/formats.h>
 
 #include <ctype.h>
-#include <json-c/json.h>
 #include <string.h>
 
 #define VALUE_LIMIT 50000               // of one event

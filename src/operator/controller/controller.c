@@ -94,10 +94,9 @@ static void on_sync_news(void *tracked) {
 }
 
 static void add_scope(struct controller *controller, const char *namespace) {
-    FOR_EACH (scope, controller->scopes)
-        if (text_equal(scope->caches.namespace, namespace))
-            return;
-    *LIST_APPEND(controller->scopes) = (struct scope){{controller->services->config, namespace}, controller};
+    if (!LIST_ANY(scope, controller->scopes, text_equal(scope->caches.namespace, namespace)))
+        *LIST_APPEND(controller->scopes) =
+            (struct scope){{controller->services->config, namespace}, controller};
 }
 
 struct controller *controller_start(struct services *services, bool key_is_new) {
@@ -149,10 +148,8 @@ void controller_stop(struct controller *controller) {
 }
 
 const char *controller_trouble(const struct controller *controller) {
-    FOR_EACH (scope, controller->scopes)
-        if (caches_trouble(&scope->caches))
-            return caches_trouble(&scope->caches);
-    return NULL;
+    const struct scope *troubled = LIST_FIND(scope, controller->scopes, caches_trouble(&scope->caches));
+    return troubled ? caches_trouble(&troubled->caches) : NULL;
 }
 
 void controller_describe(const struct controller *controller, struct process_state *state) {

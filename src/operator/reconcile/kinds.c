@@ -1,5 +1,5 @@
 // The kinds of object that a job has, and what each action does to which.
-#include "kinds.h"
+#include <ffdl/operator/reconcile/step.h>
 
 const struct kube_resource resources[KIND_COUNT] = {
     [KIND_JOB] = {JOB_API_VERSION, "trainingjobs", JOB_KIND},

@@ -1,4 +1,4 @@
-#include "kinds.h"
+#include <ffdl/operator/reconcile/step.h>
 
 // Far above what a job needs, and all that a helper whose reports flap can cost the API server.
 static const struct rate status_rate = {.interval = SECONDS(1), .burst = 30};
@@ -102,9 +102,8 @@ static bool is_still_valid(const struct pending_plan *pending, const struct job 
 
 // A create that was answered with a server's error may have been stored all the same.
 static bool refused_child_exists(const struct refused_create *refused, const struct observed *observed) {
-    FOR_EACH (set, observed->sets)
-        if (refused->kind == KIND_SET && text_equal((*set)->meta.name, refused->refusal.name))
-            return true;
+    if (refused->kind == KIND_SET)
+        return LIST_ANY(set, observed->sets, text_equal((*set)->meta.name, refused->refusal.name));
     const void *only_child[KIND_COUNT] = {[KIND_SERVICE] = observed->service,
                                           [KIND_NETWORK_POLICY] = observed->network_policy,
                                           [KIND_CLAIM] = observed->workspace_claim,
@@ -145,9 +144,7 @@ static void add_requests(struct reconciler *reconciler, const struct job *job, c
     FOR_EACH (action, plan->actions) {
         struct request request = request_for(action->kind);
         const char *uid = action->target ? action->target->uid : NULL;
-        bool is_settled = false;
-        FOR_EACH (settled, earlier)
-            is_settled |= settled->action == action->kind && text_equal(settled->uid, uid);
+        bool is_settled = LIST_ANY(old, earlier, old->action == action->kind && text_equal(old->uid, uid));
         if (is_settled)
             settle(reconciler, action->kind, uid);
         if (is_settled || request.verb == VERB_NONE)
@@ -219,8 +216,8 @@ void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, st
 void reconcile_status_reply(struct reconciler *reconciler, const struct job *job,
                             const struct kube_reply *reply, int64_t now, struct effects *effects) {
     struct pending_plan *pending = reconciler->pending;
-    bool cache_is_behind =
-        reply->status == 404 || reply->status == 409; // the watch is about to bring the news
+    // Then the watch is about to bring the news.
+    bool cache_is_behind = reply->status == 404 || reply->status == 409;
     bool is_in_doubt = cache_is_behind || reply->status == 0 || reply->status >= 500;
     if (reply->ok || is_in_doubt)
         text_replace(&reconciler->doubted_version, is_in_doubt ? pending->version : NULL);

@@ -136,10 +136,8 @@ static const struct job *find_job(void *tracked, const char *name) {
 }
 
 static bool is_awaited(const struct tracked_sweep *tracked, const struct sweep *sweep) {
-    FOR_EACH (trial, sweep->status.trials)
-        if (caches_dependents(tracked->sweeps->jobs, tracked->namespace, text_or(trial->job, "")))
-            return true;
-    return false;
+    return LIST_ANY(trial, sweep->status.trials,
+                    caches_dependents(tracked->sweeps->jobs, tracked->namespace, trial->job));
 }
 
 static void log_plan(const struct sweep *sweep, const struct sweep_plan *plan) {

@@ -3,7 +3,6 @@
 
 #include <ffdl/plugin/cluster.h>
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 struct batch {

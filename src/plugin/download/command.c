@@ -17,10 +17,7 @@ static const struct flag flags[] = {
 };
 
 static bool lies_in_another(const struct texts *paths, const char *path) {
-    FOR_EACH (other, *paths)
-        if (text_starts_with(path, *other) && path[strlen(*other)] == '/')
-            return true;
-    return false;
+    return LIST_ANY(other, *paths, text_starts_with(path, *other) && path[strlen(*other)] == '/');
 }
 
 // Leaves none if all of the results are meant.

@@ -17,10 +17,9 @@ static void warn(struct series_set *set, const char *warning) {
 }
 
 static bool is_wanted(const struct series_set *set, const char *name) {
-    FOR_EACH (pattern, set->wanted)
-        if (text_equal(*pattern, name) || fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
-            return true;
-    return set->wanted.count == 0;
+    return set->wanted.count == 0 ||
+           LIST_ANY(pattern, set->wanted,
+                    text_equal(*pattern, name) || fnmatch(*pattern, name, FNM_CASEFOLD) == 0);
 }
 
 static struct series *find_series(struct series_set *set, const char *name) {

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define FIRST_PATIENCE 1 // no retry: a pod is the better second try
 #define FIRST_STALL SECONDS(5)

@@ -5,7 +5,6 @@
 #include <ffdl/job/templates.h>
 
 #include <json-c/json.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

@@ -4,8 +4,6 @@
 #include <ffdl/plugin/output.h>
 #include <ffdl/plugin/submit.h>
 
-#include <string.h>
-
 #define STRICT "fieldValidation=Strict"
 #define DRY_RUN STRICT "&dryRun=All"
 

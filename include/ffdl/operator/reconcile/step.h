@@ -42,6 +42,8 @@ struct request {
     char *refusal;
 };
 
+struct request request_for(enum action_kind action); // with VERB_NONE if it does not write
+
 // A delete that has been made, and that the cache may not show yet; or a pod's patch that was answered.
 struct settled_write {
     enum action_kind action;
@@ -95,8 +97,8 @@ struct snapshot {
     int64_t monotonic_time;
 };
 
-void snapshot_clear(
-    struct snapshot *snapshot); // frees the cycle and the lists of `observed`, but for its nodes
+// Frees the cycle and the lists of `observed`, but for its nodes.
+void snapshot_clear(struct snapshot *snapshot);
 
 // ---- The events. Each takes empty effects. The caches take a successful reply first, and give the job.
 
