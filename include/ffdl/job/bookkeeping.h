@@ -33,7 +33,8 @@ void note_workspace(struct planner *planner);    // once it holds files
 struct attempt_record *current_attempt(const struct planner *planner);
 void begin_attempt(struct planner *planner);
 void end_attempt(struct planner *planner, const struct finding *cause); // nothing found: it succeeded
-void settle_attempt(struct planner *planner); // once its pods have stopped and stored
+void settle_attempt(struct planner *planner);     // once its pods have stopped and stored
+void withdraw_rejection(struct planner *planner); // of a generation, by an attempt that succeeded after all
 void record_cause(struct planner *planner, const struct finding *cause);
 // Fixes the outcome, which is Completed if nothing was found.
 void conclude(struct planner *planner, const struct finding *cause);

@@ -115,6 +115,13 @@ bool reject_generation(struct planner *planner) {
     return true;
 }
 
+void withdraw_rejection(struct planner *planner) {
+    if (!text_equal(current_attempt(planner)->reason, REASON_CHECKPOINT_REJECTED))
+        return;
+    planner->controller->restore.rejected = 0;
+    withdraw_warning(planner->status, REASON_CHECKPOINT_REJECTED);
+}
+
 void note_reinstatement(struct planner *planner) {
     struct controller_state *controller = planner->controller;
     if (!controller->restore.reinstated || controller->restore.reinstated == controller->spared_generation)

@@ -2,6 +2,7 @@
 
 #include <ffdl/job/bookkeeping.h>
 
+void withdraw_warning(struct job_status *status, const char *reason);
 void note_nodes(struct planner *planner);                                   // as an attempt begins
 void note_restoration(struct planner *planner);                             // the same
 void note_checkpoint(struct planner *planner, const struct report *report); // one on the attempt

@@ -26,7 +26,7 @@ void warn(struct planner *planner, const char *reason, const char *format, ...) 
         text_replace(&source->pod, NULL);
 }
 
-static void withdraw(struct job_status *status, const char *reason) {
+void withdraw_warning(struct job_status *status, const char *reason) {
     struct job_warning *warning = warnings_find(&status->warnings, reason);
     if (!warning)
         return;
@@ -64,7 +64,7 @@ static void note_exposure(struct planner *planner) {
              "the command's ports. %s",
              reason_named(REASON_NOT_ISOLATED)->remedy);
     else
-        withdraw(planner->status, REASON_NOT_ISOLATED);
+        withdraw_warning(planner->status, REASON_NOT_ISOLATED);
 }
 
 // Only one end of a closed connection can tell of it, so every learner must have been heard.
@@ -72,7 +72,7 @@ static void note_contact(struct planner *planner) {
     int64_t alone = 0;
     FOR_EACH (member, planner->members) {
         if (member->sync->report.contact == CONTACT_MADE) {
-            withdraw(planner->status, REASON_NOT_DISTRIBUTED);
+            withdraw_warning(planner->status, REASON_NOT_DISTRIBUTED);
             return;
         }
         alone +=
@@ -90,7 +90,7 @@ static void note_ignored(struct planner *planner) {
     if (planner->job->ignored && !job_is_refused(planner->job))
         warn(planner, REASON_FIELD_IGNORED, "The job goes on, but: %s.", planner->job->ignored);
     else
-        withdraw(planner->status, REASON_FIELD_IGNORED);
+        withdraw_warning(planner->status, REASON_FIELD_IGNORED);
 }
 
 void note_warnings(struct planner *planner) {
@@ -98,7 +98,7 @@ void note_warnings(struct planner *planner) {
     note_contact(planner);
     note_exposure(planner);
     if (has_caught_up(planner))
-        withdraw(planner->status, REASON_CHECKPOINT_BEHIND);
+        withdraw_warning(planner->status, REASON_CHECKPOINT_BEHIND);
     FOR_EACH (seen, planner->observed->pods)
         take_from(planner, seen);
 }

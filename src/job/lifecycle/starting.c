@@ -246,6 +246,7 @@ void plan_starting(struct planner *planner) {
     // The last attempt may have succeeded after all, as a receipt that a new pod has found can show.
     note_finished(planner);
     if (planner->status->attempt > 0 && members_have_finished(planner->view)) {
+        withdraw_rejection(planner);
         record_cause(planner, &NOTHING_FOUND);
         end_job(planner, &NOTHING_FOUND);
     } else if (job_is_refused(planner->job)) {

@@ -77,7 +77,7 @@ static void check_rejection(struct model *model, const struct job_status *next) 
         progressed += model->has_progressed[attempt % MODEL_ATTEMPTS];
     if (++model->rejections > 1 + progressed + next->restarts)
         model_violate(model, "two restarts were free, with neither progress nor a charge between them");
-    if (next->restarts != old->restarts || text_equal(next->controller.outcome, PHASE_FAILED))
+    if (next->restarts != old->restarts || next->controller.outcome)
         model_violate(model, "a rejection was charged to the job");
     if (next->controller.restore.rejected == old->controller.spared_generation)
         model_violate(model, "a reinstated generation was rejected again");

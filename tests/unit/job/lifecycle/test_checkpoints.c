@@ -278,9 +278,25 @@ static void changed_data_fails_the_job(void **state) {
     assert_shows(model, "Failed", "DataChanged", "a.csv");
 }
 
+static void an_attempt_that_succeeds_after_all_rejects_nothing(void **state) {
+    automodel *model = on_trial(BUCKET "completeOn: Leader");
+    model_exit(model, 1, FAILURE);
+    for (int round = 0; round < 10 && !model->job.status.controller.owes_failure; round++) {
+        model_call(model, 0);
+        model_call(model, 1);
+        model_reconcile(model, 99);
+    }
+    assert_true(model->job.status.controller.owes_failure);
+    model_exit(model, 0, (struct ending){0}); // before the order to stop has come
+    model_run(model, 10);
+    assert_shows(model, "Completed", "", "");
+    assert_true(model->job.status.warnings.count == 0 && !model->job.status.controller.restore.rejected);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_status_has_the_highest_generation_of_any_pod),
+        cmocka_unit_test(an_attempt_that_succeeds_after_all_rejects_nothing),
         cmocka_unit_test(a_verdict_has_the_head_that_the_pods_ended_with),
         cmocka_unit_test(helpers_without_generations_are_driven_as_ever),
         cmocka_unit_test(a_lost_pod_or_a_killed_process_cuts_an_attempt_short),
