@@ -185,10 +185,14 @@ bool tree_watch(struct tree *tree) {
 }
 
 void tree_stop(struct tree *tree) {
+    // One with no pidfd may have ended since the last scan, and must not pass for a victim of the stop.
+    FOR_EACH (member, tree->members) {
+        if (!member->has_ended)
+            check_member(tree, member);
+        member->predates_stop = true;
+    }
     tree->stopped_at = time_monotonic();
     tree->next_scan = 0;
-    FOR_EACH (member, tree->members)
-        member->predates_stop = true;
 }
 
 bool member_signal(const struct member *member, int number) {

@@ -78,6 +78,14 @@ def test_the_signal_reaches_the_program_and_no_further(new_pod, shell, command):
     assert_saved(start(new_pod, f"{command}; echo not reached", shell))
 
 
+def test_a_process_that_ended_unseen_before_the_stop_was_not_killed(new_pod):
+    """The sleepers take every pidfd, so only a scan finds that end, and scans have slowed down by then."""
+    helper = "{ $PY -c 'import time; time.sleep(4)'; echo gone; sleep 600; } &"
+    pod = start(new_pod, f"for n in $(seq 520); do sleep 600 & done; sleep 1; {helper} $PY train.py")
+    pod.await_output("gone")
+    assert_saved(pod)
+
+
 @pytest.mark.parametrize(
     "command",
     [
