@@ -71,6 +71,7 @@ def served_namespace(cluster):
             install_crds(kube)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             operator = Operator(kube, folder, yaml.safe_load(cluster.command("values")))
+            operator.command += ["--log-level", "info"]
             stack.callback(operator.kill)
             operator.start().wait_until_ready()
         print(f"  (the nodes are {'stand-ins' if cluster.has_stand_ins() else 'real kubelets'})")

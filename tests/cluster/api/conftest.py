@@ -35,6 +35,8 @@ def bare(tmp_path_factory):
 @pytest.fixture(scope="module")
 def controllers(control_plane):
     """Runs the controller manager for the rest of the module: StatefulSets get pods, and orphans are collected."""
+    # Tests bind pods to nodes that do not exist, which this one would delete after 40 s.
+    control_plane.controller_manager.command.append("--controllers=*,-pod-garbage-collector-controller")
     try:
         control_plane.start_controllers()
         yield
