@@ -24,7 +24,7 @@ LISTS = Path(__file__).parent / "released"
 LAUNCHERS = ("Torch", "TensorFlow", "JAX", "XGBoost", "MPI")
 C_SOURCES = ("src/**/*.[ch]", "include/**/*.h")
 SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "PATH", "PWD", "TMPDIR", "ASAN_OPTIONS"}  # the tier `asan` gives pods the last
-FOR_CONTRIBUTORS = {"architecture.md", "contributing.md", "formats.md"}
+FOR_CONTRIBUTORS = {"architecture.md", "contributing.md", "formats.md", "mechanisms.md"}
 
 
 def recorded(kind):
