@@ -134,7 +134,7 @@ struct child_process_options {
 };
 
 // Returns libuv's error, or 0. Free the child in either case. An input that is a pipe stays open and empty.
-int child_process_start(struct child_process **child, uv_loop_t *loop,
+int child_process_start(struct child_process **slot, uv_loop_t *loop,
                         const struct child_process_options *options);
 void child_process_read(struct child_process *child, int stream, bool is_wanted); // at first it is
 void child_process_signal(struct child_process *child, int signal);
