@@ -122,7 +122,7 @@ static void finish_processes(struct supervisor *self) {
     status->out_of_memory = status->exit_code != 0 && oom_kill_count() > self->oom_kills_before;
     status->process_killed = status->out_of_memory || tree_has_killed_process(&self->tree);
     status->only_by_stop = status->process_killed && status->after_stop && !status->out_of_memory &&
-                           !tree_has_struck_process(&self->tree);
+                           !tree_has_crashed_process(&self->tree);
     check_gpus(self);
     finish_output(self);
 }

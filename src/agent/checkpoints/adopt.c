@@ -10,7 +10,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define DRAFT_NAME ".ffdl-part-adopted" // which is no result
+#define TEMP_NAME ".ffdl-part-adopted" // which is no result
 
 static bool is_the_helpers(const struct walk *walk, const struct node *node) {
     const struct file_request *request = walk->call->request;
@@ -35,18 +35,18 @@ static bool move_content(struct file_call *call, const char *from, const char *t
 }
 
 static bool replace_with_own(struct file_call *call, const struct node *node) {
-    autofree char *draft =
-        text_format("%.*s" DRAFT_NAME, (int)(strlen(node->path) - strlen(node->name)), node->path);
+    autofree char *temp =
+        text_format("%.*s" TEMP_NAME, (int)(strlen(node->path) - strlen(node->name)), node->path);
     if (!S_ISDIR(node->found.st_mode)) {
-        if (!copy_file(call, node->path, draft, &node->found))
+        if (!copy_file(call, node->path, temp, &node->found))
             return false;
-    } else if (mkdir(draft, 0700) != 0) {
+    } else if (mkdir(temp, 0700) != 0) {
         return error_from_errno(&call->error, "cannot take over the folder %s", node->path);
-    } else if (!move_content(call, node->path, draft)) {
-        move_content(&(struct file_call){0}, draft, node->path);
+    } else if (!move_content(call, node->path, temp)) {
+        move_content(&(struct file_call){0}, temp, node->path);
         return false;
     }
-    return rename(draft, node->path) == 0 || error_from_errno(&call->error, "cannot replace %s", node->path);
+    return rename(temp, node->path) == 0 || error_from_errno(&call->error, "cannot replace %s", node->path);
 }
 
 static bool adopt(struct walk *walk, const struct node *node) {

@@ -45,18 +45,19 @@ struct index_entry *index_find(const struct index *index, const char *below) {
     return index->count ? bsearch(&wanted, index->items, index->count, sizeof wanted, compare_keys) : NULL;
 }
 
-// Not by file_replace: NFS reports a full disk only on closing, and a draft must have one name, to be reused.
+// Not by file_replace: NFS reports a full disk only on closing, and the temporary file must have one
+// name, to be reused.
 bool index_write(struct file_call *call, struct index *index, const char *folder) {
     if (index->count)
         qsort(index->items, index->count, sizeof *index->items, compare_keys);
     autofree char *path = text_join(folder, '/', INDEX_NAME);
-    autofree char *draft = text_join(path, '.', "draft");
-    int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    autofree char *temp = text_join(path, '.', "draft");
+    int file = open(temp, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
     bool is_written = file >= 0 && file_write_all(file, index->items, index->count * sizeof *index->items);
-    if (file >= 0 && close(file) == 0 && is_written && rename(draft, path) == 0)
+    if (file >= 0 && close(file) == 0 && is_written && rename(temp, path) == 0)
         return true;
     error_from_errno(&call->error, "cannot write %s", path);
-    unlink(draft);
+    unlink(temp);
     return false;
 }
 

@@ -10,7 +10,7 @@
 
 #define LEAST_BUDGET ((int64_t)(64 * MIB))
 #define SAVES_LEFT_FREE 2
-#define DRAFTS_NAME ".drafts"
+#define TEMP_FOLDER_NAME ".drafts"
 
 static bool fail_for_room(struct file_call *call, int64_t bytes) {
     autofree char *size = text_from_bytes_count(bytes);
@@ -53,7 +53,7 @@ bool files_link(struct file_call *call) {
     return false;
 }
 
-// ---- FILES_COPY. Every copy is a draft until all are made, so that running out of room leaves none.
+// ---- FILES_COPY. No copy takes its place until all are made, so that running out of room leaves none.
 
 enum treatment {
     STAYS_LINKED,
@@ -67,7 +67,7 @@ struct plan {
     uint8_t *treatments; // one for each entry of the index
     int64_t save_bytes;
     bool has_room;
-    char *drafts;
+    char *temp_folder;
 };
 
 // What a node of the snapshot is to the plan; `entry` is NULL unless it is a link that a copy could replace.
@@ -137,8 +137,8 @@ static void apply_budget(struct plan *plan) {
     free(candidates.items);
 }
 
-static char *draft_of(const struct plan *plan, const struct index_entry *entry) {
-    return text_format("%s/%zu", plan->drafts, (size_t)(entry - plan->snapshot->index.items));
+static char *temp_path_of(const struct plan *plan, const struct index_entry *entry) {
+    return text_format("%s/%zu", plan->temp_folder, (size_t)(entry - plan->snapshot->index.items));
 }
 
 // The live file as FILES_LINK saw it, before the link itself changed its ctime.
@@ -156,38 +156,38 @@ static bool is_untouched(struct file_call *call, const struct node *node, const 
            call_fail(call, ESTALE, "%s has been rewritten in place", node->below + 1);
 }
 
-static bool make_draft(struct walk *walk, const struct node *node) {
+static bool make_copy(struct walk *walk, const struct node *node) {
     const struct plan *plan = walk->context;
     struct subject file = subject_of(plan, node);
     if (!file.entry || *file.treatment == STAYS_LINKED)
         return true;
-    autofree char *draft = draft_of(plan, file.entry);
+    autofree char *temp = temp_path_of(plan, file.entry);
     struct stat then = as_indexed(file.entry, &node->found);
-    if (*file.treatment == MAY_KEEP_COPY && snapshot_share(plan->earlier, node->below, &then, draft))
+    if (*file.treatment == MAY_KEEP_COPY && snapshot_share(plan->earlier, node->below, &then, temp))
         return true;
     if (!plan->has_room)
         return true;
     if (file.entry->size >= (int64_t)MIB &&
-        !has_room(plan->drafts, file.entry->size + SAVES_LEFT_FREE * plan->save_bytes))
+        !has_room(plan->temp_folder, file.entry->size + SAVES_LEFT_FREE * plan->save_bytes))
         return fail_for_room(walk->call, plan->save_bytes);
-    return is_untouched(walk->call, node, file.entry) && copy_file(walk->call, node->path, draft, &then) &&
+    return is_untouched(walk->call, node, file.entry) && copy_file(walk->call, node->path, temp, &then) &&
            is_untouched(walk->call, node, file.entry);
 }
 
-static bool make_drafts(struct file_call *call, struct plan *plan) {
-    return remove_tree(call, plan->drafts) && folder_create(plan->drafts, 0700, &call->error) &&
-           walk_beneath(&(struct walk){call, make_draft, .context = plan}, plan->snapshot->folder);
+static bool make_copies(struct file_call *call, struct plan *plan) {
+    return remove_tree(call, plan->temp_folder) && folder_create(plan->temp_folder, 0700, &call->error) &&
+           walk_beneath(&(struct walk){call, make_copy, .context = plan}, plan->snapshot->folder);
 }
 
 // Dropping the link changes the live file's ctime once more, so that is noted afterwards.
-static bool adopt_draft(struct walk *walk, const struct node *node) {
+static bool replace_link_with_copy(struct walk *walk, const struct node *node) {
     const struct plan *plan = walk->context;
     make_writable(node);
     struct subject file = subject_of(plan, node);
     if (!file.entry || *file.treatment == STAYS_LINKED)
         return true;
-    autofree char *draft = draft_of(plan, file.entry);
-    if (rename(draft, node->path) != 0)
+    autofree char *temp = temp_path_of(plan, file.entry);
+    if (rename(temp, node->path) != 0)
         return errno == ENOENT || error_from_errno(&walk->call->error, "cannot replace %s", node->path);
     autofree char *path = live_path(walk->call, node->below);
     struct stat live;
@@ -205,17 +205,18 @@ static bool flush(struct file_call *call, const char *folder) {
 static bool carry_out(struct file_call *call, struct plan *plan) {
     struct snapshot *snapshot = plan->snapshot;
     if (!walk_beneath(&(struct walk){call, classify, .context = plan}, snapshot->folder) ||
-        !remove_tree(call, plan->drafts))
+        !remove_tree(call, plan->temp_folder))
         return false;
     apply_budget(plan);
     plan->has_room = has_room(snapshot->folder, (1 + SAVES_LEFT_FREE) * plan->save_bytes);
-    bool is_drafted = make_drafts(call, plan);
-    if (!is_drafted && is_out_of_room(&call->error)) {
+    bool is_copied = make_copies(call, plan);
+    if (!is_copied && is_out_of_room(&call->error)) {
         plan->has_room = false;
-        is_drafted = make_drafts(call, plan);
+        is_copied = make_copies(call, plan);
     }
-    return is_drafted && walk_beneath(&(struct walk){call, adopt_draft, .context = plan}, snapshot->folder) &&
-           remove_tree(call, plan->drafts) && index_write(call, &snapshot->index, snapshot->folder) &&
+    return is_copied &&
+           walk_beneath(&(struct walk){call, replace_link_with_copy, .context = plan}, snapshot->folder) &&
+           remove_tree(call, plan->temp_folder) && index_write(call, &snapshot->index, snapshot->folder) &&
            flush(call, snapshot->folder) && snapshot_verify(call, snapshot) &&
            snapshot_finish(call, snapshot);
 }
@@ -229,12 +230,12 @@ bool files_copy(struct file_call *call) {
         return call->error.code == ENOENT && index_read(call, &finished.index, finished.folder);
     autosnapshot earlier = snapshot_earlier(call);
     autofree uint8_t *treatments = allocate(snapshot.index.count + 1);
-    autofree char *drafts = text_join(snapshot.folder, '/', DRAFTS_NAME);
-    struct plan plan = {&snapshot, &earlier, treatments, .drafts = drafts};
+    autofree char *temp_folder = text_join(snapshot.folder, '/', TEMP_FOLDER_NAME);
+    struct plan plan = {&snapshot, &earlier, treatments, .temp_folder = temp_folder};
     if (carry_out(call, &plan))
         return plan.has_room || fail_for_room(call, plan.save_bytes);
     if (is_out_of_room(&call->error))
         call->error.code = EIO; // ENOSPC would say that it is finished
-    remove_tree(&(struct file_call){call->request, -1}, drafts);
+    remove_tree(&(struct file_call){call->request, -1}, temp_folder);
     return false;
 }

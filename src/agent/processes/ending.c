@@ -86,12 +86,12 @@ static int64_t end_of(const struct tree *tree) {
     return tree->stopped_at ? tree->stopped_at : time_monotonic();
 }
 
-bool tree_has_struck_process(const struct tree *tree) {
+bool tree_has_crashed_process(const struct tree *tree) {
     return is_recent(tree->killed_at, end_of(tree));
 }
 
 // A pipeline hides a kill behind exit code 0. SIGTERM, though, is how a program that succeeds ends its pool.
 bool tree_has_killed_process(const struct tree *tree) {
-    return tree_has_struck_process(tree) ||
+    return tree_has_crashed_process(tree) ||
            (is_recent(tree->terminated_at, end_of(tree)) && !tree->has_succeeded);
 }

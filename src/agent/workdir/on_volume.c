@@ -12,13 +12,13 @@
 #include <unistd.h>
 
 struct seeding {
-    const char *draft;
+    const char *temp;
     const char *aside; // where the pod's own folder goes
 };
 
 static bool seed_node(struct walk *walk, const struct node *node) {
     const struct seeding *seeding = walk->context;
-    autofree char *to = text_join(seeding->draft, '/', node->below + 1);
+    autofree char *to = text_join(seeding->temp, '/', node->below + 1);
     if ((walk->skips_folder = is_mount_point(node->parent, node->name))) {
         autofree char *moved = text_join(seeding->aside, '/', node->below + 1);
         return symlink(moved, to) == 0 || error_from_errno(&walk->call->error, "cannot create %s", to);
@@ -49,11 +49,11 @@ static bool make_target(struct file_call *call, const struct share_request *requ
         return false;
     if (!mkdtemp(scratch))
         return error_from_errno(&call->error, "cannot create %s", scratch);
-    autofree char *draft = text_join(scratch, '/', "draft"); // with the usual mode, which mkdtemp's is not
-    bool is_made = folder_create(draft, 0777, &call->error) &&
-                   walk_beneath(&(struct walk){call, seed_node, .context = &(struct seeding){draft, aside}},
+    autofree char *temp = text_join(scratch, '/', "draft"); // with the usual mode, which mkdtemp's is not
+    bool is_made = folder_create(temp, 0777, &call->error) &&
+                   walk_beneath(&(struct walk){call, seed_node, .context = &(struct seeding){temp, aside}},
                                 request->work_dir) &&
-                   (exists(target) || rename(draft, target) == 0 ||
+                   (exists(target) || rename(temp, target) == 0 ||
                     error_from_errno(&call->error, "cannot create %s", target));
     remove_tree(&(struct file_call){.socket = -1}, scratch);
     return is_made || exists(target);

@@ -61,11 +61,11 @@ static bool put_copy(struct file_call *call, const struct node *node, const char
         return false;
     if (!has_room(parent, node->found.st_size))
         return call_fail(call, ENOSPC, "there is no room for a copy of %s", node->path);
-    autofree char *draft = text_format("%s/.ffdl-copy-%x", parent, arc4random());
+    autofree char *temp = text_format("%s/.ffdl-copy-%x", parent, arc4random());
     bool is_copied =
-        (S_ISLNK(node->found.st_mode) ? copy_symlink : copy_file)(call, node->path, draft, &node->found) &&
-        (rename(draft, to) == 0 || error_from_errno(&call->error, "cannot create %s", to));
-    unlink(draft);
+        (S_ISLNK(node->found.st_mode) ? copy_symlink : copy_file)(call, node->path, temp, &node->found) &&
+        (rename(temp, to) == 0 || error_from_errno(&call->error, "cannot create %s", to));
+    unlink(temp);
     return is_copied;
 }
 

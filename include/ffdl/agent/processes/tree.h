@@ -52,4 +52,4 @@ void tree_give_up(struct tree *tree, char *names, size_t size); // of the surviv
 
 int tree_wait_status(const struct tree *tree);
 bool tree_has_killed_process(const struct tree *tree);
-bool tree_has_struck_process(const struct tree *tree); // one that died of anything but SIGTERM
+bool tree_has_crashed_process(const struct tree *tree); // one that died of anything but SIGTERM
