@@ -60,7 +60,7 @@ void state_save_progress(struct state_files *files, const struct helper_progress
 }
 
 void state_save_order(struct state_files *files, const struct helper_state *state) {
-    state_save_progress(files,
-                        &state->progress); // first, or a crash could leave a new roster looking prepared
+    // First, or a crash could leave a new roster looking prepared.
+    state_save_progress(files, &state->progress);
     save(files->folder, "order.json", &order_type, &state->order);
 }

@@ -9,6 +9,6 @@ struct state_files {
 };
 
 void state_load(struct state_files *files, struct helper_state *state);
-void state_save_progress(struct state_files *files,
-                         const struct helper_progress *progress); // and logs what is new
+// Also logs what is new.
+void state_save_progress(struct state_files *files, const struct helper_progress *progress);
 void state_save_order(struct state_files *files, const struct helper_state *state);

@@ -43,10 +43,7 @@ static bool is_cancelled(void *context) {
 }
 
 static struct pin *pin_of(struct pins *pins, const char *input) {
-    FOR_EACH (pin, *pins)
-        if (text_equal(pin->input, input))
-            return pin;
-    return NULL;
+    return LIST_FIND(pin, *pins, text_equal(pin->input, input));
 }
 
 // A pin never changes, so the first is kept.

@@ -4,10 +4,7 @@
 #include <string.h>
 
 struct job_warning *warnings_find(const struct job_warnings *warnings, const char *reason) {
-    FOR_EACH (warning, *warnings)
-        if (text_equal(warning->reason, reason))
-            return warning;
-    return NULL;
+    return LIST_FIND(warning, *warnings, text_equal(warning->reason, reason));
 }
 
 bool warnings_set(struct job_warnings *warnings, const char *reason, const char *message) {

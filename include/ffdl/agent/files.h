@@ -51,6 +51,7 @@ struct walk {
 
 // Either function may be NULL. It passes over what vanishes meanwhile, and a top that is no folder.
 bool walk_beneath(struct walk *walk, const char *top);
+bool walk_roots(struct walk *walk);              // beneath each of the request's
 bool is_kept_kind(mode_t mode);                  // a file, a folder or a symlink
 int64_t modified_time(const struct stat *found); // nanoseconds
 int64_t changed_time(const struct stat *found);

@@ -90,8 +90,6 @@ struct helper_state {
     int64_t leaving_since;    // once nothing is left to stay for
 };
 
-void helper_state_clear(struct helper_state *state);
-
 // ---- A step
 
 struct observed_agent {

@@ -1,7 +1,6 @@
 // The remote shell through which MPI starts its processes, so that images need no sshd. It needs libc alone.
 //
 //   mpirun ─► `ssh` (the agent) ─► its helper ══ TCP ══► the peer's helper ─► the agent's shell server ─► sh
-//   -c
 //
 // The helpers prove to each other that they belong to the attempt, and then hand their ends of the connection
 // to the two agents. So no key reaches training code, and a helper may restart in mid-session.

@@ -2,7 +2,6 @@
 // mode or a time, as shutil.copy does to a file that is there already.
 #include "operations.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,8 +72,5 @@ bool files_adopt(struct file_call *call) {
     struct walk walk = {call, adopt_if_file, adopt};
     if (call->request->helper_uid == geteuid())
         return true;
-    FOR_EACH_ROOT (root, call->request)
-        if (!walk_beneath(&walk, root))
-            return false;
-    return *call->request->roots[0] || walk_beneath(&walk, call->request->result_dir);
+    return *call->request->roots[0] ? walk_roots(&walk) : walk_beneath(&walk, call->request->result_dir);
 }

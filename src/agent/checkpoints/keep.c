@@ -39,8 +39,6 @@ static bool link_or_copy(struct file_call *call, struct taking *taking, const st
 }
 
 bool files_link(struct file_call *call) {
-    if (!snapshots_check_request(call))
-        return false;
     autosnapshot snapshot = snapshot_named(call, call->request->number, LINKED);
     autosnapshot earlier = snapshot_earlier(call);
     if (snapshot_take(call, &(struct taking){&snapshot, &earlier, link_or_copy}))
@@ -222,8 +220,6 @@ static bool carry_out(struct file_call *call, struct plan *plan) {
 }
 
 bool files_copy(struct file_call *call) {
-    if (!snapshots_check_request(call))
-        return false;
     autosnapshot snapshot = snapshot_named(call, call->request->number, LINKED);
     autosnapshot finished = snapshot_named(call, call->request->number, FINISHED);
     if (!index_read(call, &snapshot.index, snapshot.folder))

@@ -1,7 +1,6 @@
 // Going from one state to another between attempts, while nothing writes in the roots.
 #include "snapshot.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,8 +45,6 @@ static bool mark_as_set_aside(struct file_call *call, const struct snapshot *sna
 }
 
 bool files_set_aside(struct file_call *call) {
-    if (!snapshots_check_request(call))
-        return false;
     autosnapshot finished = snapshot_named(call, call->request->number, FINISHED);
     if (snapshot_has(&finished, SET_ASIDE_MARK) && snapshot_has(&finished, INDEX_NAME))
         return index_read(call, &finished.index, finished.folder);
@@ -57,12 +54,9 @@ bool files_set_aside(struct file_call *call) {
         snapshot_has(&snapshot, INDEX_NAME)
             ? index_read(call, &snapshot.index, snapshot.folder)
             : snapshot_take(call, &(struct taking){&snapshot, &earlier, share_or_leave_to_move});
-    if (!is_indexed || !mark_as_set_aside(call, &snapshot))
-        return false;
-    FOR_EACH_ROOT (root, call->request)
-        if (!walk_beneath(&(struct walk){call, move_node, remove_if_empty, &snapshot}, root))
-            return false;
-    return snapshot_finish(call, &snapshot);
+    return is_indexed && mark_as_set_aside(call, &snapshot) &&
+           walk_roots(&(struct walk){call, move_node, remove_if_empty, &snapshot}) &&
+           snapshot_finish(call, &snapshot);
 }
 
 // ---- FILES_BRING_BACK. All that is wrong goes first, which makes room for what is missing.
@@ -138,8 +132,6 @@ static bool bring_root(struct file_call *call, struct snapshot *snapshot, const 
 }
 
 bool files_bring_back(struct file_call *call) {
-    if (!snapshots_check_request(call))
-        return false;
     autosnapshot snapshot = snapshot_named(call, call->request->number, FINISHED);
     bool is_named = call->request->number >= 0;
     if (is_named && !(index_read(call, &snapshot.index, snapshot.folder) && snapshot_verify(call, &snapshot)))

@@ -7,7 +7,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #define REQUEST_PATIENCE SECONDS(5) // the helper sends as soon as it has connected
@@ -23,34 +22,29 @@ static bool send_node(struct walk *walk, const struct node *node) {
 }
 
 static bool list(struct file_call *call) {
-    FOR_EACH_ROOT (root, call->request)
-        if (!walk_beneath(&(struct walk){call, send_node}, root))
-            return false;
-    return true;
+    return walk_roots(&(struct walk){call, send_node});
 }
 
+static const struct {
+    bool (*perform)(struct file_call *call);
+    bool is_on_snapshots;
+} operations[] = {
+    [FILES_FIND_WRITERS] = {files_find_writers},
+    [FILES_LIST] = {list},
+    [FILES_ADOPT] = {files_adopt},
+    [FILES_LINK] = {files_link, .is_on_snapshots = true},
+    [FILES_COPY] = {files_copy, .is_on_snapshots = true},
+    [FILES_SET_ASIDE] = {files_set_aside, .is_on_snapshots = true},
+    [FILES_BRING_BACK] = {files_bring_back, .is_on_snapshots = true},
+    [FILES_DISCARD] = {files_discard, .is_on_snapshots = true},
+};
+
 bool files_perform(struct file_call *call) {
-    switch (call->request->operation) {
-    case FILES_FIND_WRITERS:
-        return files_find_writers(call);
-    case FILES_LIST:
-        return list(call);
-    case FILES_LINK:
-        return files_link(call);
-    case FILES_COPY:
-        return files_copy(call);
-    case FILES_SET_ASIDE:
-        return files_set_aside(call);
-    case FILES_BRING_BACK:
-        return files_bring_back(call);
-    case FILES_DISCARD:
-        return files_discard(call);
-    case FILES_ADOPT:
-        return files_adopt(call);
-    default:
-        return call_fail(call, ENOSYS, "the agent knows no operation %lld",
-                         (long long)call->request->operation);
-    }
+    int64_t number = call->request->operation;
+    if (number < 0 || number >= (int64_t)COUNT_OF(operations) || !operations[number].perform)
+        return call_fail(call, ENOSYS, "the agent knows no operation %lld", (long long)number);
+    return (!operations[number].is_on_snapshots || snapshots_check_request(call)) &&
+           operations[number].perform(call);
 }
 
 static bool receive_request(struct file_call *call, struct file_request *request) {

@@ -197,8 +197,6 @@ static bool is_unwanted(const struct file_request *request, const char *name) {
 
 // One that cannot be removed does not keep the others.
 bool files_discard(struct file_call *call) {
-    if (!snapshots_check_request(call))
-        return false;
     autofree char *path = live_path(call, "/" SNAPSHOTS_FOLDER);
     autodir *folder = opendir(path);
     if (!folder)

@@ -46,7 +46,6 @@ struct snapshot {
 void snapshot_clear(struct snapshot *snapshot);
 #define autosnapshot CLEANUP(snapshot_clear) struct snapshot
 
-bool snapshots_check_request(struct file_call *call);
 struct snapshot snapshot_named(const struct file_call *call, int64_t number, const char *ending);
 struct snapshot snapshot_earlier(struct file_call *call); // with an empty index if there is none
 bool snapshot_has(const struct snapshot *snapshot, const char *name);

@@ -43,10 +43,8 @@ static bool choose_shell(struct texts *words, struct error *error) {
 // The helper decides whether the job has them.
 static char *find_hooks(const char *run_dir, const struct texts *environment) {
     autofree char *assignment = text_format(PYTHON_PATH "%s/" PYTHON_HOOKS_NAME, run_dir);
-    FOR_EACH (entry, *environment)
-        if (text_starts_with(*entry, assignment))
-            return text_copy(assignment + strlen(PYTHON_PATH));
-    return NULL;
+    bool has_hooks = LIST_ANY(entry, *environment, text_starts_with(*entry, assignment));
+    return has_hooks ? text_copy(assignment + strlen(PYTHON_PATH)) : NULL;
 }
 
 static char *rewrite(const char *script, const char *run_dir, const struct texts *environment, int output,

@@ -2,18 +2,17 @@
 // are known only as an attempt starts.
 #include "parts.h"
 
+#include <ffdl/agent/files.h>
 #include <ffdl/protocol/entrypoint.h>
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const char *value_in(const struct texts *environment, const char *name, size_t length) {
-    FOR_EACH (entry, *environment)
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
+    char **found =
+        LIST_FIND(entry, *environment, strncmp(*entry, name, length) == 0 && (*entry)[length] == '=');
+    return found ? *found + length + 1 : NULL;
 }
 
 char *references_replace(const char *text, const struct texts *environment, bool unescapes) {
@@ -41,22 +40,16 @@ static bool is_referring(const char *entry) {
     return text_contains(names, line);
 }
 
-static int is_dot_file(const struct dirent *entry) {
-    const char *name = entry->d_name;
-    return *name == '.' && !text_equal(name, ".") && !text_equal(name, "..") &&
-           !text_equal(name, ".dockerenv");
-}
-
 // A user that the image does not know gets HOME=/, where no library can make its cache. Some images and
 // templates provide for that, with a /.cache or the like.
 static bool is_homeless(void) {
     if (!text_equal(getenv("HOME"), "/") || access("/", W_OK) == 0)
         return false;
-    autofree struct dirent **found = NULL;
-    int count = scandir("/", &found, is_dot_file, NULL);
-    for (int i = 0; i < count; i++)
-        free(found[i]);
-    return count == 0;
+    autodir *root = opendir("/");
+    for (const char *name; (name = next_name(root));)
+        if (*name == '.' && !text_equal(name, ".dockerenv"))
+            return false;
+    return root != NULL;
 }
 
 static bool make_home(const char *run_dir, struct error *error) {

@@ -96,3 +96,10 @@ bool walk_beneath(struct walk *walk, const char *top) {
     memcpy(at.path, top, at.top_length);
     return walk_folder(walk, &at, AT_FDCWD, top);
 }
+
+bool walk_roots(struct walk *walk) {
+    FOR_EACH_ROOT (root, walk->call->request)
+        if (!walk_beneath(walk, root))
+            return false;
+    return true;
+}

@@ -46,8 +46,7 @@ static void find_readers(struct tree *tree) {
             if (reader->has_ended || reader->is_reader || reader->is_signalled ||
                 !process_reads_pipe(reader->process.pid))
                 continue;
-            FOR_EACH (writer, tree->members)
-                reader->is_reader = reader->is_reader || reads_from(reader, writer);
+            reader->is_reader = LIST_ANY(writer, tree->members, reads_from(reader, writer));
             has_more |= reader->is_reader;
         }
     }
@@ -109,10 +108,8 @@ bool member_is_idle(const struct member *member) {
 }
 
 static bool has_failed_child(const struct tree *tree, const struct member *member) {
-    FOR_EACH (child, tree->members)
-        if (child->parent == member && child->has_ended && child->process.wait_status != 0)
-            return true;
-    return false;
+    return LIST_ANY(child, tree->members,
+                    child->parent == member && child->has_ended && child->process.wait_status != 0);
 }
 
 enum action { ACTION_NONE, ACTION_PAUSE, ACTION_SIGNAL };

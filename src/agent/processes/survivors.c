@@ -3,7 +3,6 @@
 #include "member.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #define REFUSAL_PATIENCE SECONDS(2) // it may yet end by itself, as when its input has ended
@@ -48,13 +47,8 @@ bool tree_outlives_kill(struct tree *tree, int64_t patience, bool is_urgent) {
 }
 
 bool tree_works_as_another_user(const struct tree *tree) {
-    bool is_any_busy = false;
-    FOR_EACH (member, tree->members) {
-        if (!member->has_ended && !member->has_refused_kill)
-            return false;
-        is_any_busy |= !member->has_ended && !member_is_idle(member);
-    }
-    return is_any_busy;
+    return LIST_ALL(member, tree->members, member->has_ended || member->has_refused_kill) &&
+           LIST_ANY(member, tree->members, !member->has_ended && !member_is_idle(member));
 }
 
 void tree_give_up(struct tree *tree, char *names, size_t size) {

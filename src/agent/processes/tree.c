@@ -46,10 +46,7 @@ static enum kind kind_of(const struct process *process) {
 }
 
 static struct member *find_member(const struct tree *tree, pid_t pid) {
-    FOR_EACH (member, tree->members)
-        if (member->process.pid == pid)
-            return member;
-    return NULL;
+    return LIST_FIND(member, tree->members, member->process.pid == pid);
 }
 
 static void end_member(struct tree *tree, struct member *member, int wait_status) {

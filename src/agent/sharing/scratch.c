@@ -106,14 +106,10 @@ static bool follow(const struct sharing *sharing, const struct stored_tree *tree
 // `name` is its path in the working folder or the results, as they are stored.
 static bool is_left_out(const struct sharing *sharing, const struct stored_tree *tree, const char *path,
                         const char *name, const struct stat *found) {
-    bool is_folder = S_ISDIR(found->st_mode);
-    if (is_mount_point(AT_FDCWD, path))
-        return true;
-    if (!sharing->exclusion.is_own)
-        return tree->is_of_workdir && ignore_rules_judge(&sharing->exclusion.rules, name, is_folder) > 0;
     // A link that another pod has replaced waits among the helper's notes.
-    return (tree->is_of_workdir || !path_is_within(name, ".ffdl")) &&
-           ignore_rules_judge(&sharing->exclusion.rules, name, is_folder) > 0;
+    bool is_judged = tree->is_of_workdir || (sharing->exclusion.is_own && !path_is_within(name, ".ffdl"));
+    return is_mount_point(AT_FDCWD, path) ||
+           (is_judged && ignore_rules_judge(&sharing->exclusion.rules, name, S_ISDIR(found->st_mode)) > 0);
 }
 
 // Returns whether it is, or holds, a link that is to be replaced.

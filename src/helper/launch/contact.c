@@ -20,12 +20,10 @@ static bool is_with_partner(const struct own_pod *pod, const struct order *order
                             const struct connection *connection) {
     if (!text_equal(connection->local, own->address) || connection->local_port == pod_sync_port_of(pod, own))
         return false;
-    FOR_EACH (peer, order->peers)
-        if (peer != own && launch_includes(pod, peer->role) &&
-            text_equal(connection->remote, peer->address) &&
-            connection->remote_port != pod_sync_port_of(pod, peer))
-            return true;
-    return false;
+    return LIST_ANY(peer, order->peers,
+                    peer != own && launch_includes(pod, peer->role) &&
+                        text_equal(connection->remote, peer->address) &&
+                        connection->remote_port != pod_sync_port_of(pod, peer));
 }
 
 static enum contact look(const struct own_pod *pod, const struct order *order, const struct peer *own) {

@@ -13,8 +13,8 @@
 
 #define FIRST_PRIVATE_TYPE 65280
 #define PRIVATE_TYPES 255
-#define PROBE_PATIENCE \
-    SECONDS(5) // then the address is asked for anyway, in case another server never says yes
+// Then the address is asked for anyway, in case another server never says yes.
+#define PROBE_PATIENCE SECONDS(5)
 #define TROUBLE_AFTER SECONDS(10)
 #define FIRST_PAUSE 20
 #define LONGEST_PAUSE 250 // so that a type is used again only after a miss has left the cache
@@ -47,11 +47,10 @@ static bool gives_address(const char *host, const char *address, struct error *e
 }
 
 static void complain(const struct storage_observer *observer, const struct peer *peer, const char *why) {
-    autofree char *message =
-        text_format("The name %s does not yet give its pod's address, %s (%s). An old answer can last 30 s; "
-                    "if this lasts "
-                    "longer, check the cluster's DNS, and that no NetworkPolicy keeps this pod from it.",
-                    text_or(peer->host, ""), text_or(peer->address, ""), why);
+    autofree char *message = text_format(
+        "The name %s does not yet give its pod's address, %s (%s). An old answer can last 30 s; "
+        "if this lasts longer, check the cluster's DNS, and that no NetworkPolicy keeps this pod from it.",
+        text_or(peer->host, ""), text_or(peer->address, ""), why);
     observer->on_trouble(observer->context, &(struct trouble){REASON_PEER_UNRESOLVED, message});
 }
 

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <json-c/json.h>
-#include <string.h>
 
 #define TORCH_PORT 29500
 #define TENSORFLOW_PORT 2222

@@ -89,12 +89,6 @@ static void note_trouble(struct helper_state *state, const struct trouble *troub
         state->retry_time = now + RETRY_DELAY;
 }
 
-void work_clear(struct work *work) {
-    record_clear(&order_type, &work->order);
-    record_clear(&ending_type, &work->ending);
-    *work = (struct work){0};
-}
-
 void schedule_take_outcome(struct step_context *step) {
     struct helper_state *state = step->state;
     const struct work_outcome *outcome = step->inputs->outcome;
@@ -105,7 +99,9 @@ void schedule_take_outcome(struct step_context *step) {
         note_trouble(state, &outcome->trouble, step->inputs->now);
     if (state->work.kind == WORK_SYNC)
         state->sync_time = step->inputs->now + state->settings.sync_interval;
-    work_clear(&state->work);
+    record_clear(&order_type, &state->work.order);
+    record_clear(&ending_type, &state->work.ending);
+    state->work = (struct work){0};
 }
 
 int64_t share_deadline(const struct helper_state *state, const struct observed_agent *agent) {

@@ -1,5 +1,5 @@
 // What outlasts a restart of the helper's container: the furthest order, and the progress.
-#include "step.h"
+#include <ffdl/helper/lifecycle.h>
 
 static const struct field progress_fields[] = {
     {"hasLoaded", FIELD_FLAG, offsetof(struct helper_progress, has_loaded)},
@@ -21,14 +21,6 @@ static const struct field progress_fields[] = {
     {"checkpointTime", FIELD_INTEGER, offsetof(struct helper_progress, checkpoint_time)},
 };
 const struct record_type helper_progress_type = RECORD_TYPE(struct helper_progress, progress_fields);
-
-void helper_state_clear(struct helper_state *state) {
-    record_clear(&order_type, &state->order);
-    record_clear(&helper_progress_type, &state->progress);
-    work_clear(&state->work);
-    trouble_clear(&state->setback);
-    *state = (struct helper_state){state->settings};
-}
 
 static bool is_ahead(const struct order *order, const struct order *current) {
     if (order->step == STEP_REPORT || order->attempt != current->attempt)

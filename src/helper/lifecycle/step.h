@@ -36,5 +36,4 @@ void defects_note(struct step_context *step);
 
 void schedule_take_outcome(struct step_context *step);
 void schedule_work(struct step_context *step);
-void work_clear(struct work *work);
 int64_t share_deadline(const struct helper_state *state, const struct observed_agent *agent); // or INT64_MAX

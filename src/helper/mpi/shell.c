@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define HANDSHAKES_AT_ONCE 64 // in each direction; more callers wait their turn
@@ -102,13 +101,10 @@ static bool is_named(const struct peer *peer, const char *name) {
 }
 
 static const struct peer *find_learner(const struct session *session, const char *name) {
-    FOR_EACH (peer, session->order.peers) {
-        bool is_self = peer == session->order.peers.items + session->party.rank;
-        if (text_equal(peer->role, ROLE_OF_LEARNERS) &&
-            (is_named(peer, name) || (is_self && text_equal(name, "localhost"))))
-            return peer;
-    }
-    return NULL;
+    const struct peer *own = pod_own_peer(session->listener->shell->pod, &session->order);
+    return LIST_FIND(peer, session->order.peers,
+                     text_equal(peer->role, ROLE_OF_LEARNERS) &&
+                         (is_named(peer, name) || (peer == own && text_equal(name, "localhost"))));
 }
 
 static int call_peer(const struct session *session, const struct peer *peer, const char *command,

@@ -62,10 +62,8 @@ bool pod_is_leader(const struct own_pod *pod) {
 
 const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *order) {
     int64_t ordinal = 0;
-    FOR_EACH (peer, order->peers)
-        if (text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal)
-            return peer;
-    return NULL;
+    return LIST_FIND(peer, order->peers,
+                     text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal);
 }
 
 int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer) {

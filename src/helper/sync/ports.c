@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <string.h>
-#include <unistd.h>
 
 // A port that only closed connections still hold is free, as it is to the servers that will use it.
 static bool is_free(int port) {

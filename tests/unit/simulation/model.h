@@ -2,6 +2,7 @@
 // through caches, requests and calls, which a test may delay or lose.
 #pragma once
 
+#include "helper_state.h"
 #include "testing.h"
 
 #include <ffdl/helper/lifecycle.h>

@@ -1,4 +1,5 @@
 // Histories of one helper: each row is an event, and what the helper then does and reports.
+#include "helper_state.h"
 #include "testing.h"
 
 #include <ffdl/helper/lifecycle.h>
