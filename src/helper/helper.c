@@ -121,10 +121,10 @@ static void advance(void *context) {
     watcher_describe(watcher, &news);
     inputs.checkpoints = (struct observed_checkpoints){news.attempt, news.report, news.changed_time,
                                                        news.delay, watcher_is_superseded(watcher)};
-    if (outcome.trouble.reason && !outcome.trouble.is_final)
-        log_warning(outcome.trouble.message, "reason", outcome.trouble.reason);
 
     struct helper_actions actions = helper_step(&helper->state, &inputs);
+    if (actions.logs_setback)
+        log_warning(outcome.trouble.message, "reason", outcome.trouble.reason);
     int64_t look_time = contact_follow(helper->pod, &helper->state, &helper->contact_time);
     state_save_progress(&helper->files, &helper->state.progress); // before anyone is told
     act(helper, &actions, news.pods > 1);

@@ -124,6 +124,7 @@ struct helper_actions {
     enum agent_action agent; // for the progress's attempt; the agent also gets the state's share_serial
     bool asks_agent;         // for its status
     bool starts_work, cancels_work;
+    bool logs_setback; // the outcome's trouble, after which the work will be tried again
     // For those who follow the command's files. `has_finished`: it has succeeded, and is stored.
     bool is_running, has_finished, is_broken;
     bool may_exit;

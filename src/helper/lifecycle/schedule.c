@@ -75,7 +75,8 @@ static void note_success(struct step_context *step) {
     }
 }
 
-static void note_trouble(struct helper_state *state, const struct trouble *trouble, int64_t now) {
+static void note_trouble(struct step_context *step, const struct trouble *trouble) {
+    struct helper_state *state = step->state;
     if (trouble->is_final && state->work.kind != WORK_SYNC) {
         bool is_disk_full = text_equal(trouble->reason, REASON_DISK_FULL);
         if (is_disk_full)
@@ -84,9 +85,10 @@ static void note_trouble(struct helper_state *state, const struct trouble *troub
                     trouble->message, true);
         return;
     }
+    step->actions.logs_setback = true;
     trouble_set(&state->setback, trouble->reason, trouble->message, false);
     if (state->work.kind != WORK_SYNC)
-        state->retry_time = now + RETRY_DELAY;
+        state->retry_time = step->inputs->now + RETRY_DELAY;
 }
 
 void schedule_take_outcome(struct step_context *step) {
@@ -96,7 +98,7 @@ void schedule_take_outcome(struct step_context *step) {
     if (still_matters && outcome->has_succeeded)
         note_success(step);
     else if (still_matters && outcome->trouble.reason)
-        note_trouble(state, &outcome->trouble, step->inputs->now);
+        note_trouble(step, &outcome->trouble);
     if (state->work.kind == WORK_SYNC)
         state->sync_time = step->inputs->now + state->settings.sync_interval;
     record_clear(&order_type, &state->work.order);

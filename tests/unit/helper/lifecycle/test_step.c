@@ -186,6 +186,25 @@ static void play(void **state) {
     helper_state_clear(&pod.state);
 }
 
+static bool is_logged(enum work_kind running, bool is_final) {
+    struct helper_state state = {.progress = {.has_loaded = true, .attempt = 1, .started = true},
+                                 .work.kind = running};
+    struct observed_agent agent = {.status = {.attempt = 1, .phase = AGENT_RUNNING}};
+    struct work_outcome outcome = {.trouble = {REASON_STORE_FAILED, "why", is_final}};
+    struct helper_inputs inputs = {.now = 1, .agent = &agent, .outcome = &outcome};
+    bool logs = helper_step(&state, &inputs).logs_setback;
+    helper_state_clear(&state);
+    return logs;
+}
+
+// No trouble of a sync fails the job, so nothing else would log it.
+static void any_trouble_of_a_sync_is_logged_but_none_of_unwanted_work(void **state) {
+    (void)state;
+    assert_true(is_logged(WORK_SYNC, false));
+    assert_true(is_logged(WORK_SYNC, true));
+    assert_false(is_logged(WORK_PREPARE, false));
+}
+
 #define HISTORY(name, ...) \
     { \
         name, play, .initial_state = (struct row[]) { \
@@ -201,6 +220,7 @@ static void play(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_trouble_of_a_sync_is_logged_but_none_of_unwanted_work),
         HISTORY("an attempt is loaded, prepared, run and stored",
             {BEGIN, MODE_LEARNER, "load | unloaded"},
             {WORK_SUCCEEDS, 0, "|"},
