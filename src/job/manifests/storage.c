@@ -195,13 +195,20 @@ static char *shared_workspace_folder(const struct source *from, json_object *sou
     autobuffer identity = {0};
     buffer_printf(&identity, "%s\n%s\n%s\n%s\n%s", endpoint, source_text(source, "bucket"),
                   source_text(source, "prefix"), source_text(source, "url"), source_text(source, "sha256"));
-    if (from->kind != SOURCE_S3 && from->kind != SOURCE_HTTP)
+    switch (from->kind) { // a kind must add all else that decides its files, or jobs get each other's
+    case SOURCE_HUB:
         buffer_printf(&identity, "\n%s\n%s", from->label, source_text(source, "revision"));
-    if (from->kind == SOURCE_HUB) {
         FOR_EACH (pattern, from->hub.include)
             buffer_printf(&identity, "\n+%zu:%s", strlen(*pattern), *pattern);
         FOR_EACH (pattern, from->hub.exclude)
             buffer_printf(&identity, "\n-%zu:%s", strlen(*pattern), *pattern);
+        break;
+    case SOURCE_S3:
+    case SOURCE_HTTP:
+    case SOURCE_GIT: // this and the rest are never shared
+    case SOURCE_VOLUME:
+    case SOURCE_UNSET:
+        break;
     }
     char digest[SHA256_HEX_SIZE];
     sha256_hex(digest, identity.data, identity.length);
