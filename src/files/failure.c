@@ -15,12 +15,6 @@ bool store_failure_passes(const struct error *error) {
     return error->code == STORE_UNAVAILABLE || error->code == STORE_CHANGED;
 }
 
-bool store_failure_is_local(const struct error *error) {
-    return store_failure_passes(error) || error->code == STORE_INVALID || error->code == STORE_NOT_FOUND ||
-           error->code == STORE_WRONG_CHECKSUM || error->code == STORE_FILE_ERROR ||
-           error->code == STORE_CONDITION_FAILED;
-}
-
 enum store_failure store_failure_of_errno(int number) {
     if (number == ENOSPC || number == EDQUOT)
         return STORE_DISK_FULL;

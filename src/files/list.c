@@ -37,9 +37,10 @@ bool file_list_append_bytes(void *context, const void *data, size_t length, stru
     return fwrite(data, 1, length, list->file) == length || fail(error);
 }
 
-bool file_list_rewind(struct file_list *list, struct error *error) {
+void file_list_rewind(struct file_list *list) {
     list->offset = 0;
-    return fseeko(list->file, 0, SEEK_SET) == 0 || fail(error);
+    if (fseeko(list->file, 0, SEEK_SET) != 0)
+        fail(&list->failure);
 }
 
 static bool read_text(struct file_list *list, char text[PATH_MAX]) {
@@ -53,22 +54,29 @@ static bool read_text(struct file_list *list, char text[PATH_MAX]) {
     return false;
 }
 
-bool file_list_next(struct file_list *list, struct listed_file *file, struct error *error) {
-    *file = (struct listed_file){0};
-    if (list->offset == list->length)
-        return true;
+const struct listed_file *file_list_next(struct file_list *list) {
+    if (list->failure.code || list->offset == list->length)
+        return NULL;
+    struct listed_file *file = &list->current;
+    *file = (struct listed_file){list->texts[PATH], .key = list->texts[KEY], .etag = list->texts[TAG]};
     size_t count = 0;
     while (count < TEXT_COUNT && read_text(list, list->texts[count]))
         count++;
     if (count < TEXT_COUNT || !text_to_integer(list->texts[SIZE], &file->size) || file->size < 0 ||
         file->size >= NUMBER_LIMIT || !text_to_integer(list->texts[MODIFIED], &file->modified) ||
-        file->modified <= -NUMBER_LIMIT || file->modified >= NUMBER_LIMIT)
-        return store_fail(error, STORE_INVALID, "the list of files is damaged");
-    file->path = list->texts[PATH];
-    file->key = list->texts[KEY];
-    file->etag = list->texts[TAG];
+        file->modified <= -NUMBER_LIMIT || file->modified >= NUMBER_LIMIT) {
+        (void)store_fail(&list->failure, STORE_INVALID, "the list of files is damaged");
+        return NULL;
+    }
+    file->is_folder = text_ends_with(file->key, "/");
     memcpy(file->checksum, file->etag, strnlen(file->etag, sizeof file->checksum - 1));
-    return true;
+    return file;
+}
+
+bool file_list_check(const struct file_list *list, struct error *error) {
+    if (list->failure.code)
+        *error = list->failure;
+    return !list->failure.code;
 }
 
 void file_list_close(struct file_list *list) {

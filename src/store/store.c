@@ -18,12 +18,18 @@ bool store_check_label(const char *label, struct error *error) {
                       OBJECT_LABEL_LIMIT);
 }
 
+// Whether the failure is of one object or file, and says nothing of the next.
+static bool is_local(const struct error *error) {
+    return store_failure_passes(error) || error->code == STORE_INVALID || error->code == STORE_NOT_FOUND ||
+           error->code == STORE_WRONG_CHECKSUM || error->code == STORE_FILE_ERROR ||
+           error->code == STORE_CONDITION_FAILED;
+}
+
 bool object_batch_end_item(const struct object_batch *batch, size_t tag, const struct object *object,
                            bool is_done, struct error *error) {
     if (is_done)
         return !batch->done || batch->done(batch->context, tag, object, error);
-    return store_failure_is_local(error) && batch->failed &&
-           batch->failed(batch->context, tag, object, error);
+    return is_local(error) && batch->failed && batch->failed(batch->context, tag, object, error);
 }
 
 struct single {

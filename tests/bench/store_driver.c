@@ -171,20 +171,31 @@ static bool stream_object(void *context, const struct s3_object *object, struct 
            temp_file_commit(&temp, 0, error);
 }
 
+static bool visit_listing(struct object_store *bucket, const char *prefix, enum s3_list_mode mode,
+                          bool (*visit)(void *, const struct s3_object *, struct error *), void *context,
+                          struct error *error) {
+    autolisting *listing = s3_listing_open(bucket, prefix, mode);
+    const struct s3_object *object;
+    while (s3_listing_next(listing, &object, error))
+        if (!object || !visit(context, object, error))
+            return !object;
+    return false;
+}
+
 static bool stream(struct driver *driver, struct error *error) {
-    return s3_list(driver->bucket, driver->subject, S3_LIST_SOURCE, stream_object, driver, error);
+    return visit_listing(driver->bucket, driver->subject, S3_LIST_SOURCE, stream_object, driver, error);
 }
 
 static bool list(struct driver *driver, struct error *error) {
-    return s3_list(driver->bucket, driver->subject, S3_LIST_ALL, print_object, driver, error);
+    return visit_listing(driver->bucket, driver->subject, S3_LIST_ALL, print_object, driver, error);
 }
 
 static bool list_children(struct driver *driver, struct error *error) {
-    return s3_list(driver->bucket, driver->subject, S3_LIST_CHILDREN, print_object, driver, error);
+    return visit_listing(driver->bucket, driver->subject, S3_LIST_CHILDREN, print_object, driver, error);
 }
 
 static bool delete_all(struct driver *driver, struct error *error) {
-    return s3_list(driver->bucket, driver->subject, S3_LIST_ALL, keep_key, driver, error) &&
+    return visit_listing(driver->bucket, driver->subject, S3_LIST_ALL, keep_key, driver, error) &&
            STORE_CALL(driver->bucket, remove, &driver->keys, error);
 }
 

@@ -27,8 +27,6 @@ PRINTF_LIKE(3)
 void store_failure_set(struct error *error, enum store_failure failure, const char *format, ...);
 #define store_fail(...) (store_failure_set(__VA_ARGS__), false)
 bool store_failure_passes(const struct error *error); // the same call may well work later
-// Whether the failure is of one object or file, and says nothing of the next.
-bool store_failure_is_local(const struct error *error);
 
 #define store_fail_errno(error, ...) (error_from_errno(error, __VA_ARGS__), store_classify_errno(error))
 

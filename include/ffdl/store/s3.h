@@ -35,8 +35,3 @@ RETURNS_MEMORY struct s3_listing *s3_listing_open(struct object_store *bucket, c
 bool s3_listing_next(struct s3_listing *listing, const struct s3_object **object, struct error *error);
 void s3_listing_close(struct s3_listing **listing);
 #define autolisting CLEANUP(s3_listing_close) struct s3_listing
-
-// The same by callback, which returns false to fail the call with its own error.
-typedef bool s3_visit(void *context, const struct s3_object *object, struct error *error);
-bool s3_list(struct object_store *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
-             void *context, struct error *error);

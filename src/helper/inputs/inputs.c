@@ -12,14 +12,16 @@ static bool fetch_archive(struct input_listing *listing, struct error *error) {
     autoclose int folder = state < 0 ? -1 : tree_open_folder(state, ARCHIVE_FOLDER, true, error);
     if (folder < 0 || !fetch_objects(listing, folder, error))
         return false;
-    const struct s3_object *archive = input_listing_first(listing);
-    return input_listing_was_read(listing, error) &&
+    file_list_rewind(&listing->list);
+    const struct listed_file *archive = file_list_next(&listing->list);
+    return file_list_check(&listing->list, error) &&
            unpack_input(listing->storage, listing->load, folder, archive->path, error) &&
            tree_remove(state, ARCHIVE_FOLDER, error);
 }
 
 static bool is_lone_archive(struct input_listing *listing) {
-    const struct s3_object *first = input_listing_first(listing);
+    file_list_rewind(&listing->list);
+    const struct listed_file *first = file_list_next(&listing->list);
     return first && !strchr(first->path, '/') && unpack_recognizes(first->path) && listing->objects == 1;
 }
 

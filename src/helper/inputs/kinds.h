@@ -38,18 +38,10 @@ struct input_listing {
     int64_t objects, files;       // only the first counts folder markers
     int64_t newest;               // the latest time of an object
     char digest[SHA256_HEX_SIZE]; // of all but the times
-
-    struct s3_object current;
-    struct error failure;
 };
 
 // Fills a listing, which has its first four members, with the objects that the job is to get.
 bool list_input(struct input_listing *listing, struct error *error);
-// Each gives NULL at the end, but also on a failure, so ask input_listing_was_read afterwards.
-const struct s3_object *input_listing_first(struct input_listing *listing);
-const struct s3_object *input_listing_next(struct input_listing *listing);
-void input_listing_rewind(struct input_listing *listing);
-bool input_listing_was_read(const struct input_listing *listing, struct error *error);
 
 // ---- s3_fetch.c: from a bucket to a folder
 

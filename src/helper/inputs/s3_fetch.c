@@ -13,17 +13,17 @@
 #define CHANGED_LIMIT 250000 // objects whose old versions are looked for at one go
 
 // As the store writes it: keys may have doubled slashes and "." in them.
-static char *local_path(const struct s3_object *object) {
-    return path_join("", object->path);
+static char *local_path(const char *listed) {
+    return path_join("", listed);
 }
 
 // The time that a copy gets. S3 counts whole seconds, so the milliseconds are free to tell two versions of
 // one second apart. A copy thus says by itself whether it is current, and jobs can share it with no records.
-static int64_t stamp(const struct s3_object *object) {
+static int64_t stamp(const struct listed_file *object) {
     return object->modified / 1000 * 1000 + 1 + (int64_t)(fingerprint_text(object->etag) % 999);
 }
 
-static bool is_current(int root, const struct s3_object *object, const char *path) {
+static bool is_current(int root, const struct listed_file *object, const char *path) {
     struct stat status;
     struct error ignored;
     if (!tree_stat(root, path, &status, &ignored))
@@ -51,31 +51,24 @@ static void free_download(struct download *download) {
     s3_listing_close(&download->versions);
 }
 
-static const struct s3_object *next_missing(struct download *download) {
-    for (const struct s3_object *object; (object = input_listing_next(download->listing));) {
+static const struct listed_file *next_missing(struct download *download) {
+    for (const struct listed_file *object; (object = file_list_next(&download->listing->list));) {
         free(download->path);
-        download->path = local_path(object);
+        download->path = local_path(object->path);
         if (!is_current(download->root, object, download->path))
             return object;
     }
     return NULL;
 }
 
-static struct object_item item_for(const struct s3_object *object, const char *path, int64_t modified) {
-    return (struct object_item){object->key,
-                                object->size,
-                                .path = path,
-                                .listed_etag = object->etag,
-                                .version = object->version,
-                                .modified = modified};
-}
-
 static bool next_download(void *context, struct object_item *item, struct error *error) {
     struct download *download = context;
-    const struct s3_object *missing = download->changed.count < CHANGED_LIMIT ? next_missing(download) : NULL;
+    const struct listed_file *missing =
+        download->changed.count < CHANGED_LIMIT ? next_missing(download) : NULL;
     if (missing)
-        *item = item_for(missing, download->path, stamp(missing));
-    return input_listing_was_read(download->listing, error);
+        *item = (struct object_item){missing->key, missing->size, .path = download->path,
+                                     .listed_etag = missing->etag, .modified = stamp(missing)};
+    return file_list_check(&download->listing->list, error);
 }
 
 static bool on_changed(void *context, size_t tag, const struct object *object, struct error *error) {
@@ -108,8 +101,13 @@ static bool next_old_version(void *context, struct object_item *item, struct err
         slot->is_marked = true;
         download->recovered++;
         free(download->path);
-        download->path = local_path(version);
-        *item = item_for(version, download->path, (int64_t)slot->value);
+        download->path = local_path(version->path);
+        *item = (struct object_item){version->key,
+                                     version->size,
+                                     .path = download->path,
+                                     .listed_etag = version->etag,
+                                     .version = version->version,
+                                     .modified = (int64_t)slot->value};
         break;
     }
     return true;
@@ -127,16 +125,16 @@ static bool fetch_old_versions(struct download *download, struct error *error) {
         return false;
     if (!has_ended)
         log_warning("cannot fetch old versions", "cause", error->message);
-    for (const struct s3_object *object = input_listing_first(listing); object;
-         object = input_listing_next(listing)) {
+    file_list_rewind(&listing->list);
+    for (const struct listed_file *object; (object = file_list_next(&listing->list));) {
         autofree char *name = text_join(object->etag, '/', object->key);
-        autofree char *path = local_path(object);
+        autofree char *path = local_path(object->path);
         if (path_table_find(&download->changed, name) && !is_current(download->root, object, path))
             return store_fail(error, STORE_DATA_CHANGED,
                               "%.400s was replaced or deleted since the job began. " DATA_CHANGED_REMEDY,
                               object->key);
     }
-    return input_listing_was_read(listing, error);
+    return file_list_check(&listing->list, error);
 }
 
 // Goes on through the listing until its end, or until too many objects have changed to keep in mind.
@@ -151,17 +149,17 @@ static bool fetch_some(struct input_listing *listing, int root, struct error *er
 bool fetch_objects(struct input_listing *listing, int root, struct error *error) {
     CLEANUP(free_download) struct download counting = {listing, root};
     int64_t files = 0, bytes = 0, growth = 0;
-    input_listing_rewind(listing);
-    for (const struct s3_object *object; (object = next_missing(&counting)); files++) {
+    file_list_rewind(&listing->list);
+    for (const struct listed_file *object; (object = next_missing(&counting)); files++) {
         bytes += object->size;
         growth += disk_growth(root, counting.path, object->size);
     }
     if (files == 0)
-        return input_listing_was_read(listing, error);
+        return file_list_check(&listing->list, error);
     if (!disk_has_room(listing->storage, root, growth, error))
         return false;
     storage_announce(listing->storage, listing->load->what, bytes);
-    for (input_listing_rewind(listing); listing->list.offset < listing->list.length;)
+    for (file_list_rewind(&listing->list); listing->list.offset < listing->list.length;)
         if (!fetch_some(listing, root, error))
             return false;
     return true;
@@ -181,9 +179,9 @@ bool link_or_copy(struct storage *storage, int from, int to, const char *path, s
 
 bool fetch_links(struct input_listing *listing, int to, struct error *error) {
     int from = listing->load->to;
-    for (const struct s3_object *object = input_listing_first(listing); object;
-         object = input_listing_next(listing)) {
-        autofree char *path = local_path(object);
+    file_list_rewind(&listing->list);
+    for (const struct listed_file *object; (object = file_list_next(&listing->list));) {
+        autofree char *path = local_path(object->path);
         bool is_there = !object->is_folder && is_current(from, object, path);
         // What another job has just dropped is downloaded instead.
         if (!storage_goes_on(listing->storage, error) ||
@@ -191,16 +189,16 @@ bool fetch_links(struct input_listing *listing, int to, struct error *error) {
              error->code != STORE_NOT_FOUND))
             return false;
     }
-    return input_listing_was_read(listing, error);
+    return file_list_check(&listing->list, error);
 }
 
 #define WANTED_FILE 0
 #define WANTED_FOLDER 1
 
 static void collect_wanted(struct input_listing *listing, struct path_table *wanted) {
-    for (const struct s3_object *object = input_listing_first(listing); object;
-         object = input_listing_next(listing)) {
-        autofree char *path = local_path(object);
+    file_list_rewind(&listing->list);
+    for (const struct listed_file *object; (object = file_list_next(&listing->list));) {
+        autofree char *path = local_path(object->path);
         path_table_add(wanted, path)->value = object->is_folder ? WANTED_FOLDER : WANTED_FILE;
         for (char *slash; (slash = strrchr(path, '/'));) {
             *slash = '\0';
@@ -221,7 +219,7 @@ static bool is_kept(const struct path_table *wanted, const struct tree_entry *en
 bool fetch_drop_others(struct input_listing *listing, struct error *error) {
     autopaths wanted = {0};
     collect_wanted(listing, &wanted);
-    if (!input_listing_was_read(listing, error))
+    if (!file_list_check(&listing->list, error))
         return false;
     autowalk *walk = tree_walk_open(listing->load->to, "");
     for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {

@@ -15,34 +15,6 @@
 #define SAVED_FOLDER METADATA_FOLDER "/inputs/"
 #define SAVED_LIMIT ((int64_t)64 << 30)
 
-void input_listing_rewind(struct input_listing *listing) {
-    file_list_rewind(&listing->list, &listing->failure);
-}
-
-const struct s3_object *input_listing_next(struct input_listing *listing) {
-    struct listed_file file;
-    if (listing->failure.code || !file_list_next(&listing->list, &file, &listing->failure) || !file.path)
-        return NULL;
-    listing->current = (struct s3_object){file.key,
-                                          file.path,
-                                          file.etag,
-                                          .size = file.size,
-                                          .modified = file.modified,
-                                          .is_folder = text_ends_with(file.key, "/")};
-    return &listing->current;
-}
-
-const struct s3_object *input_listing_first(struct input_listing *listing) {
-    input_listing_rewind(listing);
-    return input_listing_next(listing);
-}
-
-bool input_listing_was_read(const struct input_listing *listing, struct error *error) {
-    if (listing->failure.code)
-        *error = listing->failure;
-    return !listing->failure.code;
-}
-
 static bool begin(struct input_listing *listing, struct error *error) {
     file_list_close(&listing->list);
     *listing = (struct input_listing){listing->storage, listing->load, listing->listed_at, listing->bucket,
@@ -54,8 +26,8 @@ static bool begin(struct input_listing *listing, struct error *error) {
 static bool sum_up(struct input_listing *listing, struct error *error) {
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     EVP_DigestInit(hash, EVP_sha256());
-    for (const struct s3_object *object = input_listing_first(listing); object;
-         object = input_listing_next(listing)) {
+    file_list_rewind(&listing->list);
+    for (const struct listed_file *object; (object = file_list_next(&listing->list));) {
         autofree char *size = text_format("%" PRId64, object->size);
         const char *texts[] = {object->key, object->path, object->etag, size};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -68,7 +40,7 @@ static bool sum_up(struct input_listing *listing, struct error *error) {
     EVP_DigestFinal(hash, digest, NULL);
     EVP_MD_CTX_free(hash);
     hex_encode(listing->digest, digest, sizeof digest);
-    return input_listing_was_read(listing, error);
+    return file_list_check(&listing->list, error);
 }
 
 struct search {
@@ -148,15 +120,13 @@ static bool read_saved(struct search *search, struct error *error) {
 // ---- The listing from the source
 
 // The results of another job are a source too.
-static bool add(void *context, const struct s3_object *object, struct error *error) {
-    const struct search *search = context;
+static bool add(struct search *search, const struct s3_object *object, struct error *error) {
     struct listed_file file = {object->path, object->size, "", object->key, object->etag, object->modified};
     return path_is_within(object->path, METADATA_FOLDER) ||
            file_list_add(&search->listing->list, &file, error);
 }
 
-static bool add_if_older(void *context, const struct s3_object *object, struct error *error) {
-    struct search *search = context;
+static bool add_if_older(struct search *search, const struct s3_object *object, struct error *error) {
     if (object->modified <= search->newest)
         return add(search, object, error);
     if (!search->newer)
@@ -164,8 +134,7 @@ static bool add_if_older(void *context, const struct s3_object *object, struct e
     return true;
 }
 
-static bool add_if_current_then(void *context, const struct s3_object *version, struct error *error) {
-    struct search *search = context;
+static bool add_if_current_then(struct search *search, const struct s3_object *version, struct error *error) {
     if (text_equal(version->key, search->decided) ||
         version->modified > (version->is_deleted ? search->listed : search->newest))
         return true;
@@ -182,16 +151,25 @@ static bool add_if_current_then(void *context, const struct s3_object *version, 
 
 enum listing_kind { SAVED, CURRENT, OLDER, VERSIONS }; // in the order in which they are tried
 
+static bool read_source(struct search *search, enum listing_kind kind, struct error *error) {
+    const struct input_listing *input = search->listing;
+    autolisting *listing = s3_listing_open(input->bucket, input->load->from->path,
+                                           kind == VERSIONS ? S3_LIST_VERSIONS : S3_LIST_SOURCE);
+    for (const struct s3_object *object; s3_listing_next(listing, &object, error);) {
+        if (!object)
+            return true;
+        if (!(kind == CURRENT ? add
+              : kind == OLDER ? add_if_older
+                              : add_if_current_then)(search, object, error))
+            break;
+    }
+    return false;
+}
+
 static bool take(struct search *search, enum listing_kind kind, struct error *error) {
-    static s3_visit *const filters[] = {
-        [CURRENT] = add, [OLDER] = add_if_older, [VERSIONS] = add_if_current_then};
-    struct input_listing *listing = search->listing;
-    enum s3_list_mode mode = kind == VERSIONS ? S3_LIST_VERSIONS : S3_LIST_SOURCE;
-    return begin(listing, error) &&
-           (kind == SAVED
-                ? read_saved(search, error)
-                : s3_list(listing->bucket, listing->load->from->path, mode, filters[kind], search, error)) &&
-           sum_up(listing, error);
+    return begin(search->listing, error) &&
+           (kind == SAVED ? read_saved(search, error) : read_source(search, kind, error)) &&
+           sum_up(search->listing, error);
 }
 
 static bool find_pinned(struct search *search, struct error *error) {

@@ -114,15 +114,12 @@ static void clear_group(struct group *group) {
 }
 
 static bool fill_group(struct group *group, struct file_list *pointers, struct error *error) {
-    while (group->paths.count < FILES_AT_ONCE) {
-        struct listed_file *file = &group->files[group->paths.count];
-        if (!file_list_next(pointers, file, error))
-            return false;
-        if (!file->path)
-            break;
+    for (const struct listed_file *file;
+         group->paths.count < FILES_AT_ONCE && (file = file_list_next(pointers));) {
+        group->files[group->paths.count] = *file;
         texts_append(&group->paths, file->path);
     }
-    return true;
+    return file_list_check(pointers, error);
 }
 
 static void keep_unfinished(struct group *group) {
@@ -154,9 +151,9 @@ bool git_replace_pointers(const struct git_clone *clone, struct error *error) {
     autofilelist pointers = {0};
     if (!file_list_open(&pointers, clone->folder, error) ||
         !git_run(clone, GIT_WORDS("ls-files", "-z", ":(attr:filter=lfs)"), note_pointer,
-                 &(struct search){clone->root, &pointers}, error) ||
-        !file_list_rewind(&pointers, error))
+                 &(struct search){clone->root, &pointers}, error))
         return false;
+    file_list_rewind(&pointers);
     if (pointers.count > 0 && !remote_expect(clone->remote, pointers.bytes, error))
         return false;
     for (int64_t done = 0; done < pointers.count; done += FILES_AT_ONCE) {

@@ -98,19 +98,17 @@ static bool list_files(struct download *download, struct error *error) {
 static bool next_file(void *context, struct web_file *file, struct error *error) {
     struct download *download = context;
     const struct remote *remote = download->remote;
-    struct listed_file listed;
-    if (!file_list_next(&download->missing, &listed, error))
-        return false;
-    if (!listed.path)
-        return true;
+    const struct listed_file *listed = file_list_next(&download->missing);
+    if (!listed)
+        return file_list_check(&download->missing, error);
     autofree char *name = text_url_encode(remote->repository->name, "/");
-    autofree char *path = text_url_encode(listed.path, "/");
+    autofree char *path = text_url_encode(listed->path, "/");
     *file = (struct web_file){
         .url = text_format("%s/%s%s/resolve/%s/%s", remote->url,
                            remote->repository->is_dataset ? "datasets/" : "", name, remote->commit, path),
-        .path = text_copy(listed.path),
-        .checksum = *listed.checksum ? text_copy(listed.checksum) : NULL,
-        .size = listed.size,
+        .path = text_copy(listed->path),
+        .checksum = *listed->checksum ? text_copy(listed->checksum) : NULL,
+        .size = listed->size,
     };
     remote_authorize(remote, file->url, &file->headers);
     return true;
@@ -126,8 +124,8 @@ static bool download_files(struct download *download, struct error *error) {
     if (download->wanted == 0)
         return store_fail(error, STORE_INVALID, "include and exclude leave none of its %lld files",
                           (long long)download->listed);
+    file_list_rewind(&download->missing);
     return remote_expect(remote, download->missing.bytes, error) &&
-           file_list_rewind(&download->missing, error) &&
            web_download_all(&remote->pool, &(struct web_batch){remote->repository->root, next_file, download},
                             error);
 }

@@ -144,15 +144,3 @@ bool s3_listing_next(struct s3_listing *listing, const struct s3_object **object
                           listing->bucket->address.bucket, listing->prefix);
     return false;
 }
-
-bool s3_list(struct object_store *bucket, const char *prefix, enum s3_list_mode mode, s3_visit *visit,
-             void *context, struct error *error) {
-    autolisting *listing = s3_listing_open(bucket, prefix, mode);
-    for (const struct s3_object *object; s3_listing_next(listing, &object, error);) {
-        if (!object)
-            return true;
-        if (!visit(context, object, error))
-            break;
-    }
-    return false;
-}

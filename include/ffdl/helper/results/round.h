@@ -62,8 +62,6 @@ void leave_out(struct round *round, enum result_origin origin, enum store_failur
 void leave_out_unreadable(struct round *round, enum result_origin origin, const char *path);
 bool is_appended_to(const char *path);            // by its name
 uint64_t file_version(const struct stat *status); // changes with every write, whatever time is then set
-int entry_open(const struct round *round, const struct result_entry *entry, struct stat *status,
-               struct error *error);
 // Gives a file or folder that the helper made in the results the entry's mode and time.
 void entry_apply(const struct round *round, const struct result_entry *entry);
 void entry_apply_in_scratch(const struct round *round, const struct result_entry *entry);

@@ -54,7 +54,8 @@ static int open_to_send(struct round *round, const struct result_entry *entry, s
         return -1;
     }
     struct error error;
-    int file = entry_open(round, entry, status, &error);
+    int file = entry->origin == FROM_RESULTS ? tree_open_file(round->results, entry->path, status, &error)
+                                             : tree_open_file(round->scratch, entry->text, status, &error);
     // A write through mmap moves a file's time only if its page is clean, so the pages are cleaned first.
     bool may_be_written =
         !round->is_last || (round->storage->setup->has_workspace && runs_command(round->storage));

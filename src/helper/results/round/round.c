@@ -157,13 +157,6 @@ uint64_t file_version(const struct stat *status) {
     return fingerprint_text(facts);
 }
 
-int entry_open(const struct round *round, const struct result_entry *entry, struct stat *status,
-               struct error *error) {
-    if (entry->origin == FROM_RESULTS)
-        return tree_open_file(round->results, entry->path, status, error);
-    return tree_open_file(round->scratch, entry->text, status, error);
-}
-
 static void apply(const struct round *round, const struct result_entry *entry, int root, const char *path,
                   bool is_restored) {
     struct error ignored;
