@@ -20,7 +20,6 @@ struct planner {
 };
 
 struct planner start_plan(struct plan *plan, const struct view *view);
-void finish_plan(struct planner *planner);
 void enter_stage(struct planner *planner, const char *stage);
 void note_finding(struct planner *planner, const struct finding *finding);
 void act(struct planner *planner, enum action_kind kind, const struct group *group,

@@ -229,3 +229,12 @@ struct best_offer {
 
 struct best_offer find_best_offer(const struct observed *observed, const struct group *group);
 const struct job *find_source_job(const struct observed *observed, const char *name); // or NULL
+
+// What a plan would like the next to know. A list is asked for in every plan while its answer matters; the
+// operator makes it at most every 4 s (nodes: every 15 s for all jobs), and plans again if the answer is new.
+struct questions {
+    int64_t wake_at;   // plan again then, even if nothing changes; 0: no need
+    int64_t ask_after; // a pod whose last call was sent before then gets a new one at once, with no hold
+    LIST_OF(const struct object_meta *) warnings_about;
+    bool scale_ups, nodes, claim; // the Events of the job's pods; the nodes; its named_claim
+};

@@ -21,14 +21,6 @@ struct members {
     size_t count;
 };
 
-// What the rules would like to know for the next plan; see `struct plan` and its LIST_ actions.
-struct questions {
-    int64_t wake_at;
-    int64_t ask_after;
-    LIST_OF(const struct object_meta *) warnings_about;
-    bool scale_ups, nodes, claim;
-};
-
 struct view {
     const struct config *config;
     const struct job *job;              // NULL in plan_orphans, as is `status`

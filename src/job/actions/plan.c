@@ -43,14 +43,9 @@ static void clear_requests(struct plan *plan) {
         json_release(&action->patch);
     free(plan->actions.items);
     free(plan->calls.items);
-    json_release(&plan->workload_patch);
+    free(plan->questions.warnings_about.items);
     record_clear(&order_type, &plan->order);
     *plan = (struct plan){.status = plan->status, .findings = plan->findings};
-}
-
-static void clear_questions(struct questions *questions) {
-    free(questions->warnings_about.items);
-    *questions = (struct questions){0};
 }
 
 // What the stage before asked for is dropped: only the last stage of a plan acts.
@@ -58,22 +53,6 @@ void enter_stage(struct planner *planner, const char *stage) {
     planner->has_moved |= !text_equal(planner->controller->stage, stage);
     text_replace(&planner->controller->stage, stage);
     clear_requests(planner->plan);
-    clear_questions(planner->view->questions);
-}
-
-void finish_plan(struct planner *planner) {
-    struct questions *questions = planner->view->questions;
-    planner->plan->wake_at = questions->wake_at;
-    planner->plan->ask_after = questions->ask_after;
-    FOR_EACH (object, questions->warnings_about)
-        act(planner, LIST_WARNINGS, NULL, *object);
-    if (questions->nodes)
-        act(planner, LIST_NODES, NULL, NULL);
-    if (questions->scale_ups)
-        act(planner, LIST_SCALE_UPS, NULL, NULL);
-    if (questions->claim)
-        act(planner, LIST_CLAIM, NULL, NULL);
-    clear_questions(questions);
 }
 
 void plan_clear(struct plan *plan) {
@@ -123,11 +102,7 @@ char *plan_describe(const struct plan *plan) {
                                           NAMED(DELETE_POD),
                                           NAMED(FORCE_DELETE_POD),
                                           NAMED(DELETE_JOB),
-                                          NAMED(DELETE_REVISIONS),
-                                          NAMED(LIST_WARNINGS),
-                                          NAMED(LIST_SCALE_UPS),
-                                          NAMED(LIST_NODES),
-                                          NAMED(LIST_CLAIM)};
+                                          NAMED(DELETE_REVISIONS)};
     autobuffer line = {0};
     buffer_printf(&line, "phase %s, stage %s%s", text_or(plan->status.phase, "none"),
                   text_or(plan->status.controller.stage, "Starting"),
@@ -141,7 +116,7 @@ char *plan_describe(const struct plan *plan) {
     if (plan->calls.count > 0)
         buffer_printf(&line, "; orders %zu pods to %s, attempt %" PRId64, plan->calls.count,
                       steps[plan->order.step], plan->order.attempt);
-    if (plan->wake_at)
-        buffer_printf(&line, "; wakes at %s", time_format(plan->wake_at).text);
+    if (plan->questions.wake_at)
+        buffer_printf(&line, "; wakes at %s", time_format(plan->questions.wake_at).text);
     return STEAL(line.data);
 }

@@ -3,21 +3,24 @@
 #include <ffdl/job/actions.h>
 
 // Kueue writes the same conditions, so each patch holds them all, and the version that they are of.
-static void start_patch(struct planner *planner) {
+static json_object *status_patch(struct planner *planner) {
+    struct action *update = LIST_FIND(action, planner->plan->actions, action->kind == UPDATE_WORKLOAD);
+    if (update)
+        return json_member(update->patch, "status");
     const struct object_meta *meta = &planner->observed->workload->child.meta;
     autojson *status = json_parse_text(planner->observed->workload->status);
-    planner->plan->workload_patch =
+    json_object *changes = JSON_OBJECT({"conditions", json_clone(list_in(status, "conditions"))});
+    json_object *patch =
         JSON_OBJECT({"metadata", JSON_OBJECT({"resourceVersion", json_text(meta->resource_version)})},
-                    {"status", JSON_OBJECT({"conditions", json_clone(list_in(status, "conditions"))})});
-    act(planner, UPDATE_WORKLOAD, NULL, meta);
+                    {"status", changes});
+    *LIST_APPEND(planner->plan->actions) = (struct action){UPDATE_WORKLOAD, NULL, meta, patch};
+    return changes;
 }
 
 static void put_condition(struct planner *planner, const char *type, bool holds, const char *reason,
                           const char *message) {
-    if (!planner->plan->workload_patch)
-        start_patch(planner);
     const char *status = holds ? "True" : "False";
-    json_object *conditions = json_at(planner->plan->workload_patch, "status.conditions");
+    json_object *conditions = json_member(status_patch(planner), "conditions");
     json_object *condition = json_find(conditions, "type", type);
     if (!condition)
         json_append(conditions, condition = JSON_OBJECT({"type", json_text(type)}));
@@ -45,7 +48,7 @@ static void release_quota(struct planner *planner, const struct workload *worklo
     put_condition(planner, "QuotaReserved", false, "Pending", words);
     put_condition(planner, "Admitted", false, "NoReservation", "Its quota was given back.");
     put_pods_ready(planner, "WaitForStart");
-    json_object *changes = json_member(planner->plan->workload_patch, "status");
+    json_object *changes = status_patch(planner);
     json_object_object_add(changes, "admission", NULL);
     int64_t admitted =
         time_parse(json_text_at(workload_true_condition(status, "Admitted"), "lastTransitionTime"));

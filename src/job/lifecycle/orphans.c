@@ -27,11 +27,9 @@ static void remove_orphans(struct planner *planner, int64_t collector_end) {
 
 void plan_orphans(struct plan *empty_plan, const struct config *config, const struct object_meta *gone_job,
                   const struct observed *observed, int64_t now) {
-    struct questions questions = {0};
-    struct view view = {config, NULL, gone_job, observed, now, .questions = &questions};
+    struct view view = {config, NULL, gone_job, observed, now, .questions = &empty_plan->questions};
     struct planner planner = start_plan(empty_plan, &view);
     int64_t collector_end = gone_job->deletion_time + config->timeouts.orphan;
     if (is_due(&view, collector_end))
         remove_orphans(&planner, collector_end);
-    finish_plan(&planner);
 }

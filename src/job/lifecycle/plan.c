@@ -42,8 +42,7 @@ static void plan_stages(struct planner *planner) {
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
-    struct questions questions = {0};
-    struct view view = {config, job, &job->meta, observed, now, &plan->status, .questions = &questions};
+    struct view view = {config, job, &job->meta, observed, now, &plan->status, .questions = &plan->questions};
     FOR_EACH (group, job->groups)
         members_add(&view.members, &view, group);
     struct planner planner = start_plan(plan, &view);
@@ -52,6 +51,5 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
         remove_lost_pods(&planner);
     else
         plan_stages(&planner);
-    finish_plan(&planner);
     members_free(&view.members);
 }

@@ -46,6 +46,5 @@ struct request request_for(enum action_kind action) {
         [DELETE_JOB] = {VERB_DELETE, KIND_JOB},
         [DELETE_REVISIONS] = {VERB_DELETE, KIND_REVISION},
     };
-    return action < COUNT_OF(writes) ? (struct request){action, writes[action].verb, writes[action].kind}
-                                     : (struct request){action};
+    return (struct request){action, writes[action].verb, writes[action].kind};
 }

@@ -145,13 +145,13 @@ static void add_requests(struct reconciler *reconciler, const struct job *job, c
         struct request request = request_for(action->kind);
         const char *uid = action->target ? action->target->uid : NULL;
         bool is_settled = LIST_ANY(old, earlier, old->action == action->kind && text_equal(old->uid, uid));
-        if (is_settled)
+        if (is_settled) {
             settle(reconciler, action->kind, uid);
-        if (is_settled || request.verb == VERB_NONE)
             continue;
+        }
         request.name = text_copy(object_name(job, action));
         request.uid = text_copy(uid);
-        request.patch = json_clone(action->kind == UPDATE_WORKLOAD ? plan->workload_patch : action->patch);
+        request.patch = json_clone(action->patch);
         *LIST_APPEND(reconciler->pending->requests) = request;
     }
     FOR_EACH (settled, earlier)
@@ -167,7 +167,7 @@ static void keep_plan(struct reconciler *reconciler, const struct job *job, cons
     FOR_EACH (reason, plan->new_warnings)
         warnings_set(&pending->new_warnings, *reason,
                      warnings_find(&plan->status.warnings, *reason)->message);
-    pending->calls.ask_after = plan->ask_after;
+    pending->calls.ask_after = plan->questions.ask_after;
     record_copy(&order_type, &pending->calls.order, &plan->order);
     FOR_EACH (pod, plan->calls)
         *LIST_APPEND(pending->calls.targets) =
@@ -193,7 +193,7 @@ void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, st
         snapshot->gone_job.deletion_time = reconciler->orphaned_time;
         plan_orphans(plan, snapshot->config, &snapshot->gone_job, observed, snapshot->now);
     }
-    effects->wake_at = plan->wake_at;
+    effects->wake_at = plan->questions.wake_at;
     if (!job || !plan->writes_status) {
         keep_plan(reconciler, job, plan);
         carry_out(reconciler, effects);
@@ -201,7 +201,7 @@ void reconcile_plan(struct reconciler *reconciler, struct snapshot *snapshot, st
     }
     int64_t wait = rate_wait(status_rate, reconciler->status_bucket, snapshot->monotonic_time);
     if (wait > 0) {
-        effects->wake_at = LESSER(plan->wake_at ? plan->wake_at : INT64_MAX, snapshot->now + wait);
+        effects->wake_at = LESSER(effects->wake_at ? effects->wake_at : INT64_MAX, snapshot->now + wait);
         effects->result = RECONCILE_DONE;
         return;
     }

@@ -56,7 +56,7 @@ static void free_lookup(struct claim_lookup *lookup) {
 
 void claims_follow_plan(struct kube_client *kube, struct asker *asker, const struct job *job,
                         const struct plan *plan) {
-    const char *name = plan_has_action(plan, LIST_CLAIM) ? job->named_claim : NULL;
+    const char *name = plan->questions.claim ? job->named_claim : NULL;
     if (asker->claim_lookup && !text_equal(asker->claim_lookup->name, name))
         free_lookup(STEAL(asker->claim_lookup));
     if (asker->claim_lookup || !name)

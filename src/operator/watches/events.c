@@ -184,13 +184,11 @@ void events_follow_plan(struct event_lists *lists, struct asker *asker, const st
                         const struct observed *observed) {
     for (struct event_query *query = asker->event_queries; query; query = query->next)
         query->wants_warning = query->wants_scale_up = false;
-    FOR_EACH (action, plan->actions) {
-        if (action->kind == LIST_WARNINGS)
-            ask(lists, asker, action->target->uid)->wants_warning = true;
-        if (action->kind == LIST_SCALE_UPS)
-            FOR_EACH (seen, observed->pods)
-                ask(lists, asker, seen->pod->meta.uid)->wants_scale_up = true;
-    }
+    FOR_EACH (object, plan->questions.warnings_about)
+        ask(lists, asker, (*object)->uid)->wants_warning = true;
+    if (plan->questions.scale_ups)
+        FOR_EACH (seen, observed->pods)
+            ask(lists, asker, seen->pod->meta.uid)->wants_scale_up = true;
     for (struct event_query **slot = &asker->event_queries, *query; (query = *slot);) {
         if (query->wants_warning || query->wants_scale_up) {
             slot = &query->next;

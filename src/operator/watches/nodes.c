@@ -81,7 +81,7 @@ static void start_list(void *context) {
 
 void nodes_follow_plan(struct node_survey *survey, struct asker *asker, const struct plan *plan) {
     index_remove(&survey->askers, &asker->wants_nodes);
-    if (!plan_has_action(plan, LIST_NODES))
+    if (!plan->questions.nodes)
         return;
     index_add(&survey->askers, ASKERS, &asker->wants_nodes, asker->work);
     if (!survey->list && !wakeup_is_set(survey->next_list))

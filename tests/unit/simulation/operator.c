@@ -254,7 +254,7 @@ void model_plan(struct model *model) {
     reconcile_plan(&model->reconciler, &snapshot, &effects);
     free(snapshot.observed.departures.items);
     model->wake_at = effects.wake_at;
-    bool lists_scale_ups = plan_has_action(&effects.plan, LIST_SCALE_UPS);
+    bool lists_scale_ups = effects.plan.questions.scale_ups;
     model->cluster->activity += lists_scale_ups && !model->lists_scale_ups;
     model->lists_scale_ups = lists_scale_ups;
     if (snapshot.job && !job_is_in_attempt(snapshot.job))

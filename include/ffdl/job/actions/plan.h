@@ -10,9 +10,9 @@ enum action_kind {
     CREATE_SET, // of `group`
     CREATE_WORKLOAD,
     CREATE_POD_GROUP,
-    UPDATE_WORKLOAD, // with the plan's workload_patch
     NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off
-    // These change a pod with the action's `patch`.
+    UPDATE_WORKLOAD, // its `patch` is a merge patch of the status, with the resourceVersion
+    // These have a JSON Patch, which tests the pod's UID.
     CANCEL_EVICTION,
     PROTECT_POD,
     UNPROTECT_POD,
@@ -27,19 +27,13 @@ enum action_kind {
     FORCE_DELETE_POD,
     DELETE_JOB,
     DELETE_REVISIONS, // every ControllerRevision with the label of the job, which is the `target`
-    // These repeat in every plan while the answer matters. The operator asks at most every 4 s for one
-    // target (nodes: every 15 s for all jobs), and plans again if the answer is new.
-    LIST_WARNINGS,  // about `target`
-    LIST_SCALE_UPS, // about each of the job's pods
-    LIST_NODES,
-    LIST_CLAIM, // the job's named_claim
 };
 
 struct action {
     enum action_kind kind;
     const struct group *group;
     const struct object_meta *target;
-    json_object *patch; // a JSON Patch, which tests the UID
+    json_object *patch;
 };
 
 // Everything in a plan that is const points into the job or what was observed.
@@ -50,20 +44,17 @@ struct plan {
     struct job_status status;
     bool writes_status;
     LIST_OF(struct action) actions;
-    json_object *workload_patch; // a merge patch of its status, with its resourceVersion
 
     // The operator holds a call with `order` to each of these pods, and to no other. It starts a new call
-    // at once when the order changes, or if the pod's last call was sent before `ask_after`; that one has no
-    // hold, since the plan is waiting for its answer.
+    // at once when the order changes.
     LIST_OF(const struct pod *) calls;
     struct order order;
-    int64_t ask_after;
+    struct questions questions;
 
     bool announce; // once the status is written, its reason and message are worth an Event
     bool is_warning;
     struct texts new_warnings; // the reasons of those in the status that are each worth an Event too
     struct texts findings;     // that it was made for, in words
-    int64_t wake_at;           // plan again then, even if nothing changes; 0: no need
 };
 
 bool plan_has_action(const struct plan *plan, enum action_kind kind);

@@ -33,7 +33,7 @@ const struct kube_resource *resource_of(const struct config *config, enum kind k
 // An action that writes, with nothing that points into the caches.
 struct request {
     enum action_kind action;
-    enum verb { VERB_NONE, VERB_CREATE, VERB_PATCH, VERB_DELETE } verb;
+    enum verb { VERB_CREATE, VERB_PATCH, VERB_DELETE } verb;
     enum kind kind;
     char *name;
     char *uid; // NULL in a create
@@ -42,7 +42,7 @@ struct request {
     char *refusal;
 };
 
-struct request request_for(enum action_kind action); // with VERB_NONE if it does not write
+struct request request_for(enum action_kind action);
 
 // A delete that has been made, and that the cache may not show yet; or a pod's patch that was answered.
 struct settled_write {

@@ -20,9 +20,9 @@ static void the_garbage_collector_goes_first_and_only_our_sets_follow(void **sta
     autoplan early = {0};
     plan_orphans(&early, &config, &job, &observed, GONE);
     assert_int_equal(early.actions.count, 0);
-    assert_int_equal(early.wake_at, GONE + SECONDS(7));
+    assert_int_equal(early.questions.wake_at, GONE + SECONDS(7));
     autoplan late = {0};
-    plan_orphans(&late, &config, &job, &observed, early.wake_at);
+    plan_orphans(&late, &config, &job, &observed, early.questions.wake_at);
     assert_int_equal(late.actions.count, 1);
     assert_int_equal(late.actions.items[0].kind, DELETE_SET);
     assert_ptr_equal(late.actions.items[0].target, &ours.meta);
@@ -40,15 +40,15 @@ static void a_deleted_pod_is_forced_on_a_lost_node_or_long_past_its_grace(void *
     autoplan early = {0};
     plan_orphans(&early, &config, &job, &observed, GONE + SECONDS(7));
     assert_int_equal(early.actions.count, 0);
-    assert_int_equal(early.wake_at, GONE + SECONDS(60));
+    assert_int_equal(early.questions.wake_at, GONE + SECONDS(60));
     autoplan late = {0};
-    plan_orphans(&late, &config, &job, &observed, early.wake_at);
+    plan_orphans(&late, &config, &job, &observed, early.questions.wake_at);
     assert_int_equal(late.actions.count, 1);
     assert_int_equal(late.actions.items[0].kind, FORCE_DELETE_POD);
     assert_ptr_equal(late.actions.items[0].target, &stuck.meta);
     autoplan last = {0};
-    plan_orphans(&last, &config, &job, &observed, late.wake_at);
-    assert_int_equal(late.wake_at, GONE + SECONDS(99));
+    plan_orphans(&last, &config, &job, &observed, late.questions.wake_at);
+    assert_int_equal(late.questions.wake_at, GONE + SECONDS(99));
     assert_int_equal(last.actions.count, 2);
     assert_ptr_equal(last.actions.items[0].target, &stopping.meta);
 }
@@ -61,7 +61,7 @@ static void a_pod_that_the_collector_missed_is_deleted_with_its_revision(void **
     plan_orphans(&early, &config, &job, &observed, GONE + SECONDS(7));
     assert_int_equal(early.actions.count, 0);
     autoplan late = {0};
-    plan_orphans(&late, &config, &job, &observed, early.wake_at);
+    plan_orphans(&late, &config, &job, &observed, early.questions.wake_at);
     assert_int_equal(late.actions.count, 2);
     assert_true(late.actions.items[0].kind == DELETE_POD && late.actions.items[0].target == &pod.meta);
     assert_true(late.actions.items[1].kind == DELETE_REVISIONS && late.actions.items[1].target == &job);
