@@ -48,14 +48,14 @@ struct temp_file {
 };
 
 // Makes the folders on the way.
-bool temp_file_open(struct temp_file *file, int root, const char *path, mode_t mode, struct error *error);
+bool temp_file_open(struct temp_file *temp, int root, const char *path, mode_t mode, struct error *error);
 // Claims the space at once where the file system can, so that a full disk shows before the transfer.
-bool temp_file_reserve(struct temp_file *file, int64_t size, struct error *error);
+bool temp_file_reserve(struct temp_file *temp, int64_t size, struct error *error);
 // Renames and closes. `modified` becomes the file's time, unless it is 0.
-bool temp_file_commit(struct temp_file *file, int64_t modified, struct error *error);
+bool temp_file_commit(struct temp_file *temp, int64_t modified, struct error *error);
 // As temp_file_commit, but fails with STORE_CONDITION_FAILED where the path is taken.
-bool temp_file_commit_new(struct temp_file *file, struct error *error);
-void temp_file_discard(struct temp_file *file); // harmless on a zeroed or committed file
+bool temp_file_commit_new(struct temp_file *temp, struct error *error);
+void temp_file_discard(struct temp_file *temp); // harmless on a zeroed or committed file
 #define autotemp CLEANUP(temp_file_discard) struct temp_file
 
 // Copies a regular file through a temp_file, with its execute bits and time.

@@ -33,7 +33,7 @@ struct workload {
 
 void workload_read(struct workload *empty_workload, json_object *object);
 void workload_clear(struct workload *workload);
-char *workload_words(const struct workload *workload, const char *condition); // NULL if it has none
+char *workload_words(const struct workload *workload, const char *type); // of that condition, or NULL
 char *workload_pending_checks(const struct workload *workload);
 json_object *workload_condition(json_object *status, const char *type);
 json_object *workload_true_condition(json_object *status, const char *type); // or NULL

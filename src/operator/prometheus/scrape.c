@@ -12,8 +12,6 @@
 
 enum { QUEUE_LIMITS, JOBS, OLDEST, GPUS, QUEUE_JOBS, PROGRESS, STEPS, METRICS, GAUGE_COUNT };
 
-#define OF_A_JOB "job_namespace", "training_job"
-
 static const struct family empty_gauges[GAUGE_COUNT] = {
     [QUEUE_LIMITS] = {"ffdl_queue_limit",
                       "The limits of the chart's queues.",
@@ -25,11 +23,17 @@ static const struct family empty_gauges[GAUGE_COUNT] = {
               "GPUs of the jobs that are admitted (held) or in the phase Queued.",
               {"state", "queue", "type"}},
     [QUEUE_JOBS] = {"ffdl_queue_jobs", "Jobs in the chart's queues.", {"queue", "state"}, SIZE_MAX},
-    [PROGRESS] = {"ffdl_training_progress_ratio", "How far a running job is.", {OF_A_JOB}, SIZE_MAX},
-    [STEPS] = {"ffdl_training_step", "The latest step of a running job.", {OF_A_JOB}, SIZE_MAX},
+    [PROGRESS] = {"ffdl_training_progress_ratio",
+                  "How far a running job is.",
+                  {"job_namespace", "training_job"},
+                  SIZE_MAX},
+    [STEPS] = {"ffdl_training_step",
+               "The latest step of a running job.",
+               {"job_namespace", "training_job"},
+               SIZE_MAX},
     [METRICS] = {"ffdl_training_metric",
                  "The latest metrics of a running job.",
-                 {OF_A_JOB, "metric"},
+                 {"job_namespace", "training_job", "metric"},
                  METRIC_SERIES_LIMIT},
 };
 

@@ -156,10 +156,13 @@ bool git_replace_pointers(const struct git_clone *clone, struct error *error) {
     file_list_rewind(&pointers);
     if (pointers.count > 0 && !remote_expect(clone->remote, pointers.bytes, error))
         return false;
-    for (int64_t done = 0; done < pointers.count; done += FILES_AT_ONCE) {
+    for (;;) {
         CLEANUP(clear_group) struct group group = {clone};
-        if (!fill_group(&group, &pointers, error) || !download_group(&group, error))
+        if (!fill_group(&group, &pointers, error))
+            return false;
+        if (group.paths.count == 0)
+            return true;
+        if (!download_group(&group, error))
             return false;
     }
-    return true;
 }

@@ -143,7 +143,7 @@ def test_alerts():
 
 
 def test_metric_labels():
-    families = found_in(r'\{\s*"(ffdl_\w+)",\s*"\w+",\s*"[^"]*",\s*\{(.*?)\}', "src/operator/**/*.c")
+    families = found_in(r'\{\s*"(ffdl_\w+)",\s*"[^"]*",\s*\{(.*?)\}', "src/operator/**/*.c")
     present = [f"{name} {label}" for name, labels in families for label in quoted_in(labels)]
     histograms = found_in(r'text_format\("(\w+)=.*\n *histogram_write\(.*?"(ffdl_\w+)"', "src/operator/**/*.c")
     check("metric-labels", present + [f"{name} {label}" for label, name in histograms])
