@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -110,6 +111,9 @@ void stop_attempt(struct supervisor *self) {
     self->status.after_stop = true;
     self->kill_at = time_monotonic() + self->grace;
     publish(self);
+    autofree char *mark =
+        text_format("%s/" STOP_MARK_NAME "%d", self->command->run_dir, (int)self->status.attempt);
+    mkdir(mark, 0755);
     tree_stop(&self->tree);
 }
 

@@ -23,6 +23,7 @@
 #define AGENT_ENVIRONMENT_LIMIT (2 * MIB)
 #define PYTHON_HOOKS_NAME "python"            // a folder, for PYTHONPATH
 #define LAUNCHER_USED_NAME "launcher-used"    // its hooks make this file
+#define STOP_MARK_NAME "stopping-"            // and the attempt: a folder that tells them of a stop
 #define AGENT_LOG_NAME "training-log.txt"     // in $LOG_DIR
 #define AGENT_SHM_DIR_VARIABLE "FFDL_SHM_DIR" // emptied between attempts
 #define AGENT_RUN_DIR_VARIABLE "FFDL_RUN_DIR" // in place of RUN_DIR, for an agent outside a pod

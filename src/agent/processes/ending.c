@@ -27,7 +27,8 @@ static bool may_have_torn_save(const struct tree *tree, const struct member *mem
         return false;
     if (member->kind == KIND_UTILITY && member->process.pid != tree->leader)
         return false;
-    if (number == SIGTERM && (member->kind == KIND_WRAPPER || member->process.pid == tree->shell_server))
+    bool is_launcher = member->kind == KIND_WRAPPER || member->kind == KIND_TORCHRUN;
+    if (number == SIGTERM && (is_launcher || member->process.pid == tree->shell_server))
         return false;
     // A bystander with a handler was given time to save, and may have run out of it.
     return !member->is_bystander || (number != SIGTERM && member->is_handler && !member->is_reader);

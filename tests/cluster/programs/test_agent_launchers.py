@@ -37,6 +37,7 @@ if __name__ == "__main__":
     torch.multiprocessing.spawn(train, nprocs=2) if "spawn" in sys.argv else train(int(os.environ.get("RANK", 0)))
 """
 TORCHRUN = "torchrun --nproc-per-node 2 --master-addr 127.0.0.1 --master-port $PORT train.py"
+VIGILANT = "PET_MONITOR_INTERVAL=0.0001"  # torchrun then finds a failed worker before the agent can pause it
 SPAWN = "python train.py spawn"
 
 
@@ -48,7 +49,7 @@ def path_with(group):
 
 def start(new_pod, script):
     env = {"PATH": path_with("pytorch"), "PORT": str(free_port())}
-    pod = new_pod(script, env=env, grace=120, setup={"graceSeconds": 120})
+    pod = new_pod(script, env=env, grace=120, setup={"graceSeconds": 120, "launcher": "Torch"})
     (pod.model_dir / "train.py").write_text(LOADING)
     pod.begin()
     for rank in range(2 if TORCHRUN in script or SPAWN in script else 1):
@@ -62,7 +63,13 @@ def stop(pod):
 
 @pytest.mark.parametrize(
     ("script", "code"),
-    [("python train.py 2>&1 | tee log", 0), (TORCHRUN, 0), (f"SAVE=35 CODE=3 {TORCHRUN} | tee log", 3), (SPAWN, 0)],
+    [
+        ("python train.py 2>&1 | tee log", 0),
+        (TORCHRUN, 0),
+        (f"SAVE=35 CODE=3 {TORCHRUN} | tee log", 3),
+        (f"SAVE=3 CODE=3 {VIGILANT} {TORCHRUN}", 3),
+        (SPAWN, 0),
+    ],
 )
 def test_a_trainer_with_loaders_saves_on_a_stop(new_pod, script, code):
     pod = start(new_pod, script)

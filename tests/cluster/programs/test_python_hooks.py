@@ -97,8 +97,10 @@ def test_a_stand_in_for_deepspeed_gets_the_learners_unless_flags_say_otherwise(n
 
 # Stand-ins with the parts that the hooks take hold of.
 LIGHTNING_AND_TORCHRUN = {
+    "torch/distributed/elastic/multiprocessing/api.py": "class SubprocessContext: _poll = print",
     "torch/distributed/run.py": """
 import argparse, subprocess, sys
+import torch.distributed.elastic.multiprocessing.api
 def run(args):
     subprocess.run([sys.executable, "nodes.py"])
 def main():

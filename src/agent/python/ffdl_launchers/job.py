@@ -52,6 +52,10 @@ def follows_launch() -> bool:
     return LAUNCHED not in os.environ and launch_mark().exists()
 
 
+def is_stopping() -> bool:
+    return USED.with_name(f"stopping-{number('FFDL_ATTEMPT')}").exists()  # STOP_MARK_NAME
+
+
 def name_as_launcher() -> None:
     """The agent knows torchrun by this name, and on a stop signals its workers in its place."""
     with contextlib.suppress(OSError):
