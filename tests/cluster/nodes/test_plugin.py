@@ -232,8 +232,7 @@ def test_a_bad_checkpoint_is_rejected_and_the_good_one_is_listed(plugin, kube, s
     job = job_of(kube, "job")
     wait_for("a generation", job.status, lambda status: "checkpoint" in status, timeout=90)
     plugin("suspend", "job", "--wait")
-    # On a volume, an unconfirmed save stays where it is, and gets its number as the next attempt begins.
-    assert job.status()["checkpoint"]["generation"] == (2 if store[1].startswith("s3:") else 1) and not job.pods()
+    assert job.status()["checkpoint"]["generation"] == 2 and not job.pods()
     plugin("resume", "job")
     status = job.wait_for("Completed")
     assert [attempt["restoredGeneration"] for attempt in status["attempts"]] == [0, 2, 1]
