@@ -33,6 +33,8 @@ static const struct field order_fields[] = {
     {"claim.forgoneAttempt", FIELD_INTEGER, offsetof(struct order, claim.forgone_attempt)},
     {"claim.grant", FIELD_RECORD, offsetof(struct order, claim.grant), &grant_type},
     {"claim.access", FIELD_RECORD, offsetof(struct order, claim.access), &claim_access_type},
+    {"learner", FIELD_INTEGER, offsetof(struct order, learner)},
+    {"generation", FIELD_INTEGER, offsetof(struct order, generation)},
 };
 const struct record_type order_type = RECORD_TYPE(struct order, order_fields);
 
@@ -125,6 +127,8 @@ static const struct field report_fields[] = {
     {"podUID", FIELD_TEXT, offsetof(struct report, pod_uid)},
     {"revision", FIELD_TEXT, offsetof(struct report, revision)},
     {"loaded", FIELD_FLAG, offsetof(struct report, loaded)},
+    {"takesRanks", FIELD_FLAG, offsetof(struct report, takes_ranks)},
+    {"fetchedGeneration", FIELD_INTEGER, offsetof(struct report, fetched_generation)},
     {"defect", FIELD_TEXT, offsetof(struct report, defect)},
     {"publicKey", FIELD_TEXT, offsetof(struct report, public_key)},
     {"receipt", FIELD_INTEGER, offsetof(struct report, receipt)},

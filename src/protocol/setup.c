@@ -87,6 +87,7 @@ static const struct field helper_setup_fields[] = {
     {"trainingID", FIELD_TEXT, offsetof(struct helper_setup, training_id)},
     {"role", FIELD_TEXT, offsetof(struct helper_setup, role)},
     {"learners", FIELD_INTEGER, offsetof(struct helper_setup, learners)},
+    {"takesRanks", FIELD_FLAG, offsetof(struct helper_setup, takes_ranks)},
     {"launcher", FIELD_TEXT, offsetof(struct helper_setup, launcher)},
     {"gpus", FIELD_INTEGER, offsetof(struct helper_setup, gpus)},
     {"leaderCompletes", FIELD_FLAG, offsetof(struct helper_setup, leader_completes)},

@@ -13,7 +13,7 @@ enum step {
     STEP_STOP,    // end the command, or never start it; then flush results and checkpoints
 };
 
-// A pod that takes part in an attempt: the learners in order, then each role's pods.
+// A pod that takes part in an attempt: the learners by rank, then each role's pods.
 struct peer {
     char *role;
     char *host; // "<pod>.<service>"
@@ -76,6 +76,11 @@ struct order {
     bool pins_content;          // the same: this operator pins S3 and HTTP sources too
     int64_t stack_interval;     // with RUN: milliseconds between looks at the command's stacks; 0 for none
     struct claim_order claim;
+
+    // With every step, for the pod that is called, if its setup has `takes_ranks`: it is learner N of this
+    // attempt, and so peers[N - 1]. With 0 it is a spare, which runs nothing. A new roster may change it.
+    int64_t learner;
+    int64_t generation; // for a spare, and taken even from an order that is behind: the newest committed one
 };
 
 extern const struct record_type pin_type, order_type;

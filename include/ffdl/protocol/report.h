@@ -186,6 +186,10 @@ struct report {
     int64_t receipt;  // the attempt for which an earlier pod of this name left a receipt, or 0
     char *prepared;   // the roster for which the preparation is complete
     struct pins pins; // what this helper has resolved for lack of a pin
+
+    bool takes_ranks;           // from its orders. Otherwise its rank is its ordinal, whatever they say
+    int64_t fetched_generation; // of a spare: the order's, once its folders hold that or a later one
+
     // For each step of spec.metrics.milestones that this attempt has reached, in decimal, the value there.
     struct metrics milestones;
     struct divergence divergence;
@@ -194,7 +198,7 @@ struct report {
     // metrics/series/thinned.h.
     struct metrics series;
 
-    // The latest attempt that this pod was ordered to RUN or STOP, and what became of it.
+    // The latest attempt that this pod was ordered to RUN or STOP with a rank, and what became of it.
     int64_t attempt;
     bool started;
     int64_t start_time; // by the node's clock; 0 from a helper that does not say

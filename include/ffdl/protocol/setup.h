@@ -84,6 +84,7 @@ struct helper_setup {
     char *training_id;
     char *role; // "learner", or a role's name
     int64_t learners;
+    bool takes_ranks;      // a learner whose orders give it a rank for each attempt, or none
     char *launcher;        // as in the spec
     int64_t gpus;          // of each learner
     bool leader_completes; // completeOn: Leader
