@@ -15,7 +15,9 @@ spec:
   - name: v1
     served: true
     storage: true
-    subresources: {status: {}}
+    subresources:
+      status: {}
+      scale: {specReplicasPath: .spec.learners, statusReplicasPath: .status.size}
     additionalPrinterColumns:
     - {name: Phase, type: string, jsonPath: .status.phase}
     - {name: Learners, type: string, jsonPath: .status.learners}
@@ -24,6 +26,7 @@ spec:
     - {name: Reason, type: string, jsonPath: .status.reason}
     - {name: Warnings, type: string, jsonPath: .status.warningSummary}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Spares, type: string, jsonPath: .status.spares, priority: 1}
     - {name: Goodput, type: string, jsonPath: .status.goodput.summary, priority: 1}
     - {name: GPU-Seconds, type: integer, jsonPath: .status.goodput.gpuSeconds, priority: 1}
     - {name: Message, type: string, jsonPath: .status.message, priority: 1}
@@ -39,20 +42,35 @@ spec:
           fieldPath: .spec
           message: the job has ended, so its spec cannot change; delete it and apply it again, or use another name
         # Edits. Every rule also runs on each write of the status, and each field of the spec that it reads costs the
-        # server a copy of the spec's schema. No write changes both, so these two stop at a status that has changed.
+        # server a copy of the spec's schema. No write changes both, so these stop at a status that has changed.
         # A rule on an optional field itself would not see it come or go. The server overestimates the cost of comparing
         # two optional values, unless each is in a list.
         - rule: >-
             [self.?status] != [oldSelf.?status] ||
-            ['learners', 'completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
+            ['completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
             'networkIsolation']
             .all(field, [dyn(self.spec)[?field]] == [dyn(oldSelf.spec)[?field]])
           fieldPath: .spec
           messageExpression: >-
             'spec.%s cannot change once the job exists; delete the job and apply it again, or use another name'
-            .format([['learners', 'completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
+            .format([['completeOn', 'code', 'data', 'results', 'checkpoint', 'workspace', 'after',
             'networkIsolation']
             .filter(field, [dyn(self.spec)[?field]] != [dyn(oldSelf.spec)[?field]])[0]])
+        - rule: >-
+            [self.?status] != [oldSelf.?status] || self.spec.learners == oldSelf.spec.learners ||
+            has(self.spec.minLearners) && has(oldSelf.spec.minLearners)
+          fieldPath: .spec
+          message: >-
+            spec.learners cannot change once the job exists, unless it is elastic; delete the job and apply it again, or
+            use another name, and give it spec.minLearners to be able to scale it
+        - rule: >-
+            [self.?status] != [oldSelf.?status] ||
+            (has(self.spec.minLearners) || self.spec.?spares.orValue(0) > 0) ==
+            (has(oldSelf.spec.minLearners) || oldSelf.spec.?spares.orValue(0) > 0)
+          fieldPath: .spec
+          message: >-
+            whether it has any spec.minLearners or spec.spares cannot change once the job exists; delete the job and
+            apply it again, or use another name
         - rule: >-
             [self.?status] != [oldSelf.?status] || oldSelf.spec.suspend ||
             ['image', 'imagePullPolicy', 'imagePullSecrets', 'serviceAccountName', 'framework', 'command', 'args',
@@ -193,11 +211,32 @@ spec:
                         optional: *optional
                     configMapRef: *objectRef
               learners:
-                description: The number of learner pods. With the roles' pods, a job has at most 1,024.
+                description: >-
+                  The number of learner pods. With the spares and the roles' pods, a job has at most 1,024. With
+                  `minLearners` it can be edited, also by `kubectl scale`.
                 type: integer
                 default: 1
                 minimum: 1
                 maximum: 1024
+              minLearners:
+                description: >-
+                  Makes the job elastic: it starts, and goes on, with as few as this, and grows to `learners` when there
+                  is room. It can be edited.
+                type: integer
+                minimum: 1
+                maximum: 1024
+              learnersMultipleOf:
+                description: The job's size is always a multiple of this. Without it, 1. It can be edited.
+                type: integer
+                minimum: 1
+                maximum: 1024
+              spares:
+                description: >-
+                  Further pods that stand ready, with the image, code, data and checkpoint, to take a lost learner's
+                  place. Their number can be edited.
+                type: integer
+                minimum: 0
+                maximum: 1023
               resources:
                 description: What each learner gets, as both request and limit.
                 <<: &resources
@@ -1032,6 +1071,30 @@ spec:
               fieldPath: .roles
               message: a job has at most 1,024 pods; lower spec.learners or the roles' replicas
             - rule: >-
+                !has(self.spares) ||
+                self.learners + self.spares + (has(self.roles) ? self.roles.map(role, role.replicas).sum() : 0) <= 1024
+              fieldPath: .spares
+              message: a job has at most 1,024 pods; lower spec.learners or spec.spares
+            - rule: "!has(self.minLearners) || self.minLearners <= self.learners"
+              fieldPath: .minLearners
+              message: spec.minLearners is above spec.learners; lower it, or raise spec.learners
+            - rule: >-
+                !has(self.learnersMultipleOf) || self.learnersMultipleOf < 1 || self.?minLearners.orValue(0) > self.learners ||
+                self.learners - self.learners % self.learnersMultipleOf >= self.?minLearners.orValue(self.learners)
+              fieldPath: .learnersMultipleOf
+              message: >-
+                no size from spec.minLearners to spec.learners is a multiple of spec.learnersMultipleOf; change one of them
+            - rule: "!has(self.minLearners) || !has(self.roles) || size(self.roles) == 0"
+              fieldPath: .minLearners
+              messageExpression: >-
+                'the role %s cannot be resized, since its pods count on a fixed set of learners; remove spec.roles or
+                spec.minLearners, and use spec.spares against lost nodes'.format([self.roles[0].name])
+            - rule: "!has(self.minLearners) || self.?checkpoint.?restore.orValue('All') != 'Own'"
+              fieldPath: .minLearners
+              message: >-
+                with spec.checkpoint.restore: Own, a job of another size would lack the other ranks' files; remove one of
+                the two
+            - rule: >-
                 !has(self.script) || !has(self.roles) || self.roles.all(role, has(role.command) || !has(role.args))
               fieldPath: .roles
               message: a role has args, but no command of its own or from the job; give it a command
@@ -1074,6 +1137,10 @@ spec:
               restarts: {description: Restarts after the job's own failures., type: integer}
               disruptions: {description: "Restarts after evictions, preemptions and lost nodes.", type: integer}
               learners: {description: "Learners at work out of those wanted, such as 3/4.", type: string}
+              size:
+                description: With `minLearners` or `spares`, the learners of the latest attempt, which `kubectl scale` reads.
+                type: integer
+              spares: {description: "Spares that are ready out of those wanted, such as 1/2.", type: string}
               failure:
                 description: The first cause of the latest failure.
                 type: object
@@ -1102,6 +1169,12 @@ spec:
                     restoredGeneration:
                       description: The generation of checkpoints that it began from; 0 is what the job started with.
                       type: integer
+                    learners: {description: How many learners it had., type: integer}
+                    ordinals:
+                      description: >-
+                        With `minLearners` or `spares`, the numbers at the end of the learners' pods' names, in the order
+                        of their ranks. In `0,4,2-3`, learner 2 is pod 4.
+                      type: string
               checkpoint:
                 description: The committed generation of checkpoints that the job would resume from.
                 type: object
@@ -1114,7 +1187,8 @@ spec:
                 description: Where the job's time went, as of the last write of this status.
                 type: object
                 properties:
-                  percent: {description: "`training`, as a share of the time in which learners were on nodes.", type: integer}
+                  percent: {description: "`training`, as a share of the time in which learners and spares were on nodes.", type: integer}
+                  spareSeconds: {description: "The seconds that each pod was on a node with no rank, while the others trained.", type: integer}
                   summary: {description: The text of the GOODPUT column., type: string}
                   gpuSeconds: {description: "The seconds that each pod was on a node, times its GPUs.", type: integer}
                   seconds:

@@ -39,7 +39,7 @@ static const struct job *find_held_up_job(const struct sweep_planner *planner) {
     FOR_EACH (trial, planner->status->trials) {
         const struct job *job = active_job(planner, trial);
         const char *reason = job ? job->status.reason : NULL;
-        if (!job || text_is_empty(reason) || text_equal(reason, REASON_PODS_STARTING))
+        if (!job || text_is_empty(reason) || reason_named(reason)->weight == WEIGHT_NONE)
             continue;
         bool is_by_user = job->suspend && trial_is(trial, TRIAL_ACTIVE) && !job_is_paused_by_sweep(job);
         if (is_by_user || !text_equal(reason, REASON_SUSPENDED))

@@ -83,7 +83,17 @@ static void check_observed(const struct config *config, json_object *seen) {
         check_plan(config, &job, &observed, NOW + later);
 }
 
+static void check_ordinals(const uint8_t *data, size_t size) {
+    autofree char *text = text_copy_bytes(data, size);
+    autoordinals ordinals = ordinals_parse(text);
+    autofree char *written = ordinals_format(&ordinals);
+    autoordinals again = ordinals_parse(written);
+    REQUIRE(ordinals.count <= POD_LIMIT && again.count == ordinals.count);
+    REQUIRE(again.count == 0 || memcmp(again.items, ordinals.items, again.count * sizeof(int)) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    check_ordinals(data, size);
     struct error error;
     autojson *documents = yaml_parse_documents((const char *)data, size, &error);
     autojson *usual = json_parse_text(usual_config);

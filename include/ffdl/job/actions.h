@@ -6,7 +6,7 @@
 #include <ffdl/job/diagnosis.h>
 
 struct planner {
-    const struct view *view;
+    struct view *view;
     const struct config *config; // these five are the view's
     const struct job *job;
     const struct observed *observed;
@@ -19,7 +19,7 @@ struct planner {
     bool has_moved;                      // to a stage that is yet to be planned
 };
 
-struct planner start_plan(struct plan *plan, const struct view *view);
+struct planner start_plan(struct plan *plan, struct view *view);
 void enter_stage(struct planner *planner, const char *stage);
 void note_finding(struct planner *planner, const struct finding *finding);
 void act(struct planner *planner, enum action_kind kind, const struct group *group,
@@ -30,7 +30,9 @@ void call_members(struct planner *planner, const struct members *members);
 
 bool keep_shared_objects(struct planner *planner); // the Service, policy and claim; true once all exist
 bool keep_pod_group(struct planner *planner);      // true once it exists, or if the job needs none
+void create_set(struct planner *planner, const struct group *group);
 void keep_set(struct planner *planner, const struct group *group);
+void scale_learners(struct planner *planner, int64_t pods);
 void keep_training_sets(struct planner *planner);
 bool remove_sets_but(struct planner *planner, const struct group *kept); // true once their pods are gone
 void remove_set(struct planner *planner, const struct child *set, bool may_return);

@@ -19,6 +19,8 @@ void admission_reset(struct admission *admission); // so that startDeadlineSecon
 void admission_end(struct admission *admission);
 // An edit may have made the job larger than what it was granted, or moved it to another queue.
 bool admission_is_outgrown(const struct admission *admission, const struct job *job);
+// How many pods its learners' StatefulSet may have now, with the spares.
+int64_t admission_learner_pods(const struct job *job, const struct admission *admission);
 
 // ---- Queues
 

@@ -9,6 +9,7 @@ json_object *manifest_stateful_set(const struct config *config, const struct job
 // A merge patch that gives such a set the job's present avoidance of nodes.
 json_object *manifest_steering_patch(const struct config *config, const struct job *job,
                                      const struct group *group, const char *set_uid);
+json_object *manifest_scaling_patch(int64_t replicas, const char *set_uid);
 json_object *manifest_service(const struct job *job);
 json_object *manifest_network_policy(const struct config *config, const struct job *job);
 json_object *manifest_workspace_claim(const struct job *job);

@@ -10,6 +10,7 @@ struct child {
     char *template_digest;
     char *avoidance;
     int64_t nudged;
+    int64_t replicas;     // its ANNOTATION_REPLICAS
     bool is_bound;        // a claim that has its volume
     bool has_provisioner; // a claim for which one has been asked
     char *cluster_ip;     // of a Service
@@ -113,6 +114,8 @@ struct sync_state {
     int64_t report_time;   // when it came
     int64_t asked_time;    // when the call that it answers was sent
     int64_t ending_seen;   // when a report first had the current `ending`
+    int64_t loaded_time;   // when one first had `loaded`
+    int64_t commit_time;   // when one last had a later generation than the report before it
     int64_t moved_time;    // when one last had another transfer, or more of it done
     int64_t trouble_time;  // when one last had a trouble, or told of its end
     int64_t failing_since; // when the first of an unbroken run of failed calls was sent

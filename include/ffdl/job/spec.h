@@ -17,8 +17,9 @@
 #define LABEL_SWEEP_UID "ffdl.dev/sweep-uid"
 #define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
-#define ANNOTATION_TEMPLATE "ffdl.dev/template"       // on a StatefulSet: the job's template_digest
-#define ANNOTATION_NUDGED "ffdl.dev/nudged"           // on a StatefulSet: an RFC 3339 time
+#define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
+#define ANNOTATION_REPLICAS "ffdl.dev/replicas" // on a StatefulSet that is scaled, whose spec is not cached
+#define ANNOTATION_NUDGED "ffdl.dev/nudged"     // on a StatefulSet: an RFC 3339 time
 #define ANNOTATION_PROTECTIONS "ffdl.dev/protections" // on a pod: the autoscalers' annotations that we keep
 #define ANNOTATION_AVOIDANCE "ffdl.dev/avoidance" // on a StatefulSet: a digest of the nodes that it keeps off
 #define ANNOTATION_BARRED_NODES "ffdl.dev/barred-nodes" // on a pod: the same, of those that it must
@@ -69,6 +70,12 @@ struct job {
     struct group store_group;     // no replicas unless a workspace holds results for a bucket
     char *workspace_claim;        // the claim to create, if the workspace has a size
     char *named_claim;            // workspace.claimName
+    // The learners' `replicas` is the largest size that the spec allows, and this is the least.
+    int64_t min_learners;
+    int64_t learners_multiple;
+    int64_t spares;
+    bool is_elastic; // it has minLearners
+    bool has_ranks;  // or spares, so the status says which pod is which learner
     bool isolated;
     bool leader_completes;
     bool has_mpi_leader;        // whose output has that of the ranks on every node
@@ -120,6 +127,11 @@ bool job_is_results_server(const struct job *job);
 bool job_needs_results_server(const struct config *config, const struct job *job,
                               const struct job_status *status);
 struct texts claim_folders_read(const struct job_status *status); // of the jobs that it has pinned
+
+bool takes_ranks(const struct job *job, const struct group *group);
+int64_t job_size_for(const struct job *job, int64_t pods);        // the largest that it may run at, or 0
+int64_t job_learner_count(const struct job *job);                 // in its latest attempt, or else its first
+int64_t job_learner_ordinal(const struct job *job, int64_t rank); // of the pod that has it, likewise
 
 bool job_is_finished(const struct job *job);
 bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped

@@ -78,7 +78,22 @@ struct attempt_record {
     char *pod;
     char *node;
     char *restored_generation; // JSON, since 0 is one; NULL if the helpers keep no generations
+    int64_t learners;
+    char *ordinals; // NULL unless the job has_ranks
 };
+
+#define POD_LIMIT 1024 // of one job
+
+// Of the learners' pods, in the order of their ranks. As text, "0,4,2-3".
+struct ordinals {
+    int *items;
+    size_t count;
+};
+
+struct ordinals ordinals_parse(const char *text); // none unless they are distinct, and below POD_LIMIT
+char *ordinals_format(const struct ordinals *ordinals);
+void ordinals_free(struct ordinals *ordinals);
+#define autoordinals CLEANUP(ordinals_free) struct ordinals
 
 struct checkpoint_status {
     int64_t generation;
@@ -112,6 +127,7 @@ struct goodput {
     int64_t percent;
     char *summary; // "93%", for the printer column
     int64_t gpu_seconds;
+    int64_t spare_seconds; // summed over the pods that were on nodes with no rank, while commands ran
     int64_t seconds[USE_COUNT];
     int64_t update_time;
     LIST_OF(struct period) timeline; // the latest, which ends then
@@ -121,6 +137,7 @@ struct goodput {
 struct ledger {
     int64_t gpus;          // that were held at update_time
     int64_t unheld;        // seconds in which the job had pods, but no learners
+    int64_t rank_seconds;  // as spare_seconds, of the pods that had one
     int64_t command_start; // of the latest attempt, in milliseconds
     int64_t first_step;    // the same; 0 until it is known
     int64_t stalled;       // milliseconds of its stalls that have ended
@@ -212,6 +229,13 @@ struct claim_state {
     int64_t unkept_files;    // the most that a pod has ended this attempt with, and not stored
 };
 
+// What keeps an elastic job from growing in vain; see src/job/ranks/resize.c.
+struct growth {
+    bool is_on_trial;    // the attempt that runs, or comes next, is the result of growth
+    int64_t setbacks;    // how often in a row such an attempt did not last
+    bool has_begun_anew; // it has grown with no checkpoint, which it does only once
+};
+
 // status.controller: what must survive a crash, and is no part of the API.
 struct controller_state {
     char *stage;   // a STAGE_ name
@@ -237,6 +261,12 @@ struct controller_state {
     struct claim_state claim;
     struct failed_rounds gpu_losses;
     struct failed_rounds full_disks;
+
+    // Of a job that has_ranks.
+    char *next_ordinals;   // of the attempt that is being prepared
+    char *roster;          // of the one that runs
+    bool may_have_receipt; // a pod has gone that was not seen to be still training
+    struct growth growth;
 
     struct guesses guesses;
     struct texts barred_nodes, shunned_nodes; // that new pods must not use, and prefer not to
@@ -272,6 +302,8 @@ struct job_status {
     int64_t restarts;
     int64_t disruptions;
     char *learners; // "3/4"
+    int64_t size;   // the latest attempt's learners, for the scale subresource; 0 unless the job has_ranks
+    char *spares;   // "1/2"
     struct failure failure;
     LIST_OF(struct attempt_record) attempts;
     LIST_OF(struct avoided_node) avoided_nodes; // the earliest first

@@ -8,6 +8,8 @@ struct member {
     const struct group *group;
     const struct child *set; // NULL if missing
     char name[64];
+    int ordinal;
+    int rank;                              // within its group, from 0; negative for a spare
     const struct pod *pod;                 // whichever has that name now; NULL if none
     const struct sync_state *sync;         // of that pod; never NULL
     const struct observed_event *scale_up; // as in its observed_pod
@@ -30,6 +32,7 @@ struct view {
     const struct job_status *status; // as planned so far; the job's is what users see
     struct members members;          // learners and roles
     struct questions *questions;
+    struct members spares; // the learners' other pods, which have no rank
 };
 
 bool is_due(const struct view *view, int64_t time); // if not, the plan wakes then
@@ -44,11 +47,19 @@ bool set_is_outdated(const struct view *view, const struct child *set);
 
 int64_t ordinal_in(const struct group *group, const char *pod_name); // negative if it is none of that group's
 void members_add(struct members *members, const struct view *view, const struct group *group);
+// Sets the view's members, with the learners in that order, and its spares. With NULL, as in the latest
+// attempt.
+void view_assign(struct view *view, const struct ordinals *learners);
+struct members ranked_learners(const struct view *view); // the first of its members; borrowed
+int64_t learner_pods_granted(const struct view *view);
+int64_t learner_pods_wanted(const struct view *view); // of those
+int64_t learner_pods_held(const struct view *view);   // that exist, or that their set may yet make
 void members_free(struct members *members);
 #define automembers CLEANUP(members_free) struct members
 bool members_have_finished(const struct view *view);  // those who decide
 bool member_is_current(const struct member *member);  // its set owns its pod, and neither is being deleted
 bool member_helper_runs(const struct member *member); // in a pod that is current
+bool member_is_loaded(const struct view *view, const struct member *member);
 bool member_is_training(const struct view *view, const struct member *member); // for all that is known
 bool pod_is_gone(const struct pod *pod);
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync);

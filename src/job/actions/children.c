@@ -46,10 +46,16 @@ void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t
     remove_revisions(planner);
 }
 
+void create_set(struct planner *planner, const struct group *group) {
+    bool is_scaled = takes_ranks(planner->job, group);
+    json_object *size = is_scaled ? manifest_scaling_patch(learner_pods_wanted(planner->view), NULL) : NULL;
+    *LIST_APPEND(planner->plan->actions) = (struct action){CREATE_SET, group, NULL, size};
+}
+
 void keep_set(struct planner *planner, const struct group *group) {
     const struct child *set = find_set(planner->view, group);
     if (!set) {
-        act(planner, CREATE_SET, group, NULL);
+        create_set(planner, group);
         return;
     }
     if (set_is_outdated(planner->view, set))
@@ -60,6 +66,13 @@ void keep_set(struct planner *planner, const struct group *group) {
         if (pod->set_uid && ordinal_in(group, pod->meta.name) >= 0)
             remove_if_abandoned(planner, pod, GREATER(set->meta.created, pod->meta.created));
     }
+}
+
+void scale_learners(struct planner *planner, int64_t pods) {
+    const struct child *set = find_set(planner->view, planner->job->groups.items);
+    if (set && set->replicas != pods)
+        *LIST_APPEND(planner->plan->actions) =
+            (struct action){SCALE_SET, NULL, &set->meta, manifest_scaling_patch(pods, set->meta.uid)};
 }
 
 // True once the pods of all other groups are gone.

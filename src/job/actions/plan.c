@@ -5,7 +5,7 @@
 
 #define FINDINGS_NOTED 8
 
-struct planner start_plan(struct plan *plan, const struct view *view) {
+struct planner start_plan(struct plan *plan, struct view *view) {
     return (struct planner){view,          view->config, view->job,     view->observed,          view->now,
                             view->members, plan,         &plan->status, &plan->status.controller};
 }
@@ -30,12 +30,17 @@ json_object *patch_pod(struct planner *planner, enum action_kind kind, const str
 }
 
 void call_members(struct planner *planner, const struct members *members) {
-    // An order about an attempt goes to that attempt's pods alone.
+    // An order about an attempt goes to that attempt's pods alone, and to the spares as such.
     bool bound_only = planner->plan->order.step >= STEP_RUN;
-    FOR_EACH (member, *members)
-        if ((bound_only ? member->is_bound : member_is_current(member)) && !pod_is_gone(member->pod) &&
-            member->pod->address)
-            *LIST_APPEND(planner->plan->calls) = member->pod;
+    FOR_EACH (member, *members) {
+        bool is_spare = member->rank < 0;
+        if (!(bound_only && !is_spare ? member->is_bound : member_is_current(member)) ||
+            pod_is_gone(member->pod) || !member->pod->address)
+            continue;
+        *LIST_APPEND(planner->plan->calls) =
+            (struct call){member->pod, takes_ranks(planner->job, member->group) ? member->rank + 1 : 0,
+                          is_spare && !member->is_bound ? planner->status->checkpoint.generation : 0};
+    }
 }
 
 static void clear_requests(struct plan *plan) {
@@ -92,6 +97,7 @@ char *plan_describe(const struct plan *plan) {
                                           NAMED(UPDATE_WORKLOAD),
                                           NAMED(NUDGE_SET),
                                           NAMED(STEER_SET),
+                                          NAMED(SCALE_SET),
                                           NAMED(CANCEL_EVICTION),
                                           NAMED(PROTECT_POD),
                                           NAMED(UNPROTECT_POD),

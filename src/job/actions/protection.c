@@ -35,4 +35,7 @@ void reconcile_protections(struct planner *planner) {
         if (member_is_current(member))
             set_protection(planner, member->pod,
                            !are_all_idle && !(is_in_attempt && has_done_its_part(planner, member)));
+    FOR_EACH (spare, planner->view->spares)
+        if (member_is_current(spare))
+            set_protection(planner, spare->pod, !are_all_idle);
 }

@@ -62,3 +62,8 @@ bool admission_is_outgrown(const struct admission *admission, const struct job *
     return (admission->template_digest && !text_equal(admission->template_digest, job->template_digest)) ||
            (admission->queue && job->queue && !text_equal(admission->queue, job->queue));
 }
+
+int64_t admission_learner_pods(const struct job *job, const struct admission *admission) {
+    (void)admission;
+    return job->groups.items->replicas + job->spares;
+}

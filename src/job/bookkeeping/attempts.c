@@ -7,12 +7,41 @@
 #include <string.h>
 
 #define ATTEMPTS_KEPT 10
+#define GROWTH_TRIAL SECONDS(600)
 
 struct attempt_record *current_attempt(const struct planner *planner) {
     struct job_status *status = planner->status;
     if (status->attempts.count == 0) // only if someone has edited the status
         *LIST_APPEND(status->attempts) = (struct attempt_record){status->attempt, planner->now};
     return &status->attempts.items[status->attempts.count - 1];
+}
+
+static void note_ranks(struct planner *planner) {
+    struct controller_state *controller = planner->controller;
+    struct attempt_record *attempt = current_attempt(planner);
+    attempt->learners = (int64_t)ranked_learners(planner->view).count;
+    if (!planner->job->has_ranks)
+        return;
+    if (controller->growth.is_on_trial && attempt->learners <= planner->status->size) {
+        controller->growth.is_on_trial = false;
+        controller->growth.setbacks++;
+    }
+    planner->status->size = attempt->learners;
+    attempt->ordinals = STEAL(controller->next_ordinals);
+    text_replace(&controller->roster, planner->plan->order.roster);
+    controller->may_have_receipt = false;
+    FOR_EACH (spare, planner->view->spares)
+        spare->is_bound = spare->has_finished = false;
+}
+
+static void judge_growth(struct planner *planner, const struct finding *cause) {
+    struct growth *growth = &planner->controller->growth;
+    if (growth->is_on_trial && planner->now >= current_attempt(planner)->start_time + GROWTH_TRIAL)
+        growth->setbacks = 0;
+    else if (growth->is_on_trial)
+        growth->setbacks += weight_of(cause) == WEIGHT_DISRUPTION || cause->kind == FOUND_GRANT_SHRUNK;
+    growth->is_on_trial = cause->kind == FOUND_GROWTH || cause->kind == FOUND_GROWTH_ANEW;
+    growth->has_begun_anew |= cause->kind == FOUND_GROWTH_ANEW;
 }
 
 void begin_attempt(struct planner *planner) {
@@ -40,6 +69,7 @@ void begin_attempt(struct planner *planner) {
         member->is_bound = true;
         member->has_finished = false;
     }
+    note_ranks(planner);
     note_restoration(planner);
     note_nodes(planner);
     note_workspace(planner);
@@ -81,6 +111,7 @@ void record_cause(struct planner *planner, const struct finding *cause) {
 void conclude(struct planner *planner, const struct finding *cause) {
     struct controller_state *controller = planner->controller;
     note_finding(planner, cause);
+    withdraw_warning(planner->status, REASON_SPARE_UNAVAILABLE);
     text_replace(&controller->outcome, cause->kind ? PHASE_FAILED : PHASE_COMPLETED);
     text_replace(&controller->outcome_reason, reason_of(cause));
     text_replace(&controller->outcome_message, describe(planner->view, cause).text);
@@ -132,6 +163,7 @@ void end_attempt(struct planner *planner, const struct finding *cause) {
     record_cause(planner, cause);
     note_blamed_node(planner, cause);
     remember_pace(planner, cause);
+    judge_growth(planner, cause);
 
     enum weight weight = weight_of(cause);
     if (weight == WEIGHT_DISRUPTION) {

@@ -72,6 +72,8 @@ static void note_departure(struct planner *planner, const struct bound_pod *boun
         note_checkpoint(planner, bound->report);
     bool has_ended = has_stored(planner, bound) || (bound->report && bound->report->ending.time);
     controller->restore.was_cut_short |= !has_ended || was_killed(bound->report);
+    controller->may_have_receipt |=
+        planner->job->has_ranks && !bound->has_finished && (!bound->report || ended_well(bound->report));
     if (!has_stored(planner, bound))
         texts_append(&controller->unstored_pods, bound->name);
     if (!has_stored(planner, bound) && has_pending_save(bound))

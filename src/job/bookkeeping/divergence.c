@@ -34,9 +34,8 @@ static void warn_of_divergence(struct planner *planner) {
     buffer_printf(&text, "%s has been %s", known->first.metric, text_or(known->first.value, "NaN"));
     if (known->first.step > 0)
         buffer_printf(&text, " since step %" PRId64, known->first.step);
-    buffer_printf(&text, ", first on %s %" PRId64 " (pod %s, node %s). %s", member->group->role,
-                  ordinal_in(member->group, member->name) + 1, known->pod, text_or(known->node, "unknown"),
-                  reason_named(REASON_DIVERGED)->remedy);
+    buffer_printf(&text, ", first on %s %d (pod %s, node %s). %s", member->group->role, member->rank + 1,
+                  known->pod, text_or(known->node, "unknown"), reason_named(REASON_DIVERGED)->remedy);
     if (known->generation > 0)
         buffer_printf(&text,
                       " Generation %" PRId64 " of the checkpoints is the last from before that, and is kept: "

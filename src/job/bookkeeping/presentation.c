@@ -1,6 +1,8 @@
 // The parts of a status that follow from the rest, and whether a change is worth a write or an Event.
 #include "notes.h"
 
+#include <ffdl/job/ranks.h>
+
 #include <inttypes.h>
 
 // The least time between two writes that change nothing but the message or the count of learners.
@@ -62,8 +64,18 @@ static void count_learners(struct planner *planner) {
             up += status->completion_time ? is_in(status, PHASE_COMPLETED) || member->has_finished
                   : runs                  ? member->is_bound || member->has_finished
                                           : member_helper_runs(member);
+    FOR_EACH (spare, planner->view->spares)
+        up += text_is_empty(planner->controller->stage) && !status->completion_time &&
+              up < learners->replicas && member_helper_runs(spare);
     autofree char *text = text_format("%" PRId64 "/%" PRId64, up, learners->replicas);
     text_replace(&planner->status->learners, text);
+}
+
+static void count_spares(struct planner *planner) {
+    int64_t wanted = planner->job->spares;
+    int64_t ready = planner->controller->outcome ? 0 : LESSER(count_ready_spares(planner->view), wanted);
+    autofree char *text = wanted > 0 ? text_format("%" PRId64 "/%" PRId64, ready, wanted) : NULL;
+    text_replace(&planner->status->spares, text);
 }
 
 static void close_progress(struct job_status *status) {
@@ -111,6 +123,7 @@ static int64_t write_time(const struct planner *planner) {
     if (record_equal(&job_status_type, &rest, old))
         return last_write + STATUS_PROGRESS_INTERVAL + planner->observed->progress_delay;
     rest.learners = old->learners;
+    rest.spares = old->spares;
     if (record_equal(&job_status_type, &rest, old))
         return GREATER(last_write + WORDING_INTERVAL, start_patience(planner));
     rest.message = old->message;
@@ -147,6 +160,7 @@ void present_status(struct planner *planner) {
     if (!text_equal(text_or(old->reason, ""), text_or(new->reason, "")))
         new->controller.reason_time = planner->now;
     count_learners(planner);
+    count_spares(planner);
     close_progress(new);
     set_conditions(planner);
     if (record_equal(&job_status_type, old, new))

@@ -78,7 +78,7 @@ static void note_contact(struct planner *planner) {
         alone +=
             member->sync->report.contact == CONTACT_NONE && text_equal(member->group->role, ROLE_LEARNER);
     }
-    if (alone > 1 && alone == planner->job->groups.items[0].replicas)
+    if (alone > 1 && alone == (int64_t)ranked_learners(planner->view).count)
         warn(planner, REASON_NOT_DISTRIBUTED,
              "The %d learners have not connected to each other, so they are not training one model. Check "
              "that the script is distributed, that no flag asks for one machine, and that the command adds "

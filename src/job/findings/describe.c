@@ -30,9 +30,10 @@ static char *or_else(char *words, const char *otherwise) {
     return words ? words : text_copy(otherwise);
 }
 
-// As the plugin and the results count them: "learner 1" is in pod 0.
+// As the plugin and the results count them: "learner 1" has rank 0.
 static char *name_learner(const struct member *member) {
-    return text_format("%s %" PRId64, member->group->role, ordinal_in(member->group, member->name) + 1);
+    return member->rank < 0 ? text_copy("a spare")
+                            : text_format("%s %d", member->group->role, member->rank + 1);
 }
 
 static int line_length(const char *text) {

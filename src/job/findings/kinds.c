@@ -287,6 +287,33 @@ static const struct {
         {NULL,
          "{because:700} It has kept coming back wherever the job ran, so the fault counts as the job's own."},
 
+    [FOUND_SCALED_DOWN] =
+        {REASON_RESIZED,
+         "The spec no longer allows {number} learners, so the job restarts at another size, at no cost."},
+    [FOUND_GRANT_SHRUNK] = {REASON_RESIZED, "The job may keep only {limit} of its learners' pods, so it "
+                                            "restarts without pod {pod}, at no cost."},
+    [FOUND_GROWTH] = {REASON_RESIZED, "A checkpoint has just been committed, so the job grows from {number} "
+                                      "learners to {limit}, at no cost."},
+    [FOUND_GROWTH_ANEW] = {REASON_RESIZED, "The job has no checkpoint, but ends sooner if it begins again "
+                                           "with {limit} learners in place of {number}."},
+    [FOUND_OTHER_ROSTER] =
+        {"RanksReassigned",
+         "Pod {pod} was given another rank by a late order, so the job restarts, at no cost."},
+    [FOUND_BELOW_FULL_SIZE] = {REASON_BELOW_FULL_SIZE,
+                               "The job runs with {number} of its {limit} learners. {evidence}"},
+    [FOUND_NO_SPARE] = {REASON_SPARE_UNAVAILABLE,
+                        "The job goes on with {number} of its {limit} spares. {evidence}"},
+    [FOUND_GRANT_SHORT] = {REASON_BELOW_FULL_SIZE, "Its queue has room for {number} pods."},
+    [FOUND_MORE_PODS_STARTING] = {REASON_BELOW_FULL_SIZE, "More pods are starting."},
+    [FOUND_AWAITS_COMMIT] = {REASON_BELOW_FULL_SIZE,
+                             "It grows to {limit} as soon as its next checkpoint is committed."},
+    [FOUND_NOTHING_SAVED] = {REASON_BELOW_FULL_SIZE,
+                             "It can grow to {limit} once it has committed a checkpoint. To begin again at "
+                             "that size, suspend and resume it."},
+    [FOUND_GROWTH_HELD_BACK] = {REASON_BELOW_FULL_SIZE, "It lost pods soon after it last grew, so it grows "
+                                                        "to {limit} at its first checkpoint after {time}."},
+    [FOUND_NEARLY_DONE] = {REASON_BELOW_FULL_SIZE, "It is too near its end to gain from more."},
+
     [FOUND_NO_PROGRESS] = {REASON_NO_PROGRESS,
                            "No step has followed step {limit} for over {duration}.{stacks:800} {remedy}"},
     [FOUND_HANG] =

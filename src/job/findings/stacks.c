@@ -10,9 +10,8 @@ static char *summarize(const struct view *view, const struct member **odd) {
     autofree struct pod_places *pods = allocate((view->members.count + 1) * sizeof *pods);
     FOR_EACH (member, view->members) {
         const struct report *report = bound_report(view, member);
-        pods[member - view->members.items] =
-            (struct pod_places){member->group->role, ordinal_in(member->group, member->name) + 1,
-                                report ? &report->stacks.places : &none};
+        pods[member - view->members.items] = (struct pod_places){member->group->role, member->rank + 1,
+                                                                 report ? &report->stacks.places : &none};
     }
     const struct pod_places *odd_pod;
     char *text = places_describe(pods, view->members.count, &odd_pod);

@@ -20,18 +20,28 @@ static void count_gpus(struct job_status *status, const struct view *view, int64
     struct ledger *ledger = &status->controller.ledger;
     int64_t before = LESSER(GREATER(ledger->gpus, 0), INT32_MAX), stayed = 0, held = 0;
     ledger->gpus = 0;
-    FOR_EACH (member, view->members) {
-        if (pod_is_gone(member->pod) || !member->pod->node)
-            continue;
-        int64_t placed = placed_time(view, member->pod, from);
-        held += member->group->gpus * seconds_between(placed, view->now);
-        stayed += seconds_between(from, placed) == 0 ? member->group->gpus : 0;
-        ledger->gpus += member->group->gpus;
+    const struct members all[] = {view->members, view->spares};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        FOR_EACH (member, all[i]) {
+            if (pod_is_gone(member->pod) || !member->pod->node)
+                continue;
+            int64_t placed = placed_time(view, member->pod, from);
+            held += member->group->gpus * seconds_between(placed, view->now);
+            stayed += seconds_between(from, placed) == 0 ? member->group->gpus : 0;
+            ledger->gpus += member->group->gpus;
+        }
     }
     if (before > stayed && view->job->status.controller.admission.is_granted)
         held += (before - stayed) * seconds_between(from, LESSER(view->observed->pod_change_time, view->now));
     status->goodput.gpu_seconds +=
         LESSER(held, GREATER(before, ledger->gpus) * seconds_between(from, view->now));
+}
+
+static void count_spare_time(struct job_status *status, const struct view *view, int64_t from) {
+    int64_t size = LESSER(GREATER(view->job->status.size, 0), POD_LIMIT);
+    status->controller.ledger.rank_seconds += size * seconds_between(from, view->now);
+    FOR_EACH (spare, view->spares)
+        status->goodput.spare_seconds += seconds_between(placed_time(view, spare->pod, from), view->now);
 }
 
 static void extend(struct timeline *timeline, struct ledger *ledger, const struct view *view, int64_t from) {
@@ -65,6 +75,9 @@ static void summarize(struct job_status *status) {
     double held = -(double)status->controller.ledger.unheld;
     for (int use = USE_STARTING; use < USE_COUNT; use++)
         held += (double)seconds[use];
+    double ranked = (double)status->controller.ledger.rank_seconds;
+    if (ranked > 0)
+        held *= 1 + (double)goodput->spare_seconds / ranked;
     goodput->percent =
         held > 0 ? (int64_t)LESSER(GREATER(100 * (double)seconds[USE_TRAINING] / held, 0), 100) : 0;
     bool has_trained = seconds[USE_TRAINING] || seconds[USE_REPEATED] || seconds[USE_STALLED];
@@ -97,13 +110,16 @@ void update_goodput(struct job_status *planned, const struct view *view) {
     timeline_load(&timeline, &planned->goodput, from);
     extend(&timeline, ledger, view, from);
     count_gpus(planned, view, from);
-    if (text_equal(old->controller.stage, STAGE_RUNNING))
+    if (text_equal(old->controller.stage, STAGE_RUNNING)) {
+        count_spare_time(planned, view, from);
         revise_attempt(&timeline, ledger, view);
+    }
     bool has_begun = planned->attempt > old->attempt;
     if (old->attempt > 0 && (has_begun || text_equal(planned->phase, PHASE_FAILED)))
         discount_lost_work(&timeline, ledger, view, old->attempt);
     if (has_begun)
-        *ledger = (struct ledger){ledger->gpus, ledger->unheld, .command_start = view->now};
+        *ledger =
+            (struct ledger){ledger->gpus, ledger->unheld, ledger->rank_seconds, .command_start = view->now};
     timeline_store(&timeline, &planned->goodput);
     summarize(planned);
 }

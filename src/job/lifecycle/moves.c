@@ -96,14 +96,16 @@ static void give_up_preferences(struct planner *planner, const struct members *m
     }
 }
 
-struct finding move_misplaced_pods(struct planner *planner, const struct members *members) {
-    struct finding first = NOTHING_FOUND;
+static void avoid_their_nodes(struct planner *planner, const struct members *members) {
     FOR_EACH (member, *members) {
         struct finding cause = diagnose_misplacement(planner->view, member);
         if (cause.kind && cause.kind != FOUND_VERBATIM && cause.kind != FOUND_NODE_EXCLUDED)
             avoid_node(planner, &cause);
     }
-    give_up_hopeless_guesses(planner, members);
+}
+
+static struct finding replace_misplaced_pods(struct planner *planner, const struct members *members) {
+    struct finding first = NOTHING_FOUND;
     give_up_preferences(planner, members);
     steer_new_pods(planner, members);
     autofree char *avoidance = digest_avoidance(planner->controller);
@@ -119,4 +121,19 @@ struct finding move_misplaced_pods(struct planner *planner, const struct members
     }
     first.certainty = PROVISIONAL;
     return first;
+}
+
+struct finding move_misplaced_pods(struct planner *planner, const struct members *members) {
+    avoid_their_nodes(planner, members);
+    give_up_hopeless_guesses(planner, members);
+    return replace_misplaced_pods(planner, members);
+}
+
+// The job can do without them, so they never go back to a node that it has left.
+void move_misplaced_spares(struct planner *planner) {
+    const struct members *spares = &planner->view->spares;
+    if (spares->count == 0 || kueue_places_pods(planner))
+        return;
+    avoid_their_nodes(planner, spares);
+    replace_misplaced_pods(planner, spares);
 }

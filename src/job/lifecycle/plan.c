@@ -29,6 +29,7 @@ static void plan_stages(struct planner *planner) {
     do
         plan_stage(planner);
     while (planner->has_moved);
+    keep_spares(planner);
     order_commits(planner);
     order_claim(planner);
     remove_lost_pods(planner);
@@ -50,8 +51,7 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
     struct view view = {config, job, &job->meta, observed, now, &plan->status, .questions = &plan->questions};
-    FOR_EACH (group, job->groups)
-        members_add(&view.members, &view, group);
+    view_assign(&view, NULL);
     struct planner planner = start_plan(plan, &view);
     // The garbage collector takes a deleted job from here, but would wait for ever for a pod on a dead node.
     if (job->meta.deletion_time)
@@ -59,4 +59,5 @@ void plan_job(struct plan *plan, const struct config *config, const struct job *
     else
         plan_stages(&planner);
     members_free(&view.members);
+    members_free(&view.spares);
 }

@@ -1,6 +1,8 @@
 // The Running stage: the commands run until they finish, fail or must be stopped.
 #include "stages.h"
 
+#include <ffdl/job/ranks.h>
+
 // Storing is shown only if it takes long enough to be seen.
 #define STORING_NOTICE 500
 
@@ -30,14 +32,16 @@ static void show_running(struct planner *planner, struct finding doubt) {
         doubt = diagnose_workspace(planner->view);
     if (doubt.kind)
         show_finding(planner, phase, &doubt);
-    else if (!text_equal(phase, PHASE_STORING))
+    else if (!text_equal(phase, PHASE_STORING) && !show_shortfall(planner))
         show(planner, phase, NULL, NULL);
-    else if (!show_transfers(planner, &planner->members, phase))
+    else if (text_equal(phase, PHASE_STORING) && !show_transfers(planner, &planner->members, phase))
         show(planner, phase, NULL, "The commands have ended, and their results are being stored.");
 }
 
 void plan_running(struct planner *planner) {
-    planner->plan->order = (struct order){.attempt = planner->status->attempt, .step = STEP_RUN};
+    planner->plan->order = (struct order){.attempt = planner->status->attempt,
+                                          .step = STEP_RUN,
+                                          .roster = text_copy(planner->controller->roster)};
     order_stacks(planner);
     call_members(planner, &planner->members);
     if (!has_tried_every_pod(planner))
@@ -50,6 +54,8 @@ void plan_running(struct planner *planner) {
     bool is_complete = members_have_finished(planner->view);
     note_proof(planner, is_complete);
     struct finding end = is_complete ? NOTHING_FOUND : diagnose_attempt(planner->view);
+    if (!is_complete && !end.kind)
+        end = diagnose_resize(planner->view);
     if (is_complete || weight_of(&end) > WEIGHT_TRANSIENT) {
         end_attempt(planner, &end);
         return;
@@ -58,6 +64,6 @@ void plan_running(struct planner *planner) {
     keep_pod_group(planner);
     FOR_EACH (group, planner->job->groups)
         if (!find_set(planner->view, group) && !planner->job->invalid)
-            act(planner, CREATE_SET, group, NULL);
+            create_set(planner, group);
     show_running(planner, end);
 }

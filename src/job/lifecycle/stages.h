@@ -18,11 +18,17 @@ void limit_wait_of_helper_pod(struct planner *planner, const struct member *memb
 struct finding replace_defective_pods(struct planner *planner, const struct members *members);
 bool give_up_deleted_workspace(struct planner *planner, const char *phase); // true while there is one
 
+// ---- Spares, which are all of the learners' pods that have no rank
+
+void keep_spares(struct planner *planner);    // after the stages; it also sets the number of pods
+bool show_shortfall(struct planner *planner); // of a job that runs; false if it has all of its learners
+
 // ---- Bad nodes
 
 bool choose_barred_nodes(struct planner *planner, const struct members *members); // true if they have changed
 void steer_new_pods(struct planner *planner, const struct members *members);
 struct finding move_misplaced_pods(struct planner *planner, const struct members *members); // steers too
+void move_misplaced_spares(struct planner *planner);
 bool is_misplaced(const struct planner *planner, const struct member *member);
 void limit_wait_on_guesses(struct planner *planner, bool may_get_node);
 bool kueue_places_pods(const struct planner *planner);

@@ -1,6 +1,8 @@
 // The Starting stage: from a job with no pods, or with idle ones, to an attempt that may run.
 #include "stages.h"
 
+#include <ffdl/job/ranks.h>
+
 #include <inttypes.h>
 
 #define ROSTER_LENGTH 32
@@ -71,12 +73,6 @@ static void wait_for(struct planner *planner, const struct members *members) {
         limit_wait_of_helper_pod(planner, members->items, &obstacle);
 }
 
-static bool is_loaded(const struct view *view, const struct member *member) {
-    return member_is_current(member) && member->pod->address && member->sync->has_report &&
-           member->sync->report.loaded && !owes_claim(view, &member->sync->report) &&
-           !member->sync->failing_since;
-}
-
 // A class may put a volume where its first pod is scheduled, and a load pod can be where no GPU is. So a pod
 // that asks for a learner's GPUs goes first, and is removed once the claim is bound. True from then on.
 static bool bind_workspace(struct planner *planner) {
@@ -106,7 +102,7 @@ static bool load_workspace(struct planner *planner) {
         return false;
     automembers load = {0};
     members_add(&load, planner->view, group);
-    planner->controller->workspace_loaded = is_loaded(planner->view, load.items);
+    planner->controller->workspace_loaded = member_is_loaded(planner->view, load.items);
     if (planner->controller->workspace_loaded) {
         note_workspace(planner);
         return true;
@@ -147,7 +143,7 @@ static void order_preparation(struct planner *planner) {
 // True once every pod is ready for the next attempt.
 static bool prepare_attempt(struct planner *planner) {
     if (LIST_ANY(member, planner->members,
-                 !is_loaded(planner->view, member) || is_misplaced(planner, member) ||
+                 !member_is_loaded(planner->view, member) || is_misplaced(planner, member) ||
                      set_is_outdated(planner->view, member->set)))
         return false;
     order_preparation(planner);
@@ -161,6 +157,20 @@ static bool lacks_a_set(const struct planner *planner) {
 
 static bool is_refused_a_shared_object(const struct refusal *refusal) {
     return refusal->code / 100 == 4 && refusal->code != 429 && !text_equal(refusal->kind, "StatefulSet");
+}
+
+// From here on the members are those of the next attempt. The status has them before any is told to prepare.
+static enum choice_state assign_ranks(struct planner *planner) {
+    if (!planner->job->has_ranks)
+        return RANKS_SETTLED;
+    view_assign(planner->view, NULL); // this plan may have changed what the job is granted
+    struct rank_choice next = choose_ranks(planner->view);
+    autofree char *text = next.state == RANKS_SETTLED ? ordinals_format(&next.learners) : NULL;
+    text_replace(&planner->controller->next_ordinals, text);
+    view_assign(planner->view, &next.learners);
+    planner->members = planner->view->members;
+    ordinals_free(&next.learners);
+    return next.state;
 }
 
 static void start_pods(struct planner *planner) {
@@ -177,9 +187,12 @@ static void start_pods(struct planner *planner) {
     // A gang scheduler must know the group before it meets the first pod.
     else if (keep_pod_group(planner) || !lacks_a_set(planner))
         keep_training_sets(planner);
+    enum choice_state ranks = assign_ranks(planner);
     call_members(planner, &planner->members);
-    if (has_shared_objects && prepare_attempt(planner))
+    if (has_shared_objects && ranks == RANKS_SETTLED && prepare_attempt(planner))
         begin_attempt(planner);
+    else if (has_shared_objects && ranks == RANKS_GATHERING)
+        show_waiting(planner, &planner->members, &NOTHING_FOUND);
     else
         wait_for(planner, &planner->view->members);
 }

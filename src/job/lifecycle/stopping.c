@@ -32,11 +32,15 @@ static bool stop_pods(struct planner *planner) {
                                           .step = STEP_STOP,
                                           .is_last = planner->controller->outcome != NULL};
     bool are_settled = true;
+    const struct texts *bound = &planner->controller->bound_pods;
     FOR_EACH (seen, planner->observed->pods) {
-        if (!texts_contain(&planner->controller->bound_pods, seen->pod->meta.uid))
+        char *const *uid = LIST_FIND(each, *bound, text_equal(*each, seen->pod->meta.uid));
+        if (!uid)
             continue;
+        int64_t learner = uid - bound->items + 1;
         if (!pod_is_gone(seen->pod) && seen->pod->address)
-            *LIST_APPEND(planner->plan->calls) = seen->pod;
+            *LIST_APPEND(planner->plan->calls) =
+                (struct call){seen->pod, learner <= planner->status->size ? learner : 0};
         are_settled &= is_settled(planner, seen);
     }
     return are_settled;

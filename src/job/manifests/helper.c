@@ -116,6 +116,7 @@ static void describe_job(struct draft *draft) {
     setup->training_id = text_copy(draft->job->training_id);
     setup->role = text_copy(draft->group->role);
     setup->learners = draft->job->groups.items[0].replicas;
+    setup->takes_ranks = takes_ranks(draft->job, draft->group);
     setup->has_no_framework =
         !json_at(draft->spec, "framework.name") && !json_at(draft->spec, "framework.launcher");
     bool wants_torch = setup->has_no_framework && refers_to_torch_variables(draft->spec);

@@ -27,6 +27,7 @@ void finish_host_network(const struct draft *draft, json_object *pod_template) {
     bool is_mpi = text_equal(launcher, "MPI");
     if (!is_mpi && !text_equal(launcher, "None"))
         tell_pods_apart(learner_in(pod_template));
-    if (is_mpi && text_equal(draft->group->role, ROLE_LEARNER) && draft->group->replicas > 1)
+    if (is_mpi && text_equal(draft->group->role, ROLE_LEARNER) &&
+        (draft->group->replicas > 1 || draft->job->has_ranks))
         keep_apart(draft, pod);
 }

@@ -80,7 +80,8 @@ static json_object *learner_env(const struct draft *draft) {
     add_default(env, spec, "CHECKPOINT_DIR", checkpoints);
     add_default(env, spec, "LEARNER_NAME_PREFIX", learners->name);
     add_default(env, spec, "FFDL_ROLE", draft->group->role);
-    add_number(env, spec, "NUM_LEARNERS", learners->replicas);
+    if (!takes_ranks(draft->job, draft->group))
+        add_number(env, spec, "NUM_LEARNERS", learners->replicas);
     add_number(env, spec, "GPU_COUNT", draft->group->gpus);
     add_data_variables(env, spec);
     JSON_FOR_EACH (variable, json_member(spec, "env"))

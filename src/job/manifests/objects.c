@@ -9,7 +9,7 @@ json_object *job_labels(const struct job *job) {
 }
 
 bool job_has_peers(const struct job *job) {
-    return job->groups.count > 1 || job->groups.items[0].replicas > 1;
+    return job->groups.count > 1 || job->groups.items[0].replicas > 1 || job->has_ranks;
 }
 
 bool group_trains(const struct group *group) {
@@ -58,6 +58,13 @@ json_object *object_of_template(const struct job *job, const char *api_version, 
 
 static const char *service_name(const struct job *job) {
     return job->groups.items[0].name;
+}
+
+json_object *manifest_scaling_patch(int64_t replicas, const char *set_uid) {
+    autofree char *text = text_format("%lld", (long long)replicas);
+    json_object *metadata = JSON_OBJECT({"uid", json_text(set_uid)},
+                                        {"annotations", JSON_OBJECT({ANNOTATION_REPLICAS, json_text(text)})});
+    return JSON_OBJECT({"metadata", metadata}, {"spec", JSON_OBJECT({"replicas", json_integer(replicas)})});
 }
 
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,

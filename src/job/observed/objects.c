@@ -26,6 +26,7 @@ void child_read(struct child *child, json_object *object) {
     child->template_digest = text_copy(annotation_of(object, ANNOTATION_TEMPLATE));
     child->avoidance = text_copy(annotation_of(object, ANNOTATION_AVOIDANCE));
     child->nudged = time_parse(annotation_of(object, ANNOTATION_NUDGED));
+    text_to_integer(annotation_of(object, ANNOTATION_REPLICAS), &child->replicas);
     child->is_bound = annotation_of(object, "pv.kubernetes.io/bind-completed") != NULL;
     child->has_provisioner = annotation_of(object, "volume.kubernetes.io/storage-provisioner") != NULL;
     const char *address = json_text_at(object, "spec.clusterIP");
@@ -253,6 +254,10 @@ void sync_note_changes(struct sync_state *sync, const struct report *next, int64
     if (next->transfer.done_bytes != last->transfer.done_bytes || (last->lacks_store && !next->lacks_store) ||
         strcmp(text_or(next->transfer.what, ""), text_or(last->transfer.what, "")) != 0)
         sync->moved_time = now;
+    if (next->loaded && !last->loaded)
+        sync->loaded_time = now;
+    if (sync->has_report && next->checkpoint.generation > last->checkpoint.generation)
+        sync->commit_time = now;
     if (next->trouble.reason || last->trouble.reason)
         sync->trouble_time = now;
 }

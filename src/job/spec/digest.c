@@ -61,11 +61,18 @@ static void append_canonical(struct buffer *text, json_object *json) {
     }
 }
 
+bool spec_has_ranks(json_object *spec) {
+    return json_member(spec, "minLearners") || json_integer_at(spec, "spares") > 0;
+}
+
 char *digest_template(json_object *spec) {
     autobuffer text = {0};
     for (size_t i = 0; i < COUNT_OF(pod_shaping_fields); i++) {
         json_object *value = json_member(spec, pod_shaping_fields[i]);
-        if (value) {
+        // Such a job's pods are told their number for each attempt.
+        if (text_equal(pod_shaping_fields[i], "learners") && spec_has_ranks(spec)) {
+            buffer_append_text(&text, "ranks");
+        } else if (value) {
             buffer_append_text(&text, pod_shaping_fields[i]);
             append_canonical(&text, value);
         }

@@ -6,7 +6,8 @@
 
 char *name_training(const struct object_meta *meta);
 char *name_child(const struct object_meta *meta, const char *suffix); // the suffix may be NULL
-char *digest_template(json_object *spec);                             // a job's template_digest
+bool spec_has_ranks(json_object *spec);
+char *digest_template(json_object *spec); // a job's template_digest
 // Sets results_origin. Gives the spec with the chart's store in its `results`, if the job takes that.
 json_object *settle_results(struct job *job, const struct config *config, json_object *spec);
 

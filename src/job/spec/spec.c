@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#define POD_LIMIT 1024 // of one job
 #define DEFAULT_GRACE_SECONDS 30
 
 static int64_t integer_or(json_object *json, const char *key, int64_t fallback) {
@@ -29,7 +28,7 @@ static void read_learners(struct job *job, json_object *own) {
                                             json_text_at(own, "priorityClassName")));
     job->scheduler_name = text_copy(text_or(json_text_at(own, "podTemplate.spec.schedulerName"), NULL));
     bool is_mpi = text_equal(json_text_at(own, "launcher"), "MPI");
-    job->has_mpi_leader = is_mpi && json_integer_at(own, "learners") > 1;
+    job->has_mpi_leader = is_mpi && (json_integer_at(own, "learners") > 1 || job->is_elastic);
     job->leader_completes = is_mpi || text_equal(json_text_at(own, "completeOn"), "Leader");
 }
 
@@ -60,11 +59,12 @@ static struct group *add_group(struct job *job, const struct config *config, jso
 // The schema has the same limit. This one keeps a job that was stored without it from exhausting the
 // operator.
 static void limit_pods(struct job *job) {
-    int64_t room = POD_LIMIT;
+    int64_t room = POD_LIMIT - job->spares;
     FOR_EACH (group, job->groups) {
         if (group->replicas < 1 || group->replicas > room) {
             note_invalid(job,
-                         "spec.learners and each role's replicas must be at least 1, and at most %d in all",
+                         "spec.learners and each role's replicas must be at least 1, and with spares at most "
+                         "%d in all",
                          POD_LIMIT);
             group->replicas = 1;
         }
@@ -72,7 +72,26 @@ static void limit_pods(struct job *job) {
     }
 }
 
+// The schema refuses the same.
+static void read_sizes(struct job *job, json_object *spec) {
+    struct group *learners = job->groups.items;
+    int64_t multiple = GREATER(LESSER(integer_or(spec, "learnersMultipleOf", 1), POD_LIMIT), 1);
+    int64_t least = GREATER(LESSER(integer_or(spec, "minLearners", learners->replicas), POD_LIMIT), 1);
+    job->learners_multiple = multiple;
+    job->min_learners = (least + multiple - 1) / multiple * multiple;
+    if (job->min_learners > learners->replicas) {
+        note_invalid(job, "no size from spec.minLearners to spec.learners is a multiple of "
+                          "spec.learnersMultipleOf; change one of them");
+        job->learners_multiple = 1;
+        job->min_learners = learners->replicas;
+    }
+    learners->replicas = job_size_for(job, learners->replicas);
+}
+
 static void read_groups(struct job *job, const struct config *config, json_object *spec) {
+    job->spares = GREATER(LESSER(json_integer_at(spec, "spares"), POD_LIMIT - 1), 0);
+    job->is_elastic = json_member(spec, "minLearners") != NULL;
+    job->has_ranks = spec_has_ranks(spec);
     struct group *learners = add_group(job, config, spec, ROLE_LEARNER);
     learners->replicas = integer_or(spec, "learners", 1);
     learners->wait_for_completion = true;
@@ -82,6 +101,10 @@ static void read_groups(struct job *job, const struct config *config, json_objec
         group->wait_for_completion = json_flag_at(role, "waitForCompletion");
     }
     limit_pods(job);
+    read_sizes(job, spec);
+    if (job->is_elastic && job->groups.count > 1)
+        note_invalid(job, "the role %s cannot be resized; remove it or spec.minLearners",
+                     job->groups.items[1].role);
 }
 
 static struct group helper_group(const struct job *job, const char *role, bool is_needed) {
@@ -256,6 +279,31 @@ void job_clear(struct job *job) {
 bool job_is_refused(const struct job *job) {
     autofree char *sweep = job->is_ignored_own ? job_label(job, LABEL_SWEEP_UID) : NULL;
     return job->is_ignored_own && !job->status.phase && !sweep;
+}
+
+bool takes_ranks(const struct job *job, const struct group *group) {
+    return job->has_ranks && group == job->groups.items;
+}
+
+int64_t job_size_for(const struct job *job, int64_t pods) {
+    int64_t most = LESSER(pods, job->groups.items->replicas);
+    int64_t size = most - most % GREATER(job->learners_multiple, 1);
+    return size >= job->min_learners ? size : 0;
+}
+
+static struct ordinals latest_ordinals(const struct job *job) {
+    size_t count = job->status.attempts.count;
+    return ordinals_parse(count > 0 ? job->status.attempts.items[count - 1].ordinals : NULL);
+}
+
+int64_t job_learner_count(const struct job *job) {
+    autoordinals ordinals = latest_ordinals(job);
+    return ordinals.count > 0 ? (int64_t)ordinals.count : job->groups.items->replicas;
+}
+
+int64_t job_learner_ordinal(const struct job *job, int64_t rank) {
+    autoordinals ordinals = latest_ordinals(job);
+    return rank >= 0 && (size_t)rank < ordinals.count ? ordinals.items[rank] : rank;
 }
 
 bool job_is_finished(const struct job *job) {

@@ -10,6 +10,9 @@ const struct reason job_reasons[] = {
     {REASON_SUCCEEDED, WEIGHT_NONE, EVENT_NONE},
     {REASON_SUSPENDED, WEIGHT_PAUSE, EVENT_NORMAL},
     {"SpecChanged", WEIGHT_PAUSE},
+    {REASON_RESIZED, WEIGHT_PAUSE, EVENT_NORMAL},
+    {"RanksReassigned", WEIGHT_PAUSE},
+    {REASON_BELOW_FULL_SIZE, WEIGHT_NONE, EVENT_NORMAL},
 
     {"WaitingForJob", WEIGHT_TRANSIENT, EVENT_NORMAL, "Apply it, and this job goes on."},
     {"DependencyCycle", WEIGHT_TRANSIENT,
@@ -82,6 +85,7 @@ const struct reason job_reasons[] = {
     {REASON_RESULTS_INCOMPLETE, WEIGHT_WARNING,
      .remedy = "A claim or a workspace keeps files that only one pod has."},
     {REASON_UNKILLABLE_PROCESS, WEIGHT_WARNING},
+    {REASON_SPARE_UNAVAILABLE, WEIGHT_WARNING},
     {REASON_NO_OTHER_NODE, WEIGHT_WARNING, .remedy = "To wait for another, name them in spec.excludeNodes."},
     {REASON_NO_PROGRESS, WEIGHT_WARNING,
      .remedy = "See `kubectl ffdl stacks`. hangTimeoutSeconds ends such a wait."},

@@ -42,10 +42,16 @@ const struct record_type failure_type = RECORD_TYPE(struct failure, failure_fiel
 
 #define AT(member) offsetof(struct attempt_record, member)
 static const struct field attempt_fields[] = {
-    {"number", FIELD_INTEGER, AT(number)}, {"startTime", FIELD_TIME, AT(start_time)},
-    {"endTime", FIELD_TIME, AT(end_time)}, {"reason", FIELD_TEXT, AT(reason)},
-    {"message", FIELD_TEXT, AT(message)},  {"pod", FIELD_TEXT, AT(pod)},
-    {"node", FIELD_TEXT, AT(node)},        {"restoredGeneration", FIELD_JSON, AT(restored_generation)},
+    {"number", FIELD_INTEGER, AT(number)},
+    {"startTime", FIELD_TIME, AT(start_time)},
+    {"endTime", FIELD_TIME, AT(end_time)},
+    {"reason", FIELD_TEXT, AT(reason)},
+    {"message", FIELD_TEXT, AT(message)},
+    {"pod", FIELD_TEXT, AT(pod)},
+    {"node", FIELD_TEXT, AT(node)},
+    {"restoredGeneration", FIELD_JSON, AT(restored_generation)},
+    {"learners", FIELD_INTEGER, AT(learners)},
+    {"ordinals", FIELD_TEXT, AT(ordinals)},
 };
 const struct record_type attempt_record_type = RECORD_TYPE(struct attempt_record, attempt_fields);
 #undef AT
@@ -104,6 +110,7 @@ static const struct field goodput_fields[] = {
     {"percent", FIELD_INTEGER, AT(percent), .keep_zero = true},
     {"summary", FIELD_TEXT, AT(summary)},
     {"gpuSeconds", FIELD_INTEGER, AT(gpu_seconds), .keep_zero = true},
+    {"spareSeconds", FIELD_INTEGER, AT(spare_seconds)},
     {"seconds.queued", FIELD_INTEGER, AT(seconds[USE_QUEUED]), .keep_zero = true},
     {"seconds.starting", FIELD_INTEGER, AT(seconds[USE_STARTING]), .keep_zero = true},
     {"seconds.training", FIELD_INTEGER, AT(seconds[USE_TRAINING]), .keep_zero = true},
@@ -155,6 +162,12 @@ static const struct field controller_state_fields[] = {
     {"gpuLosses.newestPodTime", FIELD_TIME, AT(gpu_losses.newest_pod_time)},
     {"fullDisks.count", FIELD_INTEGER, AT(full_disks.count)},
     {"fullDisks.newestPodTime", FIELD_TIME, AT(full_disks.newest_pod_time)},
+    {"nextOrdinals", FIELD_TEXT, AT(next_ordinals)},
+    {"roster", FIELD_TEXT, AT(roster)},
+    {"mayHaveReceipt", FIELD_FLAG, AT(may_have_receipt)},
+    {"growth.isOnTrial", FIELD_FLAG, AT(growth.is_on_trial)},
+    {"growth.setbacks", FIELD_INTEGER, AT(growth.setbacks)},
+    {"growth.hasBegunAnew", FIELD_FLAG, AT(growth.has_begun_anew)},
     {"guesses.nodes", FIELD_TEXTS, AT(guesses.nodes)},
     {"guesses.texts", FIELD_INTEGER, AT(guesses.texts)},
     {"guesses.retries", FIELD_INTEGER, AT(guesses.retries)},
@@ -176,6 +189,7 @@ static const struct field controller_state_fields[] = {
     {"divergence", FIELD_RECORD, AT(divergence), &divergence_record_type},
     {"ledger.gpus", FIELD_INTEGER, AT(ledger.gpus)},
     {"ledger.unheld", FIELD_INTEGER, AT(ledger.unheld)},
+    {"ledger.rankSeconds", FIELD_INTEGER, AT(ledger.rank_seconds)},
     {"ledger.commandStart", FIELD_INTEGER, AT(ledger.command_start)},
     {"ledger.firstStep", FIELD_INTEGER, AT(ledger.first_step)},
     {"ledger.stalled", FIELD_INTEGER, AT(ledger.stalled)},
@@ -207,6 +221,8 @@ static const struct field status_fields[] = {
     {"restarts", FIELD_INTEGER, AT(restarts), .keep_zero = true},
     {"disruptions", FIELD_INTEGER, AT(disruptions), .keep_zero = true},
     {"learners", FIELD_TEXT, AT(learners)},
+    {"size", FIELD_INTEGER, AT(size)},
+    {"spares", FIELD_TEXT, AT(spares)},
     {"failure", FIELD_RECORD, AT(failure), &failure_type},
     {"attempts", FIELD_RECORDS, AT(attempts), &attempt_record_type},
     {"avoidedNodes", FIELD_RECORDS, AT(avoided_nodes), &avoided_node_type},

@@ -1,4 +1,5 @@
 // Matches the pods that exist to those that a job should have.
+#include <ffdl/job/admission.h>
 #include <ffdl/job/view.h>
 
 #include <stdio.h>
@@ -14,43 +15,129 @@ int64_t ordinal_in(const struct group *group, const char *pod_name) {
     int64_t ordinal = -1;
     bool is_in_group = text_starts_with(pod_name, group->name) && pod_name[length] == '-' &&
                        text_to_integer(pod_name + length + 1, &ordinal);
-    return is_in_group && ordinal < group->replicas ? ordinal : -1;
+    return is_in_group ? ordinal : -1;
 }
 
-static bool decides(const struct job *job, const struct group *group, int64_t ordinal) {
+static bool decides(const struct job *job, const struct group *group, int64_t rank) {
     if (group != job->groups.items)
         return group->wait_for_completion;
-    return ordinal == 0 || !job->leader_completes;
+    return rank == 0 || !job->leader_completes;
+}
+
+// Adds one for each ordinal below `count`, with no rank, and returns the first.
+static struct member *add_pods(struct members *members, const struct view *view, const struct group *group,
+                               int64_t count) {
+    const struct child *set = find_set(view, group);
+    members->count += (size_t)count;
+    members->items = reallocate(members->items, members->count, sizeof *members->items);
+    struct member *added = count ? members->items + members->count - count : NULL;
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        added[ordinal] = (struct member){
+            .group = group, .set = set, .ordinal = ordinal, .rank = -1, .sync = &never_called};
+        snprintf(added[ordinal].name, sizeof added->name, "%s-%d", group->name, ordinal);
+    }
+    FOR_EACH (seen, view->observed->pods) {
+        int64_t ordinal = ordinal_in(group, seen->pod->meta.name);
+        if (ordinal < 0 || ordinal >= count)
+            continue;
+        added[ordinal].pod = seen->pod;
+        added[ordinal].sync = seen->sync;
+        added[ordinal].scale_up = seen->scale_up;
+    }
+    FOR_EACH (name, view->status->controller.finished) {
+        int64_t ordinal = ordinal_in(group, *name);
+        if (ordinal >= 0 && ordinal < count)
+            added[ordinal].has_finished = true;
+    }
+    return added;
+}
+
+static void give_rank(const struct view *view, struct member *member, int rank) {
+    member->rank = rank;
+    member->decides = decides(view->job, member->group, rank);
+}
+
+static void bind_to(const struct view *view, struct member *member, size_t position) {
+    const struct texts *bound = &view->status->controller.bound_pods;
+    member->is_bound =
+        member->pod && position < bound->count && text_equal(bound->items[position], member->pod->meta.uid);
 }
 
 void members_add(struct members *members, const struct view *view, const struct group *group) {
     size_t first = members->count;
-    const struct child *set = find_set(view, group);
-    members->count += (size_t)group->replicas;
-    members->items = reallocate(members->items, members->count, sizeof *members->items);
+    struct member *added = add_pods(members, view, group, group->replicas);
     for (int ordinal = 0; ordinal < group->replicas; ordinal++) {
-        struct member *member = &members->items[first + (size_t)ordinal];
-        *member = (struct member){
-            .group = group, .set = set, .sync = &never_called, .decides = decides(view->job, group, ordinal)};
-        snprintf(member->name, sizeof member->name, "%s-%d", group->name, ordinal);
+        give_rank(view, &added[ordinal], ordinal);
+        bind_to(view, &added[ordinal], first + (size_t)ordinal);
     }
-    const struct texts *bound = &view->status->controller.bound_pods;
-    FOR_EACH (seen, view->observed->pods) {
-        int64_t ordinal = ordinal_in(group, seen->pod->meta.name);
-        if (ordinal < 0)
-            continue;
-        size_t position = first + (size_t)ordinal;
-        struct member *member = &members->items[position];
-        member->pod = seen->pod;
-        member->sync = seen->sync;
-        member->scale_up = seen->scale_up;
-        member->is_bound = position < bound->count && text_equal(bound->items[position], seen->pod->meta.uid);
+}
+
+int64_t learner_pods_granted(const struct view *view) {
+    int64_t granted = admission_learner_pods(view->job, &view->status->controller.admission);
+    return GREATER(LESSER(granted, POD_LIMIT), view->job->min_learners);
+}
+
+// A job with no checkpoint cannot grow, so further pods would only hold GPUs.
+int64_t learner_pods_wanted(const struct view *view) {
+    const struct attempt_record *attempt = latest_attempt(view);
+    int64_t granted = learner_pods_granted(view), needed = attempt->learners + view->job->spares;
+    if (!text_equal(view->status->controller.stage, STAGE_RUNNING) || view->status->checkpoint.generation ||
+        needed >= granted || !is_due(view, attempt->start_time + view->config->timeouts.idle_pods))
+        return granted;
+    autoordinals ordinals = ordinals_parse(attempt->ordinals);
+    FOR_EACH (ordinal, ordinals)
+        needed = GREATER(needed, *ordinal + 1);
+    return LESSER(needed, granted);
+}
+
+int64_t learner_pods_held(const struct view *view) {
+    const struct group *learners = view->job->groups.items;
+    const struct child *set = find_set(view, learners);
+    int64_t held = !set ? 0 : view->job->has_ranks ? set->replicas : learners->replicas;
+    FOR_EACH (seen, view->observed->pods)
+        if (!pod_is_gone(seen->pod))
+            held = GREATER(held, LESSER(ordinal_in(learners, seen->pod->meta.name), POD_LIMIT - 1) + 1);
+    return held;
+}
+
+// The latest attempt may have pods that the job is no longer granted.
+static void assign_learners(struct view *view, const struct ordinals *learners) {
+    autoordinals latest = ordinals_parse(latest_attempt(view)->ordinals);
+    for (int ordinal = 0, size = (int)latest.count; size == 0 && ordinal < view->job->min_learners; ordinal++)
+        *LIST_APPEND(latest) = ordinal;
+    int64_t wanted = learner_pods_wanted(view), count = wanted;
+    FOR_EACH (ordinal, latest)
+        count = GREATER(count, *ordinal + 1);
+    automembers all = {0};
+    add_pods(&all, view, view->job->groups.items, count);
+    FOR_EACH (ordinal, latest)
+        bind_to(view, &all.items[*ordinal], (size_t)(ordinal - latest.items));
+    learners = learners ? learners : &latest;
+    FOR_EACH (ordinal, *learners) {
+        give_rank(view, &all.items[*ordinal], (int)view->members.count);
+        *LIST_APPEND(view->members) = all.items[*ordinal];
     }
-    FOR_EACH (name, view->status->controller.finished) {
-        int64_t ordinal = ordinal_in(group, *name);
-        if (ordinal >= 0)
-            members->items[first + (size_t)ordinal].has_finished = true;
+    FOR_EACH (member, all)
+        if (member->rank < 0 && member->ordinal < wanted)
+            *LIST_APPEND(view->spares) = *member;
+}
+
+void view_assign(struct view *view, const struct ordinals *learners) {
+    members_free(&view->members);
+    members_free(&view->spares);
+    FOR_EACH (group, view->job->groups) {
+        if (takes_ranks(view->job, group))
+            assign_learners(view, learners);
+        else
+            members_add(&view->members, view, group);
     }
+}
+
+struct members ranked_learners(const struct view *view) {
+    struct members learners = view->members;
+    for (size_t role = 1; role < view->job->groups.count; role++)
+        learners.count -= (size_t)view->job->groups.items[role].replicas;
+    return learners;
 }
 
 void members_free(struct members *members) {
@@ -69,6 +156,12 @@ bool member_is_current(const struct member *member) {
 
 bool member_helper_runs(const struct member *member) {
     return member_is_current(member) && member->pod->helper_is_running;
+}
+
+bool member_is_loaded(const struct view *view, const struct member *member) {
+    return member_is_current(member) && member->pod->address && member->sync->has_report &&
+           member->sync->report.loaded && !owes_claim(view, &member->sync->report) &&
+           !member->sync->failing_since;
 }
 
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync) {

@@ -48,7 +48,11 @@ void calls_direct(struct calls **slot, const struct call_plan *plan, struct call
         struct callee *known = find_callee(calls, target->pod_uid);
         struct callee *callee = known ? known : add_callee(calls, target);
         callee->is_marked = true;
-        direct(callee, target->address, order_is_new || !known, changes);
+        bool is_new = order_is_new || !known || callee->learner != target->learner ||
+                      callee->generation != target->generation;
+        callee->learner = target->learner;
+        callee->generation = target->generation;
+        direct(callee, target->address, is_new, changes);
     }
     for (struct callee *callee = calls->callees; callee; callee = callee->hh.next) {
         if (!callee->is_marked)
@@ -108,6 +112,13 @@ void call_changes_clear(struct call_changes *changes) {
     free(changes->forgotten.items);
 }
 
+struct order callee_order(const struct callee *callee) {
+    struct order order = callee->calls->order;
+    order.learner = callee->learner;
+    order.generation = callee->generation;
+    return order;
+}
+
 struct sync_call callee_begin_call(struct callee *callee, int64_t progress_delay, int64_t now) {
     const struct order *order = &callee->calls->order;
     int64_t delay = order->step == STEP_RUN ? progress_delay : 0;
@@ -117,7 +128,7 @@ struct sync_call callee_begin_call(struct callee *callee, int64_t progress_delay
     return (struct sync_call){.version = SYNC_VERSION,
                               .pod_uid = callee->pod_uid,
                               .sequence = callee->sequence,
-                              .order = *order,
+                              .order = callee_order(callee),
                               .seen = callee->sync.report.revision,
                               .hold = callee->is_held ? LESSER(HOLD + delay, SYNC_HOLD_LIMIT) : 0,
                               .progress_delay = delay};

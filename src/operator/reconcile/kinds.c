@@ -34,6 +34,7 @@ struct request request_for(enum action_kind action) {
         [UPDATE_WORKLOAD] = {VERB_PATCH, KIND_WORKLOAD},
         [NUDGE_SET] = {VERB_PATCH, KIND_SET},
         [STEER_SET] = {VERB_PATCH, KIND_SET},
+        [SCALE_SET] = {VERB_PATCH, KIND_SET},
         [CANCEL_EVICTION] = {VERB_PATCH, KIND_POD},
         [PROTECT_POD] = {VERB_PATCH, KIND_POD},
         [UNPROTECT_POD] = {VERB_PATCH, KIND_POD},

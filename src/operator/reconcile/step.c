@@ -171,9 +171,10 @@ static void keep_plan(struct reconciler *reconciler, const struct job *job, cons
                      warnings_find(&plan->status.warnings, *reason)->message);
     pending->calls.ask_after = plan->questions.ask_after;
     record_copy(&order_type, &pending->calls.order, &plan->order);
-    FOR_EACH (pod, plan->calls)
+    FOR_EACH (call, plan->calls)
         *LIST_APPEND(pending->calls.targets) =
-            (struct call_target){text_copy((*pod)->meta.uid), text_copy((*pod)->address), (*pod)->port_block};
+            (struct call_target){text_copy(call->pod->meta.uid), text_copy(call->pod->address),
+                                 call->pod->port_block, call->learner, call->generation};
     add_requests(reconciler, job, plan);
 }
 

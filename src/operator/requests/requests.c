@@ -45,8 +45,12 @@ static json_object *make_body(const struct request *request, const struct config
         return manifest_network_policy(config, job);
     case CREATE_WORKSPACE_CLAIM:
         return manifest_workspace_claim(job);
-    case CREATE_SET:
-        return manifest_stateful_set(config, job, find_group(job, request->name));
+    case CREATE_SET: {
+        json_object *set = manifest_stateful_set(config, job, find_group(job, request->name));
+        if (request->patch)
+            merge_over(set, request->patch);
+        return set;
+    }
     case CREATE_WORKLOAD:
         return manifest_workload(config, job, priority);
     case CREATE_POD_GROUP:

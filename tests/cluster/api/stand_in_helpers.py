@@ -18,6 +18,8 @@ PREPARE, RUN, STOP = 1, 2, 3
 class StandInHelper(ThreadingHTTPServer):
     """Obeys each order at once, unless `mischief(handler)` answers for it. Its command ends when the test says so."""
 
+    takes_ranks = False
+
     def __init__(self, pod_uid, mischief=None, restored=None):
         super().__init__((f"127.{'.'.join(str(random.randrange(1, 255)) for _ in range(3))}", SYNC_PORT), _Handler)
         self.changed = threading.Condition()
@@ -25,6 +27,7 @@ class StandInHelper(ThreadingHTTPServer):
         self.mischief = mischief
         self.calls = 0
         self.starts = []
+        self.order = {}  # the latest
         self.hints = None  # of the latest preparation
         self.restored = restored or (lambda hints: {})  # what it then reports
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -32,6 +35,7 @@ class StandInHelper(ThreadingHTTPServer):
     def serve_as(self, kube, pod, node):
         """Plays scheduler and kubelet for the pod."""
         name = pod["metadata"]["name"]
+        self.takes_ranks = "takesRanks" in json.dumps(pod["spec"])
         kube.request("POST", kube.path("Pod", name, "binding"), {"metadata": {"name": name}, "target": {"name": node}})
         running = {"state": {"running": {}}, "ready": True, "restartCount": 0, "image": "i", "imageID": ""}
         containers = [running | {"name": container["name"]} for container in pod["spec"]["containers"]]
@@ -51,6 +55,9 @@ class StandInHelper(ThreadingHTTPServer):
         return True
 
     def obey(self, order):
+        self.order = order
+        if self.takes_ranks and not order.get("learner"):
+            return
         if order.get("step") == PREPARE:
             self.hints = order.get("restore", {})
             self.update(prepared=order["roster"], **self.restored(self.hints))

@@ -31,6 +31,8 @@ def try_create(kube, spec):
         {"framework": {"name": "pytorch", "version": "2.10"}},
         {"script": None, "command": ["python"], "args": ["train.py"], "roles": [{"name": "ps", "args": ["ps.py"]}]},
         {"learners": 1000, "roles": [{"name": "ps", "replicas": 24}]},
+        {"learners": 5, "minLearners": 3, "learnersMultipleOf": 2, "spares": 1019},
+        {"spares": 1, "roles": [{"name": "ps"}], "checkpoint": {"restore": "Own"}},
         data({"name": "a", "mountPath": "/data/"}, {"name": "b", "mountPath": "/data2"}, {"name": "c"}),
         data({"name": "a", "mountPath": "/jobs"}, {"name": "b", "mountPath": "/mnt/data/b"}),
         data(*({"name": f"{'n' * 60}{i}", "mountPath": f"/{'p' * 250}/{i}"} for i in range(32))),
@@ -76,6 +78,13 @@ def test_a_good_spec_is_accepted(admin, spec):
         *(({"learners": count}, "spec.learners") for count in (0, 1025)),
         ({"learners": 1000, "roles": [{"name": "ps", "replicas": 25}]}, "at most 1,024 pods"),
         *(({"roles": [{"name": name}]}, "spec.roles[0].name") for name in ("learner", "helper", "ffdl-load", "PS")),
+        ({"learners": 1000, "spares": 25}, "at most 1,024 pods"),
+        ({"learners": 2, "minLearners": 3}, "spec.minLearners is above spec.learners"),
+        ({"learners": 7, "minLearners": 5, "learnersMultipleOf": 4}, "is a multiple of spec.learnersMultipleOf"),
+        ({"learners": 3, "learnersMultipleOf": 2}, "is a multiple of spec.learnersMultipleOf"),
+        ({"learnersMultipleOf": 0}, "spec.learnersMultipleOf"),
+        ({"minLearners": 1, "roles": [{"name": "ps"}]}, "the role ps cannot be resized"),
+        ({"minLearners": 1, "checkpoint": {"restore": "Own"}}, "spec.checkpoint.restore: Own"),
         ({"roles": [{"name": "ps"}, {"name": "ps"}]}, "Duplicate"),
         ({"roles": [{"name": "ps", "args": ["x"]}]}, "give it a command"),
         ({"code": {}}, "exactly one of s3"),
@@ -158,11 +167,11 @@ def test_defaults_are_filled_in(admin):
 
 def test_kubectl_shows_the_columns(kube, submit):
     job = submit(script="true")
-    status = {"phase": "Running", "learners": "3/4", "progress": {"summary": "62%"}, "restarts": 0}
+    status = {"phase": "Running", "learners": "3/4", "progress": {"summary": "62%"}, "restarts": 0, "spares": "1/2"}
     status |= {"warningSummary": "This,That", "goodput": {"summary": "97%", "gpuSeconds": 3600}}
     kube.patch("TrainingJob", job.name, {"status": status | {"reason": "Why", "message": "Words"}}, "status")
     header, row = (line.split() for line in kube.kubectl("get", "tj", "-o", "wide").stdout.splitlines())
     assert header[:8] == ["NAME", "PHASE", "LEARNERS", "PROGRESS", "RESTARTS", "REASON", "WARNINGS", "AGE"]
-    assert header[8:] == ["GOODPUT", "GPU-SECONDS", "MESSAGE"]
-    assert row[:7] + row[8:] == ["job", "Running", "3/4", "62%", "0", "Why", "This,That", "97%", "3600", "Words"]
+    assert header[8:] == ["SPARES", "GOODPUT", "GPU-SECONDS", "MESSAGE"]
+    assert row[:7] + row[8:] == ["job", "Running", "3/4", "62%", "0", "Why", "This,That", "1/2", "97%", "3600", "Words"]
     assert "MESSAGE" not in kube.kubectl("get", "tj").stdout

@@ -32,6 +32,8 @@ WHILE_RUNNING = [
     ("excludeNodes", ["node1"], ["node1", "node2"]),
     ("ttlSecondsAfterFinished", None, 0),
     ("description", "a", "b"),
+    ("spares", 1, 2),
+    ("learnersMultipleOf", None, 1),
 ]
 WHILE_SUSPENDED = [
     ("image", "a", "b"),
@@ -61,6 +63,9 @@ WHILE_SUSPENDED = [
 ]
 NEVER = [
     ("learners", 1, 2),
+    ("minLearners", None, 1),
+    ("spares", None, 1),
+    ("spares", 1, 0),
     ("completeOn", None, "Leader"),
     ("networkIsolation", True, False),
     ("after", [{"name": "a"}], [{"name": "b"}]),
@@ -128,6 +133,18 @@ def test_every_field_has_a_rule_on_edits():
     crd = yaml.safe_load((CHECKOUT / "crds/trainingjobs.yaml").read_text())
     fields = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
     assert fields.keys() - {field for field, _, _ in WHILE_RUNNING + WHILE_SUSPENDED + NEVER} == {"command", "args"}
+
+
+def test_only_an_elastic_job_is_scaled_and_only_within_its_range(kube):
+    def scale(name, replicas):
+        return kube.kubectl("scale", "tj", name, f"--replicas={replicas}", check=False).stderr
+
+    kube.create(training_job("fixed", script="true", spares=1))
+    assert "give it spec.minLearners" in scale("fixed", 2)
+    job = replace(kube, create(kube, "Running", learners=4, minLearners=3), minLearners=2)
+    assert "spec.minLearners is above spec.learners" in scale("job", 1)
+    assert not scale("job", 8)
+    assert kube.get("TrainingJob", "job")["spec"] == job["spec"] | {"learners": 8}
 
 
 def test_a_script_gives_way_to_a_command_only_while_suspended(kube):

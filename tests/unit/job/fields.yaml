@@ -69,6 +69,9 @@ rows:
   args: {value: [marked], shows: marked}
   script: {value: marked, beside: {command: null}}
   learners: {value: 7, shows: '"replicas":7'}
+  minLearners: {value: 3, shows: at least 3, spec: {learners: 7}}
+  learnersMultipleOf: {value: 3, shows: in steps of 3, spec: {learners: 6}}
+  spares: {value: 3, shows: 3 spares}
   roles[].replicas: {value: 7, shows: '"replicas":7'}
   roles[].waitForCompletion: {value: true, shows: waits for ps}
   completeOn: {value: Leader, shows: leader completes}

@@ -28,7 +28,8 @@ static struct avoidance avoidance_of(const struct model *model) {
     return avoidance;
 }
 
-static int create_set(struct model *model, const char *name) {
+static int create_set(struct model *model, const struct request *request) {
+    const char *name = request->name;
     const struct job *job = &model->job;
     const struct group *groups[MODEL_SETS] = {job->groups.items,
                                               job->groups.count > 1 ? job->groups.items + 1 : NULL,
@@ -46,11 +47,19 @@ static int create_set(struct model *model, const char *name) {
         return CONFLICT;
     *set = (struct set_object){
         .exists = true, .group = groups[slot], .created = model->cluster->now / 1000 * 1000};
+    set->replicas = request->patch ? json_integer_at(request->patch, "spec.replicas") : set->group->replicas;
     snprintf(set->uid, sizeof set->uid, "set-%d", (int)++model->serial);
     snprintf(set->digest, sizeof set->digest, "%s", job->template_digest);
     if (set->group != &job->store_group)
         set->avoidance = avoidance_of(model);
     return OK;
+}
+
+static void scale_set(struct model *model, struct set_object *set, int64_t replicas) {
+    for (int64_t slot = replicas; slot < set->replicas; slot++)
+        if (model->processes[slot].is_running && !model->pods[slot].deletion_time)
+            model_violate(model, "a set was scaled down under a command");
+    set->replicas = replicas;
 }
 
 static int change_set(struct model *model, const struct request *request) {
@@ -59,6 +68,8 @@ static int change_set(struct model *model, const struct request *request) {
             set->exists = request->verb != VERB_DELETE;
             if (request->action == STEER_SET)
                 set->avoidance = avoidance_of(model);
+            else if (request->action == SCALE_SET)
+                scale_set(model, set, json_integer_at(request->patch, "spec.replicas"));
             else
                 set->nudged = model->cluster->now;
             return OK;
@@ -122,7 +133,7 @@ static int apply(struct model *model, const struct request *request) {
         model_delete_job(model, IN_BACKGROUND);
         return OK;
     case KIND_SET:
-        return request->verb == VERB_CREATE ? create_set(model, request->name) : change_set(model, request);
+        return request->verb == VERB_CREATE ? create_set(model, request) : change_set(model, request);
     case KIND_POD:
         return change_pod(model, request);
     case KIND_WORKLOAD:
@@ -161,10 +172,13 @@ static void land_request(struct model *model, struct model_request *sent) {
 }
 
 static void check_completion(struct model *model, const struct job_status *status) {
-    size_t deciders = model->job.leader_completes ? 1 : (size_t)model->job.groups.items->replicas;
-    for (size_t slot = 0; slot < deciders; slot++)
-        if (model->receipts[slot] != status->attempt && model->bare_successes[slot] != status->attempt)
+    for (size_t slot = 0; slot < model_slots_of(model, model->job.groups.items); slot++) {
+        int rank = model_rank_of(model, status, slot);
+        bool decides = model->job.leader_completes ? rank == 0 : rank >= 0;
+        if (decides && model->receipts[slot] != status->attempt &&
+            model->bare_successes[slot] != status->attempt)
             model_violate(model, "Completed before a learner had succeeded and stored");
+    }
     bool has_store = model->job.results_origin != RESULTS_CLAIM || status->controller.claim.is_granted;
     if (model->job.store_group.replicas && has_store && !model->workspace_is_stored)
         model_violate(model, "Completed before the workspace was stored");
@@ -204,6 +218,7 @@ static void check_status(struct model *model, const struct job_status *next) {
             check_completion(model, next);
     }
     model_check_status(model, next);
+    model_check_size(model, next);
     model_check_goodput(model, next);
 }
 

@@ -65,7 +65,8 @@ static void check_results(struct model *model, const struct job_status *next) {
         !model->job.load_group.replicas;
     bool says_so = *warning_in(next, REASON_RESULTS_INCOMPLETE);
     for (size_t slot = 0; slot < model_trainers(model); slot++)
-        if (is_per_pod && model->stored_attempts[slot] != next->attempt && !says_so)
+        if (is_per_pod && model_rank_of(model, next, slot) >= 0 &&
+            model->stored_attempts[slot] != next->attempt && !says_so)
             model_violate(model, "a plain Completed, although a pod went with its results");
     if (next->warnings.count > 0 && !text_contains(next->message, next->warning_summary))
         model_violate(model, "Completed did not mention its warnings");
@@ -74,7 +75,8 @@ static void check_results(struct model *model, const struct job_status *next) {
 static void check_start(struct model *model, const struct job_status *next) {
     for (size_t slot = 0; slot < model_trainers(model); slot++) {
         const struct pod_process *process = &model->processes[slot];
-        if (process->helper.progress.prepared_attempt == next->attempt && !process->restore.was_cut_short &&
+        if (model_rank_of(model, next, slot) >= 0 &&
+            process->helper.progress.prepared_attempt == next->attempt && !process->restore.was_cut_short &&
             model->was_cut_short[(next->attempt - 1) % MODEL_ATTEMPTS])
             model_violate(model, "an attempt began without knowing that the last was cut short");
     }

@@ -122,10 +122,16 @@ void model_violate(struct model *model, const char *promise) {
     model->cluster->violated_job = model;
 }
 
+size_t model_slots_of(const struct model *model, const struct group *group) {
+    if (!takes_ranks(&model->job, group))
+        return (size_t)group->replicas;
+    return model->job.is_elastic ? LOAD_POD : (size_t)(group->replicas + model->job.spares);
+}
+
 size_t model_trainers(const struct model *model) {
     size_t count = 0;
     FOR_EACH (group, model->job.groups)
-        count += (size_t)group->replicas;
+        count += model_slots_of(model, group);
     return count;
 }
 

@@ -27,7 +27,7 @@ void model_check_goodput(struct model *model, const struct job_status *next) {
     if (sum != life || (next->completion_time && goodput->update_time / 1000 != next->completion_time / 1000))
         model_violate(model, "the seconds do not add up to the job's life");
     FOR_EACH (group, job->groups)
-        gpus += group->gpus * group->replicas;
+        gpus += group->gpus * (int64_t)model_slots_of(model, group);
     if (goodput->gpu_seconds < job->status.goodput.gpu_seconds ||
         goodput->gpu_seconds > gpus * ((model->cluster->now - job->meta.created) / 1000))
         model_violate(model, "the GPU time has fallen, or is more than the job can have held");

@@ -54,6 +54,7 @@ static void start_command(struct model *model, size_t slot, int64_t attempt) {
     for (size_t other = 0; other < MODEL_PODS; other++)
         if (model->processes[other].is_running && model->processes[other].agent.status.attempt != attempt)
             model_violate(model, "two attempts ran at once");
+    model_check_rank(model, slot, attempt);
     process->is_running = true;
     process->last_output = model->cluster->now;
 }

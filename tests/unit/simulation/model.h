@@ -63,6 +63,7 @@ struct set_object {
     char digest[32];
     int64_t created;
     int64_t nudged;
+    int64_t replicas;
     bool is_orphaned;
     struct avoidance avoidance;
 };
@@ -221,6 +222,7 @@ struct model {
 
     // History.
     int starts[MODEL_PODS][MODEL_ATTEMPTS];
+    bool has_started[MODEL_ATTEMPTS][MODEL_PODS]; // by rank
     int64_t receipts[MODEL_PODS];
     int64_t stored_attempts[MODEL_PODS];
     int64_t
@@ -228,6 +230,7 @@ struct model {
     bool was_cut_short[MODEL_ATTEMPTS]; // a command went with its pod or node, or a process was killed
     bool has_progressed[MODEL_ATTEMPTS];
     int rejections;
+    int shrinks, growths, takeovers;
     bool workspace_is_stored;
     int status_writes;
     int other_writes;
@@ -269,7 +272,8 @@ struct model *model_running(const char *spec); // in its first attempt
 struct model *model_running_on(size_t nodes, int64_t gpus, const char *spec);
 void model_free(struct model **model); // with its cluster
 #define automodel CLEANUP(model_free) struct model
-size_t model_trainers(const struct model *model);
+size_t model_trainers(const struct model *model); // the slots of its learners, spares and roles
+size_t model_slots_of(const struct model *model, const struct group *group);
 
 #define assert_shows(model, phase_, reason_, words) \
     do { \
@@ -283,6 +287,14 @@ size_t model_trainers(const struct model *model);
     do { \
         assert_string_equal(text_or((model)->job.status.attempts.items->reason, ""), reason_); \
         assert_contains((model)->job.status.attempts.items->message, words); \
+    } while (0)
+
+#define assert_ranks(model, attempt_, ordinals_) \
+    do { \
+        const struct job_status *status_ = &(model)->job.status; \
+        assert_string_equal(text_or((model)->cluster->violation, ""), ""); \
+        assert_int_equal(status_->attempt, attempt_); \
+        assert_string_equal(status_->attempts.items[status_->attempts.count - 1].ordinals, ordinals_); \
     } while (0)
 
 // cluster.c
@@ -339,6 +351,13 @@ void model_restore(struct model *model, size_t slot, const struct order *prepara
 void model_save(struct model *model, size_t slot, bool is_confirmed); // that pod commits a new generation
 void model_check_status(struct model *model, const struct job_status *next); // before it is stored
 const char *model_warning(const struct model *model, const char *reason);    // its message, or ""
+
+// ranks.c
+int model_rank_of(const struct model *model, const struct job_status *status,
+                  size_t slot);                                            // or -1 for a spare
+void model_check_rank(struct model *model, size_t slot, int64_t attempt);  // as its command starts
+void model_check_size(struct model *model, const struct job_status *next); // before it is stored
+void model_scale(struct model *model, int64_t learners);                   // as `kubectl scale` does
 
 // goodput.c
 void model_check_goodput(struct model *model, const struct job_status *next); // before it is stored

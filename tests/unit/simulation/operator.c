@@ -137,7 +137,8 @@ static void observe(struct model *model, struct view *view, struct observed *obs
             (struct child){.meta = {.name = set->group->name, .uid = set->uid, .created = set->created},
                            .template_digest = set->digest,
                            .avoidance = set->avoidance.digest,
-                           .nudged = set->nudged};
+                           .nudged = set->nudged,
+                           .replicas = set->replicas};
         view->set_list[observed->sets.count++] = &view->sets[i];
         if (model->refused_with)
             view->warnings[observed->warnings.count++] =

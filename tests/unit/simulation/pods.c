@@ -13,9 +13,9 @@ static const struct group *group_at(const struct model *model, size_t slot, int 
         return slot == LOAD_POD ? &model->job.load_group : &model->job.store_group;
     FOR_EACH (group, model->job.groups) {
         *ordinal = (int)slot;
-        if (slot < (size_t)group->replicas)
+        if (slot < model_slots_of(model, group))
             return group;
-        slot -= (size_t)group->replicas;
+        slot -= model_slots_of(model, group);
     }
     return NULL;
 }
@@ -158,10 +158,12 @@ void model_advance_pod(struct model *model, size_t slot) {
     struct pod_object *pod = &model->pods[slot];
     struct pod_process *process = &model->processes[slot];
     if (!pod->exists) {
-        if (set && !model->refused_with && !model->sets_are_idle)
+        if (set && ordinal < set->replicas && !model->refused_with && !model->sets_are_idle)
             create_pod(model, slot, set, ordinal);
     } else if (!pod->deletion_time && !model->collector_is_blind && *pod->set_uid &&
                (!set || !text_equal(set->uid, pod->set_uid))) {
+        model_delete_pod(model, slot, NULL);
+    } else if (!pod->deletion_time && set && text_equal(set->uid, pod->set_uid) && ordinal >= set->replicas) {
         model_delete_pod(model, slot, NULL);
     } else if (process->node_is_dead) {
         if (!pod->node_silent_since && model->cluster->now >= process->last_output + NODE_NOTICE)

@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [ffdl.dev]
-    resources: [trainingjobs, trainingsweeps]
+    resources: [trainingjobs, trainingjobs/scale, trainingsweeps]
     verbs: [{{ $verbs }}]
 {{- end }}
 {{- end }}

@@ -8,11 +8,12 @@ enum action_kind {
     CREATE_NETWORK_POLICY,
     CREATE_OPEN_POLICY, // that of a results server which pods on their nodes' networks call
     CREATE_WORKSPACE_CLAIM,
-    CREATE_SET, // of `group`
+    CREATE_SET, // of `group`, with its `patch`, if any, merged over it
     CREATE_WORKLOAD,
     CREATE_POD_GROUP,
     NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off
     STEER_SET,       // of `group`: its new pods keep off the nodes that the status lists
+    SCALE_SET,       // with its `patch`
     UPDATE_WORKLOAD, // its `patch` is a merge patch of the status, with the resourceVersion
     // These have a JSON Patch, which tests the pod's UID.
     CANCEL_EVICTION,
@@ -38,6 +39,13 @@ struct action {
     json_object *patch;
 };
 
+// What a pod is told besides the plan's order, as in `struct order`.
+struct call {
+    const struct pod *pod;
+    int64_t learner;
+    int64_t generation;
+};
+
 // Everything in a plan that is const points into the job or what was observed.
 struct plan {
     // With `writes_status`, the operator writes it with the job's resourceVersion, and carries out the rest
@@ -49,7 +57,7 @@ struct plan {
 
     // The operator holds a call with `order` to each of these pods, and to no other. It starts a new call
     // at once when the order changes.
-    LIST_OF(const struct pod *) calls;
+    LIST_OF(struct call) calls;
     struct order order;
     struct questions questions;
 

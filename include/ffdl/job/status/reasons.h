@@ -32,6 +32,9 @@
 #define REASON_NO_OTHER_NODE "NoOtherNode"
 #define REASON_HUNG "Hung"
 #define REASON_STALLED "Stalled"
+#define REASON_RESIZED "Resized"
+#define REASON_BELOW_FULL_SIZE "BelowFullSize"
+#define REASON_SPARE_UNAVAILABLE "SpareUnavailable"
 #define REASON_INVALID_SPEC "InvalidSpec"
 
 enum weight {

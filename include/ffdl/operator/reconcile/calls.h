@@ -11,10 +11,11 @@ struct callee {
     const struct calls *calls;
     void *transport; // of whoever makes the calls
     struct sync_state sync;
-    char *address;       // NULL while it is not to be called
-    int first_block;     // as in its pod
-    int choice;          // the block that is called, counted from that
-    char *first_failure; // at the first block, while the others are tried
+    char *address;               // NULL while it is not to be called
+    int first_block;             // as in its pod
+    int choice;                  // the block that is called, counted from that
+    char *first_failure;         // at the first block, while the others are tried
+    int64_t learner, generation; // of its order
     int64_t sent_time;
     int64_t sequence;
     int failures; // in a row
@@ -34,6 +35,7 @@ struct call_target {
     char *pod_uid;
     char *address;
     int port_block;
+    int64_t learner, generation; // of its order
 };
 
 // What a plan asks for, with nothing that points into the caches.
@@ -61,7 +63,8 @@ struct call_outcome {
     bool backs_off; // the next call waits, the longer the more `failures` there are
 };
 
-// Its texts are borrowed.
+// Their texts are borrowed.
+struct order callee_order(const struct callee *callee);
 struct sync_call callee_begin_call(struct callee *callee, int64_t progress_delay, int64_t now);
 int callee_port(const struct callee *callee, int usual);
 struct call_outcome callee_take_report(struct callee *callee, struct report *report,

@@ -18,6 +18,8 @@ static void describe_plan_inputs(struct buffer *text, const struct job *job) {
     buffer_printf(text, "queue %s, %s%s%s", text_or(job->queue, "none"), job->suspend ? "suspended, " : "",
                   job->isolated ? "" : "not isolated, ", job->leader_completes ? "leader completes, " : "");
     buffer_append_text(text, job->fail_on_divergence ? "fails on divergence, " : "");
+    buffer_printf(text, "at least %d, in steps of %d, %d spares, ", (int)job->min_learners,
+                  (int)job->learners_multiple, (int)job->spares);
     FOR_EACH (code, job->fatal_exit_codes)
         buffer_printf(text, "fatal %s, ", *code);
     FOR_EACH (node, job->excluded_nodes)
@@ -120,6 +122,30 @@ static void a_field_that_others_leave_with_no_effect_is_refused(void **state) {
         assert_contains(sample.job.ignored, cases[i][1]);
         assert_true(job_is_refused(&sample.job));
     }
+}
+
+static void sizes_that_the_schema_refuses_are_invalid_too(void **state) {
+    static const char *const cases[][2] = {
+        {"{learners: 2, minLearners: 3}", "no size from spec.minLearners"},
+        {"{learners: 7, minLearners: 5, learnersMultipleOf: 4}", "no size from spec.minLearners"},
+        {"{minLearners: 1, roles: [{name: ps}]}", "the role ps cannot be resized"},
+        {"{learners: 1000, spares: 99999999999}", "at most 1024"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(sample_release) struct sample sample;
+        sample_read(&sample, cases[i][0], NULL);
+        assert_contains(sample.job.invalid, cases[i][1]);
+    }
+}
+
+static void scaling_an_elastic_job_outdates_no_pod(void **state) {
+    autosample *small = sample_learners("{learners: 1, minLearners: 1}", NULL);
+    autosample *large = sample_learners("{learners: 8, minLearners: 2, spares: 1}", NULL);
+    autosample *fixed = sample_learners("{learners: 1}", NULL);
+    assert_string_equal(small->job.template_digest, large->job.template_digest);
+    assert_string_not_equal(small->job.template_digest, fixed->job.template_digest);
+    assert_true(small->setup.takes_ranks && !fixed->setup.takes_ranks);
+    assert_true(json_object_equal(small->learner, large->learner));
 }
 
 static void fields_that_work_together_are_let_through(void **state) {
@@ -265,6 +291,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_field_does_what_its_row_says),
         cmocka_unit_test(a_field_that_others_leave_with_no_effect_is_refused),
+        cmocka_unit_test(sizes_that_the_schema_refuses_are_invalid_too),
+        cmocka_unit_test(scaling_an_elastic_job_outdates_no_pod),
         cmocka_unit_test(fields_that_work_together_are_let_through),
         cmocka_unit_test(a_field_beats_the_templates_of_wider_levels),
         cmocka_unit_test(with_gpus_a_bare_version_means_the_entrys_image_for_gpus),
