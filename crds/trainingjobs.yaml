@@ -1183,6 +1183,27 @@ spec:
                   time: {description: When it was saved., <<: *time}
                   step: {description: The step that training had reached., type: integer}
                   bytes: {description: The size of its files., type: integer}
+              queue: {description: "The chart's queue that the job is in, or Kueue's LocalQueue.", type: string}
+              gpus:
+                description: The GPUs of all of the job's pods, however they are asked for.
+                type: object
+                properties:
+                  requested: {description: At the job's full size., type: integer}
+                  held: {description: By pods that are on nodes. Pods that have just been made count too., type: integer}
+                  queued:
+                    description: >-
+                      Those that it waits for, in a queue or at the scheduler. None while it is suspended or waits for
+                      another job.
+                    type: integer
+                  types:
+                    description: The same by type. The names stay after the job has ended.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {description: "`resources.gpuType`, or else the node's label. Absent if unknown.", type: string}
+                        held: {description: Of this type., type: integer}
+                        queued: {description: Of this type., type: integer}
               goodput:
                 description: Where the job's time went, as of the last write of this status.
                 type: object

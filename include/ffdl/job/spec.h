@@ -38,6 +38,7 @@ struct group {
     double memory;
     int64_t gpus;
     char *gpu_resource;
+    int64_t other_gpus; // that each pod holds besides: of other resources, or in other containers
     char *gpu_type;
 };
 
@@ -132,6 +133,7 @@ bool takes_ranks(const struct job *job, const struct group *group);
 int64_t job_size_for(const struct job *job, int64_t pods);        // the largest that it may run at, or 0
 int64_t job_learner_count(const struct job *job);                 // in its latest attempt, or else its first
 int64_t job_learner_ordinal(const struct job *job, int64_t rank); // of the pod that has it, likewise
+int64_t pod_gpus(const struct job *job, const struct group *group); // all that one of its pods holds
 
 bool job_is_finished(const struct job *job);
 bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped
@@ -154,3 +156,4 @@ bool name_fits_label(const char *name);
 // The spec as it holds for one role's pods, with `image`, `launcher` and the GPUs in `resources` settled.
 // `podTemplates` lists those to merge, in order, and `podTemplate` is what they add up to.
 json_object *spec_for_role(const struct config *config, json_object *spec, const char *role);
+bool role_may_have_gpus(json_object *role_spec); // in any way

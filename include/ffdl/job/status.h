@@ -133,6 +133,18 @@ struct goodput {
     LIST_OF(struct period) timeline; // the latest, which ends then
 };
 
+struct gpus_of_type {
+    char *name; // NULL if it is not known
+    int64_t held, queued;
+};
+
+struct gpu_status {
+    int64_t requested, held, queued;
+    LIST_OF(struct gpus_of_type) types;
+};
+
+extern const struct record_type gpu_status_type;
+
 // What src/job/goodput carries from one write of the status to the next.
 struct ledger {
     int64_t gpus;          // that were held at update_time
@@ -315,6 +327,8 @@ struct job_status {
     char *metrics;    // JSON: name to text
     char *milestones; // JSON: step to text
     struct checkpoint_status checkpoint;
+    char *queue; // of the chart, or Kueue's LocalQueue
+    struct gpu_status gpus;
     struct goodput goodput;
     struct job_warnings warnings;
     char *warning_summary; // their reasons, for the printer column

@@ -39,7 +39,7 @@ static int64_t demand(const struct job *job, const struct budget *budget) {
     int64_t gpus = 0;
     FOR_EACH (group, job->groups)
         if (budget->limit->kind == LIMIT_GPUS || text_equal(group->gpu_type, budget->limit->gpu_type))
-            gpus += group->gpus * group->replicas;
+            gpus += pod_gpus(job, group) * group->replicas;
     return budget->limit->kind == LIMIT_JOBS ? 1 : gpus;
 }
 
@@ -81,7 +81,7 @@ static char *describe_limit(const struct budget *budget) {
 static char *describe_unlisted_type(const struct queue *queue, const struct job *job) {
     FOR_EACH (group, job->groups) {
         autobuffer types = {0};
-        bool is_listed = group->gpus == 0 || !queue->limits_only_types;
+        bool is_listed = pod_gpus(job, group) == 0 || !queue->limits_only_types;
         FOR_EACH (budget, queue->budgets) {
             if (!is_listed && budget->limit->kind == LIMIT_GPUS_OF_TYPE) {
                 is_listed = text_equal(budget->limit->gpu_type, group->gpu_type);

@@ -26,9 +26,10 @@ static void count_gpus(struct job_status *status, const struct view *view, int64
             if (pod_is_gone(member->pod) || !member->pod->node)
                 continue;
             int64_t placed = placed_time(view, member->pod, from);
-            held += member->group->gpus * seconds_between(placed, view->now);
-            stayed += seconds_between(from, placed) == 0 ? member->group->gpus : 0;
-            ledger->gpus += member->group->gpus;
+            int64_t gpus = pod_gpus(view->job, member->group);
+            held += gpus * seconds_between(placed, view->now);
+            stayed += seconds_between(from, placed) == 0 ? gpus : 0;
+            ledger->gpus += gpus;
         }
     }
     if (before > stayed && view->job->status.controller.admission.is_granted)

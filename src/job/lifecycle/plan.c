@@ -1,6 +1,7 @@
 #include "stages.h"
 
 #include <ffdl/job/goodput.h>
+#include <ffdl/job/gpus.h>
 
 static void plan_stage(struct planner *planner) {
     const char *stage = planner->controller->stage;
@@ -40,9 +41,12 @@ static void plan_stages(struct planner *planner) {
         present_status(planner);
     if (planner->status->phase)
         planner->status->observed_generation = planner->job->generation;
-    bool has_changed = !record_equal(&job_status_type, planner->status, &planner->job->status);
-    if (has_changed)
+    bool has_changed = !record_equal(&job_status_type, planner->status, &planner->job->status) ||
+                       gpus_are_outdated(planner->view);
+    if (has_changed) {
+        update_gpus(planner->status, planner->view);
         update_goodput(planner->status, planner->view);
+    }
     // The version that the cache lacks may hold the verdict. A write that changes nothing finds that out.
     planner->plan->writes_status = has_changed || planner->observed->job_may_be_stale;
 }

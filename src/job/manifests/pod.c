@@ -93,6 +93,8 @@ static void place_on_gpus(const struct draft *draft, json_object *pod) {
     const char *type = json_text_at(draft->spec, "resources.gpuType");
     if (!text_is_empty(type))
         json_set_member(pod, "nodeSelector", JSON_OBJECT({gpu->type_label, json_text(type)}));
+    if (json_integer_at(draft->spec, "resources.gpus") == 0)
+        return; // they may be another vendor's
     tolerate_gpu_nodes(pod, draft->config,
                        draft->runs_learner ? NULL : json_text_at(draft->spec, "resources.gpuResource"));
     if (draft->runs_learner)
@@ -116,7 +118,7 @@ static json_object *generated_pod(const struct draft *draft) {
         if (!json_find(json_member(pod, "imagePullSecrets"), "name", json_text_at(secret, "name")))
             json_append(list_in(pod, "imagePullSecrets"), json_clone(secret));
     // Helper pods too, so that a workspace is bound where the learners can reach it.
-    if (json_integer_at(draft->spec, "resources.gpus") > 0)
+    if (role_may_have_gpus(draft->spec))
         place_on_gpus(draft, pod);
     return pod;
 }

@@ -62,8 +62,7 @@ static bool check_roles(const struct config *config, const struct job *job, json
         autofree char *field = text_format("spec.roles[%zu]", role_index);
         autojson *settled = spec_for_role(config, spec, text_or(json_text_at(role, "name"), "role"));
         const struct level level = {config, field, role, settled};
-        if (!check_template(&level, error) ||
-            !check_gpus(&level, json_integer_at(settled, "resources.gpus") > 0, error))
+        if (!check_template(&level, error) || !check_gpus(&level, role_may_have_gpus(settled), error))
             return false;
         const char *scheduler = json_text_at(role, "podTemplate.spec.schedulerName");
         if (choose_gang(config, job) && scheduler && !text_equal(scheduler, gang_scheduler))
@@ -125,7 +124,7 @@ void note_ignored_field(struct job *job, const struct config *config, json_objec
     const char *name = json_text_at(spec, "framework.name");
     const struct framework *framework = config_framework(config, name);
     autofree char *of_chart = text_format("the chart's frameworks.%s.podTemplate", text_or(name, ""));
-    bool has_gpus = LIST_ANY(group, job->groups, group->gpus > 0);
+    bool has_gpus = role_may_have_gpus(settled) || LIST_ANY(group, job->groups, group->gpus > 0);
     struct error error;
     job->is_ignored_own = !check_template(&level, &error) || !check_gpus(&level, has_gpus, &error) ||
                           !check_version(&level, &error) || !check_roles(config, job, spec, &error) ||

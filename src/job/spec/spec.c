@@ -50,9 +50,13 @@ static struct group *add_group(struct job *job, const struct config *config, jso
         .memory = requested(own, "memory"),
         .gpus = json_integer_at(own, "resources.gpus"),
         .gpu_resource = text_copy(json_text_at(own, "resources.gpuResource")),
+        .other_gpus = json_integer_at(own, "resources.otherGpus"),
     };
-    if (group->gpus > 0)
-        group->gpu_type = text_copy(json_text_at(own, "resources.gpuType"));
+    json_object *selector = json_at(own, "podTemplate.spec.nodeSelector");
+    if (role_may_have_gpus(own))
+        group->gpu_type =
+            text_copy(text_or(json_text_at(own, "resources.gpuType"),
+                              json_text_at(json_member(selector, text_or(config->gpu.type_label, "")), "")));
     return group;
 }
 
@@ -304,6 +308,11 @@ int64_t job_learner_count(const struct job *job) {
 int64_t job_learner_ordinal(const struct job *job, int64_t rank) {
     autoordinals ordinals = latest_ordinals(job);
     return rank >= 0 && (size_t)rank < ordinals.count ? ordinals.items[rank] : rank;
+}
+
+int64_t pod_gpus(const struct job *job, const struct group *group) {
+    (void)job;
+    return group->gpus + group->other_gpus;
 }
 
 bool job_is_finished(const struct job *job) {

@@ -96,6 +96,21 @@ static const struct field log_tail_fields[] = {
 };
 const struct record_type log_tail_type = RECORD_TYPE(struct log_tail, log_tail_fields);
 
+static const struct field gpus_of_type_fields[] = {
+    {"name", FIELD_TEXT, offsetof(struct gpus_of_type, name)},
+    {"held", FIELD_INTEGER, offsetof(struct gpus_of_type, held)},
+    {"queued", FIELD_INTEGER, offsetof(struct gpus_of_type, queued)},
+};
+static const struct record_type gpus_of_type_type = RECORD_TYPE(struct gpus_of_type, gpus_of_type_fields);
+
+static const struct field gpu_status_fields[] = {
+    {"requested", FIELD_INTEGER, offsetof(struct gpu_status, requested)},
+    {"held", FIELD_INTEGER, offsetof(struct gpu_status, held)},
+    {"queued", FIELD_INTEGER, offsetof(struct gpu_status, queued)},
+    {"types", FIELD_RECORDS, offsetof(struct gpu_status, types), &gpus_of_type_type},
+};
+const struct record_type gpu_status_type = RECORD_TYPE(struct gpu_status, gpu_status_fields);
+
 const char *const time_uses[USE_COUNT] = {"queued",  "starting",   "training", "repeated",
                                           "stalled", "restarting", "storing"};
 
@@ -237,6 +252,8 @@ static const struct field status_fields[] = {
     {"checkpoint.time", FIELD_TIME, AT(checkpoint.time)},
     {"checkpoint.step", FIELD_INTEGER, AT(checkpoint.step)},
     {"checkpoint.bytes", FIELD_INTEGER, AT(checkpoint.bytes)},
+    {"queue", FIELD_TEXT, AT(queue)},
+    {"gpus", FIELD_RECORD, AT(gpus), &gpu_status_type},
     {"goodput", FIELD_RECORD, AT(goodput), &goodput_type},
     {"warnings", FIELD_RECORDS, AT(warnings), &job_warning_type},
     {"warningSummary", FIELD_TEXT, AT(warning_summary)},

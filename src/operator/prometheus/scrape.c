@@ -32,7 +32,7 @@ static const struct family empty_gauges[GAUGE_COUNT] = {
     [JOBS] = {"ffdl_jobs", "TrainingJobs.", {"phase", "reason"}},
     [OLDEST] = {"ffdl_oldest_job_seconds", "The longest that any job has been in its phase.", {"phase"}},
     [GPUS] = {"ffdl_gpus",
-              "GPUs of the jobs that are admitted (held) or in the phase Queued.",
+              "GPUs that pods hold (held), or that jobs wait for (queued), as in status.gpus.",
               {"state", "queue", "type"}},
     [QUEUE_JOBS] = {"ffdl_queue_jobs", "Jobs in the chart's queues.", {"queue", "state"}, SIZE_MAX},
     [JOB_SECONDS] = {"ffdl_job_seconds", "Where the time of the jobs that have not ended went.", {"state"}},
@@ -65,17 +65,16 @@ struct census {
 
 static void count_gpus(struct census *census, const struct job *job) {
     bool holds = job->status.controller.admission.is_granted;
-    if (!holds && !text_equal(job->status.phase, PHASE_QUEUED))
-        return;
-    const char *state = holds ? "held" : "queued";
     const char *queue =
         job_queue(job) && config_queue(census->config, job_queue(job)) ? job_queue(job) : NULL;
-    if (queue)
-        FAMILY_ADD(&census->gauges[QUEUE_JOBS], 1, queue, state);
-    FOR_EACH (group, job->groups)
-        if (group->gpus > 0)
-            FAMILY_ADD(&census->gauges[GPUS], (double)group->gpus * (double)group->replicas, state, queue,
-                       group->gpu_type);
+    if (queue && (holds || text_equal(job->status.phase, PHASE_QUEUED)))
+        FAMILY_ADD(&census->gauges[QUEUE_JOBS], 1, queue, holds ? "held" : "queued");
+    FOR_EACH (type, job->status.gpus.types) {
+        if (type->held > 0)
+            FAMILY_ADD(&census->gauges[GPUS], (double)type->held, "held", queue, type->name);
+        if (type->queued > 0)
+            FAMILY_ADD(&census->gauges[GPUS], (double)type->queued, "queued", queue, type->name);
+    }
 }
 
 static void count_training(struct census *census, const struct job *job) {
