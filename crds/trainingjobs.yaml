@@ -284,6 +284,13 @@ spec:
                       type: string
                       maxLength: 317
                       pattern: '^[a-z0-9][-.a-z0-9]*/[A-Za-z0-9][-\w.]*$'
+                    gpuClass:
+                      description: >-
+                        A DeviceClass, such as gpu.nvidia.com. `gpus` are then claimed through DRA, and not from a device
+                        plugin. It needs Kubernetes 1.34.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
                     extended:
                       description: 'Other resources by name, such as `rdma/hca: 1` or `hugepages-2Mi: 1Gi`.'
                       type: object

@@ -22,6 +22,8 @@ rbac:
   readNodes: true
   # With queues or Kueue, let it read PriorityClasses, whose values order jobs. That takes a ClusterRole.
   readPriorityClasses: true
+  # Let it read ResourceClaims and their templates, and create templates, for jobs that use DRA.
+  resourceClaims: true
   # Add TrainingJobs and TrainingSweeps to the standard view, edit and admin roles. Not made with watchNamespaces.
   aggregateToUserRoles: true
 
@@ -142,6 +144,8 @@ gpu:
   tolerations: []
   # Their RuntimeClass, such as nvidia. Empty: the node's default.
   runtimeClassName: ""
+  # The DeviceClasses that count as GPUs in the DRA claims of a podTemplate. A * stands for any text.
+  deviceClasses: ["gpu.*", "mig.*"]
 
 # Queues, by name, which jobs choose with spec.queueName. They span namespaces. Each may limit:
 #   jobs         the jobs that hold pods at once

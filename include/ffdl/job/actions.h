@@ -28,8 +28,9 @@ void act(struct planner *planner, enum action_kind kind, const struct group *gro
 json_object *patch_pod(struct planner *planner, enum action_kind kind, const struct pod *pod);
 void call_members(struct planner *planner, const struct members *members);
 
-bool keep_shared_objects(struct planner *planner); // the Service, policy and claim; true once all exist
-bool keep_pod_group(struct planner *planner);      // true once it exists, or if the job needs none
+bool keep_shared_objects(struct planner *planner);  // the Service, policy and claim; true once all exist
+bool keep_claim_templates(struct planner *planner); // of resources.gpuClass; true unless one is missing
+bool keep_pod_group(struct planner *planner);       // true once it exists, or if the job needs none
 void create_set(struct planner *planner, const struct group *group);
 void keep_set(struct planner *planner, const struct group *group);
 void scale_learners(struct planner *planner, int64_t pods);

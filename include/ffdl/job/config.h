@@ -68,6 +68,7 @@ struct gpu_config {
     char *type_label;
     json_object *tolerations;
     char *runtime_class;
+    json_object *device_classes; // patterns, as for fnmatch
 };
 
 struct framework {

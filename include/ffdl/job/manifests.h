@@ -13,6 +13,7 @@ json_object *manifest_scaling_patch(int64_t replicas, const char *set_uid);
 json_object *manifest_service(const struct job *job);
 json_object *manifest_network_policy(const struct config *config, const struct job *job);
 json_object *manifest_workspace_claim(const struct job *job);
+json_object *manifest_claim_template(const struct job *job, const struct group *group);
 json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority);
 json_object *manifest_pod_group(const struct config *config, const struct job *job);
 

@@ -19,6 +19,23 @@ struct child {
 void child_read(struct child *empty_child, json_object *object);
 void child_clear(struct child *child);
 
+// A ResourceClaim, or a template for one.
+struct device_claim {
+    struct object_meta meta; // less the version
+    char *job_uid;           // if the operator made it
+    char *requests;          // JSON
+};
+
+void device_claim_read(struct device_claim *empty_claim, json_object *object);
+void device_claim_clear(struct device_claim *claim);
+
+struct device_claims {
+    const struct device_claim **items; // those that the job names, and that exist
+    size_t count;
+};
+
+const struct device_claim *find_device_claim(const struct device_claims *claims, const char *name); // or NULL
+
 // Kueue's.
 struct workload {
     struct child child; // first, so that the record can be read as a child
@@ -248,6 +265,9 @@ struct observed {
     // In that server's own plan: whether any job needs it, and any of those has pods on their nodes'
     // networks.
     bool has_clients, has_host_clients;
+
+    struct device_claims claim_templates, shared_claims;
+    struct listing device_listing; // of both
 
     const struct workload *workload;
     const struct child *pod_group;

@@ -11,6 +11,7 @@
 #define KUEUE_API_VERSION KUEUE_GROUP "/v1beta2"
 #define VOLCANO_API_VERSION "scheduling.volcano.sh/v1beta1"
 #define COSCHEDULING_API_VERSION "scheduling.x-k8s.io/v1alpha1"
+#define DRA_API_VERSION "resource.k8s.io/v1"
 #define LABEL_JOB_UID "ffdl.dev/job-uid"
 #define LABEL_JOB_NAME "ffdl.dev/job-name"
 #define LABEL_ROLE "ffdl.dev/role"
@@ -40,6 +41,10 @@ struct group {
     char *gpu_resource;
     int64_t other_gpus; // that each pod holds besides: of other resources, or in other containers
     char *gpu_type;
+    char *gpu_class;      // `gpus` are then claimed through DRA,
+    char *claim_template; // with a ResourceClaimTemplate of this name, which the operator makes
+    char *pod_claims;     // JSON: the resourceClaims of its pod templates, or NULL
+    char *learner_claims; // JSON: those that the learner container uses
 };
 
 #define ROLE_LEARNER "learner"
@@ -75,8 +80,10 @@ struct job {
     int64_t min_learners;
     int64_t learners_multiple;
     int64_t spares;
-    bool is_elastic; // it has minLearners
-    bool has_ranks;  // or spares, so the status says which pod is which learner
+    bool is_elastic;              // it has minLearners
+    bool has_ranks;               // or spares, so the status says which pod is which learner
+    struct texts claim_templates; // the ResourceClaimTemplates that its pods use, the operator's too
+    struct texts shared_claims;   // the ResourceClaims that they name
     bool isolated;
     bool leader_completes;
     bool has_mpi_leader;        // whose output has that of the ranks on every node
@@ -133,7 +140,12 @@ bool takes_ranks(const struct job *job, const struct group *group);
 int64_t job_size_for(const struct job *job, int64_t pods);        // the largest that it may run at, or 0
 int64_t job_learner_count(const struct job *job);                 // in its latest attempt, or else its first
 int64_t job_learner_ordinal(const struct job *job, int64_t rank); // of the pod that has it, likewise
-int64_t pod_gpus(const struct job *job, const struct group *group); // all that one of its pods holds
+
+bool job_uses_dra(const struct job *job);
+bool job_knows_its_gpus(const struct job *job); // its status has counted the claims of its present spec
+struct claimed_gpus claimed_gpus(const struct job *job, const struct group *group); // zero until then
+int64_t pod_gpus(const struct job *job, const struct group *group); // all that one of its pods holds alone
+int64_t group_gpus(const struct job *job, const struct group *group, int64_t pods); // with those they share
 
 bool job_is_finished(const struct job *job);
 bool job_is_in_attempt(const struct job *job);           // its bound pods run, or are being stopped

@@ -233,6 +233,25 @@ struct admission {
     char *placement; // JSON: by role, what Kueue adds to the pod template
 };
 
+// The GPUs in the DRA claims of one role's pod templates.
+struct claimed_gpus {
+    char *role;
+    int64_t own;     // of each pod, at most
+    int64_t shared;  // by its pods, and by no earlier role's
+    int64_t visible; // to each learner container, at least
+    bool may_vary;   // it may see more
+};
+
+// Counted before each admission, since the claims are other objects. See src/job/gpus/claims.c.
+struct claim_count {
+    char *template_digest; // of the spec that it is for; NULL if there is no count
+    int64_t revision;      // grows with each change
+    LIST_OF(struct claimed_gpus) roles;
+    bool is_unbounded; // a claim takes all that a node has
+};
+
+extern const struct record_type claim_count_type;
+
 // How a job that names no store stands with its namespace's claim; see src/job/claim.
 struct claim_state {
     bool is_wanted;          // a pod has had files
@@ -257,6 +276,7 @@ struct controller_state {
     struct texts bound_pods; // UIDs, in the order of the attempt's peers
     struct texts finished;   // names of the pods whose command succeeded and whose results are stored
     struct admission admission;
+    struct claim_count devices;
     int64_t active_seconds;        // of the attempts that have ended
     int64_t fruitless_disruptions; // in a row
     bool workspace_loaded;

@@ -8,9 +8,24 @@ static bool keep(struct planner *planner, enum action_kind create, const struct 
     return child && !child->meta.deletion_time;
 }
 
+// They cost nothing, and go with the job.
+bool keep_claim_templates(struct planner *planner) {
+    const struct observed *observed = planner->observed;
+    bool complete = true;
+    FOR_EACH (group, planner->job->groups) {
+        if (group->claim_template && observed->device_listing.state == LISTED &&
+            !find_device_claim(&observed->claim_templates, group->claim_template)) {
+            act(planner, CREATE_CLAIM_TEMPLATE, group, NULL);
+            complete = false;
+        }
+    }
+    return complete;
+}
+
 bool keep_shared_objects(struct planner *planner) {
     const struct observed *observed = planner->observed;
     bool complete = keep(planner, CREATE_SERVICE, observed->service);
+    complete &= keep_claim_templates(planner);
     if (planner->job->isolated)
         complete &= keep(planner, CREATE_NETWORK_POLICY, observed->network_policy);
     if (planner->job->workspace_claim)

@@ -92,6 +92,7 @@ char *plan_describe(const struct plan *plan) {
                                           NAMED(CREATE_OPEN_POLICY),
                                           NAMED(CREATE_WORKSPACE_CLAIM),
                                           NAMED(CREATE_SET),
+                                          NAMED(CREATE_CLAIM_TEMPLATE),
                                           NAMED(CREATE_WORKLOAD),
                                           NAMED(CREATE_POD_GROUP),
                                           NAMED(UPDATE_WORKLOAD),

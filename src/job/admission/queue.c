@@ -39,7 +39,7 @@ static int64_t demand(const struct job *job, const struct budget *budget) {
     int64_t gpus = 0;
     FOR_EACH (group, job->groups)
         if (budget->limit->kind == LIMIT_GPUS || text_equal(group->gpu_type, budget->limit->gpu_type))
-            gpus += pod_gpus(job, group) * group->replicas;
+            gpus += group_gpus(job, group, group->replicas);
     return budget->limit->kind == LIMIT_JOBS ? 1 : gpus;
 }
 
@@ -51,7 +51,8 @@ bool job_awaits_admission(const struct job *job) {
     const struct controller_state *controller = &job->status.controller;
     return admission_state(&controller->admission) == ADMISSION_WAITING && !controller->outcome &&
            !job->suspend && !job_is_finished(job) && !job->invalid && !job_is_refused(job) &&
-           !job->meta.deletion_time && controller->sources.count >= job->source_jobs.count;
+           !job->meta.deletion_time && controller->sources.count >= job->source_jobs.count &&
+           job_knows_its_gpus(job);
 }
 
 static bool is_admitted(const struct applicant *applicant) {
@@ -81,7 +82,7 @@ static char *describe_limit(const struct budget *budget) {
 static char *describe_unlisted_type(const struct queue *queue, const struct job *job) {
     FOR_EACH (group, job->groups) {
         autobuffer types = {0};
-        bool is_listed = pod_gpus(job, group) == 0 || !queue->limits_only_types;
+        bool is_listed = group_gpus(job, group, 1) == 0 || !queue->limits_only_types;
         FOR_EACH (budget, queue->budgets) {
             if (!is_listed && budget->limit->kind == LIMIT_GPUS_OF_TYPE) {
                 is_listed = text_equal(budget->limit->gpu_type, group->gpu_type);
@@ -97,6 +98,11 @@ static char *describe_unlisted_type(const struct queue *queue, const struct job 
 }
 
 static char *describe_misfit(const struct queue *queue, const struct job *job) {
+    if (job_uses_dra(job) && job->status.controller.devices.is_unbounded &&
+        LIST_ANY(budget, queue->budgets, budget->limit->kind != LIMIT_JOBS))
+        return text_format("The job can never start in queue %s, which cannot count the GPUs of a claim with "
+                           "allocationMode All. Give that claim a count.",
+                           queue->name);
     FOR_EACH (budget, queue->budgets) {
         if (demand(job, budget) > budget->limit->amount) {
             autofree char *limit = describe_limit(budget);

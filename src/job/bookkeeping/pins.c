@@ -1,6 +1,8 @@
 // Pins what sources held, so that every pod and attempt loads the same.
 #include "notes.h"
 
+#include <ffdl/job/gpus.h>
+
 void pin_commits(struct planner *planner) {
     FOR_EACH (seen, planner->observed->pods)
         FOR_EACH (pin, seen->sync->report.pins)
@@ -31,4 +33,15 @@ void note_workspace(struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;
     if (claim && !planner->controller->workspace_uid)
         planner->controller->workspace_uid = text_copy(claim->meta.uid);
+}
+
+bool pin_claims(struct planner *planner, bool are_known) {
+    struct claim_count *pinned = &planner->controller->devices;
+    struct claim_count count = {.revision = pinned->revision};
+    if (are_known && job_uses_dra(planner->job))
+        count_claims(&count, planner->view);
+    count.revision += !record_equal(&claim_count_type, &count, pinned);
+    record_clear(&claim_count_type, pinned);
+    *pinned = count;
+    return count.revision == planner->job->status.controller.devices.revision;
 }

@@ -54,6 +54,7 @@ static const struct setting {
     {"gpu.typeLabel", "\"nvidia.com/gpu.product\"", TEXT, AT(gpu.type_label)},
     {"gpu.tolerations", "[]", VERBATIM, AT(gpu.tolerations)},
     {"gpu.runtimeClassName", "\"\"", TEXT, AT(gpu.runtime_class)},
+    {"gpu.deviceClasses", "[\"gpu.*\",\"mig.*\"]", VERBATIM, AT(gpu.device_classes)},
     {"extraIngress", "[]", VERBATIM, AT(extra_ingress)},
     {"queues", "{}"},
     {"defaultQueue", "\"\"", TEXT, AT(default_queue)},
@@ -334,6 +335,10 @@ static bool check_settings(const struct config *config, struct error *error) {
         return error_set(error, "gpu.resource must be a device plugin's resource, such as amd.com/gpu");
     if (text_is_empty(config->gpu.type_label))
         return error_set(error, "gpu.typeLabel must be a node label, such as nvidia.com/gpu.product");
+    JSON_FOR_EACH (pattern, config->gpu.device_classes)
+        if (text_is_empty(json_text_at(pattern, "")))
+            return error_set(error, "gpu.deviceClasses[%zu] must be a name or a pattern, such as gpu.*",
+                             pattern_index);
     return check_helper(&config->helper, error) && check_results_claim(&config->results_claim, error) &&
            check_items(config->gpu.tolerations, "gpu.tolerations", NULL, error) &&
            check_items(config->extra_ingress, "extraIngress", NULL, error);

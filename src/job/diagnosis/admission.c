@@ -27,6 +27,31 @@ struct finding diagnose_pod_group(const struct view *view) {
     return has_words(&finding) ? finding : NOTHING_FOUND;
 }
 
+// Without the API or the right to read it, a template's claims are left to the scheduler, and count as none.
+struct finding diagnose_claims(const struct view *view) {
+    const struct job *job = view->job;
+    const struct observed *observed = view->observed;
+    struct listing listing = observed->device_listing;
+    if (listing.state != LISTED) {
+        is_due(view, view->now + LISTING_POLL);
+        if (listing.state == LISTING)
+            return awaited;
+        if (listing.state != LIST_FAILED && LIST_ALL(group, job->groups, !group->gpu_class))
+            return NOTHING_FOUND;
+        return (struct finding){listing.state == LIST_NOT_FOUND ? FOUND_NO_DRA : FOUND_DEVICE_CLAIMS_UNREAD,
+                                .evidence = listing.failure};
+    }
+    FOR_EACH (name, job->claim_templates)
+        if (!find_device_claim(&observed->claim_templates, *name) &&
+            !LIST_ANY(group, job->groups, text_equal(group->claim_template, *name)))
+            return (struct finding){FOUND_DEVICE_CLAIM_MISSING, .name = *name,
+                                    .evidence = "ResourceClaimTemplate"};
+    FOR_EACH (name, job->shared_claims)
+        if (!find_device_claim(&observed->shared_claims, *name))
+            return (struct finding){FOUND_DEVICE_CLAIM_MISSING, .name = *name, .evidence = "ResourceClaim"};
+    return NOTHING_FOUND;
+}
+
 static struct finding diagnose_queue(const struct view *view) {
     const char *queue = view->job->queue;
     const struct queue_answer *answer = &view->observed->queue_answer;

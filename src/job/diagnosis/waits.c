@@ -84,8 +84,9 @@ struct finding diagnose_wait(const struct view *view, const struct members *memb
         first = weightier(first, finding.kind ? finding : rejection);
     }
     struct finding arrival = expect_node(view, members);
-    bool lacks_room =
-        first.kind == FOUND_NO_ROOM || first.kind == FOUND_NO_GPUS || first.kind == FOUND_NO_GPU_TYPE;
+    bool lacks_room = first.kind == FOUND_NO_ROOM || first.kind == FOUND_NO_GPUS ||
+                      first.kind == FOUND_NO_GPU_TYPE || first.kind == FOUND_NO_GPUS_OF_CLASS ||
+                      first.kind == FOUND_NO_DEVICES;
     if (lacks_room && promises_node(&arrival))
         return arrival;
     return !first.kind && is_trying_again(view, members) ? still_shown(view, NULL) : first;

@@ -52,6 +52,10 @@ static char *compose(const struct view *view, const struct finding *finding, con
         return text_copy(time_format(finding->time).text);
     if (text_equal(word, "quoted"))
         return text_copy_bytes(finding->evidence, strcspn(finding->evidence, "\""));
+    if (text_equal(word, "word")) // the first
+        return text_copy_bytes(finding->evidence, strcspn(finding->evidence, " "));
+    if (text_equal(word, "summary"))
+        return summarize_scheduler(finding->evidence);
     if (text_equal(word, "of_duration")) {
         autofree char *duration = describe_duration(finding->number);
         return finding->number > 0 ? text_format(" of %s", duration) : text_copy("");

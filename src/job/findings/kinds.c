@@ -61,6 +61,25 @@ static const struct {
     [FOUND_WORKLOAD_EVICTED] = {"Evicted", KUEUE_EVICTED},
     [FOUND_WORKLOAD_PREEMPTED] = {"Preempted", KUEUE_EVICTED},
 
+    [FOUND_NO_DRA] = {"DRAUnavailable", "resources.gpuClass needs the API " DRA_API_VERSION
+                                        " of Kubernetes 1.34, which this cluster lacks. Without that field, "
+                                        "a device plugin gives the GPUs."},
+    [FOUND_DEVICE_CLAIMS_UNREAD] = {"DRAUnavailable",
+                                    "The operator cannot read ResourceClaims or their templates. Check the "
+                                    "chart's rbac.resourceClaims. The API server says: {evidence}"},
+    [FOUND_DEVICE_CLAIM_MISSING] =
+        {"ResourceClaimMissing",
+         "podTemplate names the {evidence} {name}, which does not exist in this namespace. {remedy}"},
+    [FOUND_DEVICE_CLAIM_REFUSED] = {"ResourceClaimMissing",
+                                    "Kubernetes cannot make a ResourceClaim for pod {pod}: {evidence}"},
+    [FOUND_DEVICE_CLASS_MISSING] =
+        {"DeviceClassMissing",
+         "Pod {pod} claims devices of the DeviceClass {word}, which does not exist. {remedy}"},
+    [FOUND_NO_GPUS_OF_CLASS] = {"DevicesUnavailable", "Pod {pod} claims {number} of the DeviceClass {name}, "
+                                                      "and no node has that many free ({summary}). {remedy}"},
+    [FOUND_NO_DEVICES] = {"DevicesUnavailable",
+                          "No node has the free devices that pod {pod} claims ({summary}). {remedy}"},
+
     [FOUND_REFUSAL] = {"CreationRefused", REFUSED "The job goes on when that is mended."},
     [FOUND_WEBHOOK_REFUSAL] = {"CreationRefused", REFUSED "Ask an administrator about that webhook."},
     [FOUND_POLICY_REFUSAL] = {"CreationRefused",

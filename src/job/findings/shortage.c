@@ -37,7 +37,8 @@ static bool compare_with_offer(struct buffer *text, const struct member *member,
             text, " It asks for %s of memory and its helper's share, and the most that any node has is %s.",
             asked, most);
     }
-    return (double)group->gpus > best.gpus_of_type || group->cpu >= best.cpu || group->memory >= best.memory;
+    return (!group->gpu_class && (double)group->gpus > best.gpus_of_type) || group->cpu >= best.cpu ||
+           group->memory >= best.memory;
 }
 
 static const char *remedy_for(const char *words, bool fits_no_node) {
@@ -65,14 +66,17 @@ static void name_barred_nodes(struct buffer *text, const struct view *view) {
         buffer_append_text(text, "; see status.avoidedNodes and spec.excludeNodes.");
 }
 
+// What the scheduler adds about claims to free and pods to preempt says nothing of the cause.
+char *summarize_scheduler(const char *words) {
+    const char *end = strstr(words, ". ");
+    return text_copy_bytes(words, end ? (size_t)(end - words) : strlen(words));
+}
+
 char *describe_shortage(const struct view *view, const struct member *member) {
     autobuffer shortage = {0};
     bool fits_no_node = view->observed->nodes.count > 0 &&
                         compare_with_offer(&shortage, member, find_best_offer(view->observed, member->group));
     name_barred_nodes(&shortage, view);
-    // What the scheduler adds about claims to free and pods to preempt says nothing of the cause.
-    const char *words = member->pod->unschedulable;
-    const char *end = strstr(words, ". ");
-    autofree char *summary = text_copy_bytes(words, end ? (size_t)(end - words) : strlen(words));
+    autofree char *summary = summarize_scheduler(member->pod->unschedulable);
     return text_format("(%s).%s %s", summary, buffer_text(&shortage), remedy_for(summary, fits_no_node));
 }

@@ -38,7 +38,9 @@ static void count_pods(const struct census *census, const struct members *member
                       (controller->workspace_loaded || view->job->load_group.replicas == 0);
     bool expects_nodes = text_equal(view->status->reason, REASON_PODS_STARTING);
     FOR_EACH (member, *members) {
-        int64_t gpus = pod_gpus(view->job, member->group);
+        bool is_first = ordinal_in(member->group, member->name) == 0; // it stands for what they share
+        int64_t gpus =
+            is_first ? group_gpus(view->job, member->group, 1) : pod_gpus(view->job, member->group);
         bool is_placed = !pod_is_gone(member->pod) && member->pod->node;
         if (gpus > 0 && (is_placed || needs_pods))
             add(census, type_of(census, member), is_placed || expects_nodes ? gpus : 0,
@@ -53,7 +55,7 @@ static void count(const struct census *census) {
     bool is_queued = !is_granted && text_equal(status->phase, PHASE_QUEUED) &&
                      status->controller.sources.count >= job->source_jobs.count;
     FOR_EACH (group, job->groups) {
-        int64_t gpus = pod_gpus(job, group) * group->replicas;
+        int64_t gpus = group_gpus(job, group, group->replicas);
         census->gpus->requested += gpus;
         if (gpus > 0 && (is_queued || group->gpu_type))
             add(census, group->gpu_type, 0, is_queued ? gpus : 0);

@@ -235,14 +235,25 @@ static void renew_outdated_request(struct planner *planner) {
         admission_back_off(&planner->controller->admission, planner->now, false);
 }
 
+// A queue counts what the stored status says, and keeps no place for a job that lacks a claim.
+static struct finding settle_claims(struct planner *planner) {
+    struct finding wait = diagnose_claims(planner->view);
+    if (wait.kind == FOUND_AWAITED)
+        return wait;
+    return pin_claims(planner, !wait.kind) || wait.kind ? wait : (struct finding){FOUND_AWAITED};
+}
+
 static bool ask_for_admission(struct planner *planner) {
     pin_sources(planner);
     struct finding wait = diagnose_dependencies(planner->view);
     if (!wait.kind)
+        wait = settle_claims(planner);
+    if (!wait.kind)
         wait = diagnose_admission(planner->view);
     if (wait.kind == FOUND_NO_WORKLOAD) {
         choose_barred_nodes(planner, &planner->members);
-        act(planner, CREATE_WORKLOAD, NULL, NULL);
+        if (keep_claim_templates(planner)) // Kueue reads them
+            act(planner, CREATE_WORKLOAD, NULL, NULL);
         wait = weightier(diagnose_refusal(planner->view), wait);
     }
     if (!wait.kind) {

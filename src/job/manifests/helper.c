@@ -123,7 +123,9 @@ static void describe_job(struct draft *draft) {
     setup->launcher = text_copy(wants_torch ? "Torch" : json_text_at(draft->spec, "launcher"));
     json_object *learner = learner_in(json_member(draft->spec, "podTemplate"));
     setup->has_claims = json_count(json_at(learner, "resources.claims")) > 0;
-    setup->gpus = draft->job->groups.items[0].gpus;
+    struct claimed_gpus claimed = claimed_gpus(draft->job, draft->job->groups.items);
+    setup->gpus =
+        claimed.may_vary ? 0 : draft->job->groups.items[0].gpus + claimed.visible; // 0: torchrun counts
     setup->leader_completes = draft->job->leader_completes;
     setup->host_network = draft->group->has_host_network;
     setup->grace_seconds = draft->job->grace_seconds;

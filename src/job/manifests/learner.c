@@ -82,7 +82,7 @@ static json_object *learner_env(const struct draft *draft) {
     add_default(env, spec, "FFDL_ROLE", draft->group->role);
     if (!takes_ranks(draft->job, draft->group))
         add_number(env, spec, "NUM_LEARNERS", learners->replicas);
-    add_number(env, spec, "GPU_COUNT", draft->group->gpus);
+    add_number(env, spec, "GPU_COUNT", draft->group->gpus + claimed_gpus(draft->job, draft->group).visible);
     add_data_variables(env, spec);
     JSON_FOR_EACH (variable, json_member(spec, "env"))
         env_put(env, json_clone(variable));
@@ -104,7 +104,10 @@ json_object *learner_container(const struct draft *draft) {
     set_resource(learner, "cpu", json_at(spec, "resources.cpu"));
     set_resource(learner, "memory", json_at(spec, "resources.memory"));
     set_resource(learner, "ephemeral-storage", json_at(spec, "resources.ephemeralStorage"));
-    set_resource(learner, draft->group->gpu_resource, json_at(spec, "resources.gpus"));
+    if (draft->group->gpu_class)
+        json_set(learner, "resources.claims", JSON_ARRAY(JSON_OBJECT({"name", json_text(GPU_CLAIM)})));
+    else
+        set_resource(learner, draft->group->gpu_resource, json_at(spec, "resources.gpus"));
     return learner;
 }
 

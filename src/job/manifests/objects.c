@@ -131,3 +131,13 @@ json_object *manifest_workspace_claim(const struct job *job) {
              json_text(quantity_text(json_at(job_spec, "workspace.size"))));
     return owned_object(job, "v1", "PersistentVolumeClaim", job->workspace_claim, spec);
 }
+
+json_object *manifest_claim_template(const struct job *job, const struct group *group) {
+    json_object *exactly =
+        JSON_OBJECT({"deviceClassName", json_text(group->gpu_class)},
+                    {"allocationMode", json_text("ExactCount")}, {"count", json_integer(group->gpus)});
+    json_object *spec = JSON_OBJECT({"metadata", JSON_OBJECT({"labels", job_labels(job)})});
+    json_set(spec, "spec.devices.requests",
+             JSON_ARRAY(JSON_OBJECT({"name", json_text("gpus")}, {"exactly", exactly})));
+    return owned_object(job, DRA_API_VERSION, "ResourceClaimTemplate", group->claim_template, spec);
+}

@@ -95,8 +95,14 @@ static void place_on_gpus(const struct draft *draft, json_object *pod) {
         json_set_member(pod, "nodeSelector", JSON_OBJECT({gpu->type_label, json_text(type)}));
     if (json_integer_at(draft->spec, "resources.gpus") == 0)
         return; // they may be another vendor's
+    bool asks_for_resource = draft->runs_learner && !draft->group->gpu_class;
     tolerate_gpu_nodes(pod, draft->config,
-                       draft->runs_learner ? NULL : json_text_at(draft->spec, "resources.gpuResource"));
+                       asks_for_resource ? NULL : json_text_at(draft->spec, "resources.gpuResource"));
+    if (draft->group->claim_template)
+        json_set_member(
+            pod, "resourceClaims",
+            JSON_ARRAY(JSON_OBJECT({"name", json_text(GPU_CLAIM)},
+                                   {"resourceClaimTemplateName", json_text(draft->group->claim_template)})));
     if (draft->runs_learner)
         json_set_member(pod, "runtimeClassName", json_text(text_or(gpu->runtime_class, NULL)));
 }
@@ -212,6 +218,8 @@ static void stand_in_for_learner(const struct draft *draft, json_object *pod) {
     autojson *of_load = pod_template_for(draft->config, draft->job, &draft->job->load_group);
     add_claims_of(of_learners, pod);
     add_claims_of(of_load, pod);
+    if (draft->group->gpu_class)
+        json_set_member(pod, "resourceClaims", json_clone(json_at(of_learners, "spec.resourceClaims")));
     json_object *helper = json_find(json_member(pod, "containers"), "name", CONTAINER_HELPER);
     autojson *resources = json_clone(json_member(learner_in(of_learners), "resources"));
     if (is_object(resources))

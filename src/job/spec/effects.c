@@ -40,13 +40,16 @@ static bool check_template(const struct level *level, struct error *error) {
 
 // `gpus: 0` says that the rest is meant to lie idle, as in a manifest that serves with and without them.
 static bool check_gpus(const struct level *level, bool has_gpus, struct error *error) {
-    static const char *const keys[] = {"gpuType", "gpuResource"};
+    static const char *const keys[] = {"gpuType", "gpuResource", "gpuClass"};
     json_object *resources = json_member(level->owner, "resources");
     for (size_t i = 0; i < COUNT_OF(keys) && !has_gpus && !json_member(resources, "gpus"); i++)
         if (json_member(resources, keys[i]))
             return error_set(
                 error, "%s.resources.%s has no effect without GPUs; set %s.resources.gpus, or remove it",
                 level->field, keys[i], level->field);
+    if (json_member(resources, "gpuClass") && json_member(resources, "gpuResource"))
+        return error_set(error, "%s.resources.gpuResource has no effect beside gpuClass; keep one of the two",
+                         level->field);
     const char *name = json_text_at(level->settled, "resources.gpuResource");
     json_object *extended = json_member(json_member(resources, "extended"), name);
     int64_t gpus = json_integer_at(resources, "gpus");

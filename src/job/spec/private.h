@@ -11,6 +11,13 @@ char *digest_template(json_object *spec); // a job's template_digest
 // Sets results_origin. Gives the spec with the chart's store in its `results`, if the job takes that.
 json_object *settle_results(struct job *job, const struct config *config, json_object *spec);
 
+void note_once(struct texts *names, const char *name);
+
+// Of a role's spec: before its templates are stacked, and after.
+void settle_gpu_resource(const struct config *config, json_object *spec);
+void settle_gpus(const struct config *config, json_object *spec);
+void read_gpus(struct job *job, struct group *group, const struct config *config, json_object *role_spec);
+
 // A template that puts back the fields of a job or role that `pod_template` would leave with no effect; or
 // NULL. `fields` gets their names: "image", "resources.gpus", "env[HOME]".
 json_object *find_overridden(const struct config *config, json_object *owner, const char *gpu_resource,

@@ -1,7 +1,6 @@
 // What one role's pods take from the framework's entry, the job and the role itself.
 #include "private.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static bool has_tag(const char *image) {
@@ -47,71 +46,11 @@ static void apply_role(json_object *spec, json_object *role) {
     if (json_member(role, "image") && is_object(json_member(spec, "framework")))
         json_object_object_del(json_member(spec, "framework"), "version");
     json_object_object_del(object_in(spec, "resources"), "gpus");
+    if (json_at(role, "resources.gpuResource"))
+        json_object_object_del(json_member(spec, "resources"), "gpuClass");
     autojson *own = json_clone(role);
     json_object_object_del(own, "podTemplate");
     merge_over(spec, own);
-}
-
-static void settle_gpu_resource(const struct config *config, json_object *spec) {
-    json_object *resources = object_in(spec, "resources");
-    // The plugin reads jobs with an empty configuration.
-    const char *usual = text_or(config->gpu.resource, DEFAULT_GPU_RESOURCE);
-    if (text_is_empty(json_text_at(resources, "gpuResource")))
-        json_set_member(resources, "gpuResource", json_text(usual));
-}
-
-// Queues must count GPUs, and their pods be placed, also when a template or `extended` asks for them.
-static void settle_gpus(json_object *spec) {
-    json_object *resources = object_in(spec, "resources");
-    const char *name = json_text_at(resources, "gpuResource");
-    json_object *count =
-        json_member(json_at(learner_in(json_member(spec, "podTemplate")), "resources.limits"), name);
-    if (!count && json_integer_at(resources, "gpus") == 0)
-        count = json_member(json_member(resources, "extended"), name);
-    if (count)
-        json_set_member(resources, "gpus",
-                        json_integer((int64_t)GREATER(0, LESSER(quantity_value(count), INT32_MAX))));
-}
-
-static bool is_gpu_resource(const struct config *config, json_object *spec, const char *name) {
-    return text_equal(name, json_text_at(spec, "resources.gpuResource")) ||
-           text_equal(name, config->gpu.resource) || fnmatch("*/gpu", name, 0) == 0 ||
-           text_starts_with(name, "nvidia.com/mig-");
-}
-
-static double gpus_in(const struct config *config, json_object *spec, json_object *limits) {
-    double gpus = 0;
-    JSON_FOR_EACH_KEY (name, limits)
-        if (is_gpu_resource(config, spec, name))
-            gpus += GREATER(0, quantity_value(json_member(limits, name)));
-    return gpus;
-}
-
-// As the scheduler counts: an init container that ends needs its GPUs only before the others start.
-static void settle_other_gpus(const struct config *config, json_object *spec) {
-    json_object *pod_template = json_member(spec, "podTemplate"), *learner = learner_in(pod_template);
-    autojson *limits = json_object_new_object();
-    merge_over(limits, json_at(spec, "resources.extended"));
-    merge_over(limits, json_at(learner, "resources.limits"));
-    json_object_object_del(limits, json_text_at(spec, "resources.gpuResource"));
-    double others = gpus_in(config, spec, limits), before = 0;
-    JSON_FOR_EACH (container, json_at(pod_template, "spec.containers"))
-        others += container == learner ? 0 : gpus_in(config, spec, json_at(container, "resources.limits"));
-    JSON_FOR_EACH (container, json_at(pod_template, "spec.initContainers")) {
-        double gpus = gpus_in(config, spec, json_at(container, "resources.limits"));
-        if (text_equal(json_text_at(container, "restartPolicy"), "Always"))
-            others += gpus;
-        else
-            before = GREATER(before, gpus);
-    }
-    others = GREATER(others, before - (double)json_integer_at(spec, "resources.gpus"));
-    json_set(spec, "resources.otherGpus", json_integer((int64_t)LESSER(others, INT32_MAX)));
-}
-
-bool role_may_have_gpus(json_object *role_spec) {
-    return json_integer_at(role_spec, "resources.gpus") > 0 ||
-           json_integer_at(role_spec, "resources.otherGpus") > 0 ||
-           json_count(json_at(role_spec, "podTemplate.spec.resourceClaims")) > 0;
 }
 
 static void add_template(json_object *templates, json_object *sum, json_object *pod_template) {
@@ -149,8 +88,7 @@ json_object *spec_for_role(const struct config *config, json_object *spec, const
 
     settle_gpu_resource(config, own);
     stack_templates(config, own, entry, role_entry);
-    settle_gpus(own);
-    settle_other_gpus(config, own);
+    settle_gpus(config, own);
 
     autofree char *image = choose_image(own, entry);
     json_set_member(own, "image", json_text(image));

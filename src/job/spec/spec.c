@@ -48,15 +48,8 @@ static struct group *add_group(struct job *job, const struct config *config, jso
         .has_node_name = !text_is_empty(json_text_at(own, "podTemplate.spec.nodeName")),
         .cpu = requested(own, "cpu"),
         .memory = requested(own, "memory"),
-        .gpus = json_integer_at(own, "resources.gpus"),
-        .gpu_resource = text_copy(json_text_at(own, "resources.gpuResource")),
-        .other_gpus = json_integer_at(own, "resources.otherGpus"),
     };
-    json_object *selector = json_at(own, "podTemplate.spec.nodeSelector");
-    if (role_may_have_gpus(own))
-        group->gpu_type =
-            text_copy(text_or(json_text_at(own, "resources.gpuType"),
-                              json_text_at(json_member(selector, text_or(config->gpu.type_label, "")), "")));
+    read_gpus(job, group, config, own);
     return group;
 }
 
@@ -127,10 +120,11 @@ static struct group bind_group(const struct job *job) {
     group.memory = learners->memory;
     group.gpus = learners->gpus;
     group.gpu_resource = group.replicas ? text_copy(learners->gpu_resource) : NULL;
+    group.gpu_class = group.replicas ? text_copy(learners->gpu_class) : NULL;
     return group;
 }
 
-static void note_once(struct texts *names, const char *name) {
+void note_once(struct texts *names, const char *name) {
     if (!texts_contain(names, name))
         texts_append(names, name);
 }
@@ -256,6 +250,10 @@ static void group_clear(struct group *group) {
     free(group->name);
     free(group->gpu_resource);
     free(group->gpu_type);
+    free(group->gpu_class);
+    free(group->claim_template);
+    free(group->pod_claims);
+    free(group->learner_claims);
 }
 
 void job_clear(struct job *job) {
@@ -267,6 +265,8 @@ void job_clear(struct job *job) {
     group_clear(&job->store_group);
     texts_free(&job->source_jobs);
     texts_free(&job->must_complete);
+    texts_free(&job->claim_templates);
+    texts_free(&job->shared_claims);
     texts_free(&job->read_jobs);
     texts_free(&job->pinned_inputs);
     texts_free(&job->fatal_exit_codes);
@@ -308,11 +308,6 @@ int64_t job_learner_count(const struct job *job) {
 int64_t job_learner_ordinal(const struct job *job, int64_t rank) {
     autoordinals ordinals = latest_ordinals(job);
     return rank >= 0 && (size_t)rank < ordinals.count ? ordinals.items[rank] : rank;
-}
-
-int64_t pod_gpus(const struct job *job, const struct group *group) {
-    (void)job;
-    return group->gpus + group->other_gpus;
 }
 
 bool job_is_finished(const struct job *job) {

@@ -31,6 +31,13 @@ const struct reason job_reasons[] = {
     {"WaitingForNode", WEIGHT_TRANSIENT, EVENT_NORMAL},
     {"Unschedulable", WEIGHT_TRANSIENT},
     {"NoGPUNodes", WEIGHT_TRANSIENT},
+    {"DRAUnavailable", WEIGHT_TRANSIENT},
+    {"ResourceClaimMissing", WEIGHT_TRANSIENT, .remedy = "Create it."},
+    {"DeviceClassMissing", WEIGHT_TRANSIENT,
+     .remedy = "Install its DRA driver, or use one that `kubectl get deviceclasses` lists."},
+    {"DevicesUnavailable", WEIGHT_TRANSIENT,
+     .remedy = "The job goes on when they are free. If `kubectl get resourceslices` lists none, the DRA "
+               "driver is not running."},
     {"NotScheduled", WEIGHT_TRANSIENT},
     {"ClaimMissing", WEIGHT_TRANSIENT, .remedy = "Create it."},
     {"ClaimUnbound", WEIGHT_TRANSIENT,

@@ -111,6 +111,23 @@ static const struct field gpu_status_fields[] = {
 };
 const struct record_type gpu_status_type = RECORD_TYPE(struct gpu_status, gpu_status_fields);
 
+#define AT(member) offsetof(struct claimed_gpus, member)
+static const struct field claimed_gpus_fields[] = {
+    {"role", FIELD_TEXT, AT(role)},        {"own", FIELD_INTEGER, AT(own)},
+    {"shared", FIELD_INTEGER, AT(shared)}, {"visible", FIELD_INTEGER, AT(visible)},
+    {"mayVary", FIELD_FLAG, AT(may_vary)},
+};
+static const struct record_type claimed_gpus_type = RECORD_TYPE(struct claimed_gpus, claimed_gpus_fields);
+#undef AT
+
+static const struct field claim_count_fields[] = {
+    {"template", FIELD_TEXT, offsetof(struct claim_count, template_digest)},
+    {"revision", FIELD_INTEGER, offsetof(struct claim_count, revision)},
+    {"roles", FIELD_RECORDS, offsetof(struct claim_count, roles), &claimed_gpus_type},
+    {"isUnbounded", FIELD_FLAG, offsetof(struct claim_count, is_unbounded)},
+};
+const struct record_type claim_count_type = RECORD_TYPE(struct claim_count, claim_count_fields);
+
 const char *const time_uses[USE_COUNT] = {"queued",  "starting",   "training", "repeated",
                                           "stalled", "restarting", "storing"};
 
@@ -162,6 +179,7 @@ static const struct field controller_state_fields[] = {
     {"admittedTime", FIELD_TIME, AT(admission.first_time)},
     {"requeueTime", FIELD_TIME, AT(admission.retry_time)},
     {"placementFailures", FIELD_INTEGER, AT(admission.placement_failures)},
+    {"devices", FIELD_RECORD, AT(devices), &claim_count_type},
     {"activeSeconds", FIELD_INTEGER, AT(active_seconds)},
     {"fruitlessDisruptions", FIELD_INTEGER, AT(fruitless_disruptions)},
     {"workspaceLoaded", FIELD_FLAG, AT(workspace_loaded)},

@@ -43,6 +43,14 @@ static void on_child_change(void *scope, const void *record) {
     wake_job(scope, child->meta.namespace, child->job_uid);
 }
 
+static void on_device_claim_change(void *scope, const void *record) {
+    const struct device_claim *claim = record;
+    if (claim->job_uid)
+        wake_job(scope, claim->meta.namespace, claim->job_uid);
+    else
+        wake_dependents(scope, claim->meta.namespace, DEVICE_DEPENDENCY);
+}
+
 static void on_pod_change(void *scope, const void *record) {
     const struct pod *pod = record;
     if (text_is_empty(pod->job_uid))
@@ -109,8 +117,8 @@ struct controller *controller_start(struct services *services, bool key_is_new) 
                                                             .first_retry = 50,
                                                             .longest_retry = SECONDS(5),
                                                             .run = tracked_job_run};
-    static const struct cache_handlers handlers = {on_job_change, on_pod_change, on_child_change, on_synced,
-                                                   wake_all};
+    static const struct cache_handlers handlers = {on_job_change, on_pod_change, on_child_change,
+                                                   on_synced,     wake_all,      on_device_claim_change};
     const struct config *config = services->config;
     struct controller *controller = allocate(sizeof *controller);
     *controller = (struct controller){

@@ -10,6 +10,8 @@ const struct kube_resource resources[KIND_COUNT] = {
     [KIND_POD] = {"v1", "pods", "Pod"},
     [KIND_WORKLOAD] = {KUEUE_API_VERSION, "workloads", "Workload"},
     [KIND_POD_GROUP] = {VOLCANO_API_VERSION, "podgroups", "PodGroup"},
+    [KIND_CLAIM_TEMPLATE] = {DRA_API_VERSION, "resourceclaimtemplates", "ResourceClaimTemplate"},
+    [KIND_DEVICE_CLAIM] = {DRA_API_VERSION, "resourceclaims", "ResourceClaim"},
     [KIND_REVISION] = {"apps/v1", "controllerrevisions", "ControllerRevision"},
 };
 
@@ -29,6 +31,7 @@ struct request request_for(enum action_kind action) {
         [CREATE_OPEN_POLICY] = {VERB_CREATE, KIND_NETWORK_POLICY},
         [CREATE_WORKSPACE_CLAIM] = {VERB_CREATE, KIND_CLAIM},
         [CREATE_SET] = {VERB_CREATE, KIND_SET},
+        [CREATE_CLAIM_TEMPLATE] = {VERB_CREATE, KIND_CLAIM_TEMPLATE},
         [CREATE_WORKLOAD] = {VERB_CREATE, KIND_WORKLOAD},
         [CREATE_POD_GROUP] = {VERB_CREATE, KIND_POD_GROUP},
         [UPDATE_WORKLOAD] = {VERB_PATCH, KIND_WORKLOAD},

@@ -8,6 +8,12 @@ struct queues queues_create(const struct config *config) {
                            config->queues.count};
 }
 
+static bool is_about(const struct queue_entry *entry, const struct job *job) {
+    const struct controller_state *controller = &job->status.controller;
+    return entry->generation == job->generation && entry->claims == controller->devices.revision &&
+           entry->is_admitted == controller->admission.is_granted;
+}
+
 // Most changes of a job, such as its progress, are nothing to its queue.
 void queues_update(struct queues *queues, struct queue_entry **entry, const struct job *job, void *context) {
     bool is_admitted = job && job->status.controller.admission.is_granted;
@@ -15,8 +21,7 @@ void queues_update(struct queues *queues, struct queue_entry **entry, const stru
     const struct queue_config *config = name ? config_queue(queues->config, name) : NULL;
     struct queue *queue = config ? &queues->items[config - queues->config->queues.items] : NULL;
     struct queue_entry *old = *entry;
-    if (old && queue && old->queue == queue && old->generation == job->generation &&
-        old->is_admitted == is_admitted)
+    if (old && queue && old->queue == queue && is_about(old, job))
         return;
     if (old) {
         DL_DELETE(old->queue->entries, old);
@@ -27,7 +32,8 @@ void queues_update(struct queues *queues, struct queue_entry **entry, const stru
     if (!queue)
         return;
     *entry = allocate(sizeof **entry);
-    **entry = (struct queue_entry){queue, context, job->generation, is_admitted};
+    **entry = (struct queue_entry){queue, context, job->generation, job->status.controller.devices.revision,
+                                   is_admitted};
     DL_APPEND(queue->entries, *entry);
     queue->has_changed = true;
 }
@@ -55,7 +61,5 @@ void queues_admit(struct queues *queues, const struct queue_client *client) {
 }
 
 struct queue_answer queue_entry_answer(const struct queue_entry *entry, const struct job *job) {
-    bool is_current =
-        entry && entry->generation == job->generation && !job->status.controller.admission.is_granted;
-    return is_current ? entry->answer : (struct queue_answer){0};
+    return entry && is_about(entry, job) ? entry->answer : (struct queue_answer){0};
 }

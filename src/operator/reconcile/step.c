@@ -63,6 +63,8 @@ void snapshot_clear(struct snapshot *snapshot) {
     free(observed->source_jobs.items);
     free(observed->warnings.items);
     free(observed->flavors.items);
+    free(observed->claim_templates.items);
+    free(observed->shared_claims.items);
     free(observed->suspected_nodes.items);
     free(observed->cleared_nodes.items);
     free((char *)observed->cycle);
@@ -106,6 +108,8 @@ static bool is_still_valid(const struct pending_plan *pending, const struct job 
 static bool refused_child_exists(const struct refused_create *refused, const struct observed *observed) {
     if (refused->kind == KIND_SET)
         return LIST_ANY(set, observed->sets, text_equal((*set)->meta.name, refused->refusal.name));
+    if (refused->kind == KIND_CLAIM_TEMPLATE)
+        return find_device_claim(&observed->claim_templates, refused->refusal.name) != NULL;
     const void *only_child[KIND_COUNT] = {[KIND_SERVICE] = observed->service,
                                           [KIND_NETWORK_POLICY] = observed->network_policy,
                                           [KIND_CLAIM] = observed->workspace_claim,
@@ -132,6 +136,8 @@ static const char *object_name(const struct job *job, const struct action *actio
         return action->target->name;
     if (action->kind == CREATE_WORKSPACE_CLAIM)
         return job->workspace_claim;
+    if (action->kind == CREATE_CLAIM_TEMPLATE)
+        return action->group->claim_template;
     return action->group ? action->group->name : job->groups.items[0].name;
 }
 

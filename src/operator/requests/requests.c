@@ -19,7 +19,7 @@ struct kube_call *send_status(struct sender sender, const struct kube_resource *
 
 static const struct group *find_group(const struct job *job, const char *name) {
     FOR_EACH (group, job->groups)
-        if (text_equal(group->name, name))
+        if (text_equal(group->name, name) || text_equal(group->claim_template, name))
             return group;
     if (text_equal(job->bind_group.name, name))
         return &job->bind_group;
@@ -51,6 +51,8 @@ static json_object *make_body(const struct request *request, const struct config
             merge_over(set, request->patch);
         return set;
     }
+    case CREATE_CLAIM_TEMPLATE:
+        return manifest_claim_template(job, find_group(job, request->name));
     case CREATE_WORKLOAD:
         return manifest_workload(config, job, priority);
     case CREATE_POD_GROUP:
@@ -103,7 +105,7 @@ struct kube_call *send_request(struct sender sender, const struct request *reque
         sent.content_type = request->kind == KIND_POD ? KUBE_JSON_PATCH : KUBE_MERGE_PATCH;
     // The cache takes the reply, so it must be as whole as what that holds.
     if (request->verb != VERB_DELETE && request->kind != KIND_WORKLOAD && request->kind != KIND_POD &&
-        request->kind != KIND_SERVICE)
+        request->kind != KIND_SERVICE && request->kind != KIND_CLAIM_TEMPLATE)
         sent.accept = METADATA_ONLY;
     return kube_send(sender.kube, &sent);
 }

@@ -48,7 +48,10 @@ struct cached_job {
     struct job job; // first, so that the record can be read as a job
     struct dependencies *dependencies;
     struct dependencies *on_server;
+    struct dependencies *on_devices;
 };
+
+static void start_cache(struct caches *caches, enum kind kind);
 
 static void read_job(void *context, void *record, json_object *object) {
     struct caches *caches = context;
@@ -61,12 +64,22 @@ static void read_job(void *context, void *record, json_object *object) {
     if (job_needs_results_server(caches->config, job, &job->status))
         cached->on_server = dependencies_add(&caches->dependents, job->meta.namespace,
                                              &(struct texts){&(char *){SERVER_DEPENDENCY}, 1}, job);
+    if (!job_uses_dra(job) || job_is_finished(job))
+        return;
+    if (!job->status.controller.admission.is_granted)
+        cached->on_devices = dependencies_add(&caches->dependents, job->meta.namespace,
+                                              &(struct texts){&(char *){DEVICE_DEPENDENCY}, 1}, job);
+    if (job->claim_templates.count > 0 && !caches->of[KIND_CLAIM_TEMPLATE])
+        start_cache(caches, KIND_CLAIM_TEMPLATE);
+    if (job->shared_claims.count > 0 && !caches->of[KIND_DEVICE_CLAIM])
+        start_cache(caches, KIND_DEVICE_CLAIM);
 }
 
 static void clear_job(void *record) {
     struct cached_job *cached = record;
     dependencies_free(cached->dependencies);
     dependencies_free(cached->on_server);
+    dependencies_free(cached->on_devices);
     job_clear(&cached->job);
 }
 
@@ -82,6 +95,7 @@ static void clear_job(void *record) {
 CACHED(child)
 CACHED(workload)
 CACHED(pod)
+CACHED(device_claim)
 
 static const char *const unread_of_job[] = {"metadata.annotations", NULL};
 static const char *const unread_of_pod[] = {"spec.containers", "spec.initContainers", "spec.affinity", NULL};
@@ -90,6 +104,8 @@ static const char *const unread_of_service[] = {"metadata.resourceVersion", "met
                                                 "spec.selector", "status", NULL};
 static const char *const unread_of_child[] = {"metadata.resourceVersion", "metadata.ownerReferences", "spec",
                                               "status", NULL};
+static const char *const unread_of_device_claim[] = {"metadata.resourceVersion", "metadata.ownerReferences",
+                                                     "metadata.finalizers", "status", NULL};
 
 // Of the other kinds, only the metadata is read.
 static const struct kube_record_type whole_types[KIND_COUNT] = {
@@ -100,29 +116,41 @@ static const struct kube_record_type whole_types[KIND_COUNT] = {
                       offsetof(struct child, job_uid)},
     [KIND_WORKLOAD] = {unread_of_workload, sizeof(struct workload), read_workload, clear_workload,
                        offsetof(struct workload, child.job_uid)},
+    [KIND_CLAIM_TEMPLATE] = {unread_of_device_claim, sizeof(struct device_claim), read_device_claim,
+                             clear_device_claim},
+    [KIND_DEVICE_CLAIM] = {unread_of_device_claim, sizeof(struct device_claim), read_device_claim,
+                           clear_device_claim},
 };
 static const struct kube_record_type metadata_type = {unread_of_child, sizeof(struct child), read_child,
                                                       clear_child, offsetof(struct child, job_uid)};
 
+static void start_cache(struct caches *caches, enum kind kind) {
+    const struct cache_handlers *handlers = caches->handlers;
+    bool is_whole = whole_types[kind].size > 0;
+    bool is_of_dra = kind == KIND_CLAIM_TEMPLATE || kind == KIND_DEVICE_CLAIM;
+    struct kube_cache_options options = {
+        .query = {resource_of(caches->config, kind), caches->namespace,
+                  kind == KIND_JOB || is_of_dra ? NULL : LABEL_JOB_UID, .metadata_only = !is_whole},
+        .watch_period = watch_period(caches->config),
+        .type = is_whole ? whole_types[kind] : metadata_type,
+        .on_change = kind == KIND_JOB   ? handlers->on_job_change
+                     : kind == KIND_POD ? handlers->on_pod_change
+                     : is_of_dra        ? handlers->on_device_claim_change
+                                        : handlers->on_child_change,
+        .on_synced = kind < KIND_FIRST_OPTIONAL ? handlers->on_synced : handlers->on_optional_synced,
+        .context = caches};
+    caches->of[kind] = kube_cache_start(caches->kube, &options);
+}
+
 void caches_start(struct caches *caches, struct kube_client *kube, const struct cache_handlers *handlers) {
-    const struct config *config = caches->config;
-    for (enum kind kind = 0; kind < KIND_REVISION; kind++) {
-        if ((kind == KIND_WORKLOAD && !config->kueue_enabled) ||
-            (kind == KIND_POD_GROUP && config->gang.kind == GANG_NONE))
-            continue;
-        bool is_whole = whole_types[kind].size > 0;
-        struct kube_cache_options options = {
-            .query = {resource_of(config, kind), caches->namespace, kind == KIND_JOB ? NULL : LABEL_JOB_UID,
-                      .metadata_only = !is_whole},
-            .watch_period = watch_period(config),
-            .type = is_whole ? whole_types[kind] : metadata_type,
-            .on_change = kind == KIND_JOB   ? handlers->on_job_change
-                         : kind == KIND_POD ? handlers->on_pod_change
-                                            : handlers->on_child_change,
-            .on_synced = kind < KIND_FIRST_OPTIONAL ? handlers->on_synced : handlers->on_optional_synced,
-            .context = caches};
-        caches->of[kind] = kube_cache_start(kube, &options);
-    }
+    caches->kube = kube;
+    caches->handlers = handlers;
+    for (enum kind kind = 0; kind < KIND_FIRST_OPTIONAL; kind++)
+        start_cache(caches, kind);
+    if (caches->config->kueue_enabled)
+        start_cache(caches, KIND_WORKLOAD);
+    if (caches->config->gang.kind != GANG_NONE)
+        start_cache(caches, KIND_POD_GROUP);
 }
 
 void caches_stop(struct caches *caches) {
@@ -177,6 +205,18 @@ const struct index_entry *caches_dependents(const struct caches *caches, const c
     return index_find(&caches->dependents, key);
 }
 
+static void find_claims(const struct owner *owner, enum kind kind, const struct texts *names,
+                        struct device_claims *found, struct listing *listing) {
+    FOR_EACH (name, *names) {
+        const struct kube_cache *cache = owner->caches->of[kind];
+        const struct device_claim *claim = cache ? kube_cache_get(cache, owner->namespace, *name) : NULL;
+        if (claim)
+            *LIST_APPEND(*found) = claim;
+        if (listing->state == LISTED)
+            *listing = cache_listing(cache);
+    }
+}
+
 void caches_observe(const struct caches *caches, const char *namespace, const char *job_uid,
                     const struct job *job, struct observed *observed) {
     const struct owner *owner = &(struct owner){caches, namespace, job_uid};
@@ -197,6 +237,10 @@ void caches_observe(const struct caches *caches, const char *namespace, const ch
     observed->workload_listing = cache_listing(caches->of[KIND_WORKLOAD]);
     observed->pod_group = find_child(owner, KIND_POD_GROUP, name);
     observed->gang_listing = cache_listing(caches->of[KIND_POD_GROUP]);
+    find_claims(owner, KIND_CLAIM_TEMPLATE, &job->claim_templates, &observed->claim_templates,
+                &observed->device_listing);
+    find_claims(owner, KIND_DEVICE_CLAIM, &job->shared_claims, &observed->shared_claims,
+                &observed->device_listing);
     FOR_EACH (source_name, job->source_jobs) {
         const struct job *source = find_job(owner, *source_name);
         if (source)

@@ -83,6 +83,7 @@ rows:
   gpus: {value: 7, shows: '"nvidia.com/gpu":"7"'}
   gpuType: {value: marked, beside: {gpus: 1}}
   gpuResource: {value: marked.io/gpu, beside: {gpus: 1}, shows: '"marked.io/gpu":"1"'}
+  gpuClass: {value: marked, beside: {gpus: 1}, shows: '"resourceClaimTemplateName"'}
   extended: {value: {rdma/hca: 7}, shows: '"rdma/hca":"7"'}
 
   bucket: marked

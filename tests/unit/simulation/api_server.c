@@ -141,6 +141,8 @@ static int apply(struct model *model, const struct request *request) {
     case KIND_POD_GROUP:
         model->pod_group_is_orphaned &= model->has_pod_group;
         return create_or_delete(&model->has_pod_group, request);
+    case KIND_CLAIM_TEMPLATE:
+        return create_or_delete(&model->has_claim_template, request);
     case KIND_REVISION:
         model->revision_sweeps++;
         return OK;

@@ -184,6 +184,7 @@ struct model {
     bool collector_is_blind; // the garbage collector takes no pods
     json_object *workload;   // as the API server has it, or NULL
     bool has_pod_group;
+    bool has_claim_template; // of the learners' gpuClass
     bool kueue_is_full;
 
     struct model_generations generations;

@@ -94,6 +94,8 @@ struct view {
     struct child sets[MODEL_SETS];
     const struct child *set_list[MODEL_SETS];
     struct child children[4];
+    struct device_claim claim_template;
+    const struct device_claim *claim_templates[1];
     struct node_signal signals[MODEL_NODES];
     struct observed_event warnings[MODEL_SETS + MODEL_PODS];
 };
@@ -152,6 +154,10 @@ static void observe(struct model *model, struct view *view, struct observed *obs
     observed->service = model->has_child[0] ? &view->children[0] : NULL;
     observed->network_policy = model->has_child[1] ? &view->children[1] : NULL;
     observed->workspace_claim = model->has_child[2] ? &view->children[2] : NULL;
+    view->claim_template = (struct device_claim){.meta.name = model->job.groups.items->claim_template};
+    view->claim_templates[0] = &view->claim_template;
+    if (model->has_claim_template)
+        observed->claim_templates = (struct device_claims){view->claim_templates, 1};
     observed->pod_group = model->has_pod_group ? &view->children[3] : NULL;
     observed->workload = model->cached_workload.child.meta.uid ? &model->cached_workload : NULL;
 }

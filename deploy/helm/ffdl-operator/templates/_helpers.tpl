@@ -93,6 +93,14 @@ ffdl-operator:{{ .Release.Namespace }}
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create]
+{{- if .Values.rbac.resourceClaims }}
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaimtemplates]
+  verbs: [list, watch, create]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [list, watch]
+{{- end }}
 {{- if .Values.kueue.enabled }}
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]

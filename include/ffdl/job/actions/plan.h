@@ -8,7 +8,8 @@ enum action_kind {
     CREATE_NETWORK_POLICY,
     CREATE_OPEN_POLICY, // that of a results server which pods on their nodes' networks call
     CREATE_WORKSPACE_CLAIM,
-    CREATE_SET, // of `group`, with its `patch`, if any, merged over it
+    CREATE_SET,            // of `group`, with its `patch`, if any, merged over it
+    CREATE_CLAIM_TEMPLATE, // of `group`
     CREATE_WORKLOAD,
     CREATE_POD_GROUP,
     NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off

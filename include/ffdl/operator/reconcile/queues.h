@@ -9,6 +9,7 @@ struct queue_entry {
     struct queue *queue;
     void *context;      // the caller's own
     int64_t generation; // of the job that `answer` is for
+    int64_t claims;     // and the revision of its count of claims
     bool is_admitted;
     struct queue_answer answer;
     struct queue_entry *prev, *next;

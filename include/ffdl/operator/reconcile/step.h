@@ -21,6 +21,9 @@ enum kind {
     // need it.
     KIND_WORKLOAD,
     KIND_POD_GROUP,
+    // These have one from the first job that uses DRA, since a cluster need not have that API.
+    KIND_CLAIM_TEMPLATE,
+    KIND_DEVICE_CLAIM,
     KIND_REVISION, // never cached
     KIND_COUNT,
     KIND_FIRST_OPTIONAL = KIND_WORKLOAD,

@@ -5,12 +5,16 @@
 
 // No job can have this name. Its dependents are the jobs that need their namespace's results server.
 #define SERVER_DEPENDENCY "/" RESULTS_SERVER_UID
+// Nor this, whose dependents are the jobs that use DRA and have yet to be admitted.
+#define DEVICE_DEPENDENCY "/devices"
 
 struct caches {
     const struct config *config;
     const char *namespace;
     struct kube_cache *of[KIND_COUNT];
     struct index dependents; // the unfinished jobs that name "namespace/name" as a source
+    struct kube_client *kube;
+    const struct cache_handlers *handlers;
 };
 
 // As in kube_cache_options. Their context is the `struct caches`.
@@ -20,6 +24,7 @@ struct cache_handlers {
     void (*on_child_change)(void *caches, const void *child);
     void (*on_synced)(void *caches);
     void (*on_optional_synced)(void *caches);
+    void (*on_device_claim_change)(void *caches, const void *claim);
 };
 
 void caches_start(struct caches *caches, struct kube_client *kube, const struct cache_handlers *handlers);
