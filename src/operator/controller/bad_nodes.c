@@ -89,7 +89,9 @@ static void update(void *context) {
         node_history_settle(&bad->history, &config->node_health, nodes_count(controller->nodes), now);
     if (expiry)
         wakeup_set(bad->next_update, expiry - now);
-    if (!record_equal(&node_history_type, &earlier, &bad->history))
+    struct node_history as_planned = earlier;
+    as_planned.signals = bad->history.signals; // plans have those from the nodes, which woke them already
+    if (!record_equal(&node_history_type, &as_planned, &bad->history))
         wake_unfinished_jobs(controller);
     if (!bad->write && kube_cache_is_synced(bad->stored) &&
         !record_equal(&node_history_type, kept, &bad->history))
