@@ -77,7 +77,8 @@ static void bound_trouble(struct trouble *trouble) {
 static bool is_known_warning(const char *reason) {
     static char *reasons[] = {REASON_CHECKPOINT_BEHIND,    REASON_CHECKPOINT_LOST,
                               REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
-                              REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS};
+                              REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS,
+                              REASON_HELPER_THROTTLED};
     return texts_contain(&(struct texts){reasons, COUNT_OF(reasons)}, reason);
 }
 

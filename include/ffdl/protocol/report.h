@@ -51,6 +51,7 @@ void warnings_clear(struct job_warnings *warnings);
 #define REASON_CHECKPOINT_BEHIND "CheckpointBehind"       // saves are not reaching the store
 #define REASON_CHECKPOINT_LOST "CheckpointLost"           // one that was made never did
 #define REASON_CHECKPOINT_ELSEWHERE "CheckpointElsewhere" // they seem to go to the working folder
+#define REASON_HELPER_THROTTLED "HelperThrottled"         // its CPU limit holds them back
 #define REASON_RESULTS_CONFLICT "ResultsConflict"         // pods wrote different bytes to one path
 #define REASON_RESULTS_INCOMPLETE "ResultsIncomplete"     // something could not be stored
 

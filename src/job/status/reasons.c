@@ -80,6 +80,7 @@ const struct reason job_reasons[] = {
     {REASON_CHECKPOINT_BEHIND, WEIGHT_WARNING},
     {REASON_CHECKPOINT_LOST, WEIGHT_WARNING},
     {REASON_CHECKPOINT_ELSEWHERE, WEIGHT_WARNING},
+    {REASON_HELPER_THROTTLED, WEIGHT_WARNING},
     {REASON_DIVERGED, WEIGHT_WARNING, .remedy = "Check the learning rate, the precision and the data."},
     {REASON_FILES_NOT_KEPT, WEIGHT_WARNING,
      .remedy = "While a pod runs, `kubectl ffdl download` fetches its $RESULT_DIR. " NEW_JOB_REMEDY},

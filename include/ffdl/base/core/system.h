@@ -42,3 +42,12 @@ struct timestamp {
 struct timestamp time_format(int64_t time);       // RFC 3339, whole seconds
 struct timestamp time_format_micro(int64_t time); // with the six digits of a Kubernetes MicroTime
 int64_t time_parse(const char *text);             // RFC 3339; 0 if it is not
+
+// A line of a file of this process's cgroup, but for its first.
+struct cgroup_counter {
+    const char *file, *name;
+    int64_t divisor; // optional
+};
+
+int64_t cgroup_count(const char *controller, struct cgroup_counter in_v1,
+                     struct cgroup_counter in_v2); // or 0

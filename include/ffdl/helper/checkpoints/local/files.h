@@ -23,6 +23,15 @@ bool hold_upload(struct checkpoints *self, struct error *error);
 void hold_note_log(struct checkpoints *self, const struct entry *entry); // if it is one, to be extended later
 void hold_release(struct hold *hold);
 
+// ---- throttling.c
+
+struct throttling {
+    int64_t time, throttled; // milliseconds: of the monotonic clock, and that the cgroup has been stopped for
+};
+
+struct throttling throttling_now(void);
+char *throttling_explain(struct throttling before, struct throttling after, bool was_dropped); // or NULL
+
 // ---- restore.c
 
 bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
