@@ -9,6 +9,7 @@
 #define OBJECT_CHECKSUM_SIZE 40
 #define OBJECT_LABEL_LIMIT 512
 #define OBJECT_LEAST_EXTENDED ((int64_t)(16 * KIB)) // the requests that extend an object take about as much
+#define OBJECT_LEAST_GUARDED ((int64_t)(64 * MIB))
 
 // What a store tells of an object. The texts live until the callback returns.
 struct object {
@@ -23,6 +24,7 @@ struct object {
 
 typedef bool object_visit(void *context, const struct object *object, struct error *error);
 typedef bool object_writer(void *context, const void *data, size_t length, struct error *error);
+object_writer object_write_to_buffer; // appends to a struct buffer
 
 // A write whose condition does not hold fails with STORE_CONDITION_FAILED. It works if the key comes to hold
 // the same bytes and label while it is under way, since that is how a try looks whose reply was lost.
@@ -46,6 +48,10 @@ struct object_item {
     // A folder without which S3 extends no object under 5 MiB. It is the same for the whole batch, and the
     // caller empties it in the end.
     const char *scratch;
+    // Optional, in a store that `guards_uploads`, for OBJECT_LEAST_GUARDED bytes or more: a key that must
+    // still be there just before the last request, or else it gives STORE_CHANGED. `abandon` stops that
+    // request.
+    const char *guard;
 
     // Copy: a key, whose bytes leave the store only if that cannot copy.
     const char *source;
@@ -85,6 +91,7 @@ struct object_store {
     // Of a store with `list_page`. object_store_close frees them.
     char *prefix; // of its keys in the bucket, as folder_prefix gives it
     char *url;    // of the bucket, for messages: "s3://bucket/"
+    bool guards_uploads;
 };
 
 struct object_page;
@@ -131,6 +138,7 @@ RETURNS_MEMORY struct object_store *folder_store_open(int root);
 bool object_store_transfer_one(struct object_store *store, enum object_direction direction,
                                struct object_item item, object_visit *visit, void *context,
                                struct error *error);
+bool store_failure_is_local(const struct error *error); // of one object, and not of the whole store
 void object_store_close(struct object_store **store);
 #define autostore CLEANUP(object_store_close) struct object_store
 // "/a/b", "a/b" and "a/b/" all give "a/b/"; "" and "/" give "".

@@ -39,7 +39,7 @@ static bool sum_file(struct folder_store *folder, struct file_object *file, int 
                      struct error *error) {
     file->object.checksum = file->checksum;
     int64_t size = file->object.size;
-    return etag_checksum(file->checksum, descriptor, NULL, size, etag_part_size(size), &folder->observer,
+    return etag_checksum(file->checksum, descriptor, NULL, size, etag_form_for(size), &folder->observer,
                          error);
 }
 
@@ -124,12 +124,6 @@ static bool pass_on(struct folder_store *folder, int file, int64_t size, object_
     return true;
 }
 
-static bool append(void *context, const void *data, size_t length, struct error *error) {
-    (void)error;
-    buffer_append(context, data, length);
-    return true;
-}
-
 static bool get(struct object_store *store, const char *key, struct buffer *content, size_t limit,
                 struct error *error) {
     struct stat status;
@@ -137,7 +131,8 @@ static bool get(struct object_store *store, const char *key, struct buffer *cont
     if (file >= 0 && (size_t)status.st_size > limit)
         return store_fail(error, STORE_INVALID, "%s is over the limit of %zu bytes", key, limit);
     buffer_append(content, "", 0);
-    return file >= 0 && pass_on(folder_of(store), file, status.st_size, append, content, error);
+    return file >= 0 &&
+           pass_on(folder_of(store), file, status.st_size, object_write_to_buffer, content, error);
 }
 
 static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,

@@ -14,6 +14,12 @@ void object_store_close(struct object_store **store) {
     free(names.url);
 }
 
+bool object_write_to_buffer(void *buffer, const void *data, size_t length, struct error *error) {
+    (void)error;
+    buffer_append(buffer, data, length);
+    return true;
+}
+
 char *folder_prefix(const char *prefix) {
     prefix = text_or(prefix, "");
     autofree char *bare = path_trim_slashes(text_copy(prefix + strspn(prefix, "/")));
@@ -30,7 +36,7 @@ bool store_check_label(const char *label, struct error *error) {
 }
 
 // Whether the failure is of one object or file, and says nothing of the next.
-static bool is_local(const struct error *error) {
+bool store_failure_is_local(const struct error *error) {
     return store_failure_passes(error) || error->code == STORE_INVALID || error->code == STORE_NOT_FOUND ||
            error->code == STORE_WRONG_CHECKSUM || error->code == STORE_FILE_ERROR ||
            error->code == STORE_CONDITION_FAILED;
@@ -40,7 +46,8 @@ bool object_batch_end_item(const struct object_batch *batch, size_t tag, const s
                            bool is_done, struct error *error) {
     if (is_done)
         return !batch->done || batch->done(batch->context, tag, object, error);
-    return is_local(error) && batch->failed && batch->failed(batch->context, tag, object, error);
+    return store_failure_is_local(error) && batch->failed &&
+           batch->failed(batch->context, tag, object, error);
 }
 
 struct single {

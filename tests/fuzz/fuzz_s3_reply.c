@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         abort();
     autofree char *etag = etag_unquote(document.data);
     struct etag_claim claim = etag_claim_of(document.data, etag, size % 2 ? "AES256" : NULL, 1 << 30);
-    if (claim.strength != CLAIM_NONE && etag_count_parts(1 << 30, claim.part_size) > S3_PART_LIMIT)
+    if (claim.strength != CLAIM_NONE && etag_count_parts(1 << 30, claim.form) > S3_PART_LIMIT)
         abort();
     char hash[ETAG_SIZE];
     if ((gcs_hash_parse(document.data, "md5", hash) && etag_parts(hash) != 0) ||

@@ -60,7 +60,8 @@ struct rest_call {
     int file;
     const struct stat *file_status; // optional: the body is not completed if the file has changed since
     int64_t offset, length;
-    const unsigned char *md5;
+    struct body_digest digest;
+    bool announces_crcs; // of the parts of the upload that this begins
 
     void (*before_try)(struct rest_call *call);                  // optional
     bool (*accept)(struct rest_call *call, struct error *error); // optional: judges a good reply further
@@ -97,7 +98,7 @@ int64_t rest_body_length(const struct rest_call *call);
 
 // The values of a call's headers, each NULL if it has none.
 struct rest_headers {
-    char *md5, *if_match, *source_etag, *source_range, *label;
+    char *md5, *crc32c, *if_match, *source_etag, *source_range, *label;
     const char *if_none_match;
 };
 

@@ -18,7 +18,7 @@ struct transfer {
     size_t tag;
     char *if_etag, *label, *source; // `source` is also what an upload extends
     char *source_etag;              // if it is known, with the size, label and checksum
-    char *scratch;
+    char *scratch, *guard;
     char checksum[ETAG_SIZE];
     int descriptor;
     bool may_grow, may_resend;

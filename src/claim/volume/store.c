@@ -46,7 +46,7 @@ static bool pass_on(const struct volume_object *object, const char *key, object_
                     struct error *error) {
     struct etag_claim claim = claim_of(object);
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
-    etag_sum_start(&sum, -1, object->size, claim.part_size);
+    etag_sum_start(&sum, -1, object->size, claim.form);
     autofree char *chunk = reallocate(NULL, (size_t)LESSER(STEP, object->size + 1), 1);
     for (int64_t done = 0; done < object->size; done += STEP) {
         size_t length = (size_t)LESSER(STEP, object->size - done);
@@ -65,12 +65,6 @@ static bool pass_on(const struct volume_object *object, const char *key, object_
                       found, claim.etag);
 }
 
-static bool append(void *context, const void *data, size_t length, struct error *error) {
-    (void)error;
-    buffer_append(context, data, length);
-    return true;
-}
-
 static bool get(struct object_store *store, const char *key, struct buffer *content, size_t limit,
                 struct error *error) {
     autoobject object;
@@ -78,7 +72,7 @@ static bool get(struct object_store *store, const char *key, struct buffer *cont
     return open_object(&object, store, key, error) &&
            ((size_t)object.size <= limit ||
             store_fail(error, STORE_INVALID, "%.400s is over the limit of %zu bytes", key, limit)) &&
-           pass_on(&object, key, append, content, error);
+           pass_on(&object, key, object_write_to_buffer, content, error);
 }
 
 static bool stream(struct object_store *store, const char *key, int64_t size, object_writer *write,

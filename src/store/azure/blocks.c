@@ -139,7 +139,7 @@ static struct block_request *start_request(struct block_list *list) {
                                        .file_status = list->file_status,
                                        .offset = block->offset,
                                        .length = block->length,
-                                       .md5 = block->md5};
+                                       .digest.md5 = block->md5};
     return request;
 }
 

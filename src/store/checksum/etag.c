@@ -39,25 +39,51 @@ int64_t etag_part_size(int64_t size) {
     return etag_count_parts(needed, MIB) * (int64_t)MIB;
 }
 
-void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t part_size) {
+int64_t etag_form_for(int64_t size) {
+    return size > LARGEST_WITH_MD5 ? ETAG_CRCS : 0;
+}
+
+static bool is_of_crcs(const char *checksum) {
+    return text_starts_with(checksum, CRCS_PREFIX) &&
+           text_is_hexadecimal(checksum + strlen(CRCS_PREFIX), 2 * MD5_SIZE);
+}
+
+static bool fits(const char *checksum, int64_t size, int64_t part_size) {
+    return etag_parts(checksum) == (part_size > 0 ? etag_count_parts(size, part_size) : 0);
+}
+
+int64_t etag_form_of(const char *checksum, int64_t size) {
+    if (is_of_crcs(checksum))
+        return ETAG_CRCS;
+    return fits(checksum, size, etag_part_size(size)) ? etag_part_size(size) : -1;
+}
+
+void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t form) {
     etag_sum_free(sum);
+    int64_t part_size = form == ETAG_CRCS ? etag_part_size(size) : form == ETAG_CRC32C ? 0 : form;
     *sum = (struct etag_sum){.file = file,
                              .size = size,
+                             .form = form,
                              .part_size = part_size,
                              .part_count = (size_t)etag_count_parts(size, part_size),
+                             .has_md5 = form < ETAG_CRCS,
                              .single = EVP_MD_CTX_new()};
     sum->parts = allocate(sum->part_count * MD5_SIZE);
+    sum->crcs = sum->has_md5 ? NULL : allocate(sum->part_count * sizeof *sum->crcs);
 }
 
 void etag_sum_borrow(struct etag_sum *sum, const struct etag_sum *longer) {
-    if (sum->part_size == 0 || sum->part_size != longer->part_size)
+    if (sum->part_size == 0 || sum->part_size != longer->part_size || sum->form != longer->form)
         return;
     sum->done = (size_t)(sum->size / sum->part_size);
     memcpy(sum->parts, longer->parts, sum->done * MD5_SIZE);
+    if (sum->crcs)
+        memcpy(sum->crcs, longer->crcs, sum->done * sizeof *sum->crcs);
 }
 
 void etag_sum_free(struct etag_sum *sum) {
     free(STEAL(sum->parts));
+    free(STEAL(sum->crcs));
     EVP_MD_CTX_free(STEAL(sum->single));
 }
 
@@ -88,9 +114,13 @@ static int64_t step_lanes(struct etag_sum *sum, size_t count, int64_t available,
     if (LESSER(last + length, sum->size) > available)
         return 0;
     unsigned char *target = scratch;
-    for (int64_t at = first; at <= last; at += sum->part_size, target += ETAG_LANE_STRIDE)
-        if (!load(sum, target, (size_t)LESSER(length, sum->size - at), at, error))
+    for (int64_t at = first; at <= last; at += sum->part_size, target += ETAG_LANE_STRIDE) {
+        size_t loaded = (size_t)LESSER(length, sum->size - at);
+        if (!load(sum, target, loaded, at, error))
             return -1;
+        if (sum->crcs)
+            crcs_add(&sum->crcs[at / sum->part_size], target, loaded);
+    }
     if (sum->size - last <= length)
         finish_short_lane(sum, scratch, (size_t)(sum->size - last));
     sum->offset += length;
@@ -113,15 +143,17 @@ static int64_t left_in_part(const struct etag_sum *sum) {
 
 size_t etag_sum_add(struct etag_sum *sum, const void *data, size_t length) {
     length = LESSER(length, (size_t)left_in_part(sum));
-    if (sum->offset == 0)
+    if (sum->has_md5 && sum->offset == 0)
         EVP_DigestInit_ex(sum->single, md5_algorithm(), NULL);
-    if (sum->part_size == ETAG_CRC32C)
-        sum->crc = crc32c_add(sum->crc, data, length);
-    else
+    if (sum->has_md5)
         EVP_DigestUpdate(sum->single, data, length);
+    if (sum->crcs)
+        crcs_add(&sum->crcs[sum->done], data, length);
     sum->offset += (int64_t)length;
     if (left_in_part(sum) == 0) {
-        EVP_DigestFinal_ex(sum->single, sum->parts[sum->done++], NULL);
+        if (sum->has_md5)
+            EVP_DigestFinal_ex(sum->single, sum->parts[sum->done], NULL);
+        sum->done++;
         sum->offset = 0;
     }
     return length;
@@ -143,7 +175,7 @@ bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, 
                       struct error *error) {
     while (!etag_sum_is_done(sum) && *budget > 0) {
         size_t left = sum->part_count - sum->done;
-        int64_t summed = left >= FEWEST_LANES
+        int64_t summed = sum->has_md5 && left >= FEWEST_LANES
                              ? step_lanes(sum, LESSER(left, MD5_LANES), available, scratch, error)
                              : step_single(sum, available, scratch, error);
         if (summed <= 0)
@@ -157,13 +189,22 @@ int64_t etag_sum_part_length(const struct etag_sum *sum, size_t part) {
     return part + 1 < sum->part_count ? sum->part_size : sum->size - (int64_t)part * sum->part_size;
 }
 
+struct body_digest etag_sum_digest(const struct etag_sum *sum, size_t part) {
+    return sum->has_md5 ? (struct body_digest){sum->parts[part]}
+                        : (struct body_digest){.crcs = &sum->crcs[part]};
+}
+
 bool etag_sum_is_done(const struct etag_sum *sum) {
     return sum->parts && sum->done == sum->part_count;
 }
 
 void etag_sum_text(const struct etag_sum *sum, char text[ETAG_SIZE]) {
-    if (sum->part_size == ETAG_CRC32C) {
-        snprintf(text, ETAG_SIZE, "%08x", sum->crc);
+    if (sum->form == ETAG_CRCS) {
+        crcs_text(sum->crcs, sum->size, text);
+        return;
+    }
+    if (sum->form == ETAG_CRC32C) {
+        snprintf(text, ETAG_SIZE, "%08x", sum->crcs->crc32c);
         return;
     }
     if (sum->part_size == 0) {
@@ -176,13 +217,13 @@ void etag_sum_text(const struct etag_sum *sum, char text[ETAG_SIZE]) {
     snprintf(text + 2 * MD5_SIZE, ETAG_SIZE - 2 * MD5_SIZE, "-%u", (unsigned)sum->part_count);
 }
 
-bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size, int64_t part_size,
+bool etag_checksum(char text[ETAG_SIZE], int file, const char *memory, int64_t size, int64_t form,
                    const struct store_observer *observer, struct error *error) {
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
-    etag_sum_start(&sum, file, size, part_size);
+    etag_sum_start(&sum, file, size, form);
     sum.memory = memory;
     autofree unsigned char *scratch =
-        allocate(part_size ? ETAG_SCRATCH_SIZE : LESSER((size_t)size + 1, ETAG_SCRATCH_SIZE));
+        allocate(sum.part_size ? ETAG_SCRATCH_SIZE : LESSER((size_t)size + 1, ETAG_SCRATCH_SIZE));
     while (!etag_sum_is_done(&sum))
         if (!etag_sum_advance(&sum, size, &(int64_t){16 * MIB}, scratch, error) ||
             !store_report(observer, 0, error))
@@ -209,22 +250,28 @@ char *etag_unquote(const char *etag) {
     return text_copy_bytes(etag, strcspn(etag, "\""));
 }
 
+// CRCs come with the object's size, since no ETag can show that they were carried over from other bytes.
+char *etag_metadata(const char *checksum, int64_t size, int64_t form) {
+    return text_format("%s/%lld", checksum, (long long)(is_of_crcs(checksum) ? size : form));
+}
+
 static bool claim_from_metadata(struct etag_claim *claim, const char *metadata, int64_t size) {
     const char *slash = metadata ? strchr(metadata, '/') : NULL;
-    if (!slash || slash - metadata >= ETAG_SIZE || !text_to_integer(slash + 1, &claim->part_size) ||
-        claim->part_size < 0)
+    int64_t number;
+    if (!slash || slash - metadata >= ETAG_SIZE || !text_to_integer(slash + 1, &number) || number < 0 ||
+        number >= ETAG_CRCS)
         return false;
     memcpy(claim->etag, metadata, (size_t)(slash - metadata));
     claim->strength = CLAIM_CERTAIN;
-    return etag_parts(claim->etag) == (claim->part_size > 0 ? etag_count_parts(size, claim->part_size) : 0);
+    claim->form = is_of_crcs(claim->etag) ? ETAG_CRCS : number;
+    return claim->form == ETAG_CRCS ? number == size : fits(claim->etag, size, number);
 }
 
 struct etag_claim etag_claim_of_ours(const char *metadata, const char *etag, const char *encryption,
                                      int64_t size) {
     struct etag_claim claim = {0};
-    bool is_sound =
-        claim_from_metadata(&claim, metadata, size) &&
-        (claim.part_size > 0 || etag_parts(etag) != 0 || encryption || text_equal(claim.etag, etag));
+    bool is_sound = claim_from_metadata(&claim, metadata, size) &&
+                    (claim.form > 0 || etag_parts(etag) != 0 || encryption || text_equal(claim.etag, etag));
     return is_sound ? claim : (struct etag_claim){CLAIM_NONE};
 }
 
@@ -235,12 +282,12 @@ struct etag_claim etag_claim_of(const char *metadata, const char *etag, const ch
     bool is_opaque = parts < 0 || (encryption && !text_equal(encryption, "AES256"));
     // A plain ETag comes first: a tool that edits an object may carry its old metadata along.
     if (claim_from_metadata(&claim, metadata, size) &&
-        (parts != 0 || is_opaque || text_equal(claim.etag, etag)))
+        (claim.form == ETAG_CRCS || parts != 0 || is_opaque || text_equal(claim.etag, etag)))
         return claim;
     if (is_opaque)
         return (struct etag_claim){CLAIM_NONE};
     claim = (struct etag_claim){parts == 0 && !encryption ? CLAIM_CERTAIN : CLAIM_LIKELY};
-    claim.part_size = parts == 0 ? 0 : parts == 1 ? GREATER(size, 1) : -1;
+    claim.form = parts == 0 ? 0 : parts == 1 ? GREATER(size, 1) : -1;
     snprintf(claim.etag, sizeof claim.etag, "%s", etag);
     return claim;
 }

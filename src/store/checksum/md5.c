@@ -120,18 +120,30 @@ static void add_block_anywhere(struct md5_lanes *lanes, const unsigned char *dat
 }
 
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) static void add_block_avx2(struct md5_lanes *lanes, const unsigned char *data,
-                                                           size_t stride) {
+INLINED void add_block_by_shuffling(struct md5_lanes *lanes, const unsigned char *data, size_t stride) {
     if (lanes->count <= WIDTH)
         add_block(lanes, data, stride, 1, true);
     else
         add_block(lanes, data, stride, VECTORS, true);
 }
+
+__attribute__((target("avx2"))) static void add_block_avx2(struct md5_lanes *lanes, const unsigned char *data,
+                                                           size_t stride) {
+    add_block_by_shuffling(lanes, data, stride);
+}
+
+// The same vectors, but one instruction rotates, and one does a step's logic.
+__attribute__((target("avx512vl"))) static void add_block_avx512(struct md5_lanes *lanes,
+                                                                 const unsigned char *data, size_t stride) {
+    add_block_by_shuffling(lanes, data, stride);
+}
 #endif
 
 static block_adder *choose_adder(const struct md5_lanes *lanes) {
 #if defined(__x86_64__)
-    if (!lanes->is_portable && __builtin_cpu_supports("avx2"))
+    if (lanes->instructions == MD5_BEST && __builtin_cpu_supports("avx512vl"))
+        return add_block_avx512;
+    if (lanes->instructions != MD5_PORTABLE && __builtin_cpu_supports("avx2"))
         return add_block_avx2;
 #endif
     (void)lanes;

@@ -9,11 +9,10 @@ static bool accept_content(struct rest_call *call, struct error *error) {
     if (!rest_accept_object(call, error))
         return false;
     struct etag_claim claim = call->bucket->protocol->claim(call, (int64_t)content->length, false);
-    if (claim.strength == CLAIM_NONE || claim.part_size < 0)
+    if (claim.strength == CLAIM_NONE || claim.form < 0)
         return true;
     char found[ETAG_SIZE];
-    if (!etag_checksum(found, -1, buffer_text(content), (int64_t)content->length, claim.part_size, NULL,
-                       error))
+    if (!etag_checksum(found, -1, buffer_text(content), (int64_t)content->length, claim.form, NULL, error))
         return false;
     char *found_before = call->exchange.owner;
     if (strcasecmp(found, claim.etag) == 0 ||
@@ -38,13 +37,13 @@ bool rest_put(struct object_store *store, const char *key, const void *data, siz
     char checksum[ETAG_SIZE];
     data = length > 0 ? data : "";
     etag_md5(md5, data, length);
-    int64_t part_size = etag_part_size((int64_t)length);
-    if (!etag_checksum(checksum, -1, data, (int64_t)length, part_size, NULL, error))
+    int64_t form = etag_form_for((int64_t)length);
+    if (!etag_checksum(checksum, -1, data, (int64_t)length, form, NULL, error))
         return false;
-    autofree char *metadata = text_format("%s/%lld", checksum, (long long)part_size);
+    autofree char *metadata = etag_metadata(checksum, (int64_t)length, form);
     CLEANUP(rest_write_clear)
     struct rest_write write = {{bucket, "write", "PUT", full, .metadata = metadata, .data = data,
-                                .length = (int64_t)length, .md5 = md5,
+                                .length = (int64_t)length, .digest.md5 = md5,
                                 .accept = bucket->protocol->accept_upload},
                                if_etag,
                                checksum};

@@ -82,7 +82,8 @@ static char *copy_range(const struct rest_call *call) {
 }
 
 struct rest_headers rest_headers_of(const struct rest_call *call) {
-    return (struct rest_headers){.md5 = call->md5 ? base64_encode(call->md5, MD5_SIZE) : NULL,
+    return (struct rest_headers){.md5 = call->digest.md5 ? base64_encode(call->digest.md5, MD5_SIZE) : NULL,
+                                 .crc32c = crcs_header(call->digest.crcs),
                                  .if_match = quote(call->if_etag),
                                  .source_etag = quote(call->source_etag),
                                  .source_range = copy_range(call),
@@ -93,6 +94,7 @@ struct rest_headers rest_headers_of(const struct rest_call *call) {
 
 void rest_headers_free(struct rest_headers *headers) {
     free(headers->md5);
+    free(headers->crc32c);
     free(headers->if_match);
     free(headers->source_etag);
     free(headers->source_range);

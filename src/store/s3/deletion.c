@@ -47,7 +47,7 @@ static bool delete_together(struct s3_bucket *bucket, const struct texts *keys, 
                      .document = "DeleteResult",
                      .data = list.data,
                      .length = (int64_t)list.length,
-                     .md5 = md5};
+                     .digest.md5 = md5};
     bool is_done = POOL_FINISH(&bucket->rest.pool, advance_together(&call, error), error);
     if (is_done || error->code == STORE_OUTAGE || error->code == STORE_CANCELLED)
         return is_done;

@@ -44,6 +44,7 @@ struct object_store *s3_store_open(const struct s3_options *options, const char 
     bucket->kms_key_id = text_copy(text_or(options->kms_key_id, NULL));
     bucket->requester_pays = options->requester_pays;
     bucket->own_server = options->own_server;
+    bucket->rest.store.guards_uploads = !options->is_gcs && !options->own_server; // whose copies cost little
     bucket->lacks_joint_deletion = options->own_server;
     if (pool_open(&bucket->rest.pool, text_or(options->ca_file, getenv("AWS_CA_BUNDLE")), options->observer,
                   error) &&

@@ -41,6 +41,7 @@ static void free_file(struct transfer *file) {
     free(file->source);
     free(file->source_etag);
     free(file->scratch);
+    free(file->guard);
     free(file);
 }
 

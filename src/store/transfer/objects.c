@@ -26,6 +26,7 @@ static bool next_item(void *context, struct transfer *file, struct error *error)
     file->key = object_full_key(feed->prefix, item.key);
     file->source = object_full_key(feed->prefix, is_upload ? item.extends : item.source);
     file->scratch = object_full_key(feed->prefix, item.scratch);
+    file->guard = object_full_key(feed->prefix, item.guard);
     file->source_etag = text_copy(item.source_etag);
     snprintf(file->checksum, sizeof file->checksum, "%s", text_or(item.source_checksum, ""));
     file->path = text_copy(text_or(item.path, ""));

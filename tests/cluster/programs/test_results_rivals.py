@@ -122,6 +122,44 @@ def test_requests_that_sat_in_a_cut_off_socket_change_nothing(request, server, i
     assert job.pod("true").until("loaded")["receipt"] == 2
 
 
+LARGE = 64 * 2**20
+
+
+def test_a_large_result_goes_straight_to_its_name(job, store, proxy):
+    job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    job.pod(f'head -c {LARGE} /dev/zero > "$RESULT_DIR/.new"; mv "$RESULT_DIR/.new" "$RESULT_DIR/model"').run()
+    assert store.get(f"{TRAINING_ID}/model") == bytes(LARGE) and not notes_of(job, "staging")
+    assert not [each for each in proxy.requests if "/model?" in each.path and "x-amz-copy-source" in each.headers]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["minio", "seaweedfs"])
+@pytest.mark.parametrize("cut_off", [r"PUT .*/guards/", r"POST .*/model\?uploads=", r"POST .*/model\?uploadId="])
+def test_a_large_result_of_a_pod_that_was_cut_off_never_appears(request, server, cut_off, new_pod, scratch):
+    """The later attempt writes no such file, so no condition stands in its way."""
+    store = Store(request.getfixturevalue(server), scratch)
+    job = Job(store, new_pod, scratch)
+    crew = Crew(job, "bucket")
+
+    def hold(sent):
+        is_trial = "uploads=" in sent.path and "x-amz-meta-ffdl-md5" not in sent.headers
+        return "hold" if re.match(cut_off, f"{sent.method} {sent.path}") and not is_trial else None
+
+    with FaultProxy(store.server, hold) as proxy:
+        direct, job.results = job.results, store.place(TRAINING_ID, endpoint=proxy.endpoint)
+        job.setup["syncSeconds"] = 600
+        crew.start()
+        crew.tell(0, f"head -c {LARGE} /dev/zero > model; exit", wait=False)
+        wait_for("the request to be on its way", lambda: proxy.held, timeout=60)
+        old, job.results = crew[0], direct
+        crew.pods[0] = job.shell()
+        crew.restart()
+        crew.finish()
+        proxy.release()
+        assert "attempt 2 has begun" in final_trouble(old)["message"]
+    assert job.results_only() == {}
+
+
 def test_a_late_mark_or_receipt_does_not_set_them_back(job, store, proxy):
     direct, job.results = job.results, store.place(TRAINING_ID, endpoint=proxy.endpoint)
     proxy.fault = lambda request: "hold" if request.method == "PUT" and "/receipts/" in request.path else None

@@ -2,7 +2,6 @@
 
 import collections
 import email.utils
-import hashlib
 import json
 import signal
 import time
@@ -11,7 +10,7 @@ import pytest
 
 from harness import wait_for
 from s3 import KMS_KEY, FaultProxy, s3_error
-from store_driver import MIB, Bucket, Run, fingerprint, make_tree
+from store_driver import Bucket, Run, fingerprint, make_tree
 from store_kit import LARGE, MULTIPART, flip_content, round_trip, spoil_first_tries
 
 pytest_plugins = ["s3", "store_kit"]
@@ -27,20 +26,6 @@ def any_bucket(request):
 @pytest.fixture
 def bucket(minio):
     return Bucket(minio)
-
-
-def test_an_upload_carries_its_checksum_in_the_form_that_every_version_reads(bucket, work):
-    source = make_tree(work / "source", {"small": 10} | MULTIPART)
-    bucket("upload", "run", source).ends()
-
-    def stored(name):
-        head = json.loads(bucket.server.s5cmd("head", f"s3://{bucket.name}/run/{name}"))
-        return head["metadata"]["ffdl-md5"]
-
-    large = (source / "large").read_bytes()
-    parts = b"".join(hashlib.md5(large[start : start + 8 * MIB]).digest() for start in range(0, len(large), 8 * MIB))
-    assert stored("small") == f"{hashlib.md5((source / 'small').read_bytes()).hexdigest()}/0"
-    assert stored("large") == f"{hashlib.md5(parts).hexdigest()}-3/{8 * MIB}"
 
 
 def test_an_upload_sends_only_the_failed_part_again(bucket, proxy, work):

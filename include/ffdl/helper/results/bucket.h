@@ -31,6 +31,9 @@ bool have_same_bytes(const struct holder *first, const struct holder *second);
 // Fails with STORE_CONDITION_FAILED unless `from` still holds that.
 bool copy_fenced(struct round *round, const char *from, const struct holder *held, const char *to,
                  const char *if_etag, struct error *error);
+bool may_be_contested(const struct round *round, const struct result_entry *entry);
+bool note_named(struct round *round, struct result_entry *entry, const struct object *object,
+                struct error *error);
 bool publish_staged(struct round *round, struct staged *files, size_t count, struct error *error);
 
 // ---- fence.c
@@ -43,12 +46,18 @@ bool remove_own(struct round *round, const struct texts *keys, struct error *err
 bool purge_staging(struct round *round, const char *member, int64_t up_to_attempt, struct error *error);
 bool list_publish(struct round *round, struct error *error); // if it has changed
 
-// ---- restore.c, send.c and settle.c
+// ---- direct.c, restore.c, send.c and settle.c
 
 // Of the whole job, in a bucket that keeps them. Only a cancellation fails it.
 bool remove_old_versions(struct round *round, struct error *error);
 bool restore_results(struct round *round, struct error *error);
 bool inherit_unless_restored(struct round *round, struct error *error); // for the store pod
+// Stores a pending file with no staged copy, if it may. Otherwise, or after a fault of its own, it stays
+// pending.
+bool send_directly(struct round *round, struct result_entry *entry, struct error *error);
+int open_to_send(struct round *round, const struct result_entry *entry,
+                 struct stat *status); // or leaves it out
+bool may_extend_stored(const struct result_entry *entry, int64_t size);
 bool send_files(struct round *round, struct error *error);
 bool pass_on_deletions(struct round *round, bool only_in_the_way, struct error *error);
 bool find_overwritten(struct round *round, struct error *error); // and makes them pending

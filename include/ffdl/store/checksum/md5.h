@@ -12,8 +12,8 @@
 struct md5_lanes {
     uint32_t state[4][MD5_LANES];
     uint64_t length;
-    size_t count;     // of the lanes in use; the others are read, and give no digest
-    bool is_portable; // for tests: use no special instructions
+    size_t count; // of the lanes in use; the others are read, and give no digest
+    enum { MD5_BEST, MD5_AVX2, MD5_PORTABLE } instructions; // for tests
 };
 
 void md5_lanes_start(struct md5_lanes *lanes, size_t count);

@@ -31,6 +31,7 @@ struct upload_plan {
     // Set by the owner.
     struct transfer *file;
     bool (*may_extend)(const struct transfer *file, int64_t base_size); // optional
+    bool sends_crcs; // in place of MD5s, which the whole's sum then need not have
 
     // The tail is summed before the whole and checked again as it is sent, and the start is summed after the
     // whole. So the checksum is of the bytes that are stored, even if a file that may grow is rewritten.

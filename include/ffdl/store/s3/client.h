@@ -21,6 +21,8 @@ struct s3_bucket {
     bool refuses_padding; // of a small object, to extend it
     int64_t resent_bytes; // for want of padding
     bool lacks_part_copy, lacks_whole_copy, lacks_joint_deletion;
+    enum { CRCS_UNTRIED, CRCS_CHECKED, CRCS_UNCHECKED } crcs;
+    int64_t bytes_before_trial;          // that could have been sent with CRCs
     struct multipart_upload *unfinished; // oldest first
 };
 

@@ -73,23 +73,27 @@ static bool displace(struct round *round, const char *path, const struct holder 
     return copy_fenced(round, path, holder, key, IF_ABSENT, error) || error->code == STORE_CONDITION_FAILED;
 }
 
+bool may_be_contested(const struct round *round, const struct result_entry *entry) {
+    return round->storage->upload_state.has_peers && entry->origin != FROM_WORKDIR;
+}
+
 static bool choose_name(struct round *round, struct staged *file, bool is_first_try, struct error *error) {
     struct result_entry entry;
     if (!upload_index_find(round->uploads, file->path, &entry))
         return file->is_done = true;
     // The store makes an empty file without a source, and in parts one that is large or was extended.
-    bool may_be_contested = round->storage->upload_state.has_peers && entry.origin != FROM_WORKDIR;
-    bool is_conditional = may_be_contested || entry.sent_size == 0 ||
+    bool has_rivals = may_be_contested(round, &entry);
+    bool is_conditional = has_rivals || entry.sent_size == 0 ||
                           entry.sent_size >= (entry.etag ? OBJECT_LEAST_EXTENDED : (int64_t)COPIED_IN_PARTS);
     struct holder holder = {0};
     if (is_conditional && (!is_first_try || entry.etag) && !find_holder(round, file->path, &holder, error))
         return false;
-    int order = holder.attempt && may_be_contested ? member_compare_ranks(holder.member, round->owner) : 0;
+    int order = holder.attempt && has_rivals ? member_compare_ranks(holder.member, round->owner) : 0;
     autofree char *aside = conflict_key(round->owner, file->path);
     text_replace(&file->key, order < 0 ? aside : file->path);
     text_replace(&file->if_etag, is_conditional && order >= 0 ? holder.etag : NULL);
     // What this pod kept aside is out of date once it has the name again.
-    if (order >= 0 && may_be_contested && entry.etag && !text_equal(holder.member, round->owner) &&
+    if (order >= 0 && has_rivals && entry.etag && !text_equal(holder.member, round->owner) &&
         !remove_fenced(round, &(struct texts){&aside, 1}, error))
         return false;
     return order <= 0 || displace(round, file->path, &holder, error);
@@ -125,18 +129,22 @@ static bool next_name(void *context, struct object_item *item, struct error *err
     return true;
 }
 
+bool note_named(struct round *round, struct result_entry *entry, const struct object *object,
+                struct error *error) {
+    entry->state = RESULT_STORED;
+    entry->location = text_equal(object->key, entry->path) ? LOCATION_PLAIN : LOCATION_CONFLICTS;
+    entry->etag = fingerprint_text(object->etag);
+    round->storage->upload_state.is_list_current &= !round->is_last;
+    return upload_index_put(round->uploads, entry, error);
+}
+
 static bool on_named(void *context, size_t tag, const struct object *object, struct error *error) {
     struct naming *naming = context;
     struct staged *file = &naming->files[tag];
     struct result_entry entry;
     file->is_done = true;
-    if (!upload_index_find(naming->round->uploads, file->path, &entry))
-        return true;
-    entry.state = RESULT_STORED;
-    entry.location = text_equal(file->key, file->path) ? LOCATION_PLAIN : LOCATION_CONFLICTS;
-    entry.etag = fingerprint_text(object->etag);
-    naming->round->storage->upload_state.is_list_current &= !naming->round->is_last;
-    return upload_index_put(naming->round->uploads, &entry, error);
+    return !upload_index_find(naming->round->uploads, file->path, &entry) ||
+           note_named(naming->round, &entry, object, error);
 }
 
 static bool on_not_named(void *context, size_t tag, const struct object *object, struct error *error) {

@@ -46,7 +46,7 @@ static bool is_valid_key(const struct round *round, const char *path) {
 }
 
 // One file that cannot be stored must not keep the others from the bucket.
-static int open_to_send(struct round *round, const struct result_entry *entry, struct stat *status) {
+int open_to_send(struct round *round, const struct result_entry *entry, struct stat *status) {
     if (!is_valid_key(round, entry->path)) {
         leave_out(round, entry->origin, STORE_INVALID, entry->path,
                   "needs another name: a key is at most 1024 bytes of UTF-8");
@@ -66,6 +66,10 @@ static int open_to_send(struct round *round, const struct result_entry *entry, s
     else if (file < 0)
         leave_out_unreadable(round, entry->origin, entry->path);
     return file;
+}
+
+bool may_extend_stored(const struct result_entry *entry, int64_t size) {
+    return entry->etag && entry->sent_size >= OBJECT_LEAST_EXTENDED && size >= entry->sent_size;
 }
 
 static bool next_upload(void *context, struct object_item *item, struct error *error) {
@@ -88,15 +92,14 @@ static bool next_upload(void *context, struct object_item *item, struct error *e
         sending->key = staging_key(round->owner, round->attempt, entry.path);
         sending->extends = entry.location == LOCATION_CONFLICTS ? conflict_key(round->owner, entry.path)
                                                                 : text_copy(entry.path);
-        bool may_extend =
-            entry.etag && entry.sent_size >= OBJECT_LEAST_EXTENDED && status.st_size >= entry.sent_size;
         *item = (struct object_item){.key = sending->key,
                                      .size = status.st_size,
                                      .tag = sending->files.count - 1,
                                      .label = sending->label,
                                      .descriptor = file,
                                      .may_grow = is_appended_to(entry.path),
-                                     .extends = may_extend ? sending->extends : NULL,
+                                     .extends =
+                                         may_extend_stored(&entry, status.st_size) ? sending->extends : NULL,
                                      .scratch = sending->scratch};
         break;
     }
@@ -181,12 +184,22 @@ static void announce(struct sending *sending) {
         storage_announce(storage, what, bytes);
 }
 
+static bool send_large_files(struct sending *sending, struct error *error) {
+    struct result_entry entry;
+    while (next_pending(sending, &entry))
+        if (!is_staged(sending->round, &entry) && !send_directly(sending->round, &entry, error))
+            return false;
+    sending->cursor = 0;
+    sending->is_at_end = false;
+    return true;
+}
+
 bool send_files(struct round *round, struct error *error) {
     struct sending sending = {round, round_label(round), staging_folder(round->owner, round->attempt),
                               .is_at_end = !round->has_pending};
     if (round->is_last && round->has_pending)
         announce(&sending);
-    bool is_sent = true;
+    bool is_sent = sending.is_at_end || send_large_files(&sending, error);
     while (is_sent && !sending.is_at_end) {
         is_sent = send_some(&sending, error);
         forget_files(&sending);

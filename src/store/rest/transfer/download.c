@@ -1,4 +1,4 @@
-// Downloads an object in parallel ranges, sums what reached the file, and only then gives it its name.
+// Downloads an object in parallel ranges, sums it, and only then gives it its name.
 #include <ffdl/store/rest/transfer.h>
 
 #include <stdlib.h>
@@ -17,6 +17,7 @@ struct range {
     int64_t start, end;
     int64_t written; // the file holds start..written, and `pending` what follows
     struct buffer pending;
+    char last_byte; // which may come twice, and so is added to the CRCs only in the end
     bool accepted, progressed;
 };
 
@@ -30,7 +31,8 @@ struct download {
     struct etag_claim claim;
     struct rest_head head; // of an empty object. Otherwise its call may ask for the first part
     char *first_part;      // that call's query
-    struct etag_sum sum;
+    struct crcs *crcs;     // of each range, taken as it arrives, if the claim is of those
+    struct etag_sum sum;   // of any other, from the file
     struct sum_thread *thread;
     int mismatches;
     enum { ENCODING_UNSEEN, ENCODING_SUSPECTED, ENCODING_ACCEPTED } encoding;
@@ -82,8 +84,18 @@ static bool accept_headers(struct range *range, struct error *error) {
     if (!download->has_claim)
         download->claim = range->call.bucket->protocol->claim(&range->call, file->size, false);
     download->has_claim = true;
+    if (download->claim.form == ETAG_CRCS && !download->crcs)
+        download->crcs =
+            allocate((size_t)etag_count_parts(file->size, etag_part_size(file->size)) * sizeof(struct crcs));
     range->accepted = true;
     return true;
+}
+
+static void add_to_crcs(const struct range *range, const char *data, size_t length) {
+    struct download *download = range->download;
+    int64_t part_size = etag_part_size(download->file.size);
+    if (download->crcs)
+        crcs_add(&download->crcs[part_size ? range->start / part_size : 0], data, length);
 }
 
 // Writes end on multiples of WRITE_SIZE, so the kernel can cache them in large pages, and fills none twice.
@@ -97,6 +109,8 @@ static bool keep(struct range *range, const char *data, size_t length) {
         if (!tree_write_at(range->download->temp.descriptor, range->pending.data, range->pending.length,
                            range->written))
             return false;
+        range->last_byte = range->pending.data[range->pending.length - 1];
+        add_to_crcs(range, range->pending.data, range->pending.length - (boundary == range->end));
         range->written = boundary;
         buffer_clear(&range->pending);
     }
@@ -177,6 +191,7 @@ static bool advance_slot(struct download *download, struct range **slot, struct 
             error->code = STORE_CHANGED;
         if (progress != IO_DONE)
             return progress == IO_WAITING;
+        add_to_crcs(*slot, &(*slot)->last_byte, 1);
         end_range(slot);
     }
     return true;
@@ -202,8 +217,8 @@ static bool learn_part_size(struct download *download, struct error *error) {
     if (progress == IO_FAILED && (error->code == STORE_OUTAGE || error->code == STORE_CANCELLED))
         return false;
     struct etag_claim *claim = &download->claim;
-    claim->part_size = progress == IO_DONE ? GREATER(0, exchange_length(&call->exchange)) : 0;
-    if (etag_count_parts(download->file.size, claim->part_size) != etag_parts(claim->etag))
+    claim->form = progress == IO_DONE ? GREATER(0, exchange_length(&call->exchange)) : 0;
+    if (etag_count_parts(download->file.size, claim->form) != etag_parts(claim->etag))
         claim->strength = CLAIM_NONE;
     rest_head_clear(&download->head);
     return true;
@@ -211,7 +226,7 @@ static bool learn_part_size(struct download *download, struct error *error) {
 
 static void start_sum(struct download *download) {
     struct batch *batch = download->file.batch;
-    etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.part_size);
+    etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.form);
     if (download->file.size >= THREADED_SIZE && batch->sum_threads < SUM_THREAD_LIMIT)
         download->thread = sum_thread_start(&download->sum);
     batch->sum_threads += download->thread != NULL;
@@ -228,9 +243,10 @@ static bool feed_thread(struct download *download, int64_t available, struct err
 
 static bool advance_sum(struct download *download, int64_t available, struct error *error) {
     struct batch *batch = download->file.batch;
-    if (download->claim.part_size < 0 && !learn_part_size(download, error))
+    if (download->claim.form < 0 && !learn_part_size(download, error))
         return false;
-    if (download->claim.strength == CLAIM_NONE || download->claim.part_size < 0)
+    if (download->claim.strength == CLAIM_NONE || download->claim.form < 0 ||
+        download->claim.form == ETAG_CRCS)
         return true;
     if (!download->sum.parts)
         start_sum(download);
@@ -246,6 +262,7 @@ static void stop_ranges(struct download *download) {
     download->file.batch->sum_threads -= download->thread != NULL;
     sum_thread_stop(&download->thread);
     etag_sum_free(&download->sum);
+    free(STEAL(download->crcs));
 }
 
 static enum io_progress start_over(struct download *download) {
@@ -260,7 +277,7 @@ static enum io_progress start_over(struct download *download) {
 // has held for a few objects, and for none the opposite, it is the store's way.
 static bool is_sound(struct download *download, const char *found) {
     struct rest_bucket *bucket = rest_bucket_of_file(&download->file);
-    bool matches = strcasecmp(found, download->claim.etag) == 0, has_parts = download->claim.part_size > 0;
+    bool matches = strcasecmp(found, download->claim.etag) == 0, has_parts = download->claim.form > 0;
     if (download->claim.strength != CLAIM_LIKELY)
         return matches;
     bool agrees = !matches && text_equal(found, download->found_before);
@@ -272,7 +289,10 @@ static bool is_sound(struct download *download, const char *found) {
 
 static enum io_progress judge_sum(struct download *download, struct error *error) {
     char found[ETAG_SIZE];
-    etag_sum_text(&download->sum, found);
+    if (download->crcs)
+        crcs_text(download->crcs, download->file.size, found);
+    else
+        etag_sum_text(&download->sum, found);
     if (is_sound(download, found))
         return IO_DONE;
     struct rest_bucket *bucket = rest_bucket_of_file(&download->file);
@@ -301,7 +321,7 @@ static enum io_progress fill_temp(struct download *download, struct error *error
         return IO_WAITING;
     if (download->claim.strength == CLAIM_NONE)
         return IO_DONE;
-    return etag_sum_is_done(&download->sum) ? judge_sum(download, error) : IO_WAITING;
+    return download->crcs || etag_sum_is_done(&download->sum) ? judge_sum(download, error) : IO_WAITING;
 }
 
 // Some tools mark the folder "a/" with an empty object "a", which is listed, and so written, before it.

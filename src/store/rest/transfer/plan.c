@@ -12,7 +12,8 @@ static enum io_progress finish(struct upload_plan *plan) {
 
 static enum io_progress begin_sum(struct upload_plan *plan) {
     const struct transfer *file = plan->file;
-    etag_sum_start(&plan->sum, file->descriptor, file->size, etag_part_size(file->size));
+    etag_sum_start(&plan->sum, file->descriptor, file->size, etag_form_for(file->size));
+    plan->sum.has_md5 |= !plan->sends_crcs;
     plan->stage = SUMMING;
     return IO_DONE;
 }
@@ -65,11 +66,11 @@ static enum io_progress sum_whole(struct upload_plan *plan, struct error *error)
     if (progress != IO_DONE)
         return progress;
     etag_sum_text(&plan->sum, plan->file->checksum);
-    plan->metadata = text_format("%s/%lld", plan->file->checksum, (long long)plan->sum.part_size);
+    plan->metadata = etag_metadata(plan->file->checksum, plan->file->size, plan->sum.form);
     if (!plan->base.found.etag)
         return finish(plan);
     const struct rest_description *base = &plan->base.found;
-    etag_sum_start(&plan->start, plan->file->descriptor, base->size, base->checksum.part_size);
+    etag_sum_start(&plan->start, plan->file->descriptor, base->size, base->checksum.form);
     etag_sum_borrow(&plan->start, &plan->sum);
     plan->stage = SUMMING_START;
     return IO_DONE;
@@ -107,7 +108,7 @@ enum io_progress upload_plan_put(struct upload_plan *plan, struct error *error) 
         plan->put = (struct rest_write){{rest_bucket_of_file(file), "upload", "PUT", file->key,
                                          .metadata = plan->metadata, .label = file->label,
                                          .file = file->descriptor, .file_status = plan->fixed_status,
-                                         .length = file->size, .md5 = plan->sum.parts[0],
+                                         .length = file->size, .digest = etag_sum_digest(&plan->sum, 0),
                                          .accept = rest_bucket_of_file(file)->protocol->accept_upload},
                                         file->if_etag,
                                         file->checksum,

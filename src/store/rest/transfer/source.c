@@ -15,9 +15,9 @@ enum io_progress copy_source_advance(struct rest_head *source, struct transfer *
         memcpy(file->checksum, found->checksum.etag, ETAG_SIZE);
     } else {
         *found = (struct rest_description){text_copy(file->source_etag),
-                                           .checksum.part_size = etag_part_size(file->size)};
+                                           .checksum.form = etag_form_of(file->checksum, file->size)};
     }
     if (*file->checksum)
-        *metadata = text_format("%s/%lld", file->checksum, (long long)found->checksum.part_size);
+        *metadata = etag_metadata(file->checksum, file->size, found->checksum.form);
     return IO_DONE;
 }

@@ -32,7 +32,7 @@ static bool accept_headers(struct stream *stream, struct error *error) {
     if (!stream->has_claim) {
         stream->claim = stream->call.bucket->protocol->claim(&stream->call, object->size, false);
         if (stream->claim.strength == CLAIM_CERTAIN)
-            etag_sum_start(&stream->sum, -1, object->size, stream->claim.part_size);
+            etag_sum_start(&stream->sum, -1, object->size, stream->claim.form);
     }
     stream->has_claim = stream->accepted = true;
     return true;

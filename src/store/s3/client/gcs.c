@@ -30,13 +30,12 @@ static bool find_hash(const struct exchange *exchange, const char *algorithm, ch
 // Every object has a CRC32C, whoever wrote it. One that was made of parts has no MD5.
 static struct etag_claim claim_of(const struct rest_call *call, int64_t size, bool only_ours) {
     const struct exchange *exchange = &call->exchange;
-    struct etag_claim crc = {CLAIM_CERTAIN, .part_size = ETAG_CRC32C};
-    if (!only_ours && find_hash(exchange, "crc32c", crc.etag))
-        return crc;
     char md5[ETAG_SIZE] = "";
     find_hash(exchange, "md5", md5);
     const char *metadata = exchange_header(exchange, GCS_ETAG_METADATA);
-    return (only_ours ? etag_claim_of_ours : etag_claim_of)(metadata, md5, NULL, size);
+    struct etag_claim claim = (only_ours ? etag_claim_of_ours : etag_claim_of)(metadata, md5, NULL, size);
+    struct etag_claim crc = {CLAIM_CERTAIN, .form = ETAG_CRC32C};
+    return !only_ours && claim.form != ETAG_CRCS && find_hash(exchange, "crc32c", crc.etag) ? crc : claim;
 }
 
 // Accept-Encoding keeps it from unpacking all but an object that claims to be compressed twice.

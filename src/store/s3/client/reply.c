@@ -27,6 +27,7 @@ static const struct meaning {
     {"PermanentRedirect", STORE_INVALID, "set the bucket's own region and endpoint"},
     {"InvalidObjectState", STORE_INVALID, "the object is archived; restore it first"},
     {"BadDigest", STORE_WRONG_CHECKSUM},
+    {"XAmzContentChecksumMismatch", STORE_WRONG_CHECKSUM},
     {"PreconditionFailed", STORE_CONDITION_FAILED},
     {"QuotaExceeded", STORE_DISK_FULL},
     {"XMinioAdminBucketQuotaExceeded", STORE_DISK_FULL},
@@ -210,13 +211,23 @@ bool s3_has_dropped_parts(const struct rest_write *write) {
            (text_equal(call->method, "POST") && text_equal(call->code, "ConditionalRequestConflict"));
 }
 
-// Compares the ETag with what was sent.
+static bool accept_crc(const struct rest_call *call, struct error *error) {
+    autofree char *sent = crcs_header(call->digest.crcs);
+    const char *received = text_or(exchange_header(&call->exchange, "x-amz-checksum-crc32c"), sent);
+    return text_equal(received, sent) ||
+           store_fail(error, STORE_WRONG_CHECKSUM, "the store received the CRC32C %.16s, not %s", received,
+                      sent);
+}
+
+// Compares the reply with what was sent.
 static bool accept_upload(struct rest_call *call, struct error *error) {
     autofree char *etag = rest_reply_etag(call);
-    char sent[ETAG_SIZE];
-    hex_encode(sent, call->md5, MD5_SIZE);
     if (!*etag)
         return store_fail(error, STORE_UNAVAILABLE, "the reply has no ETag");
+    if (call->digest.crcs)
+        return accept_crc(call, error);
+    char sent[ETAG_SIZE];
+    hex_encode(sent, call->digest.md5, MD5_SIZE);
     if (encryption_of(call) || etag_parts(etag) != 0 || strcasecmp(etag, sent) == 0)
         return true;
     return store_fail(error, STORE_WRONG_CHECKSUM, "the store received the MD5 %s, not %s", etag, sent);

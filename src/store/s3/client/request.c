@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-// The signature covers Content-MD5, which covers the body, so the body need not be hashed twice.
+// The signature covers Content-MD5, or else TLS covers the body, so that need not be hashed twice.
 #define PAYLOAD_HASH "UNSIGNED-PAYLOAD"
 
 static char *copy_source(const struct rest_call *call) {
@@ -30,12 +30,15 @@ static void add_signed_headers(struct rest_call *call, const char *method, const
     CLEANUP(rest_headers_free) struct rest_headers texts = rest_headers_of(call);
     const char *type = call->data && call->document ? "application/xml" : "application/octet-stream";
     autofree char *source = copy_source(call);
+    autofree char *hash = is_gcs && texts.crc32c ? text_join("crc32c", '=', texts.crc32c) : NULL;
     const struct sigv4_header of_s3[] = {
         {"content-md5", texts.md5},
         {"content-type", rest_has_body(call) ? type : NULL},
         {"host", host},
         {"if-match", texts.if_match},
         {"if-none-match", texts.if_none_match},
+        {"x-amz-checksum-algorithm", call->announces_crcs ? "CRC32C" : NULL},
+        {"x-amz-checksum-crc32c", texts.crc32c},
         {"x-amz-content-sha256", signs ? PAYLOAD_HASH : NULL},
         {"x-amz-copy-source", source},
         {"x-amz-copy-source-if-match", texts.source_etag},
@@ -57,6 +60,7 @@ static void add_signed_headers(struct rest_call *call, const char *method, const
         {"x-goog-copy-source", source},
         {"x-goog-copy-source-if-generation-match", text_or(call->source_etag, NULL)},
         {"x-goog-date", signs ? date : NULL},
+        {"x-goog-hash", hash},
         {"x-goog-if-generation-match", call->if_etag ? text_or(call->if_etag, "0") : NULL},
         {"x-goog-interop-list-objects-format", text_ends_with(call->query, "&versions=") ? "enabled" : NULL},
         {GCS_LABEL_METADATA, texts.label},
@@ -88,7 +92,7 @@ static void add_signed_headers(struct rest_call *call, const char *method, const
 
 // It takes no body that the signature does not cover.
 static void sign_for_own_server(struct rest_call *call, const char *method, const char *path) {
-    if (rest_has_body(call) && !call->md5) {
+    if (rest_has_body(call) && !call->digest.md5) {
         unsigned char md5[MD5_SIZE];
         etag_md5(md5, call->data, (size_t)rest_body_length(call));
         autofree char *text = base64_encode(md5, MD5_SIZE);

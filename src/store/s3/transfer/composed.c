@@ -53,7 +53,7 @@ static enum io_progress send_whole(struct composed *composed, struct error *erro
                                                   .file_status = composed->file_status,
                                                   .offset = tail->start,
                                                   .length = tail->size,
-                                                  .md5 = tail->parts[0],
+                                                  .digest = etag_sum_digest(tail, 0),
                                                   .accept = gcs_protocol.accept_upload};
     }
     enum io_progress progress = rest_write_advance(&composed->write, error);
@@ -65,7 +65,7 @@ static enum io_progress send_tail(struct composed *composed, struct error *error
     const struct etag_sum *tail = composed->tail;
     if (tail->part_count > 1 && !composed->multipart.file) {
         etag_sum_text(tail, composed->step.checksum);
-        composed->tail_metadata = text_format("%s/%lld", composed->step.checksum, (long long)tail->part_size);
+        composed->tail_metadata = etag_metadata(composed->step.checksum, tail->size, tail->form);
         composed->multipart =
             (struct multipart){&composed->step, composed->tail_metadata, composed->file_status};
         multipart_add_summed(&composed->multipart, tail);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RESEND_LIMIT ((int64_t)(256 * KIB))
-
 enum copy_method { COPY_WHOLE, COPY_IN_PARTS, COPY_BY_RELAY };
 
 struct copy {
@@ -94,15 +92,15 @@ static void plan_resending(struct copy *copy) {
     text_replace(&file->label, copy->source.found.label);
     etag_md5(copy->md5, buffer_text(content), content->length);
     hex_encode(file->checksum, copy->md5, MD5_SIZE);
-    copy->metadata = text_format("%s/0", file->checksum);
+    copy->metadata = etag_metadata(file->checksum, (int64_t)content->length, 0);
     file->size = (int64_t)content->length;
-    copy->whole = (struct rest_write){{rest_bucket_of_file(file), "copy to", "PUT", file->key,
-                                       .metadata = copy->metadata, .label = file->label,
-                                       .data = buffer_text(content), .length = file->size, .md5 = copy->md5,
-                                       .accept = rest_bucket_of_file(file)->protocol->accept_upload},
-                                      file->if_etag,
-                                      file->checksum,
-                                      file->label};
+    copy->whole = (struct rest_write){
+        {rest_bucket_of_file(file), "copy to", "PUT", file->key, .metadata = copy->metadata,
+         .label = file->label, .data = buffer_text(content), .length = file->size, .digest.md5 = copy->md5,
+         .accept = rest_bucket_of_file(file)->protocol->accept_upload},
+        file->if_etag,
+        file->checksum,
+        file->label};
 }
 
 // Three requests, where a conditional copy in parts takes seven.
@@ -126,7 +124,7 @@ static enum io_progress resend(struct copy *copy, struct error *error) {
 
 static enum io_progress advance(struct transfer *file, struct error *error) {
     struct copy *copy = (struct copy *)file;
-    if (file->may_resend && !s3_bucket_of(file)->own_server && file->size <= RESEND_LIMIT &&
+    if (file->may_resend && !s3_bucket_of(file)->own_server && file->size <= LARGEST_WITH_MD5 &&
         !copy->source.call.bucket)
         return resend(copy, error);
     if (!copy->source.found.etag) {

@@ -17,14 +17,18 @@ struct part *multipart_add(struct multipart *multipart, int64_t length, const un
     }
     struct multipart_upload *upload = multipart->upload;
     struct part *part = LIST_APPEND(upload->parts);
-    *part = (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, md5, !md5};
+    *part =
+        (struct part){upload->parts.count > 1 ? part[-1].offset + part[-1].length : 0, length, {md5}, !md5};
     return part;
 }
 
 void multipart_add_summed(struct multipart *multipart, const struct etag_sum *sum) {
-    for (size_t i = 0; sum->size > 0 && i < sum->part_count; i++)
-        multipart_add(multipart, etag_sum_part_length(sum, i), sum->parts[i])->offset =
-            sum->start + (int64_t)i * sum->part_size;
+    for (size_t i = 0; sum->size > 0 && i < sum->part_count; i++) {
+        struct part *part = multipart_add(multipart, etag_sum_part_length(sum, i), sum->parts[i]);
+        part->offset = sum->start + (int64_t)i * sum->part_size;
+        part->digest = etag_sum_digest(sum, i);
+        multipart->upload->has_crcs = part->digest.crcs;
+    }
 }
 
 // The store took the checksum and the label as the upload began, so only the same bytes can finish it.
@@ -32,7 +36,8 @@ static void resume(struct multipart *multipart) {
     struct multipart_upload *upload = multipart->upload;
     struct multipart_upload *earlier = multipart_recall(s3_bucket_of(multipart->file), upload->key);
     multipart->is_resumed = earlier && earlier->metadata && text_equal(earlier->metadata, upload->metadata) &&
-                            text_equal(earlier->label, upload->label);
+                            text_equal(earlier->label, upload->label) &&
+                            earlier->has_crcs == upload->has_crcs;
     if (multipart->is_resumed) {
         upload->id_query = STEAL(earlier->id_query);
         bool has_same_source = text_equal(earlier->source_etag, upload->source_etag);
@@ -60,6 +65,7 @@ static void begin_creation(struct multipart *multipart) {
     begin_control(multipart, "uploads=", "UploadId");
     multipart->control.call.metadata = multipart->metadata;
     multipart->control.call.label = multipart->file->label;
+    multipart->control.call.announces_crcs = multipart->upload->has_crcs;
     multipart->stage = MULTIPART_CREATING;
 }
 
@@ -115,7 +121,7 @@ static struct part_request *start_request(struct multipart *multipart) {
     if (!part->is_copied) {
         call->file = file->descriptor;
         call->file_status = multipart->file_status;
-        call->md5 = part->md5;
+        call->digest = part->digest;
         call->accept = call->bucket->protocol->accept_upload;
     } else {
         call->source = text_or(part->source, file->source);
@@ -172,7 +178,11 @@ static void begin_completion(struct multipart *multipart) {
     for (size_t i = 0; i < upload->parts.count; i++) {
         buffer_printf(part_list, "<Part><PartNumber>%zu</PartNumber><ETag>\"", i + 1);
         xml_append_escaped(part_list, upload->parts.items[i].etag);
-        buffer_append_text(part_list, "\"</ETag></Part>");
+        buffer_append_text(part_list, "\"</ETag>");
+        autofree char *crc = crcs_header(upload->parts.items[i].digest.crcs);
+        if (crc && !s3_bucket_of(multipart->file)->address.is_gcs)
+            buffer_printf(part_list, "<ChecksumCRC32C>%s</ChecksumCRC32C>", crc);
+        buffer_append_text(part_list, "</Part>");
     }
     buffer_append_text(part_list, "</CompleteMultipartUpload>");
     begin_control(multipart, upload->id_query, "ETag");
@@ -219,8 +229,21 @@ static enum io_progress verify_source(struct multipart *multipart, struct error 
         (void)store_fail(error, STORE_CHANGED, "its source was replaced or deleted meanwhile");
         return rest_fail(rest_bucket_of_file(multipart->file), "copy to", file->key, error);
     }
-    begin_completion(multipart);
+    rest_write_clear(&multipart->control);
+    multipart->stage = MULTIPART_GUARDING;
     return IO_DONE;
+}
+
+static enum io_progress find_guard(struct multipart *multipart, struct error *error) {
+    const struct transfer *file = multipart->file;
+    enum io_progress progress = file->guard ? rest_head_advance(&multipart->control.head,
+                                                                rest_bucket_of_file(file), file->guard, error)
+                                            : IO_DONE;
+    if (progress == IO_DONE)
+        begin_completion(multipart);
+    if (progress == IO_FAILED && error->code == STORE_NOT_FOUND)
+        error->code = STORE_CHANGED;
+    return progress;
 }
 
 static enum io_progress complete(struct multipart *multipart, struct error *error) {
@@ -255,7 +278,7 @@ enum io_progress multipart_advance(struct multipart *multipart, struct error *er
     static enum io_progress (*const stages[])(struct multipart *, struct error *) = {
         [MULTIPART_CHECKING] = check,      [MULTIPART_CREATING] = create,
         [MULTIPART_SENDING] = send_parts,  [MULTIPART_VERIFYING] = verify_source,
-        [MULTIPART_COMPLETING] = complete,
+        [MULTIPART_GUARDING] = find_guard, [MULTIPART_COMPLETING] = complete,
     };
     enum io_progress progress = IO_DONE;
     while (progress == IO_DONE && multipart->upload) {

@@ -6,8 +6,8 @@
 #define S3_SMALLEST_PART ((int64_t)(5 * MIB)) // but for the last
 
 struct part {
-    int64_t offset, length;   // in the file, or in what it is copied from
-    const unsigned char *md5; // the owner's
+    int64_t offset, length;    // in the file, or in what it is copied from
+    struct body_digest digest; // the owner's
     bool is_copied;
     const char *source; // the owner's: a key to copy all of, in place of the file's source
     char *etag;         // once the store has it
@@ -17,6 +17,7 @@ struct part {
 struct multipart_upload {
     char *key, *metadata, *label, *source_etag;
     char *id_query;
+    bool has_crcs; // the store checks its parts by those
     LIST_OF(struct part) parts;
     struct multipart_upload *prev, *next;
 };
@@ -35,6 +36,7 @@ struct multipart {
         MULTIPART_CREATING,
         MULTIPART_SENDING,
         MULTIPART_VERIFYING,
+        MULTIPART_GUARDING,
         MULTIPART_COMPLETING
     } stage;
     struct multipart_upload *upload;
@@ -56,6 +58,9 @@ bool multipart_classify_failure(const struct rest_call *call, bool reads_source,
 // Blocks until the store has every part. They must be those of etag_part_size.
 bool multipart_relay(struct multipart *multipart, struct error *error);
 
+// Whether the store is known to refuse a body that does not have its CRC32C. It may ask, and then blocks.
+bool store_checks_crcs(const struct transfer *file);
+
 // Unfinished uploads, for which stores charge.
 #define UNFINISHED_LIMIT 64
 // Each takes the upload over.
@@ -63,4 +68,5 @@ void multipart_free(struct multipart_upload *upload);
 void multipart_remember(struct s3_bucket *bucket, struct multipart_upload *upload);
 bool multipart_abort(struct s3_bucket *bucket, struct multipart_upload *upload); // false if the store is down
 struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *key); // and forgets; or NULL
-int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key);   // 0 if there is none
+bool multipart_unfinished_lacks_crcs(const struct s3_bucket *bucket, const char *key);
+int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key); // 0 if there is none

@@ -62,7 +62,7 @@ static enum io_progress send_padding(struct padded *padded, struct error *error)
                                                 padded->padding_key,
                                                 .data = padded->zeros,
                                                 .length = PADDING_SIZE,
-                                                .md5 = padded->zeros_md5,
+                                                .digest.md5 = padded->zeros_md5,
                                                 .accept = s3_protocol.accept_upload};
         s3_bucket_of(padded->file)->resent_bytes = 0;
     }

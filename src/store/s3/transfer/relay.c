@@ -19,10 +19,10 @@ static bool accept_range(struct rest_call *call, struct error *error) {
             store_fail(error, STORE_UNAVAILABLE, "the reply ended early"));
 }
 
-static bool relay_part(struct multipart *multipart, size_t index, unsigned char md5[MD5_SIZE],
-                       struct error *error) {
+static bool relay_part(struct multipart *multipart, struct etag_sum *sum, struct error *error) {
     const struct transfer *file = multipart->file;
     struct s3_bucket *bucket = s3_bucket_of(file);
+    size_t index = sum->done;
     struct part *part = &multipart->upload->parts.items[index];
     struct reading reading = {{part->offset, part->offset + part->length - 1, multipart->source_size},
                               multipart->source_etag};
@@ -32,7 +32,7 @@ static bool relay_part(struct multipart *multipart, size_t index, unsigned char 
         .accept = accept_range, .exchange = {.owner = &reading, .reply_limit = (size_t)part->length}};
     if (!rest_call_finish(&get, error))
         return multipart_classify_failure(&get, true, error);
-    etag_md5(md5, get.exchange.reply.data, get.exchange.reply.length);
+    etag_sum_add(sum, get.exchange.reply.data, get.exchange.reply.length);
     if (part->etag)
         return true;
     autofree char *query = text_format("partNumber=%zu&%s", index + 1, multipart->upload->id_query);
@@ -43,7 +43,7 @@ static bool relay_part(struct multipart *multipart, size_t index, unsigned char 
                     .query = query,
                     .data = get.exchange.reply.data,
                     .length = part->length,
-                    .md5 = md5,
+                    .digest.md5 = sum->parts[index],
                     .accept = rest_bucket_of_file(file)->protocol->accept_upload};
     if (!rest_call_finish(&put, error))
         return multipart_classify_failure(&put, false, error);
@@ -55,9 +55,11 @@ static bool relay_part(struct multipart *multipart, size_t index, unsigned char 
 bool multipart_relay(struct multipart *multipart, struct error *error) {
     const struct transfer *file = multipart->file;
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
-    etag_sum_start(&sum, -1, file->size, etag_part_size(file->size));
-    for (size_t i = 0; i < sum.part_count; i++)
-        if (!relay_part(multipart, i, sum.parts[i], error))
+    bool has_crcs = etag_form_of(file->checksum, file->size) == ETAG_CRCS;
+    etag_sum_start(&sum, -1, file->size, has_crcs ? ETAG_CRCS : etag_part_size(file->size));
+    sum.has_md5 = true;
+    while (!etag_sum_is_done(&sum))
+        if (!relay_part(multipart, &sum, error))
             return false;
     char found[ETAG_SIZE];
     etag_sum_text(&sum, found);

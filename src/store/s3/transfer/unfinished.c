@@ -54,6 +54,11 @@ struct multipart_upload *multipart_recall(struct s3_bucket *bucket, const char *
     return forget(bucket, find(bucket, key));
 }
 
+bool multipart_unfinished_lacks_crcs(const struct s3_bucket *bucket, const char *key) {
+    const struct multipart_upload *upload = find(bucket, key);
+    return upload && !upload->has_crcs;
+}
+
 int64_t multipart_unfinished_size(const struct s3_bucket *bucket, const char *key) {
     const struct multipart_upload *upload = find(bucket, key);
     if (!upload || upload->parts.count == 0)

@@ -44,6 +44,15 @@ static int64_t unfinished_size(const struct transfer *file) {
                ?: multipart_unfinished_size(s3_bucket_of(file), tail);
 }
 
+// An upload goes on as it began. A file that may grow has no other guard against being rewritten while it is
+// sent, and a CRC32C would miss that in one that ends with its own.
+static bool may_send_crcs(const struct transfer *file) {
+    autofree char *tail = composes(file) ? composed_tail_key(file) : NULL;
+    return etag_form_for(file->size) == ETAG_CRCS && !file->may_grow &&
+           !multipart_unfinished_lacks_crcs(s3_bucket_of(file), file->key) &&
+           !multipart_unfinished_lacks_crcs(s3_bucket_of(file), tail) && store_checks_crcs(file);
+}
+
 // Each stage's function gives IO_DONE once it has chosen the next stage, or set the object's ETag.
 
 static void add_copied_parts(struct upload *upload) {
@@ -90,7 +99,7 @@ static enum io_progress start(struct upload *upload, struct error *error) {
     upload->full_size = file->size;
     if (unfinished > 0 && unfinished < file->size)
         file->size = unfinished;
-    upload->plan = (struct upload_plan){file, may_extend};
+    upload->plan = (struct upload_plan){file, may_extend, may_send_crcs(file)};
     upload->stage = PLANNING;
     return IO_DONE;
 }
@@ -139,13 +148,13 @@ static void release(struct transfer *file) {
     upload_plan_clear(&upload->plan);
 }
 
-static void go_on_to_full_size(struct upload *upload) {
+static enum io_progress start_again(struct upload *upload) {
     struct transfer *file = &upload->file;
     release(file);
     file->size = upload->full_size;
-    text_replace(&file->source, file->key);
     text_replace(&file->etag, "");
     *upload = (struct upload){*file};
+    return IO_DONE;
 }
 
 static enum io_progress advance(struct transfer *file, struct error *error) {
@@ -157,8 +166,14 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
     enum io_progress progress;
     do {
         progress = stages[upload->stage](upload, error);
-        if (*file->etag && file->size < upload->full_size)
-            go_on_to_full_size(upload);
+        if (*file->etag && file->size < upload->full_size) {
+            text_replace(&file->source, file->key);
+            start_again(upload);
+        } else if (progress == IO_FAILED && error->code == STORE_INVALID && upload->plan.sends_crcs &&
+                   upload->stage != PLANNING) {
+            s3_bucket_of(file)->crcs = CRCS_UNCHECKED; // it may take them in parts, but not in their list
+            progress = start_again(upload);
+        }
     } while (progress == IO_DONE && !*file->etag);
     return upload_outcome(file, progress, error);
 }

@@ -2,6 +2,9 @@
 
 #include <ffdl/store/checksum.h>
 
+#include <endian.h>
+#include <string.h>
+
 #define SOME_MD5 "0123456789abcdef0123456789abcdef"
 #define OTHER_MD5 "ffffffffffffffffffffffffffffffff"
 
@@ -10,7 +13,7 @@ static void check_sum(const unsigned char *content, int64_t size, int64_t part_s
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
     etag_sum_start(&sum, -1, size, part_size);
     sum.memory = (const char *)content;
-    sum.lanes.is_portable = random_below(seed, 3) == 0;
+    sum.lanes.instructions = (unsigned)random_below(seed, 3);
     struct error error;
     for (int64_t available = 0; !etag_sum_is_done(&sum);) {
         available += (int64_t)random_below(seed, (uint64_t)(size - available) + 1);
@@ -62,12 +65,16 @@ static void claims_follow_what_the_reply_proves(void **state) {
         {OTHER_MD5 "/0", SOME_MD5, "AES256", {CLAIM_LIKELY, SOME_MD5, 0}},
         {SOME_MD5 "/0", SOME_MD5, "AES256", {CLAIM_CERTAIN, SOME_MD5, 0}},
         {OTHER_MD5 "-3/1", "opaque", NULL, {CLAIM_NONE}},
+        {"c-" OTHER_MD5 "/100", SOME_MD5, "AES256", {CLAIM_CERTAIN, "c-" OTHER_MD5, ETAG_CRCS}},
+        {"c-" OTHER_MD5 "/100", "opaque", NULL, {CLAIM_CERTAIN, "c-" OTHER_MD5, ETAG_CRCS}},
+        {"c-" OTHER_MD5 "/99", SOME_MD5, NULL, {CLAIM_CERTAIN, SOME_MD5, 0}},
+        {OTHER_MD5 "-1/9223372036854775806", "opaque", NULL, {CLAIM_NONE}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct etag_claim claim = etag_claim_of(cases[i].metadata, cases[i].etag, cases[i].encryption, 100);
         assert_int_equal(claim.strength, cases[i].claim.strength);
         assert_string_equal(claim.etag, cases[i].claim.etag);
-        assert_int_equal(claim.part_size, cases[i].claim.part_size);
+        assert_int_equal(claim.form, cases[i].claim.form);
     }
 }
 
@@ -92,9 +99,55 @@ static void a_crc32c_is_the_same_however_its_bytes_arrive(void **state) {
                          0x46dd794e);
 }
 
+static void crcs_are_the_same_by_any_path_and_beside_md5s(void **state) {
+    const int64_t size = 41 * MIB + 12345;
+    uint64_t seed = 1;
+    autofree uint64_t *words = allocate((size_t)size + sizeof *words);
+    for (size_t i = 0; i < (size_t)size / sizeof *words; i += 61)
+        words[i] = random_below(&seed, UINT64_MAX);
+    const char *content = (const char *)words;
+    char alone[ETAG_SIZE], md5[ETAG_SIZE], found[ETAG_SIZE];
+    struct error error;
+    assert_true(etag_checksum(alone, -1, content, size, etag_form_for(size), NULL, &error));
+    assert_true(etag_checksum(md5, -1, content, size, etag_part_size(size), NULL, &error));
+    assert_true(etag_form_of(alone, size) == ETAG_CRCS && etag_form_of(md5, size) == etag_part_size(size));
+    assert_true(etag_form_of(md5, 100) == -1 && etag_form_of("opaque", size) == -1);
+
+    autofree unsigned char *scratch = allocate(ETAG_SCRATCH_SIZE);
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, -1, size, ETAG_CRCS);
+    sum.memory = content;
+    sum.has_md5 = true;
+    assert_true(etag_sum_advance(&sum, size, &(int64_t){INT64_MAX}, scratch, &error));
+    etag_sum_text(&sum, found);
+    assert_string_equal(found, alone);
+    sum.form = sum.part_size;
+    etag_sum_text(&sum, found);
+    assert_string_equal(found, md5);
+
+    etag_sum_start(&sum, -1, size, ETAG_CRCS);
+    for (size_t at = 0; !etag_sum_is_done(&sum);)
+        at += etag_sum_add(&sum, content + at, random_below(&seed, 100000));
+    etag_sum_text(&sum, found);
+    assert_string_equal(found, alone);
+}
+
+static void files_that_end_with_their_own_crc32c_are_told_apart(void **state) {
+    char files[2][12] = {"one.....", "another."}, texts[2][ETAG_SIZE];
+    struct error error;
+    for (size_t i = 0; i < 2; i++) {
+        memcpy(files[i] + 8, &(uint32_t){htole32(crc32c_add(0, files[i], 8))}, 4);
+        assert_true(etag_checksum(texts[i], -1, files[i], 12, ETAG_CRCS, NULL, &error));
+    }
+    assert_int_equal(crc32c_add(0, files[0], 12), crc32c_add(0, files[1], 12));
+    assert_string_not_equal(texts[0], texts[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crc32c_is_the_same_however_its_bytes_arrive),
+        cmocka_unit_test(crcs_are_the_same_by_any_path_and_beside_md5s),
+        cmocka_unit_test(files_that_end_with_their_own_crc32c_are_told_apart),
         cmocka_unit_test(every_part_sums_as_openssl_says),
         cmocka_unit_test(claims_follow_what_the_reply_proves),
         cmocka_unit_test(parts_obey_the_limits_of_s3),
