@@ -54,7 +54,7 @@ def wait_until_idle(process, share=0.01):
 class Plane(contextlib.ExitStack):
     """Of Kubernetes' controllers only those named run. With `audited`, the server logs the operator's writes."""
 
-    def __init__(self, options, jobs, controllers="statefulset", audited=False):
+    def __init__(self, options, jobs, controllers="statefulset", audited=False, flags=()):
         super().__init__()
         self.options = options
         with contextlib.ExitStack() as cleanup:
@@ -62,7 +62,7 @@ class Plane(contextlib.ExitStack):
             self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ffdl-bench-")))
             self.control = ControlPlane(self.folder)
             self.callback(self.control.stop)
-            self.control.controller_manager.command.append(f"--controllers=serviceaccount,{controllers}")
+            self.control.controller_manager.command += [f"--controllers=serviceaccount,{controllers}", *flags]
             if audited:
                 self._audit()
             self.control.start()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import rows_cluster
 import rows_creating
+import rows_fairness
 import rows_nodes
 import rows_running
 from measuring import enforce_limits, show
@@ -37,6 +38,11 @@ def run_script(name, options, more):
 def s3(options):
     """S3 transfers against s5cmd; here, speeds above 1.0x are in our favour"""
     run_script("s3_speed.py", options, options.s3)
+
+
+def helper(options):
+    """the helper's CPU for each GiB of a checkpoint, up and down"""
+    run_script("helper_cpu.py", options, options.helper)
 
 
 def pod(options):
@@ -65,8 +71,9 @@ ON_A_CONTROL_PLANE = (
     rows_running.running,
     rows_running.writes,
     rows_nodes.nodes,
+    rows_fairness.fairness,
 )
-ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, pod, checkpoints, image)}
+ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, helper, pod, checkpoints, image)}
 
 
 def positive(text):
@@ -92,6 +99,8 @@ def parse_options():
         ("unrelated-pods", 5000, "for `running`"),
         ("unrelated-mib", 200, "of ConfigMaps, for `running`"),
         ("nodes", 5000, "for `nodes`"),
+        ("large-job", 1024, "learners, for `fairness`"),
+        ("controller-qps", 20, "of the controller manager, for `fairness`; Kubernetes' own"),
         ("minutes", 90, "after which the run is stopped"),
         ("memory-gib", 12, "of all its processes, above which the run is stopped"),
     ):
@@ -100,6 +109,7 @@ def parse_options():
         )
     parser.add_argument("--recovering", type=positive, nargs="+", default=[4, 32], metavar="N", help="default 4 32")
     parser.add_argument("--s3", default="", metavar="OPTIONS", help="for s3_speed.py, as in --s3='--large-mib 256'")
+    parser.add_argument("--helper", default="", metavar="OPTIONS", help="for helper_cpu.py")
     parser.add_argument("--pod", default="", metavar="OPTIONS", help="for pod_overhead.py")
     parser.add_argument("--checkpoints", default="", metavar="OPTIONS", help="for checkpoint_cost.py")
     parser.add_argument("--under", default="", metavar="COMMAND", help="a profiler that becomes the operator's process")

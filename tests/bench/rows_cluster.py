@@ -34,17 +34,19 @@ FAIL_ON_REQUEST = """
 
 
 class WatchingKube(Kube):
+    def events(self, kind, since="0"):
+        connection = http.client.HTTPSConnection(urlsplit(self.server).netloc, context=self._tls, timeout=PATIENCE)
+        with contextlib.closing(connection):
+            connection.request("GET", f"{self.path(kind)}?watch=true&resourceVersion={since}", headers=self._headers)
+            yield from map(json.loads, connection.getresponse())
+
     def watch_until(self, kind, accept):
         """Until the objects of a kind are accepted. Polling often enough would slow what is measured."""
         listed = self.request("GET", self.path(kind))
         objects = {each["metadata"]["uid"]: each for each in listed["items"]}
-        connection = http.client.HTTPSConnection(urlsplit(self.server).netloc, context=self._tls, timeout=PATIENCE)
-        with contextlib.closing(connection):
-            path = f"{self.path(kind)}?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
-            connection.request("GET", path, headers=self._headers)
-            events = connection.getresponse()
+        with contextlib.closing(self.events(kind, listed["metadata"]["resourceVersion"])) as events:
             while not accept(list(objects.values())):
-                event = json.loads(events.readline())
+                event = next(events)
                 objects[event["object"]["metadata"]["uid"]] = event["object"]
                 if event["type"] == "DELETED":
                     del objects[event["object"]["metadata"]["uid"]]

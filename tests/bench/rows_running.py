@@ -19,9 +19,9 @@ QUIET_SECONDS = 5  # after a restart, in which a needless write would show
 
 
 class Fleet(Plane):
-    def __init__(self, options, learners):
+    def __init__(self, options, learners, flags=()):
         self.jobs = learners // options.job_size
-        super().__init__(options, self.jobs, audited=True)
+        super().__init__(options, self.jobs, audited=True, flags=flags)
 
     def run(self):
         """Returns once every job runs, and the operator has nothing more to do."""

@@ -216,14 +216,17 @@ def summarize(work, gib, by_client):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=4, help="an even number lets each client go first as often")
-    parser.add_argument("--large-mib", type=int, default=2048, help="the size of the large file; 0 leaves it out")
+    parser.add_argument(
+        "--large-mib", type=int, nargs="*", default=[256, 1024, 2048], help="sizes of one file, a pass each"
+    )
     parser.add_argument("--small-files", type=int, default=10_000, help="how many files of 16 KiB; 0 leaves them out")
     parser.add_argument("--latency-ms", type=int, nargs="+", default=[0, 20], help="round trips to add, a pass each")
     parser.add_argument("--folder", help="for the files and MinIO's data, which take five times the large file")
     parser.add_argument("--json", type=Path, help="also write the rows here")
     options = parser.parse_args()
     small = {f"{number // 1000}/{number}": 16 * 1024 for number in range(options.small_files)}
-    workloads = {f"one {options.large_mib:,} MiB": {"file": options.large_mib * MIB}, f"{len(small):,} x 16 KiB": small}
+    workloads = {f"one {mib:,} MiB": {"file": mib * MIB} for mib in options.large_mib}
+    workloads[f"{len(small):,} x 16 KiB"] = small
     rows = []
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         for name, sizes in workloads.items():
