@@ -6,7 +6,8 @@ container. The helper, MinIO and the relay that throttles it have the others. Mi
 real store does not share the node's disk.
 
 A shared machine's speed drifts by a tenth within seconds. So the loop in the pod and a bare one take turns step by
-step, and the agent, the helper and MinIO are stopped during the bare one's.
+step, and the agent, the helper and MinIO are stopped during the bare one's. Their saves are half an interval apart:
+a helper that is stopped straight after a save takes that time for a pause within it.
 """
 
 import argparse
@@ -17,31 +18,30 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS / "cluster"), str(TESTS / "cluster/programs")]
 
 from measuring import MIB, compare, memory_mib, show, spread, warm_memory  # noqa: E402
+from throttle import throttled  # noqa: E402
 
 from pod import STOP, TRAINING_ID, Pod, descendants  # noqa: E402
 from s3 import start_minio  # noqa: E402
 from storage_kit import Store  # noqa: E402
 
-# Its arguments: a socket that gives it turns, the folder, MiB a save, saves, steps between them, and whether it
-# writes over one file.
+# Its arguments: a socket that gives it turns, the folder, MiB a save, saves, steps between them, whether it
+# writes over one file, and by how many steps its saves come early.
 LOOP = """
 import hashlib, os, shutil, socket, sys, time
-folder, (mib, saves, steps, in_place) = sys.argv[2], map(int, sys.argv[3:])
+folder, (mib, saves, steps, in_place, early) = sys.argv[2], map(int, sys.argv[3:])
 block, turns, step = os.urandom(1 << 20), socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET), 0
 turns.connect(sys.argv[1])
 while turns.recv(1):
     began, step = time.monotonic(), step + 1
     hashlib.pbkdf2_hmac("sha256", b"", b"", 300_000)
     print(f"  0%|#| {step}/{saves * steps} [00:01<00:01, 1.00it/s]", flush=True)
-    if step % steps == 0:
+    if (step + early) % steps == 0:
         name = "last" if in_place else f"step-{step}"
         os.makedirs(f"{folder}/{name}", exist_ok=True)
         with open(f"{folder}/{name}/model.pt", "wb") as file:
@@ -56,34 +56,9 @@ CONTAINER = ["unshare", "--map-current-user", "--pid", "--kill-child", "--mount-
 
 
 @contextlib.contextmanager
-def throttled(port, mib_a_second):
-    """Gives the endpoint of a relay whose uploads share that rate."""
-    lock, due = threading.Lock(), [0.0]
-
-    def pump(source, target, is_upload):
-        with contextlib.suppress(OSError), source, target:
-            while data := source.recv(256 * 1024):
-                target.sendall(data)
-                with lock:
-                    due[0] = max(due[0], time.monotonic() - 0.1) + is_upload * len(data) / MIB / mib_a_second
-                time.sleep(is_upload * max(due[0] - time.monotonic(), 0))
-
-    def serve():
-        with contextlib.suppress(OSError):
-            while client := listener.accept()[0]:
-                server = socket.create_connection(("127.0.0.1", port))
-                for way in (client, server, True), (server, client, False):
-                    threading.Thread(target=pump, args=way, daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-
-
-@contextlib.contextmanager
 def running_pod(mib_a_second, script):
     with tempfile.TemporaryDirectory(prefix="ffdl-") as name, tempfile.TemporaryDirectory(dir="/dev/shm") as remote:
-        with start_minio(Path(remote)) as minio, throttled(minio.port, mib_a_second) as endpoint:
+        with start_minio(Path(remote)) as minio, throttled(("127.0.0.1", minio.port), mib_a_second) as endpoint:
             results = Store(minio, Path(name)).place(TRAINING_ID, endpoint=endpoint)
             setup = {"results": results, "resultDir": f"{name}/results/{TRAINING_ID}"}
             pod = Pod(Path(name, "pod"), script, setup=setup, env={"LOOP": LOOP}, wrap_agent=LOOP_CORE + CONTAINER)
@@ -113,18 +88,18 @@ def race(mib_a_second, mib, saves, steps, in_place):
         listener.bind(f"{folder}/turns")
         listener.listen()
         shape = [str(number) for number in (mib, saves, steps, in_place)]
-        script = f'{sys.executable} -c "$LOOP" {folder}/turns "$CHECKPOINT_DIR" {" ".join(shape)}'
+        script = f'{sys.executable} -c "$LOOP" {folder}/turns "$CHECKPOINT_DIR" {" ".join(shape)} {steps // 2}'
         # The pod has half of the time that passes.
         pod, minio = stack.enter_context(running_pod(mib_a_second / 2, script))
         in_pod = listener.accept()[0]
         ours = [descendants(pod.agent.pid)[0], pod.helper.pid, minio.pid]
-        command = [*LOOP_CORE, sys.executable, "-c", LOOP, f"{folder}/turns", folder, *shape]
+        command = [*LOOP_CORE, sys.executable, "-c", LOOP, f"{folder}/turns", folder, *shape, "0"]
         stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
         bare = stack.enter_context(listener.accept()[0])
         seconds = {stack.enter_context(in_pod): 0.0, bare: 0.0}
         for step in range(1, saves * steps + 1):
-            for loop in (in_pod, bare)[:: -1 if (step - 1) // steps % 2 else 1]:
-                if step % steps == 0:
+            for loop, early in ((in_pod, steps // 2), (bare, 0))[:: -1 if (step - 1) // steps % 2 else 1]:
+                if (step + early) % steps == 0:
                     with stopped(ours):
                         warm_memory(2 * mib * MIB)
                 with stopped(ours) if loop is bare else contextlib.nullcontext():
@@ -163,7 +138,7 @@ def main():
     if options.only in (None, "rotating"):
         measure_loop("a loop that saves 64 MiB in new folders", options.rounds, 1000, 64, 6, 50, 0)
     if options.only in (None, "rewriting"):
-        measure_loop("2 GiB written over, to a store of 50 MiB/s", options.rounds, 50, 2048, 5, 250, 1)
+        measure_loop("2 GiB written over, to a store of 50 MiB/s", options.rounds, 50, 2048, 6, 250, 1)
     if options.only in (None, "memory"):
         measure_memory(options.files)
 
