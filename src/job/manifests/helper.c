@@ -170,7 +170,8 @@ static json_object *helper_container(struct draft *draft, json_object *common) {
 }
 
 static json_object *fuse_container(struct draft *draft, json_object *common, json_object *pod) {
-    json_object *fuse = new_container(common, "ffdl-mount", helper_command(), json_clone(draft->fuse_mounts));
+    json_object *fuse =
+        new_container(common, CONTAINER_MOUNT, helper_command(), json_clone(draft->fuse_mounts));
     json_append(list_in(pod, "volumes"), empty_volume(FUSE_STATE_VOLUME));
     json_append(list_in(fuse, "volumeMounts"),
                 volume_mount(FUSE_STATE_VOLUME, HELPER_STATE_DIR, NULL, false));

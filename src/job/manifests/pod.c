@@ -164,25 +164,40 @@ static void protect_from_consolidation(json_object *metadata) {
     json_set_member(annotations, ANNOTATION_PROTECTIONS, json_text(managed.data));
 }
 
+static bool names_account(json_object *pod) {
+    return !text_is_empty(json_text_at(pod, "serviceAccountName")) ||
+           !text_is_empty(json_text_at(pod, "serviceAccount"));
+}
+
 static void withhold_token(const struct draft *draft, json_object *pod) {
-    bool names_account = !text_is_empty(json_text_at(pod, "serviceAccountName")) ||
-                         !text_is_empty(json_text_at(pod, "serviceAccount"));
-    if (!draft->runs_learner || (!names_account && !json_member(pod, "automountServiceAccountToken")))
+    if (!draft->runs_learner || (!names_account(pod) && !json_member(pod, "automountServiceAccountToken")))
         json_set_member(pod, "automountServiceAccountToken", json_flag(false));
 }
 
-static void name_all_but_helper(struct buffer *names, json_object *containers) {
-    JSON_FOR_EACH (container, containers)
-        if (!text_equal(json_text_at(container, "name"), CONTAINER_HELPER))
-            buffer_printf(names, "%s%s", names->length ? ";" : "",
-                          text_or(json_text_at(container, "name"), ""));
+// A cloud's webhook gives its token to every container that the annotation does not name.
+static void skip_all_but_helpers(json_object *whole, const char *annotation, const char *separator) {
+    static const char *const lists[] = {"spec.initContainers", "spec.containers"};
+    autobuffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        JSON_FOR_EACH (container, json_at(whole, lists[i])) {
+            const char *name = text_or(json_text_at(container, "name"), "");
+            if (!text_equal(name, CONTAINER_HELPER) && !text_equal(name, CONTAINER_MOUNT))
+                buffer_printf(&names, "%s%s", names.length ? separator : "", name);
+        }
+    json_set_member(json_at(whole, "metadata.annotations"), annotation, json_text(names.data));
 }
 
-// The webhook gives its token to every container that it is not told to skip. A job that sets the label
-// itself means the learner to have one.
+// The role of the namespace's default account is then the administrator's, and reaches all its jobs' results.
+static void keep_aws_identity_to_helper(const struct config *config, json_object *whole) {
+    json_object *bucket = json_member(config->default_results.store, "s3");
+    if (bucket && text_is_empty(json_text_at(bucket, "secretName")) &&
+        !names_account(json_member(whole, "spec")))
+        skip_all_but_helpers(whole, "eks.amazonaws.com/skip-containers", ",");
+}
+
+// A job that sets the label itself means the learner to have a token.
 static void give_helper_azure_identity(const struct helper_setup *setup, json_object *whole) {
-    json_object *labels = json_at(whole, "metadata.labels"),
-                *annotations = json_at(whole, "metadata.annotations");
+    json_object *labels = json_at(whole, "metadata.labels");
     bool is_needed = source_uses_azure_identity(&setup->results) ||
                      source_uses_azure_identity(&setup->code.from) ||
                      source_uses_azure_identity(&setup->checkpoint_from) ||
@@ -190,10 +205,7 @@ static void give_helper_azure_identity(const struct helper_setup *setup, json_ob
     if (!is_needed || json_member(labels, LABEL_AZURE_IDENTITY))
         return;
     json_set_member(labels, LABEL_AZURE_IDENTITY, json_text("true"));
-    autobuffer skipped = {0};
-    name_all_but_helper(&skipped, json_at(whole, "spec.initContainers"));
-    name_all_but_helper(&skipped, json_at(whole, "spec.containers"));
-    json_set_member(annotations, "azure.workload.identity/skip-containers", json_text(skipped.data));
+    skip_all_but_helpers(whole, "azure.workload.identity/skip-containers", ";");
 }
 
 // A new block volume belongs to root. The load pod has no other writable claim, so this walks no dataset.
@@ -251,6 +263,7 @@ static json_object *assemble(struct draft *draft) {
     if (learner_in(whole) && draft->group->has_host_network)
         finish_host_network(draft, whole);
     add_helper_containers(draft, pod);
+    keep_aws_identity_to_helper(draft->config, whole);
     give_helper_azure_identity(&draft->setup, whole);
     if (draft->group == &draft->job->bind_group)
         stand_in_for_learner(draft, pod);

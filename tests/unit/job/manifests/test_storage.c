@@ -197,6 +197,27 @@ static void only_the_helper_gets_azures_token(void **state) {
     }
 }
 
+static void only_the_helper_gets_the_role_of_the_default_store(void **state) {
+    const char *keyless = "defaultResults: {s3: {bucket: all}}";
+    const struct {
+        const char *spec, *config, *skipped;
+    } cases[] = {
+        {"{}", keyless, "ffdl-install,learner"},
+        {"results: {s3: {bucket: own, secretName: k}}", keyless, "ffdl-install,learner"},
+        {"data: [{name: d, s3: {bucket: b, mount: true}}]", keyless, "ffdl-install,learner"},
+        {"serviceAccountName: default", keyless, ""},
+        {"podTemplate: {spec: {serviceAccountName: mine}}", keyless, ""},
+        {"{}", "defaultResults: {s3: {bucket: all, secretName: k}}", ""},
+        {"results: {s3: {bucket: own}}", NULL, ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autosample *sample = sample_learners(cases[i].spec, cases[i].config);
+        json_object *skipped = json_member(json_at(sample->set, "spec.template.metadata.annotations"),
+                                           "eks.amazonaws.com/skip-containers");
+        assert_string_equal(text_or(json_text_at(skipped, ""), ""), cases[i].skipped);
+    }
+}
+
 static void jobs_share_a_repository_only_at_a_commit(void **state) {
     autosample *sample = sample_learners(
         "{workspace: {claimName: w}, data: [{name: a, " AT_COMMIT "}}, {name: same, " AT_COMMIT
@@ -352,6 +373,7 @@ int main(void) {
         cmocka_unit_test(shared_copies_have_the_same_folders_in_every_version),
         cmocka_unit_test(learners_read_a_snapshot_of_a_shared_copy_that_is_pinned),
         cmocka_unit_test(only_the_helper_gets_azures_token),
+        cmocka_unit_test(only_the_helper_gets_the_role_of_the_default_store),
         cmocka_unit_test(jobs_share_a_repository_only_at_a_commit),
         cmocka_unit_test(helper_pods_are_placed_like_learners_and_hold_no_gpus),
         cmocka_unit_test(job_sources_come_from_the_status),
