@@ -14,6 +14,7 @@ from pathlib import Path
 import rows_cluster
 import rows_creating
 import rows_fairness
+import rows_goodput
 import rows_nodes
 import rows_running
 from measuring import enforce_limits, show
@@ -64,7 +65,7 @@ def image(_options):
         show("compressed with gzip", f"{len(gzip.compress(archive.read_bytes(), 6)) / 1e6:.1f} MB")
 
 
-ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion)
+ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion, rows_goodput.goodput)
 ON_A_CONTROL_PLANE = (
     rows_creating.jobs,
     rows_creating.scale,
@@ -101,6 +102,9 @@ def parse_options():
         ("nodes", 5000, "for `nodes`"),
         ("large-job", 1024, "learners, for `fairness`"),
         ("controller-qps", 20, "of the controller manager, for `fairness`; Kubernetes' own"),
+        ("faults", 10, "for `goodput`"),
+        ("seed", 1, "of their schedule"),
+        ("scale", 15, "by which `goodput` divides both sides' timeouts"),
         ("minutes", 90, "after which the run is stopped"),
         ("memory-gib", 12, "of all its processes, above which the run is stopped"),
     ):
@@ -108,6 +112,7 @@ def parse_options():
             f"--{name}", type=positive, default=default, metavar="N", help=f"{meaning}; default {default}"
         )
     parser.add_argument("--recovering", type=positive, nargs="+", default=[4, 32], metavar="N", help="default 4 32")
+    parser.add_argument("--tuned", action="store_true", help="`goodput` also runs with our best settings")
     parser.add_argument("--s3", default="", metavar="OPTIONS", help="for s3_speed.py, as in --s3='--large-mib 256'")
     parser.add_argument("--helper", default="", metavar="OPTIONS", help="for helper_cpu.py")
     parser.add_argument("--pod", default="", metavar="OPTIONS", help="for pod_overhead.py")

@@ -15,11 +15,11 @@ from plane import without_servers_fields
 from rows_creating import indexed_job
 
 from harness import Kube, wait_for
-from harness.chart import install_crds
+from harness.chart import install_crds, merged
 from harness.jobs import BUSYBOX, training_job
 from harness.local_cluster import LocalCluster
 from harness.namespaces import create_namespace, delete_namespace
-from harness.operator import Operator
+from harness.operator import Operator, reading_the_cluster
 
 PATIENCE = 300
 
@@ -64,7 +64,7 @@ class WatchingKube(Kube):
 
 
 @contextlib.contextmanager
-def served_namespace(cluster):
+def served_namespace(cluster, values=None):
     """With an operator of its own, unless one is installed."""
     with contextlib.ExitStack() as stack:
         kube = create_namespace(WatchingKube(cluster.kube.kubeconfig), "bench")
@@ -72,7 +72,8 @@ def served_namespace(cluster):
         if not cluster.operator_pods():
             install_crds(kube)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            operator = Operator(kube, folder, yaml.safe_load(cluster.command("values")))
+            stack.enter_context(reading_the_cluster(kube))
+            operator = Operator(kube, folder, merged(yaml.safe_load(cluster.command("values")), values or {}))
             operator.command += ["--log-level", "info"]
             stack.callback(operator.kill)
             operator.start().wait_until_ready()
