@@ -20,3 +20,20 @@ frameworks:
         volumes:
           - name: pytorch
             hostPath: {path: "@PYTORCH@", type: Directory}
+  # The same for `deploy/local/tools trainers`, which the guide uses.
+  transformers:
+    image: localhost/glibc
+    version: "1"
+    launcher: Torch
+    podTemplate:
+      spec:
+        containers:
+          - name: learner
+            env:
+              - {name: PATH, value: "@TRAINERS@/bin:/usr/bin:/bin"}
+              - {name: OMP_NUM_THREADS, value: "1"}
+            volumeMounts:
+              - {name: trainers, mountPath: "@TRAINERS@", readOnly: true}
+        volumes:
+          - name: trainers
+            hostPath: {path: "@TRAINERS@", type: Directory}

@@ -5,7 +5,7 @@
 #include <ffdl/job/spec/sources.h>
 
 #define RUN_VOLUME "ffdl-run"
-#define GPU_CLAIM "ffdl-gpus"          // a pod's, for resources.gpuClass
+#define GPU_CLAIM "ffdl-gpus" // a pod's, for resources.gpuClass
 #define CONTAINER_MOUNT "ffdl-mount"
 #define HELPER_GROUP 65532             // of our image's user
 #define LABEL_HELPER "ffdl.dev/helper" // the helper_mode: keeps their StatefulSets' selectors apart

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from harness import CHECKOUT, program
-from manual import commands_in, without_assignments
+from harness.manual import commands_in, without_assignments
 
 OWN_PATH = re.compile(r"(?:\.ci|crds|deploy|docs|examples|include|src|tests)/[-\w./*]*")
 PROGRAMS = ("ffdl-operator", "ffdl-helper", "ffdl-agent", "kubectl-ffdl")

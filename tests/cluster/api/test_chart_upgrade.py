@@ -8,7 +8,7 @@ from harness import CHECKOUT, ApiError, wait_for
 from harness.chart import CHART, render_chart
 from harness.earlier import check_out_earlier
 from harness.jobs import training_job
-from manual import Shell, block_lines, code_spans
+from harness.manual import Shell, block_lines, code_spans
 from nodes.releases import VERSION
 
 

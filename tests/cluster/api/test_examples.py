@@ -13,8 +13,8 @@ import yaml
 from harness import CHECKOUT, ApiError
 from harness.chart import CHART, merged, render_chart
 from harness.jobs import training_job
+from harness.manual import PAGES
 from harness.process import program
-from manual import PAGES
 
 # This server lacks these kinds. The tests of the examples that use them check them against their makers' schemas.
 FOREIGN_GROUPS = ("mlops.seldon.io", "serving.kserve.io", "kustomize.toolkit.fluxcd.io")

@@ -14,8 +14,8 @@ from command_rules import check_path, check_text, rule_for
 from harness import CHECKOUT, program
 from harness.chart import CHART
 from harness.jobs import training_job
+from harness.manual import PAGES, Line, Shell, block_lines, code_spans, lines_of_script, prose
 from harness.sweeps import training_sweep
-from manual import PAGES, Line, Shell, block_lines, code_spans, lines_of_script, prose
 from plugin_kit import write_files
 from programs import s3
 
@@ -38,6 +38,8 @@ def is_command(span):
 
 
 def can_run(line):
+    if line.place.startswith("docs/guide.md"):
+        return False  # test_guide.py follows it on a cluster
     programs = Line(line.place, line.text.removeprefix(ON_THE_LOCAL_CLUSTER)).programs()
     return programs - {"gzip", "sed"} in ({"kubectl"}, {"helm"}) and not line.text.startswith(
         CANNOT_RUN + RUN_WITH_NODES

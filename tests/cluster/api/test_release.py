@@ -15,7 +15,7 @@ import yaml
 
 from harness import CHECKOUT, Process, free_port
 from harness.chart import CHART
-from manual import Shell, block_lines
+from harness.manual import Shell, block_lines
 from nodes.releases import VERSION, clone, only, own_build, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from harness import CHECKOUT
-from harness.process import NO_METADATA
+from .process import CHECKOUT, NO_METADATA
 
 PAGES = sorted([CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/**/*.md")])
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
