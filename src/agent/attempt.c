@@ -88,8 +88,7 @@ void start_attempt(struct supervisor *self) {
     autoclose int output = -1;
     // The record comes first, and reaches the disk: not even a power cut runs an attempt twice.
     if (connection_record(&self->helper, &self->status, true))
-        self->relay =
-            relay_start(self->order.attempt, self->order.share.log_dir, self->wake, &output, &error);
+        self->relay = relay_start(&self->order, self->wake, &output, &error);
     else
         error_from_errno(&error, "cannot record the start in %s", self->command->run_dir);
     pid_t leader = self->relay ? start_processes(self, output, &error) : -1;

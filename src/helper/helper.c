@@ -38,13 +38,15 @@ struct helper {
 };
 
 // The agent gets the folders with every order, since it also finds its log by them.
-static void describe_folders(struct share_request *share, const struct own_pod *pod) {
+static void describe_folders(struct share_request *share, const struct own_pod *pod, int64_t learner) {
     const struct helper_setup *setup = &pod->setup;
+    autofree char *log_dir = pod_log_dir(pod, learner);
     share->helper_uid = geteuid();
     share->is_uploaded = source_is_bucket(&setup->results);
+    share->swaps_logs = setup->takes_ranks && !setup->has_workspace;
     share->is_seeded = setup->checkpoint_from.kind != SOURCE_UNSET;
     snprintf(share->result_dir, sizeof share->result_dir, "%s", setup->result_dir);
-    snprintf(share->log_dir, sizeof share->log_dir, "%s", pod->log_dir);
+    snprintf(share->log_dir, sizeof share->log_dir, "%s", log_dir);
     if (setup->results.kind != SOURCE_UNSET)
         snprintf(share->job_dir, sizeof share->job_dir, "%s", pod->job_dir);
     snprintf(share->work_dir, sizeof share->work_dir, "%s", text_or(setup->code.to, ""));
@@ -54,9 +56,14 @@ static void describe_folders(struct share_request *share, const struct own_pod *
 
 static void instruct_agent(struct helper *helper, const struct helper_actions *actions) {
     const struct helper_state *state = &helper->state;
+    int64_t learner = helper_learner(state);
     struct agent_order order = {AGENT_PROTOCOL_VERSION, state->progress.attempt, actions->agent,
-                                .mpi_part = pod_mpi_part(helper->pod)};
-    describe_folders(&order.share, helper->pod);
+                                .mpi_part = pod_mpi_part(helper->pod, learner)};
+    if (helper->pod->setup.takes_ranks) {
+        order.learner = learner;
+        order.learners = state->progress.membership.learners;
+    }
+    describe_folders(&order.share, helper->pod, learner);
     order.share.serial = state->share_serial;
     order.share.make_folders = state->share_for == WORK_LOAD || state->share_for == WORK_PREPARE;
     // The code is loaded by then.
@@ -86,18 +93,18 @@ static int64_t exit_time(const struct helper *helper) {
 }
 
 static void act(struct helper *helper, const struct helper_actions *actions, bool has_peers) {
-    int64_t attempt = helper->state.progress.attempt;
+    int64_t attempt = helper->state.progress.attempt, learner = helper->state.progress.membership.learner;
     if (actions->starts_work)
         worker_start(&helper->worker, &helper->state.work);
     if (actions->cancels_work)
         helper->worker.is_cancelled = true;
-    metrics_follower_follow(helper->worker.metrics, attempt, actions->is_running,
+    metrics_follower_follow(helper->worker.metrics, attempt, learner, actions->is_running,
                             helper->state.progress.start_time);
     if (!actions->lacks_store)
         watcher_take_store(helper->worker.watcher);
     watcher_follow(helper->worker.watcher, attempt, actions->is_running, actions->has_finished,
                    actions->is_broken);
-    stack_watcher_follow(helper->stacks, attempt, actions->stack_interval);
+    stack_watcher_follow(helper->stacks, attempt, learner, actions->stack_interval);
     cut_calls_advance(&helper->cuts, (actions->is_running || actions->has_finished) && has_peers);
     if (helper->pod->mode == MODE_LEARNER)
         instruct_agent(helper, actions);
@@ -198,7 +205,8 @@ static struct helper_settings settings_of(const struct own_pod *pod) {
             source_is_bucket(&setup->results) ? "the local copy" : text_or(setup->results.label, "the pod"),
         .stores_results = setup->results.kind != SOURCE_UNSET,
         .defers_store = setup->defers_store,
-        .has_peers = setup->pods > 1,
+        .has_peers = setup->pods > 1 || (setup->takes_ranks && !setup->has_workspace),
+        .takes_ranks = setup->takes_ranks,
         .sync_interval = sync_interval(setup),
         .outage_limit = storage_outage_limit(setup),
         .stuck_patience = stuck_patience(),
@@ -220,7 +228,7 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
     if (!sync_server_start(&helper->server, helper->loop, error) || !(signer = pod_load_key(pod, error)) ||
         (pod->mode == MODE_LEARNER && !agent_connection_open(&helper->agent, helper->loop, error)))
         return false;
-    if (pod_mpi_part(pod) != MPI_PART_NONE) {
+    if (pod_mpi_part(pod, 0) != MPI_PART_NONE) {
         int port =
             pod->setup.host_network ? http_server_port(helper->server.http) + PORT_OF_SHELL : pod->shell_port;
         helper->shell = shell_start(pod, signer, port, &helper->state.order, error);

@@ -15,20 +15,30 @@ static bool prepare(struct worker *worker, const struct work *work) {
         trouble_set(&worker->outcome.trouble, REASON_HELPER_FAILED, error.message, true);
         return false;
     }
+    if (!storage_change_rank(worker->storage, work->attempt, work->was_in_last, &worker->outcome.trouble))
+        return false;
     bool is_prepared = storage_prepare(worker->storage, watcher_lend(worker->watcher), &work->order,
                                        work->overrides_modes, &worker->outcome.trouble);
     watcher_take_back(worker->watcher);
     if (!is_prepared)
         return false;
-    metrics_follower_begin(worker->metrics, work->attempt);
+    metrics_follower_begin(worker->metrics, work->attempt, work->membership.learner);
     // Names come last, which gives DNS the longest time to learn them.
     return work->has_our_hosts || peers_await(&worker->resolver, pod, &work->order, &worker->observer);
+}
+
+static bool stand_by(struct worker *worker, const struct work *work) {
+    bool is_ready = storage_stand_by(worker->storage, watcher_lend(worker->watcher), work->overrides_modes,
+                                     &worker->outcome.trouble);
+    watcher_take_back(worker->watcher);
+    return is_ready;
 }
 
 static bool flush(struct worker *worker, const struct work *work) {
     struct ending ending = work->ending;
     metrics_follower_finish(worker->metrics, work->attempt, &ending);
-    if (pod_is_leader(worker->pod) && (work->lacks_store || worker->pod->setup.results.kind == SOURCE_UNSET))
+    if (pod_is_leader(worker->pod, work->membership.learner) &&
+        (work->lacks_store || worker->pod->setup.results.kind == SOURCE_UNSET))
         metrics_follower_thin(worker->metrics, work->attempt);
     ending.after_stop |= work->lacks_log;
     struct command_state command = {.training =
@@ -65,6 +75,7 @@ bool work_run(struct worker *worker, const struct work *work) {
     struct storage *storage = worker->storage;
     if (!work->lacks_store)
         storage_take_store(storage);
+    storage_assign(storage, work->membership);
     switch (work->kind) {
     case WORK_GREET:
         return storage_greet(storage, &worker->outcome.receipt, &worker->outcome.trouble);
@@ -72,6 +83,8 @@ bool work_run(struct worker *worker, const struct work *work) {
         return load(worker);
     case WORK_PREPARE:
         return prepare(worker, work);
+    case WORK_STAND_BY:
+        return stand_by(worker, work);
     case WORK_SYNC:
         return work->lacks_store ? look_for_files(worker, work)
                                  : storage_sync(storage, work->attempt, &worker->outcome.trouble);

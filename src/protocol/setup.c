@@ -122,6 +122,16 @@ static const struct field helper_setup_fields[] = {
 };
 const struct record_type helper_setup_type = RECORD_TYPE(struct helper_setup, helper_setup_fields);
 
+int64_t rank_of(const struct helper_setup *setup, int64_t ordinal, int64_t learner) {
+    if (!setup->takes_ranks)
+        return ordinal;
+    return learner > 0 && learner <= INT32_MAX ? learner - 1 : NO_RANK;
+}
+
+char *member_name(const struct helper_setup *setup, int64_t rank) {
+    return text_format("%s-%lld", text_or(setup->role, ROLE_OF_LEARNERS), (long long)rank + 1);
+}
+
 bool is_work_dir_on_volume(const struct helper_setup *setup) {
     return setup->checkpoint_paths.count > 0 && !source_is_bucket(&setup->results) &&
            (setup->results.kind == SOURCE_VOLUME || setup->has_workspace);

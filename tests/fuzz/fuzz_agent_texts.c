@@ -49,7 +49,7 @@ static void check_hosts(const char *data, size_t length) {
     autofree char *earlier = hosts_with_peers(old, &first, domain);
     autofree char *replaced = hosts_with_peers(earlier, &second, domain);
     autofree char *direct = hosts_with_peers(old, &second, domain);
-    REQUIRE(text_equal(replaced, direct) && text_ends_with(direct, "a-1.a a-1" OUR_MARK "\n"));
+    REQUIRE(text_equal(replaced, direct) && text_ends_with(direct, "a-0.a a-1" OUR_MARK "\n"));
     autofree char *named = hosts_with_own_name(direct, "a", "fd00::2");
     autofree char *renewed = hosts_with_peers(named, &second, domain);
     autofree char *renamed = hosts_with_own_name(renewed, "a", "fd00::2");

@@ -7,7 +7,7 @@ struct relay;
 
 // Gives the one pipe for the command's stdout and stderr, which keeps their order, and makes the container's
 // log the same as the stored one. Counts up `wake`, an eventfd, when it has news.
-struct relay *relay_start(int64_t attempt, const char *log_dir, int wake, int *output, struct error *error);
+struct relay *relay_start(const struct agent_order *order, int wake, int *output, struct error *error);
 void relay_finish(struct relay *relay,
                   const char *how_it_ended); // it takes what has been written, and no more
 bool relay_is_done(const struct relay *relay);

@@ -10,6 +10,9 @@ struct checkpoints *checkpoints_open(const struct checkpoints_options *options);
 // Restores the generation that the order asks for. `keeps_modes`: the command can use files of any mode.
 bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host *host,
                          const struct order *order, bool keeps_modes, struct error *error);
+// A spare: makes the folders hold the head, so that a preparation finds it in place.
+bool checkpoints_stand_by(struct checkpoints *self, const struct checkpoints_host *host, bool keeps_modes,
+                          struct error *error);
 // Goes on with an attempt that an earlier helper of this pod prepared. False if it left no state.
 bool checkpoints_resume(struct checkpoints *self, int64_t attempt);
 

@@ -15,20 +15,24 @@ enum work_kind {
     WORK_FLUSH, // the last upload of an attempt, and its receipt
     WORK_STORE_WORKDIR,
     WORK_STORE_WORKSPACE,
-    WORK_GREET, // what a load does with the store, for one that came after it
+    WORK_GREET,    // what a load does with the store, for one that came after it
+    WORK_STAND_BY, // a spare fetches the newest generation
 };
 
 struct work {
     enum work_kind kind;
     int64_t attempt;
-    struct order order;   // of a preparation
-    bool has_our_hosts;   // of a preparation; as in the agent's status
-    bool overrides_modes; // likewise
-    struct ending ending; // of a flush
-    bool is_leaving;      // the pod is being deleted
-    bool is_last;         // no attempt follows
-    bool lacks_log;       // then the flush saves the files, but leaves no receipt
-    bool lacks_store;     // then a sync or flush only looks for files
+    struct membership membership; // in that attempt
+    int64_t generation;           // that a spare is to fetch
+    struct order order;           // of a preparation
+    bool was_in_last;             // of a preparation: this pod had a rank in the attempt before
+    bool has_our_hosts;           // of a preparation; as in the agent's status
+    bool overrides_modes;         // likewise
+    struct ending ending;         // of a flush
+    bool is_leaving;              // the pod is being deleted
+    bool is_last;                 // no attempt follows, or this pod may have another rank in it
+    bool lacks_log;               // then the flush saves the files, but leaves no receipt
+    bool lacks_store;             // then a sync or flush only looks for files
 };
 
 // Work that did not succeed and has no trouble was cancelled.
@@ -48,6 +52,7 @@ struct helper_settings {
     const char *result_dir, *store_label; // for messages
     bool stores_results;
     bool defers_store, has_peers;
+    bool takes_ranks;
     int64_t sync_interval;
     int64_t outage_limit;   // for a volume that hangs
     int64_t stuck_patience; // as the agent's
@@ -55,14 +60,15 @@ struct helper_settings {
 
 struct helper_progress {
     bool has_loaded;
-    int64_t prepared_attempt; // 0 unless the preparation for the current order is complete
-    bool is_released;         // the agent may have been told to run the attempt
-    bool keeps_workdir;       // the last flush left the working folder for a restart in place
-    struct trouble failure;   // a final one
-    int64_t contact;          // as last seen; only kept here
-    bool has_store;           // one that was deferred
-    bool owes_greeting;       // it loaded without that
-    bool awaits_store;        // the last flush found files, and had none
+    int64_t prepared_attempt;     // 0 unless the preparation for the current order is complete
+    bool is_released;             // the agent may have been told to run the attempt
+    bool keeps_workdir;           // the last flush left the working folder for a restart in place
+    struct trouble failure;       // a final one
+    int64_t contact;              // as last seen; only kept here
+    bool has_store;               // one that was deferred
+    bool owes_greeting;           // it loaded without that
+    bool awaits_store;            // the last flush found files, and had none
+    struct membership membership; // in `attempt`
 
     // As in the report.
     char *defect;
@@ -106,7 +112,12 @@ struct helper_state {
         bool has_resumed; // its order for them is from before this step
     } last_step;
     int64_t forgone_attempt; // as the operator last said
-    int64_t leaving_since;   // once nothing is left to stay for
+    struct standby {
+        int64_t generation; // likewise
+        int64_t fetched_generation, fetched_attempt;
+        int64_t retry_time;
+    } standby;
+    int64_t leaving_since; // once nothing is left to stay for
 };
 
 // ---- A step
@@ -156,6 +167,8 @@ struct helper_actions {
 // False if the order is behind; save the progress even then. Otherwise save the progress and then the order,
 // before the next step.
 bool helper_take_order(struct helper_state *state, const struct order *order);
+// Whose folders the agent is to use, as `learner` in an order.
+int64_t helper_learner(const struct helper_state *state);
 struct helper_actions helper_step(struct helper_state *state, const struct helper_inputs *inputs);
 // Fills in all but the revision, time, key, contact and metrics, and what the running work has to show: its
 // transfer, pins and trouble. Put that trouble in first, since only a failure takes its place.

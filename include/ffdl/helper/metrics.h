@@ -15,7 +15,7 @@ struct metrics_follower;
 struct metrics_follower *metrics_follower_start(const struct own_pod *pod, uv_async_t *news,
                                                 struct error *error);
 int64_t metrics_follower_step(struct metrics_follower *self, int64_t attempt); // the latest, or 0
-void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, bool is_running,
+void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, int64_t learner, bool is_running,
                              int64_t start_time);
 // Adds what is known of the report's attempt, and shortens quiet_for to the time since the last metric.
 void metrics_follower_describe(struct metrics_follower *self, struct report *report);
@@ -34,7 +34,8 @@ struct training_state metrics_follower_training(struct metrics_follower *self, i
 
 // ---- On the worker's thread. Both block.
 
-void metrics_follower_begin(struct metrics_follower *self, int64_t attempt); // before the command starts
+void metrics_follower_begin(struct metrics_follower *self, int64_t attempt,
+                            int64_t learner); // before the command starts
 // Reads what the command has left, within a time limit. The series does not change afterwards.
 void metrics_follower_finish(struct metrics_follower *self, int64_t attempt, const struct ending *ending);
 void metrics_follower_thin(struct metrics_follower *self, int64_t attempt); // after that, for the reports

@@ -6,7 +6,6 @@
 #include <ffdl/protocol/setup.h>
 #include <ffdl/protocol/signature.h>
 
-#define ROLE_OF_LEARNERS "learner"
 #define METRICS_FILE_NAME "metrics.jsonl" // in $LOG_DIR
 
 enum mode { MODE_LEARNER, MODE_LOAD, MODE_STORE, MODE_MOUNT };
@@ -16,7 +15,6 @@ struct own_pod {
     enum mode mode;
     const char *uid;
     int64_t ordinal; // within its role, from 0
-    char *log_dir;
     const char *run_dir;
     const char *state_dir;
     const char *job_dir;
@@ -26,8 +24,11 @@ struct own_pod {
 
 // Fills in what the container's variables say.
 bool pod_read_variables(struct own_pod *pod, struct error *error);
-enum mpi_part pod_mpi_part(const struct own_pod *pod);
-bool pod_is_leader(const struct own_pod *pod);                                         // learner 1
+// In these, `learner` is as in an order.
+int64_t pod_rank(const struct own_pod *pod, int64_t learner); // as rank_of
+RETURNS_MEMORY char *pod_log_dir(const struct own_pod *pod, int64_t learner);
+enum mpi_part pod_mpi_part(const struct own_pod *pod, int64_t learner);
+bool pod_is_leader(const struct own_pod *pod, int64_t learner);                        // learner 1
 const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *order); // or NULL
 int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer);
 // With which it signs its calls to the job's other pods. Makes it, unless an earlier helper has.

@@ -4,6 +4,7 @@
 
 #include <ffdl/helper/results/round.h>
 
+bool results_change_rank(struct storage *storage, int64_t attempt, bool was_in_last, struct error *error);
 // Notes which files are the loaded code, and gives a new pod or workspace what the one before it stored.
 bool results_prepare(struct storage *storage, int64_t attempt, struct error *error);
 bool results_upload(struct storage *storage, int64_t attempt, enum upload_occasion occasion,

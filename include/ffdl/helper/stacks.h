@@ -10,8 +10,9 @@ struct stack_watcher;
 
 // ---- On the loop
 
-struct stack_watcher *stack_watcher_create(const struct own_pod *pod, uv_async_t *news);  // which it wakes
-void stack_watcher_follow(struct stack_watcher *self, int64_t attempt, int64_t interval); // 0: it forgets all
+struct stack_watcher *stack_watcher_create(const struct own_pod *pod, uv_async_t *news); // which it wakes
+void stack_watcher_follow(struct stack_watcher *self, int64_t attempt, int64_t learner,
+                          int64_t interval); // 0: it forgets all
 void stack_watcher_describe(struct stack_watcher *self, struct stack_report *empty_report);
 
 // ---- On any other thread

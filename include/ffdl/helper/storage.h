@@ -23,6 +23,15 @@ void storage_take_store(struct storage *storage);
 bool storage_greet(struct storage *storage, int64_t *receipt, struct trouble *trouble);
 bool storage_find_files(struct storage *storage, int64_t attempt, int64_t *files); // false means cancelled
 
+// In a pod that takes ranks, the calls that follow are for this one.
+void storage_assign(struct storage *storage, struct membership membership);
+// Before storage_prepare. Unless the pod had this rank in the attempt before, it lets go of the results that
+// it has stored, and is prepared as a new pod would be.
+bool storage_change_rank(struct storage *storage, int64_t attempt, bool was_in_last, struct trouble *trouble);
+// A spare fetches the generation that an attempt would begin from. It tries once.
+bool storage_stand_by(struct storage *storage, struct checkpoints *checkpoints, bool overrides_modes,
+                      struct trouble *trouble);
+
 // Marks the attempt in the store, restores or seeds $CHECKPOINT_DIR, and fetches the log of an earlier pod.
 // Call it after storage_load and after the flush of any earlier attempt, while no command runs in any pod,
 // and just after the agent has made its folders writable. The agent must open the log, for appending, only

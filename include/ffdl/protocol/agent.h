@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#define AGENT_PROTOCOL_VERSION 0x66666406 // changes with the layout of either struct
+#define AGENT_PROTOCOL_VERSION 0x66666416 // changes with the layout of either struct
 #define AGENT_PATH_SIZE 1024
 #define AGENT_MESSAGE_SIZE 1024
 #define CHECKPOINT_PATH_LIMIT 16
@@ -40,6 +40,7 @@ struct share_request {
     bool make_folders; // also make the three folders, and check that they can be written
     bool is_uploaded;  // the helper reads every file and writes in every folder
     bool is_seeded;    // the helper writes in the checkpoint folder
+    bool swaps_logs;   // the helper may put another rank's in place of those in the working folder
     char result_dir[AGENT_PATH_SIZE];
     char log_dir[AGENT_PATH_SIZE];
     char job_dir[AGENT_PATH_SIZE]; // if given, the helper stores parts of it once the command has ended
@@ -56,6 +57,7 @@ struct agent_order {
     int64_t action;
     struct share_request share;
     int64_t mpi_part;
+    int64_t learner, learners; // for the log, in a pod that takes ranks; otherwise 0
 };
 
 enum agent_phase {

@@ -6,6 +6,8 @@
 
 #include <ffdl/protocol/grant.h>
 
+#define ROLE_OF_LEARNERS "learner"
+
 enum step {
     STEP_REPORT,  // nothing new is asked; attempt is 0
     STEP_PREPARE, // no earlier attempt runs anywhere: restore checkpoints, resolve peers, write their files
@@ -84,3 +86,14 @@ struct order {
 };
 
 extern const struct record_type pin_type, order_type;
+
+// What an order with peers gives the pod that is called.
+struct membership {
+    int64_t learner;
+    int64_t learners;
+    int64_t pods; // with those of other roles
+};
+
+struct membership order_membership(const struct order *order);
+// The name by which commands know it. A learner's ends with its rank, whichever pod holds that.
+RETURNS_MEMORY char *peer_name(const struct order *order, const struct peer *peer);

@@ -15,5 +15,6 @@
 #define HELPER_SETUP_VERSION 1 // also that of a setup with no `version`
 // The helper also gets FFDL_POD_NAME, which ends with the pod's ordinal, and FFDL_POD_UID. The learner
 // gets FFDL_GRACE_SECONDS and every variable that is the same for all pods and attempts. The helper works
-// out the rest (LEARNER_ID, FFDL_RANK, FFDL_ATTEMPT, FFDL_METRICS_FILE, LOG_DIR and the launcher's), and
-// the agent sets those that the container does not have already, and adds MODEL_DIR to PYTHONPATH.
+// out the rest (LEARNER_ID, NUM_LEARNERS, FFDL_RANK, FFDL_ATTEMPT, FFDL_METRICS_FILE, LOG_DIR and the
+// launcher's), and the agent sets those that the container does not have already, and adds MODEL_DIR to
+// PYTHONPATH.

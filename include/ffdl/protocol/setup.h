@@ -126,6 +126,11 @@ struct helper_setup {
     int64_t remote_shell_seconds;
 };
 
+#define NO_RANK (-1)
+
+// Within its role and from 0, of the pod whose order has that `learner`.
+int64_t rank_of(const struct helper_setup *setup, int64_t ordinal, int64_t learner);
+RETURNS_MEMORY char *member_name(const struct helper_setup *setup, int64_t rank); // "learner-1"
 bool is_work_dir_on_volume(const struct helper_setup *setup); // in the results, for checkpoint.paths
 int64_t
 sync_interval(const struct helper_setup *setup); // milliseconds between uploads while the command runs

@@ -25,7 +25,7 @@
 
 struct relay {
     pthread_t thread;
-    int64_t attempt;
+    int64_t attempt, learner, learners;
     int pipe;
     int finish; // an eventfd
     int wake;
@@ -85,7 +85,11 @@ static char *marker(int64_t attempt, const char *event, const char *detail) {
 }
 
 static void write_marker(struct relay *relay, const char *event, const char *how_it_ended) {
-    autofree char *line = marker(relay->attempt, event, how_it_ended);
+    // A container's log may hold the attempts of several ranks.
+    autofree char *rank =
+        relay->learner ? text_format("learner %" PRId64 " of %" PRId64, relay->learner, relay->learners)
+                       : NULL;
+    autofree char *line = marker(relay->attempt, event, how_it_ended ?: rank);
     note_write(relay, false);
     print_line(line, relay->is_mid_line);
     note_write(relay, true);
@@ -188,14 +192,16 @@ static void release(struct relay *relay) {
     free(relay);
 }
 
-struct relay *relay_start(int64_t attempt, const char *log_dir, int wake, int *output, struct error *error) {
+struct relay *relay_start(const struct agent_order *order, int wake, int *output, struct error *error) {
     struct relay *relay = allocate(sizeof *relay);
     *relay = (struct relay){
-        .attempt = attempt,
+        .attempt = order->attempt,
+        .learner = order->learner,
+        .learners = order->learners,
         .pipe = -1,
         .finish = eventfd(0, EFD_CLOEXEC),
         .wake = wake,
-        .log = {.folder = text_copy(log_dir), .descriptor = -1},
+        .log = {.folder = text_copy(order->share.log_dir), .descriptor = -1},
         .chunk = reallocate(NULL, CHUNK_SIZE, 1),
         .recent = allocate(sizeof *relay->recent),
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -133,6 +133,10 @@ static bool walk(const struct sharing *sharing, const struct stored_tree *tree, 
     }
     if (!tree->is_results && (S_ISREG(found.st_mode) || S_ISDIR(found.st_mode)))
         open_to_helper(sharing, path, S_ISDIR(found.st_mode) ? SEARCHABLE : READABLE);
+    if (sharing->request->swaps_logs && tree->is_of_workdir && S_ISREG(found.st_mode) && is_log_name(name)) {
+        autofree char *parent = path_parent(path);
+        open_to_helper(sharing, parent, WRITABLE);
+    }
     autodir *folder = S_ISDIR(found.st_mode) && depth < FILE_DEPTH_LIMIT ? opendir(path) : NULL;
     bool holds_link = false;
     for (const char *child; (child = next_name(folder));) {

@@ -11,9 +11,10 @@
 static void find_role(struct checkpoints *self, const struct order *order) {
     const struct helper_setup *setup = self->setup;
     int64_t count = (int64_t)order->peers.count, rank = 0, learners = 0;
-    for (int64_t i = 0, ordinal = 0; i < count; i++) {
+    int64_t own = rank_of(setup, self->options.ordinal, order->learner);
+    for (int64_t i = 0, in_role = 0; i < count; i++) {
         learners += text_equal(order->peers.items[i].role, "learner");
-        if (text_equal(order->peers.items[i].role, setup->role) && ordinal++ == self->options.ordinal)
+        if (text_equal(order->peers.items[i].role, setup->role) && in_role++ == own)
             rank = i;
     }
     self->sharers = self->share = 0;
@@ -77,6 +78,16 @@ bool checkpoints_prepare(struct checkpoints *self, const struct checkpoints_host
     self->news.attempt = order->attempt;
     describe_start(self);
     return true;
+}
+
+// Folders that the pods share hold the newest save already.
+bool checkpoints_stand_by(struct checkpoints *self, const struct checkpoints_host *host, bool keeps_modes,
+                          struct error *error) {
+    if (!is_in_bucket(self) || is_shared(self))
+        return true;
+    forget_attempt(self);
+    self->folders.keeps_modes = keeps_modes;
+    return open_history(self, host, error) && fetch_head(self, error);
 }
 
 bool checkpoints_resume(struct checkpoints *self, int64_t attempt) {

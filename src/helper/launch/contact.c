@@ -46,7 +46,7 @@ static enum contact look(const struct own_pod *pod, const struct order *order, c
 int64_t contact_follow(const struct own_pod *pod, struct helper_state *state, int64_t *look_time) {
     struct helper_progress *progress = &state->progress;
     const struct peer *own = pod_own_peer(pod, &state->order);
-    if (pod->setup.learners < 2 || !own || !launch_includes(pod, own->role) ||
+    if (progress->membership.learners < 2 || !own || !launch_includes(pod, own->role) ||
         progress->contact == CONTACT_MADE || !progress->started || progress->stored)
         return INT64_MAX;
     if (!progress->ending.time && time_monotonic() < *look_time)
@@ -69,7 +69,7 @@ static bool is_overdue(const struct own_pod *pod, const struct helper_state *sta
     if (state->progress.started && !ending->time)
         return state->start_time &&
                time_monotonic() - state->start_time >= (step ? PATIENCE_WITH_STEPS : PATIENCE);
-    bool decides = !pod->setup.leader_completes || pod_is_leader(pod);
+    bool decides = !pod->setup.leader_completes || pod_is_leader(pod, state->progress.membership.learner);
     return ending->time && (!decides || (ending->exit_code == 0 && !ending->after_stop));
 }
 

@@ -25,7 +25,8 @@ static bool write_environment(const struct own_pod *pod, const struct order *ord
 }
 
 static bool write_hostfiles(const struct own_pod *pod, const struct order *order, struct error *error) {
-    for (int is_for_hydra = 0; is_for_hydra <= 1 && pod_mpi_part(pod) != MPI_PART_NONE; is_for_hydra++) {
+    for (int is_for_hydra = 0; is_for_hydra <= 1 && pod_mpi_part(pod, order->learner) != MPI_PART_NONE;
+         is_for_hydra++) {
         autofree char *path =
             text_format("%s/%s", pod->run_dir, is_for_hydra ? HYDRA_HOSTFILE_NAME : HOSTFILE_NAME);
         autofree char *lines = launch_hostfile(pod, order, is_for_hydra);
@@ -36,8 +37,8 @@ static bool write_hostfiles(const struct own_pod *pod, const struct order *order
 }
 
 // Emptied in place where it can be, since other nodes' NFS clients remember which file a name stood for.
-static bool empty_rendezvous_file(const struct own_pod *pod, struct error *error) {
-    if (pod->setup.has_workspace && !pod_is_leader(pod))
+static bool empty_rendezvous_file(const struct own_pod *pod, const struct order *order, struct error *error) {
+    if (pod->setup.has_workspace && !pod_is_leader(pod, order->learner))
         return true;
     autofree char *path = text_format("%s/%s", pod->job_dir, pod->setup.training_id);
     int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
@@ -87,5 +88,5 @@ static bool write_hosts(const struct own_pod *pod, const struct order *order, st
 bool launch_write_files(const struct own_pod *pod, const struct order *order, bool has_our_hosts,
                         struct error *error) {
     return write_environment(pod, order, error) && write_hostfiles(pod, order, error) &&
-           empty_rendezvous_file(pod, error) && (!has_our_hosts || write_hosts(pod, order, error));
+           empty_rendezvous_file(pod, order, error) && (!has_our_hosts || write_hosts(pod, order, error));
 }

@@ -12,17 +12,20 @@ static void add_node_names(struct buffer *hosts, const char *node) {
         buffer_printf(hosts, " %.*s", (int)strcspn(node, "."), node);
 }
 
-// Every spelling that the search list would complete, and the pod's host name, which frameworks exchange.
-static void add_peer(struct buffer *hosts, const struct peer *peer, const char *domain) {
+// Every spelling that the search list would complete. The host name and the full name are the pod's own,
+// whatever its rank: frameworks ask the system for those, and tell them to each other.
+static void add_peer(struct buffer *hosts, const struct order *order, const struct peer *peer,
+                     const char *domain) {
     const char *host = text_or(peer->host, "");
+    autofree char *name = peer_name(order, peer);
     const char *service_part = domain ? strstr(domain, ".svc.") : NULL;
     buffer_printf(hosts, "%s\t", text_or(peer->address, ""));
     if (service_part) {
         int length = (int)(service_part - domain);
-        buffer_printf(hosts, "%s.%s %s.%.*s.svc %s.%.*s ", host, domain, host, length, domain, host, length,
+        buffer_printf(hosts, "%s.%s %s.%.*s.svc %s.%.*s ", host, domain, name, length, domain, name, length,
                       domain);
     }
-    buffer_printf(hosts, "%s %.*s", host, (int)strcspn(host, "."), host);
+    buffer_printf(hosts, "%s %.*s", name, (int)strcspn(host, "."), host);
     if (peer->port_block)
         add_node_names(hosts, text_or(peer->node, ""));
     buffer_append_text(hosts, OUR_MARK "\n");
@@ -35,7 +38,7 @@ char *hosts_with_peers(const char *old, const struct order *order, const char *d
         if (*line && !text_ends_with(line, OUR_MARK))
             buffer_printf(&hosts, "%s\n", line);
     FOR_EACH (peer, order->peers)
-        add_peer(&hosts, peer, domain);
+        add_peer(&hosts, order, peer, domain);
     return buffer_take(&hosts);
 }
 

@@ -16,7 +16,7 @@ struct launch {
     const struct own_pod *pod;
     const struct order *order;
     const char *leader; // the address of learner 1
-    int64_t learners;
+    int64_t rank, learners;
     bool is_learner;
 };
 
@@ -45,7 +45,7 @@ static void launch_torch(const struct launch *launch) {
         set(launch, "PET_NPROC_PER_NODE", "auto");
     else
         set_number(launch, "PET_NPROC_PER_NODE", GREATER(gpus, 1));
-    set_number(launch, "PET_NODE_RANK", launch->pod->ordinal);
+    set_number(launch, "PET_NODE_RANK", launch->rank);
     set(launch, "PET_MASTER_ADDR", launch->leader);
     set_number(launch, "PET_MASTER_PORT", leader_port(launch, TORCH_PORT));
 
@@ -53,11 +53,12 @@ static void launch_torch(const struct launch *launch) {
     set(launch, "MASTER_ADDR", launch->leader);
     set_number(launch, "MASTER_PORT", leader_port(launch, TORCH_PORT));
     set_number(launch, "WORLD_SIZE", launch->learners);
-    set_number(launch, "RANK", launch->pod->ordinal);
-    set_number(launch, "NODE_RANK", launch->pod->ordinal);
+    set_number(launch, "RANK", launch->rank);
+    set_number(launch, "NODE_RANK", launch->rank);
     // Libraries take LOCAL_RANK to mean that every process has been started, and would leave GPUs idle or
     // wait for ever. So it is there only where a pod's one process needs it to find its GPU or its peers.
-    if (gpus == 1 || (gpus == 0 && !has_uncounted_gpus && launch->learners > 1))
+    bool may_have_peers = launch->learners > 1 || launch->pod->setup.takes_ranks;
+    if (gpus == 1 || (gpus == 0 && !has_uncounted_gpus && may_have_peers))
         set_number(launch, "LOCAL_RANK", 0);
     if (launch->learners > 1)
         set_number(launch, "PL_TRAINER_NUM_NODES", launch->learners);
@@ -87,13 +88,13 @@ static json_object *tensorflow_cluster(const struct order *order) {
 
 static void launch_tensorflow(const struct launch *launch) {
     const char *role = launch->pod->setup.role;
-    int64_t ordinal = launch->pod->ordinal;
-    const char *type = text_equal(role, "evaluator") ? role : tensorflow_type(role, ordinal == 0);
+    int64_t rank = launch->rank;
+    const char *type = text_equal(role, "evaluator") ? role : tensorflow_type(role, rank == 0);
     if (!type)
         return;
     // The workers are the learners but the first, and then the pods of the role `worker`.
     int64_t index =
-        text_equal(type, "worker") ? (launch->is_learner ? 0 : launch->learners) + ordinal - 1 : ordinal;
+        text_equal(type, "worker") ? (launch->is_learner ? 0 : launch->learners) + rank - 1 : rank;
     json_object *task = JSON_OBJECT({"type", json_text(type)}, {"index", json_integer(index)});
     autojson *config = JSON_OBJECT({"cluster", tensorflow_cluster(launch->order)}, {"task", task},
                                    {"environment", json_text("cloud")});
@@ -104,7 +105,7 @@ static void launch_plain_jax(const struct launch *launch) {
     autofree char *coordinator = with_port(launch->leader, leader_port(launch, JAX_PORT));
     set(launch, "JAX_COORDINATOR_ADDRESS", coordinator);
     set_number(launch, "JAX_NUM_PROCESSES", launch->learners);
-    set_number(launch, "JAX_PROCESS_ID", launch->pod->ordinal);
+    set_number(launch, "JAX_PROCESS_ID", launch->rank);
 }
 
 static void launch_jax(const struct launch *launch) {
@@ -113,7 +114,7 @@ static void launch_jax(const struct launch *launch) {
     set(launch, "COORDINATOR_ADDRESS", launch->leader);
     set_number(launch, "COORDINATOR_PORT", leader_port(launch, JAX_PORT));
     set_number(launch, "NUM_PROCESSES", launch->learners);
-    set_number(launch, "PROCESS_ID", launch->pod->ordinal);
+    set_number(launch, "PROCESS_ID", launch->rank);
 }
 
 // TF_CONFIG is left out: Estimators and parameter servers would act on it unasked.
@@ -125,7 +126,7 @@ static void launch_any(const struct launch *launch) {
 static void launch_xgboost(const struct launch *launch) {
     set(launch, "DMLC_TRACKER_URI", launch->leader);
     set_number(launch, "DMLC_TRACKER_PORT", leader_port(launch, XGBOOST_PORT));
-    set_number(launch, "DMLC_TASK_ID", launch->pod->ordinal);
+    set_number(launch, "DMLC_TASK_ID", launch->rank);
     set_number(launch, "DMLC_NUM_WORKER", launch->learners);
 }
 
@@ -137,7 +138,8 @@ char *launch_hostfile(const struct own_pod *pod, const struct order *order, bool
     struct buffer lines = {0};
     FOR_EACH (peer, order->peers) {
         // The colons of an IPv6 address would be taken for the start of a count.
-        const char *host = text_contains(peer->address, ":") ? peer->host : peer->address;
+        autofree char *host =
+            text_contains(peer->address, ":") ? peer_name(order, peer) : text_copy(peer->address);
         if (text_equal(peer->role, ROLE_OF_LEARNERS))
             buffer_printf(&lines, "%s%s%" PRId64 "\n", text_or(host, ""),
                           is_for_hydra ? ":" : " slots=", slots_of_each(pod));
@@ -190,7 +192,7 @@ static const struct launcher {
 
 static const struct launcher *find_launcher(const struct helper_setup *setup) {
     static const struct launcher any = {.set_variables = launch_any, .has_hooks = true};
-    if (setup->has_no_framework && setup->learners > 1)
+    if (setup->has_no_framework && (setup->learners > 1 || setup->takes_ranks))
         return &any;
     for (size_t i = 0; i < COUNT_OF(launchers); i++)
         if (text_equal(launchers[i].name, text_or(setup->launcher, "None")))
@@ -204,17 +206,20 @@ bool launch_includes(const struct own_pod *pod, const char *role) {
 }
 
 static void set_own_variables(const struct launch *launch) {
-    autofree char *metrics_file = text_format("%s/" METRICS_FILE_NAME, launch->pod->log_dir);
+    autofree char *log_dir = pod_log_dir(launch->pod, launch->order->learner);
+    autofree char *metrics_file = text_format("%s/" METRICS_FILE_NAME, log_dir);
     autobuffer addresses = {0};
     FOR_EACH (peer, launch->order->peers)
         if (text_equal(peer->role, ROLE_OF_LEARNERS))
             buffer_printf(&addresses, "%s%s", addresses.length ? "," : "", text_or(peer->address, ""));
-    set_number(launch, "LEARNER_ID", launch->pod->ordinal + 1);
-    set_number(launch, "FFDL_RANK", launch->pod->ordinal);
+    set_number(launch, "LEARNER_ID", launch->rank + 1);
+    if (launch->pod->setup.takes_ranks) // otherwise the container has it
+        set_number(launch, "NUM_LEARNERS", launch->learners);
+    set_number(launch, "FFDL_RANK", launch->rank);
     set_number(launch, "FFDL_ATTEMPT", launch->order->attempt);
     set(launch, "FFDL_PEERS", buffer_text(&addresses));
     set(launch, "FFDL_METRICS_FILE", metrics_file);
-    set(launch, "LOG_DIR", launch->pod->log_dir);
+    set(launch, "LOG_DIR", log_dir);
     // torchrun is used under any launcher. Open MPI's odls_base_sigkill_timeout is left alone: it would also
     // delay the ranks' SIGTERM, and every restart. The agent signals ranks itself.
     set_number(launch, "TORCH_ELASTIC_SHUTDOWN_TIMEOUT", launch->pod->setup.grace_seconds);
@@ -226,13 +231,19 @@ bool launch_variables(struct texts *variables, const struct own_pod *pod, const 
     if (!launcher)
         return error_set(error, "this helper has no launcher \"%s\"; choose another framework.launcher",
                          pod->setup.launcher);
-    struct launch launch = {variables, pod, order,
+    struct launch launch = {variables,
+                            pod,
+                            order,
+                            .rank = pod_rank(pod, order->learner),
+                            .learners = order_membership(order).learners,
                             .is_learner = text_equal(pod->setup.role, ROLE_OF_LEARNERS)};
-    FOR_EACH (peer, order->peers)
-        launch.learners += text_equal(peer->role, ROLE_OF_LEARNERS);
     if (launch.learners == 0)
         return error_set(error, "attempt %" PRId64 " was ordered with no list of its learners",
                          order->attempt);
+    if (pod->setup.takes_ranks && !pod_own_peer(pod, order))
+        return error_set(
+            error, "attempt %" PRId64 " has %" PRId64 " learners, but this pod was to be learner %" PRId64,
+            order->attempt, launch.learners, order->learner);
     launch.leader = text_or(order->peers.items[0].address, "");
     set_own_variables(&launch);
     if (!launch_includes(pod, pod->setup.role))

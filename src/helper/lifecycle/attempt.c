@@ -49,15 +49,30 @@ enum agent_action command_action(const struct step_context *step) {
     return progress->is_released && !progress->started ? AGENT_RUN : AGENT_WAIT;
 }
 
+bool is_spare(const struct helper_state *state) {
+    return state->settings.takes_ranks && state->order.learner <= 0;
+}
+
+static bool is_attempt_open(const struct helper_progress *progress) {
+    return (progress->is_released || progress->started) && !progress->stored && !progress->failure.reason;
+}
+
+int64_t helper_learner(const struct helper_state *state) {
+    const struct helper_progress *progress = &state->progress;
+    return is_attempt_open(progress) || state->order.attempt <= progress->attempt
+               ? progress->membership.learner
+               : state->order.learner;
+}
+
 // An earlier attempt is seen to its end first.
 static void turn_to_ordered_attempt(struct helper_state *state) {
     struct helper_progress *progress = &state->progress;
-    bool is_earlier_open =
-        (progress->is_released || progress->started) && !progress->stored && !progress->failure.reason;
-    if (state->order.step < STEP_RUN || state->order.attempt <= progress->attempt || is_earlier_open)
+    if (state->order.step < STEP_RUN || state->order.attempt <= progress->attempt ||
+        is_attempt_open(progress) || is_spare(state))
         return;
     record_clear(&ending_type, &progress->ending);
     progress->attempt = state->order.attempt;
+    progress->membership = order_membership(&state->order);
     progress->is_released = progress->started = progress->stored = progress->has_no_results = false;
     progress->checkpoint_time = 0;
     progress->steps = (struct step_timing){0};

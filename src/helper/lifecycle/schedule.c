@@ -1,8 +1,19 @@
 #include "step.h"
 
 #define RETRY_DELAY SECONDS(2)
+#define STANDBY_RETRY_DELAY SECONDS(10)
 #define SHARE_PATIENCE SECONDS(10)
 #define AGENT_PATIENCE SECONDS(15) // a container that has died is back by then, unless it is backing off
+
+// An attempt may begin from what is no commit's news: checkpoint.from, or a generation that it went back to.
+static bool is_standby_behind(struct step_context *step) {
+    const struct order *order = &step->state->order;
+    const struct standby *standby = &step->state->standby;
+    bool has_news = (standby->generation && standby->generation != standby->fetched_generation) ||
+                    (order->step == STEP_RUN && order->attempt != standby->fetched_attempt);
+    return has_news && order->step != STEP_PREPARE && !order->is_last && !lacks_store(step->state) &&
+           is_due(step, standby->retry_time);
+}
 
 static enum work_kind wanted_work(struct step_context *step) {
     const struct helper_progress *progress = &step->state->progress;
@@ -23,6 +34,8 @@ static enum work_kind wanted_work(struct step_context *step) {
         return WORK_LOAD;
     if (progress->owes_greeting && progress->has_store)
         return WORK_GREET;
+    if (is_spare(step->state))
+        return is_standby_behind(step) ? WORK_STAND_BY : WORK_NONE;
     bool will_run = order->step == STEP_PREPARE || (order->step == STEP_RUN && !progress->started);
     return step->state->settings.mode == MODE_LEARNER && will_run &&
                    progress->prepared_attempt != order->attempt
@@ -77,6 +90,7 @@ static void note_success(struct step_context *step) {
         progress->receipt = step->inputs->outcome->receipt;
     } else if (work->kind == WORK_PREPARE) {
         progress->prepared_attempt = work->attempt;
+        step->state->standby = (struct standby){0};
         progress->owes_greeting = false; // an attempt without the store means that no pod has left a receipt
     } else if (work->kind == WORK_FLUSH) {
         note_flushed(step);
@@ -103,10 +117,25 @@ static void note_trouble(struct step_context *step, const struct trouble *troubl
         state->retry_time = step->inputs->now + RETRY_DELAY;
 }
 
+// Whatever keeps a spare from fetching, the preparation will meet it too, or no longer.
+static void note_standby(struct step_context *step) {
+    const struct work *work = &step->state->work;
+    struct standby *standby = &step->state->standby;
+    if (step->inputs->outcome->has_succeeded) {
+        standby->fetched_generation = work->generation;
+        standby->fetched_attempt = work->attempt;
+    } else if (step->inputs->outcome->trouble.reason) {
+        step->actions.logs_setback = true;
+        standby->retry_time = step->inputs->now + STANDBY_RETRY_DELAY;
+    }
+}
+
 void schedule_take_outcome(struct step_context *step) {
     struct helper_state *state = step->state;
     const struct work_outcome *outcome = step->inputs->outcome;
-    bool still_matters = is_wanted(step, &state->work);
+    bool still_matters = state->work.kind != WORK_STAND_BY && is_wanted(step, &state->work);
+    if (state->work.kind == WORK_STAND_BY)
+        note_standby(step);
     if (still_matters && state->work.kind != WORK_STORE_WORKDIR)
         state->progress.has_no_results = outcome->has_no_results;
     if (still_matters && outcome->has_succeeded)
@@ -162,18 +191,24 @@ static bool has_shared(struct step_context *step, enum work_kind kind) {
 
 static struct work new_work(const struct step_context *step, enum work_kind kind) {
     const struct helper_state *state = step->state;
-    struct work work = {kind, kind == WORK_PREPARE ? state->order.attempt : state->progress.attempt};
+    struct work work = {kind, state->progress.attempt, state->progress.membership};
+    if (kind == WORK_PREPARE || kind == WORK_STAND_BY) {
+        work.attempt = state->order.attempt;
+        work.membership = order_membership(&state->order);
+        work.generation = state->standby.generation;
+        work.was_in_last = state->progress.attempt == work.attempt - 1;
+        work.overrides_modes = step->inputs->agent->status.overrides_modes;
+    }
     work.lacks_store = lacks_store(state);
     if (kind == WORK_PREPARE) {
         record_copy(&order_type, &work.order, &state->order);
         work.has_our_hosts = step->inputs->agent->status.has_our_hosts;
-        work.overrides_modes = step->inputs->agent->status.overrides_modes;
     }
     if (kind == WORK_FLUSH) {
         record_copy(&ending_type, &work.ending, &state->progress.ending);
         work.is_leaving = step->inputs->is_terminating;
         work.lacks_log = lacks_promised_log(step);
-        work.is_last = state->order.is_last || work.lacks_log;
+        work.is_last = state->order.is_last || work.lacks_log || state->settings.takes_ranks;
     }
     return work;
 }
@@ -181,7 +216,9 @@ static struct work new_work(const struct step_context *step, enum work_kind kind
 void schedule_work(struct step_context *step) {
     struct helper_state *state = step->state;
     if (state->work.kind != WORK_NONE) {
-        step->actions.cancels_work = !is_wanted(step, &state->work);
+        // What a spare is fetching is most likely what its first attempt begins from.
+        step->actions.cancels_work =
+            state->work.kind == WORK_STAND_BY ? step->inputs->is_terminating : !is_wanted(step, &state->work);
         return;
     }
     enum work_kind kind = wanted_work(step);

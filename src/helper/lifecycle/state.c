@@ -12,6 +12,9 @@ static const struct field progress_fields[] = {
     {"warnings", FIELD_RECORDS, offsetof(struct helper_progress, warnings), &job_warning_type},
     {"contact", FIELD_INTEGER, offsetof(struct helper_progress, contact)},
     {"attempt", FIELD_INTEGER, offsetof(struct helper_progress, attempt)},
+    {"learner", FIELD_INTEGER, offsetof(struct helper_progress, membership.learner)},
+    {"learners", FIELD_INTEGER, offsetof(struct helper_progress, membership.learners)},
+    {"pods", FIELD_INTEGER, offsetof(struct helper_progress, membership.pods)},
     {"isReleased", FIELD_FLAG, offsetof(struct helper_progress, is_released)},
     {"started", FIELD_FLAG, offsetof(struct helper_progress, started)},
     {"startTime", FIELD_INTEGER, offsetof(struct helper_progress, start_time)},
@@ -39,18 +42,38 @@ static bool is_ahead(const struct order *order, const struct order *current) {
     return order->step > current->step || (order->step == STEP_STOP && order->is_last && !current->is_last);
 }
 
+// It has missed the roster that the attempt began with, or has taken a deposed leader's since.
+static bool is_for_other_roster(const struct helper_state *state, const struct order *order) {
+    const struct order *own = &state->order;
+    return state->settings.takes_ranks && order->step >= STEP_RUN &&
+           state->progress.attempt < order->attempt &&
+           (order->attempt != own->attempt || order->learner != own->learner ||
+            (order->roster && !text_equal(order->roster, own->roster)));
+}
+
 bool helper_take_order(struct helper_state *state, const struct order *order) {
     deferral_take_order(state, &order->claim);
+    state->standby.generation = order->generation;
     if (!is_ahead(order, &state->order))
         return false;
+    bool is_unprepared = is_for_other_roster(state, order);
+    // Another pod may have been prepared for the rank that this one was.
+    int64_t step = is_unprepared && order->learner ? STEP_STOP : order->step;
     if (order->attempt == state->order.attempt && order->step != STEP_PREPARE) {
-        state->order.step = order->step;
+        state->order.step = step;
         state->order.is_last = order->is_last;
         state->order.stack_interval = order->stack_interval;
+        if (is_unprepared) {
+            state->order.learner = order->learner;
+            state->progress.prepared_attempt = 0;
+        }
         return true;
     }
+    // The agent must make the folder of this rank.
+    state->awaits_share &= state->share_for != WORK_PREPARE || order->learner == state->order.learner;
     record_clear(&order_type, &state->order);
     record_copy(&order_type, &state->order, order);
+    state->order.step = step;
     state->progress.prepared_attempt = 0;
     if (state->progress.stored)
         warnings_clear(&state->progress.warnings);

@@ -20,6 +20,7 @@ static inline bool is_due(struct step_context *step, int64_t time) {
 
 void command_advance(struct step_context *step);
 enum agent_action command_action(const struct step_context *step);
+bool is_spare(const struct helper_state *state); // by its furthest order
 bool command_is_running(const struct helper_progress *progress);
 bool command_has_finished(const struct helper_progress *progress); // it has succeeded, and is stored
 bool command_is_broken(const struct step_context *step);           // it has failed, or is being stopped

@@ -28,7 +28,7 @@ struct metrics_follower {
 
     pthread_mutex_t lock; // of the rest; never held for long
     pthread_cond_t has_changed;
-    int64_t attempt;
+    int64_t attempt, learner;
     bool is_running;
     int64_t start_time;
     int64_t summary_attempt;
@@ -37,23 +37,24 @@ struct metrics_follower {
     struct metrics thinned;
 };
 
-static void open_reader(struct metrics_follower *self, int64_t attempt) {
+static void open_reader(struct metrics_follower *self, int64_t attempt, int64_t learner) {
     const struct own_pod *pod = self->pod;
     const struct helper_setup *setup = &pod->setup;
     autofree char *state_file = text_format("%s/metrics.json", pod->state_dir);
-    autofree char *metrics_file = text_format("%s/" METRICS_FILE_NAME, pod->log_dir);
-    autofree char *output_file = text_format("%s/" AGENT_LOG_NAME, pod->log_dir);
+    autofree char *log_dir = pod_log_dir(pod, learner);
+    autofree char *metrics_file = text_format("%s/" METRICS_FILE_NAME, log_dir);
+    autofree char *output_file = text_format("%s/" AGENT_LOG_NAME, log_dir);
     // A folder that the pods share is read by one of them, or its records would be in every series.
-    bool reads_job_dir = pod_is_leader(pod) || !setup->has_workspace;
+    bool reads_job_dir = pod_is_leader(pod, learner) || !setup->has_workspace;
     bool reads_results =
-        pod_is_leader(pod) || (!setup->has_workspace && setup->results.kind != SOURCE_VOLUME);
+        pod_is_leader(pod, learner) || (!setup->has_workspace && setup->results.kind != SOURCE_VOLUME);
     struct metrics_options options = {
         .spec = setup->metrics,
         .attempt = attempt,
         .state_file = state_file,
         .metrics_file = metrics_file,
         .output_file = output_file,
-        .log_dir = pod->log_dir,
+        .log_dir = log_dir,
         .result_dir = reads_results ? setup->result_dir : NULL,
         .job_dir = reads_job_dir ? pod->job_dir : NULL,
         .model_dir = reads_job_dir ? setup->code.to : NULL,
@@ -81,7 +82,10 @@ static void share_summary(struct metrics_follower *self) {
 // After a restart of the helper, goes on from the saved position. Returns whether the attempt is to be read.
 static bool take_up(struct metrics_follower *self, int64_t attempt, bool must_read) {
     if (self->reader_attempt < attempt) {
-        open_reader(self, attempt);
+        pthread_mutex_lock(&self->lock);
+        int64_t learner = self->learner;
+        pthread_mutex_unlock(&self->lock);
+        open_reader(self, attempt, learner);
         if (self->reader && metrics_resume(self->reader))
             share_summary(self);
         else if (self->reader && must_read)
@@ -136,11 +140,12 @@ struct metrics_follower *metrics_follower_start(const struct own_pod *pod, uv_as
     return thread_start(watch, self, error) ? self : NULL;
 }
 
-void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, bool is_running,
+void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, int64_t learner, bool is_running,
                              int64_t start_time) {
     pthread_mutex_lock(&self->lock);
     self->start_time = start_time;
     self->attempt = attempt;
+    self->learner = learner;
     self->is_running = is_running;
     pthread_cond_signal(&self->has_changed);
     pthread_mutex_unlock(&self->lock);
@@ -195,9 +200,9 @@ struct training_state metrics_follower_training(struct metrics_follower *self, i
     return training;
 }
 
-void metrics_follower_begin(struct metrics_follower *self, int64_t attempt) {
+void metrics_follower_begin(struct metrics_follower *self, int64_t attempt, int64_t learner) {
     pthread_mutex_lock(&self->reading);
-    open_reader(self, attempt);
+    open_reader(self, attempt, learner);
     if (self->reader)
         metrics_begin(self->reader);
     pthread_mutex_unlock(&self->reading);

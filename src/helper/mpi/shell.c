@@ -92,19 +92,21 @@ static int open_tcp(const char *address, int number, bool is_passive, struct err
     return tcp;
 }
 
-// By its address, its pod's name, or any spelling of its name in DNS.
-static bool is_named(const struct peer *peer, const char *name) {
+// By its address, or by any name that /etc/hosts gives it.
+static bool is_named(const struct order *order, const struct peer *peer, const char *name) {
     const char *host = text_or(peer->host, "");
     autofree char *pod_name = text_copy_bytes(host, strcspn(host, "."));
+    autofree char *start = text_contains(name, ".svc.") ? text_copy(host) : peer_name(order, peer);
     return text_equal(name, peer->address) || text_equal(name, pod_name) ||
-           (text_starts_with(name, host) && strchr(".", name[strlen(host)]));
+           (text_starts_with(name, start) && strchr(".", name[strlen(start)]));
 }
 
 static const struct peer *find_learner(const struct session *session, const char *name) {
     const struct peer *own = pod_own_peer(session->listener->shell->pod, &session->order);
-    return LIST_FIND(peer, session->order.peers,
-                     text_equal(peer->role, ROLE_OF_LEARNERS) &&
-                         (is_named(peer, name) || (peer == own && text_equal(name, "localhost"))));
+    return LIST_FIND(
+        peer, session->order.peers,
+        text_equal(peer->role, ROLE_OF_LEARNERS) &&
+            (is_named(&session->order, peer, name) || (peer == own && text_equal(name, "localhost"))));
 }
 
 static int call_peer(const struct session *session, const struct peer *peer, const char *command,
@@ -174,7 +176,8 @@ static void *open_session(void *argument) {
     pthread_mutex_lock(&shell->lock);
     record_copy(&order_type, &session->order, &shell->order);
     pthread_mutex_unlock(&shell->lock);
-    session->party = (struct shell_party){shell->signer, &session->order, (uint32_t)shell->pod->ordinal};
+    session->party = (struct shell_party){shell->signer, &session->order,
+                                          (uint32_t)pod_rank(shell->pod, session->order.learner)};
     int64_t patience = SECONDS(shell->pod->setup.remote_shell_seconds);
     session->deadline = time_monotonic() + (patience > 0 ? patience : SHELL_PATIENCE);
     session->listener->serve(session);

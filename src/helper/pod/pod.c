@@ -53,19 +53,29 @@ bool pod_read_variables(struct own_pod *pod, struct error *error) {
     const struct helper_setup *setup = &pod->setup;
     if (text_is_empty(setup->result_dir) || text_is_empty(setup->role) || text_is_empty(setup->training_id))
         return error_set(error, HELPER_SETUP_VARIABLE " lacks one of resultDir, role and trainingID");
-    pod->log_dir = text_format("%s/%s-%" PRId64, setup->result_dir, setup->role, pod->ordinal + 1);
-    return strlen(pod->log_dir) < AGENT_PATH_SIZE ||
+    autofree char *longest = pod_log_dir(pod, INT32_MAX);
+    return strlen(longest) < AGENT_PATH_SIZE ||
            error_set(error, "the path of the logs is over the limit of %d bytes", AGENT_PATH_SIZE - 1);
 }
 
-bool pod_is_leader(const struct own_pod *pod) {
-    return text_equal(pod->setup.role, ROLE_OF_LEARNERS) && pod->ordinal == 0;
+int64_t pod_rank(const struct own_pod *pod, int64_t learner) {
+    return rank_of(&pod->setup, pod->ordinal, learner);
+}
+
+// A spare has no log, but its agent too tries whether the results can be written.
+char *pod_log_dir(const struct own_pod *pod, int64_t learner) {
+    int64_t rank = pod_rank(pod, learner);
+    autofree char *folder = rank == NO_RANK ? text_copy(".ffdl") : member_name(&pod->setup, rank);
+    return text_format("%s/%s", pod->setup.result_dir, folder);
+}
+
+bool pod_is_leader(const struct own_pod *pod, int64_t learner) {
+    return text_equal(pod->setup.role, ROLE_OF_LEARNERS) && pod_rank(pod, learner) == 0;
 }
 
 const struct peer *pod_own_peer(const struct own_pod *pod, const struct order *order) {
-    int64_t ordinal = 0;
-    return LIST_FIND(peer, order->peers,
-                     text_equal(peer->role, pod->setup.role) && ordinal++ == pod->ordinal);
+    int64_t own = pod_rank(pod, order->learner), rank = 0;
+    return LIST_FIND(peer, order->peers, text_equal(peer->role, pod->setup.role) && rank++ == own);
 }
 
 int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer) {
@@ -73,11 +83,11 @@ int pod_sync_port_of(const struct own_pod *pod, const struct peer *peer) {
     return peer_port(peer, PORT_OF_SYNC, colon ? (int)strtol(colon + 1, NULL, 10) : SYNC_PORT);
 }
 
-enum mpi_part pod_mpi_part(const struct own_pod *pod) {
+enum mpi_part pod_mpi_part(const struct own_pod *pod, int64_t learner) {
     if (pod->mode != MODE_LEARNER || !text_equal(pod->setup.launcher, "MPI") ||
         !text_equal(pod->setup.role, ROLE_OF_LEARNERS))
         return MPI_PART_NONE;
-    return pod->ordinal == 0 ? MPI_PART_LEADER : MPI_PART_WORKER;
+    return pod_is_leader(pod, learner) ? MPI_PART_LEADER : MPI_PART_WORKER;
 }
 
 struct signer *pod_load_key(const struct own_pod *pod, struct error *error) {

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#define EARLIER_FOLDER "earlier" // below a pod's own; then "<the attempt that replaced the file>/"
-
 bool has_inherited_files(struct round *round, const char *path) {
     struct result_entry entry;
     struct stat status;

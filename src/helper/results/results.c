@@ -55,7 +55,7 @@ static bool find_peers(struct round *round, struct error *error) {
     if (round->attempt > 1 && is_first_learner(round->storage) &&
         !purge_staging(round, NULL, round->attempt - 1, error))
         return false;
-    state->has_peers = setup->learners > 1 || setup->pods > 1 || lists.count > 1;
+    state->has_peers = setup->learners > 1 || setup->pods > 1 || setup->takes_ranks || lists.count > 1;
     return state->knows_peers = true;
 }
 

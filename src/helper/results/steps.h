@@ -12,6 +12,8 @@ bool scan_linked(struct round *round, const char *path, const char *source, stru
 
 // ---- earlier.c
 
+#define EARLIER_FOLDER "earlier" // below a pod's own; then "<the attempt that replaced the file>/"
+
 bool has_inherited_files(struct round *round, const char *path); // there, or beneath it
 // Copies the object aside, before a file of `size` bytes that began without its content takes the name.
 bool keep_earlier_version(struct round *round, const struct result_entry *entry, int64_t size,

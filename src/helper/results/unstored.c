@@ -42,10 +42,12 @@ static bool is_seed(const struct search *search, const struct tree_entry *entry)
 
 static bool has_results(const struct search *search) {
     const struct round *round = search->round;
+    autofree char *earlier_logs = path_join(round->owner, EARLIER_FOLDER); // of this pod's other ranks
     autowalk *walk = tree_walk_open(round->results, "");
     for (const struct tree_entry *entry; (entry = tree_walk_next(walk));) {
         bool is_checkpoint = path_is_within(entry->path, CHECKPOINTS_FOLDER);
-        if (!is_checkpoint && is_excluded(round, FROM_RESULTS, entry->path, entry))
+        if ((!is_checkpoint && is_excluded(round, FROM_RESULTS, entry->path, entry)) ||
+            (round->storage->setup->takes_ranks && text_equal(entry->path, earlier_logs)))
             tree_walk_skip(walk);
         else if (is_file(entry) &&
                  !(is_checkpoint ? is_seed(search, entry) : is_log_or_metrics(round, entry->path)))

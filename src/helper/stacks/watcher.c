@@ -13,22 +13,23 @@ struct stack_watcher {
 
     pthread_mutex_t lock; // of the rest; never held for long
     pthread_cond_t has_changed;
-    int64_t attempt, interval;
+    int64_t attempt, learner, interval;
     int64_t episode; // grows whenever the looks begin or end
     struct stack_report report;
 };
 
 // The looks of one stall.
 struct episode {
-    int64_t number, attempt;
+    int64_t number, attempt, learner;
     struct motion motion;
     struct stack_report report;
     bool wants_flight_records;
 };
 
-static void store(const struct own_pod *pod, int64_t attempt, const struct buffer *dump) {
+static void store(const struct own_pod *pod, const struct episode *episode, const struct buffer *dump) {
+    autofree char *log_dir = pod_log_dir(pod, episode->learner);
     autofree char *path =
-        text_format("%s/" STACKS_FILE_PREFIX "%" PRId64 STACKS_FILE_SUFFIX, pod->log_dir, attempt);
+        text_format("%s/" STACKS_FILE_PREFIX "%" PRId64 STACKS_FILE_SUFFIX, log_dir, episode->attempt);
     struct error error;
     if (!tree_write(TREE_TOP, path, dump->data, dump->length, &error))
         log_warning("cannot store the stacks", "cause", error.message);
@@ -76,7 +77,7 @@ static void look(struct stack_watcher *self, struct episode *episode) {
     report->looks = LESSER(report->looks + 1, LOOKS_TO_STORE);
     // The operator is told first, since the command may be hanging on the very disk of the logs.
     if (share(self, episode) && is_kept)
-        store(self->pod, episode->attempt, &text);
+        store(self->pod, episode, &text);
 }
 
 // Under the lock. Returns whether the episode goes on.
@@ -95,7 +96,7 @@ static void *watch(void *argument) {
     for (;;) {
         while (self->interval == 0)
             pthread_cond_wait(&self->has_changed, &self->lock);
-        struct episode episode = {self->episode, self->attempt, .wants_flight_records = true};
+        struct episode episode = {self->episode, self->attempt, self->learner, .wants_flight_records = true};
         do {
             pthread_mutex_unlock(&self->lock);
             look(self, &episode);
@@ -115,7 +116,7 @@ struct stack_watcher *stack_watcher_create(const struct own_pod *pod, uv_async_t
     return self;
 }
 
-void stack_watcher_follow(struct stack_watcher *self, int64_t attempt, int64_t interval) {
+void stack_watcher_follow(struct stack_watcher *self, int64_t attempt, int64_t learner, int64_t interval) {
     pthread_mutex_lock(&self->lock);
     if (attempt != self->attempt || (interval > 0) != (self->interval > 0)) {
         self->episode++;
@@ -123,6 +124,7 @@ void stack_watcher_follow(struct stack_watcher *self, int64_t attempt, int64_t i
         pthread_cond_signal(&self->has_changed);
     }
     self->attempt = attempt;
+    self->learner = learner;
     self->interval = interval;
     pthread_mutex_unlock(&self->lock);
     if (interval > 0 && !self->has_thread)

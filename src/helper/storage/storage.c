@@ -3,7 +3,6 @@
 #include <ffdl/helper/results.h>
 #include <ffdl/helper/storage.h>
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,9 +17,18 @@ struct storage *storage_open(const struct storage_options *options) {
     storage->options = *options;
     storage->setup = options->setup;
     storage->lacks_store = options->setup->defers_store;
-    storage->member =
-        text_format("%s-%" PRId64, text_or(options->setup->role, "learner"), options->ordinal + 1);
+    storage->pod = member_name(options->setup, options->ordinal);
+    storage->member = text_copy(storage->pod);
     return storage;
+}
+
+void storage_assign(struct storage *storage, struct membership membership) {
+    int64_t rank = rank_of(storage->setup, storage->options.ordinal, membership.learner);
+    if (!storage->setup->takes_ranks || rank == NO_RANK)
+        return;
+    storage->membership = membership;
+    free(storage->member);
+    storage->member = member_name(storage->setup, rank);
 }
 
 // Only once for a pod: a helper that restarts beside a running command must not wait for the store.
@@ -78,24 +86,44 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
     return storage_end_call(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
 }
 
-// The agent made this pod's log folder, as the command's user.
-static bool is_commands_user(struct storage *storage) {
+// The agent made that folder of the results, as the command's user.
+static bool is_commands_user(struct storage *storage, const char *folder) {
     struct error ignored;
     struct stat status;
     autoclose int results = open_results_folder(storage, &ignored);
-    return tree_stat(results, storage->member, &status, &ignored) && status.st_uid == geteuid();
+    return tree_stat(results, folder, &status, &ignored) && status.st_uid == geteuid();
 }
 
 static bool restore_checkpoints(struct storage *storage, struct checkpoints *checkpoints,
                                 const struct order *order, bool overrides_modes, struct error *error) {
     struct checkpoints_host host = checkpoints_host_of(storage);
     storage->is_explained = false;
-    while (
-        !checkpoints_prepare(checkpoints, &host, order, overrides_modes || is_commands_user(storage), error))
+    while (!checkpoints_prepare(checkpoints, &host, order,
+                                overrides_modes || is_commands_user(storage, storage->member), error))
         if (!storage_may_retry(storage, error))
             return !storage->is_explained &&
                    source_explain(&storage->setup->results, "restore checkpoints from", error);
     return true;
+}
+
+bool storage_change_rank(struct storage *storage, int64_t attempt, bool was_in_last,
+                         struct trouble *trouble) {
+    struct error error = {0};
+    storage_begin_call(storage, 0);
+    bool is_changed = results_change_rank(storage, attempt, was_in_last, &error) ||
+                      error_wrap(&error, "cannot clear $RESULT_DIR for %s", storage->member);
+    return storage_end_call(storage, is_changed, REASON_LOAD_FAILED, &error, trouble);
+}
+
+bool storage_stand_by(struct storage *storage, struct checkpoints *checkpoints, bool overrides_modes,
+                      struct trouble *trouble) {
+    struct error error = {0};
+    storage_begin_call(storage, SYNC_PATIENCE);
+    struct checkpoints_host host = checkpoints_host_of(storage);
+    bool keeps_modes = overrides_modes || is_commands_user(storage, CHECKPOINTS_FOLDER);
+    bool is_ready = checkpoints_stand_by(checkpoints, &host, keeps_modes, &error) ||
+                    source_explain(&storage->setup->results, "fetch checkpoints from", &error);
+    return storage_end_call(storage, is_ready, REASON_LOAD_FAILED, &error, trouble);
 }
 
 bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, const struct order *order,

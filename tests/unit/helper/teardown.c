@@ -8,6 +8,7 @@
 
 void storage_close(struct storage *storage) {
     object_store_close(&storage->results);
+    free(storage->pod);
     free(storage->member);
     free(storage);
 }

@@ -5,4 +5,5 @@
 
 extern const struct backend in_bucket, on_volume, nowhere;
 
+bool fetch_head(struct checkpoints *self, struct error *error);      // of a bucket, for a spare
 bool store_workspace(struct checkpoints *self, struct error *error); // in the bucket

@@ -50,6 +50,7 @@ bool list_publish(struct round *round, struct error *error); // if it has change
 
 // Of the whole job, in a bucket that keeps them. Only a cancellation fails it.
 bool remove_old_versions(struct round *round, struct error *error);
+#define RESTORED_FILE "restored" // once it is done
 bool restore_results(struct round *round, struct error *error);
 bool inherit_unless_restored(struct round *round, struct error *error); // for the store pod
 // Stores a pending file with no staged copy, if it may. Otherwise, or after a fault of its own, it stays

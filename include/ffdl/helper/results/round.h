@@ -51,6 +51,7 @@ struct round {
 bool round_open(struct round *round, struct storage *storage, int64_t attempt, enum upload_occasion occasion,
                 struct error *error);
 bool round_open_index(struct round *round, struct error *error);
+bool round_drop_index(struct round *round, struct error *error); // not a workspace's
 void round_close(struct round *round);
 #define autoround CLEANUP(round_close) struct round
 bool is_in_turn(const struct round *round, const struct result_entry *entry); // by is_at_workdir

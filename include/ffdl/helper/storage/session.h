@@ -26,7 +26,9 @@ struct disk_use {
 struct storage {
     struct storage_options options;
     const struct helper_setup *setup;
-    char *member; // "learner-1": names this pod's log folder and receipts
+    char *pod;    // "learner-1", by its ordinal: names its receipts and probes
+    char *member; // the same by its rank, or its last one: names its log folder and its results
+    struct membership membership; // in a pod that takes ranks
 
     struct store_observer progress;
     struct object_store *results; // see results_store

@@ -249,6 +249,28 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
            error_wrap(error, "generation %" PRId64, commit->restored);
 }
 
+// Of a path at which each rank has a file of its own, it gets rank 0's.
+bool fetch_head(struct checkpoints *self, struct error *error) {
+    autocommit commit = {0};
+    autolist wanted = {0};
+    if (!commit_read(self->history.store, NULL, &commit, error))
+        return false;
+    if (!commit.version || !commit_head(&commit)->listing)
+        return true;
+    if (!listing_fetch(self->history.store, commit_head(&commit), &wanted, error))
+        return false;
+    listing_select(&wanted, 0, self->setup->restore_own);
+    // A log that is longer than the store's passes for this rank's own.
+    FOR_EACH (entry, wanted)
+        if (entry_is_log(entry))
+            entry_drop(entry);
+    listing_compact(&wanted);
+    if (!restore_files(self, self->history.store, &wanted, error))
+        return false;
+    hand_over_files(self);
+    return take_baseline(self, &wanted, error);
+}
+
 // Learners of a release without generations leave no commit, and only the workspace has their checkpoints.
 bool store_workspace(struct checkpoints *self, struct error *error) {
     struct history *history = &self->history;

@@ -223,7 +223,7 @@ static bool on_uploaded(void *context, size_t index, const struct object *object
 
 bool hold_upload(struct checkpoints *self, struct error *error) {
     autofree char *member =
-        text_format("%s-%lld", text_or(self->setup->role, "learner"), (long long)self->options.ordinal + 1);
+        member_name(self->setup, rank_of(self->setup, self->options.ordinal, self->news.rank + 1));
     autofree char *scratch = staging_folder(member, self->tracker.attempt);
     struct upload upload = {self, .scratch = scratch};
     int64_t bytes = 0;

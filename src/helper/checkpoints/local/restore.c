@@ -35,7 +35,9 @@ static bool is_in_place(const struct checkpoints *self, const struct entry *foun
     if (!S_ISREG(found->mode))
         return text_equal(found->link, wanted->link);
     const struct entry *known = listing_find(&self->tracker.files, found->path);
-    return (entry_is_log(found) && found->size > wanted->size) ||
+    bool was_another_rank =
+        self->setup->takes_ranks && !is_shared(self) && self->tracker.rank != self->news.rank;
+    return (entry_is_log(found) && found->size > wanted->size && !was_another_rank) ||
            (known && known->version == found->version && *known->checksum &&
             text_equal(known->checksum, wanted->checksum));
 }

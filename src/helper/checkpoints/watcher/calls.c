@@ -90,7 +90,8 @@ void cut_calls_advance(struct cut_calls *calls, bool is_watching) {
     if (!is_watching || !text_equal(calls->roster, order->roster))
         hang_up(calls);
     text_replace(&calls->roster, order->roster);
-    while (is_watching && pod_is_leader(calls->pod) && calls->callees.count + 1 < order->peers.count) {
+    while (is_watching && pod_is_leader(calls->pod, order->learner) &&
+           calls->callees.count + 1 < order->peers.count) {
         struct callee *callee = allocate(sizeof *callee);
         *callee = (struct callee){calls, calls->callees.count + 1,
                                   http_channel_create(calls->loop, on_reply, callee)};
@@ -108,7 +109,8 @@ static void on_abandoned(struct http_exchange *exchange) {
 void cut_calls_serve(struct cut_calls *calls, struct http_exchange *exchange) {
     const struct order *order = &calls->state->order;
     bool is_signed =
-        order->peers.count > 1 && exchange->length <= BODY_LIMIT && !pod_is_leader(calls->pod) &&
+        order->peers.count > 1 && exchange->length <= BODY_LIMIT &&
+        !pod_is_leader(calls->pod, order->learner) &&
         signature_is_valid(order->peers.items->public_key, http_header(exchange, SYNC_SIGNATURE_HEADER),
                            exchange->body, exchange->length);
     struct error ignored;

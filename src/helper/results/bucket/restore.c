@@ -10,7 +10,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define RESTORED_FILE "restored"
 #define EARLIER_INDEX METADATA_FOLDER "/uploads" // a workspace that has one was not lost
 #define BUDGET ((int64_t)(1024 * MIB))           // and at most half of the free space
 #define LEAST_COST ((int64_t)(64 * KIB))         // of a file, for its request

@@ -201,6 +201,14 @@ static bool settle(struct settling *settling, struct error *error) {
     return true;
 }
 
+// An attempt may have been prepared for more learners than it ran with.
+static bool is_beyond_size(const struct storage *storage, const char *member) {
+    int64_t learner;
+    return storage->membership.learners && text_starts_with(member, ROLE_OF_LEARNERS "-") &&
+           text_to_integer(member + strlen(ROLE_OF_LEARNERS "-"), &learner) &&
+           learner > storage->membership.learners;
+}
+
 // Each pod says that it has finished and then looks at the others, so at least one sees them all.
 bool settle_with_peers(struct round *round, struct error *error) {
     autofree char *list = result_list_key(round->owner, round->attempt);
@@ -212,8 +220,10 @@ bool settle_with_peers(struct round *round, struct error *error) {
         if (!result_lists_find(round->store, &lists, error))
             return false;
         // In a store that was deferred, a pod may have yet to publish its first list.
-        int64_t awaited = round->storage->setup->pods;
+        int64_t awaited = round->storage->membership.pods ?: round->storage->setup->pods;
         FOR_EACH (other, lists) {
+            if (is_beyond_size(round->storage, other->member))
+                continue;
             if (other->attempt >= round->attempt && !other->is_finished)
                 return true;
             awaited -= other->attempt >= round->attempt;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define VIEW_FILE "folders"
+#define INDEX_IN_POD "storage-ledger"
 
 static bool read_view(struct round *round, struct error *error) {
     struct storage *storage = round->storage;
@@ -93,8 +94,14 @@ bool round_open_index(struct round *round, struct error *error) {
     autoclose int folder = !is_shared     ? open_state_folder(round->storage, error)
                            : round->store ? tree_open_folder(round->results, METADATA_FOLDER, true, error)
                                           : tree_open_folder(round->scratch, "", false, error);
-    const char *name = !is_shared ? "storage-ledger" : round->store ? "ledger" : ".ffdl-ledger";
+    const char *name = !is_shared ? INDEX_IN_POD : round->store ? "ledger" : ".ffdl-ledger";
     return folder >= 0 && (round->uploads = upload_index_open(folder, name, error));
+}
+
+bool round_drop_index(struct round *round, struct error *error) {
+    upload_index_close(&round->uploads);
+    autoclose int folder = open_state_folder(round->storage, error);
+    return folder >= 0 && tree_remove(folder, INDEX_IN_POD, error);
 }
 
 bool is_in_turn(const struct round *round, const struct result_entry *entry) {

@@ -161,6 +161,12 @@ bool code_record(struct round *round, struct error *error) {
     return folder >= 0 && tree_write(folder, name, buffer_text(&list), list.length, error);
 }
 
+bool code_forget(struct round *round, struct error *error) {
+    const char *name;
+    autoclose int folder = open_code_list_folder(round, &name, error);
+    return folder >= 0 && tree_remove(folder, name, error);
+}
+
 // Without the list, the code is stored too.
 void code_load(struct round *round) {
     const char *name;

@@ -9,8 +9,8 @@
 
 // Some stores take one write a second to a key, so each pod has its own.
 static char *probe_name(const struct storage *storage) {
-    bool is_first = is_first_learner(storage) || !runs_command(storage);
-    return is_first ? text_copy("job") : text_format("probes/%s", storage->member);
+    bool is_first = text_equal(storage->pod, "learner-1") || !runs_command(storage);
+    return is_first ? text_copy("job") : text_format("probes/%s", storage->pod);
 }
 
 // A policy that demands a header refuses as any other does, so only a write with that header can tell.
@@ -19,7 +19,7 @@ static bool explain_encryption(struct storage *storage, struct error *error) {
     struct source source = storage->setup->results; // borrows its texts
     if (source.kind != SOURCE_S3 || source.s3.encryption || error->code != STORE_DENIED)
         return false;
-    autofree char *key = text_format(METADATA_FOLDER "/probes/%s.json", storage->member);
+    autofree char *key = text_format(METADATA_FOLDER "/probes/%s.json", storage->pod);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         struct error refusal;
         source.s3.encryption = (char *)types[i];
@@ -103,7 +103,7 @@ static bool keys_are_narrow(struct storage *storage, struct error *error) {
     if (!of_all || !is_refused(&(struct boundary){own, above}, "list", may_list(of_all, error), error))
         return false;
     autostore *of_neighbour = source_open_store(storage, results, beside, error);
-    return of_neighbour && cannot_use(&(struct boundary){own, beside}, of_neighbour, storage->member, error);
+    return of_neighbour && cannot_use(&(struct boundary){own, beside}, of_neighbour, storage->pod, error);
 }
 
 bool bucket_check(struct storage *storage, struct error *error) {

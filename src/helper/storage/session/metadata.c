@@ -66,6 +66,12 @@ bool metadata_write(struct storage *storage, enum metadata_area area, const char
     return folder >= 0 && tree_write(folder, path, text, strlen(text), error);
 }
 
+bool metadata_remove_in_pod(struct storage *storage, const char *name, struct error *error) {
+    autofree char *path = metadata_path(METADATA_IN_POD, name);
+    autoclose int folder = open_state_folder(storage, error);
+    return folder >= 0 && tree_remove(folder, path, error);
+}
+
 static bool outlives_pod(const struct storage *storage) {
     return has_results_bucket(storage) || storage->setup->has_workspace ||
            storage->setup->results.kind == SOURCE_VOLUME;
@@ -188,14 +194,14 @@ bool attempt_mark(struct storage *storage, int64_t attempt, struct error *error)
 }
 
 bool receipt_read(struct storage *storage, int64_t *attempt, struct error *error) {
-    autofree char *name = text_format("receipts/%s", storage->member);
+    autofree char *name = text_format("receipts/%s", storage->pod);
     *attempt = 0;
     return !outlives_pod(storage) || counter_read(storage, shared_area(storage), name, attempt, error) ||
            is_tolerable(storage, error);
 }
 
 bool receipt_write(struct storage *storage, int64_t attempt, struct error *error) {
-    autofree char *name = text_format("receipts/%s", storage->member);
+    autofree char *name = text_format("receipts/%s", storage->pod);
     return !outlives_pod(storage) || counter_raise(storage, shared_area(storage), name, attempt, error) ||
            is_tolerable(storage, error);
 }

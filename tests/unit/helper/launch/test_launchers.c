@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include "helper/launch/hosts.h"
 #include "helper/launch/launchers.h"
 
 static struct peer peers[] = {
@@ -30,12 +31,13 @@ struct example {
 static char *variables_from(size_t first, const struct example *example, const struct order *given) {
     struct own_pod pod = {.setup = {.launcher = example->launcher,
                                     .role = example->role,
+                                    .result_dir = "/r",
+                                    .takes_ranks = given->learner > 0,
                                     .gpus = example->gpus,
                                     .learners = given->peers.count > 1 ? 3 : 1,
                                     .has_claims = example->has_claims,
                                     .has_no_framework = example->has_no_framework},
                           .ordinal = example->ordinal,
-                          .log_dir = "/logs",
                           .run_dir = RUN_DIR};
     autotexts variables = {0};
     struct error error;
@@ -49,9 +51,10 @@ static char *variables_from(size_t first, const struct example *example, const s
 
 static void every_pod_learns_its_place(void **state) {
     autofree char *variables = variables_from(0, &(struct example){NULL, "learner", 1}, &order);
-    assert_string_equal(
-        variables, "LEARNER_ID=2 FFDL_RANK=1 FFDL_ATTEMPT=4 FFDL_PEERS=10.0.0.1,10.0.0.2,10.0.0.3 "
-                   "FFDL_METRICS_FILE=/logs/metrics.jsonl LOG_DIR=/logs TORCH_ELASTIC_SHUTDOWN_TIMEOUT=0 ");
+    assert_string_equal(variables,
+                        "LEARNER_ID=2 FFDL_RANK=1 FFDL_ATTEMPT=4 FFDL_PEERS=10.0.0.1,10.0.0.2,10.0.0.3 "
+                        "FFDL_METRICS_FILE=/r/learner-2/metrics.jsonl LOG_DIR=/r/learner-2 "
+                        "TORCH_ELASTIC_SHUTDOWN_TIMEOUT=0 ");
 }
 
 static void each_launcher_gets_its_variables(void **state) {
@@ -165,6 +168,43 @@ static void pods_on_a_nodes_network_meet_at_their_own_ports(void **state) {
     }
 }
 
+// Pod 4 is learner 2 of 2, and pod 1, whose name that rank has, is learner 1.
+static struct peer moved[] = {{"learner", "a-1.a", "10.0.0.2"}, {"learner", "a-4.a", "10.0.0.5"}};
+
+static void every_launcher_follows_the_orders_rank_and_size(void **state) {
+    char *const cases[][2] = {
+        {"None", "LEARNER_ID=2 NUM_LEARNERS=2 FFDL_RANK=1 FFDL_ATTEMPT=0 FFDL_PEERS=10.0.0.2,10.0.0.5 "},
+        {"None", " LOG_DIR=/r/learner-2 "},
+        {"Torch", " PET_NNODES=2 PET_NPROC_PER_NODE=1 PET_NODE_RANK=1 PET_MASTER_ADDR=10.0.0.2 "},
+        {"Torch", " WORLD_SIZE=2 RANK=1 NODE_RANK=1 LOCAL_RANK=0 PL_TRAINER_NUM_NODES=2 "},
+        {"JAX", "=10.0.0.2:6666 JAX_NUM_PROCESSES=2 JAX_PROCESS_ID=1 "},
+        {"XGBoost", " DMLC_TASK_ID=1 DMLC_NUM_WORKER=2 "},
+        {"TensorFlow", "[\"10.0.0.5:2222\"]},\"task\":{\"type\":\"worker\",\"index\":0}"},
+        {"MPI", " FFDL_SLOTS=2 "},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree char *variables = variables_from(0, &(struct example){cases[i][0], "learner", 4},
+                                                  &(struct order){.peers = {moved, 2}, .learner = 2});
+        assert_contains(variables, cases[i][1]);
+    }
+    autofree char *beyond = variables_from(0, &(struct example){"Torch", "learner", 4},
+                                           &(struct order){.peers = {moved, 2}, .learner = 3});
+    assert_contains(beyond, "has 2 learners, but this pod was to be learner 3");
+}
+
+static void a_job_that_has_shrunk_to_one_learner_keeps_its_launcher(void **state) {
+    autofree char *variables =
+        variables_from(0, &(struct example){"None", "learner", 1, .has_no_framework = true},
+                       &(struct order){.peers = {moved, 1}, .learner = 1});
+    assert_contains(variables, " WORLD_SIZE=1 RANK=0 NODE_RANK=0 LOCAL_RANK=0 ");
+}
+
+static void a_learners_name_is_its_ranks_and_its_host_name_is_its_pods(void **state) {
+    autofree char *hosts = hosts_with_peers("", &(struct order){.peers = {moved, 2}}, "n.svc.c");
+    assert_string_equal(hosts, "10.0.0.2\ta-1.a.n.svc.c a-0.a.n.svc a-0.a.n a-0.a a-1 # ffdl\n"
+                               "10.0.0.5\ta-4.a.n.svc.c a-1.a.n.svc a-1.a.n a-1.a a-4 # ffdl\n");
+}
+
 static void an_order_with_no_learners_is_refused(void **state) {
     autofree char *message = variables_from(0, &(struct example){"Torch", "learner"}, &(struct order){0});
     assert_contains(message, "no list of its learners");
@@ -180,6 +220,9 @@ int main(void) {
         cmocka_unit_test(a_role_of_workers_follows_the_learners_in_tensorflow),
         cmocka_unit_test(mpi_gets_a_slot_for_each_gpu_of_each_learner),
         cmocka_unit_test(pods_on_a_nodes_network_meet_at_their_own_ports),
+        cmocka_unit_test(every_launcher_follows_the_orders_rank_and_size),
+        cmocka_unit_test(a_job_that_has_shrunk_to_one_learner_keeps_its_launcher),
+        cmocka_unit_test(a_learners_name_is_its_ranks_and_its_host_name_is_its_pods),
         cmocka_unit_test(an_order_with_no_learners_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,8 @@ enum event {
     RUN,
     STOP,
     STOP_FOR_GOOD,
+    ASSIGN,     // further orders make it this learner
+    COMMIT,     // they tell of this generation, as does one now that is behind
     DEFER,      // the store, for a job of this many pods
     GIVE_STORE, // these two come in an order that is behind
     FORGO,
@@ -48,6 +50,7 @@ struct pod {
     struct helper_actions actions;
     struct observed_agent agent;
     bool agent_hangs;
+    int64_t learner, generation;
 };
 
 // The agent answers at once, unless it hangs.
@@ -84,7 +87,10 @@ static void take_order(struct pod *pod, const struct row *row) {
                           row->event == PREPARE ? STEP_PREPARE
                           : row->event == RUN   ? STEP_RUN
                                                 : STEP_STOP,
-                          (char *)text_or(row->text, "a"), .is_last = row->event == STOP_FOR_GOOD};
+                          (char *)text_or(row->text, "a"),
+                          .is_last = row->event == STOP_FOR_GOOD,
+                          .learner = pod->learner,
+                          .generation = pod->generation};
     helper_take_order(&pod->state, &order);
     pod->inputs.call_time = pod->inputs.now;
 }
@@ -94,6 +100,13 @@ static void tell(struct pod *pod, const struct row *row) {
     switch (row->event) {
     case BEGIN:
         pod->state.settings.mode = (enum mode)row->number;
+        break;
+    case ASSIGN:
+        pod->state.settings.takes_ranks = true;
+        pod->learner = row->number;
+        break;
+    case COMMIT:
+        helper_take_order(&pod->state, &(struct order){.generation = pod->generation = row->number});
         break;
     case DEFER:
         pod->state.settings.defers_store = true;
@@ -156,8 +169,9 @@ static void happen(struct pod *pod, const struct row *row) {
 }
 
 static char *show(const struct pod *pod) {
-    static const char *const work[] = {"",       "load ",          "prepare ",         "sync ",
-                                       "flush ", "store-workdir ", "store-workspace ", "greet "};
+    static const char *const work[] = {"",         "load ",          "prepare ",         "sync ",
+                                       "flush ",   "store-workdir ", "store-workspace ", "greet ",
+                                       "stand-by "};
     static const char *const agent[] = {"", "run ", "stop ", "kill "};
     struct report report = {0};
     helper_report(&pod->state, &pod->inputs, &report);
@@ -173,6 +187,10 @@ static char *show(const struct pod *pod) {
     if (report.ending.time)
         buffer_printf(&shown, " code=%" PRId64, report.ending.exit_code);
     buffer_append_text(&shown, report.stored ? " stored" : "");
+    if (report.fetched_generation)
+        buffer_printf(&shown, " fetched=%" PRId64, report.fetched_generation);
+    if (report.takes_ranks && pod->state.work.kind != WORK_NONE && pod->state.work.membership.learner)
+        buffer_printf(&shown, " as=%" PRId64, pod->state.work.membership.learner);
     if (report.lacks_store)
         buffer_printf(&shown, " files=%" PRId64, report.files);
     if (report.trouble.reason)
@@ -232,6 +250,8 @@ static void any_trouble_of_a_sync_is_logged_but_none_of_unwanted_work(void **sta
 #define LOADED {BEGIN}, {WORK_SUCCEEDS}
 #define RELEASED LOADED, {PREPARE, 1}, {WORK_SUCCEEDS}, {RUN, 1}
 #define RUNNING RELEASED, {COMMAND_STARTS}
+#define SPARE {ASSIGN, 0}, {WORK_SUCCEEDS}, {PREPARE, 1}, {RUN, 1}, {WORK_SUCCEEDS}
+#define RUNNING_AS(learner) {ASSIGN, learner}, {WORK_SUCCEEDS}, {PREPARE, 1}, {WORK_SUCCEEDS}, {RUN, 1}, {COMMAND_STARTS}
 #define DEFERRED(pods) {DEFER, pods}, {WORK_SUCCEEDS}, {PREPARE, 1}, {WORK_SUCCEEDS}, {RUN, 1}, {COMMAND_STARTS}
 
 int main(void) {
@@ -348,6 +368,47 @@ int main(void) {
             {WORK_SUCCEEDS, 0, "| files=0"},
             {GIVE_STORE, 0, "greet | unloaded"},
             {WORK_SUCCEEDS, 0, "|"}),
+
+        HISTORY("a spare runs nothing, and fetches each generation once", {ASSIGN, 0, "load | unloaded"},
+            {WORK_SUCCEEDS}, {PREPARE, 1, "|"},
+            {RUN, 1, "stand-by |"}, {WORK_SUCCEEDS, 0, "|"},
+            {COMMIT, 1, "stand-by |"},
+            {COMMIT, 2, "stand-by |"},
+            {WORK_SUCCEEDS, 0, "stand-by | fetched=1"},
+            {WORK_SUCCEEDS, 0, "| fetched=2"},
+            {STOP, 1, "| fetched=2"},
+            {SIGNAL, 0, "exit | fetched=2"}),
+        HISTORY("a spare that is given a rank finishes its fetch first", SPARE, {COMMIT, 1}, {ASSIGN, 2},
+            {PREPARE, 2, "stand-by |"},
+            {WORK_SUCCEEDS, 0, "prepare | as=2"},
+            {WORK_SUCCEEDS}, {RUN, 2, "run | prepared=a #2"}),
+        HISTORY("a fetch that fails is tried again, and holds up nothing", SPARE, {COMMIT, 1},
+            {WORK_FAILS, 0, "|", REASON_LOAD_FAILED},
+            {WAIT, 10, "stand-by |"},
+            {WORK_FAILS, 0, "|", REASON_DISK_FULL},
+            {ASSIGN, 1}, {PREPARE, 2, "prepare | as=1"}),
+        HISTORY("what a pod leaves is stored for the rank that it had", RUNNING_AS(4), {RESTART},
+            {WORK_SUCCEEDS}, {ASSIGN, 2},
+            {PREPARE, 2, "stop | #1 started", "b"},
+            {COMMAND_EXITS, 1, "stop flush | #1 started code=1 as=4"},
+            {WORK_SUCCEEDS, 0, "stop prepare | #1 started code=1 stored as=2"}),
+        HISTORY("a pod that loses its rank owes no working folder, and stands by", RUNNING_AS(4), {STOP, 1},
+            {COMMAND_EXITS, 1}, {WORK_SUCCEEDS}, {ASSIGN, 0},
+            {PREPARE, 2, "stop | #1 started code=1 stored", "b"},
+            {RUN, 2, "stop stand-by | #1 started code=1 stored", "b"},
+            {WORK_SUCCEEDS},
+            {SIGNAL, 0, "stop exit | #1 started code=1 stored"}),
+        HISTORY("a roster that leaves a pod out cancels its preparation", {ASSIGN, 2}, {WORK_SUCCEEDS},
+            {PREPARE, 1}, {ASSIGN, 0},
+            {PREPARE, 1, "cancel-prepare | as=2", "b"}),
+        HISTORY("a pod that has missed that roster does not run", {ASSIGN, 2}, {WORK_SUCCEEDS},
+            {PREPARE, 1}, {WORK_SUCCEEDS}, {ASSIGN, 0},
+            {RUN, 1, "stand-by |", "b"}),
+        HISTORY("nor does one that is prepared for another roster", {ASSIGN, 2}, {WORK_SUCCEEDS},
+            {PREPARE, 1}, {WORK_SUCCEEDS},
+            {RUN, 1, "stop | #1 stored", "b"},
+            {RUN, 1, "stop | #1 stored"}),
+        HISTORY("or for none", {ASSIGN, 2}, {WORK_SUCCEEDS}, {RUN, 1, "stop | #1 stored"}),
 
         HISTORY("trouble is shown and tried again", {BEGIN},
             {WORK_STUMBLES, 0, "| unloaded StoreUnavailable", REASON_STORE_UNAVAILABLE},

@@ -13,6 +13,7 @@ bool is_our_log(const char *path);
 bool is_excluded(const struct round *round, enum result_origin origin, const char *path,
                  const struct tree_entry *entry);
 bool code_record(struct round *round, struct error *error); // once for each copy of the code
+bool code_forget(struct round *round, struct error *error); // so that all that is there is recorded as code
 void code_load(struct round *round);
 bool is_loaded_code(const struct round *round, const char *path, const struct stat *status);
 void warn_of_stray_checkpoints(struct round *round);

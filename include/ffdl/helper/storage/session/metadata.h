@@ -12,6 +12,7 @@ enum metadata_area {
 bool metadata_read(struct storage *storage, enum metadata_area area, const char *name, json_object **metadata,
                    struct error *error);
 // Takes over the JSON.
+bool metadata_remove_in_pod(struct storage *storage, const char *name, struct error *error);
 bool metadata_write(struct storage *storage, enum metadata_area area, const char *name, json_object *metadata,
                     struct error *error);
 
