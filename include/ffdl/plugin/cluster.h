@@ -59,12 +59,12 @@ bool job_explain_failure(struct cluster *cluster, const char *name, struct error
 // Prints those that are not in `told` yet, and adds them. CheckpointBehind is told only once.
 void job_tell_warnings(const struct job *job, struct job_warnings *told);
 
-// One of a job's pods, whether or not it exists.
+// One of a job's learners, or a pod of a role, whether or not it exists.
 struct member {
     char *role;
     int64_t index; // from 1
     char *folder;  // below the results: "learner-1"
-    char *pod;
+    char *pod;     // in the latest attempt; NULL if that had fewer learners
 };
 
 struct members {
@@ -77,6 +77,8 @@ extern const struct flag member_flags[];
 bool members_choose(struct members *empty_members, const struct job *job, const struct invocation *invocation,
                     struct error *error);
 void members_list(struct members *empty_members, const struct job *job); // all of every role
+// In that attempt, or with 0 in the latest. NULL if it had fewer learners.
+RETURNS_MEMORY char *member_pod_in(const struct job *job, const struct member *member, int64_t attempt);
 void members_clear(struct members *members);
 #define automembers CLEANUP(members_clear) struct members
 

@@ -72,10 +72,31 @@ void job_tell_warnings(const struct job *job, struct job_warnings *told) {
     }
 }
 
-static void add_member(struct members *members, const struct group *group, int64_t index) {
-    *LIST_APPEND(*members) =
-        (struct member){text_copy(group->role), index, text_format("%s-%" PRId64, group->role, index),
-                        text_format("%s-%" PRId64, group->name, index - 1)};
+// The status keeps only the later attempts' ranks.
+char *member_pod_in(const struct job *job, const struct member *member, int64_t attempt) {
+    const struct group *group = LIST_FIND(each, job->groups, text_equal(each->role, member->role));
+    const struct attempt_record *record =
+        LIST_FIND(each, job->status.attempts, each->number == (attempt ?: job->status.attempt));
+    int64_t rank = member->index - 1;
+    autoordinals ordinals = ordinals_parse(record && group == job->groups.items ? record->ordinals : NULL);
+    if (!group || (ordinals.count > 0 && (size_t)rank >= ordinals.count))
+        return NULL;
+    return text_format("%s-%" PRId64, group->name, ordinals.count > 0 ? ordinals.items[rank] : rank);
+}
+
+// With the learners that a job has had, and has shrunk away.
+static int64_t count_members(const struct job *job, const struct group *group) {
+    int64_t count = group->replicas;
+    FOR_EACH (attempt, job->status.attempts)
+        count = takes_ranks(job, group) ? GREATER(count, LESSER(attempt->learners, POD_LIMIT)) : count;
+    return count;
+}
+
+static void add_member(struct members *members, const struct job *job, const struct group *group,
+                       int64_t index) {
+    struct member *member = LIST_APPEND(*members);
+    *member = (struct member){text_copy(group->role), index, text_format("%s-%" PRId64, group->role, index)};
+    member->pod = member_pod_in(job, member, 0);
 }
 
 bool members_choose(struct members *empty_members, const struct job *job, const struct invocation *invocation,
@@ -90,11 +111,12 @@ bool members_choose(struct members *empty_members, const struct job *job, const 
         buffer_printf(&roles, "%s%s", roles.length ? ", " : "", group->role);
         if (role && !text_equal(role, group->role))
             continue;
-        if (first > group->replicas && !takes_all)
+        int64_t count = count_members(job, group);
+        if (first > count && !takes_all)
             return error_set(error, "%s has no %s %" PRId64 "; give --learner from 1 to %" PRId64,
-                             job->meta.name, group->role, first, group->replicas);
-        for (int64_t index = first; index <= (takes_all ? group->replicas : first); index++)
-            add_member(empty_members, group, index);
+                             job->meta.name, group->role, first, count);
+        for (int64_t index = first; index <= (takes_all ? count : first); index++)
+            add_member(empty_members, job, group, index);
     }
     return empty_members->count > 0 || error_set(error, "%s has no role \"%s\"; it has: %s", job->meta.name,
                                                  text_or(role, ""), buffer_text(&roles));
@@ -102,8 +124,8 @@ bool members_choose(struct members *empty_members, const struct job *job, const 
 
 void members_list(struct members *empty_members, const struct job *job) {
     FOR_EACH (group, job->groups)
-        for (int64_t index = 1; index <= group->replicas; index++)
-            add_member(empty_members, group, index);
+        for (int64_t index = 1; index <= count_members(job, group); index++)
+            add_member(empty_members, job, group, index);
 }
 
 void members_clear(struct members *members) {

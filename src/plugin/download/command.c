@@ -47,8 +47,8 @@ static bool read_from_pod(struct cluster *cluster, const struct invocation *invo
     automembers members = {0};
     if (!members_choose(&members, job, invocation, error))
         return false;
-    autojson *pod = cluster_get(cluster, &pods, members.items[0].pod, error);
-    if (!pod && error->code != 404)
+    autojson *pod = members.items[0].pod ? cluster_get(cluster, &pods, members.items[0].pod, error) : NULL;
+    if (members.items[0].pod && !pod && error->code != 404)
         return false;
     if (!pod_runs_container(pod, CONTAINER_HELPER))
         return error_set(error, "%s of %s does not run; %s", members.items[0].folder, job->meta.name,

@@ -90,6 +90,32 @@ static bool refresh(struct job_watch *watch, struct job *job, struct error *erro
            error_set(error, "%s was deleted before it ended", job->meta.name);
 }
 
+// ---- Whose logs
+
+// With --all, more are chosen as a job grows.
+static bool add_logs(struct job_log *job_log, struct error *error) {
+    automembers chosen = {0};
+    if (!members_choose(&chosen, job_log->job, job_log->invocation, error))
+        return false;
+    struct members *members = &job_log->members;
+    if (!members->items) {
+        size_t room = chosen.count + (job_log->job->is_elastic ? POD_LIMIT : 0);
+        members->items = allocate(room * sizeof *members->items);
+        job_log->logs.items = allocate(room * sizeof *job_log->logs.items);
+    }
+    // An elastic job has no roles, so the new ones come last.
+    for (size_t i = members->count; i < chosen.count; i++) {
+        struct member *member = &members->items[members->count++];
+        struct pod_log *log = &job_log->logs.items[job_log->logs.count++];
+        *member = chosen.items[i];
+        chosen.items[i] = (struct member){0};
+        *log = (struct pod_log){job_log, member,
+                                .printer = {&job_log->style, member, .is_released = job_log->follows}};
+        log->cursor = (struct log_cursor){log_printer_show, &log->printer, member->index};
+    }
+    return true;
+}
+
 // ---- Following
 
 static bool nothing_more_will_come(const struct job_log *job_log) {
@@ -114,8 +140,14 @@ static bool follow(struct job_log *job_log, struct error *error) {
     job_log->follows = true;
     raise_descriptor_limit(); // each pod takes a connection, or kubectl's three pipes
     for (int64_t end_time = 0;;) {
+        bool may_have_moved = watch.has_changed && job->has_ranks;
         if (!end_time && !refresh(&watch, job, error))
             return false;
+        if (may_have_moved && job->is_elastic && job_log->style.has_prefix && !add_logs(job_log, error))
+            return false;
+        FOR_EACH (log, job_log->logs)
+            if (may_have_moved || log->moved_time)
+                pod_log_follow_rank(log);
         if (!job_is_finished(job))
             tell_state(&watch, job);
         bool is_drained = true;
@@ -170,22 +202,18 @@ static void job_log_clear(struct job_log *job_log) {
         free(log->container);
     }
     free(job_log->logs.items);
+    members_clear(&job_log->members);
     kube_cache_free(job_log->pods);
 }
 
 static bool show(struct cluster *cluster, const struct invocation *invocation, struct job *job,
                  const char *format, struct error *error) {
-    automembers members = {0};
     CLEANUP(job_log_clear) struct job_log job_log = {cluster, invocation, job};
     job_log.style =
         (struct log_style){format, flag_is_set(invocation, "all"), isatty(STDOUT_FILENO),
                            flag_number(invocation, "attempt", 0), flag_number(invocation, "tail", -1)};
-    if (!members_choose(&members, job, invocation, error) || !await_pods(&job_log, error))
+    if (!add_logs(&job_log, error) || !await_pods(&job_log, error))
         return false;
-    FOR_EACH (member, members)
-        *LIST_APPEND(job_log.logs) = (struct pod_log){&job_log, member, {&job_log.style, member}};
-    FOR_EACH (log, job_log.logs)
-        log->cursor = (struct log_cursor){log_printer_show, &log->printer};
     if (!flag_is_set(invocation, "follow") || !job->meta.uid)
         return read_backlog(&job_log, error);
     return (job_log.style.tail < 0 || read_backlog(&job_log, error)) && follow(&job_log, error);

@@ -16,7 +16,13 @@ bool log_marker_parse(struct log_marker *marker, struct line line) {
     const char *number = strsep(&rest, " "), *event = strsep(&rest, " "), *at = strsep(&rest, " ");
     char *time = strsep(&rest, " ");
     marker->is_start = text_equal(event, "started");
-    if (!marker->is_start && text_ends_with(time, ":"))
+    marker->learner = 0;
+    if (marker->is_start && text_ends_with(time, ":") && text_starts_with(rest, "learner ")) {
+        strsep(&rest, " ");
+        if (text_to_integer(strsep(&rest, " "), &marker->learner) && text_starts_with(rest, "of "))
+            rest = NULL;
+    }
+    if ((!marker->is_start || marker->learner) && text_ends_with(time, ":"))
         time[strlen(time) - 1] = '\0';
     marker->time = time ? time_parse(time) : 0;
     return marker->time > 0 && (marker->is_start ? !rest : text_equal(event, "ended")) &&
@@ -25,18 +31,21 @@ bool log_marker_parse(struct log_marker *marker, struct line line) {
 
 static struct log_segment *find_attempt(const struct log_cursor *cursor, int64_t attempt) {
     for (size_t i = cursor->segments.count; i-- > 0;)
-        if (cursor->segments.items[i].attempt == attempt)
+        if (cursor->segments.items[i].attempt == attempt && !cursor->segments.items[i].is_foreign)
             return &cursor->segments.items[i];
     return NULL;
 }
 
-static struct log_segment *segment_of(struct log_cursor *cursor, int64_t attempt, int64_t start_time) {
-    for (size_t i = cursor->segments.count; i-- > 0;)
-        if (cursor->segments.items[i].attempt == attempt &&
-            cursor->segments.items[i].start_time == start_time)
-            return &cursor->segments.items[i];
+static struct log_segment *segment_of(struct log_cursor *cursor, struct log_marker start) {
+    bool is_foreign = start.learner && start.learner != cursor->learner;
+    for (size_t i = cursor->segments.count; i-- > 0;) {
+        struct log_segment *known = &cursor->segments.items[i];
+        if (known->attempt == start.attempt && known->start_time == start.time &&
+            known->is_foreign == is_foreign)
+            return known;
+    }
     struct log_segment *segment = LIST_APPEND(cursor->segments);
-    *segment = (struct log_segment){attempt, start_time};
+    *segment = (struct log_segment){start.attempt, start.time, .is_foreign = is_foreign};
     return segment;
 }
 
@@ -60,7 +69,8 @@ static void show(struct log_cursor *cursor, struct line line, int64_t attempt, b
 }
 
 void log_cursor_end_attempt(struct log_cursor *cursor, int64_t attempt, struct line marker) {
-    struct log_segment *segment = find_attempt(cursor, attempt) ?: segment_of(cursor, attempt, 0);
+    struct log_segment *segment =
+        find_attempt(cursor, attempt) ?: segment_of(cursor, (struct log_marker){.attempt = attempt});
     if (!segment->has_ended)
         show(cursor, marker, attempt, true);
     segment->has_ended = true;
@@ -69,7 +79,8 @@ void log_cursor_end_attempt(struct log_cursor *cursor, int64_t attempt, struct l
 bool log_cursor_add_tail(struct log_cursor *cursor, int64_t attempt, const char *tail) {
     if (log_cursor_is_whole(cursor, attempt, attempt))
         return true;
-    struct log_segment *segment = find_attempt(cursor, attempt) ?: segment_of(cursor, attempt, 0);
+    struct log_segment *segment =
+        find_attempt(cursor, attempt) ?: segment_of(cursor, (struct log_marker){.attempt = attempt});
     autofree char *whole = text_format("\n%s%s", text_or(tail, ""), text_is_empty(tail) ? "" : "\n");
     autofree char *last = text_format("\n%s\n", buffer_text(&cursor->last_line));
     const char *overlap = NULL;
@@ -100,20 +111,26 @@ static bool is_own_marker(const struct log_reading *reading, const struct log_ma
     return marker->attempt == current->attempt && is_recent;
 }
 
+int64_t log_reading_attempt(const struct log_reading *reading) {
+    const struct log_segment *segment =
+        reading->has_segment ? &reading->cursor->segments.items[reading->segment] : NULL;
+    return segment && !segment->is_foreign ? segment->attempt : 0;
+}
+
 void log_reading_take(void *context, struct line line) {
     struct log_reading *reading = context;
     struct log_cursor *cursor = reading->cursor;
     struct log_marker marker = {0};
     bool is_marker = log_marker_parse(&marker, line) && is_own_marker(reading, &marker);
     if (!reading->has_segment || (is_marker && marker.is_start)) {
-        const struct log_segment *next =
-            is_marker ? segment_of(cursor, marker.attempt, marker.time) : segment_of(cursor, 0, 0);
+        const struct log_segment *next = segment_of(cursor, is_marker ? marker : (struct log_marker){0});
         *reading = (struct log_reading){cursor, reading->last_attempt, true,
                                         (size_t)(next - cursor->segments.items)};
     }
     struct log_segment *segment = &cursor->segments.items[reading->segment];
     if (line.is_start) {
-        bool is_wanted = (segment->attempt > cursor->settled || cursor->settled == 0) &&
+        bool is_wanted = !segment->is_foreign &&
+                         (segment->attempt > cursor->settled || cursor->settled == 0) &&
                          (reading->last_attempt == 0 || segment->attempt <= reading->last_attempt);
         reading->number++;
         // Only a reading that came to the end marker in step may add what the agent says after it.

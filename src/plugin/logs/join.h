@@ -8,6 +8,7 @@ struct log_marker {
     bool is_start;
     int64_t attempt;
     int64_t time;
+    int64_t learner; // 0 unless a start marker says, as in a job whose pods change ranks
 };
 
 bool log_marker_parse(struct log_marker *marker, struct line line);
@@ -17,11 +18,13 @@ struct log_segment {
     int64_t start_time;
     int64_t shown; // lines, with its markers
     bool has_ended;
+    bool is_foreign; // the pod was another learner then, so none of it is shown
 };
 
 struct log_cursor {
     void (*show)(void *context, struct line line, int64_t attempt, bool is_marker);
     void *context;
+    int64_t learner;
     LIST_OF(struct log_segment) segments;
     int64_t settled; // nothing more of the attempts up to this one is to be shown
     struct buffer last_line;
@@ -47,4 +50,6 @@ struct log_reading {
     bool is_showing;
 };
 
+int64_t
+log_reading_attempt(const struct log_reading *reading); // that it is in; 0 unless that is this learner's
 void log_reading_take(void *context, struct line line); // of a log_reading

@@ -36,11 +36,15 @@ struct kube_cache *pod_states_start(struct cluster *cluster, const struct job *j
     return cluster_watch(cluster, (struct kube_cache_options){{&pods, .labels = labels}, .type = type});
 }
 
+static const struct pod_state *find_pod(const struct pod_log *log) {
+    const struct job_log *job_log = log->job_log;
+    return log->member->pod ? kube_cache_get(job_log->pods, job_log->cluster->namespace, log->member->pod)
+                            : NULL;
+}
+
 const struct pod_state *pod_state_of(const struct pod_log *log) {
     static const struct pod_state absent;
-    const struct job_log *job_log = log->job_log;
-    return kube_cache_get(job_log->pods, job_log->cluster->namespace, log->member->pod)
-               ?: (const void *)&absent;
+    return find_pod(log) ?: &absent;
 }
 
 // ---- Lines
@@ -72,6 +76,10 @@ static void on_container_line(void *context, struct line line) {
         pod_log_catch_up(log, marker.attempt - 1);
         log->cursor.settled = LESSER(log->cursor.settled, marker.attempt - 1);
     }
+    // Another pod may have been this learner since the last attempt that this log has of it.
+    if (stream->reading.has_segment && log_marker_parse(&marker, line) &&
+        marker.learner == log->member->index)
+        pod_log_catch_up(log, marker.attempt - 1);
     if (stream->reading.has_segment || (is_marker && marker.is_start)) {
         log_reading_take(&stream->reading, line);
     } else if (log->source == SOURCE_ROTATED) {
@@ -211,13 +219,13 @@ static void note_close(struct pod_log *log) {
     bool has_rest = stream->lines.held.length > 0 || stream->lines.is_mid_line;
     if (!is_cut)
         lines_finish(&stream->lines);
-    log->is_current =
-        !log->job_log->follows && (stream->reading.has_segment || log->source == SOURCE_ROTATED);
+    int64_t attempt = log_reading_attempt(&stream->reading);
+    log->is_current = !log->job_log->follows && (attempt || log->source == SOURCE_ROTATED);
     if (!log->job_log->follows && stream->may_be_emptied && attempt_has_output(log))
         log->is_current = pod_log_look_at_file(log);
     log->was_read_to_end = log->job_log->follows && !(is_cut && has_rest);
-    if (log->was_read_to_end && stream->reading.has_segment)
-        log->drained_attempt = log->cursor.segments.items[stream->reading.segment].attempt;
+    if (log->was_read_to_end && attempt)
+        log->drained_attempt = attempt;
     log->retry_time = time_monotonic() + (log->job_log->follows ? SECONDS(1) : 0);
 }
 
@@ -284,6 +292,19 @@ static void check_not_emptied(struct pod_log *log) {
     }
 }
 
+// The pod that had the rank is read to the end of its attempt first, if that comes soon.
+void pod_log_follow_rank(struct pod_log *log) {
+    autofree char *pod = member_pod_in(log->job_log->job, log->member, 0);
+    int64_t attempt = log_reading_attempt(&log->stream.reading);
+    log->moved_time = text_equal(pod, log->member->pod) ? 0 : log->moved_time ?: time_monotonic();
+    if (!log->moved_time || (attempt && !log_cursor_is_whole(&log->cursor, attempt, attempt) &&
+                             time_monotonic() < log->moved_time + QUIET_ENOUGH))
+        return;
+    pod_log_disconnect(log);
+    text_replace(&log->member->pod, pod);
+    log->moved_time = 0;
+}
+
 void pod_log_advance(struct pod_log *log) {
     drain(log);
     check_not_emptied(log);
@@ -302,11 +323,12 @@ void pod_log_advance(struct pod_log *log) {
 bool pod_log_is_drained(const struct pod_log *log, int64_t since) {
     const struct job_log *job_log = log->job_log;
     int64_t last = last_wanted(job_log, job_log->job->status.attempt);
+    if (log->moved_time)
+        return false;
     if (log->source != SOURCE_ROTATED && log_cursor_is_whole(&log->cursor, first_wanted(job_log), last))
         return true;
     // A short command can be over before its pod's status shows that the container has started.
-    if (last > 0 && !log->container &&
-        kube_cache_get(job_log->pods, job_log->cluster->namespace, log->member->pod))
+    if (last > 0 && !log->container && find_pod(log))
         return is_quiet(log, since, QUIET_ENOUGH);
     return !log->stream.is_open || (log->stream.inbox.length == 0 && is_quiet(log, since, QUIET_ENOUGH));
 }

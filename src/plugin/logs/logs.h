@@ -42,7 +42,8 @@ struct log_stream {
 
 struct pod_log {
     struct job_log *job_log;
-    const struct member *member;
+    struct member *member;
+    int64_t moved_time; // since when its rank has been another pod's, or 0
     struct log_printer printer;
     struct log_cursor cursor;
     bool is_current;         // a live source has given all that there was of the latest attempt
@@ -66,6 +67,8 @@ struct job_log {
     struct log_style style;
     bool follows;
     struct kube_cache *pods;
+    // Streams point into these, so both have room for every learner that the job may grow to.
+    struct members members;
     LIST_OF(struct pod_log) logs;
 };
 
@@ -81,6 +84,7 @@ static inline int64_t last_wanted(const struct job_log *job_log, int64_t most) {
 
 struct kube_cache *pod_states_start(struct cluster *cluster, const struct job *job);
 const struct pod_state *pod_state_of(const struct pod_log *log); // never NULL; until the loop next runs
+void pod_log_follow_rank(struct pod_log *log); // once the job has changed, and while moved_time is set
 void pod_log_read_once(struct pod_log *log);
 void pod_log_advance(struct pod_log *log); // a step of following, between turns of the loop
 bool pod_log_is_drained(const struct pod_log *log, int64_t since);

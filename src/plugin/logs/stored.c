@@ -99,20 +99,25 @@ static void add_tail(struct pod_log *log, int64_t attempt, const char *tail) {
 static void show_tails(struct pod_log *log, int64_t last_attempt) {
     const struct job_status *status = &log->job_log->job->status;
     int64_t first_attempt = first_wanted(log->job_log);
-    FOR_EACH (tail, status->log_tails)
-        if (text_equal(tail->pod, log->member->pod) && tail->attempt >= first_attempt &&
+    FOR_EACH (tail, status->log_tails) {
+        autofree char *pod = member_pod_in(log->job_log->job, log->member, tail->attempt);
+        if (pod && text_equal(tail->pod, pod) && tail->attempt >= first_attempt &&
             tail->attempt <= last_attempt)
             add_tail(log, tail->attempt, tail->text);
+    }
     if (text_equal(status->phase, PHASE_FAILED) && status->failure.log_tail &&
-        last_attempt == status->attempt && text_equal(status->failure.pod, log->member->pod))
+        last_attempt == status->attempt && log->member->pod &&
+        text_equal(status->failure.pod, log->member->pod))
         add_tail(log, last_attempt, status->failure.log_tail);
 }
 
 static int64_t first_missing_attempt(const struct pod_log *log, int64_t last_attempt) {
     for (int64_t attempt = GREATER(first_wanted(log->job_log), log->cursor.settled + 1);
-         attempt <= last_attempt; attempt++)
-        if (!log_cursor_has_begun(&log->cursor, attempt))
+         attempt <= last_attempt; attempt++) {
+        autofree char *pod = member_pod_in(log->job_log->job, log->member, attempt);
+        if (pod && !log_cursor_has_begun(&log->cursor, attempt))
             return attempt;
+    }
     return 0;
 }
 

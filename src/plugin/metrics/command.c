@@ -64,7 +64,7 @@ static bool read_history(struct series_set *set, struct cluster *cluster, const 
                          const struct job *job, const struct member *member, struct error *error) {
     if (job->status.attempt == 0)
         return true;
-    autojson *pod = cluster_get(cluster, &pods, member->pod, error);
+    autojson *pod = member->pod ? cluster_get(cluster, &pods, member->pod, error) : NULL;
     bool pod_runs = pod_runs_container(pod, CONTAINER_HELPER) &&
                     !(job->results_source && json_at(pod, "metadata.deletionTimestamp"));
     if (pod_runs && read_series(set, cluster, invocation, job, member, true, error) &&

@@ -39,13 +39,14 @@ static bool run(struct invocation *invocation, struct error *error) {
     if (!cluster || !job_fetch_or_recall(&job, cluster, invocation->operands.items[0], true, error) ||
         !job_check_attempt(&job, attempt, error))
         return false;
+    bool is_live =
+        !attempt && !job_is_finished(&job) && text_equal(job.status.controller.stage, STAGE_RUNNING);
     automembers members = {0};
     members_list(&members, &job);
     CLEANUP(job_stacks_free) struct job_stacks stacks = {0};
     FOR_EACH (member, members)
-        *LIST_APPEND(stacks) = (struct pod_stacks){member};
-    bool is_live =
-        !attempt && !job_is_finished(&job) && text_equal(job.status.controller.stage, STAGE_RUNNING);
+        if (member->pod || !is_live)
+            *LIST_APPEND(stacks) = (struct pod_stacks){member};
     // A later attempt may have stored those of a harmless pause.
     if (!is_live && find_hang(&job, attempt))
         attempt = find_hang(&job, attempt)->number;

@@ -126,7 +126,7 @@ bool stacks_read_stored(struct job_stacks *stacks, struct cluster *cluster,
     // With no store, the pods have them for as long as they last.
     FOR_EACH (pod, *stacks) {
         query.paths = (struct texts){(char *[]){pod->member->folder}, 1};
-        if (!job->results_source && job_is_in_attempt(job) &&
+        if (!job->results_source && job_is_in_attempt(job) && pod->member->pod &&
             !results_read_pod(cluster, job, pod->member->pod, &query, error))
             return false;
     }

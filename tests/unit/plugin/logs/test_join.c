@@ -112,8 +112,24 @@ static void a_tail_adds_what_follows_the_last_line_shown(void **state) {
     assert_string_equal(viewer.shown.data, STARTED(1, 01) "a\nb\nc\n\nd\nd\ne\n");
 }
 
+#define STARTED_AS(attempt, learner) \
+    "[ffdl] attempt " #attempt " started at 2026-01-01T10:0" #attempt ":00Z: learner " #learner " of 4\n"
+
+static void a_pods_attempts_as_another_learner_are_left_out(void **state) {
+    VIEWER(viewer);
+    viewer.cursor.learner = 2;
+    read_all(&viewer, STARTED_AS(1, 2) "stored\n");
+    read_all(&viewer, STARTED_AS(1, 4) "not\nours\n" ENDED(1, 01) STARTED_AS(2, 2) "live\n" ENDED(2, 02)
+                          STARTED_AS(3, 1) "nor this\n");
+    assert_string_equal(viewer.shown.data,
+                        STARTED_AS(1, 2) "stored\n" STARTED_AS(2, 2) "live\n" ENDED(2, 02));
+    assert_false(log_cursor_is_whole(&viewer.cursor, 1, 1));
+    assert_false(log_cursor_has_begun(&viewer.cursor, 3));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pods_attempts_as_another_learner_are_left_out),
         cmocka_unit_test(readings_that_are_cut_anywhere_add_up_to_the_log),
         cmocka_unit_test(a_store_that_lags_behind_a_lost_pod_repeats_nothing),
         cmocka_unit_test(markers_that_a_command_prints_are_only_text),
