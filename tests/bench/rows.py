@@ -13,6 +13,7 @@ from pathlib import Path
 
 import rows_cluster
 import rows_creating
+import rows_elastic
 import rows_fairness
 import rows_goodput
 import rows_nodes
@@ -65,7 +66,7 @@ def image(_options):
         show("compressed with gzip", f"{len(gzip.compress(archive.read_bytes(), 6)) / 1e6:.1f} MB")
 
 
-ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion, rows_goodput.goodput)
+ON_THE_CLUSTER = (rows_cluster.recovery, rows_cluster.completion, rows_elastic.takeover, rows_goodput.goodput)
 ON_A_CONTROL_PLANE = (
     rows_creating.jobs,
     rows_creating.scale,
@@ -85,7 +86,7 @@ def positive(text):
 
 def parse_options():
     rows = "\n".join(f"  {name:11} {row.__doc__}" for name, row in ROWS.items())
-    epilog = f"rows:\n{rows}\n\nThe first two need the local cluster: deploy/local/cluster run tests/bench/run ROW"
+    epilog = f"rows:\n{rows}\n\nThe first four need the local cluster: deploy/local/cluster run tests/bench/run ROW"
     parser = argparse.ArgumentParser(
         "tests/bench/run", description=__doc__, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -105,6 +106,8 @@ def parse_options():
         ("faults", 10, "for `goodput`"),
         ("seed", 1, "of their schedule"),
         ("scale", 15, "by which `goodput` divides both sides' timeouts"),
+        ("pod-start-seconds", 30, "for `takeover`: how long a pod's image is taken to pull"),
+        ("data-mib", 512, "that each of its pods loads"),
         ("minutes", 90, "after which the run is stopped"),
         ("memory-gib", 12, "of all its processes, above which the run is stopped"),
     ):
@@ -138,7 +141,7 @@ def parse_options():
     if options.learners < options.job_size:
         parser.error("--learners is less than --job-size")
     if not options.rows and not is_on_cluster:
-        print("Left out, since this is not under `deploy/local/cluster run`: recovery, completion")
+        print("Left out, since this is not under `deploy/local/cluster run`: recovery, completion, takeover")
     options.rows = options.rows or possible
     return options
 

@@ -40,7 +40,6 @@ struct share_request {
     bool make_folders; // also make the three folders, and check that they can be written
     bool is_uploaded;  // the helper reads every file and writes in every folder
     bool is_seeded;    // the helper writes in the checkpoint folder
-    bool swaps_logs;   // the helper may put another rank's in place of those in the working folder
     char result_dir[AGENT_PATH_SIZE];
     char log_dir[AGENT_PATH_SIZE];
     char job_dir[AGENT_PATH_SIZE]; // if given, the helper stores parts of it once the command has ended
@@ -49,6 +48,7 @@ struct share_request {
     bool links_work_dir; // to <result_dir>/LINKED_PATHS_FOLDER, which begins as its copy
     char work_dir[AGENT_PATH_SIZE];
     char paths[CHECKPOINT_PATH_LIMIT][AGENT_PATH_SIZE]; // in it, for checkpoint.from; "" ends them
+    bool swaps_logs; // the helper may put another rank's in place of those in the working folder
 };
 
 struct agent_order {

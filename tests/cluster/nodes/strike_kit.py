@@ -93,7 +93,10 @@ def pod_template(name, tools, learners):
 
 
 class Run:
-    """One job. `store` has the fields of its spec that say where files go, and `read(key)` for what is stored."""
+    """One job, of a variant or of a file in examples/.
+
+    `store` has the fields of its spec that say where files go, and `read(key)` for what is stored.
+    """
 
     def __init__(self, kube, tools, folder, variant, store, steps):
         self.kube, self.tools, self.folder = kube, tools, folder
@@ -104,8 +107,8 @@ class Run:
         folder.chmod(0o777)
         self.hurry()
 
-    def submit(self, backoff_limit=0):
-        name, manifest = self.folder.name, CHECKOUT / "examples" / VARIANTS[self.variant]
+    def submit(self, backoff_limit=0, **more):
+        name, manifest = self.folder.name, CHECKOUT / "examples" / VARIANTS.get(self.variant, self.variant)
         code = {path.name: path.read_text() for path in (manifest.with_name("train.py"), PACED)}
         self.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": code})
         body = yaml.safe_load(manifest.read_text())
@@ -115,7 +118,7 @@ class Run:
         spec["script"] += f" --steps {self.steps} --save-steps {SAVE_STEPS}"
         spec["data"] = [{"name": "pace", "hostPath": {"path": str(self.folder)}, "readOnly": False}]
         spec |= {"code": {"configMap": {"name": name}}, "image": GLIBC, "backoffLimit": backoff_limit}
-        spec |= {"podTemplate": pod_template(name, self.tools, self.learners)} | self.store.spec
+        spec |= {"podTemplate": pod_template(name, self.tools, self.learners)} | self.store.spec | more
         self.job = Job(self.kube, self.kube.create(body))
 
     def pace(self, limit, seconds=STEP_SECONDS):
