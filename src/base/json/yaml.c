@@ -215,6 +215,25 @@ static void mention_no_break_space(const char *text, size_t length, struct error
                   error->message, line);
 }
 
+// At the start of a line it is never YAML. An indented one may lie in a script, unless the fault is there.
+static bool name_fence(const char *text, size_t length, size_t faulty_line, struct error *error) {
+    const char *end = text + length;
+    text += length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    for (size_t line = 1; text; line++) {
+        while (line == faulty_line && text < end && *text == ' ')
+            text++;
+        if (end - text >= 3 && (memcmp(text, "```", 3) == 0 || memcmp(text, "~~~", 3) == 0))
+            return !error_set(
+                error,
+                "line %zu: %.3s is a Markdown code fence, and no part of YAML; keep only what lies "
+                "between the fences",
+                line, text);
+        text = memchr(text, '\n', (size_t)(end - text));
+        text = text ? text + 1 : NULL;
+    }
+    return false;
+}
+
 json_object *yaml_parse_documents(const char *text, size_t length, struct error *error) {
     if (length > YAML_SIZE_LIMIT) {
         error_set(error, "over the limit of 4 MiB for YAML");
@@ -227,7 +246,8 @@ json_object *yaml_parse_documents(const char *text, size_t length, struct error 
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, length);
     bool complete = read_documents(&reader, documents);
-    if (reader.parser.error == YAML_SCANNER_ERROR || reader.parser.error == YAML_PARSER_ERROR)
+    if ((reader.parser.error == YAML_SCANNER_ERROR || reader.parser.error == YAML_PARSER_ERROR) &&
+        !name_fence(text, length, reader.parser.problem_mark.line + 1, error))
         mention_no_break_space(text, length, error);
     yaml_parser_delete(&reader.parser);
     return complete ? STEAL(documents) : NULL;

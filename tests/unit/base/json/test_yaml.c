@@ -63,6 +63,11 @@ static void a_fault_is_named_with_its_line(void **state) {
     static const char *const cases[][2] = {
         {"a: 1\na: 2", "line 2: `a` is given twice"},
         {"a:\n\tb: 1", "line 2: found character that cannot start any token; indent with spaces"},
+        {"```yaml\na: 1\n```\n", "line 1: ``` is a Markdown code fence"},
+        {"\xEF\xBB\xBF~~~ yaml\r\na: 1\r\n~~~", "line 1: ~~~ is a Markdown code fence"},
+        {"Here is the job:\n\n   ```yaml\n   a: 1\n   ```", "line 3: ``` is a Markdown code fence"},
+        {"a: 1\n```", "line 2: ``` is a Markdown code fence"},
+        {"a: |\n  ```\nb:\n\tc: 1", "line 4: found character that cannot start any token; indent"},
         {"a: [1", "line 2"},
         {"a: 1\nb:\xC2\xA0x\nc: 2", "line 2 has a no-break space"},
         {"a: caf\xE9\n", "save the file as UTF-8"},
