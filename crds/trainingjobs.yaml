@@ -40,7 +40,9 @@ spec:
             !has(oldSelf.status) || !has(oldSelf.status.phase) || !(oldSelf.status.phase in ['Completed', 'Failed']) ||
             self.spec == oldSelf.spec
           fieldPath: .spec
-          message: the job has ended, so its spec cannot change; delete it and apply it again, or use another name
+          message: >-
+            the job has ended, so its spec cannot change; `kubectl ffdl rerun JOB` starts a new one from its checkpoint,
+            or with --fresh from the beginning, and takes changes as flags
         # Edits. Every rule also runs on each write of the status, and each field of the spec that it reads costs the
         # server a copy of the spec's schema. No write changes both, so these stop at a status that has changed.
         # A rule on an optional field itself would not see it come or go. The server overestimates the cost of comparing
@@ -434,18 +436,17 @@ spec:
                 description: One source, which is copied to `$MODEL_DIR`. Zip and tar archives are unpacked.
                 type: object
                 x-kubernetes-validations:
-                - &oneSource
-                  rule: >-
+                - rule: >-
                     [has(self.s3), has(self.gcs), has(self.azure), has(self.pvc), has(self.nfs), has(self.hostPath),
-                    has(self.configMap), has(self.http), has(self.git), has(self.huggingFace),
-                    has(self.job)].exists_one(given, given)
-                  message: >-
+                    has(self.configMap), has(self.http), has(self.git), has(self.huggingFace), has(self.job),
+                    has(self.upload)].exists_one(given, given)
+                  message: &giveOneSource >-
                     give exactly one of s3, gcs, azure, pvc, nfs, hostPath, configMap, http, git, huggingFace and job
                 - &notMounted
                   rule: "!has(self.s3) || self.s3.mode != 'Mount'"
                   fieldPath: .s3.mode
                   message: only spec.data can be mounted; remove mode
-                properties: &sources
+                properties:
                   s3: &s3
                     description: >-
                       A bucket of S3 or a server like it. With neither `secretName` nor `anonymous`, the service
@@ -693,15 +694,31 @@ spec:
                         description: Patterns such as `*.safetensors`, of which a file must match one. Without it, all.
                         <<: &globs {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 255}}
                       exclude: {description: Patterns of files that are left out., <<: *globs}
-                  job:
+                  job: &job
                     description: The results of another job in this namespace. This job waits until that one has ended.
                     type: object
                     required: [name]
                     properties:
                       name: &jobName {description: That job's name., <<: *name}
+                      trainingID: &jobID
+                        description: >-
+                          That job's `$TRAINING_ID`. If it has been deleted, its results are then read from this job's
+                          own store.
+                        type: string
+                        maxLength: 211
+                        pattern: '^[a-z0-9][-.a-z0-9]*-[0-9a-f]{10}$'
                       subPath: &jobSubPath
                         description: A path within its results. For `checkpoint.from` the default is `checkpoints`.
                         <<: *subPath
+                  upload:
+                    description: >-
+                      Set by `kubectl ffdl submit` for local code over 1 MiB, which it then uploads to the job's store.
+                      The job waits for that.
+                    type: object
+                    required: [file, sha256]
+                    properties:
+                      file: {description: The archive's name., type: string, maxLength: 128, pattern: '^\w[-\w.]*$'}
+                      sha256: {description: Its checksum., type: string, pattern: '^[0-9a-f]{64}$'}
               data:
                 description: Datasets. Each is at `$DATA_DIR_<NAME>`, and the first also at `$DATA_DIR`.
                 type: array
@@ -722,12 +739,27 @@ spec:
                   type: object
                   required: [name]
                   x-kubernetes-validations:
-                  - *oneSource
+                  - &oneSource
+                    rule: >-
+                      [has(self.s3), has(self.gcs), has(self.azure), has(self.pvc), has(self.nfs), has(self.hostPath),
+                      has(self.configMap), has(self.http), has(self.git), has(self.huggingFace),
+                      has(self.job)].exists_one(given, given)
+                    message: *giveOneSource
                   - rule: self.readOnly || !has(self.configMap) && !(has(self.s3) && self.s3.mode == 'Mount')
                     fieldPath: .readOnly
                     message: a ConfigMap or a mounted bucket cannot be written; remove readOnly
                   properties:
-                    <<: *sources
+                    s3: *s3
+                    gcs: *gcs
+                    azure: *azure
+                    pvc: *pvc
+                    nfs: *nfs
+                    hostPath: *hostPath
+                    configMap: *configMap
+                    http: *http
+                    git: *git
+                    huggingFace: *huggingFace
+                    job: *job
                     name:
                       description: Its name. In `$DATA_DIR_<NAME>` it is in capitals, with _ for -.
                       type: string
@@ -823,6 +855,7 @@ spec:
                           message: give generation or subPath, not both
                         properties:
                           name: *jobName
+                          trainingID: *jobID
                           subPath: *jobSubPath
                           generation:
                             description: >-
@@ -1016,7 +1049,7 @@ spec:
                 default: 30
                 <<: *count
               holdOnFailureSeconds:
-                description: "How long a failed job keeps its pods, for `kubectl exec`."
+                description: "How long a failed job keeps its pods, for `kubectl ffdl shell`."
                 default: 0
                 <<: *count
               excludeNodes:

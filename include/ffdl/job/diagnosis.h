@@ -8,6 +8,7 @@
 
 struct finding diagnose_dependency(const struct view *view, const char *job);
 struct finding diagnose_dependencies(const struct view *view); // those that are not pinned
+struct finding diagnose_code(const struct view *view);         // until code.upload has come
 struct finding diagnose_claims(const struct view *view);       // nothing found: those of DRA can be counted
 struct finding diagnose_admission(const struct view *view);    // nothing found: it is granted
 struct finding diagnose_eviction(const struct view *view);     // by Kueue, of a job that was admitted

@@ -17,6 +17,7 @@
 #define LABEL_ROLE "ffdl.dev/role"
 #define LABEL_SWEEP_UID "ffdl.dev/sweep-uid"
 #define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
+#define LABEL_CODE_UPLOADED "ffdl.dev/code-uploaded" // on a job: its UID, once code.upload is in its store
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
 #define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
 #define ANNOTATION_REPLICAS "ffdl.dev/replicas" // on a StatefulSet that is scaled, whose spec is not cached
@@ -60,6 +61,13 @@ enum results_origin {
     RESULTS_CLAIM,     // its namespace's claim
 };
 
+// A job that a source names by its training ID too, and so need not exist any more.
+struct past_job {
+    char *name;
+    char *training_id;
+    char *results_source; // JSON: where that job's results would be in this job's store; NULL with no store
+};
+
 // What a plan needs of the spec is parsed; the rest stays text until a manifest is made.
 struct job {
     struct object_meta meta;
@@ -91,6 +99,7 @@ struct job {
     struct texts must_complete; // those of them that may not have failed: all but checkpoint.from
     struct texts read_jobs;     // those of them whose results are read: all but `after`
     char *resumed_job;          // that of checkpoint.from, unless a generation is named
+    LIST_OF(struct past_job) past_jobs;
     struct texts pinned_inputs; // "code", "data <name>", "checkpoint": those that a helper may pin
     char *results_source;       // JSON, as in pinned_source; NULL without results
     char *results_location;     // "s3://bucket/prefix/<id>", "pvc://claim/path/<id>"
@@ -98,6 +107,8 @@ struct job {
     bool has_host_results;      // they are in a hostPath
     enum results_origin results_origin;
     char *taken_results; // what status.controller.results holds, or is to hold
+    char *code_store;    // JSON, as results_source: the folder that keeps code.upload; NULL for other code
+    bool awaits_code;    // that has yet to be uploaded
 
     int64_t backoff_limit;
     struct texts fatal_exit_codes; // in decimal
@@ -134,7 +145,12 @@ void results_server_job(struct job *empty_job, const struct config *config, cons
 bool job_is_results_server(const struct job *job);
 bool job_needs_results_server(const struct config *config, const struct job *job,
                               const struct job_status *status);
-struct texts claim_folders_read(const struct job_status *status); // of the jobs that it has pinned
+// Those of the jobs that it has pinned, and its own if its code is there.
+struct texts claim_folders_read(const struct job *job, const struct job_status *status);
+bool job_has_code_on_claim(const struct job *job);
+const struct past_job *job_past_source(const struct job *job, const char *name); // NULL if no ID is given
+// Whether that is a past job which has been deleted. `named` has its name now, or is NULL.
+bool job_source_is_gone(const struct job *job, const char *name, const struct job *named);
 
 bool takes_ranks(const struct job *job, const struct group *group);
 int64_t job_size_for(const struct job *job, int64_t pods);        // the largest that it may run at, or 0

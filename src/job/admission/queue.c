@@ -51,8 +51,8 @@ bool job_awaits_admission(const struct job *job) {
     const struct controller_state *controller = &job->status.controller;
     return admission_state(&controller->admission) == ADMISSION_WAITING && !controller->outcome &&
            !job->suspend && !job_is_finished(job) && !job->invalid && !job_is_refused(job) &&
-           !job->meta.deletion_time && controller->sources.count >= job->source_jobs.count &&
-           job_knows_its_gpus(job);
+           !job->meta.deletion_time && !job->awaits_code &&
+           controller->sources.count >= job->source_jobs.count && job_knows_its_gpus(job);
 }
 
 static bool is_admitted(const struct applicant *applicant) {

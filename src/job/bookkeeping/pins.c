@@ -19,14 +19,24 @@ void order_commits(struct planner *planner) {
             (struct pin){text_copy(commit->name), text_copy(commit->commit)};
 }
 
+static void pin_source(struct planner *planner, const char *name) {
+    const struct job *job = planner->job, *other = find_source_job(planner->observed, name);
+    if (status_has_source(planner->status, name) || diagnose_dependency(planner->view, name).kind)
+        return;
+    const char *results = job_source_is_gone(job, name, other) ? job_past_source(job, name)->results_source
+                                                               : other->results_source;
+    *LIST_APPEND(planner->controller->sources) = (struct pinned_source){
+        text_copy(name), texts_contain(&job->read_jobs, name) ? text_copy(results) : NULL};
+}
+
 void pin_sources(struct planner *planner) {
-    FOR_EACH (name, planner->job->source_jobs) {
-        if (status_has_source(planner->status, *name) || diagnose_dependency(planner->view, *name).kind)
-            continue;
-        const char *results = find_source_job(planner->observed, *name)->results_source;
-        *LIST_APPEND(planner->controller->sources) = (struct pinned_source){
-            text_copy(*name), texts_contain(&planner->job->read_jobs, *name) ? text_copy(results) : NULL};
-    }
+    FOR_EACH (name, planner->job->source_jobs)
+        pin_source(planner, *name);
+}
+
+void pin_past_jobs(struct planner *planner) {
+    FOR_EACH (past, planner->job->past_jobs)
+        pin_source(planner, past->name);
 }
 
 void note_workspace(struct planner *planner) {

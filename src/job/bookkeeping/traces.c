@@ -10,7 +10,7 @@
 #define NODES_KEPT 64
 
 void note_helper_image(struct planner *planner) {
-    if (!planner->job->results_source && !planner->controller->claim.is_granted)
+    if (!planner->job->results_source && !planner->job->code_store && !planner->controller->claim.is_granted)
         return;
     free(planner->controller->helper);
     planner->controller->helper = describe_helper_image(planner->config);

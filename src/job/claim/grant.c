@@ -92,9 +92,15 @@ static void forgo_refused_uploads(struct planner *planner) {
 }
 
 // What a failed job saved last may be torn, and it takes a store to keep the generation before that as well.
+// Of one that has been deleted, it is not known whether it failed.
 static bool may_go_back(const struct planner *planner) {
-    const struct job *source = find_source_job(planner->observed, planner->job->resumed_job);
-    return planner->status->attempt == 0 && source && source->status.controller.claim.is_granted &&
+    const char *name = planner->job->resumed_job;
+    const struct job *source = find_source_job(planner->observed, name);
+    if (planner->status->attempt > 0 || !name)
+        return false;
+    if (job_source_is_gone(planner->job, name, source))
+        return status_has_source(planner->status, name);
+    return source && source->status.controller.claim.is_granted &&
            text_equal(source->status.phase, PHASE_FAILED);
 }
 
@@ -140,7 +146,7 @@ void order_claim(struct planner *planner) {
     order->access.endpoint = text_copy(endpoint);
     order->grant = (struct grant){.namespace = text_copy(planner->job->meta.namespace),
                                   .folder = claim->is_granted ? text_copy(planner->job->training_id) : NULL,
-                                  .readable = claim_folders_read(planner->status)};
+                                  .readable = claim_folders_read(planner->job, planner->status)};
 }
 
 static bool loses_results(const struct planner *planner) {

@@ -1,4 +1,4 @@
-// The jobs that a job depends on.
+// What a job depends on: other jobs, and the upload of its code.
 #include "rules.h"
 
 // One plan looks at no more jobs than this. A longer cycle is shown as an ordinary wait.
@@ -45,6 +45,10 @@ char *find_cycle(const struct job *job, job_finder *find, const void *context) {
 
 struct finding diagnose_dependency(const struct view *view, const char *job) {
     const struct job *other = find_source_job(view->observed, job);
+    if (job_source_is_gone(view->job, job, other))
+        return job_past_source(view->job, job)->results_source
+                   ? NOTHING_FOUND
+                   : (struct finding){FOUND_JOB_GONE, .name = job};
     if (!other || !job_is_finished(other))
         return (struct finding){other ? FOUND_JOB_UNFINISHED : FOUND_JOB_MISSING, .name = job};
     if (text_equal(other->status.phase, PHASE_FAILED) && texts_contain(&view->job->must_complete, job))
@@ -60,4 +64,15 @@ struct finding diagnose_dependencies(const struct view *view) {
             first = weightier(first, diagnose_dependency(view, *name));
     const char *cycle = view->observed->cycle;
     return cycle ? weightier((struct finding){FOUND_CYCLE, .evidence = cycle}, first) : first;
+}
+
+struct finding diagnose_code(const struct view *view) {
+    if (!view->job->awaits_code)
+        return NOTHING_FOUND;
+    if (!job_has_code_on_claim(view->job))
+        return (struct finding){FOUND_CODE_AWAITED};
+    if (!view->config->results_claim.is_enabled)
+        return (struct finding){FOUND_CODE_WITHOUT_STORE};
+    struct finding wait = diagnose_claim_wait(view, NULL);
+    return wait.kind ? wait : (struct finding){FOUND_CODE_AWAITED};
 }

@@ -90,7 +90,7 @@ static bool needs_claim_now(const struct view *view, const struct member *member
     if (text_equal(controller->stage, STAGE_RUNNING) || text_equal(controller->stage, STAGE_STOPPING))
         return awaits_store(report) || owes_claim(view, report) ||
                (controller->claim.is_granted && text_equal(report->trouble.reason, REASON_STORE_UNAVAILABLE));
-    autotexts read = claim_folders_read(view->status);
+    autotexts read = claim_folders_read(view->job, view->status);
     return controller->claim.is_granted || read.count > 0 || text_equal(controller->stage, STAGE_STORING);
 }
 

@@ -23,6 +23,14 @@ static const struct {
     [FOUND_JOB_WITHOUT_RESULTS] =
         {REASON_INVALID_SPEC,
          "TrainingJob {name} stored no files, so it left nothing to read. Name another source."},
+    [FOUND_JOB_GONE] = {REASON_INVALID_SPEC,
+                        "TrainingJob {name} has been deleted, and this job has no store in which to look for "
+                        "its results. Name another source."},
+    [FOUND_CODE_AWAITED] = {REASON_WAITING_FOR_CODE, "The job's code has not been uploaded yet. {remedy}"},
+    [FOUND_CODE_WITHOUT_STORE] = {REASON_INVALID_SPEC,
+                                  "Code over 1 MiB needs a store that every node reaches, and the chart's "
+                                  "resultsClaim is not enabled. "
+                                  "Name a bucket, a claim or an NFS export in spec.results."},
     [FOUND_CYCLE] = {"DependencyCycle",
                      "These jobs wait for each other, so none can start: {evidence:800}. {remedy}"},
     [FOUND_QUEUE_MISSING] = {"QueueMissing",

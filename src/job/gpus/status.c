@@ -52,7 +52,7 @@ static void count(const struct census *census) {
     const struct job *job = census->view->job;
     const struct job_status *status = census->view->status;
     bool is_granted = status->controller.admission.is_granted;
-    bool is_queued = !is_granted && text_equal(status->phase, PHASE_QUEUED) &&
+    bool is_queued = !is_granted && text_equal(status->phase, PHASE_QUEUED) && !job->awaits_code &&
                      status->controller.sources.count >= job->source_jobs.count;
     FOR_EACH (group, job->groups) {
         int64_t gpus = group_gpus(job, group, group->replicas);

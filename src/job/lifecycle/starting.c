@@ -285,7 +285,20 @@ static void refuse_spec(struct planner *planner, const char *mistake) {
     end_job(planner, &(struct finding){FOUND_VERBATIM, .evidence = mistake, .reason = REASON_INVALID_SPEC});
 }
 
+// Before a suspension too, since the plugin is waiting to upload.
+static void await_code(struct planner *planner) {
+    struct finding wait = diagnose_code(planner->view);
+    note_helper_image(planner);
+    if (planner->job->invalid && !planner->job->suspend)
+        refuse_spec(planner, planner->job->invalid);
+    else if (weight_of(&wait) == WEIGHT_FATAL)
+        end_job(planner, &wait);
+    else
+        show_finding(planner, PHASE_QUEUED, &wait);
+}
+
 void plan_starting(struct planner *planner) {
+    pin_past_jobs(planner);
     // The last attempt may have succeeded after all, as a receipt that a new pod has found can show.
     note_finished(planner);
     if (planner->status->attempt > 0 && members_have_finished(planner->view)) {
@@ -294,6 +307,8 @@ void plan_starting(struct planner *planner) {
         end_job(planner, &NOTHING_FOUND);
     } else if (job_is_refused(planner->job)) {
         refuse_spec(planner, planner->job->ignored);
+    } else if (planner->job->awaits_code) {
+        await_code(planner);
     } else if (planner->job->suspend) {
         stay_suspended(planner);
     } else if (planner->job->invalid && lacks_a_set(planner)) {

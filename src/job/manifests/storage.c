@@ -57,9 +57,15 @@ static json_object *widen_to_namespace(json_object *results, char **inner) {
     return results;
 }
 
-// A `job` source becomes the store that holds that job's results, and `inner` the folder within them.
+// A `job` source becomes the store that holds that job's results, and `inner` the folder within them. So
+// does `upload`, with the job's own.
 static json_object *resolve(const struct draft *draft, json_object *source, const char *fallback,
                             char **inner) {
+    if (json_member(source, "upload")) {
+        json_object *store = json_parse_text(draft->job->code_store);
+        *inner = text_copy(uploaded_code_folder(store));
+        return widen_to_namespace(store, inner);
+    }
     const char *name = json_text_at(source, "job.name");
     const char *sub_path = json_text_at(source, "job.subPath");
     *inner = path_join("", !name ? NULL : sub_path ? sub_path : fallback);

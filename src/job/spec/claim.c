@@ -5,8 +5,15 @@
 
 #define DIGEST_LENGTH 16
 
-struct texts claim_folders_read(const struct job_status *status) {
+bool job_has_code_on_claim(const struct job *job) {
+    autojson *store = json_parse_text(job->code_store);
+    return source_form(store)->kind == SOURCE_CLAIM;
+}
+
+struct texts claim_folders_read(const struct job *job, const struct job_status *status) {
     struct texts folders = {0};
+    if (job_has_code_on_claim(job))
+        texts_append(&folders, job->training_id);
     FOR_EACH (pinned, status->controller.sources) {
         autojson *source = json_parse_text(pinned->source);
         if (json_text_at(source, "claim.prefix"))
@@ -19,9 +26,10 @@ bool job_needs_results_server(const struct config *config, const struct job *job
                               const struct job_status *status) {
     const struct controller_state *controller = &status->controller;
     bool is_active = controller->admission.is_granted || text_equal(controller->stage, STAGE_STORING);
-    if (!is_active || phase_is_verdict(status->phase) || job->meta.deletion_time)
+    bool awaits_code = job->awaits_code && config->results_claim.is_enabled && job_has_code_on_claim(job);
+    if ((!is_active && !awaits_code) || phase_is_verdict(status->phase) || job->meta.deletion_time)
         return false;
-    autotexts read = claim_folders_read(status);
+    autotexts read = claim_folders_read(job, status);
     return controller->claim.is_granted ||
            (controller->claim.is_wanted && config->results_claim.is_enabled) || read.count > 0;
 }

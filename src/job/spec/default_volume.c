@@ -41,7 +41,7 @@ static bool is_whole_store(const struct job *job, const char *volume) {
     if (text_equal(volume, "ffdl-results"))
         return job->results_origin == RESULTS_DEFAULT && (job->shares_results || job->has_host_results) &&
                job->store_group.replicas == 0;
-    return job->read_jobs.count > 0 &&
+    return (job->read_jobs.count > 0 || job->code_store) &&
            (text_equal(volume, "ffdl-code") || text_equal(volume, "ffdl-checkpoint") ||
             text_starts_with(volume, "ffdl-source-"));
 }

@@ -18,6 +18,9 @@ void settle_gpu_resource(const struct config *config, json_object *spec);
 void settle_gpus(const struct config *config, json_object *spec);
 void read_gpus(struct job *job, struct group *group, const struct config *config, json_object *role_spec);
 
+json_object *folder_in_store(const struct job *job, json_object *settled_spec, const char *folder); // or NULL
+void read_uploaded_code(struct job *job, json_object *settled_spec);
+
 // A template that puts back the fields of a job or role that `pod_template` would leave with no effect; or
 // NULL. `fields` gets their names: "image", "resources.gpus", "env[HOME]".
 json_object *find_overridden(const struct config *config, json_object *owner, const char *gpu_resource,

@@ -159,6 +159,10 @@ void source_describe(struct source *to, json_object *source) {
     to->secret_name = text_copy(json_text_at(fields, "secretName"));
 }
 
+const char *uploaded_code_folder(json_object *code_store) {
+    return source_form(code_store)->is_bucket ? ".ffdl/code" : "";
+}
+
 char *data_input_name(json_object *data) {
     return text_format("data %s", text_or(json_text_at(data, "name"), ""));
 }

@@ -139,14 +139,29 @@ static void note_awaited_job(struct job *job, const char *name, const char *fiel
         note_invalid(job, "%s names this job itself, %s; name a job that ends before it starts", field, name);
 }
 
-static void note_input(struct job *job, const char *input, json_object *source, bool must_complete) {
-    bool may_be_copied = source_is_remote(source) || json_member(source, "job");
+static void note_past_job(struct job *job, json_object *spec, const char *name, const char *id) {
+    const struct past_job *known = job_past_source(job, name);
+    if (known && !text_equal(known->training_id, id))
+        note_invalid(job, "two `job` sources name %s, each with another trainingID; give both the same",
+                     name);
+    autojson *results = known ? NULL : folder_in_store(job, spec, id);
+    if (!known)
+        *LIST_APPEND(job->past_jobs) = (struct past_job){text_copy(name), text_copy(id),
+                                                         results ? text_copy(json_render(results)) : NULL};
+}
+
+static void note_input(struct job *job, json_object *spec, const char *input, json_object *source,
+                       bool must_complete) {
+    bool may_be_copied =
+        source_is_remote(source) || json_member(source, "job") || json_member(source, "upload");
     if (source_form(source)->has_commits || (may_be_copied && !text_equal(input, "checkpoint")))
         texts_append(&job->pinned_inputs, input);
     const char *name = json_text_at(source, "job.name");
     note_awaited_job(job, name, "a `job` source", must_complete);
     if (name)
         note_once(&job->read_jobs, name);
+    if (name && json_text_at(source, "job.trainingID"))
+        note_past_job(job, spec, name, json_text_at(source, "job.trainingID"));
 }
 
 static void read_order(struct job *job, const struct config *config, json_object *spec) {
@@ -170,19 +185,17 @@ static void read_storage(struct job *job, json_object *spec) {
         job->workspace_claim = name_child(&job->meta, "workspace");
     job->bind_group = bind_group(job);
 
-    note_input(job, "code", json_member(spec, "code"), true);
+    note_input(job, spec, "code", json_member(spec, "code"), true);
     JSON_FOR_EACH (data, json_member(spec, "data")) {
         autofree char *input = data_input_name(data);
-        note_input(job, input, data, true);
+        note_input(job, spec, input, data, true);
     }
-    note_input(job, "checkpoint", json_at(spec, "checkpoint.from"), false);
+    note_input(job, spec, "checkpoint", json_at(spec, "checkpoint.from"), false);
     if (!json_integer_at(spec, "checkpoint.from.job.generation"))
         job->resumed_job = text_copy(json_text_at(spec, "checkpoint.from.job.name"));
 
     bool has_store = job->results_origin != RESULTS_CLAIM || job->status.controller.claim.is_granted;
-    autojson *results = has_store ? source_below(json_member(spec, "results"), job->training_id) : NULL;
-    if (results && job->results_origin == RESULTS_DEFAULT)
-        json_set_member(results, IN_DEFAULT_RESULTS, json_flag(true));
+    autojson *results = has_store ? folder_in_store(job, spec, job->training_id) : NULL;
     job->results_source = results ? text_copy(json_render(results)) : NULL;
     job->results_location = source_location(results);
     job->has_host_results = form->is_per_node;
@@ -238,6 +251,7 @@ void job_read(struct job *empty_job, const struct config *config, json_object *o
         note_invalid(job, "%s", error.message);
     read_groups(job, config, spec);
     read_storage(job, spec);
+    read_uploaded_code(job, spec);
     read_order(job, config, spec);
     if (!default_volume_check(job, config, written, &error))
         note_invalid(job, "%s", error.message);
@@ -270,6 +284,13 @@ void job_clear(struct job *job) {
     texts_free(&job->read_jobs);
     texts_free(&job->pinned_inputs);
     texts_free(&job->fatal_exit_codes);
+    FOR_EACH (past, job->past_jobs) {
+        free(past->name);
+        free(past->training_id);
+        free(past->results_source);
+    }
+    free(job->past_jobs.items);
+    free(job->code_store);
     free(job->resumed_job);
     free(job->taken_results);
     char *texts[] = {job->training_id,    job->template_digest,  job->workspace_claim, job->named_claim,

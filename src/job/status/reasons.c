@@ -15,6 +15,8 @@ const struct reason job_reasons[] = {
     {REASON_BELOW_FULL_SIZE, WEIGHT_NONE, EVENT_NORMAL},
 
     {"WaitingForJob", WEIGHT_TRANSIENT, EVENT_NORMAL, "Apply it, and this job goes on."},
+    {REASON_WAITING_FOR_CODE, WEIGHT_TRANSIENT, EVENT_NORMAL,
+     "If no `kubectl ffdl submit` or `rerun` is at work on it, delete the job and submit it again."},
     {"DependencyCycle", WEIGHT_TRANSIENT,
      .remedy = "Delete one, and apply it again without that `after` or `job` source."},
     {REASON_WAITING_IN_QUEUE, WEIGHT_TRANSIENT, EVENT_NORMAL},

@@ -180,7 +180,7 @@ def test_an_edit_of_a_job_with_a_whole_status_is_refused(kube):
 
 def test_a_finished_job_cannot_trade_one_field_for_another(kube):
     job = create(kube, "Completed", stallTimeoutSeconds=5)
-    assert "the job has ended" in refusal(kube, job, stallTimeoutSeconds=None, activeDeadlineSeconds=5)
+    assert "kubectl ffdl rerun" in refusal(kube, job, stallTimeoutSeconds=None, activeDeadlineSeconds=5)
 
 
 @pytest.mark.parametrize("phase", ["Running", "Completed"])

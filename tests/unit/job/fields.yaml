@@ -33,6 +33,7 @@ parents:
   git: {url: "http://x"}
   huggingFace: {repo: x}
   job: {name: x}
+  upload: {file: x, sha256: x}
   caBundle: {name: x, key: x}
   regex[]: {pattern: "(?<x>.)"}
   milestones: {metric: x}
@@ -116,6 +117,9 @@ rows:
     {value: false, beside: {pvc: {claimName: x}}, shows: '{"name":"ffdl-data-0","mountPath":"/mnt/data/x"}'}
   results.discard: {value: true, shows: 'GracePeriodSeconds":45'}
   results.syncSeconds: {value: 7, beside: {s3: {bucket: x}}, shows: "syncSeconds:7"}
+  job.trainingID: {value: marked, shows: "or else marked"}
+  upload.file: {value: marked, inert: "the plugin reads it, and a helper takes the folder's one archive"}
+  upload.sha256: {value: marked, inert: the plugin checks a copy by it}
   job.generation: {value: 7, shows: "fromGeneration:7"}
   checkpoint.paths: {value: [marked], shows: marked}
   checkpoint.restore: {value: Own, spec: {results: {s3: {bucket: x}}}, shows: "restoreOwn:true"}

@@ -8,6 +8,9 @@
 // A flag beside the member of a job's results_source: the folder above is its namespace's, among others.
 #define IN_DEFAULT_RESULTS "inDefaultResults"
 
+// On a volume, code.upload lies beside the job's folder, which is for the learner's user to make.
+#define UPLOADED_CODE_ENDING ".code"
+
 // What sets one kind of source apart from the others.
 struct source_form {
     const char *key;       // of its member
@@ -34,6 +37,7 @@ json_object *source_below(json_object *source, const char *folder);
 char *source_step_up(json_object *source);  // takes the last name off its path, and gives that
 char *source_location(json_object *source); // "s3://bucket/prefix", "pvc://claim/path"
 void source_describe(struct source *to, json_object *source); // a remote one; its Secret is not yet mounted
+const char *uploaded_code_folder(json_object *code_store);    // within that
 char *data_mount_path(json_object *data);
 char *data_input_name(json_object *data);         // as helpers name it in messages and pins
 struct texts checkpoint_paths(json_object *spec); // `./outputs/` becomes `outputs`

@@ -6,6 +6,7 @@
 #define REASON_PODS_STARTING "PodsStarting"
 #define REASON_SUCCEEDED "Succeeded"
 #define REASON_SUSPENDED "Suspended"
+#define REASON_WAITING_FOR_CODE "WaitingForCode"
 #define REASON_WAITING_IN_QUEUE "WaitingInQueue"
 #define REASON_EXCEEDS_QUEUE "ExceedsQueue"
 #define REASON_PRIORITY_CLASS_MISSING "PriorityClassMissing"

@@ -26,6 +26,8 @@ static void describe_plan_inputs(struct buffer *text, const struct job *job) {
         buffer_printf(text, "keeps off %s, ", *node);
     FOR_EACH (name, job->source_jobs)
         buffer_printf(text, "after %s, ", *name);
+    FOR_EACH (past, job->past_jobs)
+        buffer_printf(text, "or else %s, ", past->training_id);
     FOR_EACH (group, job->groups)
         if (group->wait_for_completion)
             buffer_printf(text, "waits for %s, ", group->role);
