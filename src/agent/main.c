@@ -22,6 +22,7 @@ static const char usage[] =
     "  ffdl-agent run -- COMMAND...  run a command\n"
     "  ffdl-agent entrypoint -- ARG...  run the image's ENTRYPOINT\n"
     "  ffdl-agent script TEXT        run a script: by its #! line, bash -e or sh -e\n"
+    "  ffdl-agent enter [COMMAND...] become a shell or command, with the attempt's variables and folder\n"
     "  ffdl-agent shell-server       run the commands of an MPI job's other learners\n"
     "  ffdl-agent exec PROGRAM...    become the helper, with SIGTERM held until it can be handled\n"
     "  ffdl-agent cut-short CODE     whether a pipeline's stage ended so because its reader left\n"
@@ -60,6 +61,8 @@ int main(int count, char **arguments) {
         return horovodrun_main(command.run_dir, arguments);
     if (text_equal(verb, "shell-server"))
         return shell_server_main(command.run_dir);
+    if (text_equal(verb, "enter"))
+        return command_enter(command.run_dir, arguments + 2);
     if (text_equal(verb, "cut-short") && count == 3)
         return !was_stage_cut_short(arguments[2]);
     if (text_equal(verb, "exec") && count > 2)

@@ -14,5 +14,9 @@ struct command {
 pid_t command_start(const struct command *command, const struct share_request *folders, int output,
                     struct error *error);
 
+// Becomes the command, or with none a shell, with the latest attempt's variables and folder. Gives an exit
+// code.
+int command_enter(const char *run_dir, char *const *words);
+
 bool command_put_mpi_on_path(const char *run_dir, struct error *error);
 bool python_hooks_install(const char *run_dir, struct error *error);
