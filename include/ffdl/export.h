@@ -17,17 +17,24 @@ struct export_request {
     char *ca_file;
     bool node_identity;
 
-    // With the results claim as `bucket`, mounted at `volume`: one of the tasks below, in place of reading.
-    char *task;
+    char *task; // one of those below, in place of reading
 
     struct texts paths; // files and folders; none: everything but .ffdl/
     char *name_prefix; // if set: only the files directly in `paths` whose names begin so, and none need exist
-    bool follows;      // the first file is read as it grows, until standard input ends
-    bool folders;      // they are told of too. An earlier plugin would take them for files
-    char *lock_file;   // held meanwhile, to keep `export wait` from ending
+    bool recurses;     // with name_prefix: also those in the folders beneath, but for dot folders
+    // With `recurses`, of a folder: what is added to the files is sent too, until standard input ends.
+    bool watches;
+    bool follows;    // the first file is read as it grows, until standard input ends
+    bool folders;    // they are told of too. An earlier plugin would take them for files
+    char *lock_file; // held meanwhile, to keep `export wait` from ending
+
+    int64_t size; // for EXPORT_PUT, as is the next
+    char *sha256;
 };
 
-// Each answers with one file, which is JSON.
+// Standard input becomes the file that `paths` names. on_total tells how much of it has come.
+#define EXPORT_PUT "put"
+// For the results claim as `bucket`, mounted at `volume`. Each answers with one file, which is JSON.
 #define EXPORT_LIST_JOBS "listJobs"     // as volume_describe
 #define EXPORT_REMOVE_JOBS "removeJobs" // those in `paths`; and then the same
 #define EXPORT_FIND_PODS "findPods"     // of the bucket's job: [{"member", "attempt"}]
@@ -46,6 +53,8 @@ struct export_file {
     // Of a file in a bucket.
     const char *key;
     int64_t stored;
+
+    int64_t offset; // of the bytes that follow; other than 0 only for a request that `watches`
 };
 
 // A file is on_begin, any number of on_data, and on_end. on_skip tells of one that cannot be read, in place
@@ -68,6 +77,10 @@ bool export_folder(const struct export_request *request, const struct export_sin
 bool export_claim(const struct export_request *request, const struct export_sink *sink, struct error *error);
 bool export_bucket(struct object_store *store, const struct export_request *request,
                    const struct export_sink *sink, struct error *error);
+
+// `store` is NULL for a folder and for the results claim.
+bool export_put(struct object_store *store, const struct export_request *request,
+                const struct export_sink *sink, struct error *error);
 
 // What a bucket holds, as the command left it: with the modes, times, links and folders of the pods' lists,
 // and with the head generation in place of the checkpoints' plain copies.

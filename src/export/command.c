@@ -24,6 +24,10 @@ static const struct field request_fields[] = {
     {"lockFile", FIELD_TEXT, AT(lock_file)},
     {"folders", FIELD_FLAG, AT(folders)},
     {"task", FIELD_TEXT, AT(task)},
+    {"recurses", FIELD_FLAG, AT(recurses)},
+    {"watches", FIELD_FLAG, AT(watches)},
+    {"size", FIELD_INTEGER, AT(size)},
+    {"inputSha256", FIELD_TEXT, AT(sha256)},
     {"nodeIdentity", FIELD_FLAG, AT(node_identity)},
 };
 static const struct record_type request_type = RECORD_TYPE(struct export_request, request_fields);
@@ -54,6 +58,9 @@ static bool serve(const struct export_request *request, struct error *error) {
         flock(lock, LOCK_SH);
     int output = STDOUT_FILENO;
     struct export_sink sink = export_encoder(&output);
+    bool puts = text_equal(request->task, EXPORT_PUT);
+    if (puts && request->volume)
+        return export_put(NULL, request, &sink, error);
     if (request->bucket.kind == SOURCE_UNSET)
         return export_folder(request, &sink, error);
     if (request->bucket.kind == SOURCE_CLAIM)
@@ -61,7 +68,7 @@ static bool serve(const struct export_request *request, struct error *error) {
     struct source_access access = {request->ca_file, &(struct store_observer){.patience = PATIENCE},
                                    .node_identity = request->node_identity};
     autostore *store = source_open(&request->bucket, request->bucket.path, &access, error);
-    return store && export_bucket(store, request, &sink, error);
+    return store && (puts ? export_put : export_bucket)(store, request, &sink, error);
 }
 
 static int read_results(const char *text) {

@@ -2,12 +2,15 @@
 #include <ffdl/export.h>
 #include <ffdl/export/result_list.h>
 
+#include <json-c/json.h>
 #include <limits.h>
 #include <poll.h>
 #include <unistd.h>
 
 #define CHUNK_SIZE (256 * KIB)
 #define FOLLOW_INTERVAL 200 // milliseconds
+#define WATCH_INTERVAL SECONDS(2)
+#define WATCH_REST 20 // times as long as a look has taken, since the helper's CPU is for uploads
 
 struct pass {
     const struct export_request *request;
@@ -16,6 +19,7 @@ struct pass {
     bool only_counts;
     int64_t files;
     int64_t bytes;
+    json_object *sent; // if it watches: by path, how many bytes
 };
 
 static bool skip(const struct pass *pass, const char *path, struct error *error) {
@@ -26,8 +30,8 @@ static bool skip(const struct pass *pass, const char *path, struct error *error)
     return EXPORT_TELL(pass->sink, on_skip, path, cause, error);
 }
 
-static bool waits_for_more(void) {
-    return poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, FOLLOW_INTERVAL) == 0;
+static bool waits_for_more(int64_t time) {
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, (int)time) == 0;
 }
 
 static mode_t mode_of(const struct pass *pass, const char *path, const struct stat *status) {
@@ -41,12 +45,18 @@ static bool send_file(const struct pass *pass, const char *path, struct error *e
     if (descriptor < 0)
         return skip(pass, path, error);
     struct export_file file = {path, status.st_size, tree_modified(&status), mode_of(pass, path, &status)};
+    file.offset = json_integer_at(json_member(pass->sent, path), "");
+    if (pass->sent && file.offset >= file.size)
+        return true;
+    if (pass->sent)
+        json_set_member(pass->sent, path, json_integer(file.size));
     if (!EXPORT_TELL(pass->sink, on_begin, &file, error))
         return false;
     autofree char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
-    for (int64_t done = 0;;) {
+    for (int64_t done = file.offset;;) {
         size_t length = LESSER(CHUNK_SIZE, (size_t)GREATER(status.st_size - done, 0));
-        if (length == 0 && !(pass->request->follows && waits_for_more() && fstat(descriptor, &status) == 0))
+        if (length == 0 &&
+            !(pass->request->follows && waits_for_more(FOLLOW_INTERVAL) && fstat(descriptor, &status) == 0))
             return EXPORT_TELL(pass->sink, on_end, error);
         if (!tree_read_at(descriptor, chunk, length, done, error))
             return skip(pass, path, error);
@@ -85,6 +95,8 @@ static bool visit(struct pass *pass, const char *path, const struct stat *status
 }
 
 static bool is_wanted(const struct export_request *request, const struct tree_entry *entry) {
+    if (request->recurses && S_ISDIR(entry->status.st_mode))
+        return *entry->name != '.';
     if (request->name_prefix)
         return S_ISREG(entry->status.st_mode) && text_starts_with(entry->name, request->name_prefix);
     return !text_equal(entry->path, METADATA_FOLDER) && !text_starts_with(entry->name, TEMP_FILE_PREFIX);
@@ -118,6 +130,19 @@ static bool visit_all(struct pass *pass, struct error *error) {
     return pass->request->paths.count > 0 || visit_path(pass, "", error);
 }
 
+static bool watch(struct pass *pass, struct error *error) {
+    autojson *sent = json_object_new_object();
+    pass->sent = sent;
+    for (;;) {
+        int64_t start = time_monotonic();
+        if (!visit_all(pass, error))
+            return false;
+        int64_t rest = LESSER(WATCH_REST * (time_monotonic() - start), SECONDS(60));
+        if (!waits_for_more(GREATER(rest, WATCH_INTERVAL)))
+            return true;
+    }
+}
+
 bool export_folder(const struct export_request *request, const struct export_sink *sink,
                    struct error *error) {
     autoclose int volume = tree_open_root(text_or(request->volume, ""), false, error);
@@ -125,6 +150,8 @@ bool export_folder(const struct export_request *request, const struct export_sin
         volume < 0 ? -1 : tree_open_folder(volume, text_or(request->folder, ""), false, error);
     if (root < 0)
         return volume >= 0 && error->code == STORE_NOT_FOUND && EXPORT_TELL(sink, on_total, 0, 0, error);
+    if (request->watches)
+        return watch(&(struct pass){request, sink, root}, error);
     struct pass pass = {request, sink, root, .only_counts = true};
     if (!visit_all(&pass, error) || !EXPORT_TELL(sink, on_total, pass.files, pass.bytes, error))
         return false;

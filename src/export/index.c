@@ -184,6 +184,8 @@ static bool is_wanted(const struct visiting *visiting, const char *key) {
     if (!prefix)
         return *visiting->path || !text_starts_with(key, METADATA_FOLDER "/");
     const char *name = key + strlen(visiting->path) + (*visiting->path != '\0');
+    if (visiting->request->recurses)
+        return text_starts_with(basename(name), prefix) && *name != '.' && !strstr(name, "/.");
     return text_starts_with(name, prefix) && !strchr(name, '/');
 }
 

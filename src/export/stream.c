@@ -28,7 +28,8 @@ static bool encode_begin(void *context, const struct export_file *file, struct e
                       JSON_OBJECT({"path", json_text(file->path)}, {"size", json_integer(file->size)},
                                   {"modified", json_integer(file->modified)},
                                   {"executable", json_flag(S_ISREG(file->mode) && (file->mode & 0111))},
-                                  {"mode", json_integer(file->mode)}, {"link", json_text(file->link)}),
+                                  {"mode", json_integer(file->mode)}, {"link", json_text(file->link)},
+                                  {"offset", file->offset ? json_integer(file->offset) : NULL}),
                       error);
 }
 
@@ -77,8 +78,8 @@ static bool decode_line(struct export_decoder *decoder, struct error *error) {
         mode_t mode = (mode_t)count_at(event, "mode")
                           ?: json_flag_at(event, "executable") ? S_IFREG | 0777
                                                                : 0;
-        struct export_file file = {path, count_at(event, "size"), count_at(event, "modified"), mode,
-                                   json_text_at(event, "link")};
+        struct export_file file = {path, count_at(event, "size"),     count_at(event, "modified"),
+                                   mode, json_text_at(event, "link"), .offset = count_at(event, "offset")};
         return EXPORT_TELL(sink, on_begin, &file, error);
     }
     if (text_equal(name, "data") && was_in_file) {

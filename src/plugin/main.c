@@ -5,8 +5,10 @@
 #include <ffdl/plugin/logs.h>
 #include <ffdl/plugin/metrics.h>
 #include <ffdl/plugin/output.h>
+#include <ffdl/plugin/report.h>
 #include <ffdl/plugin/stacks.h>
 #include <ffdl/plugin/submit.h>
+#include <ffdl/plugin/tensorboard.h>
 
 #include <errno.h>
 #include <locale.h>
@@ -16,13 +18,12 @@
 #define EXIT_USAGE 2
 
 static const struct command *const commands[] = {
-    &submit_command,   &logs_command,
-    &metrics_command,  &stacks_command,
-    &download_command, &checkpoints_command,
-    &results_command,  &suspend_command,
-    &resume_command,   &nodes_command,
-    &import_command,   &ui_command,
-    &version_command,  NULL,
+    &submit_command,  &rerun_command,    &logs_command,
+    &shell_command,   &metrics_command,  &tensorboard_command,
+    &stacks_command,  &download_command, &checkpoints_command,
+    &results_command, &suspend_command,  &resume_command,
+    &report_command,  &nodes_command,    &import_command,
+    &ui_command,      &version_command,  NULL,
 };
 
 static int run(int count, char **words) {

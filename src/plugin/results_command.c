@@ -15,30 +15,6 @@ static const struct flag flags[] = {
     {0},
 };
 
-struct jobs {
-    struct job *items;
-    size_t count;
-};
-
-static void jobs_free(struct jobs *jobs) {
-    FOR_EACH (job, *jobs)
-        job_clear(job);
-    free(jobs->items);
-}
-
-static bool read_jobs(struct jobs *jobs, struct cluster *cluster, struct error *error) {
-    autojson *page = NULL;
-    do {
-        autofree char *token = text_url_encode(json_text_at(page, "metadata.continue"), "");
-        autofree char *query = text_format("limit=100&continue=%s", token);
-        json_release(&page);
-        page = cluster_list(cluster, &training_jobs, cluster->namespace, query, error);
-        JSON_FOR_EACH (object, json_member(page, "items"))
-            job_from_object(LIST_APPEND(*jobs), object);
-    } while (!text_is_empty(json_text_at(page, "metadata.continue")));
-    return page || job_explain_failure(cluster, NULL, error);
-}
-
 static const struct job *job_with_id(const struct jobs *jobs, const char *id) {
     return LIST_FIND(job, *jobs, text_equal(job->training_id, id));
 }
@@ -54,6 +30,8 @@ static bool reads(const struct job *job, const char *id, const struct job *owner
             return true;
         is_pinned |= owner && text_equal(pinned->job, owner->meta.name);
     }
+    if (LIST_ANY(past, job->past_jobs, text_equal(past->training_id, id)))
+        return true;
     return owner && !is_pinned && texts_contain(&job->read_jobs, owner->meta.name);
 }
 
@@ -162,9 +140,9 @@ static bool run(struct invocation *invocation, struct error *error) {
     if (removes && invocation->operands.count == 0)
         return error_set(error, "name the jobs or training IDs to remove; `kubectl ffdl results` lists them");
     autocluster *cluster = cluster_open(invocation, error);
-    CLEANUP(jobs_free) struct jobs jobs = {0};
+    autojobs jobs = {0};
     autotexts ids = {0};
-    if (!cluster || !read_jobs(&jobs, cluster, error) ||
+    if (!cluster || !jobs_list(&jobs, cluster, cluster->namespace, NULL, error) ||
         !choose_ids(&ids, &jobs, &invocation->operands, error) ||
         (removes && !(LIST_ALL(id, ids, check_unused(&jobs, *id, error)) &&
                       check_pods_gone(cluster, &jobs, &ids, error))))

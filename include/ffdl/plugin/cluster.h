@@ -43,6 +43,10 @@ json_object *cluster_list_operators(struct cluster *cluster); // their Deploymen
 json_object *cluster_write(struct cluster *cluster, const char *method, const struct kube_resource *resource,
                            const char *name, const char *query, json_object *body, struct error *error);
 
+// `kubectl exec`, with this cluster and identity, up to and with "--".
+struct texts kubectl_exec_words(const struct cluster *cluster, const char *pod, const char *container,
+                                bool has_input, bool has_terminal);
+
 // In the namespace. The options need only the query and the type.
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options);
 
@@ -54,6 +58,19 @@ json_object *owner_references(const char *kind, const char *name, const char *ui
 
 void job_from_object(struct job *job, json_object *object); // replaces what it held
 bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error);
+
+struct jobs {
+    struct job *items;
+    size_t count;
+};
+
+// With no namespace, those of all. The selector of labels may be NULL.
+bool jobs_list(struct jobs *empty_jobs, struct cluster *cluster, const char *namespace, const char *selector,
+               struct error *error);
+void jobs_free(struct jobs *jobs);
+#define autojobs CLEANUP(jobs_free) struct jobs
+
+json_object *job_fetch_object(struct cluster *cluster, const char *operand, struct error *error);
 bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error);      // that there is one
 bool job_explain_failure(struct cluster *cluster, const char *name, struct error *error); // returns false
 // Prints those that are not in `told` yet, and adds them. CheckpointBehind is told only once.

@@ -43,7 +43,7 @@ struct command {
     const char *examples;
     enum operands operands;
     bool takes_trailing; // words after "--"
-    const struct flag *flags[4];
+    const struct flag *flags[5];
     bool (*run)(struct invocation *invocation, struct error *error);
 };
 

@@ -27,6 +27,9 @@ void documents_print(FILE *stream, json_object *documents, const char *format);
 void yaml_print(FILE *stream, json_object *document);
 RETURNS_MEMORY char *yaml_spelling(json_object *value); // on one line
 
+// One field. A text that a spreadsheet would run as a formula gets a leading '.
+void csv_print_text(FILE *stream, const char *text);
+
 struct table {
     size_t columns;
     struct texts cells;

@@ -4,6 +4,7 @@
 
 #include <ffdl/export.h>
 #include <ffdl/plugin/cluster.h>
+#include <ffdl/plugin/code.h>
 
 extern const struct flag store_flags[];
 
@@ -15,7 +16,9 @@ struct results_query {
     bool (*read_bucket)(struct object_store *store, const struct export_request *request,
                         const struct export_sink *sink, struct error *error);
     bool folders;
-    const char *task; // as in export_request
+    const char *task; // as in export_request, as is the next
+    bool recurses;
+    const struct packed_code *upload; // for EXPORT_PUT
 };
 
 // The job must have a store. A hostPath is read on each of its nodes, so the sink may see a path again.
@@ -24,6 +27,12 @@ bool results_read(struct cluster *cluster, const struct invocation *invocation, 
 // $RESULT_DIR as a running pod has it.
 bool results_read_pod(struct cluster *cluster, const struct job *job, const char *pod,
                       const struct results_query *query, struct error *error);
+
+// Where the job keeps code.upload. Fetching checks it against the spec.
+bool uploaded_code_put(struct cluster *cluster, const struct invocation *invocation, const struct job *job,
+                       const struct packed_code *code, struct error *error);
+bool uploaded_code_fetch(struct cluster *cluster, const struct invocation *invocation, const struct job *job,
+                         struct packed_code *empty_code, struct error *error);
 
 // As job_fetch, but also takes a training ID. If that job is gone and the namespace has a results claim, it
 // gives a finished job with no UID that stores there. With `needs_pods`, its pods and attempts are read from
@@ -38,6 +47,10 @@ json_object *results_claim_ask(struct cluster *cluster, const char *task, struct
 // The same with no wait. The sink is called from the loop, and must outlive the read.
 struct remote_read *remote_read_start(struct cluster *cluster, const struct job *job, const char *pod,
                                       const struct results_query *query, bool follows);
+// The files beneath these folders of the pod, which are relative to its root, whose names begin so, as they
+// come and grow.
+struct remote_read *remote_watch_start(struct cluster *cluster, const char *pod, struct texts folders,
+                                       const char *name_prefix, const struct export_sink *sink);
 // The sink gets one file: a dump of the pod's stacks.
 struct remote_read *remote_stacks_start(struct cluster *cluster, const char *pod,
                                         const struct export_sink *sink);

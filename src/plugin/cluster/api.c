@@ -214,6 +214,27 @@ json_object *cluster_write(struct cluster *cluster, const char *method, const st
     return cluster_call(cluster, &request, error);
 }
 
+struct texts kubectl_exec_words(const struct cluster *cluster, const char *pod, const char *container,
+                                bool has_input, bool has_terminal) {
+    struct texts words = {0};
+    texts_append(&words, "kubectl");
+    texts_append(&words, "exec");
+    FOR_EACH (flag, cluster->selection)
+        texts_append(&words, *flag);
+    if (has_terminal)
+        texts_append(&words, "--tty");
+    const char *const rest[] = {"--namespace",
+                                cluster->namespace,
+                                "--container",
+                                container,
+                                has_input ? "--stdin=true" : "--stdin=false",
+                                pod,
+                                "--"};
+    for (size_t i = 0; i < COUNT_OF(rest); i++)
+        texts_append(&words, rest[i]);
+    return words;
+}
+
 struct kube_cache *cluster_watch(struct cluster *cluster, struct kube_cache_options options) {
     options.query.namespace = cluster->namespace;
     options.watch_period = SECONDS(60);

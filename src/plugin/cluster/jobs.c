@@ -46,14 +46,44 @@ bool job_explain_failure(struct cluster *cluster, const char *name, struct error
                      cluster->config.server);
 }
 
-bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error) {
+json_object *job_fetch_object(struct cluster *cluster, const char *operand, struct error *error) {
     const char *name = job_name_of(operand);
-    if (!*name || strchr(name, '/'))
-        return error_set(error, "\"%s\" is not the name of a TrainingJob", operand);
-    autojson *object = cluster_get(cluster, &training_jobs, name, error);
+    if (!*name || strchr(name, '/')) {
+        error_set(error, "\"%s\" is not the name of a TrainingJob", operand);
+        return NULL;
+    }
+    json_object *object = cluster_get(cluster, &training_jobs, name, error);
+    if (!object)
+        job_explain_failure(cluster, name, error);
+    return object;
+}
+
+bool job_fetch(struct job *job, struct cluster *cluster, const char *operand, struct error *error) {
+    autojson *object = job_fetch_object(cluster, operand, error);
     if (object)
         job_from_object(job, object);
-    return object || job_explain_failure(cluster, name, error);
+    return object != NULL;
+}
+
+bool jobs_list(struct jobs *empty_jobs, struct cluster *cluster, const char *namespace, const char *selector,
+               struct error *error) {
+    autofree char *labels = text_url_encode(selector, "");
+    autojson *page = NULL;
+    do {
+        autofree char *token = text_url_encode(json_text_at(page, "metadata.continue"), "");
+        autofree char *query = text_format("limit=100&labelSelector=%s&continue=%s", labels, token);
+        json_release(&page);
+        page = cluster_list(cluster, &training_jobs, namespace, query, error);
+        JSON_FOR_EACH (object, json_member(page, "items"))
+            job_from_object(LIST_APPEND(*empty_jobs), object);
+    } while (!text_is_empty(json_text_at(page, "metadata.continue")));
+    return page || job_explain_failure(cluster, NULL, error);
+}
+
+void jobs_free(struct jobs *jobs) {
+    FOR_EACH (job, *jobs)
+        job_clear(job);
+    free(jobs->items);
 }
 
 bool job_check_attempt(const struct job *job, int64_t attempt, struct error *error) {

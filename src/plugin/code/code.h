@@ -3,7 +3,6 @@
 
 #include <ffdl/plugin/code.h>
 
-#define CODE_LIMIT MIB // Kubernetes' own, on a ConfigMap
 #define CODE_FILE_LIMIT 50000
 
 struct code_file {

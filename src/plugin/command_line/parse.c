@@ -105,7 +105,7 @@ bool command_line_check(const struct invocation *invocation, struct error *error
         return error_set(error, "name a TrainingJob; `kubectl get trainingjobs` lists them");
     return invocation->operands.count <= most ||
            error_set(error, "unexpected argument \"%s\"%s", invocation->operands.items[most],
-                     invocation->command->takes_trailing ? "; put -- before the job's command" : "");
+                     invocation->command->takes_trailing ? "; put -- before the command" : "");
 }
 
 void invocation_clear(struct invocation *invocation) {

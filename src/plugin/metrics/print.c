@@ -59,27 +59,18 @@ void series_print_plots(const struct series_set *set) {
         notice("%zu more metrics are not drawn; name those that you want.", set->series.count - PLOT_LIMIT);
 }
 
-// A spreadsheet would run a text that begins like a formula.
-static void print_csv_text(const char *text) {
-    bool is_formula = *text && strchr("=+-@\t", *text) && !text_equal(text, "-Infinity");
-    bool is_quoted = strpbrk(text, ",\"\n");
-    printf("%s%s", is_quoted ? "\"" : "", is_formula ? "'" : "");
-    for (; *text; text++)
-        fputs(*text == '"' ? "\"\"" : (char[]){*text, '\0'}, stdout);
-    fputs(is_quoted ? "\"" : "", stdout);
-}
-
 void series_print_csv(const struct series_set *set) {
     puts("name,attempt,step,time,value");
     FOR_EACH (series, set->series) {
         FOR_EACH (point, series->points) {
             autofree char *value = point_text(point);
-            print_csv_text(series->name);
+            csv_print_text(stdout, series->name);
             printf(",%" PRId32 ",", point->attempt);
             if (point->step >= 0)
                 printf("%" PRId64, point->step);
             printf(",%s,", point->time ? time_format_micro(point->time).text : "");
-            point->text ? print_csv_text(value) : (void)fputs(value, stdout);
+            point->text && !text_equal(value, "-Infinity") ? csv_print_text(stdout, value)
+                                                           : (void)fputs(value, stdout);
             putchar('\n');
         }
     }

@@ -121,3 +121,14 @@ void documents_print(FILE *stream, json_object *documents, const char *format) {
         document_print(stream, document, format);
     }
 }
+
+// Where the comma is a decimal mark, a spreadsheet cuts unquoted fields at semicolons.
+void csv_print_text(FILE *stream, const char *text) {
+    text = text_or(text, "");
+    const char *first = text + strspn(text, " ");
+    bool is_formula = *first && strchr("=+-@\t\r", *first), is_quoted = strpbrk(text, ",;\t\"\r\n");
+    fprintf(stream, "%s%s", is_quoted ? "\"" : "", is_formula ? "'" : "");
+    for (; *text; text++)
+        fputs(*text == '"' ? "\"\"" : (char[]){*text, '\0'}, stream);
+    fputs(is_quoted ? "\"" : "", stream);
+}

@@ -26,6 +26,9 @@ void request_set_query(struct export_request *request, const struct results_quer
     request->name_prefix = text_copy(query->name_prefix);
     request->folders = query->folders;
     request->task = text_copy(query->task);
+    request->recurses = query->recurses;
+    request->size = query->upload ? query->upload->size : 0;
+    request->sha256 = query->upload ? text_copy(query->upload->sha256) : NULL;
 }
 
 // A name of two labels may be a Service and its namespace, which are then set for the caller to look up.
@@ -150,11 +153,17 @@ static bool read_bucket(struct cluster *cluster, const struct invocation *invoca
     autostore *bucket = open_bucket(cluster, &request, secret_name, error);
     if (!bucket && must_be_direct && secret_name && error->code >= 400 && has_own_keys(source))
         bucket = open_bucket(cluster, &request, NULL, error);
+    if (bucket && query->upload)
+        return object_store_transfer_one(bucket, OBJECT_UPLOAD,
+                                         (struct object_item){query->paths.items[0], query->upload->size,
+                                                              .descriptor = query->upload->descriptor},
+                                         NULL, NULL, error);
     if (bucket)
         return (query->read_bucket ?: export_bucket)(bucket, &request, query->sink, error);
     if (must_be_direct || interrupting_signal())
         return false;
-    notice("Reading through a pod, since this machine cannot: %s", error->message);
+    notice("%s through a pod, since this machine cannot: %s", query->upload ? "Uploading" : "Reading",
+           error->message);
     return reader_pod_read(cluster, job, NULL, query, error);
 }
 

@@ -20,4 +20,4 @@ void request_set_query(struct export_request *request, const struct results_quer
 
 // Runs the request in the pod, and waits for its end.
 bool remote_read(struct cluster *cluster, const char *pod, const struct export_request *request,
-                 const struct export_sink *sink, struct error *error);
+                 const struct results_query *query, struct error *error);

@@ -1,4 +1,5 @@
-// The pod that reads a job's store for the user: it has the job's identity, and mounts the store read-only.
+// The pod that reaches a job's store for the user. It has the job's identity, and mounts the store read-only
+// unless its task is to write.
 #include "reader.h"
 
 #include <ffdl/protocol/grant.h>
@@ -52,13 +53,16 @@ static void add_bucket(json_object *pod, json_object *source, json_object *ca_bu
     }
 }
 
-// A claim is mounted with no subPath, which the kubelet would have to create if it were missing. But no
-// more of defaultResults is mounted than the namespace's folder.
-static void add_store_volume(json_object *pod, json_object *results, const struct job *job,
+// A claim is read with no subPath, which the kubelet would have to create if it were missing. But no other
+// namespace's folder may show, and one that is to be written is made as the learners' would be.
+static void add_store_volume(json_object *pod, json_object *results, const struct job *job, bool is_written,
                              struct export_request *request) {
-    const char *sub_path = text_or(json_text_at(results, "pvc.subPath"), "");
+    bool is_default = job->results_origin == RESULTS_DEFAULT;
+    autofree char *sub_path = is_written && is_default && source_form(results)->is_absolute
+                                  ? source_step_up(results)
+                                  : text_copy(text_or(json_text_at(results, "pvc.subPath"), ""));
     request->volume = text_copy(STORE_MOUNT);
-    bool is_confined = job->results_origin == RESULTS_DEFAULT && *sub_path;
+    bool is_confined = (is_default || is_written) && *sub_path;
     request->folder =
         is_confined || !*sub_path ? text_copy(job->training_id) : text_join(sub_path, '/', job->training_id);
     const char *kind = json_member(results, "nfs") ? "nfs" : "hostPath";
@@ -68,9 +72,14 @@ static void add_store_volume(json_object *pod, json_object *results, const struc
                    STORE_MOUNT);
     else
         add_volume(pod, "store", kind, json_clone(json_member(results, kind)), STORE_MOUNT);
-    if (is_confined)
-        json_set_member(json_find(json_member(container_of(pod), "volumeMounts"), "name", "store"), "subPath",
-                        json_text(sub_path));
+    json_object *mount = json_find(json_member(container_of(pod), "volumeMounts"), "name", "store");
+    autofree char *relative = path_join("", sub_path);
+    json_set_member(mount, "subPath", is_confined ? json_text(relative) : NULL);
+    json_set_member(mount, "readOnly", json_flag(!is_written));
+    // A learner that is root can write in another user's folder.
+    if (is_written && !json_flag_at(container_of(pod), "securityContext.runAsNonRoot"))
+        json_set(container_of(pod), "securityContext.capabilities.add",
+                 JSON_ARRAY(json_text("DAC_OVERRIDE")));
 }
 
 static void add_results_claim(json_object *pod, json_object *source, bool is_written,
@@ -161,12 +170,13 @@ json_object *reader_pod_manifest(const struct job *job, const char *node, bool m
     empty_request->lock_file = text_copy(LOCK_FILE);
     empty_request->node_identity = json_flag_at(helper, "nodeIdentity");
     if (is_on_claim)
-        add_results_claim(pod, source, text_equal(query->task, EXPORT_REMOVE_JOBS), empty_request);
+        add_results_claim(pod, source, query->upload || text_equal(query->task, EXPORT_REMOVE_JOBS),
+                          empty_request);
     else if (is_bucket)
         add_bucket(pod, source, json_at(spec, "helper.caBundle") ?: json_member(helper, "caBundle"),
                    empty_request);
     else
-        add_store_volume(pod, json_member(spec, "results"), job, empty_request);
+        add_store_volume(pod, json_member(spec, "results"), job, query->upload != NULL, empty_request);
 
     autofree char *stem =
         text_format("%.*s-reader-", (int)LESSER(strcspn(job->meta.name, "."), 40), job->meta.name);

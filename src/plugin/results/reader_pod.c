@@ -68,16 +68,17 @@ bool reader_pod_read(struct cluster *cluster, const struct job *job, const char 
     if (!pod && error->code >= 400) // policies that forbid root answer in many ways
         pod = create(cluster, job, node, false, query, &request, error);
     if (!pod)
-        return error_wrap(error, "reading %s takes a short-lived pod, which could not be created",
-                          job->results_location);
+        return error_wrap(error, "%s %s takes a short-lived pod, which could not be created",
+                          query->upload ? "writing to" : "reading", job->results_location);
     const char *name = json_text_at(pod, "metadata.name");
     request_set_query(&request, query);
     bool has_started = await_start(cluster, name, error);
     if (!has_started) {
-        error_wrap(error, "pod %s was to read %s", name, job->results_location);
+        error_wrap(error, "pod %s was to %s %s", name, query->upload ? "write to" : "read",
+                   job->results_location);
         error->code = interrupting_signal() ? STORE_CANCELLED : STORE_UNAVAILABLE;
     }
-    bool is_read = has_started && remote_read(cluster, name, &request, query->sink, error);
+    bool is_read = has_started && remote_read(cluster, name, &request, query, error);
     struct error refusal;
     autojson *gone = cluster_write(cluster, "DELETE", &pods, name, NULL, NULL, &refusal);
     if (!gone && refusal.code != 404)

@@ -29,38 +29,20 @@ static void on_output(void *context, int stream, const char *data, size_t length
     read->last_heard = time_monotonic();
 }
 
-static void list_words(struct texts *words, const struct cluster *cluster, const char *pod,
-                       const char *const *arguments, bool follows) {
-    const char *const rest[] = {"--namespace",
-                                cluster->namespace,
-                                "--container",
-                                CONTAINER_HELPER,
-                                follows ? "--stdin=true" : "--stdin=false",
-                                pod,
-                                "--",
-                                HELPER_PATH};
-    texts_append(words, "kubectl");
-    texts_append(words, "exec");
-    FOR_EACH (flag, cluster->selection)
-        texts_append(words, *flag);
-    for (size_t i = 0; i < COUNT_OF(rest); i++)
-        texts_append(words, rest[i]);
-    while (*arguments)
-        texts_append(words, *arguments++);
-    *LIST_APPEND(*words) = NULL;
-}
-
 static struct remote_read *start_helper(struct cluster *cluster, const char *pod,
-                                        const char *const *arguments, bool follows,
+                                        const char *const *arguments, int input,
                                         const struct export_sink *sink) {
     struct remote_read *read = allocate(sizeof *read);
     *read = (struct remote_read){
         .open_streams = 2, .last_heard = time_monotonic(), .pod = text_copy(pod), .decoder.sink = sink};
-    autotexts words = {0};
-    list_words(&words, cluster, pod, arguments, follows);
+    autotexts words = kubectl_exec_words(cluster, pod, CONTAINER_HELPER, input != STREAM_NONE, false);
+    texts_append(&words, HELPER_PATH);
+    while (*arguments)
+        texts_append(&words, *arguments++);
+    *LIST_APPEND(words) = NULL;
     // The input stays open for as long as a file is to be followed. Only the stream's own end shows that it
     // is whole, so the exit code is not asked for.
-    struct child_process_options options = {words.items, .streams = {STREAM_PIPE, STREAM_PIPE, STREAM_PIPE},
+    struct child_process_options options = {words.items, .streams = {input, STREAM_PIPE, STREAM_PIPE},
                                             .on_output = on_output, .context = read};
     int failure = child_process_start(&read->kubectl, &cluster->loop, &options);
     if (failure)
@@ -70,17 +52,23 @@ static struct remote_read *start_helper(struct cluster *cluster, const char *pod
 }
 
 static struct remote_read *start_exec(struct cluster *cluster, const char *pod,
-                                      const struct export_request *request, const struct export_sink *sink) {
+                                      const struct export_request *request, const struct packed_code *upload,
+                                      const struct export_sink *sink) {
+    int input = upload                                 ? upload->descriptor
+                : request->follows || request->watches ? STREAM_PIPE
+                                                       : STREAM_NONE;
+    if (upload)
+        lseek(input, 0, SEEK_SET);
     struct export_request versioned = *request;
     versioned.version = EXPORT_VERSION;
     autojson *json = export_request_write(&versioned);
-    return start_helper(cluster, pod, (const char *[]){"export", "read", json_render(json), NULL},
-                        request->follows, sink);
+    return start_helper(cluster, pod, (const char *[]){"export", "read", json_render(json), NULL}, input,
+                        sink);
 }
 
 struct remote_read *remote_stacks_start(struct cluster *cluster, const char *pod,
                                         const struct export_sink *sink) {
-    return start_helper(cluster, pod, (const char *[]){"stacks", NULL}, false, sink);
+    return start_helper(cluster, pod, (const char *[]){"stacks", NULL}, STREAM_NONE, sink);
 }
 
 bool remote_read_is_over(const struct remote_read *read) {
@@ -108,11 +96,11 @@ void remote_read_free(struct remote_read *read) {
 }
 
 bool remote_read(struct cluster *cluster, const char *pod, const struct export_request *request,
-                 const struct export_sink *sink, struct error *error) {
-    struct remote_read *read = start_exec(cluster, pod, request, sink);
+                 const struct results_query *query, struct error *error) {
+    struct remote_read *read = start_exec(cluster, pod, request, query->upload, query->sink);
     bool goes_on = true;
     // Listing all of a large tree takes long, and says nothing meanwhile.
-    int64_t patience = SECONDS(request->name_prefix ? 60 : 600);
+    int64_t patience = SECONDS(request->name_prefix && !request->recurses ? 60 : 600);
     while (goes_on && !remote_read_is_over(read))
         goes_on = cluster_wait(cluster, SECONDS(1), error) &&
                   (time_monotonic() - read->last_heard < patience ||
@@ -134,12 +122,22 @@ static struct export_request request_in_pod(const struct job *job, const struct 
 bool results_read_pod(struct cluster *cluster, const struct job *job, const char *pod,
                       const struct results_query *query, struct error *error) {
     struct export_request request = request_in_pod(job, query);
-    return remote_read(cluster, pod, &request, query->sink, error);
+    return remote_read(cluster, pod, &request, query, error);
 }
 
 struct remote_read *remote_read_start(struct cluster *cluster, const struct job *job, const char *pod,
                                       const struct results_query *query, bool follows) {
     struct export_request request = request_in_pod(job, query);
     request.follows = follows;
-    return start_exec(cluster, pod, &request, query->sink);
+    return start_exec(cluster, pod, &request, NULL, query->sink);
+}
+
+struct remote_read *remote_watch_start(struct cluster *cluster, const char *pod, struct texts folders,
+                                       const char *name_prefix, const struct export_sink *sink) {
+    struct export_request request = {.volume = "/",
+                                     .paths = folders,
+                                     .name_prefix = (char *)name_prefix,
+                                     .recurses = true,
+                                     .watches = true};
+    return start_exec(cluster, pod, &request, NULL, sink);
 }

@@ -137,12 +137,17 @@ static void put_named(json_object *spec, const char *list_name, const char *name
     json_object_array_put_idx(list, at, item);
 }
 
+static bool is_unnamed_data(const struct setting *setting) {
+    return text_equal(setting->flag->name, "data") && setting->value[strcspn(setting->value, "=:")] != '=';
+}
+
 static bool add_data(json_object *spec, const char *value, const struct invocation *invocation,
                      struct error *error) {
     size_t length = strcspn(value, "=:");
     bool is_named = value[length] == '=';
     autofree char *name = is_named ? text_copy_bytes(value, length) : text_copy("data");
-    if (!is_named && json_find(json_member(spec, "data"), "name", name))
+    const struct setting *first = LIST_FIND(setting, invocation->settings, is_unnamed_data(setting));
+    if (!is_named && first && first->value != value)
         return error_set(error, "name each source after the first, as in --data test=%s", value);
     json_object *source = source_from_address(is_named ? value + length + 1 : value, invocation, error);
     if (source)

@@ -1,8 +1,6 @@
 #include "submission.h"
 
 #include <ffdl/import.h>
-#include <ffdl/plugin/cluster.h>
-#include <ffdl/plugin/code.h>
 #include <ffdl/plugin/output.h>
 
 #include <ctype.h>
@@ -166,22 +164,42 @@ static void settle_name(json_object *job, const struct invocation *invocation) {
     json_object_object_del(metadata, "generateName");
 }
 
+static bool leave_for_upload(const struct submission *submission, json_object *job, json_object *spec,
+                             const struct invocation *invocation, struct error *error) {
+    const struct packed_code *code = &submission->code;
+    bool is_job = text_equal(json_text_at(job, "kind"), JOB_KIND);
+    if (!is_job || text_equal(invocation->command->name, "import"))
+        return error_set(error, "the code packs to more than the 1 MiB that a ConfigMap holds, and %s",
+                         is_job
+                             ? "only `kubectl ffdl submit` can upload it to the job's store"
+                             : "a sweep has no store of its own to take it. Keep it in Git, a bucket or on a "
+                               "volume, and name that, as in --code s3://BUCKET/code.zip");
+    json_set_member(spec, "code",
+                    JSON_OBJECT({"upload", JSON_OBJECT({"file", json_text(code->name)},
+                                                       {"sha256", json_text(code->sha256)})}));
+    return true;
+}
+
 static bool attach_code(struct submission *submission, json_object *job, json_object *spec,
                         const struct invocation *invocation, struct error *error) {
-    const char *code = flag_text(invocation, "code");
-    if (!code)
+    const char *path = flag_text(invocation, "code");
+    if (!path)
         return true;
-    json_object *made =
-        strstr(code, "://") ? source_from_address(code, invocation, error) : code_config_map(code, error);
-    if (!made || !json_member(made, "kind")) {
-        json_set_member(spec, "code", made);
-        return made != NULL;
+    if (strstr(path, "://")) {
+        json_object *source = source_from_address(path, invocation, error);
+        json_set_member(spec, "code", source);
+        return source != NULL;
     }
-    char digest[SHA256_HEX_SIZE];
-    const char *content = json_render(made);
-    sha256_hex(digest, content, strlen(content));
-    autofree char *name =
-        text_format("%.200s-code-%.8s", text_or(json_text_at(job, "metadata.name"), "job"), digest);
+    if (!code_pack(&submission->code, path, error))
+        return false;
+    if (submission->code.size > CONFIG_MAP_LIMIT)
+        return leave_for_upload(submission, job, spec, invocation, error);
+    json_object *made = code_config_map(&submission->code, error);
+    if (!made)
+        return false;
+    autofree char *name = text_format("%.200s-code-%.8s", text_or(json_text_at(job, "metadata.name"), "job"),
+                                      submission->code.sha256);
+    code_clear(&submission->code);
     json_set(made, "metadata.name", json_text(name));
     json_append(submission->attachments, made);
     json_set_member(spec, "code", JSON_OBJECT({"configMap", JSON_OBJECT({"name", json_text(name)})}));
@@ -206,6 +224,21 @@ static bool settle_namespace(struct submission *submission, const struct invocat
     return true;
 }
 
+static bool apply_flags(struct submission *submission, const struct invocation *invocation,
+                        struct error *error) {
+    JSON_FOR_EACH (job, submission->jobs) {
+        bool is_sweep = text_equal(json_text_at(job, "kind"), training_sweeps.kind);
+        json_object *spec = json_at(job, is_sweep ? "spec.template.spec" : "spec");
+        if (!is_object(spec))
+            return error_set(error, "the %s has no spec.template.spec", training_sweeps.kind);
+        settle_name(job, invocation);
+        if (!job_flags_apply(spec, invocation, error) ||
+            !attach_code(submission, job, spec, invocation, error))
+            return false;
+    }
+    return settle_namespace(submission, invocation, error);
+}
+
 bool submission_read(struct submission *submission, const struct invocation *invocation, const char *path,
                      struct error *error) {
     *submission = (struct submission){JSON_ARRAY(NULL), JSON_ARRAY(NULL), JSON_ARRAY(NULL)};
@@ -219,17 +252,13 @@ bool submission_read(struct submission *submission, const struct invocation *inv
         (job_flags_are_given(invocation) || flag_is_set(invocation, "name") ||
          flag_is_set(invocation, "code")))
         return error_set(error, "flags change one job, and %s holds %zu", path, json_count(submission->jobs));
-    JSON_FOR_EACH (job, submission->jobs) {
-        bool is_sweep = text_equal(json_text_at(job, "kind"), training_sweeps.kind);
-        json_object *spec = json_at(job, is_sweep ? "spec.template.spec" : "spec");
-        if (!is_object(spec))
-            return error_set(error, "the %s has no spec.template.spec", training_sweeps.kind);
-        settle_name(job, invocation);
-        if (!job_flags_apply(spec, invocation, error) ||
-            !attach_code(submission, job, spec, invocation, error))
-            return false;
-    }
-    return settle_namespace(submission, invocation, error);
+    return apply_flags(submission, invocation, error);
+}
+
+bool submission_of_job(struct submission *submission, const struct invocation *invocation, json_object *job,
+                       struct error *error) {
+    *submission = (struct submission){JSON_ARRAY(NULL), JSON_ARRAY(NULL), JSON_ARRAY(job)};
+    return apply_flags(submission, invocation, error);
 }
 
 json_object *submission_documents(const struct submission *submission) {
@@ -246,4 +275,5 @@ void submission_clear(struct submission *submission) {
     json_release(&submission->attachments);
     json_release(&submission->jobs);
     free(submission->namespace);
+    code_clear(&submission->code);
 }

@@ -26,6 +26,7 @@ ON_THE_LOCAL_CLUSTER = "deploy/local/cluster run "
 CANNOT_RUN = ("helm test", "kubectl ffdl ui", "kubectl krew")
 # By test_results_claim.py and test_plugin_results.py, since they start a pod.
 RUN_WITH_NODES = ("kubectl ffdl download hello ", "kubectl ffdl results", "kubectl ffdl download mnist-3f9a1c07be")
+RUN_WITH_NODES += ("kubectl ffdl shell ", "kubectl ffdl tensorboard ")  # by test_plugin_day.py
 
 
 def cases(lines):

@@ -282,18 +282,29 @@ def test_an_archive_goes_as_it_is(plugin, tmp_path):
     with zipfile.ZipFile(tmp_path / "my model.ZIP", "w") as archive:
         archive.writestr("train.py", "")
     assert packed(plugin, "my model.ZIP") == ("code-my-model.ZIP", (tmp_path / "my model.ZIP").read_bytes())
-    write_files(tmp_path, {"page.zip": "<html>", "big.zip": bytes(2**20 + 1)})
+    write_files(tmp_path, {"page.zip": "<html>"})
+    with (tmp_path / "big.zip").open("wb") as sparse:
+        sparse.truncate(2**28 + 1)
     assert "no zip or tar archive" in plugin.refusal(*DRY, "--code=page.zip")
     assert "s3://BUCKET/code.zip" in plugin.refusal(*DRY, "--code=big.zip")
 
 
-def test_code_that_is_too_large_names_its_largest_parts(plugin, tmp_path):
+def test_large_code_is_left_for_an_upload_and_too_much_names_its_largest_parts(plugin, tmp_path):
     noise = random.Random(1).randbytes
     write_files(tmp_path, {"code/train.py": "pass", "code/data/a": noise(700000), "code/data/b": noise(700000)})
-    assert re.search(r"1\.3 MiB  data/\n.*train\.py\n.*\.ffdlignore", plugin.refusal(*DRY, "--code=code"))
+    job = plugin.json(*DRY, "--code=code")
+    assert job["spec"]["code"]["upload"]["file"] == "code.tar.gz"
+    assert "again with --code" in plugin.refusal("submit", "-f", "-", input=json.dumps(job))
+    sweep = job | {"kind": "TrainingSweep", "spec": {"template": {"spec": {}}}}
+    assert "a sweep has no store" in plugin.refusal("submit", "-f", "-", "--code=code", input=json.dumps(sweep))
     with (tmp_path / "code/weights").open("wb") as sparse:
         sparse.truncate(2**40)
-    assert "1.0 TiB  weights" in plugin.refusal(*DRY, "--code=code")
+    assert re.search(r"256 MiB.*\n.*1\.0 TiB  weights\n.*1\.3 MiB  data/\n", plugin.refusal(*DRY, "--code=code"))
+
+
+def test_a_markdown_fence_is_named(plugin):
+    for command in (["submit", "-f", "-"], ["import", "-"]):
+        assert "line 1: ``` is a Markdown code fence" in plugin.refusal(*command, input=f"```yaml\n{JOB}```\n")
 
 
 def test_kubectl_finds_the_plugin_and_its_completion(plugin):
@@ -315,7 +326,7 @@ def test_kubectl_finds_the_plugin_and_its_completion(plugin):
 def test_every_command_has_examples_and_the_manual_names_every_flag(plugin):
     manual = (CHECKOUT / "docs/plugin.md").read_text()
     commands = re.findall(r"^  ([a-z]+)  ", plugin("--help").stdout, re.MULTILINE)
-    assert len(commands) == 13
+    assert len(commands) == 17
     for command in commands:
         text = plugin("help", command).stdout
         assert f"\n  kubectl ffdl {command}" in text.partition("Examples:")[2]

@@ -1,0 +1,128 @@
+"""`rerun`, `report` and uploads of code, against a real API server. No pod runs."""
+
+import csv
+import importlib
+import io
+import json
+import random
+import signal
+import tarfile
+
+import pytest
+
+import plugin_kit
+from harness import CHECKOUT, wait_for
+from harness.azurite import ACCOUNT, KEY, Azurite, Blobs
+from harness.jobs import training_job
+from plugin_kit import write_files
+from programs import s3
+
+plugin, minio = plugin_kit.plugin, s3.minio
+FLAGS = ["--name=job", "--image=i", "--script=s", "--code=code"]
+LARGE = {"code/table": random.Random(1).randbytes(1200000)}
+
+
+def add_secret(kube, name, values, **metadata):
+    kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name} | metadata, "stringData": values})
+
+
+def test_a_rerun_gets_copies_of_what_goes_with_the_old_job_and_of_nothing_else(plugin, kube, tmp_path):
+    write_files(tmp_path, {"code/train.py": "pass"})
+    sources = ["--results=s3://a", "--data=s3://b", "--s3-secret=job-keys", "--set=envFrom=[{secretRef: {name: own}}]"]
+    old = plugin.json("submit", *FLAGS, *sources)
+    old_code = kube.get("ConfigMap", old["spec"]["code"]["configMap"]["name"])
+    add_secret(kube, "job-keys", {"key": "hunter2"}, ownerReferences=old_code["metadata"]["ownerReferences"])
+    add_secret(kube, "own", {})
+    assert "Give --fresh" in plugin.refusal("rerun", "job")
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Failed", "checkpoint": {"generation": 2}}}, "status")
+    plugin("rerun", "job", "--dry-run=server")
+
+    new = plugin.json("rerun", "job", "--env=RATE=0.2", "--data=pvc://other")
+    spec = new["spec"]
+    assert (new["metadata"]["name"], new["metadata"]["annotations"]["ffdl.dev/rerun-of"]) == ("job-2", "job")
+    assert (spec["checkpoint"]["from"]["job"]["name"], spec["env"][0]["value"]) == ("job", "0.2")
+    assert spec["envFrom"] == old["spec"]["envFrom"] and [each["pvc"] for each in spec["data"]]
+    code = kube.get("ConfigMap", spec["code"]["configMap"]["name"])
+    keys = kube.get("Secret", spec["results"]["s3"]["secretName"])
+    assert (code["binaryData"], keys["data"]) == (old_code["binaryData"], kube.get("Secret", "job-keys")["data"])
+    assert [owner["name"] for each in (code, keys) for owner in each["metadata"]["ownerReferences"]] == ["job-2"] * 2
+
+    fresh = plugin.json("rerun", "job", "--fresh", "--", "other")
+    assert (fresh["metadata"]["name"], fresh["spec"]["command"]) == ("job-3", ["other"])
+    assert "checkpoint" not in fresh["spec"]
+
+
+# Each gives a bucket's address, its endpoint, the content of its Secret, and a function that reads a key.
+
+
+@pytest.fixture
+def s3_bucket(minio):
+    name = minio.new_bucket()
+    keys = {"AWS_ACCESS_KEY_ID": s3.ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": s3.SECRET_KEY}
+    return f"s3://{name}", minio.endpoint, keys, lambda key: minio.request("GET", f"{name}/{key}")[1]
+
+
+@pytest.fixture
+def gcs_bucket(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(CHECKOUT / "tests/cluster/programs")
+    stand_in = importlib.import_module("gcs")
+    with stand_in.GcsServer(tmp_path / "gcs") as server:
+        made = stand_in.GcsBucket(server)
+        yield made.url, server.endpoint, {"key.json": server.key()}, made.read
+
+
+@pytest.fixture
+def azure_bucket(tmp_path_factory):
+    with Azurite(tmp_path_factory.mktemp("azurite")) as server:
+        made = Blobs(server)
+        yield f"az://{ACCOUNT}/{made.name}", f"{server.endpoint}/{ACCOUNT}", {"AZURE_STORAGE_KEY": KEY}, made.read
+
+
+@pytest.mark.parametrize("kind", ["s3", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gcs", "azure"))])
+def test_large_code_goes_straight_to_a_bucket_and_on_to_a_rerun(plugin, kube, operator, kind, request, tmp_path):
+    url, endpoint, keys, read = request.getfixturevalue(f"{kind}_bucket")
+    add_secret(kube, "keys", keys)
+    flags = [f"--results={url}", f"--{kind}-endpoint={endpoint}", f"--{kind}-secret=keys"]
+    write_files(tmp_path, LARGE)
+    plugin("submit", *FLAGS, *flags)
+    plugin("rerun", "job", "--fresh")
+    status = kube.wait_for("TrainingJob", "job-2", lambda job: job["status"]["phase"] == "Pending")["status"]
+    stored = read(f"{status['resultsLocation'].rpartition('/')[2]}/.ffdl/code/code.tar.gz")
+    with tarfile.open(fileobj=io.BytesIO(stored)) as tar:
+        assert tar.extractfile("table").read() == LARGE["code/table"]
+
+
+def test_a_job_whose_code_does_not_arrive_is_deleted(plugin, kube, tmp_path):
+    write_files(tmp_path, LARGE)
+    waiting = plugin.start("submit", *FLAGS)
+    kube.wait_for("TrainingJob", "job")
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Failed", "message": "No store."}}, "status")
+    waiting.finish(1)
+    assert "so the job is deleted: No store." in waiting.messages() and not kube.list("TrainingJob")
+    waiting = plugin.start("submit", *FLAGS)
+    kube.wait_for("TrainingJob", "job")
+    waiting.child.send_signal(signal.SIGINT)
+    waiting.finish(-signal.SIGINT)
+    wait_for("the job to go", lambda: not kube.list("TrainingJob"))
+
+
+def test_a_report_adds_up_and_is_safe_in_a_spreadsheet(plugin, kube):
+    assert "No jobs" in plugin("report").stderr
+    for name, gpus, reason in (("small", 1, "Evicted"), ("large", 8, '=1+1,"x"')):
+        job = training_job(name, script="true", queueName="team")
+        job["metadata"]["labels"] = {"size": name}
+        kube.create(job)
+        goodput = {"gpuSeconds": gpus * 7200, "seconds": {"queued": 1800, "training": 5400, "restarting": 1800}}
+        status = {"phase": "Completed", "attempt": 2, "attempts": [{"number": 1, "reason": reason}], "queue": "team"}
+        status |= {"goodput": goodput | {"updateTime": "2026-01-01T00:00:00Z"}}
+        kube.patch("TrainingJob", name, {"status": status}, "status")
+
+    lines = [line.split() for line in plugin("report").stdout.splitlines()]
+    assert lines[1] == ["large", "Completed", "16.00", "4.00", "75%", "2.0h", "30m"]
+    assert (lines[3][:2], lines[-1]) == (["TOTAL", "18.00"], ["small", "restarting", "0.50", "30m", "Evicted"])
+    (row,) = csv.DictReader(io.StringIO(plugin("report", "--by=queue", "-o", "csv").stdout))
+    assert (row["queue"], row["gpuHoursBy.restarting"], row["largestLoss.cause"]) == ("team", "4.500", '\'=1+1,"x"')
+    document = json.loads(plugin("report", "--by=namespace", "-l", "size in (small)", "-o", "json").stdout)
+    assert [(each["namespace"], each["gpuHours"]) for each in document["items"]] == [(kube.namespace, 2)]
+    assert plugin.json("report", "--since=7d")["items"] == []
+    assert "such as 7d" in plugin.refusal("report", "--since=yesterday")
