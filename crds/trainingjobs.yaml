@@ -1188,6 +1188,7 @@ spec:
                   reason: *reason
                   message: *message
                   pod: &pod {description: The pod at fault., type: string}
+                  learner: {description: "The learner in that pod, such as `learner-3`.", type: string}
                   node: &node {description: That pod's node., type: string}
                   exitCode:
                     description: "The command's exit code, or 128 plus the signal that ended it."
@@ -1294,6 +1295,9 @@ spec:
                 description: The latest value of each metric.
                 type: object
                 additionalProperties: {type: string}
+              metricsFrom:
+                description: The first learner that reports metrics, such as `learner-1`. Its curves are the job's.
+                type: string
               resultsLocation:
                 description: "Where the results are, such as `s3://bucket/prefix/<TRAINING_ID>`."
                 type: string
@@ -1323,7 +1327,7 @@ spec:
                     attempt: {description: The attempt's number., type: integer}
                     text: {description: The last lines of its output., type: string}
               series:
-                description: For a job that stores nothing, up to 40 points of up to 6 metrics of learner 1.
+                description: For a job that stores nothing, up to 40 points of up to 6 metrics of `metricsFrom`.
                 type: array
                 items:
                   type: object

@@ -37,8 +37,7 @@ static bool stand_by(struct worker *worker, const struct work *work) {
 static bool flush(struct worker *worker, const struct work *work) {
     struct ending ending = work->ending;
     metrics_follower_finish(worker->metrics, work->attempt, &ending);
-    if (pod_is_leader(worker->pod, work->membership.learner) &&
-        (work->lacks_store || worker->pod->setup.results.kind == SOURCE_UNSET))
+    if (work->lacks_store || worker->pod->setup.results.kind == SOURCE_UNSET)
         metrics_follower_thin(worker->metrics, work->attempt);
     ending.after_stop |= work->lacks_log;
     struct command_state command = {.training =

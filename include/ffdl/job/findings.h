@@ -105,5 +105,8 @@ struct description {
 };
 
 struct description describe(const struct view *view, const struct finding *finding);
+// "job-2 (learner 3)", since a pod's number is not its learner's. A job's only pod needs no more than its
+// name.
+RETURNS_MEMORY char *name_pod(const struct view *view, const char *pod);
 // The one that the other ranks wait for, or differ from, by their stacks; or NULL.
 const struct member *odd_member(const struct view *view);

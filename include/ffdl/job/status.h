@@ -64,6 +64,7 @@ struct failure {
     char *reason;
     char *message;
     char *pod;
+    char *learner; // "learner-3"
     char *node;
     int64_t exit_code;
     char *log_tail;
@@ -344,8 +345,9 @@ struct job_status {
     int64_t step;
     int64_t total_steps;
     int64_t estimated_completion_time;
-    char *metrics;    // JSON: name to text
-    char *milestones; // JSON: step to text
+    char *metrics;      // JSON: name to text
+    char *metrics_from; // "learner-1"
+    char *milestones;   // JSON: step to text
     struct checkpoint_status checkpoint;
     char *queue; // of the chart, or Kueue's LocalQueue
     struct gpu_status gpus;

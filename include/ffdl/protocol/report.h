@@ -195,7 +195,7 @@ struct report {
     struct metrics milestones;
     struct divergence divergence;
     struct texts sound_metrics; // the losses and gradient norms that have had a finite value in this attempt
-    // Of learner 1 with no store, once its command has ended: the attempt's points, as in
+    // With no store, once its command has ended: the attempt's points, as in
     // metrics/series/thinned.h.
     struct metrics series;
 

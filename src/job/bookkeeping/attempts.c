@@ -92,6 +92,9 @@ static void record_failure(struct planner *planner, const struct finding *cause,
     text_replace(&failure->reason, reason_of(cause));
     text_replace(&failure->message, message);
     text_replace(&failure->pod, pod_of(cause));
+    bool is_of_learner = LIST_ANY(member, planner->members, text_equal(member->name, failure->pod));
+    autofree char *learner = is_of_learner ? member_label(cause->member) : NULL;
+    text_replace(&failure->learner, learner);
     text_replace(&failure->node, node_of(cause));
     text_replace(&failure->log_tail, cause->log_tail);
     failure->exit_code = cause->exit_code;

@@ -55,11 +55,13 @@ static void warn_of_loss(struct planner *planner, const struct member *oldest, c
         planner->job->has_host_results
             ? " A hostPath stays on its node; keep results in a bucket, on a claim or on NFS."
             : "";
+    autofree char *ahead = name_pod(planner->view, newest->name);
+    autofree char *behind = name_pod(planner->view, oldest->name);
     if (restored_by(oldest) != restored_by(newest))
         warn(planner, REASON_CHECKPOINT_LOST,
              "Attempt %" PRId64 " began from generation %" PRId64
              " of the checkpoints in pod %s, but from %" PRId64 " in pod %s.%s",
-             status->attempt, restored_by(newest), newest->name, restored_by(oldest), oldest->name, advice);
+             status->attempt, restored_by(newest), ahead, restored_by(oldest), behind, advice);
     else if (restored_by(oldest) < status->checkpoint.generation &&
              !has_asked_for(planner, restored_by(oldest)))
         warn(planner, REASON_CHECKPOINT_LOST,

@@ -52,11 +52,12 @@ static bool has_pending_save(const struct bound_pod *bound) {
 
 static void warn_of_missing_store(struct planner *planner, const struct bound_pod *bound) {
     const struct job *job = planner->job;
+    autofree char *pod = name_pod(planner->view, bound->name);
     if (has_pending_save(bound) && !job->results_source && !job->shares_results &&
         !planner->controller->outcome)
         warn(planner, REASON_CHECKPOINT_LOST,
              "The checkpoints of attempt %d went with pod %s, since the job had no store to keep them in.",
-             (int)planner->status->attempt, bound->name);
+             (int)planner->status->attempt, pod);
 }
 
 void warn_of_replacement(struct planner *planner, const struct member *member) {
@@ -76,11 +77,12 @@ static void note_departure(struct planner *planner, const struct bound_pod *boun
         planner->job->has_ranks && !bound->has_finished && (!bound->report || ended_well(bound->report));
     if (!has_stored(planner, bound))
         texts_append(&controller->unstored_pods, bound->name);
+    autofree char *pod = name_pod(planner->view, bound->name);
     if (!has_stored(planner, bound) && has_pending_save(bound))
         warn(planner, REASON_CHECKPOINT_LOST,
              "Pod %s was lost in attempt %d with a save that was not yet committed. A restart gets the last "
              "checkpoint that was.",
-             bound->name, (int)planner->status->attempt);
+             pod, (int)planner->status->attempt);
     if (!bound->has_finished)
         warn_of_missing_store(planner, bound);
 }

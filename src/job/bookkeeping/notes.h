@@ -9,6 +9,7 @@ void note_divergence(struct planner *planner);
 bool defer_failure(struct planner *planner); // true if the generation may be to blame
 void note_blamed_node(struct planner *planner, const struct finding *cause); // as an attempt ends
 void remember_pace(struct planner *planner, const struct finding *cause);    // as an attempt ends
+void note_metrics_source(struct planner *planner);
 
 // Once the attempt's pods have settled.
 void note_log_tails(struct planner *planner);

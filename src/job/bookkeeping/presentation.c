@@ -118,6 +118,7 @@ static int64_t write_time(const struct planner *planner) {
     rest.total_steps = old->total_steps;
     rest.estimated_completion_time = old->estimated_completion_time;
     rest.metrics = old->metrics;
+    rest.metrics_from = old->metrics_from;
     if (text_equal(planner->controller->stage, STAGE_RUNNING))
         rest.checkpoint = old->checkpoint;
     if (record_equal(&job_status_type, &rest, old))

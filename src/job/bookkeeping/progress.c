@@ -75,6 +75,7 @@ void note_progress(struct planner *planner) {
     }
     if (metrics)
         note_metrics(planner->status, metrics);
+    note_metrics_source(planner);
     note_divergence(planner);
 }
 

@@ -46,8 +46,29 @@ void note_log_tails(struct planner *planner) {
     status->log_tails = tails;
 }
 
+static bool gives_metrics(const struct planner *planner, const struct member *member) {
+    autofree char *label = member_label(member);
+    return label && text_equal(label, planner->status->metrics_from);
+}
+
+// Only an earlier learner takes over, so a restart in which another reports first changes nothing.
+void note_metrics_source(struct planner *planner) {
+    FOR_EACH (member, planner->members) {
+        const struct report *report = bound_report(planner->view, member);
+        if (report && report->metrics.count > 0) {
+            free(planner->status->metrics_from);
+            planner->status->metrics_from = member_label(member);
+            return;
+        }
+        if (planner->status->metrics_from && gives_metrics(planner, member))
+            return;
+    }
+}
+
 void note_series(struct planner *planner) {
-    const struct report *report = last_report(planner, 0);
+    const struct member *source = LIST_FIND(member, planner->members, gives_metrics(planner, member));
+    const struct report *report =
+        last_report(planner, source ? (size_t)(source - planner->members.items) : 0);
     if (report && !planner->job->results_source)
         thinned_append(&planner->status->series, &report->series);
 }

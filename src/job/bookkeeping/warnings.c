@@ -44,7 +44,8 @@ static void take_from(struct planner *planner, const struct observed_pod *seen) 
         if (warnings_find(&planner->status->warnings, reported->reason) &&
             !(source && text_equal(source->pod, pod)))
             continue;
-        warn(planner, reported->reason, "Pod %s: %s", pod, text_or(reported->message, ""));
+        autofree char *named = name_pod(planner->view, pod);
+        warn(planner, reported->reason, "Pod %s: %s", named, text_or(reported->message, ""));
         source = source ? source : LIST_APPEND(planner->controller->warning_sources);
         text_replace(&source->reason, reported->reason);
         text_replace(&source->pod, pod);

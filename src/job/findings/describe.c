@@ -36,6 +36,13 @@ static char *name_learner(const struct member *member) {
                             : text_format("%s %d", member->group->role, member->rank + 1);
 }
 
+char *name_pod(const struct view *view, const char *pod) {
+    const struct member *member = LIST_FIND(each, view->members, text_equal(each->name, pod));
+    bool is_alone = view->members.count + view->spares.count == 1;
+    autofree char *learner = member && !is_alone ? name_learner(member) : NULL;
+    return learner ? text_format("%s (%s)", pod, learner) : text_copy(pod);
+}
+
 static int line_length(const char *text) {
     return (int)LESSER(strcspn(text_or(text, ""), "\n"), ERROR_LINE_LIMIT);
 }
@@ -68,9 +75,10 @@ static char *compose(const struct view *view, const struct finding *finding, con
         return finding->evidence
                    ? text_format(", after \"%.*s\"", line_length(finding->evidence), finding->evidence)
                    : text_copy("");
-    if (text_equal(word, "object"))
-        return finding->member ? text_format("Pod %s", finding->member->name)
-                               : text_format("%s %s", observed->refusal.kind, observed->refusal.name);
+    if (text_equal(word, "object")) {
+        autofree char *pod = finding->member ? name_pod(view, finding->member->name) : NULL;
+        return text_format("%s %s", pod ? "Pod" : observed->refusal.kind, pod ?: observed->refusal.name);
+    }
     if (text_equal(word, "shortage"))
         return describe_shortage(view, finding->member);
     if (text_equal(word, "stacks"))
@@ -119,10 +127,14 @@ static char *fill_in(const struct view *view, const struct finding *finding, con
 struct description describe(const struct view *view, const struct finding *finding) {
     autobuffer whole = {0};
     const char *rest = text_or(sentence_of(finding->kind), "");
+    bool has_named_learner = strstr(rest, "{learner}");
     for (const char *open; (open = strchr(rest, '{')); rest = strchr(open, '}') + 1) {
         size_t length = strcspn(open + 1, ":}");
         autofree char *word = text_copy_bytes(open + 1, length);
-        autofree char *filled = fill_in(view, finding, word);
+        bool is_first_pod = !has_named_learner && finding->member && text_equal(word, "pod");
+        has_named_learner |= is_first_pod;
+        autofree char *filled =
+            is_first_pod ? name_pod(view, finding->member->name) : fill_in(view, finding, word);
         long limit = open[length + 1] == ':' ? strtol(open + length + 2, NULL, 10) : -1;
         buffer_printf(&whole, "%.*s%.*s", (int)(open - rest), rest, (int)limit, filled);
     }

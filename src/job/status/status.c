@@ -30,11 +30,9 @@ const struct record_type condition_type = RECORD_TYPE(struct condition, conditio
 
 #define AT(member) offsetof(struct failure, member)
 static const struct field failure_fields[] = {
-    {"reason", FIELD_TEXT, AT(reason)},
-    {"message", FIELD_TEXT, AT(message)},
-    {"pod", FIELD_TEXT, AT(pod)},
-    {"node", FIELD_TEXT, AT(node)},
-    {"exitCode", FIELD_INTEGER, AT(exit_code)},
+    {"reason", FIELD_TEXT, AT(reason)},    {"message", FIELD_TEXT, AT(message)},
+    {"pod", FIELD_TEXT, AT(pod)},          {"node", FIELD_TEXT, AT(node)},
+    {"learner", FIELD_TEXT, AT(learner)},  {"exitCode", FIELD_INTEGER, AT(exit_code)},
     {"logTail", FIELD_TEXT, AT(log_tail)},
 };
 const struct record_type failure_type = RECORD_TYPE(struct failure, failure_fields);
@@ -265,6 +263,7 @@ static const struct field status_fields[] = {
     {"progress.totalSteps", FIELD_INTEGER, AT(total_steps)},
     {"progress.estimatedCompletionTime", FIELD_TIME, AT(estimated_completion_time)},
     {"metrics", FIELD_JSON, AT(metrics)},
+    {"metricsFrom", FIELD_TEXT, AT(metrics_from)},
     {"milestones", FIELD_JSON, AT(milestones)},
     {"checkpoint.generation", FIELD_INTEGER, AT(checkpoint.generation)},
     {"checkpoint.time", FIELD_TIME, AT(checkpoint.time)},

@@ -18,6 +18,10 @@ int64_t ordinal_in(const struct group *group, const char *pod_name) {
     return is_in_group ? ordinal : -1;
 }
 
+char *member_label(const struct member *member) {
+    return member->rank < 0 ? NULL : text_format("%s-%d", member->group->role, member->rank + 1);
+}
+
 static bool decides(const struct job *job, const struct group *group, int64_t rank) {
     if (group != job->groups.items)
         return group->wait_for_completion;

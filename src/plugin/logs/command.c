@@ -77,6 +77,8 @@ static bool refresh(struct job_watch *watch, struct job *job, struct error *erro
         return error_set(error, "%s", trouble);
     if (trouble && !watch->trouble)
         notice("warning: lost sight of %s, and will keep trying: %s", job->meta.name, trouble);
+    if (!trouble && watch->trouble)
+        notice("%s is in sight again.", job->meta.name);
     text_replace(&watch->trouble, trouble);
     if (!kube_cache_is_synced(watch->cache) || !watch->has_changed)
         return true;

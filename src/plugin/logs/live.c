@@ -181,8 +181,11 @@ static void note_failure(struct pod_log *log) {
         return;
     }
     if (is_refused || log->failures == FAILURES_BEFORE_WARNING ||
-        (!log->job_log->follows && stream->failure.code != 404))
-        notice("warning: cannot read pod %s: %s", log->member->pod, stream->failure.message);
+        (!log->job_log->follows && stream->failure.code != 404)) {
+        notice("warning: cannot read pod %s (%s %" PRId64 "): %s", log->member->pod, log->member->role,
+               log->member->index, stream->failure.message);
+        log->is_unreadable = log->job_log->follows;
+    }
     log->source = is_refused ? SOURCE_NONE : log->source;
     // Each new connection reads all again.
     int64_t first_delay = stream->reading.has_segment ? SECONDS(1) : 200;
@@ -231,6 +234,10 @@ static void note_close(struct pod_log *log) {
 
 static void drain(struct pod_log *log) {
     struct log_stream *stream = &log->stream;
+    if (log->is_unreadable && stream->reading.has_segment) {
+        notice("Pod %s can be read again.", log->member->pod);
+        log->is_unreadable = false;
+    }
     while (stream->inbox.length > 0) {
         autobuffer taken = stream->inbox;
         stream->inbox = (struct buffer){0};

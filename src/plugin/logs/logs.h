@@ -53,6 +53,7 @@ struct pod_log {
     char *container; // that the rest is about
     enum log_source source;
     bool was_read_to_end;
+    bool is_unreadable; // as the user has been told
     bool file_has_worked;
     int failures;
     int64_t retry_time;

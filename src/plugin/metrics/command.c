@@ -128,23 +128,37 @@ static bool print(struct series_set *set, const struct invocation *invocation, j
     return true;
 }
 
+// With no flag, it is the learner that speaks for the job.
+static bool choose_member(struct members *empty_members, const struct member **chosen, const struct job *job,
+                          const struct invocation *invocation, struct error *error) {
+    if (flag_is_set(invocation, "learner") || flag_is_set(invocation, "role")) {
+        if (!members_choose(empty_members, job, invocation, error))
+            return false;
+    } else {
+        members_list(empty_members, job);
+    }
+    *chosen = LIST_FIND(member, *empty_members, text_equal(member->folder, job->status.metrics_from))
+                  ?: empty_members->items;
+    return true;
+}
+
 static bool run(struct invocation *invocation, struct error *error) {
     if (!flags_exclude(invocation, "plot", "output", error))
         return false;
     autocluster *cluster = cluster_open(invocation, error);
     autojob job = {0};
     automembers members = {0};
+    const struct member *member;
     if (!cluster || !job_fetch_or_recall(&job, cluster, invocation->operands.items[0], true, error) ||
-        !members_choose(&members, &job, invocation, error) ||
+        !choose_member(&members, &member, &job, invocation, error) ||
         !job_check_attempt(&job, flag_number(invocation, "attempt", 0), error))
         return false;
-    const struct member *member = &members.items[0];
     CLEANUP(series_set_clear)
     struct series_set set = {.wanted = {invocation->operands.items + 1, invocation->operands.count - 1},
                              .attempt = flag_number(invocation, "attempt", 0)};
     bool is_complete = read_history(&set, cluster, invocation, &job, member, error);
     if (!is_complete) {
-        bool is_default = member->index == 1 && text_equal(member->role, ROLE_LEARNER);
+        bool is_default = text_equal(member->folder, text_or(job.status.metrics_from, ROLE_LEARNER "-1"));
         if (interrupting_signal() || !is_default || (job.results_source && !job.status.metrics))
             return false;
         notice("Only %s, from the job's status: %s",
@@ -164,7 +178,8 @@ const struct command metrics_command = {
     .summary = "Print or draw a job's training metrics",
     .usage = "JOB [METRIC...] [FLAG...]",
     .description =
-        "Prints a learner's metrics over all attempts. A METRIC is a name, or a pattern such as 'val*'.",
+        "Prints a learner's metrics over all attempts. A METRIC is a name, or a pattern such as 'val*'.\n"
+        "With no --learner, they are those of the first learner that reports any.",
     .examples = "  kubectl ffdl metrics mnist\n"
                 "  kubectl ffdl metrics mnist loss --plot\n"
                 "  kubectl ffdl metrics mnist -o csv >metrics.csv\n",

@@ -34,11 +34,13 @@ static bool on_live_data(void *context, const void *data, size_t length, struct 
 static void finish_read(struct pod_stacks *pod, const struct remote_read *read) {
     struct error error;
     if (!remote_read_is_over(read))
-        notice("warning: pod %s has not answered", pod->member->pod);
+        notice("warning: pod %s (%s %" PRId64 ") has not answered", pod->member->pod, pod->member->role,
+               pod->member->index);
     else if (remote_read_succeeded(read, &error))
         parse(pod);
     else if (text_contains(error.message, "Usage: ffdl-helper"))
-        notice("warning: pod %s was made by an earlier release, which reads no stacks", pod->member->pod);
+        notice("warning: pod %s (%s %" PRId64 ") was made by an earlier release, which reads no stacks",
+               pod->member->pod, pod->member->role, pod->member->index);
     else
         notice("warning: %s", error.message);
 }

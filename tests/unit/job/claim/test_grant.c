@@ -207,6 +207,26 @@ static void discarded_files_and_those_of_an_older_job_fail_nothing(void **state)
     }
 }
 
+static void the_series_is_that_of_the_first_learner_that_reports(void **state) {
+    automodel *model = model_running("learners: 3, backoffLimit: 1");
+    struct metric latest = {"loss", "2.5"}, second = {"loss", "1,5,100,2.5"}, third = {"loss", "1,5,100,9"};
+    model->processes[2].report.metrics = (struct metrics){&latest, 1};
+    model_run(model, 20);
+    assert_string_equal(model->job.status.metrics_from, "learner-3");
+    model->processes[1].report.metrics = (struct metrics){&latest, 1};
+    model_exit_all(model, 3);
+    model->processes[1].report.series = (struct metrics){&second, 1};
+    model->processes[2].report.series = (struct metrics){&third, 1};
+    model_run(model, 60);
+    assert_string_equal(model->job.status.series.items->value, "1,5,100,2.5");
+
+    assert_int_equal(model->job.status.attempt, 2);
+    model->processes[1].report.metrics = (struct metrics){0};
+    model->processes[2].report.metrics = (struct metrics){&latest, 1};
+    model_run(model, 20);
+    assert_string_equal(model->job.status.metrics_from, "learner-2");
+}
+
 static void the_thinned_series_of_all_attempts_costs_no_write(void **state) {
     int writes[2];
     for (int has_series = 0; has_series < 2; has_series++) {
@@ -239,6 +259,7 @@ int main(void) {
         cmocka_unit_test(a_refused_claim_holds_up_a_suspension_but_no_restart_in_place),
         cmocka_unit_test(with_the_claim_turned_off_there_is_no_wait),
         cmocka_unit_test(discarded_files_and_those_of_an_older_job_fail_nothing),
+        cmocka_unit_test(the_series_is_that_of_the_first_learner_that_reports),
         cmocka_unit_test(the_thinned_series_of_all_attempts_costs_no_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,6 +40,31 @@ static void what_is_filled_in_stays_text(void **state) {
                         "imagePullSecrets. The kubelet says: {remedy");
 }
 
+static void one_pod_of_several_is_named_with_its_learner_once(void **state) {
+    const struct group group = {.role = "learner", .name = "a", .replicas = 2};
+    struct member members[] = {{&group, .name = "a-0", .pod = &pod},
+                               {&group, .name = "a-1", .rank = 1, .pod = &pod}};
+    const struct observed observed = {.workload = &(struct workload){.child.meta.name = "a", .status = "{}"}};
+    const struct config config = {0};
+    const struct view view = {&config, &job, &job.meta, &observed, .members = {members, 2}};
+    for (enum finding_kind kind = FOUND_VERBATIM; kind < FINDING_KIND_COUNT; kind++) {
+        struct finding finding = {kind,
+                                  .member = &members[1],
+                                  .name = "n",
+                                  .evidence = "e",
+                                  .reason = "SecretMissing",
+                                  .because = FOUND_GPU_LOST};
+        struct description description = describe(&view, &finding);
+        if (strstr(description.text, "a-1") && !strstr(description.text, "learner 2"))
+            fail_msg("'%s'", description.text);
+    }
+    assert_string_equal(
+        describe(&view, &(struct finding){FOUND_SLOW_INIT, .member = &members[1], .name = "n"}).text,
+        "Pod a-1 (learner 2) is waiting for its init container n. See `kubectl logs a-1 -c n`.");
+    assert_contains(describe(&view, &(struct finding){FOUND_EXIT, .member = &members[1]}).text,
+                    "of learner 2 in pod a-1 exited");
+}
+
 static void long_evidence_leaves_room_for_the_remedy_and_cuts_no_character(void **state) {
     autobuffer evidence = {0};
     buffer_append_text(&evidence, "x");
@@ -64,6 +89,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_has_a_reason_of_the_table_and_a_whole_sentence),
         cmocka_unit_test(what_is_filled_in_stays_text),
+        cmocka_unit_test(one_pod_of_several_is_named_with_its_learner_once),
         cmocka_unit_test(long_evidence_leaves_room_for_the_remedy_and_cuts_no_character),
         cmocka_unit_test(doubt_and_finality_outrank_the_reasons_weight),
     };

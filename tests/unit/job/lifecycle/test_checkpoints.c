@@ -209,7 +209,8 @@ static void so_is_a_save_that_went_with_its_pod(void **state) {
         model_run(model, 1);
         model_remove_pod(model, 1);
         model_run(model, 10);
-        assert_int_equal(text_contains(model_warning(model, "CheckpointLost"), "-1 was lost"), is_pending);
+        assert_int_equal(text_contains(model_warning(model, "CheckpointLost"), "-1 (learner 2) was lost"),
+                         is_pending);
     }
 }
 
@@ -235,7 +236,7 @@ static void only_checkpoint_behind_goes_away(void **state) {
     model_restart_operator(model);
     model_run(model, 10);
     assert_string_equal(model->job.status.warning_summary, "CheckpointBehind,ResultsConflict");
-    assert_contains(model_warning(model, "CheckpointBehind"), "-1: a.pt is open");
+    assert_contains(model_warning(model, "CheckpointBehind"), "-1 (learner 2): a.pt is open");
     model->processes[1].report.warnings.count = 0;
     model_run(model, 10);
     assert_int_equal(model->job.status.warnings.count, 2);
