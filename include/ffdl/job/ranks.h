@@ -15,7 +15,7 @@ struct rank_choice {
     struct ordinals learners;
     enum choice_state {
         RANKS_SETTLED,   // the next attempt is to have these
-        RANKS_GATHERING, // enough are ready, and the others of these will be soon
+        RANKS_GATHERING, // these would do, but more will be ready soon
         RANKS_LACKING,   // too few are, and these are the least that it needs and the nearest to it
     } state;
 };

@@ -153,9 +153,7 @@ const struct past_job *job_past_source(const struct job *job, const char *name);
 bool job_source_is_gone(const struct job *job, const char *name, const struct job *named);
 
 bool takes_ranks(const struct job *job, const struct group *group);
-int64_t job_size_for(const struct job *job, int64_t pods);        // the largest that it may run at, or 0
-int64_t job_learner_count(const struct job *job);                 // in its latest attempt, or else its first
-int64_t job_learner_ordinal(const struct job *job, int64_t rank); // of the pod that has it, likewise
+int64_t job_size_for(const struct job *job, int64_t pods); // the largest that it may run at, or 0
 
 bool job_uses_dra(const struct job *job);
 bool job_knows_its_gpus(const struct job *job); // its status has counted the claims of its present spec

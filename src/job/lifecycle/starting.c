@@ -192,7 +192,7 @@ static void start_pods(struct planner *planner) {
     if (has_shared_objects && ranks == RANKS_SETTLED && prepare_attempt(planner))
         begin_attempt(planner);
     else if (has_shared_objects && ranks == RANKS_GATHERING)
-        show_waiting(planner, &planner->members, &NOTHING_FOUND);
+        show_waiting(planner, &planner->view->spares, &NOTHING_FOUND);
     else
         wait_for(planner, &planner->view->members);
 }

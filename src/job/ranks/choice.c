@@ -33,8 +33,11 @@ bool pod_is_coming(const struct view *view, const struct member *member) {
         return !is_due(view, pod->meta.deletion_time);
     if (!is_placed(view, member))
         return !is_due(view, view->observed->pod_change_time + CREATION_PATIENCE);
-    return is_routine_wait(pod->waiting_reason) && !pod_is_broken(member) && !pod->helper_ran_out_of_memory &&
-           !(member->sync->has_report && member->sync->failing_since);
+    if (member->sync->has_report && member->sync->failing_since)
+        return false;
+    // What the last attempt did to a pod is mended by a restart of its container, or by a new pod.
+    return member->is_bound ||
+           (is_routine_wait(pod->waiting_reason) && !pod_is_broken(member) && !pod->helper_ran_out_of_memory);
 }
 
 bool is_learner_by_default(const struct view *view, const struct member *member) {
@@ -177,10 +180,8 @@ static struct rank_choice choose_among(const struct view *view, const struct can
     int64_t size = job_size_for(job, all->of[READY]);
     if (size == 0)
         return (struct rank_choice){assign(all, job->min_learners), RANKS_LACKING};
-    if (is_worth_waiting(view, all))
-        return (struct rank_choice){assign(all, job_size_for(job, all->of[READY] + all->of[STARTING])),
-                                    RANKS_GATHERING};
-    return (struct rank_choice){assign(all, size), RANKS_SETTLED};
+    return (struct rank_choice){assign(all, size),
+                                is_worth_waiting(view, all) ? RANKS_GATHERING : RANKS_SETTLED};
 }
 
 struct rank_choice choose_ranks(const struct view *view) {

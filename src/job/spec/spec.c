@@ -316,21 +316,6 @@ int64_t job_size_for(const struct job *job, int64_t pods) {
     return size >= job->min_learners ? size : 0;
 }
 
-static struct ordinals latest_ordinals(const struct job *job) {
-    size_t count = job->status.attempts.count;
-    return ordinals_parse(count > 0 ? job->status.attempts.items[count - 1].ordinals : NULL);
-}
-
-int64_t job_learner_count(const struct job *job) {
-    autoordinals ordinals = latest_ordinals(job);
-    return ordinals.count > 0 ? (int64_t)ordinals.count : job->groups.items->replicas;
-}
-
-int64_t job_learner_ordinal(const struct job *job, int64_t rank) {
-    autoordinals ordinals = latest_ordinals(job);
-    return rank >= 0 && (size_t)rank < ordinals.count ? ordinals.items[rank] : rank;
-}
-
 bool job_is_finished(const struct job *job) {
     return phase_is_verdict(job->status.phase);
 }

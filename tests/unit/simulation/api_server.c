@@ -91,7 +91,7 @@ static void patch_pod(struct model *model, size_t slot, enum action_kind kind) {
 
 static void force_pod(struct model *model, size_t slot) {
     const struct pod_process *process = &model->processes[slot];
-    if (process->is_running && !process->is_unreachable && !process->hangs)
+    if (process->is_running && !process->is_unreachable && !process->was_partitioned && !process->hangs)
         model_violate(model, "a pod that was training and answering was force-deleted");
     // A controller that finds the replacement before it has heard of the deletion keeps its timer.
     struct eviction eviction = model->evictions[slot];

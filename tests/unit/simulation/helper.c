@@ -127,6 +127,8 @@ void model_start_helper(struct model *model, size_t slot) {
                                     last.order,
                                     last.progress};
     helper->settings.defers_store = model->job.results_origin == RESULTS_CLAIM;
+    helper->settings.takes_ranks =
+        model->job.has_ranks && slot < model_slots_of(model, model->job.groups.items);
     helper->settings.has_peers = model_trainers(model) > 1 && !model->job.load_group.replicas;
     last.order = (struct order){0};
     last.progress = (struct helper_progress){0};

@@ -90,6 +90,7 @@ struct model_rank {
 // What runs on the node.
 struct pod_process {
     bool is_unreachable;
+    bool was_partitioned;
     bool node_is_dead;
     bool holds_results; // its store is down
     bool is_running;

@@ -11,6 +11,7 @@
 #define MOST_JOBS 4
 #define STEPS 400          // of each job
 #define STEPS_AFTER_END 60 // its verdict or its deletion
+#define OF_RANKS 10        // one history in so many is long, and of jobs that have ranks and seldom end
 #define OLD_CALLS 16
 #define QUEUE(limits) "defaultQueue: main, queues: {main: {" limits "}}"
 
@@ -64,10 +65,12 @@ struct totals {
     int waits_for_nodes;
     int shared_node_deaths;
     int avoided_nodes;
+    int shrinks, growths, takeovers;
 };
 
 struct history {
     uint64_t seed;
+    bool is_of_ranks;
     struct cluster *cluster;
     const char *labels;
     struct job_history jobs[MOST_JOBS];
@@ -115,10 +118,22 @@ static char *random_spec(struct history *history) {
     static const char *const extras[] = {"", "completeOn: Leader", "roles: [{name: ps, replicas: 1}]",
                                          "holdOnFailureSeconds: 30"};
     size_t learners = 1 + pick(history, 3);
-    size_t backoff_limit = pick(history, 3);
+    size_t backoff_limit = history->is_of_ranks ? 10 : pick(history, 3);
     const char *results = storage[pick(history, COUNT_OF(storage))];
-    return text_format("learners: %zu, resources: {gpus: 1}, backoffLimit: %zu, %s, %s", learners,
-                       backoff_limit, results, extras[pick(history, COUNT_OF(extras))]);
+    const char *extra = extras[pick(history, COUNT_OF(extras))];
+    // An elastic job may ask for more than any queue or cluster here has.
+    static const char *const sizes[] = {"learners: 4, minLearners: 1",
+                                        "learners: 3, minLearners: 2, spares: 1",
+                                        "learners: 4, minLearners: 1, learnersMultipleOf: 2"};
+    bool is_elastic = (history->is_of_ranks ? pick(history, 4) > 0 : pick(history, 8) == 0) &&
+                      !text_starts_with(extra, "roles");
+    is_elastic &= history->cluster->config.queues.count == 0;
+    autofree char *size = is_elastic ? text_copy(sizes[pick(history, COUNT_OF(sizes))])
+                                     : text_format("learners: %zu, spares: %d", learners,
+                                                   history->cluster->config.queues.count == 0 &&
+                                                       (history->is_of_ranks || pick(history, 8) == 0));
+    return text_format("%s, resources: {gpus: 1}, backoffLimit: %zu, %s, %s", size, backoff_limit, results,
+                       extra);
 }
 
 static void apply_job(struct history *history, struct job_history *job) {
@@ -135,7 +150,7 @@ static void apply_job(struct history *history, struct job_history *job) {
         model->generations =
             (struct model_generations){.is_kept = true, .last = 2, .head = 2, .confirmed = 1};
     job->lags = pick(history, 2);
-    job->deletion_step = pick(history, 4) == 0 ? (int)pick(history, STEPS) : -1;
+    job->deletion_step = !history->is_of_ranks && pick(history, 4) == 0 ? (int)pick(history, STEPS) : -1;
 }
 
 // ---- The operator's requests and calls
@@ -145,7 +160,8 @@ static void keep_old_call(struct history *history, struct model *model, const st
     record_clear(&order_type, &old->order);
     *old = (struct old_call){model, call->slot};
     snprintf(old->pod_uid, sizeof old->pod_uid, "%s", call->callee->pod_uid);
-    record_copy(&order_type, &old->order, &call->callee->calls->order);
+    struct order order = callee_order(call->callee);
+    record_copy(&order_type, &old->order, &order);
 }
 
 static void advance_calls(struct history *history, struct model *model) {
@@ -288,9 +304,42 @@ static void set_suspend(struct model *model, bool suspend) {
     model->job.generation++;
 }
 
+static size_t pick_trainer(struct history *history, const struct model *model) {
+    return pick(history, model->job.is_elastic
+                             ? (size_t)(model->job.groups.items->replicas + model->job.spares)
+                             : model_trainers(model));
+}
+
+// Its command runs on meanwhile, and it may return just as it is given up.
+static const char *toggle_partition(struct history *history, struct model *model, size_t slot) {
+    struct pod_object *pod = &model->pods[slot];
+    struct pod_process *process = &model->processes[slot];
+    if (!pod->is_up || process->node_is_dead)
+        return "nothing";
+    history->cluster->nodes[pod->node].has_died = process->was_partitioned = true;
+    process->is_unreachable = !pod->node_silent_since;
+    pod->node_silent_since = process->is_unreachable ? history->cluster->now / 1000 * 1000 : 0;
+    if (text_equal(model->evictions[slot].pod_uid, pod->uid))
+        model->evictions[slot] = (struct eviction){0};
+    return process->is_unreachable ? "a node is cut off" : "a node returns";
+}
+
+static const char *strike_ranks(struct history *history, struct model *model, size_t slot) {
+    const struct job *job = &model->job;
+    if (job->is_elastic && pick(history, 2)) {
+        model_scale(model, LESSER(job->min_learners + job->learners_multiple * (int64_t)pick(history, 3), 4));
+        return "scaled";
+    }
+    for (size_t other = 0; other < MODEL_PODS; other++)
+        slot = model->pods[other].node_silent_since && !model->processes[other].node_is_dead ? other : slot;
+    return toggle_partition(history, model, slot);
+}
+
 static const char *inject_fault(struct history *history, struct job_history *job) {
     struct model *model = job->model;
-    size_t slot = pick(history, 5) ? pick(history, model_trainers(model)) : pick(history, MODEL_PODS);
+    size_t slot = pick(history, 5) ? pick_trainer(history, model) : pick(history, MODEL_PODS);
+    if (model->job.has_ranks && pick(history, 3) == 0)
+        return strike_ranks(history, model, slot);
     struct pod_process *process = &model->processes[slot];
     bool was_running = process->is_running;
     if (model->job.status.attempt > 0 && (model->workload || model->has_pod_group) && pick(history, 3) == 0)
@@ -384,14 +433,14 @@ static const char *take_step(struct history *history, struct job_history *job) {
             model_take_order(call->model, call->slot, &call->order);
         return "an old call arrives";
     }
-    if (roll < 93) {
+    if (roll < 93 || (history->is_of_ranks && roll < 98 && pick(history, 50) > 0)) {
         if (model->job.results_origin == RESULTS_CLAIM)
             model_set_server(model, pick(history, 4) > 0, NULL, false);
-        model_save(model, pick(history, model_trainers(model)), pick(history, 3) == 0);
+        model_save(model, pick_trainer(history, model), pick(history, 3) == 0);
         return "a checkpoint is saved";
     }
     if (roll < 95) {
-        model_exit(model, pick(history, model_trainers(model)), (struct ending){0});
+        model_exit(model, pick_trainer(history, model), (struct ending){0});
         return "a command succeeds";
     }
     // Or few jobs would get as far as an attempt.
@@ -571,16 +620,19 @@ static void count(struct totals *totals, const struct job_history *job) {
     totals->lost_helpers += job->lost_helpers;
     totals->avoided_nodes += (int)model->job.status.avoided_nodes.count;
     totals->grants += model->job.status.controller.claim.is_granted;
+    totals->shrinks += model->shrinks;
+    totals->growths += model->growths;
+    totals->takeovers += model->takeovers;
     totals->pod_patches += model->pods_patched;
 }
 
 static bool run_history(uint64_t seed, bool is_traced, struct totals *totals) {
-    struct history history = {.seed = seed, .totals = totals};
+    struct history history = {.seed = seed, .is_of_ranks = seed % OF_RANKS == 0, .totals = totals};
     create_cluster(&history);
     CLEANUP(cluster_free) struct cluster *cluster = history.cluster;
-    history.job_count = 1 + pick(&history, MOST_JOBS);
+    history.job_count = 1 + pick(&history, history.is_of_ranks ? 2 : MOST_JOBS);
     for (size_t i = 0; i < history.job_count; i++)
-        history.jobs[i].steps_left = STEPS;
+        history.jobs[i].steps_left = history.is_of_ranks ? 8 * STEPS : STEPS;
     cluster->is_traced = is_traced;
     run_with_faults(&history);
     for (size_t i = 0; i < OLD_CALLS; i++)
@@ -629,6 +681,9 @@ static void every_history_keeps_the_promises(void **state) {
                    {"lost helpers", totals.lost_helpers, 100},
                    {"avoided nodes", totals.avoided_nodes, 50},
                    {"grants of the results claim", totals.grants, 20},
+                   {"restarts with fewer learners", totals.shrinks, 10},
+                   {"growths at a checkpoint", totals.growths, 10},
+                   {"ranks that passed to another pod", totals.takeovers, 10},
                    {"patches of pods", totals.pod_patches, 100},
                    {"crashes with requests in flight", totals.crashes, 200},
                    {"steps in a queue", totals.waits_in_queue, 5000},
