@@ -927,8 +927,8 @@ spec:
                     properties: {cpu: *cpu, memory: *memory}
               metrics:
                 description: >-
-                  Where metrics and progress are read. `$FFDL_METRICS_FILE`, TensorBoard files under `$LOG_DIR` and
-                  progress bars need no setting.
+                  Where metrics and progress are read. `$FFDL_METRICS_FILE`, TensorBoard and CSV logs, printed
+                  losses and progress bars need no setting.
                 type: object
                 properties:
                   file:
@@ -953,7 +953,7 @@ spec:
                               give a path that is relative to $LOG_DIR, or starts with $LOG_DIR, $RESULT_DIR,
                               $CHECKPOINT_DIR, $MODEL_DIR or $JOB_STATE_DIR
                   tensorboard:
-                    description: Folders that are searched for TensorBoard's and Lightning's files, besides `$LOG_DIR`.
+                    description: Folders that are searched for TensorBoard and CSV logs, besides the usual ones.
                     type: object
                     properties:
                       enabled: {description: Set it to false to read no such files., type: boolean}
@@ -1286,9 +1286,9 @@ spec:
                 description: How far training has come, by the `step` and `totalSteps` that the command reports.
                 type: object
                 properties:
-                  percent: {description: From 0 to 100., type: integer}
+                  percent: {description: From 0 to 100; absent where the total is unknown., type: integer}
                   summary: {description: The text of the PROGRESS column., type: string}
-                  step: {description: The latest step., type: integer}
+                  step: {description: The steps made so far through all epochs., type: integer}
                   totalSteps: {description: The number of steps in all., type: integer}
                   estimatedCompletionTime: {description: When it will end at its present rate., <<: *time}
               metrics:

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_append_text(&recorder.series, "");
     struct bars bars = {0};
     struct printed printed = {0};
-    autofree char *header = NULL;
+    autofree char *header = table_find_header(data, size);
     autobuffer line = {0};
     enum encoding encoding = encoding_of_bom(data, size);
     bool has_end = true;
@@ -32,8 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         struct bar_line parsed = bar_parse(parser, &line);
         bars_note(&bars, &parsed);
         printed_note(&printed, &recorder, parser, &bars, &parsed, line.data);
-        header = header ? header : text_copy(line.data);
-        table_row_read(&recorder, header, line.data);
+        if (header && !table_is_header(line.data))
+            table_row_read(&recorder, "fuzz", header, line.data);
         struct steps steps = bars_progress(&bars);
         if (steps.done < 0 || steps.done > steps.total || steps.total > STEP_LIMIT)
             abort();

@@ -14,7 +14,7 @@ struct metrics_follower;
 // Wakes `news` when it has read something.
 struct metrics_follower *metrics_follower_start(const struct own_pod *pod, uv_async_t *news,
                                                 struct error *error);
-int64_t metrics_follower_step(struct metrics_follower *self, int64_t attempt); // the latest, or 0
+int64_t metrics_follower_step(struct metrics_follower *self, int64_t attempt); // as `pulse` in the summary
 void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, int64_t learner, bool is_running,
                              int64_t start_time);
 // Adds what is known of the report's attempt, and shortens quiet_for to the time since the last metric.

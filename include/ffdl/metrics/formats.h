@@ -23,12 +23,13 @@ bool json_line_read(struct recorder *recorder, const char *path, const char *lin
 // The members of a JSON object or a Python dictionary that is the whole text. False if it is neither.
 bool json_object_read(struct sample *sample, const char *text);
 
-// ---- Lightning's metrics.csv
+// ---- Tables, such as Lightning's metrics.csv
 
-#define TABLE_FILE_NAME "metrics.csv"
-
-// Reads nothing unless the header has a column `step`.
-void table_row_read(struct recorder *recorder, const char *header, const char *row);
+// It names a column of steps or epochs, and holds no number.
+bool table_is_header(const char *line);
+char *table_find_header(const uint8_t *start_of_file, size_t length); // NULL if it has none
+bool table_has_a_loss(const char *header);                            // or an accuracy
+void table_row_read(struct recorder *recorder, const char *path, const char *header, const char *row);
 
 // ---- TensorBoard
 
@@ -62,10 +63,13 @@ void pattern_clear(struct pattern *pattern);
 // What one line of output says.
 struct bar_line {
     struct steps epoch; // `Epoch i/n`, as printed
+    int64_t lone_epoch; // 1 + the number in a bar's name, as in `Epoch 3:`; or 0
     struct steps bar;   // total is 0 if the line has no bar that could be training's
     int64_t elapsed;    // seconds
     int64_t remaining;
-    bool is_nested; // drawn below another bar that is still open
+    bool is_nested;     // drawn below another bar that is still open
+    bool has_loss;      // beside its bar or its epoch, or in a Trainer's dictionary
+    bool is_lightnings; // whose epochs count from 0
 };
 
 struct bar_parser;
@@ -76,8 +80,23 @@ struct bar_line bar_parse(struct bar_parser *parser, struct buffer *raw_line);
 // Adds what the line of a bar shows as `name=1` or `name: 1`.
 void bar_parse_values(struct bar_parser *parser, const char *line, struct sample *sample);
 
+// What stays when one main bar follows another.
+struct earlier_bars {
+    int64_t steps;
+    bool has_rounds;         // a bar has begun again, so nobody knows how many will come
+    int64_t corrections;     // how often a main bar has turned out to be a preparation's
+    int64_t displaced_total; // of the last such bar
+    bool is_lightning;
+};
+
 // Which of the bars seen so far tell how far the whole run is.
 struct bars {
+    struct earlier_bars earlier;
+    bool is_training;     // a loss or an epoch has come with the main bar
+    int64_t lone_epoch;   // of the main bar
+    bool spans_epochs;    // it went on when that changed
+    int64_t passed_epoch; // 1 + the i of an `Epoch i/n` that has come since it was drawn
+    int64_t outer_elapsed;
     struct steps outer; // epochs, or the main bar
     struct steps inner; // the bar within the current outer step
     bool has_inner;     // otherwise inner.total is that of an earlier outer step
@@ -90,18 +109,20 @@ struct bars {
     struct steps other;         // the latest other bar
     int64_t other_elapsed;
     int64_t others_seconds; // taken by earlier such bars since the main bar was last drawn
+    bool other_outlasts;    // but it has shown no loss, as the main bar has
+    bool other_has_loss;
 };
 
 void bars_note(struct bars *bars, const struct bar_line *line); // the same line twice changes nothing
+// The steps of all main bars so far. The total is where the latest will end.
 struct steps bars_progress(const struct bars *bars);
+bool bars_span_the_run(const struct bars *bars); // as far as can be told, that is the run's end too
 
 // ---- Values that a framework prints of its own accord
 
 struct printed {
     struct sample dictionary; // it waits for the bar that is drawn right after it, which has its step
     struct sample drawn;      // the latest of each value beside a bar
-    int64_t bar_step;         // of the last bar with values
-    int64_t earlier_steps;    // of such bars before it, where each epoch has its own
 };
 
 // `bars` has been given the line, of which bar_parse has made `parsed`.

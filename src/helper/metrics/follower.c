@@ -153,7 +153,7 @@ void metrics_follower_follow(struct metrics_follower *self, int64_t attempt, int
 
 int64_t metrics_follower_step(struct metrics_follower *self, int64_t attempt) {
     pthread_mutex_lock(&self->lock);
-    int64_t step = self->summary_attempt == attempt ? self->summary.step : 0;
+    int64_t step = self->summary_attempt == attempt ? self->summary.pulse : 0;
     pthread_mutex_unlock(&self->lock);
     return step;
 }
@@ -168,6 +168,7 @@ void metrics_follower_describe(struct metrics_follower *self, struct report *rep
     pthread_mutex_unlock(&self->lock);
     report->step = summary.step;
     report->total_steps = summary.total_steps;
+    report->epoch_end = summary.epoch_end;
     report->seconds_left = report->ending.time ? 0 : summary.seconds_left;
     report->metrics = summary.latest;
     report->milestones = summary.milestones;
@@ -191,7 +192,7 @@ struct training_state metrics_follower_training(struct metrics_follower *self, i
     const struct metrics_summary *summary =
         self->summary_attempt == attempt ? &self->summary : &(struct metrics_summary){0};
     struct training_state training = {
-        summary->step,
+        summary->latest_step,
         summary->total_steps,
         self->start_time,
         {self->start_time ? GREATER(summary->sound_time - self->start_time, 0) : 0, summary->is_doubted,

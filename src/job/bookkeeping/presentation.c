@@ -81,7 +81,7 @@ static void count_spares(struct planner *planner) {
 static void close_progress(struct job_status *status) {
     if (!is_in(status, PHASE_RUNNING))
         status->estimated_completion_time = 0;
-    if (is_in(status, PHASE_COMPLETED) && status->percent_text) {
+    if (is_in(status, PHASE_COMPLETED) && status->total_steps > 0) {
         status->percent = 100;
         text_replace(&status->percent_text, "100%");
     }

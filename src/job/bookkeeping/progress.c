@@ -2,6 +2,7 @@
 #include "notes.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 // Reports come from users' pods, so their sums must not overflow.
 static int64_t bounded(int64_t number) {
@@ -13,8 +14,12 @@ static void note_steps(struct job_status *status, const struct sync_state *sync)
     bool has_moved = status->step != report->step || status->total_steps != report->total_steps;
     status->step = bounded(report->step);
     status->total_steps = bounded(report->total_steps);
-    if (status->total_steps == 0)
+    if (status->total_steps == 0) {
+        status->percent = status->estimated_completion_time = 0;
+        free(status->percent_text);
+        status->percent_text = text_format("step %" PRId64, status->step);
         return;
+    }
     status->percent = LESSER(status->step * 100 / status->total_steps, 100);
     autofree char *summary = text_format("%" PRId64 "%%", status->percent);
     text_replace(&status->percent_text, summary);

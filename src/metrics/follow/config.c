@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define LIST_LIMIT 16
-#define LIGHTNING_FOLDER "lightning_logs"
 
 struct source *reader_find_source(struct metrics_reader *reader, int64_t kind, const char *path) {
     return LIST_FIND(source, reader->sources, source->kind == kind && text_equal(source->path, path));
@@ -106,6 +105,20 @@ static bool add_milestones(struct recorder *recorder, json_object *spec, struct 
     return true;
 }
 
+// A folder within another is searched by itself, so the usual places are not held up by a large tree.
+static void add_roots(struct metrics_reader *reader, const struct metrics_options *options,
+                      struct texts *paths) {
+    static const char *const guesses[] = {"$MODEL_DIR/lightning_logs", "$MODEL_DIR/runs", "$CHECKPOINT_DIR",
+                                          "$RESULT_DIR", "$MODEL_DIR"};
+    size_t named = paths->count;
+    for (size_t i = 0; i < COUNT_OF(guesses); i++)
+        add_path(paths, options, guesses[i]);
+    for (size_t i = 0; i < paths->count; i++)
+        *LIST_APPEND(reader->roots) = (struct root){text_copy(paths->items[i]), i >= named};
+    const char *slash = strrchr(text_or(options->output_file, ""), '/');
+    reader->output_name = text_copy(slash ? slash + 1 : "");
+}
+
 static bool is_switched_off(json_object *spec, const char *path) {
     return json_at(spec, path) && !json_flag_at(spec, path);
 }
@@ -117,19 +130,16 @@ bool reader_configure(struct metrics_reader *reader, const struct metrics_option
     if (!spec)
         return error_wrap(error, "spec.metrics");
     autotexts files = {0};
-    add_path(&reader->event_roots, options, "$LOG_DIR"); // first: a file is named from the root that finds it
+    autotexts roots = {0};
+    add_path(&roots, options, "$LOG_DIR"); // first: a file is named from the root that finds it
     if (!add_paths(&files, options, spec, "file.paths", error) ||
-        !add_paths(&reader->event_roots, options, spec, "tensorboard.paths", error) ||
-        !add_patterns(reader, spec, error) || !add_milestones(&reader->recorder, spec, error) ||
+        !add_paths(&roots, options, spec, "tensorboard.paths", error) || !add_patterns(reader, spec, error) ||
+        !add_milestones(&reader->recorder, spec, error) ||
         !check_list(spec, "show", REPORTED_METRICS_LIMIT, error))
         return false;
 
-    // Lightning logs below its default_root_dir, which is the working folder unless the script names one.
-    add_path(&reader->event_roots, options, "$MODEL_DIR/" LIGHTNING_FOLDER);
-    add_path(&reader->event_roots, options, "$RESULT_DIR/" LIGHTNING_FOLDER);
-    add_path(&reader->event_roots, options, "$CHECKPOINT_DIR/" LIGHTNING_FOLDER);
-    if (is_switched_off(spec, "tensorboard.enabled"))
-        texts_free(&reader->event_roots);
+    if (!is_switched_off(spec, "tensorboard.enabled"))
+        add_roots(reader, options, &roots);
     reader->series_file = text_format("%s/" METRICS_SERIES_PREFIX "%" PRId64 METRICS_SERIES_SUFFIX,
                                       text_or(options->log_dir, ""), options->attempt);
     reader_add_source(reader, SOURCE_JSON_LINES, options->metrics_file);

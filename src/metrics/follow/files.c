@@ -1,7 +1,5 @@
 #include "files.h"
 
-#include <ffdl/metrics/formats.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -75,7 +73,7 @@ static unsigned char type_of(DIR *folder, const struct dirent *entry) {
     return entry->d_type;
 }
 
-char *search_step(struct search *search) {
+const char *search_step(struct search *search, bool *is_folder) {
     DIR *folder = search->folders[search->depth - 1];
     const struct dirent *entry = readdir(folder);
     if (!entry) {
@@ -84,15 +82,13 @@ char *search_step(struct search *search) {
     }
     // Hidden files are the drafts of copying programs, or `.` and `..`.
     unsigned char type = entry->d_name[0] == '.' ? DT_UNKNOWN : type_of(folder, entry);
-    bool is_log = type == DT_REG &&
-                  (text_contains(entry->d_name, "tfevents") || text_equal(entry->d_name, TABLE_FILE_NAME));
-    if (!is_log && (type != DT_DIR || search->depth == SEARCH_DEPTH_LIMIT))
-        return NULL;
-    autofree char *path = text_format("%s/%s", search->paths[search->depth - 1], entry->d_name);
-    if (is_log)
-        return STEAL(path);
-    enter(search, dirfd(folder), entry->d_name, path);
-    return NULL;
+    *is_folder = type == DT_DIR;
+    return type == DT_REG || (*is_folder && search->depth < SEARCH_DEPTH_LIMIT) ? entry->d_name : NULL;
+}
+
+void search_enter(struct search *search, const char *name) {
+    autofree char *path = text_join(search->paths[search->depth - 1], '/', name);
+    enter(search, dirfd(search->folders[search->depth - 1]), name, path);
 }
 
 void search_stop(struct search *search) {

@@ -19,7 +19,8 @@ struct search {
 };
 
 void search_start(struct search *search, const char *root);
-// Looks at one entry, and gives its path if it is TensorBoard's or Lightning's. The search is over when depth
-// is 0.
-char *search_step(struct search *search);
+// Looks at one entry, and gives its name if it is a regular file or a folder that is not hidden. The name
+// lasts until the next call. The search is over when depth is 0.
+const char *search_step(struct search *search, bool *is_folder);
+void search_enter(struct search *search, const char *name); // the folder that the last step gave
 void search_stop(struct search *search);

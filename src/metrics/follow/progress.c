@@ -5,13 +5,61 @@
 // The pace is measured over one to two of these, or of steps if they are longer.
 #define PACE_WINDOW SECONDS(600)
 
-static struct steps best_steps(const struct metrics_reader *reader) {
+// The best source's word on where the run is.
+struct position {
+    int64_t basis;
+    struct steps steps; // the total may be the end of an epoch
+    bool spans_run;
+    int64_t pulse;
+    bool is_logged;
+};
+
+enum { BASIS_LOGGED, BASIS_STATED_STEP, BASIS_STATED_TOTAL, BASIS_BARS };
+
+static struct position find_position(const struct metrics_reader *reader) {
     const struct recorder *recorder = &reader->recorder;
-    struct steps drawn = bars_progress(&reader->bars);
-    if (recorder->stated.total == 0 && drawn.total > 0)
-        return drawn;
-    return (struct steps){recorder->stated.done > 0 ? recorder->stated.done : recorder->logged_step,
-                          recorder->stated.total};
+    const struct bars *bars = &reader->bars;
+    struct steps drawn = bars_progress(bars);
+    int64_t earlier = recorder->rounds.earlier_steps, total = recorder->stated.total;
+    int64_t stated = LESSER(earlier + recorder->stated.done, STEP_LIMIT);
+    bool is_stated = stated > 0 || recorder->rounds.lead_step > 0;
+    if (total == 0 && drawn.total > 0 && (bars_span_the_run(bars) || !is_stated))
+        return (struct position){BASIS_BARS + bars->earlier.corrections, drawn, bars_span_the_run(bars),
+                                 drawn.done + (bars->other_outlasts ? bars->other.done : 0)};
+    int64_t done = is_stated ? stated : recorder->logged_step,
+            pulse = is_stated ? stated : recorder->logged_count;
+    if (total == 0)
+        return (struct position){is_stated ? BASIS_STATED_STEP : BASIS_LOGGED,
+                                 {done, drawn.total ? done + drawn.total - drawn.done : 0},
+                                 false,
+                                 pulse,
+                                 !is_stated};
+    bool spans_run = earlier == 0 || done <= total;
+    return (struct position){
+        BASIS_STATED_TOTAL, {done, spans_run ? total : earlier + total}, spans_run, pulse, !is_stated};
+}
+
+static int64_t share_of(int64_t done, int64_t total) {
+    return total > 0 ? (int64_t)(LESSER((double)done / (double)total, 1) * PACE_WHOLE) : 0;
+}
+
+// Neither the step nor the share falls, unless a better source corrects them. A share that would is left out.
+static void show(struct metrics_summary *summary, struct shown_progress *shown, struct position position) {
+    struct steps steps = position.steps;
+    if (position.basis != shown->basis) {
+        *shown = (struct shown_progress){position.basis};
+        summary->step = summary->total_steps = 0;
+    }
+    summary->step = GREATER(summary->step, steps.done);
+    int64_t share = position.spans_run ? share_of(steps.done, steps.total) : -1;
+    bool keeps_total = position.spans_run && (share >= shown->share || steps.total == summary->total_steps);
+    if (keeps_total && steps.total != summary->total_steps)
+        summary->step = steps.done; // epochs may have taken the place of batches
+    summary->total_steps = keeps_total ? steps.total : 0;
+    summary->epoch_end =
+        steps.total > 0 && !summary->total_steps ? summary->step + GREATER(steps.total - steps.done, 0) : 0;
+    shown->share = GREATER(shown->share, share);
+    summary->pulse = position.pulse;
 }
 
 // The clock starts at the first step that is done, so that loading and compiling do not count.
@@ -39,12 +87,13 @@ static int64_t seconds_left(const struct pace *pace) {
 }
 
 void reader_update_progress(struct metrics_reader *reader) {
-    struct steps steps = best_steps(reader);
-    double share = steps.total > 0 ? LESSER((double)steps.done / (double)steps.total, 1) : 0;
-    note_pace(&reader->pace, (struct pace_point){reader->recorder.now, (int64_t)(share * PACE_WHOLE)},
-              reader->recorder.stated.total > 0);
     struct metrics_summary *summary = &reader->recorder.summary;
-    summary->step = steps.done;
-    summary->total_steps = steps.total;
+    struct position position = find_position(reader);
+    show(summary, &reader->shown, position);
+    // A writer's timer may flush old events in the middle of a save, which must not look like its end.
+    summary->latest_step =
+        position.is_logged && !reader->has_ended ? reader->recorder.fresh_step : position.steps.done;
+    struct pace_point point = {reader->recorder.now, share_of(position.steps.done, summary->total_steps)};
+    note_pace(&reader->pace, point, reader->recorder.stated.total > 0);
     summary->seconds_left = seconds_left(&reader->pace);
 }

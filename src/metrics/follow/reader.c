@@ -1,11 +1,9 @@
-// Gives each source its turn, and looks for new ones.
+// Gives each source its turn.
 #include "reader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define SOURCE_LIMIT 1024
-#define ENTRIES_PER_READ 2000
 #define READ_MILLISECONDS 100
 
 struct metrics_reader *metrics_open(const struct metrics_options *options, struct error *error) {
@@ -25,6 +23,7 @@ void metrics_close(struct metrics_reader *reader) {
     FOR_EACH (source, reader->sources) {
         free(source->path);
         free(source->run);
+        free(source->header);
     }
     FOR_EACH (pattern, reader->patterns)
         pattern_clear(pattern);
@@ -32,7 +31,10 @@ void metrics_close(struct metrics_reader *reader) {
     free(reader->patterns.items);
     recorder_clear(&reader->recorder);
     texts_free(&reader->windows);
-    texts_free(&reader->event_roots);
+    FOR_EACH (root, reader->roots)
+        free(root->path);
+    free(reader->roots.items);
+    free(reader->output_name);
     search_stop(&reader->search);
     bar_parser_free(reader->bar_parser);
     free(reader->state_file);
@@ -47,49 +49,13 @@ bool metrics_check(const char *spec, struct error *error) {
     return is_valid;
 }
 
-static void add_event_file(struct metrics_reader *reader, const char *path) {
-    int64_t kind = text_ends_with(path, "/" TABLE_FILE_NAME) ? SOURCE_TABLE : SOURCE_EVENTS;
-    if (reader_find_source(reader, kind, path))
-        return;
-    const char *root = reader->search.paths[0];
-    if (reader->sources.count >= SOURCE_LIMIT) {
-        recorder_warn(&reader->recorder, root, "has over 1,000 TensorBoard files; the rest are not read",
-                      NULL);
-        return;
-    }
-    const char *below = path + strlen(root) + 1, *slash = strrchr(below, '/');
-    reader_add_source(reader, kind, path)->run = slash ? text_copy_bytes(below, slash - below) : NULL;
-}
-
-// Returns whether the pass has more entries to look at.
-static bool search_on(struct metrics_reader *reader) {
-    for (size_t i = 0; i < ENTRIES_PER_READ; i++, reader->entries_searched++) {
-        if (reader->search.depth > 0) {
-            autofree char *path = search_step(&reader->search);
-            if (path)
-                add_event_file(reader, path);
-        } else if (reader->search.forbidden && reader->has_ended) {
-            recorder_warn(&reader->recorder, reader->search.forbidden, FORBIDDEN, NULL);
-            search_stop(&reader->search);
-        } else if (reader->roots_searched < reader->event_roots.count) {
-            search_start(&reader->search, reader->event_roots.items[reader->roots_searched++]);
-        } else {
-            // A large tree is searched less often: it gets a millisecond of rest for each entry.
-            reader->next_search =
-                reader->has_ended ? INT64_MAX : reader->recorder.now + reader->entries_searched;
-            reader->roots_searched = 0;
-            reader->entries_searched = 0;
-            return false;
-        }
-    }
-    return true;
-}
-
 void metrics_begin(struct metrics_reader *reader) {
-    reader->recorder.now = time_now();
-    while (search_on(reader))
+    reader->recorder.now = reader->begin_time = time_now();
+    reader_search_anew(reader);
+    while (reader_search(reader))
         continue;
-    reader->next_search = 0;
+    reader_search_anew(reader);
+    reader->guessing_deadline = 0;
     FOR_EACH (source, reader->sources)
         source_skip_to_end(source);
     reader_measure_series(reader);
@@ -98,9 +64,7 @@ void metrics_begin(struct metrics_reader *reader) {
 }
 
 void metrics_end(struct metrics_reader *reader) {
-    search_stop(&reader->search);
-    reader->roots_searched = 0;
-    reader->next_search = 0;
+    reader_search_anew(reader);
     reader->next_source = 0;
     reader->has_ended = true;
 }
@@ -113,17 +77,21 @@ static bool read_sources(struct metrics_reader *reader) {
         reader->round_time = reader->recorder.now;
     }
     while (reader->next_source < reader->sources.count) {
-        reader->is_behind |= source_read(reader, &reader->sources.items[reader->next_source++]);
+        struct source *source = &reader->sources.items[reader->next_source++];
+        reader->is_behind |= source->kind != SOURCE_BARS && source_read(reader, source);
         if (time_monotonic() > deadline && reader->next_source < reader->sources.count)
             return true;
     }
+    // Last, so that a value which is both logged and printed is found in its file first.
+    FOR_EACH (source, reader->sources)
+        reader->is_behind |= source->kind == SOURCE_BARS && source_read(reader, source);
     reader->next_source = 0;
     return reader->is_behind;
 }
 
 bool metrics_read(struct metrics_reader *reader, int64_t now) {
     reader->recorder.now = now;
-    bool is_searching = now >= reader->next_search && search_on(reader);
+    bool is_searching = reader_search(reader);
     bool has_more = read_sources(reader);
     if (!has_more) {
         divergence_settle(&reader->recorder, reader->settled_time);

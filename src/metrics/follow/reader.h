@@ -18,13 +18,29 @@ struct source {
     int64_t offset;      // of the first byte that is not dealt with
     int64_t mark;        // a checksum of bytes before the offset, which tells a rewritten file; 0 if unknown
     bool is_skipping;    // within a line that is too long
-    int64_t lines;       // of a table: those before the offset,
+    bool is_inherited;   // it was there when the attempt began
+    bool is_copy;        // so far it has held nothing but what another has
+    char *header;        // of a table
+    int64_t lines;       // its rows before the offset,
     int64_t known_lines; // and those that were read before it was written again with more columns
 
     // Not saved: the file as it was when it was last read to its end, and whether it stayed so for a round.
     int64_t seen_size;
     int64_t seen_change;
     bool is_settled;
+};
+
+// A folder that is searched for event files and tables.
+struct root {
+    char *path;
+    bool is_guessed; // nobody has named it for logs, so it may hold code, data and other runs
+    int64_t next_search;
+};
+
+// What the progress that has been shown rests on, and its greatest share, in parts of PACE_WHOLE.
+struct shown_progress {
+    int64_t basis;
+    int64_t share;
 };
 
 // Progress at a time, in parts of PACE_WHOLE.
@@ -44,7 +60,8 @@ struct metrics_reader {
     LIST_OF(struct source) sources;
     struct texts windows; // of each pattern
     struct bars bars;
-    struct printed printed; // its steps alone
+    struct shown_progress shown;
+    int64_t begin_time;
     struct pace pace;
     int64_t series_size;
 
@@ -52,13 +69,15 @@ struct metrics_reader {
     char *series_file;
     LIST_OF(struct pattern) patterns;
     struct bar_parser *bar_parser;
-    struct texts event_roots;
+    struct printed printed;
+    LIST_OF(struct root) roots;
+    char *output_name;
     bool reads_bars, reads_printed;
 
     struct search search;
-    size_t roots_searched; // in this pass
+    struct root *searched; // by that search; NULL if none goes on
     int64_t entries_searched;
-    int64_t next_search;
+    int64_t guessing_deadline; // for a search that the command or the verdict waits for; otherwise 0
     size_t next_source;
     int64_t round_time;   // when this round through the sources began
     int64_t settled_time; // the same, of the last that left nothing unread
@@ -73,7 +92,12 @@ bool reader_configure(struct metrics_reader *reader, const struct metrics_option
 struct source *reader_find_source(struct metrics_reader *reader, int64_t kind, const char *path);
 struct source *reader_add_source(struct metrics_reader *reader, int64_t kind, const char *path);
 
+// discovery.c
+bool reader_search(struct metrics_reader *reader);      // true if more is due
+void reader_search_anew(struct metrics_reader *reader); // every root at once, within a limit of time
+
 // source.c
+char *table_header_of(int file); // or NULL
 void source_skip_to_end(struct source *source);
 bool source_read(struct metrics_reader *reader, struct source *source); // true if it has more
 

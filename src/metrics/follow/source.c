@@ -24,7 +24,6 @@ struct turn {
     bool is_settled; // the file is as it was a round ago
     uint8_t *piece;  // from source->offset on
     size_t length;
-    char *header; // of a table, once it is needed
 };
 
 static size_t read_at(int file, uint8_t *bytes, size_t length, int64_t offset) {
@@ -46,6 +45,7 @@ void source_skip_to_end(struct source *source) {
     struct stat found;
     bool exists = file >= 0 ? fstat(file, &found) == 0 : errno == EACCES && lstat(source->path, &found) == 0;
     source->offset = exists ? found.st_size : 0;
+    source->is_inherited = source->offset > 0;
     source->mark = file >= 0 ? mark_of(file, source->offset) : 0;
 }
 
@@ -63,16 +63,18 @@ static void warn(const struct turn *turn, const char *cause) {
     recorder_warn(&turn->reader->recorder, turn->source->path, cause, NULL);
 }
 
+char *table_header_of(int file) {
+    autofree uint8_t *start = reallocate(NULL, HEADER_LIMIT, 1);
+    return table_find_header(start, read_at(file, start, HEADER_LIMIT, 0));
+}
+
+// A script that resumes may append its header again. Before the first, there may be a title.
 static void take_row(struct turn *turn, const char *row) {
     struct source *source = turn->source;
-    if (!*row || ++source->lines <= source->known_lines)
-        return;
-    if (!turn->header) {
-        turn->header = allocate(HEADER_LIMIT + 1);
-        read_at(turn->file, (uint8_t *)turn->header, HEADER_LIMIT, 0);
-        turn->header[strcspn(turn->header, "\r\n")] = '\0';
-    }
-    table_row_read(&turn->reader->recorder, turn->header, row);
+    if (table_is_header(row))
+        text_replace(&source->header, row);
+    else if (*row && source->header && ++source->lines > source->known_lines)
+        table_row_read(&turn->reader->recorder, source->path, source->header, row);
 }
 
 // A bar is not followed by anything until it is drawn again, which can take hours.
@@ -114,7 +116,10 @@ static bool read_lines(struct turn *turn) {
         source->is_skipping = true;
     }
     uint8_t start[2];
-    size_t known = source->kind == SOURCE_JSON_LINES ? read_at(turn->file, start, sizeof start, 0) : 0;
+    if (source->kind == SOURCE_TABLE && !source->header && source->offset > 0)
+        source->header = table_header_of(turn->file);
+    bool is_text_file = source->kind == SOURCE_JSON_LINES || source->kind == SOURCE_TABLE;
+    size_t known = is_text_file ? read_at(turn->file, start, sizeof start, 0) : 0;
     if (known == sizeof start && !start[0] != !start[1]) { // two NULs are a hole, which is passed over
         warn(turn, "not read, because it is not text, or is UTF-16 without a byte order mark; write UTF-8");
         return false;
@@ -183,6 +188,37 @@ static bool read_events(struct turn *turn) {
     return is_full;
 }
 
+// How many bytes at the file's start are those that have been read from the other.
+static int64_t common_length(const struct turn *turn, const struct source *other) {
+    if (other->offset <= turn->size)
+        return mark_of(turn->file, other->offset) == other->mark ? other->offset : 0;
+    autoclose int file = open_regular_file(other->path, O_RDONLY);
+    return file >= 0 && mark_of(file, turn->size) == mark_of(turn->file, turn->size) ? turn->size : 0;
+}
+
+// Scripts copy or move their logs to the results, or into each checkpoint. Returns whether to wait for an
+// original that has more to give.
+static bool skip_copied(const struct turn *turn) {
+    struct source *source = turn->source;
+    bool is_found = source->kind == SOURCE_EVENTS || source->kind == SOURCE_TABLE;
+    if (!is_found || (source->offset > 0 && !source->is_copy) || source->offset == turn->size)
+        return false;
+    source->is_copy = false;
+    for (const struct source *other = turn->reader->sources.items; other < source; other++) {
+        if (other->kind != source->kind || other->is_inherited || other->offset == 0 ||
+            (source->kind == SOURCE_EVENTS && !text_ends_with(other->path, strrchr(source->path, '/'))))
+            continue;
+        int64_t length = common_length(turn, other);
+        if (length == 0 || length < source->offset)
+            continue;
+        source->offset = length;
+        source->is_copy = true;
+        if (other->seen_size < 0 || length == turn->size)
+            return length < turn->size;
+    }
+    return false;
+}
+
 // Another user's file may become readable later, so that counts only at the end.
 static void explain_refusal(const struct turn *turn) {
     if (errno == ELOOP || errno == ENOTDIR || errno == EINVAL)
@@ -207,14 +243,15 @@ bool source_read(struct metrics_reader *reader, struct source *source) {
         source->known_lines = GREATER(source->known_lines, source->lines);
         source->offset = source->lines = 0;
         source->is_skipping = false;
+        text_replace(&source->header, NULL);
         reader->has_changed = true;
     } else if (turn.is_settled && source->is_settled && !reader->has_ended) {
         return false;
     }
-    bool has_more = source->kind == SOURCE_EVENTS ? read_events(&turn) : read_lines(&turn);
+    bool has_more =
+        skip_copied(&turn) || (source->kind == SOURCE_EVENTS ? read_events(&turn) : read_lines(&turn));
     printed_flush(&reader->printed, &reader->recorder);
     free_pointer(&turn.piece);
-    free_pointer(&turn.header);
     source->mark = mark_of(file, source->offset);
     source->seen_size = has_more ? -1 : turn.size;
     source->seen_change = change;

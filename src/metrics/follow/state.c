@@ -20,6 +20,8 @@ static const struct field source_fields[] = {
     FIELD_OF(source, TEXT, run),      FIELD_OF(source, INTEGER, offset),
     FIELD_OF(source, INTEGER, mark),  FIELD_OF(source, FLAG, is_skipping),
     FIELD_OF(source, INTEGER, lines), FIELD_OF(source, INTEGER, known_lines),
+    FIELD_OF(source, TEXT, header),   FIELD_OF(source, FLAG, is_inherited),
+    FIELD_OF(source, FLAG, is_copy),
 };
 static const struct record_type file_type = RECORD_TYPE(struct source, source_fields);
 
@@ -31,11 +33,24 @@ static const struct field state_fields[] = {
     RECORDED(RECORD, summary, &metrics_summary_type),
     RECORDED(INTEGER, stated.done),
     RECORDED(INTEGER, stated.total),
+    RECORDED(TEXT, rounds.lead),
+    RECORDED(INTEGER, rounds.lead_step),
+    RECORDED(INTEGER, rounds.earlier_steps),
     RECORDED(INTEGER, logged_step),
+    RECORDED(INTEGER, fresh_step),
+    RECORDED(INTEGER, logged_count),
     RECORDED(TEXTS, warned),
     SAVED(RECORDS, sources, &file_type),
     SAVED(TEXTS, windows),
     SAVED(INTEGER, series_size),
+    SAVED(INTEGER, bars.earlier.steps),
+    SAVED(FLAG, bars.earlier.has_rounds),
+    SAVED(INTEGER, bars.earlier.corrections),
+    SAVED(INTEGER, bars.earlier.displaced_total),
+    SAVED(FLAG, bars.earlier.is_lightning),
+    SAVED(FLAG, bars.is_training),
+    SAVED(INTEGER, bars.lone_epoch),
+    SAVED(FLAG, bars.spans_epochs),
     SAVED(INTEGER, bars.outer.done),
     SAVED(INTEGER, bars.outer.total),
     SAVED(INTEGER, bars.inner.done),
@@ -54,10 +69,11 @@ static const struct field state_fields[] = {
     SAVED(INTEGER, pace.latest.time),
     SAVED(INTEGER, pace.latest.share),
     SAVED(FLAG, pace.is_stated),
-    SAVED(INTEGER, printed.bar_step),
-    SAVED(INTEGER, printed.earlier_steps),
+    SAVED(INTEGER, shown.basis),
+    SAVED(INTEGER, shown.share),
+    SAVED(INTEGER, begin_time),
     RECORDED(RECORDS, vitals, &vital_type),
-    RECORDED(TEXTS, stated_names),
+    RECORDED(RECORDS, suppliers, &supplier_type),
 };
 static const struct record_type state_type = RECORD_TYPE(struct metrics_reader, state_fields);
 

@@ -1,6 +1,7 @@
-// Recognizes the bars of tqdm and Keras, and `Epoch i/n`, in a line of output.
+// Recognizes the bars of tqdm, Keras and Lightning, and `Epoch i/n`, in a line of output.
 #include <ffdl/metrics/formats.h>
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,9 @@
 
 enum shape {
     SHAPE_EPOCH,
+    SHAPE_LONE_EPOCH,
     SHAPE_TQDM,
+    SHAPE_RICH,
     SHAPE_KERAS,
     SHAPE_IGNORED_NAME,
     SHAPE_IGNORED_RATE,
@@ -21,6 +24,12 @@ enum shape {
 
 static const char *const shapes[SHAPE_COUNT] = {
     [SHAPE_EPOCH] = "(?i)\\bepoch[ :]{0,3}[[(]? {0,6}([0-9]{1,9}) ?(?:/|of) ?([0-9]{1,9})\\b",
+    // In a bar's name, whose last digits are those of its percentage.
+    [SHAPE_LONE_EPOCH] = "(?i)\\bepoch[ :=]{0,3}[[(]? {0,6}([0-9]{1,9}+)[^0-9.]",
+    // Epoch 2/9  ━━━━╸━━━━ 45/100 0:00:12 • 0:00:15 3.61it/s loss: 0.3
+    // Both epochs count from 0, and the second is negative if there is no max_epochs.
+    [SHAPE_RICH] =
+        "^Epoch ([0-9]{1,9})(?:/(-?[0-9]{1,9}))? ++(?:━|╸|╺| )*+([0-9]{1,12})/([0-9]{1,12}) ++" CLOCK,
     // train:  45%|████▌     | 45/100 [00:12<00:15,  3.61it/s, loss=0.3]
     [SHAPE_TQDM] = "[0-9]%(?:\\|[^|]*+\\|)? " COUNT "/" COUNT " \\[" CLOCK "<(?:" CLOCK "|\\?)([^]]*+)\\]",
     //  5/32 [===>....] - ETA: 3s - loss: 0.3      5/32 ━━━━ 3s 9ms/step - loss: 0.3
@@ -93,25 +102,38 @@ static int64_t seconds_of(const char *clock) {
     return seconds;
 }
 
-static struct steps matched_steps(struct bar_parser *parser) {
-    struct steps steps = {count_of(from_group(parser, 1)), count_of(from_group(parser, 2))};
+static struct steps matched_steps(struct bar_parser *parser, size_t group) {
+    struct steps steps = {count_of(from_group(parser, group)), count_of(from_group(parser, group + 1))};
     return steps.done <= steps.total ? steps : (struct steps){0};
 }
 
 static void read_tqdm(struct bar_parser *parser, const char *text, struct bar_line *line) {
-    struct steps steps = matched_steps(parser);
+    struct steps steps = matched_steps(parser, 1);
     line->elapsed = seconds_of(from_group(parser, 3));
     line->remaining = seconds_of(from_group(parser, 4));
     size_t name_length = (size_t)(from_group(parser, 0) - text);
     const char *rate = from_group(parser, 5);
-    if (!matches(parser, SHAPE_IGNORED_RATE, rate, strlen(rate)) &&
-        !matches(parser, SHAPE_IGNORED_NAME, text, name_length))
-        line->bar = steps;
+    if (matches(parser, SHAPE_IGNORED_RATE, rate, strlen(rate)) ||
+        matches(parser, SHAPE_IGNORED_NAME, text, name_length))
+        return;
+    line->bar = steps;
+    if (line->epoch.total == 0 && matches(parser, SHAPE_LONE_EPOCH, text, name_length))
+        line->lone_epoch = count_of(from_group(parser, 1)) + 1;
+}
+
+static void read_rich(struct bar_parser *parser, struct bar_line *line) {
+    struct steps epoch = matched_steps(parser, 1);
+    bool has_last = isdigit((unsigned char)*from_group(parser, 2));
+    line->epoch = has_last ? (struct steps){epoch.done + 1, epoch.total + 1} : (struct steps){0};
+    line->lone_epoch = has_last ? 0 : count_of(from_group(parser, 1)) + 1;
+    line->bar = matched_steps(parser, 3);
+    line->elapsed = seconds_of(from_group(parser, 5));
+    line->is_lightnings = true;
 }
 
 // Keras shows the time left, and at the end the time taken.
 static void read_keras(struct bar_parser *parser, struct bar_line *line) {
-    line->bar = matched_steps(parser);
+    line->bar = matched_steps(parser, 1);
     *(line->bar.done < line->bar.total ? &line->remaining : &line->elapsed) =
         seconds_of(from_group(parser, 3));
 }
@@ -121,11 +143,17 @@ struct bar_line bar_parse(struct bar_parser *parser, struct buffer *raw_line) {
     const char *text = buffer_text(raw_line);
     size_t length = LESSER(raw_line->length, BAR_LINE_LIMIT);
     if (matches(parser, SHAPE_EPOCH, text, length))
-        line.epoch = matched_steps(parser);
+        line.epoch = matched_steps(parser, 1);
     if (memchr(text, '%', length) && matches(parser, SHAPE_TQDM, text, length))
         read_tqdm(parser, text, &line);
     else if (matches(parser, SHAPE_KERAS, text, length))
         read_keras(parser, &line);
+    else if (matches(parser, SHAPE_RICH, text, length))
+        read_rich(parser, &line);
+    else // its tqdm bar begins with no total
+        line.is_lightnings = text_starts_with(text, "Training: |") || text_starts_with(text, "Training: 0it");
+    line.has_loss = line.bar.total > 0 || line.epoch.total > 0 ? strcasestr(text, "loss") != NULL
+                                                               : strstr(text, "{'loss': ") != NULL;
     return line;
 }
 

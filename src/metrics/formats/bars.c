@@ -1,6 +1,40 @@
 // A script draws many bars. These rules pick those that tell how far the whole run is.
 #include <ffdl/metrics/formats.h>
 
+#define CLOCK_SLACK 5 // seconds by which the bars of a learner's processes may differ
+
+static struct steps own_progress(const struct bars *bars) {
+    if (bars->inner_spans_epochs)
+        return bars->inner;
+    int64_t length = bars->inner.total;
+    if (length == 0 || bars->outer.total > STEP_LIMIT / length)
+        return bars->outer;
+    int64_t total = bars->outer.total * length;
+    return (struct steps){LESSER(bars->outer.done * length + (bars->has_inner ? bars->inner.done : 0), total),
+                          total};
+}
+
+// A bar that is cleared at its end may never be drawn full.
+static void count_on(struct bars *bars) {
+    struct steps own = own_progress(bars);
+    bars->earlier.steps =
+        LESSER(bars->earlier.steps + (2 * own.done > own.total ? own.total : own.done), STEP_LIMIT);
+    bars->earlier.has_rounds = true;
+    *bars = (struct bars){.earlier = bars->earlier, .is_training = bars->is_training};
+}
+
+// The steps of a bar stay counted unless it may have been a preparation's.
+static void replace_main(struct bars *bars, int64_t total) {
+    bool has_trained = (bars->is_training || bars->counts_epochs) && own_progress(bars).done > 0;
+    if (has_trained || bars->earlier.has_rounds || total == bars->earlier.displaced_total) {
+        count_on(bars);
+        return;
+    }
+    *bars = (struct bars){.earlier = {.corrections = bars->earlier.corrections + 1,
+                                      .displaced_total = bars->outer.total,
+                                      .is_lightning = bars->earlier.is_lightning}};
+}
+
 static void move_outer(struct bars *bars, int64_t done) {
     if (done == bars->outer.done)
         return;
@@ -25,13 +59,34 @@ static void note_inner(struct bars *bars, struct steps bar) {
     bars->has_inner = true;
 }
 
+// `Epoch i/n` after each of its own bars adds nothing to them. Two with no bar between are the progress.
+static bool only_follows_bar(struct bars *bars, const struct bar_line *line) {
+    bool follows = !bars->counts_epochs && line->bar.total == 0 && bars->outer.done > 0 &&
+                   (bars->is_training || line->has_loss) &&
+                   (!bars->passed_epoch || bars->passed_epoch == line->epoch.done + 1);
+    bars->passed_epoch = line->epoch.done + 1;
+    return follows;
+}
+
 // A count that starts at 0 may end at n - 1 or at n. Taking n never shows more than is done.
-static void note_epoch(struct bars *bars, struct steps epoch) {
+// Returns false for a line about an earlier epoch, such as the best.
+static bool note_epoch(struct bars *bars, const struct bar_line *line) {
+    struct steps epoch = line->epoch;
+    if (only_follows_bar(bars, line))
+        return false;
     bool is_same_run = bars->counts_epochs && bars->outer.total == epoch.total + bars->epochs_start_at_zero;
-    if (!is_same_run || (epoch.done == 0 && !bars->epochs_start_at_zero))
-        *bars = (struct bars){.counts_epochs = true, .epochs_start_at_zero = epoch.done == 0};
+    int64_t done = epoch.done - !bars->epochs_start_at_zero;
+    bool goes_back = is_same_run && done < bars->outer.done;
+    if (goes_back && (done > 0 || 2 * line->bar.done > line->bar.total))
+        return false;
+    if (!is_same_run || goes_back) {
+        replace_main(bars, -1);
+        bars->counts_epochs = true;
+        bars->epochs_start_at_zero = epoch.done == 0;
+    }
     bars->outer.total = epoch.total + bars->epochs_start_at_zero;
     move_outer(bars, epoch.done - !bars->epochs_start_at_zero);
+    return true;
 }
 
 // Of bars that follow each other, the main one is that which takes the most time.
@@ -43,12 +98,54 @@ static bool outlasts_main(struct bars *bars, const struct bar_line *line) {
     return bars->others_seconds + line->elapsed + line->remaining >= bars->outer_seconds;
 }
 
+static bool displaces_main(struct bars *bars, const struct bar_line *line) {
+    if (line->lone_epoch && line->lone_epoch != bars->lone_epoch)
+        return true;
+    bars->other_outlasts = outlasts_main(bars, line);
+    return bars->other_outlasts && (!bars->is_training || line->has_loss || bars->other_has_loss);
+}
+
+// The processes of a learner may each draw a bar, of which one is a little behind.
+static bool begins_again(const struct bars *bars, const struct bar_line *line) {
+    struct steps main = bars->outer;
+    if (line->lone_epoch > bars->lone_epoch && bars->lone_epoch)
+        return true;
+    return 2 * line->bar.done <= main.done &&
+           (2 * main.done > main.total || line->elapsed + CLOCK_SLACK <= bars->outer_elapsed);
+}
+
+// A run that resumes has made the steps of the epochs before. Most loops but Lightning's count those from 1.
+static void note_lone_epoch(struct bars *bars, const struct bar_line *line) {
+    struct earlier_bars *earlier = &bars->earlier;
+    if (!bars->lone_epoch && !earlier->has_rounds && (line->bar.done == 0 || line->is_lightnings)) {
+        int64_t epochs = GREATER(line->lone_epoch - (earlier->is_lightning ? 1 : 2), 0);
+        earlier->steps = epochs < STEP_LIMIT / line->bar.total ? epochs * line->bar.total : 0;
+    } else if (bars->lone_epoch && line->lone_epoch > bars->lone_epoch && !earlier->has_rounds) {
+        bars->spans_epochs |= line->bar.done > 0 && !earlier->is_lightning;
+        earlier->corrections += bars->spans_epochs && earlier->steps > 0;
+        earlier->steps = bars->spans_epochs ? 0 : earlier->steps;
+    }
+    bars->lone_epoch = line->lone_epoch;
+}
+
 static void note_top_bar(struct bars *bars, const struct bar_line *line) {
     if (line->bar.total != bars->outer.total) {
-        if (!outlasts_main(bars, line))
+        if (!displaces_main(bars, line))
             return;
-        *bars = (struct bars){.outer = line->bar};
+        replace_main(bars, line->bar.total);
+        bars->outer = line->bar;
+    } else if (line->bar.done < bars->outer.done) {
+        if (!begins_again(bars, line))
+            return;
+        count_on(bars);
+        bars->outer = line->bar;
     }
+    if (line->lone_epoch)
+        note_lone_epoch(bars, line);
+    bars->is_training |= line->has_loss || line->lone_epoch;
+    bars->outer_elapsed = line->elapsed;
+    bars->other_outlasts = bars->other_has_loss = false;
+    bars->passed_epoch = 0;
     if (line->bar.done > bars->outer.done && !bars->has_inner)
         bars->inner.total = 0;
     move_outer(bars, line->bar.done);
@@ -58,10 +155,14 @@ static void note_top_bar(struct bars *bars, const struct bar_line *line) {
 }
 
 void bars_note(struct bars *bars, const struct bar_line *line) {
-    if (line->epoch.total > 0)
-        note_epoch(bars, line->epoch);
-    if (line->bar.total == 0)
+    bars->earlier.is_lightning |= line->is_lightnings;
+    if (line->epoch.total > 0 && !note_epoch(bars, line))
         return;
+    if (line->bar.total == 0) {
+        if (line->has_loss && bars->outer.total > 0)
+            *(bars->other_outlasts ? &bars->other_has_loss : &bars->is_training) = true;
+        return;
+    }
     // tqdm draws a nested bar for the last time as if it were not nested.
     bool closes_nested = line->bar.total == bars->nested_total && line->bar.done == line->bar.total;
     bars->nested_total = line->is_nested ? line->bar.total : 0;
@@ -78,12 +179,11 @@ void bars_note(struct bars *bars, const struct bar_line *line) {
 }
 
 struct steps bars_progress(const struct bars *bars) {
-    if (bars->inner_spans_epochs)
-        return bars->inner;
-    int64_t length = bars->inner.total;
-    if (length == 0 || bars->outer.total > STEP_LIMIT / length)
-        return bars->outer;
-    int64_t total = bars->outer.total * length;
-    return (struct steps){LESSER(bars->outer.done * length + (bars->has_inner ? bars->inner.done : 0), total),
-                          total};
+    struct steps own = own_progress(bars);
+    return (struct steps){LESSER(bars->earlier.steps + own.done, STEP_LIMIT),
+                          LESSER(bars->earlier.steps + own.total, STEP_LIMIT)};
+}
+
+bool bars_span_the_run(const struct bars *bars) {
+    return bars->outer.total > 0 && !bars->earlier.has_rounds && (!bars->lone_epoch || bars->spans_epochs);
 }

@@ -54,15 +54,12 @@ static void note_drawn(struct printed *printed, struct recorder *recorder, struc
     bar_parse_values(parser, line, &shown);
     if (!shown.values)
         return;
-    if (step < printed->bar_step)
-        printed->earlier_steps = LESSER(printed->earlier_steps + printed->bar_step, STEP_LIMIT);
-    printed->bar_step = step;
     json_object_object_foreach (shown.values, name, value)
         sample_add_value(drawn, name, json_object_get(value));
     drawn->source = "output";
     drawn->origin = SAMPLE_DRAWN;
     drawn->has_step = true;
-    drawn->steps.done = LESSER(printed->earlier_steps + step, STEP_LIMIT);
+    drawn->steps.done = step;
     if (json_object_object_length(drawn->values) >= DRAWN_VALUES_LIMIT)
         record(recorder, drawn);
 }

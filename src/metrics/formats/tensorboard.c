@@ -157,7 +157,8 @@ static const char *group_of(const char *run) {
 
 bool event_read(struct recorder *recorder, const char *run, const uint8_t *event, size_t size) {
     struct bytes message = {event, size};
-    autosample sample = {.source = "tensorboard", .group = group_of(run), .has_step = true};
+    autosample sample = {
+        .source = "tensorboard", .group = group_of(run), .has_step = true, .origin = SAMPLE_LOGGED};
     struct bytes summary = field_of(message, EVENT_SUMMARY), value;
     uint64_t field;
     for (size_t count = 0; summary.length > 0 && count < VALUE_LIMIT; count++) {
@@ -173,9 +174,7 @@ bool event_read(struct recorder *recorder, const char *run, const uint8_t *event
     sample.time = wall_time > 0 && wall_time < LATEST_WALL_TIME ? (int64_t)(wall_time * 1000) : 0;
     sample.steps.done = (int64_t)integer_of(field_of(message, EVENT_STEP));
     sample_add_label(&sample, "run", run);
-    if (sample.steps.done <= STEP_LIMIT)
-        recorder->logged_step = GREATER(recorder->logged_step, sample.steps.done);
-    recorder_add(recorder, &sample);
+    recorder_add_logged(recorder, &sample);
     return true;
 }
 

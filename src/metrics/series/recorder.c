@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define SHOWN_NAME_LIMIT 128
-#define STATED_NAMES_LIMIT 64
+#define FRESHNESS SECONDS(2)
 #define WARNING_LIMIT 32
 #define EXAMPLE_LIMIT 80
 
@@ -16,6 +16,9 @@ static const struct record_type shown_type = RECORD_TYPE(struct metric, shown_fi
 static const struct field summary_fields[] = {
     FIELD_OF(metrics_summary, INTEGER, step),
     FIELD_OF(metrics_summary, INTEGER, total_steps),
+    FIELD_OF(metrics_summary, INTEGER, epoch_end),
+    FIELD_OF(metrics_summary, INTEGER, latest_step),
+    FIELD_OF(metrics_summary, INTEGER, pulse),
     FIELD_OF(metrics_summary, INTEGER, seconds_left),
     FIELD_OF(metrics_summary, INTEGER, last_time),
     FIELD_OF(metrics_summary, RECORDS, latest, &shown_type),
@@ -88,25 +91,11 @@ static void append_line(struct recorder *recorder, json_object *line) {
     buffer_append_text(&recorder->series, "\n");
 }
 
-// A name that a file or a pattern gives is not also taken from what is merely printed. False if none is left.
-static bool prefer_stated(struct recorder *recorder, const struct sample *sample) {
-    struct texts *stated = &recorder->stated_names;
-    if (!sample->values)
-        return sample->origin == SAMPLE_STATED;
-    if (sample->origin != SAMPLE_STATED) {
-        FOR_EACH (name, *stated)
-            json_object_object_del(sample->values, *name);
-        return json_object_object_length(sample->values) > 0;
-    }
-    json_object_object_foreach (sample->values, name, value)
-        if (value && stated->count < STATED_NAMES_LIMIT && !texts_contain(stated, name))
-            texts_append(stated, name);
-    return true;
-}
-
 void recorder_add(struct recorder *recorder, const struct sample *sample) {
-    if ((!sample->values && !sample->has_step && sample->steps.total == 0) ||
-        !prefer_stated(recorder, sample))
+    if (sample->values)
+        suppliers_sift(recorder, sample);
+    if (sample->values ? json_object_object_length(sample->values) == 0
+                       : !sample->has_step && sample->steps.total == 0)
         return;
     recorder->summary.last_time = recorder->now;
     if (sample->values) {
@@ -125,9 +114,32 @@ void recorder_add(struct recorder *recorder, const struct sample *sample) {
     append_line(recorder, line);
 }
 
+// Processes that share a file may be a step apart, and a run may go back to a checkpoint. Neither is an
+// epoch.
+static void note_round(struct stated_rounds *rounds, const struct sample *sample) {
+    if (!rounds->lead && sample->values)
+        rounds->lead = text_copy(lh_entry_k(lh_table_head(json_object_get_object(sample->values))));
+    if (!rounds->lead || !json_member(sample->values, rounds->lead))
+        return;
+    if (2 * sample->steps.done <= rounds->lead_step && rounds->lead_step - sample->steps.done > 1)
+        rounds->earlier_steps = LESSER(rounds->earlier_steps + rounds->lead_step, STEP_LIMIT);
+    rounds->lead_step = sample->steps.done;
+}
+
+void recorder_add_logged(struct recorder *recorder, const struct sample *sample) {
+    if (sample->steps.done <= STEP_LIMIT)
+        recorder->logged_step = GREATER(recorder->logged_step, sample->steps.done);
+    if (!sample->time || recorder->now - sample->time <= FRESHNESS)
+        recorder->fresh_step = recorder->logged_step;
+    recorder->logged_count += recorder->logged_step > 0;
+    recorder_add(recorder, sample);
+}
+
 void recorder_add_stated(struct recorder *recorder, const struct sample *sample) {
-    if (sample->has_step)
+    if (sample->has_step) {
+        note_round(&recorder->rounds, sample);
         recorder->stated.done = sample->steps.done;
+    }
     if (sample->steps.total > 0)
         recorder->stated.total = sample->steps.total;
     recorder_add(recorder, sample);
@@ -157,7 +169,10 @@ void recorder_clear(struct recorder *recorder) {
     FOR_EACH (vital, recorder->vitals)
         record_clear(&vital_type, vital);
     free(recorder->vitals.items);
-    texts_free(&recorder->stated_names);
+    FOR_EACH (supplier, recorder->suppliers)
+        record_clear(&supplier_type, supplier);
+    free(recorder->suppliers.items);
+    free(recorder->rounds.lead);
     texts_free(&recorder->warned);
     buffer_free(&recorder->series);
 }

@@ -1,15 +1,12 @@
 """Stock trainers show a divergence, and the last generation from before it is kept."""
 
-import subprocess
-
 import pytest
 
 from checkpoint_kit import heir_of, save, shares
-from harness import CHECKOUT, wait_for
+from harness import wait_for
 from metrics_kit import latest, values_of
-from pod import open_folder
 
-pytest_plugins = ["s3", "storage_kit", "checkpoint_kit"]
+pytest_plugins = ["s3", "storage_kit", "checkpoint_kit", "stock_trainers"]
 
 LOG = """echo '{"loss": %s}' >> "$FFDL_METRICS_FILE" """
 
@@ -48,24 +45,6 @@ def test_a_new_job_can_start_from_before_the_divergence(team):
     heir = heir_of(team, fromGeneration=1)
     heir.start()
     assert heir.files() == shares("sound", 0) | {"sound/.complete": b""}
-
-
-@pytest.fixture
-def run_stock(new_pod, tmp_path):
-    find = [CHECKOUT / "deploy/local/tools", "trainers", "--", "sh", "-c", "command -v python"]
-    python = subprocess.check_output(find, text=True).strip()
-
-    def run(script, *arguments, **env):
-        working = env["MODEL_DIR"] = str(open_folder(tmp_path / "working"))
-        command = [python, CHECKOUT / "tests/cluster/diverging" / script, *arguments]
-        pod = new_pod(command=command, env=env, setup={"code": {"to": working}})
-        pod.begin()
-        report = pod.until("stored", timeout=580)
-        print(pod.log_file.read_text()[-3000:])
-        assert "exitCode" not in report["ending"]
-        return pod, report
-
-    return run
 
 
 @pytest.mark.slow

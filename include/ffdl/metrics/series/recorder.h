@@ -27,6 +27,23 @@ struct vital {
 
 extern const struct record_type vital_type;
 
+// Where a metric is taken from, since a framework may give it in several ways.
+struct supplier {
+    char *key; // its name, less what differs between those ways
+    char *name;
+    char *source;
+    int64_t origin;
+};
+
+extern const struct record_type supplier_type;
+
+// The steps of a metrics file or a pattern may begin again in each epoch.
+struct stated_rounds {
+    char *lead; // the first metric that came with a step; another may have a count of its own
+    int64_t lead_step;
+    int64_t earlier_steps;
+};
+
 struct recorder {
     int64_t attempt;
     int64_t now;
@@ -35,10 +52,13 @@ struct recorder {
     LIST_OF(int64_t) milestone_steps; // ascending
     struct metrics_summary summary;
     struct steps stated; // by a metrics file or a pattern
-    int64_t logged_step; // the highest in TensorBoard's and Lightning's files
+    struct stated_rounds rounds;
+    int64_t logged_step;  // the highest in event files and tables
+    int64_t fresh_step;   // the same, of those that did not lie in a buffer
+    int64_t logged_count; // of their records
     LIST_OF(struct vital) vitals;
-    int64_t finite_time;       // of the latest finite one, until divergence_settle
-    struct texts stated_names; // the first that were not merely printed
+    int64_t finite_time; // of the latest finite one, until divergence_settle
+    LIST_OF(struct supplier) suppliers;
     struct texts warned;
     struct buffer series; // lines that are not in the file yet
 };
@@ -52,8 +72,9 @@ struct sample {
     struct steps steps;
     json_object *labels;
     json_object *values;
-    // What a program shows by the way is rounded, and a bar repeats a value until there is a new one.
-    enum { SAMPLE_STATED, SAMPLE_PRINTED, SAMPLE_DRAWN } origin;
+    // The best first. What a program shows by the way is rounded, and a bar repeats a value until there is a
+    // new one.
+    enum { SAMPLE_STATED, SAMPLE_LOGGED, SAMPLE_PRINTED, SAMPLE_DRAWN, SAMPLE_BY_EPOCH } origin;
 };
 
 void sample_clear(struct sample *sample);
@@ -70,9 +91,15 @@ json_object *value_from_text(const char *text); // a number, where it spells one
 void recorder_add(struct recorder *recorder, const struct sample *sample);
 void recorder_add_stated(struct recorder *recorder,
                          const struct sample *sample); // its steps count as progress
+void recorder_add_logged(struct recorder *recorder, const struct sample *sample); // they do if no others do
 // Once for each subject and cause. `example` may be NULL.
 void recorder_warn(struct recorder *recorder, const char *subject, const char *cause, const char *example);
 void recorder_clear(struct recorder *recorder);
+
+// ---- suppliers.c
+
+// Removes the values that come by another way too.
+void suppliers_sift(struct recorder *recorder, const struct sample *sample);
 
 // ---- divergence.c
 

@@ -86,8 +86,16 @@ static bool have_stopped_for(const struct view *view, const struct steps *steps,
 
 // ---- When to end the attempt
 
-static bool has_steps_to_go(const struct view *view) {
-    return view->status->step < view->status->total_steps;
+// Of the run, or with no total of the epoch, which may be the last. Negative if nobody knows.
+static int64_t steps_to_go(const struct view *view) {
+    if (view->status->total_steps > 0)
+        return GREATER(view->status->total_steps - view->status->step, 0);
+    FOR_EACH (member, view->members) {
+        const struct report *report = bound_report(view, member);
+        if (report && report->epoch_end > 0)
+            return report->epoch_end > report->step ? report->epoch_end - GREATER(report->step, 0) : 0;
+    }
+    return -1;
 }
 
 // Its pod's checkpoints count too, since a thread may save many small files between two looks.
@@ -111,7 +119,7 @@ static bool is_plainly_hung(const struct view *view, int64_t limit) {
         if (left > 0 && report->stacks.looks > 0)
             is_due(view, member->sync->report_time + left);
     }
-    return are_still && has_confirmed && has_waiter && has_steps_to_go(view);
+    return are_still && has_confirmed && has_waiter && steps_to_go(view) > 0;
 }
 
 // A helper of an earlier release never looks, so the wait for that has an end.
@@ -124,7 +132,7 @@ static bool has_looked(const struct view *view, const struct steps *steps, int64
 
 // 0 if the job has none, or has made its last step: what follows that is no wait for a step.
 static int64_t own_timeout(const struct view *view, const struct steps *steps) {
-    bool has_finished = view->status->total_steps > 0 && !has_steps_to_go(view);
+    bool has_finished = steps_to_go(view) == 0;
     int64_t seconds = view->job->hang_timeout_seconds;
     return seconds > 0 && !has_finished ? SECONDS(seconds) + steps->allowance : 0;
 }

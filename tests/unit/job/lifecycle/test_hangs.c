@@ -196,6 +196,26 @@ static void a_pod_that_cannot_be_heard_may_be_at_work(void **state) {
     }
 }
 
+static void with_no_total_a_hang_is_ended_in_mid_epoch_alone(void **state) {
+    const char *const specs[] = {THREE, THREE "hangTimeoutSeconds: 100"};
+    for (size_t i = 0; i < 2 * COUNT_OF(specs); i++) {
+        automodel *model = training(specs[i / 2], true);
+        model->total_steps = 0;
+        model->processes[0].report.epoch_end = i % 2 ? 20 : 30;
+        model_train(model, 10, 2);
+        hang(model, 30);
+        const struct job_status *status = &model->job.status;
+        assert_string_equal(status->percent_text, "step 20");
+        assert_true(status->percent == 0 && status->estimated_completion_time == 0);
+        if (i % 2) {
+            assert_only_warns(model);
+        } else {
+            model_run(model, 700);
+            assert_first_attempt(model, "Hung", "");
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_warning_names_the_odd_learner_and_goes_when_steps_return),
@@ -210,6 +230,7 @@ int main(void) {
         cmocka_unit_test(a_job_that_makes_progress_is_never_asked_and_keeps_no_notes),
         cmocka_unit_test(a_new_operator_neither_forgets_a_stall_nor_begins_it_anew),
         cmocka_unit_test(a_pod_that_cannot_be_heard_may_be_at_work),
+        cmocka_unit_test(with_no_total_a_hang_is_ended_in_mid_epoch_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -187,11 +187,11 @@ static void of_10000_names_all_are_stored_and_the_loss_is_shown(void **state) {
 
 static void symlinks_and_fifos_are_left_alone(void **state) {
     autoscene scene = scene_begin("{\"file\": {\"paths\": [\"pipe\", \"link/key\"]}}");
-    append(&scene, "private/key", "{\"secret\": 1}\n");
-    append(&scene, "private/x.tfevents", "no event file, which would give a warning");
-    assert_int_equal(symlink("../private/key", path_of(&scene, METRICS)), 0);
-    assert_int_equal(symlink("../private", path_of(&scene, "logs/link")), 0);
-    assert_int_equal(symlink("../private/x.tfevents", path_of(&scene, "logs/y.tfevents")), 0);
+    append(&scene, ".private/key", "{\"secret\": 1}\n");
+    append(&scene, ".private/x.tfevents", "no event file, which would give a warning");
+    assert_int_equal(symlink("../.private/key", path_of(&scene, METRICS)), 0);
+    assert_int_equal(symlink("../.private", path_of(&scene, "logs/link")), 0);
+    assert_int_equal(symlink("../.private/x.tfevents", path_of(&scene, "logs/y.tfevents")), 0);
     assert_int_equal(mkfifo(path_of(&scene, "logs/pipe"), 0644), 0);
     autoclose int opens = inotify_init();
     assert_true(inotify_add_watch(opens, path_of(&scene, "logs/pipe"), IN_OPEN) >= 0);
@@ -297,7 +297,7 @@ static void the_time_left_follows_the_recent_pace(void **state) {
     for (int step = 5200; step <= 7000; step += 100)
         state_step(&scene, 100, step);
     assert_int_equal(scene.summary->seconds_left, 3000);
-    state_step(&scene, 1, 10);
+    state_step(&scene, 1, 6000);
     assert_int_equal(scene.summary->seconds_left, 0);
     state_step(&scene, 1, 10001);
     assert_int_equal(scene.summary->seconds_left, 0);
@@ -344,6 +344,49 @@ static void the_last_bar_after_a_flood_of_output_is_found(void **state) {
     assert_string_equal(progress(&scene), "3/10");
 }
 
+static void stated_progress_does_not_fall(void **state) {
+    static const char *const cases[][2] = {
+        {"{'step':9,'loss':1}{'step':1,'loss':1}{'step':2,'loss':1}", "11/0"},
+        {"{'step':9,'totalSteps':90,'loss':1}{'step':9,'acc':1}{'step':2,'loss':1}", "11/90"},
+        {"{'step':9,'totalSteps':9,'loss':1}{'step':2,'loss':1}", "11/0"},
+        {"{'step':90,'totalSteps':99,'loss':1}\n{'step':0,'val_loss':1}\n{'step':91,'loss':1}", "91/99"},
+        {"{'step':90,'loss':1}\n{'step':0,'val_loss':1}", "90/0"},
+        {"{'step':2,'totalSteps':9,'loss':1}\n{'step':1,'loss':1}", "2/9"},
+        {"{'step':9,'totalSteps':10}\n{'step':11,'totalSteps':20}", "11/0"},
+        {"{'step':9,'totalSteps':10}\n{'step':11,'totalSteps':20}\n{'step':19}", "19/20"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autoscene scene = scene_begin(NULL);
+        autofree char *lines = text_copy(cases[i][0]);
+        for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+            append(&scene, METRICS, line);
+            append(&scene, METRICS, "\n");
+            catch_up(&scene);
+        }
+        assert_string_equal(progress(&scene), cases[i][1]);
+    }
+}
+
+static void a_run_that_goes_back_or_logs_at_two_paces_shows_that_it_lives(void **state) {
+    autoscene scene = scene_begin(NULL);
+    state_step(&scene, 1, 900);
+    int64_t pulse = scene.summary->pulse;
+    state_step(&scene, 1, 800);
+    assert_string_equal(progress(&scene), "900/10000");
+    assert_true(scene.summary->latest_step == 800 && scene.summary->pulse != pulse);
+
+    autoscene logged = scene_begin(NULL);
+    append(&logged, "logs/a.csv", "step,loss\n0,1\n");
+    catch_up(&logged);
+    assert_int_equal(logged.summary->pulse, 0);
+    append(&logged, "logs/b.csv", "step,val_loss\n5000,1\n");
+    catch_up(&logged);
+    pulse = logged.summary->pulse;
+    append(&logged, "logs/a.csv", "7,1\n");
+    catch_up(&logged);
+    assert_true(logged.summary->step == 5000 && logged.summary->pulse != pulse);
+}
+
 int main(void) {
     log_set_level("error");
     const struct CMUnitTest tests[] = {
@@ -366,6 +409,8 @@ int main(void) {
         cmocka_unit_test(an_attempt_leaves_out_what_earlier_ones_wrote),
         cmocka_unit_test(the_time_left_follows_the_recent_pace),
         cmocka_unit_test(paths_are_spelled_in_many_ways_and_read_once),
+        cmocka_unit_test(stated_progress_does_not_fall),
+        cmocka_unit_test(a_run_that_goes_back_or_logs_at_two_paces_shows_that_it_lives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

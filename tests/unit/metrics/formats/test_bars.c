@@ -93,6 +93,67 @@ static void a_stated_total_wins_and_bars_can_be_switched_off(void **state) {
     assert_string_equal(progress(&without), "0/0");
 }
 
+#define BAR(name, counts) TQDM(name, counts, "00:09<00:09")
+#define WITH_LOSS(counts, times) "\r 50%|# | " counts " [" times ",  3.61it/s, loss=0.3]"
+#define LIGHTNING "\rTraining: |          | 0/? [00:00<?, ?it/s]"
+
+static void one_epochs_bar_is_not_the_run(void **state) {
+    assert_progress(BAR("Epoch 0:", "0/20") BAR("Epoch 0:", "7/20"), "7/0", BAR("Epoch 0:", "20/20"), "20/0",
+                    BAR("Epoch 1:", "0/20") BAR("Epoch 1:", "3/20"), "23/0",
+                    BAR("Epoch 1:", "19/20") BAR("Epoch 2:", "5/30"), "45/0");
+    // Lightning empties its bar before it renames it.
+    assert_progress(LIGHTNING BAR("Epoch 0:", "0/20") BAR("Epoch 0:", "20/20") BAR("Epoch 0:", "0/20")
+                        BAR("Epoch 1:", "0/20") BAR("Epoch 1:", "4/20"),
+                    "24/0");
+    assert_progress(BAR("", "9/20"), "9/20", BAR("", "19/20") BAR("", "0/20"), "20/0", BAR("", "6/20"),
+                    "26/0");
+    assert_progress(BAR("", "20/20") "\nEpoch 1/3 loss 0.3\n", "20/20",
+                    BAR("", "0/20") BAR("", "20/20") "\nEpoch 2/3 loss 0.2\n", "40/0");
+}
+
+static void a_resumed_run_has_made_the_earlier_epochs(void **state) {
+    assert_progress(LIGHTNING BAR("Epoch 3:", "0/20") BAR("Epoch 3:", "4/20"), "64/0");
+    assert_progress(BAR("", "0/20") BAR("Epoch 1:", "0/20") BAR("Epoch 1:", "4/20"), "4/0");
+}
+
+static void a_bar_that_goes_on_through_epochs_is_the_run(void **state) {
+    assert_progress(BAR("Epoch 0:", "0/60") BAR("Epoch 0:", "20/60"), "20/0", BAR("Epoch 1:", "20/60"),
+                    "20/60");
+    assert_progress(BAR("Epoch:", "5/10"), "5/10");
+}
+
+static void lightnings_rich_bar_counts_its_epochs_from_zero(void **state) {
+    assert_progress("Epoch 2/2  ━━━━━━━━━━ 100/100 0:00:01 • 0:00:00 90.10it/s v_num: 0.000\n", "300/300");
+    assert_progress("Epoch 0/0  ━━━╸━━━━━━ 40/100 0:00:01 • 0:00:02 90.10it/s\n", "40/100");
+    assert_progress("Epoch 2/-2 ━━━╺━━━━━━ 40/100 0:00:01 • 0:00:02 90.10it/s\n", "240/0");
+}
+
+static void what_follows_training_takes_nothing_from_it(void **state) {
+    assert_progress(
+        BAR("", "60/60") "\n{'loss': '0.3'}\n" BAR("", "60/60"), "60/60",
+        TQDM("", "5/900", "00:09<30:00") "\n{'eval_loss': '0.3'}\n" TQDM("", "6/900", "00:09<30:00"), "60/60",
+        "\n{'loss': '0.3'}\n" TQDM("", "7/900", "00:09<30:00"), "67/0");
+    assert_progress(WITH_LOSS("9/9", "00:09<00:00") WITH_LOSS("2/50", "00:09<09:00"), "11/0");
+    assert_progress("Epoch 2/2\n" KERAS_2("32/32"), "64/64", "\nEpoch 1/2\n" KERAS_2(" 5/32"), "69/0");
+    assert_progress("Epoch 5/9\n", "4/9", "the best was epoch 2/9\n", "4/9");
+    assert_progress(BAR("", "50/90") BAR("", "49/90"), "50/90");
+    // A bar may have been a preparation's, if the epochs have none.
+    assert_progress(BAR("", "20/20") "\nEpoch 1/3 loss 0.3\nEpoch 2/3 loss 0.2\n", "1/3");
+}
+
+static void the_end_of_an_epoch_is_known_and_outlasts_the_helper(void **state) {
+    autoscene scene = scene_begin(NULL);
+    append(&scene, OUTPUT, BAR("Epoch 0:", "20/20") BAR("Epoch 1:", "3/20") "\r");
+    catch_up(&scene);
+    scene_open(&scene);
+    assert_true(metrics_resume(scene.reader));
+    append(&scene, OUTPUT, BAR("Epoch 1:", "9/20") "\r");
+    catch_up(&scene);
+    assert_string_equal(progress(&scene), "29/0");
+    assert_int_equal(scene.summary->epoch_end, 40);
+    assert_int_equal(scene.summary->seconds_left, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bar_counts_before_anything_follows_it),
@@ -102,6 +163,12 @@ int main(void) {
         cmocka_unit_test(keras_counts_epochs_and_batches),
         cmocka_unit_test(epochs_are_spelled_in_many_ways),
         cmocka_unit_test(a_stated_total_wins_and_bars_can_be_switched_off),
+        cmocka_unit_test(one_epochs_bar_is_not_the_run),
+        cmocka_unit_test(a_resumed_run_has_made_the_earlier_epochs),
+        cmocka_unit_test(a_bar_that_goes_on_through_epochs_is_the_run),
+        cmocka_unit_test(lightnings_rich_bar_counts_its_epochs_from_zero),
+        cmocka_unit_test(what_follows_training_takes_nothing_from_it),
+        cmocka_unit_test(the_end_of_an_epoch_is_known_and_outlasts_the_helper),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 // The lines are as transformers 5.17, Lightning 2.6 and Keras write them to a pipe.
 #include "scene.h"
 
-#define TQDM(counts, values) "\rEpoch 0:  50%|█████     | " counts " [00:01<00:01,  3.61it/s" values "]"
+#define TQDM(counts, values) "\r 50%|█████     | " counts " [00:01<00:01,  3.61it/s" values "]"
 #define WRITTEN(text) "\r        \r" text "\n"
 #define TABLE "lightning_logs/version_0/metrics.csv"
 

@@ -168,7 +168,7 @@ static void files_past_the_limit_are_named(void **state) {
         append(&scene, name, "");
     }
     finish(&scene);
-    assert_contains(warnings(&scene), "over 1,000 TensorBoard files");
+    assert_contains(warnings(&scene), "too many TensorBoard files");
 }
 
 static void an_earlier_attempts_events_are_left_out(void **state) {
@@ -184,6 +184,62 @@ static void an_earlier_attempts_events_are_left_out(void **state) {
     assert_string_equal(series(&scene), "2:{\"a\":0.5}");
 }
 
+static void events_are_found_anywhere_but_those_of_others(void **state) {
+    autoscene scene = scene_begin(NULL);
+    autofree char *own = text_format("checkpoints/runs/Dec25_08-29-22_host/events.out.tfevents.%lld.host",
+                                     (long long)time_now() / 1000);
+    append_event(&scene, own, 1);
+    append_event(&scene, "hub/runs/events.out.tfevents.1600000000.host", 7);
+    append_event(&scene, "venv/lib/site-packages/x.tfevents", 8);
+    append(&scene, "learner-2/output.txt", "");
+    append_event(&scene, "learner-2/x.tfevents", 9);
+    catch_up(&scene);
+    append_event(&scene, "run-2/tb_logs/y.tfevents", 2);
+    catch_up(&scene);
+    append_event(&scene, "run-2/validation/z.tfevents", 3);
+    finish(&scene);
+    assert_string_equal(series(&scene), "1:{\"a\":0.5} 2:{\"a\":0.5} 3:{\"validation/a\":0.5}");
+}
+
+static void a_value_counts_once_however_many_ways_it_comes(void **state) {
+    autoscene scene = scene_begin(NULL);
+    append_event(&scene, "logs/train/x.tfevents", 1);
+    append(&scene, "logs/z/metrics.csv", "step,train/a\n");
+    append(&scene, OUTPUT, "{'step': 1, 'a': 0.5, 'loss': 2}\n");
+    catch_up(&scene);
+    append(&scene, "logs/z/metrics.csv", "1,0.5\n");
+    append_event(&scene, "copy/train/x.tfevents", 1);
+    catch_up(&scene);
+    append_event(&scene, "logs/train/x.tfevents", 2);
+    catch_up(&scene);
+    append_event(&scene, "copy/train/x.tfevents", 2);
+    finish(&scene);
+    assert_string_equal(series(&scene), "1:{\"train/a\":0.5} 1:{\"loss\":2} 2:{\"train/a\":0.5}");
+}
+
+static void a_large_tree_holds_up_no_other_folder(void **state) {
+    autoscene scene = scene_begin(NULL);
+    for (int i = 0; i < 4100; i++) {
+        autofree char *name = text_format("images/%d.csv", i);
+        append(&scene, name, "");
+    }
+    assert_true(catch_up(&scene) >= 3);
+    append_event(&scene, "checkpoints/x.tfevents", 1);
+    assert_int_equal(catch_up(&scene), 1);
+    assert_string_equal(series(&scene), "1:{\"a\":0.5}");
+}
+
+static void an_event_that_lay_in_a_buffer_ends_no_save(void **state) {
+    autoscene scene = scene_begin(NULL);
+    scene.now = SECONDS(2000000256);
+    append_event(&scene, EVENTS, 1);
+    catch_up(&scene);
+    scene.now += SECONDS(100);
+    append_event(&scene, EVENTS, 2);
+    catch_up(&scene);
+    assert_true(scene.summary->step == 2 && scene.summary->latest_step == 1);
+}
+
 int main(void) {
     log_set_level("error");
     const struct CMUnitTest tests[] = {
@@ -197,6 +253,10 @@ int main(void) {
         cmocka_unit_test(a_large_tree_is_searched_in_pieces_and_again_at_the_end),
         cmocka_unit_test(files_past_the_limit_are_named),
         cmocka_unit_test(an_earlier_attempts_events_are_left_out),
+        cmocka_unit_test(events_are_found_anywhere_but_those_of_others),
+        cmocka_unit_test(a_value_counts_once_however_many_ways_it_comes),
+        cmocka_unit_test(a_large_tree_holds_up_no_other_folder),
+        cmocka_unit_test(an_event_that_lay_in_a_buffer_ends_no_save),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
