@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define EXIT_USAGE 2
 
@@ -82,6 +83,7 @@ static bool run(const struct arguments *arguments, struct error *error) {
         return error_wrap(error, "%s", arguments->config);
     if (!kube_config_load(&kube_config, arguments->kubeconfig, arguments->context, error))
         return false;
+    config.folder = strchr(arguments->config, '/') ? path_parent(arguments->config) : text_copy(".");
     text_replace(&config.own_namespace, text_or(arguments->namespace, kube_config.namespace));
     raise_descriptor_limit(); // each running learner takes a connection
     // OpenSSL takes a large buffer for each record, and at each of those glibc would sweep its fast bins.

@@ -94,6 +94,7 @@ static void log_totals(const struct services *services) {
 static void on_released(void *context) {
     struct process *process = context;
     log_totals(&process->services);
+    notifier_close(process->services.notifier);
     elector_free(process->services.elector);
     kube_client_close(process->services.kube);
     http_server_close(process->server);
@@ -128,6 +129,8 @@ static void start(struct process *process, const struct kube_config *kube_config
     const struct config *config = process->config;
     process->identity = make_identity();
     process->key_keeper = (struct key_keeper){services, on_key_ready, process};
+    services->notifier =
+        notifier_create(services->loop, config, NOTIFIER_PACE, &services->totals->notifications);
     services->kube = kube_client_create(services->loop, kube_config);
     *kube_client_timeouts(services->kube) = (struct kube_timeouts){
         config->timeouts.api_connect, config->timeouts.api_request, config->timeouts.api_list};

@@ -180,6 +180,13 @@ coscheduling:
   # How long that scheduler holds places for a part of a group.
   scheduleTimeoutSeconds: 60
 
+# Webhooks, by name, that are told when jobs and sweeps end and when jobs get warnings, as Slack takes it. Each has:
+#   secretName   a Secret in the operator's namespace that holds its address
+#   secretKey    the address's key in it; default: url
+#   events       some of Completed, Failed and Warning; default: all
+#   namespaces   those whose jobs it is told of; default: all
+notifications: {}
+
 # The operator's Prometheus metrics, which the Service ffdl-operator serves.
 metrics:
   # Also give each running job's progress and training metrics. The number of series then grows with the jobs.

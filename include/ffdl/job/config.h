@@ -131,6 +131,17 @@ struct node_health_config {
     int64_t most_suspected_percent;
 };
 
+enum notice_kind { NOTICE_COMPLETED, NOTICE_FAILED, NOTICE_WARNING, NOTICE_KIND_COUNT };
+
+// Its address is in the file WEBHOOK_FILE_PREFIX + name, beside the configuration.
+#define WEBHOOK_FILE_PREFIX "webhook-"
+
+struct webhook_config {
+    char *name;
+    bool gets[NOTICE_KIND_COUNT];
+    struct texts namespaces; // none: all
+};
+
 // A json_object here goes into manifests as it was given.
 struct config {
     struct texts watch_namespaces;
@@ -147,6 +158,7 @@ struct config {
     bool kueue_enabled;
     struct gang_config gang;
     bool metrics_per_job;
+    LIST_OF(struct webhook_config) webhooks;
     struct node_health_config node_health;
     int64_t node_lost_seconds;
     int64_t placement_timeout_seconds;
@@ -157,6 +169,7 @@ struct config {
     struct timeouts timeouts;
 
     // Filled in by the operator.
+    char *folder; // of its file
     char *own_namespace;
     char *public_key;
 };

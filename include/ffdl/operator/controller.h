@@ -3,6 +3,7 @@
 // write of the leader before.
 #pragma once
 
+#include <ffdl/operator/notifications.h>
 #include <ffdl/operator/prometheus/scrape.h>
 
 // What outlives a term as leader.
@@ -13,6 +14,7 @@ struct services {
     struct elector *elector;
     struct signer *signer;
     struct totals *totals;
+    struct notifier *notifier;
 };
 
 struct controller *controller_start(struct services *services, bool key_is_new);

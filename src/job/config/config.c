@@ -64,6 +64,7 @@ static const struct setting {
     {"coscheduling", "{\"enabled\":false,\"schedulerName\":\"scheduler-plugins-scheduler\"}"},
     {"coscheduling.scheduleTimeoutSeconds", "60"},
     {"metrics.perJob", "false", FLAG, AT(metrics_per_job)},
+    {"notifications", "{}"},
     {"nodeHealth.signals", "{}"},
     {"nodeHealth.errors", "{}"},
     {"nodeHealth.rememberSeconds", "86400", DURATION, AT(node_health.remember), 0},
@@ -272,6 +273,7 @@ static bool read_settings(struct config *config, json_object *values, struct err
     return read_namespaces(config, json_member(values, "watchNamespaces"), error) &&
            read_default_results(config, json_member(values, "defaultResults"), error) &&
            read_node_health(&config->node_health, json_member(values, "nodeHealth"), error) &&
+           read_notifications(config, json_member(values, "notifications"), error) &&
            read_gang(&config->gang, values, error);
 }
 
@@ -406,6 +408,8 @@ void config_clear(struct config *config) {
     free(config->frameworks.items);
     free(config->queues.items);
     free(config->gang.scheduler_name);
+    notifications_clear(config);
+    free(config->folder);
     free(config->own_namespace);
     free(config->public_key);
     *config = (struct config){0};

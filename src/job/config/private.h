@@ -11,3 +11,5 @@ bool check_choice(const char *value, const char *choices, const char *path, stru
 bool read_default_results(struct config *config, json_object *section, struct error *error);
 bool read_node_health(struct node_health_config *health, json_object *values, struct error *error);
 void node_health_clear(struct node_health_config *health);
+bool read_notifications(struct config *config, json_object *section, struct error *error);
+void notifications_clear(struct config *config);

@@ -88,7 +88,8 @@ static void on_synced(void *context) {
     log_info("watching", "namespace", scope->caches.namespace, "jobs", count);
     if (controller->key_is_new && kube_cache_count(scope->caches.of[KIND_SET]) > 0)
         warn_of_new_key(scope);
-    scope->sweeps = sweeps_start(controller->services->kube, controller->services->elector, &scope->caches);
+    scope->sweeps = sweeps_start(controller->services->kube, controller->services->elector, &scope->caches,
+                                 controller->services->notifier);
     wake_all(scope);
     admission_reconsider(controller);
 }

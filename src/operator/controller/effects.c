@@ -46,8 +46,13 @@ static void on_status_reply(void *context, const struct kube_reply *reply) {
         totals_add_change(tracked->scope->controller->services->totals, &sent->change);
         kube_cache_note_write(tracked->scope->caches.of[KIND_JOB], reply);
     }
+    const char *verdict = reply->ok ? sent->change.verdict : NULL;
     free_sent(sent);
     const struct job *job = cached_job(tracked);
+    if (job && verdict)
+        notify_of_job(tracked->scope->controller->services->notifier, job,
+                      text_equal(verdict, PHASE_FAILED) ? NOTICE_FAILED : NOTICE_COMPLETED,
+                      job->status.reason, job->status.message);
     log_reply("job", tracked->namespace, job ? job->meta.name : tracked->uid, "PUT", "status", NULL, reply);
     autoeffects effects = {0};
     reconcile_status_reply(&tracked->reconciler, job, reply, time_now(), &effects);
@@ -100,9 +105,13 @@ static void send_one(struct tracked_job *tracked, const struct job *job, struct 
 }
 
 void carry_out(struct tracked_job *tracked, const struct job *job, const struct effects *effects) {
-    FOR_EACH (warning, effects->warnings)
-        if (job)
-            send_event(tracked, job, true, warning->reason, warning->message);
+    FOR_EACH (warning, effects->warnings) {
+        if (!job)
+            break;
+        send_event(tracked, job, true, warning->reason, warning->message);
+        notify_of_job(tracked->scope->controller->services->notifier, job, NOTICE_WARNING, warning->reason,
+                      warning->message);
+    }
     if (job && effects->announces)
         announce(tracked, job, effects->is_warning);
     long_polls_follow(&tracked->polls, &effects->calls, &tracked->scope->controller->sync, tracked);

@@ -30,6 +30,7 @@ struct totals totals_create(void) {
         .finished_seconds = {"ffdl_finished_job_seconds_total",
                              "Where the time of jobs that got their verdict went.",
                              {"state"}},
+        .notifications = {"ffdl_notifications_total", "Tries to post to a webhook.", {"webhook", "result"}},
     };
     for (size_t i = 0; i < OPEN_PHASE_COUNT; i++)
         totals.phase_times[i].bounds = phase_bounds;
@@ -53,6 +54,7 @@ void totals_clear(struct totals *totals) {
     family_clear(&totals->restarts);
     family_clear(&totals->disruptions);
     family_clear(&totals->finished_seconds);
+    family_clear(&totals->notifications);
 }
 
 struct status_change status_change_between(const struct job_status *old, const struct job_status *new) {
@@ -101,6 +103,7 @@ void totals_write(const struct totals *totals, struct buffer *text) {
     family_write(&totals->restarts, text);
     family_write(&totals->disruptions, text);
     family_write(&totals->finished_seconds, text);
+    family_write(&totals->notifications, text);
     write_single(text, "ffdl_gpu_seconds_total", "The seconds that pods were on nodes, times their GPUs.",
                  (double)totals->gpu_seconds);
     write_heading(text, "ffdl_phase_duration_seconds", "histogram",

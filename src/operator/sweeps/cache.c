@@ -78,7 +78,7 @@ static void on_synced(void *context) {
 }
 
 struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elector,
-                            const struct caches *jobs) {
+                            const struct caches *jobs, struct notifier *notifier) {
     static const char *const unread[] = {"metadata.annotations", NULL};
     static const struct kube_record_type type = {unread, sizeof(struct cached_sweep), read_sweep, clear_sweep,
                                                  offsetof(struct sweep, meta.uid)};
@@ -95,7 +95,7 @@ struct sweeps *sweeps_start(struct kube_client *kube, const struct elector *elec
                                          .on_change = on_sweep_change,
                                          .on_synced = on_synced,
                                          .context = sweeps};
-    *sweeps = (struct sweeps){kube, elector, jobs};
+    *sweeps = (struct sweeps){kube, elector, jobs, notifier};
     sweeps->queue = work_queue_create(kube_client_loop(kube), &queue_options);
     sweeps->cache = kube_cache_start(kube, &options);
     return sweeps;

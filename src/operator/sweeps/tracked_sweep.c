@@ -111,6 +111,10 @@ static void announce(struct tracked_sweep *tracked, const struct sweep *sweep) {
                                tracked->plan.is_warning, text_or(status->reason, status->phase),
                                status->message,          OPERATOR_NAME};
     kube_event_send(tracked->sweeps->kube, &event, &tracked->event_bucket);
+    if (status->completion_time)
+        notify(tracked->sweeps->notifier,
+               &(struct notice){tracked->plan.is_warning ? NOTICE_FAILED : NOTICE_COMPLETED, "Sweep",
+                                &sweep->meta, status->reason, status->message});
 }
 
 static void on_status_written(void *context, const struct kube_reply *reply) {

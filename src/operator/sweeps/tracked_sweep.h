@@ -12,6 +12,7 @@ struct sweeps {
     struct kube_client *kube;
     const struct elector *elector;
     const struct caches *jobs;
+    struct notifier *notifier;
     struct kube_cache *cache;
     struct work_queue *queue;
     struct tracked_sweep *tracked;

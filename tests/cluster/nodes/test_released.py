@@ -175,6 +175,7 @@ def test_flags():
 
 
 @pytest.mark.chart(metrics={"perJob": True}, queues={"all": {"jobs": 10}}, defaultQueue="all")
+@pytest.mark.chart(notifications={"team": {"secretName": "absent"}})
 def test_variables_and_metrics(start_operator, submit, host_folder):
     operator = start_operator()
     shared = {"image": BUSYBOX, "data": [{"name": "name", "readOnly": False, "hostPath": {"path": str(host_folder)}}]}

@@ -40,7 +40,7 @@ ffdl-operator:{{ .Release.Namespace }}
 {{- define "ffdl.config" -}}
 {{- $config := pick .Values "watchNamespaces" "helper" "defaultResults" "mount" "frameworks" "gpu" "extraIngress" "nodeLostSeconds"
       "placementTimeoutSeconds" "maxDisruptions" "leaderElection" "queues" "defaultQueue" "volcano" "coscheduling"
-      "nodeHealth" "resultsClaim" "timeouts" | deepCopy }}
+      "nodeHealth" "resultsClaim" "notifications" "timeouts" | deepCopy }}
 {{- include "ffdl.ordered" (list .Values "leaderElection" "retrySeconds" "below" "renewSeconds") }}
 {{- include "ffdl.ordered" (list .Values "leaderElection" "renewSeconds" "below" "leaseSeconds") }}
 {{- include "ffdl.ordered" (list .Values "timeouts" "helperConnectSeconds" "at most" "helperAnswerSeconds") }}

@@ -60,4 +60,17 @@ spec:
             - {name: config, mountPath: /etc/ffdl-operator, readOnly: true}
       volumes:
         - name: config
+          {{- if .Values.notifications }}
+          projected:
+            sources:
+              - configMap: {name: ffdl-operator}
+              {{- range $name, $webhook := .Values.notifications }}
+              # Optional, so that a missing address stops no job.
+              - secret:
+                  name: {{ quote $webhook.secretName }}
+                  optional: true
+                  items: [{key: {{ $webhook.secretKey | default "url" | quote }}, path: webhook-{{ $name }}}]
+              {{- end }}
+          {{- else }}
           configMap: {name: ffdl-operator}
+          {{- end }}

@@ -18,6 +18,7 @@ struct totals {
     struct family restarts;
     struct family disruptions;
     struct family finished_seconds;
+    struct family notifications;
     int64_t gpu_seconds;
 };
 

@@ -58,6 +58,12 @@ static void the_charts_defaults_are_the_operators_own(void **state) {
 
 static void a_wrong_setting_is_refused_by_name(void **state) {
     static const char *const cases[][2] = {
+        {"notifications: {team: 'https://example.com/x'}",
+         "notifications.team must be a mapping; its address"},
+        {"notifications: {team: {url: x}}", "notifications.team.url is not a setting"},
+        {"notifications: {team: {events: [Ended]}}", "events[0] must be Completed, Failed or Warning"},
+        {"notifications: {team: {namespaces: [7]}}", "namespaces[0] must be a namespace's name"},
+        {"notifications: {../team: {}}", "each named with 1 to 63 lower-case letters"},
         {"[a]", "the configuration must be a mapping"},
         {"nodeHealth: {signals: {a: {conditions: [GpuLost]}}}",
          "nodeHealth.signals.a.conditions[0] is \"GpuLost\"; give KEY=VALUE"},
