@@ -22,9 +22,20 @@ static const struct {
     const char *name;
     void (*answer)(const struct call *call);
 } calls[] = {
-    {"changes", call_changes}, {"get", call_get},   {"suspend", call_suspend}, {"resume", call_resume},
-    {"delete", call_delete},   {"logs", call_logs}, {"metrics", call_metrics}, {"download", call_download},
-    {"submit", call_submit},   {"read", call_read}, {"stop", call_stop},
+    {"changes", call_changes},
+    {"get", call_get},
+    {"suspend", call_suspend},
+    {"resume", call_resume},
+    {"delete", call_delete},
+    {"logs", call_logs},
+    {"metrics", call_metrics},
+    {"download", call_download},
+    {"submit", call_submit},
+    {"rerun", call_rerun},
+    {"checkpoints", call_checkpoints},
+    {"stacks", call_stacks},
+    {"read", call_read},
+    {"stop", call_stop},
 };
 
 static void answer_call(struct dashboard *dashboard, struct http_exchange *exchange, const char *name) {

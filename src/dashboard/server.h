@@ -62,6 +62,9 @@ void call_delete(const struct call *call);
 void call_logs(const struct call *call);
 void call_metrics(const struct call *call);
 void call_download(const struct call *call);
+void call_checkpoints(const struct call *call);
+void call_stacks(const struct call *call);
+void call_rerun(const struct call *call);
 void call_submit(const struct call *call);
 
 // ---- subprocess.c: children whose output the page collects

@@ -8,7 +8,7 @@ import { render } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Cluster, findRow, type Table, useCluster } from "./data/cluster";
 import { go, type Route, useRoute } from "./data/route";
-import { signIn } from "./data/server";
+import { call, signIn } from "./data/server";
 import { ComparePage } from "./pages/compare";
 import { GpusPage } from "./pages/gpus";
 import { JobPage, StoredJobPage } from "./pages/job";
@@ -16,7 +16,7 @@ import { JobsPage } from "./pages/jobs";
 import { SweepPage } from "./pages/sweep";
 import { SweepsPage } from "./pages/sweeps";
 import { Dialog, Empty, Facts, Notice, Unread } from "./parts/basics";
-import { SubmitDialog } from "./parts/submit";
+import { creations, SubmitDialog } from "./parts/submit";
 import { ThemeButton } from "./parts/theme";
 import { Toasts } from "./parts/toasts";
 
@@ -34,11 +34,32 @@ const KEYS: [string, string][] = [
   ["Esc", "Close a dialog"],
 ];
 
-function Missing({ table, noun, name }: { table: Table<unknown>; noun: string; name: string }) {
-  if (!table.synced) return <Unread table={table} noun={`${noun}s`} />;
+interface MissingProps {
+  cluster: Cluster;
+  noun: "job" | "sweep";
+  namespace?: string;
+  name: string;
+}
+
+/** The lists lag behind the cluster, so only the API server can say that there is none. */
+function Missing({ cluster, noun, namespace = "", name }: MissingProps) {
+  const table: Table<unknown> = cluster[`${noun}s`];
+  const isShown = cluster.allNamespaces || namespace === cluster.namespace;
+  const [isAbsent, setAbsent] = useState(false);
+  useEffect(() => {
+    if (!isShown || isAbsent) return;
+    const kind = noun === "job" ? "TrainingJob" : "TrainingSweep";
+    const ask = () =>
+      call("get", { kind, namespace, name }).catch(({ status }) => setAbsent(status === 400 || status === 404));
+    const timer = setInterval(ask, 2000);
+    void ask();
+    return () => clearInterval(timer);
+  }, [isShown, isAbsent, noun, namespace, name]);
+  if (!table.synced || (isShown && !isAbsent)) return <Unread table={table} noun={table.synced ? name : `${noun}s`} />;
+  if (noun === "job" && TRAINING_ID.test(name)) return <StoredJobPage namespace={namespace} id={name} />;
   return (
-    <Empty title={`There is no ${noun} ${name}`}>
-      <p>It may have been deleted, or be in a namespace that this dashboard does not show.</p>
+    <Empty title={isShown ? `There is no ${noun} ${name}` : `This dashboard does not show namespace ${namespace}`}>
+      {isShown && <p>It may have been deleted.</p>}
       <a href={`#/${noun}s`}>All {noun}s</a>
     </Empty>
   );
@@ -47,6 +68,7 @@ function Missing({ table, noun, name }: { table: Table<unknown>; noun: string; n
 function Page({ cluster, route, onSubmit }: { cluster: Cluster; route: Route; onSubmit: () => void }) {
   const [section, namespace, name] = route.path;
   const shared = { cluster, query: route.query };
+  const asked = `${route.path} ${creations}`;
   if (section === "gpus") return <GpusPage cluster={cluster} />;
   if (section === "compare") return <ComparePage {...shared} />;
   if (section === "sweeps") {
@@ -55,17 +77,15 @@ function Page({ cluster, route, onSubmit }: { cluster: Cluster; route: Route; on
     return sweep ? (
       <SweepPage key={sweep.uid} sweep={sweep} {...shared} />
     ) : (
-      <Missing table={cluster.sweeps} noun="sweep" name={name} />
+      <Missing key={asked} noun="sweep" {...{ cluster, namespace, name }} />
     );
   }
   if (!name) return <JobsPage onSubmit={onSubmit} {...shared} />;
   const job = findRow(cluster.jobs, namespace, name);
-  if (!job && namespace && cluster.jobs.synced && TRAINING_ID.test(name))
-    return <StoredJobPage key={`${namespace}/${name}`} namespace={namespace} id={name} />;
   return job ? (
     <JobPage key={job.uid} job={job} {...shared} />
   ) : (
-    <Missing table={cluster.jobs} noun="job" name={name} />
+    <Missing key={asked} noun="job" {...{ cluster, namespace, name }} />
   );
 }
 

@@ -13,6 +13,7 @@ from harness import holds_for, program, wait_for
 pytest_plugins = ["harness.dashboard_fixtures"]
 
 CALLS = ["changes", "get", "suspend", "resume", "delete", "logs", "metrics", "download", "submit", "read", "stop"]
+CALLS += ["checkpoints", "stacks", "rerun"]
 
 
 def target_of(job):
@@ -70,11 +71,16 @@ def test_arguments_are_names_and_a_write_hits_only_the_object_that_was_shown(das
         ("logs", "name", "--kubeconfig=other"),
         ("metrics", "role", "a b"),
         ("download", "namespace", 7),
+        ("rerun", "newName", "a --fresh"),
+        ("stacks", "name", "--all"),
     ]:
         reply = dashboard.call(name, target | {key: value})
         assert (reply.status, f'"{key}" must be' in reply.content.decode()) == (400, True)
     assert dashboard.request("POST", "/api/get", "{").status == 400
     assert dashboard.call("submit", target | {"manifest": "#" * (2**20 + 1)}).status == 413
+    for namespace, words in [("--all", b"must be lower-case"), ("other", b"this dashboard shows only")]:
+        listed = {"kind": "List", "items": [{"metadata": {"name": "\U0001f600", "namespace": namespace}}]}
+        assert words in dashboard.call("submit", target | {"manifest": json.dumps(listed)}).content
 
     old.delete()
     new = submit(script="true")

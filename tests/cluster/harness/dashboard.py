@@ -58,6 +58,11 @@ def rows(within):
     return within.locator("[role=grid] tbody tr")
 
 
+def is_unclipped(element):
+    """Whether all of its text is laid out within it."""
+    return element.evaluate("(it) => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight")
+
+
 def element_count(page):
     return page.locator("*").count()
 

@@ -66,7 +66,7 @@ def chromium():
 @pytest.fixture
 def page(chromium, evidence, request):
     """A tab. The test fails if a script throws, breaks the security policy, or asks for anything off this machine."""
-    context = chromium.new_context(viewport={"width": 1360, "height": 860})
+    context = chromium.new_context(viewport={"width": 1280, "height": 800})
     context.set_default_timeout(PATIENCE)
     tab = context.new_page()
     faults = []

@@ -4,6 +4,7 @@ import re
 import tarfile
 from pathlib import Path
 
+import pytest
 import yaml
 
 from harness import wait_for
@@ -19,6 +20,7 @@ await() { until [ -e "/mnt/data/signals/$1" ]; do sleep 0.1; done; }
 echo "learner $LEARNER_ID says $MARKUP"
 if [ "$FFDL_ATTEMPT" = 1 ]; then
   report 1 0.9 1; report 2 0.8 '"NaN"'; report 3 0.7 3
+  [ "$LEARNER_ID" != 1 ] || echo weights >"$CHECKPOINT_DIR/last"
   await more
   printf '10%%\r\033[32m100%%\033[0m\r\n'
   await never
@@ -58,9 +60,12 @@ def test_a_job_from_submission_to_deletion(page, dashboard, kube, bucket, host_f
     expect(page.locator("figcaption")).to_have_text([f"{MARKUP} 3", "loss 0.7"])
     loss = page.get_by_role("slider", name="loss")
     read_off(loss, "ArrowLeft").to_have_text(re.compile(r"step 2\s*loss 0\.8"))
-    page.get_by_role("combobox", name="Learner").select_option("learner 2")
+    page.get_by_role("combobox", name="Log of").select_option("learner 2")
     expect(log).to_contain_text("learner 2 says")
-    page.get_by_role("combobox", name="Learner").select_option("learner 1")
+    page.get_by_role("combobox", name="Log of").select_option("learner 1")
+
+    button(page, "Read now").click()
+    expect(card(page, "Stacks").locator("pre")).to_contain_text("learner 2")
 
     button(page, "Suspend").click()
     expect(phase).to_have_text("Suspended")
@@ -72,6 +77,9 @@ def test_a_job_from_submission_to_deletion(page, dashboard, kube, bucket, host_f
     expect(page.locator("figcaption").last).to_have_text("loss 0.25")
     read_off(loss, "End").to_have_text(re.compile(r"step 4\s*loss 0\.25"))
     read_off(loss, "ArrowLeft").to_have_text(re.compile(r"step 2\s*loss 0\.5"))
+
+    button(page, "List all").click()
+    expect(card(page, "Checkpoints")).to_contain_text(re.compile("Generation 1 Resumes from here .*8 B.*attempt 1"))
 
     expect(card(page, "Log")).to_contain_text("100,007 lines")
     assert element_count(page) < 1000
@@ -99,6 +107,72 @@ def test_a_job_from_submission_to_deletion(page, dashboard, kube, bucket, host_f
     wait_for("the dashboard's children to end", dashboard.children, lambda left: not left)
 
 
+def test_the_learner_that_failed_the_one_that_reports_and_a_rerun(page, dashboard, kube):
+    script = r"""
+    if [ "$LEARNER_ID" = 2 ]; then
+      for step in 1 2 3; do echo "{\"step\": $step, \"loss\": $((6 / step))}" >>"$FFDL_METRICS_FILE"; done
+    fi
+    [ "$LEARNER_ID" = 3 ] || exit 0
+    seq 60; echo "ValueError: no such column"; exit 1
+    """
+    page.goto(dashboard.address)
+    submit_in(page, training_job("fit", script=script, learners=3, results={"discard": True}))
+    expect(page.locator(".heading .phase")).to_have_text("Failed")
+    expect(page.get_by_role("alert").first).to_contain_text(re.compile(r'of learner 3 in .*column"\.learner 3 · on'))
+    job = Job(kube, kube.get("TrainingJob", "fit"))
+    wait_for("the pods to go", lambda: not job.pods())
+    page.reload()
+    expect(page.get_by_role("combobox", name="Log of")).to_have_value("learner-3")
+    expect(page.get_by_role("log").get_by_text("ValueError: no such column")).to_be_in_viewport()
+    expect(page.get_by_role("combobox", name="Metrics of")).to_have_value("learner-2")
+    expect(page.get_by_role("slider", name="loss")).to_have_attribute("aria-valuemax", "2")
+
+    button(page, "Rerun").click()
+    page.get_by_label("Name").fill("fit")
+    button(page.get_by_role("dialog"), "Rerun").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("give it another name")
+    page.get_by_label("Name").clear()
+    button(page.get_by_role("dialog"), "Rerun").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("fit-2")
+    expect(page.locator(".heading")).to_contain_text("Rerun of fit")
+    assert kube.get("TrainingJob", "fit-2")["spec"]["script"] == script
+
+
+@pytest.mark.slow
+def test_the_sample_keeps_its_curve(page, dashboard, kube):
+    page.goto(dashboard.address)
+    button(page, "New job").click()
+    manifest = page.get_by_label("Manifest")
+    manifest.fill(manifest.input_value().replace("docker.io/library/busybox", BUSYBOX))
+    button(page, "Submit").click()
+    expect(page.locator(".heading .phase")).to_have_text("Completed")
+    job = Job(kube, kube.get("TrainingJob", "hello"))
+    wait_for("the pod to go", lambda: not job.pods())
+    for _ in ("as it was left", "when it is opened again"):
+        expect(page.get_by_role("slider", name="loss")).to_have_attribute("aria-valuemax", "19")
+        expect(card(page, "Metrics").locator(".notice")).to_have_count(0)
+        page.reload()
+
+
+@pytest.mark.slow
+@pytest.mark.disruptive
+@pytest.mark.chart(queues={"main": {"gpus": 6}}, defaultQueue="main")
+def test_gpus_are_counted_however_they_are_asked_for(page, dashboard, submit):
+    def add(name, **spec):
+        return submit(name, script="sleep 600", excludeNodes=["node2"], **spec)
+
+    learner = {"name": "learner", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    add("extended", resources={"extended": {"nvidia.com/gpu": 2}}).wait_for("Running")
+    add("template", learners=2, podTemplate={"spec": {"containers": [learner]}}).wait_for("Running")
+    add("after", resources={"gpus": 1}, after=[{"name": "extended"}])
+    add("queued", resources={"gpus": 3, "gpuType": "Stand-In-A"})
+    page.goto(dashboard.address)
+    expect(rows(page).filter(has_text="WaitingForJob")).to_be_visible()
+    page.get_by_role("link", name="GPUs 4 held 3 queued").click()
+    expect(card(page, "By type").locator("li")).to_have_text(["Stand-In-A 4 held, 3 queued"])
+    expect(card(page, "By queue").locator("li")).to_have_text(["main 4 held, 3 queued"])
+
+
 def test_a_sweep_its_failed_trial_and_a_comparison(page, dashboard, bucket):
     script = r"""
     for step in 1 2; do echo "{\"step\": $step, \"loss\": $((WIDTH * 2 / step))}" >>"$FFDL_METRICS_FILE"; done
@@ -106,14 +180,14 @@ def test_a_sweep_its_failed_trial_and_a_comparison(page, dashboard, bucket):
     """
     spec = {
         "template": {"spec": {"image": BUSYBOX, "script": script, "results": bucket.source()}},
-        "parameters": [{"name": "WIDTH", "values": [1, 20, 30]}],
+        "parameters": [{"name": "WIDTH", "values": [1, 20, 30]}, {"name": "DAY", "values": [20240101]}],
         "objective": {"metric": "loss", "direction": "Minimize"},
         "parallelTrials": 3,
     }
     page.goto(dashboard.address)
     submit_in(page, {"apiVersion": "ffdl.dev/v1", "kind": "TrainingSweep", "metadata": {"name": "width"}, "spec": spec})
     expect(page.locator(".heading .phase")).to_have_text("Completed")
-    expect(page.locator(".figure")).to_contain_text(["3/3 1 failed", "Best loss20", "Best WIDTH20"])
+    expect(page.locator(".figure")).to_contain_text(["3/3 1 failed", "Best loss20", "Best DAY20240101", "Best WIDTH20"])
     chart = page.get_by_role("slider", name="loss of 3 jobs")
     chart.press("Home")
     expect(chart.locator(".readout b")).to_have_text(["60", "40", "2"])

@@ -1,6 +1,6 @@
 // The page's copy of the jobs, sweeps and pods, kept up to date.
 import { useEffect, useState } from "preact/hooks";
-import { type GpuClaim, gpuClaims, groupBy, type Job, type Pod, type Row, type Sweep } from "./model";
+import { groupBy, type Job, type Pod, type Row, type Sweep, sweepNameOf } from "./model";
 import { CallError, call, messageOf, sleep } from "./server";
 
 const POLL_INTERVAL = 500;
@@ -33,7 +33,6 @@ export interface Cluster extends Scope {
   sweeps: Table<Sweep>;
   pods: Table<Pod>;
   podsByJob: Map<string, Pod[]>;
-  gpus: GpuClaim[];
 }
 
 function apply<Item extends Row>(changes: Changes<Item>, old?: Table<Item>): Table<Item> {
@@ -52,8 +51,7 @@ async function fetchCluster(old?: Cluster): Promise<Cluster> {
   );
   const [jobs, pods] = [apply(reply.jobs, old?.jobs), apply(reply.pods, old?.pods)];
   const podsByJob = groupBy(pods.rows, (pod) => pod.labels?.["ffdl.dev/job-uid"] ?? "");
-  const gpus = gpuClaims(jobs.rows, pods.synced ? podsByJob : undefined);
-  return { ...reply, jobs, pods, sweeps: apply(reply.sweeps, old?.sweeps), podsByJob, gpus };
+  return { ...reply, jobs, pods, sweeps: apply(reply.sweeps, old?.sweeps), podsByJob };
 }
 
 /** Gives the last state that was seen, and why there is no newer one. */
@@ -78,4 +76,17 @@ export function useCluster(): { cluster?: Cluster; failure?: CallError } {
 
 export function findRow<Item extends Row>(table: Table<Item>, namespace?: string, name?: string): Item | undefined {
   return table.rows.find((row) => row.name === name && row.namespace === namespace);
+}
+
+export function trialOf(cluster: Cluster, job: Job) {
+  const sweep = findRow(cluster.sweeps, job.namespace, sweepNameOf(job));
+  return { sweep, trial: sweep?.status?.trials?.find((trial) => trial.job === job.name) };
+}
+
+/** Why its sweep would suspend it again at once, if so. */
+export function sweepHoldOn(cluster: Cluster, job: Job): string | undefined {
+  const { sweep, trial } = trialOf(cluster, job);
+  if (trial?.state === "Stopping") return "Its sweep is stopping it early.";
+  const isHeld = sweep ? sweep.suspend && trial?.state !== "Stopped" : job.labels?.["ffdl.dev/sweep-paused"];
+  return isHeld ? "Its sweep is suspended. Resume the sweep to go on." : undefined;
 }

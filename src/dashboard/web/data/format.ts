@@ -1,7 +1,7 @@
 const SECONDS_IN = { d: 86400, h: 3600, m: 60, s: 1 };
 
-/** Its two largest units: "3h 20m". */
-export function duration(seconds: number): string {
+/** Its largest units: "3h 20m". */
+export function duration(seconds: number, units = 2): string {
   let rest = Math.max(Math.round(seconds), 0);
   const parts = Object.entries(SECONDS_IN).map(([unit, size]) => {
     const count = Math.floor(rest / size);
@@ -12,9 +12,9 @@ export function duration(seconds: number): string {
   return first < 0
     ? "0s"
     : parts
-        .slice(first, first + 2)
-        .join(" ")
-        .trim();
+        .slice(first, first + units)
+        .filter(Boolean)
+        .join(" ");
 }
 
 /** Between two RFC 3339 times, either of which may be the present. */
@@ -41,6 +41,19 @@ export function short(value: number | string | undefined): string {
   const size = Math.abs(number);
   if (size !== 0 && (size < 1e-4 || size >= 1e7)) return Number(number.toPrecision(3)).toExponential();
   return size >= 1000 ? count(Math.round(number)) : String(Number(number.toPrecision(4)));
+}
+
+/** With all its digits, but for the noise of floating point. */
+export function exact(value: number): string {
+  const number = Number(value.toPrecision(14));
+  const size = Math.abs(number);
+  if (size !== 0 && (size < 1e-4 || size >= 1e7)) return number.toExponential();
+  return number.toLocaleString("en", { maximumSignificantDigits: 14 });
+}
+
+export function bytes(number: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(number, 1)) / 10), 4);
+  return `${(number / 1024 ** power).toFixed(power && 1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -12,11 +12,10 @@ export interface Row {
   labels?: Texts;
 }
 
-export interface Resources {
-  cpu?: string | number;
-  memory?: string | number;
-  gpus?: number;
-  gpuType?: string;
+/** Zeros are left out. */
+export interface GpuCounts {
+  held?: number;
+  queued?: number;
 }
 
 export interface Job extends Row {
@@ -24,11 +23,10 @@ export interface Job extends Row {
   owners?: { kind: string; name: string }[];
   description?: string;
   learners?: number;
-  resources?: Resources;
-  roles?: { name: string; replicas?: number; resources?: Resources }[];
+  roles?: { name: string; replicas?: number }[];
+  namedQueue?: string;
   queue?: string;
-  /** While it is admitted there. A job that names no queue may be in the default one. */
-  admittingQueue?: string;
+  gpus?: GpuCounts & { requested?: number; types?: (GpuCounts & { name?: string })[] };
   suspend?: boolean;
   phase?: string;
   reason?: string;
@@ -40,6 +38,9 @@ export interface Job extends Row {
   restarts?: number;
   progress?: { percent?: number; step?: number; totalSteps?: number; estimatedCompletionTime?: string };
   metrics?: Texts;
+  metricsFrom?: Learner;
+  failedLearner?: Learner;
+  results?: string;
   started?: string;
   completed?: string;
 }
@@ -49,6 +50,23 @@ export interface Cause {
   message?: string;
   pod?: string;
   node?: string;
+}
+
+export interface Attempt extends Cause {
+  number: number;
+  startTime?: string;
+  endTime?: string;
+  restoredGeneration?: number;
+  learners?: number;
+  /** Of the pods that hold the ranks, in their order: "0,4,2-3". Absent where each pod holds its own. */
+  ordinals?: string;
+}
+
+export interface Generation {
+  generation: number;
+  time?: string;
+  step?: number;
+  bytes?: number;
 }
 
 export interface Goodput {
@@ -62,7 +80,11 @@ export interface Goodput {
 
 /** The whole object, which is fetched only for the job's own page. */
 export interface JobObject {
+  metadata: { annotations?: Texts };
   spec: {
+    resources?: { cpu?: string | number; memory?: string | number };
+    minLearners?: number;
+    spares?: number;
     image?: string;
     framework?: { name: string; version?: string };
     script?: string;
@@ -72,11 +94,12 @@ export interface JobObject {
   status?: {
     disruptions?: number;
     failure?: Cause & { exitCode?: number; logTail?: string };
-    attempts?: (Cause & { number: number; startTime?: string; endTime?: string; restoredGeneration?: number })[];
-    checkpoint?: { generation: number; time?: string; step?: number };
+    attempts?: Attempt[];
+    spares?: string;
+    checkpoint?: Generation;
+    avoidedNodes?: { name: string; reason?: string }[];
     goodput?: Goodput;
     warnings?: Cause[];
-    resultsLocation?: string;
   };
 }
 
@@ -110,18 +133,32 @@ export interface Pod extends Row {
   containers?: { restartCount: number; state?: Record<string, { reason?: string }> }[];
 }
 
-export interface Learner {
-  role: string;
-  /** From 1. */
-  learner: number;
+/** As its folder is named: "learner-3", or a role and a number from 1. */
+export type Learner = string;
+
+export const FIRST_LEARNER: Learner = "learner-1";
+export const learnerName = (learner: Learner) => learner.replace(/-(?=\d+$)/, " ");
+
+/** As the server's calls take it. */
+export function learnerArguments(learner: Learner): { role: string; learner: number } {
+  const dash = learner.lastIndexOf("-");
+  return { role: learner.slice(0, dash), learner: Number(learner.slice(dash + 1)) };
 }
 
-export const FIRST_LEARNER: Learner = { role: "learner", learner: 1 };
+/** All that have run or may yet. An elastic job may have had more than it now asks for. */
+export function learnersOf(job: Job, object?: JobObject): Learner[] {
+  const sizes = (object?.status?.attempts ?? []).map((attempt) => attempt.learners ?? 0);
+  const groups = [{ name: "learner", replicas: Math.max(job.learners ?? 1, ...sizes) }, ...(job.roles ?? [])];
+  return groups.flatMap(({ name, replicas = 1 }) =>
+    Array.from({ length: replicas }, (_, rank) => `${name}-${rank + 1}`),
+  );
+}
 
 export const phaseOf = (job: Job) => (job.deleted ? "Deleting" : (job.phase ?? "New"));
 export const sweepPhaseOf = (sweep: Sweep) => (sweep.deleted ? "Deleting" : (sweep.status?.phase ?? "New"));
 export const isOver = (phase?: string) => phase === "Completed" || phase === "Failed";
 export const sweepNameOf = (job: Job) => job.owners?.find((owner) => owner.kind === "TrainingSweep")?.name;
+export const queueOf = (job: Job) => job.queue ?? job.namedQueue;
 export const roleOf = (pod: Pod) => pod.labels?.["ffdl.dev/role"] ?? "";
 
 export const TONES = ["running", "waiting", "suspended", "completed", "failed"] as const;
@@ -148,25 +185,6 @@ export function causeOf(job: Job): { reason?: string; message?: string } {
   return { message: "The operator has not seen this job yet. If this lasts, check that it runs." };
 }
 
-export interface Group {
-  role: string;
-  replicas: number;
-  /** For each pod. */
-  gpus: number;
-  gpuType: string;
-}
-
-export function groupsOf(job: Job): Group[] {
-  const group = (role: string, replicas = 1, resources?: Resources) => ({
-    role,
-    replicas,
-    gpus: resources?.gpus ?? 0,
-    gpuType: resources?.gpuType ?? job.resources?.gpuType ?? "any type",
-  });
-  const roles = (job.roles ?? []).map((role) => group(role.name, role.replicas, role.resources));
-  return [group("learner", job.learners, job.resources), ...roles];
-}
-
 export function sum<Item>(items: readonly Item[], amount: (item: Item) => number): number {
   return items.reduce((total, item) => total + amount(item), 0);
 }
@@ -179,30 +197,4 @@ export function groupBy<Item>(items: readonly Item[], key: (item: Item) => strin
     else groups.set(key(item), [item]);
   }
   return groups;
-}
-
-export const gpusOf = (job: Job) => sum(groupsOf(job), (group) => group.replicas * group.gpus);
-
-export interface GpuClaim {
-  job: Job;
-  gpuType: string;
-  held: number;
-  queued: number;
-}
-
-/** A GPU is held while its pod is on a node. Where pods cannot be read, the job's phase must do. */
-export function gpuClaims(jobs: readonly Job[], podsByJob?: Map<string, Pod[]>): GpuClaim[] {
-  return jobs.flatMap((job) => {
-    const tone = toneOf(phaseOf(job));
-    const wantsMore = !job.suspend && (tone === "waiting" || job.phase === "Downloading" || job.phase === "Restarting");
-    const placed = podsByJob
-      ?.get(job.uid)
-      ?.filter((pod) => pod.node && !["Succeeded", "Failed"].includes(pod.phase ?? ""));
-    return groupsOf(job).flatMap(({ role, replicas, gpus, gpuType }) => {
-      const guessed = tone === "running" ? replicas : 0;
-      const up = podsByJob ? (placed ?? []).filter((pod) => roleOf(pod) === role).length : guessed;
-      const claim = { job, gpuType, held: up * gpus, queued: wantsMore ? Math.max(replicas - up, 0) * gpus : 0 };
-      return claim.held + claim.queued > 0 ? [claim] : [];
-    });
-  });
 }

@@ -1,10 +1,9 @@
 // Calls to `kubectl ffdl ui`, and the subprocesses that it runs for the page.
+import { commandWords, failureIn } from "./wording";
 
 // Not a cookie, which would also go to every other port of this machine.
 const TOKEN_KEY = "ffdl.v1.token";
 let token = localStorage.getItem(TOKEN_KEY) ?? "";
-
-const WARNINGS_SHOWN = 3;
 
 export class CallError extends Error {
   /** 0 if there was no answer. */
@@ -19,7 +18,7 @@ export class CallError extends Error {
 async function post(name: string, body: object, secret = token): Promise<Response> {
   const request = { method: "POST", headers: { Authorization: `Bearer ${secret}` }, body: JSON.stringify(body) };
   const reply = await fetch(`/api/${name}`, { ...request, keepalive: name === "stop" }).catch(() => {
-    throw new CallError(0, "kubectl ffdl ui does not answer. Is it still running?");
+    throw new CallError(0, "The dashboard's server does not answer. Is it still running in your terminal?");
   });
   if (reply.status === 401) token = localStorage.getItem(TOKEN_KEY) ?? ""; // another tab may have a newer one
   if (!reply.ok) throw new CallError(reply.status, await reply.text());
@@ -63,14 +62,13 @@ interface SubprocessListener {
   outlivesPage?: boolean;
 }
 
-function failureIn(notes: string): string {
-  const start = notes.search(/^error: /m);
-  return (start < 0 ? notes : notes.slice(start + "error: ".length)).trim() || "The command was killed.";
-}
+const COMMAND_RETRIES = 5;
 
-/** The last few, each once. They say what a command's output lacks. */
-export function warningsIn(notes: string): string {
-  return [...new Set(notes.match(/(?<=^warning: ).*/gm))].slice(-WARNINGS_SHOWN).join("\n");
+/** When to read again after so many failures in a row. A command may start a pod, so it is not run for ever. */
+export function retryDelay(error: unknown, failures: number): number {
+  const isCut = error instanceof CallError || error instanceof TypeError; // the second, in the middle of a reply
+  if (isCut) return 1000;
+  return failures <= COMMAND_RETRIES ? 1000 * 2 ** failures : Infinity;
 }
 
 const FIRST_PAUSE = 30;
@@ -110,4 +108,16 @@ export async function subprocessOutput(name: string, body: object): Promise<{ ou
   let output = "";
   const notes = await runSubprocess(name, body, { onText: (text) => (output += text) });
   return { output, notes };
+}
+
+export interface Created {
+  kind: string;
+  metadata: { namespace: string; name: string };
+}
+
+/** Runs a command that creates jobs or sweeps. */
+export async function create(name: string, body: object): Promise<{ created: Created[]; notes: string }> {
+  const { output, notes } = await subprocessOutput(name, body);
+  const reply = JSON.parse(output);
+  return { created: reply.items ?? [reply], notes: commandWords(notes) };
 }

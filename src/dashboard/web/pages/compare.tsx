@@ -17,7 +17,7 @@ export function ComparePage({ cluster, query }: { cluster: Cluster; query: URLSe
   const missing = names.filter((name) => !find(name));
   const [highlight, setHighlight] = useState<Job>();
   const onMetric = (metric: string) => setQuery("metric", metric);
-  const { card, drawn } = useComparison({ jobs, metric: query.get("metric") ?? "", onMetric, highlight });
+  const { card, drawn, valuesOf } = useComparison({ jobs, metric: query.get("metric") ?? "", onMetric, highlight });
   if (!cluster.jobs.synced) return <Unread table={cluster.jobs} noun="jobs" />;
   if (jobs.length === 0)
     return (
@@ -29,19 +29,18 @@ export function ComparePage({ cluster, query }: { cluster: Cluster; query: URLSe
   const stepOf = (job: Job) => job.progress?.step;
   const lastOf = (job: Job) => lastValueOf(drawn.get(job.uid));
   const extreme = (title: string, pick: (...values: number[]) => number): Column<Job> => {
-    const order = (job: Job) =>
-      finite(pick(...(drawn.get(job.uid)?.points ?? []).flatMap(({ value }) => finite(value) ?? [])));
+    const order = (job: Job) => finite(pick(...valuesOf(job)));
     return { title, isNumeric: true, order, cell: (job) => short(order(job)) };
   };
   const columns: Column<Job>[] = [
     { title: "Line", width: 56, cell: (job) => drawn.get(job.uid) && <Swatch index={jobs.indexOf(job)} /> },
-    nameColumn(cluster.allNamespaces),
+    { ...nameColumn(cluster.allNamespaces), width: 340 },
     phaseColumn,
     progressColumn,
     { title: "Last", isNumeric: true, order: (job) => finite(lastOf(job)), cell: (job) => <b>{short(lastOf(job))}</b> },
     extreme("Least", Math.min),
     extreme("Greatest", Math.max),
-    { title: "Step", width: 110, isNumeric: true, order: stepOf, cell: (job) => short(stepOf(job)) },
+    { title: "Step", width: 110, isNumeric: true, order: stepOf, cell: (job) => stepOf(job)?.toLocaleString("en") },
   ];
   return (
     <div class="page">

@@ -1,15 +1,17 @@
 import type { Cluster } from "../data/cluster";
 import { count, counted } from "../data/format";
-import { type GpuClaim, groupBy, type Job, sum } from "../data/model";
-import { Card, Empty, Figure, Heading, Notice, Unread } from "../parts/basics";
+import { type GpuCounts, groupBy, type Job, queueOf, sum } from "../data/model";
+import { Card, Empty, Figure, Heading, Unread } from "../parts/basics";
 import { type Column, Grid } from "../parts/grid";
 import { ageColumn, causeColumn, jobIdentity, nameColumn, phaseColumn } from "../parts/job_columns";
 
-type Amount = "held" | "queued";
+type Amount = keyof GpuCounts;
+type Claim = GpuCounts & { job: Job; name?: string };
 
-const total = (claims: GpuClaim[], amount: Amount) => sum(claims, (claim) => claim[amount]);
+const total = (claims: Claim[], amount: Amount) => sum(claims, (claim) => claim[amount] ?? 0);
+const amountOf = (job: Job, amount: Amount) => job.gpus?.[amount] ?? 0;
 
-function Shares({ title, claims, by }: { title: string; claims: GpuClaim[]; by: (claim: GpuClaim) => string }) {
+function Shares({ title, claims, by }: { title: string; claims: Claim[]; by: (claim: Claim) => string }) {
   const shares = [...groupBy(claims, by)].map(([name, group]) => ({
     name,
     held: total(group, "held"),
@@ -40,10 +42,10 @@ function Shares({ title, claims, by }: { title: string; claims: GpuClaim[]; by: 
 
 export function GpusPage({ cluster }: { cluster: Cluster }) {
   if (!cluster.jobs.synced) return <Unread table={cluster.jobs} noun="jobs" />;
-  const claims = cluster.gpus;
-  const byJob = groupBy(claims, (claim) => claim.job.uid);
-  const jobs = cluster.jobs.rows.filter((job) => byJob.has(job.uid));
-  const amountOf = (job: Job, amount: Amount) => total(byJob.get(job.uid) ?? [], amount);
+  const jobs = cluster.jobs.rows.filter(({ gpus }) => gpus?.held || gpus?.queued);
+  const claims = jobs
+    .flatMap((job) => (job.gpus?.types ?? []).map((type) => ({ ...type, job })))
+    .filter((claim) => claim.held || claim.queued);
   const amountColumn = (title: string, amount: Amount): Column<Job> => ({
     title,
     width: 90,
@@ -66,12 +68,10 @@ export function GpusPage({ cluster }: { cluster: Cluster }) {
   ];
   return (
     <div class="page">
-      <Heading title="GPUs" note="A GPU is held while its pod is on a node, and queued while its job waits for one." />
-      {!cluster.pods.synced && cluster.pods.trouble && (
-        <Notice tone="waiting" title="These figures go by each job's phase, since pods cannot be read.">
-          {cluster.pods.trouble}
-        </Notice>
-      )}
+      <Heading
+        title="GPUs"
+        note="A GPU is held while its pod is on a node, and queued while its job waits for room in a queue or on a node."
+      />
       <dl class="card figures">
         {figure("Held", "held")}
         {figure("Queued", "queued")}
@@ -81,12 +81,8 @@ export function GpusPage({ cluster }: { cluster: Cluster }) {
       ) : (
         <>
           <div class="beside">
-            <Shares title="By type" claims={claims} by={(claim) => claim.gpuType} />
-            <Shares
-              title="By queue"
-              claims={claims}
-              by={(claim) => claim.job.admittingQueue ?? claim.job.queue ?? "none named"}
-            />
+            <Shares title="By type" claims={claims} by={(claim) => claim.name ?? "no type known"} />
+            <Shares title="By queue" claims={claims} by={(claim) => queueOf(claim.job) ?? "in no queue"} />
             {cluster.allNamespaces && (
               <Shares title="By namespace" claims={claims} by={(claim) => claim.job.namespace} />
             )}

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Cluster } from "../data/cluster";
+import { type Cluster, sweepHoldOn } from "../data/cluster";
 import { capital, count, counted } from "../data/format";
-import { groupBy, type Job, phaseOf, sum, sweepNameOf, TONES, toneOf } from "../data/model";
+import { groupBy, type Job, phaseOf, queueOf, sum, sweepNameOf, TONES, toneOf } from "../data/model";
 import { compareAddress, go, setQuery } from "../data/route";
 import { Actions } from "../parts/actions";
 import { Choice, Empty, Heading, Search, Unread } from "../parts/basics";
@@ -19,23 +19,25 @@ import {
 
 function searchedText(job: Job): string {
   const labels = Object.entries(job.labels ?? {}).map(([key, value]) => `${key}=${value}`);
-  const { name, namespace, description, reason, warningSummary, queue } = job;
-  return [name, namespace, description, phaseOf(job), reason, warningSummary, queue, sweepNameOf(job), ...labels]
+  const { name, namespace, description, reason, warningSummary } = job;
+  return [name, namespace, description, phaseOf(job), reason, warningSummary, queueOf(job), sweepNameOf(job), ...labels]
     .join(" ")
     .toLowerCase();
 }
 
+const FILTERS = { namespace: (job: Job) => job.namespace, queue: queueOf };
+
 function matches(job: Job, query: URLSearchParams): boolean {
-  const has = (key: "namespace" | "queue") => !query.get(key) || query.get(key) === job[key];
+  const has = (key: keyof typeof FILTERS) => !query.get(key) || query.get(key) === FILTERS[key](job);
   const words = query.get("q")?.toLowerCase().match(/\S+/g);
   const text = words ? searchedText(job) : "";
   return has("namespace") && has("queue") && (words ?? []).every((word) => text.includes(word));
 }
 
 /** Shown only where there is something to choose. */
-function Filter({ name, jobs, query }: { name: "namespace" | "queue"; jobs: Job[]; query: URLSearchParams }) {
+function Filter({ name, jobs, query }: { name: keyof typeof FILTERS; jobs: Job[]; query: URLSearchParams }) {
   const chosen = query.get(name) ?? "";
-  const values = new Set(jobs.map((job) => job[name] ?? ""));
+  const values = new Set(jobs.map((job) => FILTERS[name](job) ?? ""));
   if (values.size < 2 && !chosen) return null;
   const options = [...values.add(chosen).add("")]
     .sort()
@@ -61,8 +63,8 @@ function Tiles({ cluster, jobs, chosen }: { cluster: Cluster; jobs: Job[]; chose
       <a class="tile" href="#/gpus">
         <span>GPUs</span>{" "}
         <div>
-          <strong>{count(sum(cluster.gpus, (claim) => claim.held))}</strong> <small>held</small>{" "}
-          <strong>{count(sum(cluster.gpus, (claim) => claim.queued))}</strong> <small>queued</small>
+          <strong>{count(sum(cluster.jobs.rows, (job) => job.gpus?.held ?? 0))}</strong> <small>held</small>{" "}
+          <strong>{count(sum(cluster.jobs.rows, (job) => job.gpus?.queued ?? 0))}</strong> <small>queued</small>
         </div>
       </a>
     </div>
@@ -96,9 +98,7 @@ export function JobsPage({
       </Empty>
     ) : (
       <Empty title="No jobs yet">
-        <p>
-          Jobs in {scope} appear here as soon as they are submitted, from this page or with <code>kubectl apply</code>.
-        </p>
+        <p>Jobs in {scope} appear here as soon as they are submitted, from this page or from anywhere else.</p>
         <button type="button" class="solid" onClick={onSubmit}>
           Submit the first job
         </button>
@@ -133,7 +133,11 @@ export function JobsPage({
               >
                 Compare
               </button>
-              <Actions kind="TrainingJob" targets={selected} onDeleted={() => setKeys(new Set())} />
+              <Actions
+                kind="TrainingJob"
+                targets={selected.map((job) => ({ ...job, hold: sweepHoldOn(cluster, job) }))}
+                onDeleted={() => setKeys(new Set())}
+              />
             </div>
           )}
         </header>

@@ -4,7 +4,7 @@ import { finite, short } from "../data/format";
 import { type Job, phaseOf, type Sweep, sweepPhaseOf, type Trial, toneOf } from "../data/model";
 import { go, jobAddress, setQuery } from "../data/route";
 import { Actions } from "../parts/actions";
-import { Card, Empty, Figure, Heading, Notice, Phase } from "../parts/basics";
+import { Card, Empty, Figure, Heading, Message, Notice, Phase } from "../parts/basics";
 import { Swatch } from "../parts/chart";
 import { COMPARED_LIMIT, useComparison } from "../parts/comparison";
 import { type Column, Grid, Name } from "../parts/grid";
@@ -55,7 +55,7 @@ function Figures({ sweep }: { sweep: Sweep }) {
       </Figure>
       {Object.entries(best?.parameters ?? {}).map(([name, value]) => (
         <Figure key={name} label={`Best ${name}`}>
-          <span title={value}>{short(value)}</span>
+          {value}
         </Figure>
       ))}
     </dl>
@@ -81,11 +81,16 @@ export function SweepPage({ cluster, sweep, query }: { cluster: Cluster; sweep: 
   const stateOf = ({ state = "New", found }: LiveTrial) => (state === "Active" && found ? phaseOf(found) : state);
   const noteOf = (trial: LiveTrial) =>
     trial.trial === best?.trial ? "★ the best" : trial.reason || trial.found?.reason;
-  const parameterColumn = (name: string): Column<LiveTrial> => ({
-    title: `$${name}`,
-    order: ({ parameters }) => finite(parameters?.[name]) ?? parameters?.[name],
-    cell: ({ parameters }) => <span title={parameters?.[name]}>{short(parameters?.[name])}</span>,
-  });
+  // As they were written, so each is as wide as its longest, within reason.
+  const parameterColumn = (name: string, index: number, names: string[]): Column<LiveTrial> => {
+    const longest = Math.max(name.length + 2, ...trials.map(({ parameters }) => parameters?.[name]?.length ?? 0));
+    return {
+      title: `$${name}`,
+      [index < names.length - 1 ? "width" : "leastWidth"]: 28 + 9 * Math.min(longest, 40),
+      order: ({ parameters }) => finite(parameters?.[name]) ?? parameters?.[name],
+      cell: ({ parameters }) => <span title={parameters?.[name]}>{parameters?.[name]}</span>,
+    };
+  };
   const columns: Column<LiveTrial>[] = [
     {
       title: "Line",
@@ -94,20 +99,26 @@ export function SweepPage({ cluster, sweep, query }: { cluster: Cluster; sweep: 
     },
     {
       title: "Trial",
-      width: 270,
+      width: 250,
       order: (trial) => trial.trial,
       cell: (trial) => <Name address={addressOf(trial)} name={trial.job} note={noteOf(trial)} />,
     },
     { title: "State", width: 136, order: stateOf, cell: (trial) => <Phase phase={stateOf(trial)} /> },
-    ...Object.keys(trials[0]?.parameters ?? {}).map(parameterColumn),
-    { title: "Step", width: 100, isNumeric: true, order: (trial) => trial.step, cell: (trial) => short(trial.step) },
     {
       title: "Objective",
-      width: 120,
+      width: 110,
       isNumeric: true,
       order: (trial) => finite(trial.value),
-      cell: (trial) => <b>{short(trial.value)}</b>,
+      cell: (trial) => <b title={trial.value}>{short(trial.value)}</b>,
     },
+    {
+      title: "Step",
+      width: 110,
+      isNumeric: true,
+      order: (trial) => trial.step,
+      cell: (trial) => trial.step?.toLocaleString("en"),
+    },
+    ...Object.keys(trials[0]?.parameters ?? {}).map(parameterColumn),
   ];
   return (
     <div class="page">
@@ -116,7 +127,7 @@ export function SweepPage({ cluster, sweep, query }: { cluster: Cluster; sweep: 
       </Heading>
       {reason && phase !== "Completed" && (
         <Notice tone={toneOf(sweepPhaseOf(sweep))} title={reason}>
-          {message}
+          <Message text={message} />
         </Notice>
       )}
       <Figures sweep={sweep} />

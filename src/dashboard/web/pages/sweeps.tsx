@@ -2,7 +2,8 @@ import type { Cluster } from "../data/cluster";
 import { finite, short } from "../data/format";
 import { type Sweep, sweepPhaseOf, toneOf } from "../data/model";
 import { sweepAddress } from "../data/route";
-import { Empty, Heading, Phase, Progress, Unread } from "../parts/basics";
+import { statusWords } from "../data/wording";
+import { Empty, Heading, Message, Phase, Progress, Unread } from "../parts/basics";
 import { type Column, Grid, Name } from "../parts/grid";
 import { ageColumn } from "../parts/job_columns";
 
@@ -20,38 +21,40 @@ function percentOf(sweep: Sweep): number | undefined {
 
 export function SweepsPage({ cluster, onSubmit }: { cluster: Cluster; onSubmit: () => void }) {
   if (!cluster.sweeps.synced) return <Unread table={cluster.sweeps} noun="sweeps" />;
-  const noteOf = (sweep: Sweep) => (cluster.allNamespaces ? `${sweep.namespace} · ` : "") + goalOf(sweep);
+  const noteOf = (sweep: Sweep) => (cluster.allNamespaces ? sweep.namespace : undefined);
   const columns: Column<Sweep>[] = [
     {
       title: "Name",
-      width: 290,
+      width: 220,
       order: (sweep) => sweep.name,
       cell: (sweep) => <Name address={sweepAddress(sweep)} name={sweep.name} note={noteOf(sweep)} />,
     },
     { title: "Phase", width: 136, order: sweepPhaseOf, cell: (sweep) => <Phase phase={sweepPhaseOf(sweep)} /> },
     {
       title: "Progress",
-      width: 140,
+      width: 136,
       order: percentOf,
       cell: (sweep) => <Progress percent={percentOf(sweep)} tone={toneOf(sweepPhaseOf(sweep))} />,
     },
     {
       title: "Status",
+      wraps: true,
       cell: ({ status }) => (
-        <span class="muted" title={status?.message}>
-          {status?.message}
+        <span class="muted" title={statusWords(status?.message)}>
+          <Message text={status?.message} />
         </span>
       ),
     },
     {
       title: "Trials",
-      width: 90,
+      width: 80,
       isNumeric: true,
       cell: (sweep) => `${endedTrials(sweep)}/${sweep.status?.counts?.total ?? "?"}`,
     },
+    { title: "Objective", width: 180, wraps: true, order: goalOf, cell: goalOf },
     {
       title: "Best",
-      width: 110,
+      width: 96,
       isNumeric: true,
       order: ({ status }) => finite(status?.best?.value),
       cell: ({ status }) => <b>{short(status?.best?.value)}</b>,

@@ -1,15 +1,19 @@
 // Suspend, resume, delete and download.
 import { useState } from "preact/hooks";
 import { counted } from "../data/format";
-import { isOver, type Job, type Kind, type Row } from "../data/model";
+import { groupBy, isOver, type Job, type Kind, type Row } from "../data/model";
 import { call, messageOf, runSubprocess } from "../data/server";
 import { Dialog } from "./basics";
 import { toast } from "./toasts";
 
-const NAMES_SHOWN = 8;
 const DONE = { suspend: "Suspended", resume: "Resumed", delete: "Deleted" };
 
-type Target = Row & { suspend?: boolean; phase?: string };
+interface Target extends Row {
+  suspend?: boolean;
+  phase?: string;
+  /** Why it cannot be resumed, if so. */
+  hold?: string;
+}
 
 const describe = (targets: Target[]) => (targets.length === 1 ? targets[0]?.name : counted(targets.length, "job"));
 
@@ -18,11 +22,13 @@ async function perform(verb: keyof typeof DONE, kind: Kind, targets: Target[]): 
   const done: Target[] = [];
   let failure = "";
   for (const target of targets) {
-    const { namespace, name, uid } = target;
-    await call(verb, { kind, namespace, name, uid }).then(
-      () => done.push(target),
-      (error) => (failure ||= messageOf(error)),
-    );
+    const { namespace, name, uid, hold } = target;
+    if (verb === "resume" && hold) failure ||= hold;
+    else
+      await call(verb, { kind, namespace, name, uid }).then(
+        () => done.push(target),
+        (error) => (failure ||= messageOf(error)),
+      );
   }
   if (done.length > 0) toast("completed", `${DONE[verb]} ${describe(done)}`);
   const left = targets.filter((target) => !done.includes(target));
@@ -44,7 +50,7 @@ export function Actions({ kind, targets, onDeleted }: { kind: Kind; targets: Tar
   const switches = [
     { verb: "suspend" as const, label: "Suspend", chosen: running },
     { verb: "resume" as const, label: "Resume", chosen: suspended },
-  ].filter(({ chosen }) => chosen.length > 0);
+  ].filter(({ verb, chosen }) => chosen.some((target) => verb === "suspend" || !target.hold));
   return (
     <>
       {switches.map(({ verb, label, chosen }, index) => (
@@ -58,15 +64,14 @@ export function Actions({ kind, targets, onDeleted }: { kind: Kind; targets: Tar
       </button>
       {doomed && (
         <Dialog title={`Delete ${describe(doomed)}?`} onClose={close}>
-          {doomed.length > 1 && (
-            <p class="code">
-              {doomed
-                .slice(0, NAMES_SHOWN)
-                .map((target) => target.name)
-                .join(", ")}
-              {doomed.length > NAMES_SHOWN && ", …"}
-            </p>
-          )}
+          <ul class="doomed">
+            {[...groupBy(doomed, (target) => target.namespace)].map(([namespace, group]) => (
+              <li key={namespace}>
+                In namespace <b>{namespace}</b>:{" "}
+                <span class="code">{group.map((target) => target.name).join(", ")}</span>
+              </li>
+            ))}
+          </ul>
           <p>
             {kind === "TrainingSweep" && "Its trials are deleted too. "}
             Training stops and the pods are removed. Results that are in a store stay there.

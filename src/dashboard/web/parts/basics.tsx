@@ -2,7 +2,9 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { Table } from "../data/cluster";
+import { count } from "../data/format";
 import { type Tone, toneOf } from "../data/model";
+import { statusWords } from "../data/wording";
 
 type Children = { children?: ComponentChildren };
 
@@ -10,8 +12,14 @@ export function Phase({ phase }: { phase: string }) {
   return <span class={`phase ${toneOf(phase)}`}>{phase}</span>;
 }
 
-export function Progress({ percent, tone }: { percent?: number; tone: Tone }) {
-  if (percent === undefined) return null;
+/** A message of a job's or a sweep's status. */
+export function Message({ text }: { text?: string }) {
+  const pieces = statusWords(text).split(/`([^`]+)`/);
+  return <>{pieces.map((piece, index) => (index % 2 ? <code key={index}>{piece}</code> : piece))}</>;
+}
+
+export function Progress({ percent, step, tone }: { percent?: number; step?: number; tone: Tone }) {
+  if (percent === undefined) return step ? <span class="progress">step {count(step)}</span> : null;
   return (
     <span class={`progress ${tone}`}>
       <progress max={100} value={percent} aria-label="Progress" />
@@ -185,8 +193,15 @@ export function Search({ label, value, onInput }: { label: string; value: string
   );
 }
 
+interface DialogProps extends Children {
+  title: string;
+  /** While what it has begun cannot be taken back. It then stays open. */
+  isCommitted?: boolean;
+  onClose: () => void;
+}
+
 /** The browser keeps the focus inside it, closes it on Escape, and gives the focus back. */
-export function Dialog({ title, onClose, children }: Children & { title: string; onClose: () => void }) {
+export function Dialog({ title, isCommitted, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -194,6 +209,12 @@ export function Dialog({ title, onClose, children }: Children & { title: string;
     element?.showModal();
     return () => element?.close();
   }, []);
+  // A browser lets a page refuse only the first of its "cancel" events, so the key itself is stopped.
+  useLayoutEffect(() => {
+    const stay = (event: KeyboardEvent) => isCommitted && event.key === "Escape" && event.preventDefault();
+    addEventListener("keydown", stay);
+    return () => removeEventListener("keydown", stay);
+  }, [isCommitted]);
   return (
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
       <h2 id={id}>{title}</h2>

@@ -1,8 +1,9 @@
 // A line chart, on uPlot. Drag to zoom and double-click to zoom out; the arrow keys read off values.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { duration, short } from "../data/format";
-import { type ChartSettings, curveOf, type Series } from "../data/metrics";
+import { type ChartSettings, curveOf } from "../data/curve";
+import { count, duration, exact, short } from "../data/format";
+import type { Series } from "../data/metrics";
 import { Choice, Toggle } from "./basics";
 import { useSameItems } from "./same_items";
 import { useIsDark } from "./theme";
@@ -51,9 +52,13 @@ function optionsFor(host: HTMLElement, { lines, settings, height }: ChartProps):
     grid: { stroke: style.borderColor, width: 1 },
     ticks: { show: false },
   };
+  // Ticks may be closer than the digits that a number has.
   const labels = (format: (value: number) => string) => (_: uPlot, ticks: (number | null)[]) =>
-    ticks.map((tick) => (tick === null ? "" : format(tick)));
+    ticks
+      .map((tick) => (tick === null ? "" : format(tick + 0)))
+      .map((text, at, all) => (all.indexOf(text) < at ? "" : text));
   const isTime = settings.axis === "time";
+  const formatX = isTime ? (seconds: number) => duration(seconds, 4) : count;
   const wholeSteps = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
   const clockSteps = [
     1,
@@ -83,14 +88,14 @@ function optionsFor(host: HTMLElement, { lines, settings, height }: ChartProps):
       {
         ...axis,
         size: 28,
-        space: 64,
+        space: (_, __, ___, max) => Math.max(64, 20 + 7 * formatX(Math.round(max)).length),
         incrs: isTime ? clockSteps : wholeSteps,
-        values: labels(isTime ? duration : short),
+        values: labels(formatX),
       },
       {
         ...axis,
         size: (_, texts) => 16 + 7 * Math.max(3, ...(texts ?? []).map((text) => text.length)),
-        values: labels(short),
+        values: labels(exact),
       },
     ],
     series: [
@@ -126,7 +131,10 @@ export function Chart(props: ChartProps) {
     lines.map(({ index, series }) => [index, series.points.length <= 12]),
   ]);
   const sources = useSameItems(lines.map((line) => line.series));
-  const data = useMemo(() => uPlot.join(sources.map((series) => curveOf(series, settings))), [sources, settings]);
+  const data = useMemo(
+    () => uPlot.join(sources.map((series) => curveOf(series, settings)).map(({ xs, ys }) => [xs, ys])),
+    [sources, settings],
+  );
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: `look` holds all that the options depend on
   useLayoutEffect(() => {
@@ -182,7 +190,7 @@ export function Chart(props: ChartProps) {
   };
 
   const x = cursor === undefined ? undefined : data[0][cursor];
-  const position = x === undefined ? "" : settings.axis === "time" ? duration(x) : `step ${x}`;
+  const position = x === undefined ? "" : settings.axis === "time" ? duration(x, 4) : `step ${count(Math.ceil(x) + 0)}`;
   const readings = cursor === undefined ? [] : readingsAt(data, cursor, lines);
   return (
     <div
@@ -226,6 +234,12 @@ function readingsAt(data: uPlot.AlignedData, cursor: number, lines: Line[]) {
 
 export function Swatch({ index }: { index: number }) {
   return <i class={index >= COLORS.length ? "swatch dashed" : "swatch"} style={{ color: colorAt(index) }} />;
+}
+
+/** How the curves differ from their series. */
+export function Remarks({ drawn, settings, more }: { drawn: Series[]; settings: ChartSettings; more?: string }) {
+  const remarks = new Set([...drawn.flatMap((series) => curveOf(series, settings).remarks), ...(more ? [more] : [])]);
+  return remarks.size > 0 ? <p class="remarks">{[...remarks].join(" ")}</p> : null;
 }
 
 /** The settings, and the controls that change them. */

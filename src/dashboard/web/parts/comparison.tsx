@@ -1,9 +1,10 @@
 // One metric of several jobs, on one chart.
+import { curveOf } from "../data/curve";
 import { counted } from "../data/format";
-import { useHistories } from "../data/metrics";
-import { FIRST_LEARNER, groupBy, type Job } from "../data/model";
+import { shortfallOf, useHistories } from "../data/metrics";
+import { groupBy, type Job } from "../data/model";
 import { Card, Choice, Empty, Failure } from "./basics";
-import { Chart, useChartSettings } from "./chart";
+import { Chart, Remarks, useChartSettings } from "./chart";
 
 export const COMPARED_LIMIT = 24;
 
@@ -17,9 +18,9 @@ interface ComparisonProps {
   only?: ReadonlySet<string>;
 }
 
-/** The card, and the series that it draws of each job. */
+/** The card, and the series and the values that it draws of each job. */
 export function useComparison({ jobs, metric: wanted, onMetric, highlight, only }: ComparisonProps) {
-  const { histories, isLoading, retry } = useHistories(jobs, FIRST_LEARNER);
+  const { histories, isLoading, retry } = useHistories(jobs);
   const { settings, controls } = useChartSettings();
   const byName = groupBy(
     histories.flatMap(({ series = [] }) => series),
@@ -39,7 +40,8 @@ export function useComparison({ jobs, metric: wanted, onMetric, highlight, only 
     return series && (!only?.size || only.has(job.uid)) ? [{ label: labelOf(job), index, series }] : [];
   });
   const failures = histories.flatMap(({ failure }) => failure ?? []);
-  const shortfall = histories.find((history) => history.shortfall)?.shortfall;
+  const partial = jobs.map((job, index) => shortfallOf(job, histories[index]));
+  const shortfall = partial.find((each) => each.shortfall)?.shortfall;
   const options = [...new Set([...names, metric])].map((name): [string, string] => [name, name]);
   const tools = (
     <>
@@ -71,7 +73,16 @@ export function useComparison({ jobs, metric: wanted, onMetric, highlight, only 
       ) : (
         <Empty title={isLoading ? "Loading metrics…" : `No job here has reported ${metric || "a metric"}`} />
       )}
+      <Remarks
+        drawn={lines.map((line) => line.series)}
+        settings={settings}
+        more={partial.find((each) => each.remark)?.remark}
+      />
     </Card>
   );
-  return { card, metric, drawn };
+  const valuesOf = (job: Job) => {
+    const series = drawn.get(job.uid);
+    return series ? curveOf(series, settings).values : [];
+  };
+  return { card, drawn, valuesOf };
 }

@@ -5,13 +5,18 @@ import { go } from "../data/route";
 import { useSameItems } from "./same_items";
 import { useWindow } from "./window";
 
-const ROW_HEIGHT = 44; // and of the head; as in styles/grid.css
+// As in styles/grid.css.
+const HEAD_HEIGHT = 44;
+const ROW_HEIGHTS = { usual: 44, tall: 58 };
 
 export interface Column<Item> {
   title: string;
   /** In pixels. Columns without one share the rest. */
   width?: number;
+  leastWidth?: number;
   isNumeric?: boolean;
+  /** It holds sentences, and takes up to three lines. */
+  wraps?: boolean;
   cell: (item: Item) => ComponentChildren;
   /** Items without one come last, whichever the direction. */
   order?: (item: Item) => Rank;
@@ -93,7 +98,9 @@ export function Grid<Item>(props: GridProps<Item>) {
   const [order, setOrder] = useState(props.order);
   const [cursorKey, setCursorKey] = useState<string>();
   const items = useSorted(props, order);
-  const { scroller, rowsInSight, indexes, above, below } = useWindow<HTMLDivElement>(items.length, ROW_HEIGHT);
+  const size = columns.some((column) => column.wraps) ? "tall" : "usual";
+  const rowHeight = ROW_HEIGHTS[size];
+  const { scroller, rowsInSight, indexes, above, below } = useWindow<HTMLDivElement>(items.length, rowHeight);
   const cursor = Math.max(
     items.findIndex((item) => keyOf(item) === cursorKey),
     0,
@@ -112,8 +119,8 @@ export function Grid<Item>(props: GridProps<Item>) {
     if (!item || !element) return;
     setCursorKey(keyOf(item));
     onPoint?.(item);
-    const lowest = (index + 2) * ROW_HEIGHT - element.clientHeight;
-    element.scrollTop = Math.min(Math.max(element.scrollTop, lowest), index * ROW_HEIGHT);
+    const lowest = HEAD_HEIGHT + (index + 1) * rowHeight - element.clientHeight;
+    element.scrollTop = Math.min(Math.max(element.scrollTop, lowest), index * rowHeight);
   };
 
   const onKeyDown = (event: KeyboardEvent) => {
@@ -162,16 +169,16 @@ export function Grid<Item>(props: GridProps<Item>) {
       )}
       {columns.map((column) => (
         <td key={column.title} class={column.isNumeric ? "numeric" : undefined}>
-          {column.cell(item)}
+          {column.wraps ? <div class="lines">{column.cell(item)}</div> : column.cell(item)}
         </td>
       ))}
     </tr>
   );
 
   const areAllSelected = items.length > 0 && items.every(isSelected);
-  const leastWidth = columns.reduce((total, column) => total + (column.width ?? 150), 40);
+  const leastWidth = columns.reduce((total, column) => total + (column.width ?? column.leastWidth ?? 150), 40);
   return (
-    <div class="grid" ref={scroller}>
+    <div class={`grid ${size}`} ref={scroller}>
       <table
         // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: ARIA allows it, and it is how a grid is made
         role="grid"
@@ -215,7 +222,7 @@ export function Name({ address, name, note }: { address: string; name: string; n
   return (
     <a class="name" href={address} tabIndex={-1} title={name}>
       <span>{name}</span>
-      {note && <small>{note}</small>}
+      {note && <small title={note}>{note}</small>}
     </a>
   );
 }

@@ -1,8 +1,9 @@
 // Columns that several tables of jobs share.
 import { age, moment, short } from "../data/format";
-import { causeOf, gpusOf, type Job, phaseOf, sweepNameOf, TONES, toneOf } from "../data/model";
+import { causeOf, type Job, phaseOf, sweepNameOf, TONES, toneOf } from "../data/model";
 import { jobAddress } from "../data/route";
-import { Phase, Progress } from "./basics";
+import { statusWords } from "../data/wording";
+import { Message, Phase, Progress } from "./basics";
 import { type Column, Name } from "./grid";
 
 const METRICS_SHOWN = 3;
@@ -16,7 +17,7 @@ export function nameColumn(showsNamespace: boolean): Column<Job> {
   };
   return {
     title: "Name",
-    width: 270,
+    width: 230,
     order: (job) => job.name,
     cell: (job) => <Name address={jobAddress(job)} name={job.name} note={noteOf(job)} />,
   };
@@ -31,9 +32,9 @@ export const phaseColumn: Column<Job> = {
 
 export const progressColumn: Column<Job> = {
   title: "Progress",
-  width: 140,
+  width: 136,
   order: (job) => job.progress?.percent,
-  cell: (job) => <Progress percent={job.progress?.percent} tone={toneOf(phaseOf(job))} />,
+  cell: (job) => <Progress {...job.progress} tone={toneOf(phaseOf(job))} />,
 };
 
 function CauseOrMetrics({ job }: { job: Job }) {
@@ -41,8 +42,11 @@ function CauseOrMetrics({ job }: { job: Job }) {
   const metrics = Object.entries(job.metrics ?? {}).slice(0, METRICS_SHOWN);
   if (metrics.length === 0 || (reason && job.phase !== "Completed" && reason !== "Suspended"))
     return (
-      <span title={message}>
-        {reason && <b class={`reason ${toneOf(phaseOf(job))}`}>{reason}</b>} <span class="muted">{message}</span>
+      <span title={statusWords(message)}>
+        {reason && <b class={`reason ${toneOf(phaseOf(job))}`}>{reason}</b>}{" "}
+        <span class="muted">
+          <Message text={message} />
+        </span>
       </span>
     );
   return (
@@ -58,6 +62,7 @@ function CauseOrMetrics({ job }: { job: Job }) {
 
 export const causeColumn: Column<Job> = {
   title: "Cause or latest metrics",
+  wraps: true,
   cell: (job) => (
     <>
       {job.warningSummary && <b class="reason waiting">{job.warningSummary.replaceAll(",", ", ")} </b>}
@@ -69,17 +74,17 @@ export const causeColumn: Column<Job> = {
 export const sizeColumns: Column<Job>[] = [
   {
     title: "Learners",
-    width: 92,
+    width: 88,
     isNumeric: true,
     order: (job) => job.learners ?? 1,
     cell: (job) => job.learnersUp ?? `0/${job.learners ?? 1}`,
   },
   {
     title: "GPUs",
-    width: 72,
+    width: 68,
     isNumeric: true,
-    order: gpusOf,
-    cell: (job) => gpusOf(job) || <span class="muted">–</span>,
+    order: (job) => job.gpus?.requested,
+    cell: (job) => job.gpus?.requested || <span class="muted">–</span>,
   },
 ];
 

@@ -1,8 +1,10 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
 import { count, counted } from "../data/format";
 import { Log } from "../data/log";
-import { isOver, type Job, type Learner } from "../data/model";
-import { messageOf, runSubprocess, warningsIn } from "../data/server";
+import { isOver, type Job, type Learner, learnerArguments } from "../data/model";
+import { CallError, messageOf, retryDelay, runSubprocess, sleep } from "../data/server";
+import { warningsIn } from "../data/wording";
 import { Card, Failure, Notice, Search, Toggle } from "./basics";
 import { useWindow } from "./window";
 
@@ -11,35 +13,51 @@ const LINE_HEIGHT = 20; // as in styles/job.css
 interface Stream {
   log: Log;
   hasEnded?: boolean;
-  note?: string;
   warnings?: string;
   failure?: string;
 }
 
-function useLog(job: Job, { role, learner }: Learner) {
-  const { namespace, name } = job;
+/** Each reading is from the start, so the lines of a reading that was cut stay until the next has caught up. */
+async function follow(target: object, stream: Stream, signal: AbortSignal, redraw: () => void): Promise<void> {
+  const update = (changes: Partial<Stream>) => {
+    if (signal.aborted || Object.entries(changes).every(([key, value]) => stream[key as keyof Stream] === value))
+      return;
+    Object.assign(stream, changes);
+    redraw();
+  };
+  for (let failures = 0, wasCut = false; !signal.aborted; ) {
+    const log = new Log();
+    const onText = (text: string) => {
+      log.append(text);
+      if (log.dropped + log.length >= stream.log.dropped + stream.log.length) update({ log, failure: undefined });
+      redraw();
+    };
+    const onState = ({ notes }: { notes: string }) => {
+      update({ warnings: warningsIn(notes) });
+      if (wasCut || log.length > 0) update({ failure: undefined });
+      if (log.length > 0) update({ log });
+    };
+    try {
+      const notes = await runSubprocess("logs", target, { signal, onText, onState });
+      return update({ log, hasEnded: true, warnings: warningsIn(notes), failure: undefined });
+    } catch (error) {
+      update({ failure: messageOf(error), warnings: undefined });
+      wasCut = error instanceof CallError;
+      const delay = retryDelay(error, wasCut ? failures : ++failures);
+      if (delay === Infinity) return;
+      await sleep(delay);
+    }
+  }
+}
+
+function useLog({ namespace, name }: Job, learner: Learner) {
   const [stream, setStream] = useState<Stream>(() => ({ log: new Log() }));
   const [, redraw] = useReducer<number, void>((draws) => draws + 1, 0);
   useEffect(() => {
     const stopper = new AbortController();
-    const update = (changes: Partial<Stream>) => {
-      Object.assign(stream, changes);
-      redraw();
-    };
-    const onText = (text: string) => {
-      stream.log.append(text);
-      redraw();
-    };
-    const onState = ({ notes }: { notes: string }) => {
-      const [note, warnings] = [notes.trim().split("\n").at(-1), warningsIn(notes)];
-      if (note !== stream.note || warnings !== stream.warnings) update({ note, warnings });
-    };
-    runSubprocess("logs", { namespace, name, role, learner }, { signal: stopper.signal, onText, onState }).then(
-      (note) => update({ hasEnded: true, note, warnings: warningsIn(note) }),
-      (error) => update({ hasEnded: true, failure: messageOf(error) }),
-    );
+    void follow({ namespace, name, ...learnerArguments(learner) }, stream, stopper.signal, redraw);
     return () => stopper.abort();
-  }, [namespace, name, role, learner, stream]);
+  }, [namespace, name, learner, stream]);
   return { ...stream, restart: () => setStream({ log: new Log() }) };
 }
 
@@ -56,8 +74,8 @@ function Marked({ text, needle }: { text: string; needle: string }) {
 }
 
 /** Give it a key, so that it starts afresh for another learner. */
-export function LogView({ job, learner }: { job: Job; learner: Learner }) {
-  const { log, hasEnded, note, warnings, failure, restart } = useLog(job, learner);
+export function LogView({ job, learner, chooser }: { job: Job; learner: Learner; chooser?: ComponentChildren }) {
+  const { log, hasEnded, warnings, failure, restart } = useLog(job, learner);
   const [needle, setNeedle] = useState("");
   const [follows, setFollows] = useState(true);
   const view = log.view(needle);
@@ -79,8 +97,8 @@ export function LogView({ job, learner }: { job: Job; learner: Learner }) {
   };
 
   const size = needle ? `${count(view.length)} of ${counted(log.length, "line")}` : counted(log.length, "line");
-  const waiting = isOver(job.phase) ? "Reading the log…" : note || "Waiting for output…";
-  const nothing = log.length > 0 ? "No line holds that text." : hasEnded ? note || "There is no output." : waiting;
+  const waiting = isOver(job.phase) ? "Reading the log…" : "Waiting for output…";
+  const nothing = log.length > 0 ? "No line holds that text." : hasEnded ? "There is no output." : waiting;
   const tools = (
     <>
       <span class="muted">
@@ -89,12 +107,13 @@ export function LogView({ job, learner }: { job: Job; learner: Learner }) {
       </span>
       <Search label="Search the log" value={needle} onInput={setNeedle} />
       <Toggle label="Follow" checked={follows} onChange={setFollows} />
+      {chooser}
     </>
   );
   return (
     <Card title="Log" tools={tools}>
       {failure && <Failure title="Cannot read the log." message={failure} retry={restart} />}
-      {warnings && view.length > 0 && <Notice tone="waiting">{warnings}</Notice>}
+      {warnings && <Notice tone="waiting">{warnings}</Notice>}
       <div
         class="log"
         role="log"

@@ -1,8 +1,8 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Cluster } from "../data/cluster";
 import type { Tone } from "../data/model";
 import { go, jobAddress, sweepAddress } from "../data/route";
-import { messageOf, subprocessOutput } from "../data/server";
+import { type Created, create, messageOf } from "../data/server";
 import { Dialog, Notice } from "./basics";
 import { toast } from "./toasts";
 
@@ -32,12 +32,32 @@ async function textOf(file: File): Promise<string> {
   return new TextDecoder(encoding).decode(bytes);
 }
 
+interface Outcome {
+  tone: Tone;
+  text: string;
+  isCommitted?: boolean;
+}
+
+/** How often something was created. What was missing before may be there after. */
+export let creations = 0;
+
+/** Says what was created, and goes there. */
+export function showCreated(created: Created[], notes: string): void {
+  creations++;
+  toast("completed", `Submitted ${created.map(({ metadata }) => metadata.name).join(", ")}\n${notes}`);
+  const only = created.length === 1 ? created[0] : undefined;
+  go(only ? (only.kind === "TrainingJob" ? jobAddress : sweepAddress)(only.metadata) : "#/");
+}
+
 export function SubmitDialog({ cluster, onClose }: { cluster: Cluster; onClose: () => void }) {
   const [manifest, setManifest] = useState(draft);
   const [chosenNamespace, setNamespace] = useState(cluster.namespace);
-  const [outcome, setOutcome] = useState<{ tone: Tone; text: string }>();
+  const [outcome, setOutcome] = useState<Outcome>();
+  const isCommitted = outcome?.isCommitted;
+  const lastRequest = useRef(0);
   const namespace = chosenNamespace.trim();
   const edit = (text: string) => {
+    lastRequest.current++;
     draft = text;
     setManifest(text);
     setOutcome(undefined);
@@ -45,16 +65,20 @@ export function SubmitDialog({ cluster, onClose }: { cluster: Cluster; onClose: 
   const fail = (error: unknown) => setOutcome({ tone: "failed", text: messageOf(error) });
 
   const send = async (dryRun: boolean) => {
-    if (outcome?.tone === "running") return;
-    if (new Blob([manifest]).size > MANIFEST_LIMIT) throw new Error(TOO_LARGE);
-    setOutcome({ tone: "running", text: dryRun ? "Checking…" : "Submitting…" });
-    const { output, notes } = await subprocessOutput("submit", { namespace, manifest, dryRun });
-    if (dryRun) return setOutcome({ tone: "completed", text: `The cluster accepts this manifest.\n${notes}` });
-    const created = [...output.matchAll(/^training(job|sweep)\.ffdl\.dev\/(\S+)/gm)];
-    const [, kind, name] = created[0] ?? [];
-    toast("completed", `Submitted ${created.map((match) => match[2]).join(", ")}\n${notes}`);
-    onClose();
-    if (name) go(created.length > 1 ? "#/" : (kind === "job" ? jobAddress : sweepAddress)({ namespace, name }));
+    if (isCommitted) return;
+    if (new Blob([manifest]).size > MANIFEST_LIMIT) return fail(TOO_LARGE);
+    const request = ++lastRequest.current; // an answer about an earlier text is not shown
+    setOutcome({ tone: "running", text: dryRun ? "Checking…" : "Submitting…", isCommitted: !dryRun });
+    try {
+      const { created, notes } = await create("submit", { namespace, manifest, dryRun });
+      if (request !== lastRequest.current) return;
+      const text = `The cluster accepts this manifest, in namespace ${created[0]?.metadata.namespace}.\n${notes}`;
+      if (dryRun) return setOutcome({ tone: "completed", text });
+      onClose();
+      showCreated(created, notes);
+    } catch (error) {
+      if (request === lastRequest.current) fail(error);
+    }
   };
 
   const open = (input: HTMLInputElement) => {
@@ -63,27 +87,34 @@ export function SubmitDialog({ cluster, onClose }: { cluster: Cluster; onClose: 
   };
 
   return (
-    <Dialog title="Submit a job or a sweep" onClose={onClose}>
+    <Dialog title="Submit a job or a sweep" isCommitted={isCommitted} onClose={onClose}>
       <p class="muted">A TrainingJob, a TrainingSweep or an FfDL manifest, as YAML or JSON. Ctrl+Enter submits it.</p>
       <textarea
         aria-label="Manifest"
         rows={18}
         wrap="off"
         spellcheck={false}
+        readOnly={isCommitted}
         value={manifest}
         onInput={(event) => edit(event.currentTarget.value)}
         onKeyDown={(event) => {
-          if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) send(false).catch(fail);
+          if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) send(false);
         }}
       />
       {outcome && <Notice tone={outcome.tone}>{outcome.text.trim()}</Notice>}
       <footer>
         <label class="button">
           Open a file…
-          <input type="file" class="unseen" accept=".yaml,.yml,.json" onChange={(event) => open(event.currentTarget)} />
+          <input
+            type="file"
+            disabled={isCommitted}
+            class="unseen"
+            accept=".yaml,.yml,.json"
+            onChange={(event) => open(event.currentTarget)}
+          />
         </label>
         <label class="toggle grow">
-          Namespace
+          {cluster.allNamespaces ? "Namespace, if it names none" : "Namespace"}
           <input
             type="text"
             value={chosenNamespace}
@@ -91,13 +122,13 @@ export function SubmitDialog({ cluster, onClose }: { cluster: Cluster; onClose: 
             onInput={(event) => setNamespace(event.currentTarget.value)}
           />
         </label>
-        <button type="button" onClick={onClose}>
+        <button type="button" disabled={isCommitted} onClick={onClose}>
           Cancel
         </button>
-        <button type="button" onClick={() => send(true).catch(fail)}>
+        <button type="button" aria-disabled={isCommitted} onClick={() => send(true)}>
           Check
         </button>
-        <button type="button" class="solid" onClick={() => send(false).catch(fail)}>
+        <button type="button" class="solid" aria-disabled={isCommitted} onClick={() => send(false)}>
           Submit
         </button>
       </footer>
