@@ -52,10 +52,11 @@ void history_assume_start(struct history *history, int64_t attempt, const char *
 bool history_write_start(struct history *history, struct error *error);              // unless another pod has
 bool history_join(struct history *history, const char *roster, struct error *error); // no version: not yet
 
-bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int64_t now, struct error *error);
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_size usual_save,
+                    int64_t now, struct error *error);
 bool history_note_soundness(struct history *history, struct soundness soundness, struct error *error);
-// Any pod, after its final part. The last one to come commits what the attempt left.
-bool history_seal(struct history *history, int64_t now, struct error *error);
+// Any pod, after its final part. One of the last to come commits what the attempt left.
+bool history_seal(struct history *history, int64_t rank, int64_t now, struct error *error);
 // After a commit, unless a later one is there: renews the plain names, and deletes what nothing refers to.
 bool history_tidy(struct history *history, struct error *error);
 

@@ -10,6 +10,9 @@
 #define SYNC_PATH "/v1/sync"
 // From rank 0's helper, with its own key: the roster, the callee's rank and its directive.
 #define CUT_PATH "/v1/cut"
+// From any helper of the attempt, with its own key: a request for checkpoint files.
+#define FILES_PATH "/v1/files"
+#define CALLER_KEY_HEADER "Ffdl-Key"
 #define SYNC_SIGNATURE_HEADER "Ffdl-Signature" // base64 of the Ed25519 signature of the body
 #define SYNC_CALL_LIMIT (1 * MIB)
 #define SYNC_HOLD_LIMIT SECONDS(60)

@@ -139,6 +139,10 @@ bool object_store_transfer_one(struct object_store *store, enum object_direction
                                struct object_item item, object_visit *visit, void *context,
                                struct error *error);
 bool store_failure_is_local(const struct error *error); // of one object, and not of the whole store
+// Chooses one of those who ask with the same key: the first, and again whenever it asks. In a store without
+// conditional writes it may choose several.
+bool object_store_elect(struct object_store *store, const char *key, const char *name, bool *is_chosen,
+                        struct error *error);
 void object_store_close(struct object_store **store);
 #define autostore CLEANUP(object_store_close) struct object_store
 // "/a/b", "a/b" and "a/b/" all give "a/b/"; "" and "/" give "".

@@ -212,8 +212,8 @@ static bool catch_up(struct history *history, struct error *error) {
     return true;
 }
 
-bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int64_t now,
-                    struct error *error) {
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_size usual_save,
+                    int64_t now, struct error *error) {
     struct commit *commit = &history->commit;
     bool is_whole;
     if (!catch_up(history, error))
@@ -230,6 +230,7 @@ bool history_commit(struct history *history, int32_t cut, int64_t save_gap, int6
         return store_fail(error, STORE_NOT_FOUND, "a pod's part of the checkpoint is gone from the store");
     commit->sequence = SEQUENCE_OF_CUTS + cut;
     commit->save_gap = GREATER(save_gap, 0);
+    commit->usual_save = usual_save;
     commit_keep(commit);
     bool is_written = commit_write(history->store, commit, NULL, error);
     // A final part leaves out what this says is committed.
@@ -258,18 +259,32 @@ static bool tidy(struct history *history, struct error *error) {
            (!is_last || (publish_head(history, true, error) && collect_garbage(history, error)));
 }
 
+// Pods that end together all find every part there, and would each read them all. A decider leaves the work
+// only to another decider, since the job waits for no other pod.
+static bool elect_sealer(struct history *history, int64_t rank, bool is_last, bool *is_chosen,
+                         struct error *error) {
+    const struct commit *commit = &history->commit;
+    autofree char *key = sealer_key(commit->attempt, is_last, rank < commit->deciders);
+    autofree char *name = text_format("%" PRId64, rank);
+    *is_chosen = true;
+    return commit->pods == 1 || object_store_elect(history->store, key, name, is_chosen, error);
+}
+
 // A job is Completed once its deciders are, even if another pod is lost before its final part. So they commit
 // what they left by themselves, and delete nothing.
-static bool seal_once(struct history *history, int64_t now, struct error *error) {
+static bool seal_once(struct history *history, int64_t rank, int64_t now, struct error *error) {
     struct commit *commit = &history->commit;
     int64_t pods, deciders;
     if (!parts_count(history, FINAL_CUT, &pods, &deciders, error) || !catch_up(history, error))
         return false;
-    if (commit->is_sealed)
-        return tidy(history, error);
-    bool is_last = pods == commit->pods;
-    if (!is_last && deciders < commit->deciders)
+    bool is_last = commit->is_sealed || pods == commit->pods, is_chosen;
+    // The parts are deleted last.
+    if (commit->is_sealed ? pods == 0 && commit->pods > 1 : !is_last && deciders < commit->deciders)
         return true;
+    if (!elect_sealer(history, rank, is_last, &is_chosen, error))
+        return false;
+    if (!is_chosen || commit->is_sealed)
+        return !is_chosen || tidy(history, error);
     if (is_last || commit->sequence != SEQUENCE_DECIDED) {
         if (!apply_endings(history, now, error))
             return false;
@@ -283,9 +298,9 @@ static bool seal_once(struct history *history, int64_t now, struct error *error)
     return is_last ? tidy(history, error) : publish_head(history, false, error);
 }
 
-bool history_seal(struct history *history, int64_t now, struct error *error) {
+bool history_seal(struct history *history, int64_t rank, int64_t now, struct error *error) {
     // Another pod that seals at the same time may come first, and then removes the parts.
-    for (int tries = 1; !seal_once(history, now, error); tries++)
+    for (int tries = 1; !seal_once(history, rank, now, error); tries++)
         if (tries == 3 || (error->code != STORE_CONDITION_FAILED && error->code != STORE_NOT_FOUND &&
                            error->code != STORE_CHANGED))
             return false;

@@ -26,6 +26,11 @@ char *parts_folder(int64_t attempt, int64_t cut) {
     return text_format(OBJECTS_FOLDER "%" PRId64 "/%" PRId64 "/parts/", attempt, cut);
 }
 
+char *sealer_key(int64_t attempt, bool is_last, bool is_decider) {
+    return text_format(OBJECTS_FOLDER "%" PRId64 "/%d/sealers/%s-%s", attempt, FINAL_CUT,
+                       is_last ? "sealed" : "decided", is_decider ? "decider" : "other");
+}
+
 bool key_parse(const char *key, int64_t *attempt, int64_t *cut) {
     if (!text_starts_with(key, OBJECTS_FOLDER))
         return false;

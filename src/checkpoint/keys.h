@@ -14,6 +14,7 @@ RETURNS_MEMORY char *commit_key(const struct commit *commit);
 RETURNS_MEMORY char *fence_key(int64_t attempt);
 RETURNS_MEMORY char *object_key(int64_t attempt, int64_t cut, uint64_t name);
 RETURNS_MEMORY char *parts_folder(int64_t attempt, int64_t cut);
+RETURNS_MEMORY char *sealer_key(int64_t attempt, bool is_last, bool is_decider);
 bool key_parse(const char *key, int64_t *attempt, int64_t *cut); // of anything in OBJECTS_FOLDER
 // Keys that may not delete only leave garbage behind.
 bool remove_if_allowed(struct object_store *store, const struct texts *keys, struct error *error);

@@ -6,6 +6,7 @@
 #include "worker.h"
 
 #include <ffdl/helper/agent/connection.h>
+#include <ffdl/helper/checkpoints/peers/http.h>
 #include <ffdl/helper/checkpoints/watcher/calls.h>
 #include <ffdl/helper/mpi.h>
 #include <ffdl/helper/stacks.h>
@@ -172,8 +173,13 @@ static void on_call(void *context) {
         wakeup_set(helper->timer, 0); // to look again once the call is answered
 }
 
-static void on_cut(void *context, struct http_exchange *exchange) {
-    cut_calls_serve(&((struct helper *)context)->cuts, exchange);
+static void on_peer(void *context, struct http_exchange *exchange) {
+    struct helper *helper = context;
+    if (text_equal(exchange->path, CUT_PATH))
+        cut_calls_serve(&helper->cuts, exchange);
+    else
+        peer_call_serve(watcher_offers(helper->worker.watcher), &helper->state,
+                        signer_public_key(helper->cuts.signer), exchange);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -220,7 +226,7 @@ bool helper_serve(const struct own_pod *pod, struct error *error) {
     helper->loop = uv_default_loop();
     helper->timer = wakeup_create(helper->loop, advance, helper);
     helper->agent = (struct agent_connection){.run_dir = pod->run_dir, .on_news = advance, .context = helper};
-    helper->server = (struct sync_server){pod, on_order, on_call, on_cut, helper};
+    helper->server = (struct sync_server){pod, on_order, on_call, on_peer, helper};
     catch_signals(helper);
     helper->files.folder = pod->state_dir;
     state_load(&helper->files, &helper->state);

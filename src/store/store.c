@@ -79,3 +79,16 @@ bool object_store_transfer_one(struct object_store *store, enum object_direction
     return STORE_CALL(store, transfer, direction,
                       &(struct object_batch){next_once, visit_once, NULL, &single}, error);
 }
+
+// It reads first, since GCS and R2 take one write a second to a key.
+bool object_store_elect(struct object_store *store, const char *key, const char *name, bool *is_chosen,
+                        struct error *error) {
+    autobuffer chosen = {0};
+    if (STORE_CALL(store, get, key, &chosen, KIB, error)) {
+        *is_chosen = text_equal(chosen.data, name);
+        return true;
+    }
+    *is_chosen =
+        error->code == STORE_NOT_FOUND && STORE_CALL(store, put, key, name, strlen(name), IF_ABSENT, error);
+    return *is_chosen || error->code == STORE_CONDITION_FAILED;
+}

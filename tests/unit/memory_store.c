@@ -1,5 +1,7 @@
 #include "memory_store.h"
 
+#include <ffdl/store/checksum.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,9 +41,10 @@ static struct memory_bucket *bucket_of(struct object_store *store) {
 static struct entry make_entry(const char *key, const char *label, const void *data, size_t length) {
     struct entry entry = {text_copy(key), text_copy(text_or(label, NULL))};
     buffer_append(&entry.content, length > 0 ? data : "", length);
-    char sum[SHA256_HEX_SIZE];
-    sha256_hex(sum, entry.content.data, length);
-    memcpy(entry.checksum, sum, 32);
+    char sum[ETAG_SIZE];
+    etag_checksum(sum, -1, entry.content.data, (int64_t)length, etag_part_size((int64_t)length), NULL,
+                  &(struct error){0});
+    memcpy(entry.checksum, sum, LESSER(strlen(sum), sizeof entry.checksum - 1));
     return entry;
 }
 

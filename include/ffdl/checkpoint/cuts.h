@@ -83,6 +83,8 @@ struct cut_status {
     int64_t step;
     int64_t total_steps;
     struct soundness soundness;
+    struct save_size written; // after the cut
+    int64_t written_since;
 
     int64_t asked;    // the last cut that it has answered
     int64_t accepted; // and the last that it took part in
@@ -100,15 +102,17 @@ struct recent_peak {
     int64_t until;
 };
 
-// Zero but for the first six to begin with. Times are by rank 0's monotonic clock alone.
+// Zero but for the first seven to begin with. Times are by rank 0's monotonic clock alone.
 struct coordinator {
     size_t pods;
     bool is_on_trial;
-    int64_t patience;     // for a save to be committed, before it is called behind
-    int64_t changed_time; // at first, the attempt's start
-    int64_t save_gap;     // as in a commit. Without it, the time until the first change stands in
-    int64_t log_interval; // between cuts that are for the sake of logs alone
+    int64_t patience;            // for a save to be committed, before it is called behind
+    int64_t changed_time;        // at first, the attempt's start
+    int64_t save_gap;            // as in a commit. Without it, the time until the first change stands in
+    int64_t log_interval;        // between cuts that are for the sake of logs alone
+    struct save_size usual_save; // as in a commit
     struct directive directive;
+    struct save_size asked_save, confirmed_save;
     int64_t commits;
     int64_t finished_time; // of the last cut that was to be stored
     int64_t *epochs;       // by rank, as of the cut that is asked for

@@ -9,7 +9,7 @@ struct sync_server {
     const struct own_pod *pod;
     void (*on_order)(void *context, const struct order *order); // of each call that is accepted
     void (*on_call)(void *context); // after the order is taken; it must end with sync_server_publish
-    void (*on_cut)(void *context, struct http_exchange *exchange); // a POST of CUT_PATH
+    void (*on_peer)(void *context, struct http_exchange *exchange); // a POST of CUT_PATH or FILES_PATH
     void *context;
 
     struct http_server *http;

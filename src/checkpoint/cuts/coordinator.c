@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define LEAST_QUIET SECONDS(1)
+#define USUAL_QUIET 500 // after a save of the usual size
 #define MOST_QUIET SECONDS(60)
 #define ORDERING_QUIET 200 // before a cut that confirms nothing
 #define RETRY_DELAY SECONDS(5)
@@ -19,11 +20,13 @@ struct view {
     bool has_progressed;
     bool has_new_logs;
     struct soundness soundness;
+    struct save_size written; // since the last confirmed cut; nothing while a pod counts from an earlier one
     const struct cut_status *stepper; // the first that shows steps
 };
 
 static struct view view_of(const struct coordinator *self, const struct cut_status *statuses) {
     struct view view = {.serial = INT64_MAX};
+    bool is_counted = true;
     for (const struct cut_status *pod = statuses; pod < statuses + self->pods; pod++) {
         view.state += pod->epoch;
         view.serial = LESSER(view.serial, pod->serial);
@@ -32,7 +35,12 @@ static struct view view_of(const struct coordinator *self, const struct cut_stat
         view.has_new_logs |= pod->has_new_logs;
         soundness_join(&view.soundness, pod->soundness);
         view.stepper = view.stepper || pod->step == 0 ? view.stepper : pod;
+        view.written.files += pod->written.files;
+        view.written.bytes += pod->written.bytes;
+        is_counted &= pod->written_since == self->directive.confirmed;
     }
+    if (!is_counted)
+        view.written = (struct save_size){0};
     return view;
 }
 
@@ -94,13 +102,30 @@ static bool goes_by_steps(const struct coordinator *self, const struct view *vie
     return view->stepper && (self->stepped_gap || self->steps >= STEPS_BETWEEN_SAVES);
 }
 
+// It must end before the next save begins.
+static int64_t quiet_beyond_pauses(const struct coordinator *self, const struct view *view) {
+    return LESSER(self->pause.value * (goes_by_steps(self, view) ? 4 : 3) / 2, self->gap.value * 3 / 4);
+}
+
 // A later step ends any save but one in the background, whose pauses are short.
 static int64_t quiet_needed(const struct coordinator *self, const struct view *view) {
     int64_t quiet =
-        goes_by_steps(self, view)
-            ? GREATER(self->gap.value / 20, 2 * self->pause.value)
-            : GREATER(self->gap.value / 4, LESSER(self->pause.value * 3 / 2, self->gap.value * 3 / 4));
+        GREATER(self->gap.value / (goes_by_steps(self, view) ? 20 : 4), quiet_beyond_pauses(self, view));
     return LESSER(GREATER(quiet, LEAST_QUIET), MOST_QUIET);
+}
+
+// Pickles and JSON vary by a few bytes.
+static bool are_alike(struct save_size a, struct save_size b) {
+    return a.files > 0 && a.files == b.files && llabs(a.bytes - b.bytes) <= b.bytes / 100;
+}
+
+// A long quiet is for files that may still come, and a save of the usual size has them all. Without steps,
+// two like halves of one save could have passed for the usual, which the pause between them shows.
+static bool is_quiet(const struct coordinator *self, const struct view *view, int64_t now) {
+    int64_t quiet = now - self->changed_time;
+    bool is_usual = are_alike(view->written, self->usual_save) && self->has_base_step && quiet >= USUAL_QUIET;
+    return quiet >= self->directive.quiet ||
+           (is_usual && (goes_by_steps(self, view) || quiet >= quiet_beyond_pauses(self, view)));
 }
 
 static bool is_unproven(const struct coordinator *self, const struct view *view) {
@@ -113,7 +138,7 @@ static const char *find_confirmation(const struct coordinator *self, const struc
     if (self->is_marked && self->ordered_state == self->state)
         return CONFIRMED_BY_MARKER;
     // What a program writes as it starts must not vouch for the half of a save that it is about to fail on.
-    if (is_unproven(self, view) || now - self->changed_time < self->directive.quiet)
+    if (is_unproven(self, view) || !is_quiet(self, view, now))
         return NULL;
     if (!goes_by_steps(self, view))
         return CONFIRMED_BY_QUIET;
@@ -131,11 +156,20 @@ static void ask(struct coordinator *self, const struct cut_status *statuses, con
     text_replace(&directive->confirmed_by, reason);
     self->is_asking = true;
     self->asked_state = self->state;
+    self->asked_save = view_of(self, statuses).written;
     if (confirmed_by && !directive->storing) {
         directive->storing = directive->cut;
         self->storing_state = self->state;
         self->next_behind_time = 0;
     }
+}
+
+// One alone may be what a program writes as it starts, and be like the start of a real save.
+static void note_save(struct coordinator *self) {
+    if (are_alike(self->asked_save, self->confirmed_save) || are_alike(self->asked_save, self->usual_save))
+        self->usual_save = self->asked_save;
+    if (self->asked_save.files > 0)
+        self->confirmed_save = self->asked_save;
 }
 
 static void take_answers(struct coordinator *self, const struct cut_status *statuses) {
@@ -152,6 +186,7 @@ static void take_answers(struct coordinator *self, const struct cut_status *stat
         directive->storing = 0;
     if (is_cut && directive->confirmed_by) {
         directive->confirmed = directive->cut;
+        note_save(self);
         self->confirmed_state = self->asked_state;
     } else if (is_cut) {
         self->ordered_state = self->asked_state;

@@ -143,6 +143,8 @@ void listing_select(struct listing *files, int32_t rank, bool own) {
         if ((own && !S_ISDIR(taken->mode) && taken->rank != rank && taken->rank != 0) ||
             (leaf && path_is_within(taken->path, leaf->path)))
             taken = NULL;
+        for (const struct entry *entry = group; taken && entry < taken; entry++)
+            taken->rank = have_same_content(entry, taken) ? LESSER(entry->rank, taken->rank) : taken->rank;
         leaf = taken && !S_ISDIR(taken->mode) ? taken : leaf;
         for (struct entry *entry = group; entry < group + count; entry++)
             if (entry != taken)

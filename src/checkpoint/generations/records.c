@@ -42,6 +42,8 @@ static const struct field commit_fields[] = {
     {"deciders", FIELD_INTEGER, AT(deciders)},
     {"rejected", FIELD_INTEGER, AT(rejected)},
     {"saveGap", FIELD_INTEGER, AT(save_gap)},
+    {"usualSave.files", FIELD_INTEGER, AT(usual_save.files)},
+    {"usualSave.bytes", FIELD_INTEGER, AT(usual_save.bytes)},
     {"goingBack", FIELD_FLAG, AT(is_going_back)},
     {"setAside", FIELD_INTEGER, AT(set_aside)},
     {"restored", FIELD_INTEGER, AT(restored)},

@@ -47,6 +47,8 @@ static bool look(struct checkpoints *self, int64_t now, bool asks_agent, struct 
     bool is_seen = !self->is_primary || scan_checkpoints(self, now, &summary, found, &error);
     if (is_seen && self->is_primary)
         note_summary(self, &summary);
+    else if (is_seen)
+        status->written_since = self->directive.confirmed;
     live_files_expire(&self->live, now, quiet_of(self));
     if (!status->blocker)
         status->blocker = text_copy(is_seen ? self->folders.obstacle : error.message);
@@ -123,6 +125,8 @@ const struct cut_status *checkpoints_look(struct checkpoints *self, const struct
     const struct directive *directive = &self->directive;
     struct cut_status *status = &self->status;
     self->host = host;
+    if (self->options.offers)
+        offers_clear(self->options.offers); // every pod is prepared
     if (given->serial > directive->serial)
         take_directive(self, given);
     status->is_broken = command->is_broken;

@@ -17,6 +17,7 @@ const struct coordinator *checkpoints_lead(struct checkpoints *self, const struc
                                             .changed_time = now,
                                             .save_gap = commit->save_gap,
                                             .log_interval = sync_interval(self->setup),
+                                            .usual_save = commit->usual_save,
                                             .directive = {time_now(), .committed = commit->cut}};
     }
     self->may_commit = coordinator_step(coordinator, statuses, now);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CONNECTION_LIMIT 16
+#define CONNECTION_LIMIT 32 // about a dozen peers may call at once
 #define IDLE_TIMEOUT SECONDS(90)
 
 static void respond(struct http_exchange *exchange, int status, json_object *body) {
@@ -157,13 +157,13 @@ static void take_signed_call(struct sync_server *server, struct http_exchange *e
 // Nothing that is unsigned reaches the JSON parser.
 static void on_request(void *context, struct http_exchange *exchange) {
     struct sync_server *server = context;
-    bool is_cut = text_equal(exchange->path, CUT_PATH);
-    if (!is_cut && !text_equal(exchange->path, SYNC_PATH))
-        refuse(exchange, 404, "only " SYNC_PATH " and " CUT_PATH " are served");
+    bool is_of_peer = text_equal(exchange->path, CUT_PATH) || text_equal(exchange->path, FILES_PATH);
+    if (!is_of_peer && !text_equal(exchange->path, SYNC_PATH))
+        refuse(exchange, 404, "only " SYNC_PATH ", " CUT_PATH " and " FILES_PATH " are served");
     else if (!text_equal(exchange->method, "POST"))
         refuse(exchange, 405, "a call is a POST");
-    else if (is_cut)
-        server->on_cut(server->context, exchange);
+    else if (is_of_peer)
+        server->on_peer(server->context, exchange);
     else if (!signature_is_valid(server->pod->setup.public_key, http_header(exchange, SYNC_SIGNATURE_HEADER),
                                  exchange->body, exchange->length))
         refuse(exchange, 401, "the call is not signed with the key that this pod was given");

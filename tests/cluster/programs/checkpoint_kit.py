@@ -4,6 +4,7 @@ PYTEST_DONT_REWRITE, as it is both imported and a plugin.
 """
 
 import json
+import re
 
 import pytest
 
@@ -40,6 +41,7 @@ class Team:
         self.port = free_port()
         self.pods, self.options, self.nodes = [], {}, {}
         self.attempt = 0
+        self.detours = {}  # (rank, peer's rank): what the first is told of the second instead
         self.volume = open_folder(job.scratch / "claim") / TRAINING_ID
         if home == "workspace":
             job.setup |= {"hasWorkspace": True, "resultDir": str(self.volume)}
@@ -72,8 +74,8 @@ class Team:
         ]
         roster = roster or f"roster-{self.attempt}"
         order = {"attempt": self.attempt, "step": PREPARE, "roster": roster, "peers": peers, "restore": hints}
-        for pod in self.pods:
-            pod.sync(order)
+        for rank, pod in enumerate(self.pods):
+            pod.sync(order | {"peers": [each | self.detours.get((rank, at), {}) for at, each in enumerate(peers)]})
         return [pod.until(lambda report: report.get("prepared") == roster, timeout=120) for pod in self.pods][0]
 
     def restart(self, **hints):
@@ -104,6 +106,12 @@ class Team:
         pods = [self.pods[rank] for rank in ranks or range(len(self.pods))]
         return [pod.until(pod.about(self.attempt, "stored"), order, timeout=120) for pod in pods]
 
+    def stop_together(self):
+        """As the operator does. stop() waits for each pod in turn."""
+        for pod in self.pods:
+            pod.sync({"attempt": self.attempt, "step": STOP})
+        return self.stop()
+
     def await_generation(self, number, timeout=60):
         """Returns rank 0's report on it."""
         return self.pods[0].until(lambda seen: seen["checkpoint"].get("generation", 0) >= number, timeout=timeout)
@@ -121,8 +129,17 @@ class Team:
             records = self.job.store.read(f"{TRAINING_ID}/.ffdl/commits")
         return json.loads(records[max(name for name in records if name.endswith(".json"))])
 
+    def listings(self):
+        return [each["listing"] for each in self.commit()["generations"] if "listing" in each]
+
     def await_plain_names(self, files):
         wait_for("the plain names", self.job.stored_checkpoints, files.__eq__, timeout=150, interval=0.5)
+
+
+def bytes_of_files(requests, listings):
+    """What a FaultProxy has served of checkpoint files. `listings` has the keys that are no files."""
+    objects = [each for each in requests if each.method == "GET" and re.search(r"/objects/\d+/\d+/\w{16}$", each.path)]
+    return sum(each.reply_size for each in objects if not each.path.endswith(tuple(listings)))
 
 
 def heir_of(team, home="bucket", **setup):

@@ -193,22 +193,23 @@ class Pod:
         call = {"version": 1, "podUID": self.uid, "sequence": next(self.sequences), "order": order or {}}
         return json.dumps(call | fields).encode()
 
-    def send(self, body, signer=SIGNER, path="/v1/sync"):
+    def send(self, body, signer=SIGNER, path="/v1/sync", headers=None):
         """Sends a call, and returns a function that waits for its status and JSON."""
         connection = http.client.HTTPConnection(self.address, self.port, timeout=70)
-        connection.request("POST", path, body, {"Ffdl-Signature": signer.sign(body)} if signer else {})
+        signature = {"Ffdl-Signature": signer.sign(body)} if signer else {}
+        connection.request("POST", path, body, signature | (headers or {}))
 
         def receive():
             try:
                 response = connection.getresponse()
-                return response.status, json.loads(response.read())
+                return response.status, json.loads(response.read() or "null")
             finally:
                 connection.close()
 
         return receive
 
-    def post(self, body, signer=SIGNER, path="/v1/sync"):
-        return self.send(body, signer, path)()
+    def post(self, body, signer=SIGNER, path="/v1/sync", headers=None):
+        return self.send(body, signer, path, headers)()
 
     def sync(self, order=None, **fields):
         """One call. A report leaves out what is zero, false or empty."""

@@ -204,8 +204,8 @@ class LoopbackServer(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, handler, certificate=None, address="127.0.0.1"):
-        super().__init__((address, 0), handler)
+    def __init__(self, handler, certificate=None, address="127.0.0.1", port=0):
+        super().__init__((address, port), handler)
         self.port = self.server_address[1]
         self.endpoint = f"{'https' if certificate else 'http'}://{address}:{self.port}"
         if certificate:
@@ -234,6 +234,7 @@ class Request:
     fault: object = None
     is_answered: bool = False  # by the server
     is_relayed: bool = False  # that answer has been written to the client
+    reply_size: int = 0
 
 
 class _Relay(QuietHandler):
@@ -263,13 +264,14 @@ class _Relay(QuietHandler):
             return self.answer(200, b" \n" + s3_error("InternalError"))
         if isinstance(fault, tuple):
             return self.answer(*fault)
-        if self.upstream and self.upstream.sock and select.select([self.upstream.sock], [], [], 0)[0]:
+        if self.upstream and self.upstream.sock and is_readable(self.upstream.sock):
             self.upstream.close()  # as the server has, since it was idle; the request opens it again
         self.upstream = self.upstream or http.client.HTTPConnection("127.0.0.1", self.server.upstream_port)
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
         self.upstream.request(self.command, request.path, flip(body) if fault == "flip request" else body, headers)
         reply = self.upstream.getresponse()
         request.is_answered = True
+        request.reply_size = reply.length or 0
         self.send_reply(reply, fault)
         request.is_relayed = True
 
@@ -294,6 +296,12 @@ class _Relay(QuietHandler):
         if self.upstream:
             self.upstream.close()
         super().finish()
+
+
+def is_readable(connection):
+    poll = select.poll()  # select() takes no descriptor above 1,023
+    poll.register(connection, select.POLLIN)
+    return bool(poll.poll(0))
 
 
 def flip(body):

@@ -117,7 +117,9 @@ def test_logs_metrics_and_results_follow_ranks_from_pod_to_pod(job, home, users)
         assert said(stored[f"{folder}/training-log.txt"]) == expected
         assert stored[f"rows-{learner}.csv"] == stored[f"{folder}/workdir/train.log"] == expected
         assert f": learner {learner} of 3\n" in stored[f"{folder}/training-log.txt"]
-        assert [json.loads(line)["step"] for line in stored[f"{folder}/metrics.jsonl"].splitlines()] == list(dict(attempts))
+        assert [json.loads(line)["step"] for line in stored[f"{folder}/metrics.jsonl"].splitlines()] == list(
+            dict(attempts)
+        )
         made = {name: text for name, text in stored.items() if name.startswith(f"{folder}/workdir/made-")}
         assert made == {f"{folder}/workdir/made-{each[0]}": rows(learner, each) for each in attempts}
     assert not [name for name in stored if "/conflicts/" in name or "/earlier/" in name]

@@ -68,5 +68,6 @@ struct merge_outcome {
 // Applies all pods' changes after the commit's cut to a generation's files, and empties `changes`.
 void listing_merge(struct listing *files, struct listing *changes, const struct commit *commit,
                    struct merge_outcome *outcome);
-// Leaves one entry a path: what that rank gets. With `own`, only what it and rank 0 wrote.
+// Leaves one entry a path: what that rank gets. With `own`, only what it and rank 0 wrote. Each then has
+// the lowest rank that wrote those bytes there.
 void listing_select(struct listing *files, int32_t rank, bool own);

@@ -22,6 +22,8 @@ struct scan_summary {
     uint64_t digest; // of all but logs and live files
     int64_t newest;  // the latest change of any file, in nanoseconds by the disk's clock
     int64_t changed_bytes;
+    struct save_size written; // after the cut
+    int64_t written_since;
     bool has_changes;  // since the restore
     bool has_new_logs; // since the last commit
 };

@@ -22,6 +22,7 @@ void watcher_describe(struct watcher *self,
 bool watcher_is_superseded(struct watcher *self);
 
 // Between pods. Each `empty` is the caller's to clear.
+struct offers *watcher_offers(const struct watcher *self);
 void watcher_take_directive(struct watcher *self, const struct directive *directive);
 void watcher_tell_status(struct watcher *self, struct cut_status *empty);
 bool watcher_tell_directive(struct watcher *self, size_t rank,

@@ -27,6 +27,8 @@ struct staged {
 RETURNS_MEMORY char *conflict_key(const char *member, const char *path);
 RETURNS_MEMORY char *round_label(const struct round *round);
 bool find_holder(struct round *round, const char *key, struct holder *holder, struct error *error);
+// At least those in this pod's folder and at the paths of its list. The whole job's grow with its pods.
+bool list_own_objects(struct round *round, object_visit *visit, void *context, struct error *error);
 bool have_same_bytes(const struct holder *first, const struct holder *second);
 // Fails with STORE_CONDITION_FAILED unless `from` still holds that.
 bool copy_fenced(struct round *round, const char *from, const struct holder *held, const char *to,

@@ -16,7 +16,8 @@ static bool store_cut(struct checkpoints *self, struct error *error) {
 static bool commit_cut(struct checkpoints *self, int32_t cut, struct error *error) {
     struct history *history = &self->history;
     struct directive *directive = &self->coordinator.directive;
-    if (!history_commit(history, cut, self->coordinator.save_gap, time_now(), error))
+    if (!history_commit(history, cut, self->coordinator.save_gap, self->coordinator.usual_save, time_now(),
+                        error))
         return false;
     note_head(self);
     if (history->has_removed && history->commit.pods > 1) {
@@ -77,7 +78,7 @@ static bool store_final_part(struct checkpoints *self, struct part part, struct 
 }
 
 static bool seal(struct checkpoints *self, struct error *error) {
-    if (!history_seal(&self->history, time_now(), error))
+    if (!history_seal(&self->history, self->tracker.rank, time_now(), error))
         return false;
     note_head(self);
     self->news.report.is_pending = false;
@@ -187,15 +188,17 @@ static bool begin(struct checkpoints *self, const struct order *order, struct er
                          is_shared(self) ? 1 : self->deciders, error);
 }
 
-static bool await_leader(struct checkpoints *self, struct error *error) {
-    for (int64_t pause = FIRST_POLL; history_join(&self->history, self->roster, error);) {
+// The store alone says what the start is. Peers only say when to look.
+static bool await_leader(struct checkpoints *self, const struct order *order, struct error *error) {
+    struct ring ring = ring_of(self, order);
+    enum peer_answer news = PEER_NOT_YET;
+    for (int64_t pause = FIRST_POLL;; pause = LESSER(pause * 3 / 2, LONGEST_POLL)) {
+        if (!(news == PEER_NOT_YET ? ring_await_start(&ring, &news, error) : pause_for(self, pause, error)) ||
+            !history_join(&self->history, self->roster, error))
+            return false;
         if (self->history.commit.version)
             return true;
-        if (!pause_for(self, pause, error))
-            break;
-        pause = LESSER(pause * 3 / 2, LONGEST_POLL);
     }
-    return false;
 }
 
 // Generation 0 is empty in a store that was deferred. Each pod loads checkpoint.from by itself, and what the
@@ -224,8 +227,9 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
         return true;
     if (self->host->lacks_store)
         return prepare_without_store(self, order, error);
-    if (!(self->news.rank == 0 ? begin(self, order, error) : await_leader(self, error)))
+    if (!(self->news.rank == 0 ? begin(self, order, error) : await_leader(self, order, error)))
         return false;
+    offers_note_start(self->options.offers, order->roster);
     // A workspace that is half restored must not pass for what an attempt left.
     if (is_shared(self))
         saved_state_forget(self);
@@ -240,7 +244,7 @@ static bool prepare(struct checkpoints *self, const struct order *order, struct 
                    self->setup->restore_own && !is_shared(self));
     FOR_EACH (entry, wanted)
         hold_note_log(self, entry);
-    bool is_restored = restore_files(self, self->history.store, &wanted, error);
+    bool is_restored = restore_with_peers(self, order, &wanted, error);
     if (is_restored && self->setup->defers_store && !commit_find(commit, commit->restored)->listing)
         return start_unstored(self, order->attempt, error);
     if (is_restored)

@@ -63,6 +63,7 @@ static bool adopt_snapshot(struct checkpoints *self, int32_t cut, struct error *
     keep_only(self, commit->head, keeps_fallback(self) ? before : commit->head);
     commit->cut = cut;
     commit->save_gap = self->coordinator.save_gap;
+    commit->usual_save = self->coordinator.usual_save;
     if (self->news.rank == 0)
         note_head(self);
     return write_commit(self, error) && saved_state_write(self, error);

@@ -103,8 +103,13 @@ static void set_attributes(struct restoring *run, const struct entry *entry) {
     utimensat(parent, name, (struct timespec[]){modified, modified}, AT_SYMLINK_NOFOLLOW);
 }
 
-bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
-                   struct error *error) {
+static char *locate_for_ring(const void *folders, const char *name) {
+    return folders_locate(folders, name);
+}
+
+// `ring` is optional.
+static bool restore(struct checkpoints *self, struct object_store *store, const struct ring *ring,
+                    struct listing *wanted, struct error *error) {
     CLEANUP(run_free) struct restoring run = {self, wanted};
     // One that has no root is of checkpoint.paths that the job no longer has.
     FOR_EACH (entry, *wanted)
@@ -122,12 +127,31 @@ bool restore_files(struct checkpoints *self, struct object_store *store, struct 
     if (bytes > 0)
         self->host->announce(self->host->context, false, bytes);
     struct object_batch batch = {.next = next_download, .context = &run, .root = TREE_TOP};
-    if (!make_folders_and_links(&run, error) || !STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &batch, error))
+    if (!make_folders_and_links(&run, error) ||
+        !(ring ? ring_fetch(ring, store, wanted, (struct locator){locate_for_ring, &self->folders}, error)
+               : STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &batch, error)))
         return false;
     for (const struct entry *entry = wanted->items + wanted->count; wanted->items && entry-- > wanted->items;)
         if (!entry->is_fresh || S_ISDIR(entry->mode))
             set_attributes(&run, entry);
     return true;
+}
+
+bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
+                   struct error *error) {
+    return restore(self, store, NULL, wanted, error);
+}
+
+struct ring ring_of(const struct checkpoints *self, const struct order *order) {
+    return (struct ring){order, self->news.rank, self->options.offers, self->options.link,
+                         self->host->observer};
+}
+
+bool restore_with_peers(struct checkpoints *self, const struct order *order, struct listing *wanted,
+                        struct error *error) {
+    struct ring ring = ring_of(self, order);
+    return restore(self, self->history.store, self->news.pods > 1 && !is_shared(self) ? &ring : NULL, wanted,
+                   error);
 }
 
 void hand_over_files(const struct checkpoints *self) {

@@ -42,9 +42,16 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
             return true;
     }
     summary->digest += entry->version;
-    if (!S_ISDIR(entry->mode) && (!known || known->cut > 0 || known->version != entry->version)) {
+    int64_t cut = S_ISDIR(entry->mode)                        ? 0
+                  : known && known->version == entry->version ? known->cut
+                                                              : FINAL_CUT;
+    if (cut > 0) {
         summary->has_changes = true;
         summary->changed_bytes += entry->size;
+    }
+    if (cut > summary->written_since) {
+        summary->written.files++;
+        summary->written.bytes += entry->size;
     }
     return true;
 }
@@ -56,7 +63,7 @@ bool scan_directly(struct checkpoints *self, folders_visit *visit_entry, void *c
 // With `now` 0, no file is taken for a live one.
 bool scan_checkpoints(struct checkpoints *self, int64_t now, struct scan_summary *summary,
                       struct listing *found, struct error *error) {
-    *summary = (struct scan_summary){0};
+    *summary = (struct scan_summary){.written_since = self->directive.confirmed};
     if (!self->backend->scan(self, visit, &(struct scan){self, now, summary, found}, error))
         return false;
     if (found)
@@ -85,6 +92,8 @@ bool take_baseline(struct checkpoints *self, const struct listing *restored, str
 
 void note_summary(struct checkpoints *self, const struct scan_summary *summary) {
     self->status.epoch += summary->digest != self->summary.digest;
+    self->status.written = summary->written;
+    self->status.written_since = summary->written_since;
     self->status.has_new_logs = summary->has_new_logs && is_in_bucket(self);
     if (summary->digest != self->summary.digest && summary->has_changes)
         self->news.changed_time = time_now();

@@ -1,3 +1,4 @@
+#include <ffdl/helper/checkpoints/peers/http.h>
 #include <ffdl/helper/checkpoints/watcher.h>
 #include <ffdl/helper/pod.h>
 #include <ffdl/helper/storage/session.h>
@@ -19,6 +20,7 @@ struct watcher {
     struct metrics_follower *metrics;
     uv_async_t *has_news;
     struct storage_observer observer;
+    struct offers *offers;
 
     pthread_mutex_t using; // of the next seven; held while a command runs
     struct checkpoints *checkpoints;
@@ -199,6 +201,7 @@ struct watcher *watcher_start(const struct own_pod *pod, const struct storage_op
     *self = (struct watcher){metrics,
                              news,
                              options->observer,
+                             offers_create(),
                              .using = PTHREAD_MUTEX_INITIALIZER,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .has_changed = PTHREAD_COND_INITIALIZER};
@@ -209,7 +212,8 @@ struct watcher *watcher_start(const struct own_pod *pod, const struct storage_op
     storage_begin_call(self->storage, STORE_PATIENCE);
     self->host = checkpoints_host_of(self->storage);
     self->checkpoints = checkpoints_open(
-        &(struct checkpoints_options){&pod->setup, pod->ordinal, pod->run_dir, pod->state_dir, pod->job_dir});
+        &(struct checkpoints_options){&pod->setup, pod->ordinal, pod->run_dir, pod->state_dir, pod->job_dir,
+                                      self->offers, peer_link_open(pod)});
     return pod->mode != MODE_LEARNER || thread_start(watch, self, error) ? self : NULL;
 }
 
@@ -254,6 +258,10 @@ bool watcher_is_superseded(struct watcher *self) {
     return is_superseded;
 }
 
+struct offers *watcher_offers(const struct watcher *self) {
+    return self->offers;
+}
+
 void watcher_take_directive(struct watcher *self, const struct directive *directive) {
     pthread_mutex_lock(&self->lock);
     if (directive->serial > self->directive.serial) {
@@ -281,10 +289,22 @@ bool watcher_tell_directive(struct watcher *self, size_t rank, struct directive 
     return has_one;
 }
 
+// Under the lock.
+static bool have_others_answered(const struct watcher *self) {
+    return LIST_ALL(status, self->statuses,
+                    status == self->statuses.items || status->asked >= self->directive.cut);
+}
+
 void watcher_take_status(struct watcher *self, size_t rank, const struct cut_status *status) {
     pthread_mutex_lock(&self->lock);
-    if (rank < self->statuses.count && status->serial > 0)
+    if (rank < self->statuses.count && status->serial > 0) {
+        bool is_answer = status->asked > self->statuses.items[rank].asked;
         replace_record(&cut_status_type, &self->statuses.items[rank], status);
+        if (is_answer && have_others_answered(self)) {
+            self->is_called = true;
+            pthread_cond_signal(&self->has_changed);
+        }
+    }
     pthread_mutex_unlock(&self->lock);
 }
 

@@ -9,6 +9,7 @@
 
 #define TRIES_FOR_A_NAME 20
 #define COPIED_IN_PARTS (5 * MIB) // at the least
+#define TOP_NAMES 8               // that are each worth a request
 
 char *conflict_key(const char *member, const char *path) {
     return text_format("%s/" CONFLICTS_FOLDER "/%s", member, path);
@@ -183,4 +184,36 @@ bool publish_staged(struct round *round, struct staged *files, size_t count, str
         if (!is_copied || (naming.has_failed && !fence_holds(round, error))) // which is then the likely cause
             return false;
     }
+}
+
+// The first components of the list's files, with the slash of a folder. False if they are too many.
+static bool find_top_names(struct round *round, struct texts *names) {
+    struct result_entry entry;
+    *LIST_APPEND(*names) = folder_prefix(round->owner);
+    for (int64_t cursor = 0;
+         names->count <= TOP_NAMES && upload_index_next(round->uploads, &cursor, &entry);) {
+        char *slash = strchr(entry.path, '/');
+        if (slash)
+            slash[1] = '\0';
+        if (S_ISREG(entry.mode) && !texts_contain(names, entry.path))
+            texts_append(names, entry.path);
+    }
+    return names->count <= TOP_NAMES;
+}
+
+bool list_own_objects(struct round *round, object_visit *visit, void *context, struct error *error) {
+    const struct helper_setup *setup = round->storage->setup;
+    autotexts names = {0};
+    if (setup->has_workspace || (setup->learners <= 1 && !setup->takes_ranks) ||
+        !find_top_names(round, &names))
+        return STORE_CALL(round->store, list, "", visit, context, error);
+    FOR_EACH (name, names) {
+        bool is_seen = text_ends_with(*name, "/")
+                           ? STORE_CALL(round->store, list, *name, visit, context, error)
+                           : STORE_CALL(round->store, describe, *name, visit, context, error) ||
+                                 error->code == STORE_NOT_FOUND;
+        if (!is_seen)
+            return false;
+    }
+    return true;
 }

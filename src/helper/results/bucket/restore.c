@@ -255,7 +255,7 @@ bool inherit_unless_restored(struct round *round, struct error *error) {
 static bool restore(struct round *round, struct error *error) {
     struct restoring restoring = {round};
     bool is_restored = fence_begin(round, error) && inherit_list(round, &restoring.has_list, error) &&
-                       STORE_CALL(round->store, list, "", note_object, &restoring, error) &&
+                       list_own_objects(round, note_object, &restoring, error) &&
                        fetch_files(&restoring, error) && restore_logs(round, error);
     if (is_restored)
         make_the_rest(round);

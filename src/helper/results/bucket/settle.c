@@ -32,8 +32,9 @@ static bool holds_own_version(const struct path_table *keys, const struct result
 // file that this attempt has not touched gives way to a peer's, as it would on a shared disk.
 bool find_overwritten(struct round *round, struct error *error) {
     autopaths keys = {0};
-    autofree char *folder = folder_prefix(round->is_at_workdir ? round->workdir : "");
-    if (!STORE_CALL(round->store, list, folder, note_key, &keys, error))
+    autofree char *workdir = folder_prefix(round->workdir);
+    if (!(round->is_at_workdir ? STORE_CALL(round->store, list, workdir, note_key, &keys, error)
+                               : list_own_objects(round, note_key, &keys, error)))
         return false;
     bool has_peers = round->storage->upload_state.has_peers;
     struct result_entry entry;
@@ -209,6 +210,14 @@ static bool is_beyond_size(const struct storage *storage, const char *member) {
            learner > storage->membership.learners;
 }
 
+// Pods that are stopped together all see that the others have finished, and would each read every list.
+static bool elect_settler(struct round *round, bool *is_chosen, struct error *error) {
+    autofree char *key = staging_key("settler", round->attempt, "");
+    *is_chosen = true;
+    return round->occasion != UPLOAD_BEFORE_RESTART ||
+           object_store_elect(round->store, key, round->owner, is_chosen, error);
+}
+
 // Each pod says that it has finished and then looks at the others, so at least one sees them all.
 bool settle_with_peers(struct round *round, struct error *error) {
     autofree char *list = result_list_key(round->owner, round->attempt);
@@ -229,6 +238,11 @@ bool settle_with_peers(struct round *round, struct error *error) {
             awaited -= other->attempt >= round->attempt;
         }
         if (awaited > 0)
+            return true;
+        bool is_chosen;
+        if (!elect_settler(round, &is_chosen, error))
+            return false;
+        if (!is_chosen)
             return true;
         struct settling settling = {round, &lists};
         bool is_settled = settle(&settling, error);

@@ -35,6 +35,9 @@ static void pass(struct pair *pair, int64_t duration) {
                 pod->accepted = directive->cut;
             pod->asked = directive->cut;
             pod->stored = directive->confirmed;
+            if (pod->written_since != directive->confirmed)
+                pod->written = (struct save_size){0};
+            pod->written_since = directive->confirmed;
         }
     }
 }
@@ -56,6 +59,15 @@ static void test_with_steps_no_pause_in_a_save_is_long_enough(void **state) {
     pair.step_time = SECONDS(1);
     pass(&pair, SECONDS(3));
     assert_int_equal(pair.commits, 1);
+}
+
+static void test_with_steps_a_pause_of_most_of_the_time_between_saves_holds_up_none(void **state) {
+    autopair pair = {{2}};
+    for (int save = 0; save < 6; save++) {
+        train_and_write(&pair, SECONDS(33), SECONDS(1));
+        assert_int_equal(pair.commits, save);
+        train_and_write(&pair, SECONDS(20), 0);
+    }
 }
 
 static void test_without_steps_a_quarter_of_the_time_between_saves_confirms(void **state) {
@@ -126,9 +138,67 @@ static void test_markers_confirm_at_once_if_every_pod_has_the_same(void **state)
     assert_int_equal(pair.commits, 1);
 }
 
+static void write_shard(struct pair *pair, size_t rank, int64_t bytes) {
+    pair->pods[rank].epoch++;
+    pair->pods[rank].written.files++;
+    pair->pods[rank].written.bytes += bytes;
+}
+
+// Of the commit, within the ten minutes to the next save.
+static int64_t await_commit(struct pair *pair) {
+    int64_t delay = 0;
+    for (int commits = pair->commits; pair->commits == commits && delay < SECONDS(600); delay += ROUND)
+        pass(pair, ROUND);
+    pass(pair, SECONDS(600) - delay);
+    return delay;
+}
+
+static int64_t save_shards(struct pair *pair, int64_t bytes) {
+    write_shard(pair, 0, bytes);
+    write_shard(pair, 1, bytes);
+    return await_commit(pair);
+}
+
+static void test_from_the_third_save_of_one_size_the_commit_does_not_wait(void **state) {
+    for (int64_t step_time = 0; step_time <= 500; step_time += 500) {
+        autopair pair = {{2}, .step_time = step_time};
+        pass(&pair, SECONDS(600));
+        assert_true(save_shards(&pair, 100000) >= SECONDS(30));
+        assert_true(save_shards(&pair, 100010) >= SECONDS(30));
+        assert_true(save_shards(&pair, 100020) <= SECONDS(1));
+        assert_true(save_shards(&pair, 150000) >= SECONDS(30));
+        assert_true(save_shards(&pair, 100000) <= SECONDS(1));
+    }
+}
+
+static void test_a_save_in_the_background_that_lacks_a_file_or_bytes_is_still_waited_for(void **state) {
+    for (int lacks_file = 0; lacks_file <= 1; lacks_file++) {
+        autopair pair = {{2, .usual_save = {2, 200000}}, .step_time = 500};
+        pass(&pair, SECONDS(600));
+        write_shard(&pair, 0, lacks_file ? 199999 : 100000);
+        if (!lacks_file)
+            write_shard(&pair, 1, 90000);
+        pass(&pair, SECONDS(25));
+        assert_int_equal(pair.commits, 0);
+    }
+}
+
+static void test_the_usual_size_needs_a_step_too_and_outlasts_the_attempt(void **state) {
+    autopair pair = {{2, .usual_save = {2, 200000}}, .step_time = 500};
+    pass(&pair, SECONDS(600));
+    pair.step_time = 0;
+    write_shard(&pair, 0, 100000);
+    write_shard(&pair, 1, 100000);
+    pass(&pair, SECONDS(5));
+    assert_int_equal(pair.commits, 0);
+    pair.step_time = 500;
+    assert_true(await_commit(&pair) <= SECONDS(1));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_with_steps_no_pause_in_a_save_is_long_enough),
+        cmocka_unit_test(test_with_steps_a_pause_of_most_of_the_time_between_saves_holds_up_none),
         cmocka_unit_test(test_without_steps_a_quarter_of_the_time_between_saves_confirms),
         cmocka_unit_test(test_without_steps_a_pause_that_has_been_seen_confirms_nothing),
         cmocka_unit_test(test_a_bar_before_training_does_not_hold_up_its_saves_for_good),
@@ -136,6 +206,9 @@ int main(void) {
         cmocka_unit_test(test_a_failed_command_or_an_open_file_confirms_nothing),
         cmocka_unit_test(test_what_a_program_writes_as_it_starts_does_not_end_a_trial),
         cmocka_unit_test(test_markers_confirm_at_once_if_every_pod_has_the_same),
+        cmocka_unit_test(test_from_the_third_save_of_one_size_the_commit_does_not_wait),
+        cmocka_unit_test(test_a_save_in_the_background_that_lacks_a_file_or_bytes_is_still_waited_for),
+        cmocka_unit_test(test_the_usual_size_needs_a_step_too_and_outlasts_the_attempt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,8 @@
 // Seeded histories of the helper's own checkpoint code, on real folders and a store in memory. Commands are
 // killed, pods are lost, others are cut off and go on, calls between pods are dropped, and requests fail or
-// land late. FFDL_SEED=N replays one.
+// land late. Pods restore and end side by side, and some fail or lie to their peers. FFDL_SEED=N replays one.
 #include "memory_store.h"
+#include "peer_network.h"
 #include "teardown.h"
 #include "testing.h"
 #include "training_model.h"
@@ -26,6 +27,7 @@ struct pod {
     struct store_observer observer;
     struct checkpoints_host host;
     struct directive directive;
+    struct offers *offers;
 };
 
 // The pods of one attempt, with their commands.
@@ -48,6 +50,9 @@ struct world {
     struct memory_bucket *bucket;
     struct crew crew;
     struct crew cut_off; // an earlier attempt that still reaches the store
+    struct peer_network network;
+    const struct order *order; // that the crew prepares for
+    struct ending ending;      // of its commands
     bool shows_steps;
     bool lacks_store; // the first attempt begins without, and its pods get it one by one
     bool is_troubled;
@@ -63,6 +68,7 @@ struct world {
     } while (0)
 
 static struct error error;
+static int64_t bytes_from_peers;
 
 static bool one_in(struct world *world, uint64_t count) {
     return random_below(&world->seed, count) == 0;
@@ -73,6 +79,7 @@ static void pass_time(struct world *world);
 // Time passes during a request, so the command and the other pods move between any two.
 static enum memory_fate decide_fate(void *context, enum memory_request request, const char *key) {
     struct world *world = ((struct pod *)context)->crew->world;
+    peer_network_yield(&world->network);
     if (!world->is_troubled)
         return MEMORY_SERVED;
     if (!world->is_nested && one_in(world, 3)) {
@@ -102,6 +109,7 @@ static bool tell_open_files(const char *run_dir, const struct file_request *requ
 }
 
 static bool keep_going(void *context, int64_t bytes) {
+    peer_network_yield(&((struct world *)context)->network);
     return true;
 }
 
@@ -126,13 +134,14 @@ static struct pod *new_pod(struct world *world, int rank) {
                         .setup = {.role = text_copy("learner"),
                                   .results = {SOURCE_S3, .s3.bucket = text_copy("b")},
                                   .result_dir = home},
-                        .observer = {keep_going}};
+                        .observer = {keep_going, .context = world},
+                        .offers = offers_create()};
     CHECK(folder_create(pod->folder, 0777, &error));
     pod->host = (struct checkpoints_host){
         pod, &pod->observer, open_bucket, tell_open_files, ignore_warning, ignore_transfer, seed_nothing};
     pod->setup.defers_store = pod->host.lacks_store = world->lacks_store;
-    pod->checkpoints =
-        checkpoints_open(&(struct checkpoints_options){&pod->setup, rank, "", pod->state_dir, home});
+    pod->checkpoints = checkpoints_open(&(struct checkpoints_options){
+        &pod->setup, rank, "", pod->state_dir, home, pod->offers, peer_network_link(&world->network)});
     return pod;
 }
 
@@ -141,6 +150,7 @@ static void lose_pod(struct pod **slot) {
     if (!pod)
         return;
     checkpoints_close(pod->checkpoints);
+    offers_free(pod->offers);
     record_clear(&helper_setup_type, &pod->setup);
     record_clear(&directive_type, &pod->directive);
     free(pod->folder);
@@ -250,6 +260,12 @@ static void run_for(struct world *world, uint64_t ticks) {
     world->is_troubled = false;
 }
 
+static void prepare_pod(void *context, int rank) {
+    struct world *world = context;
+    struct pod *pod = world->crew.pods[rank];
+    CHECK(checkpoints_prepare(pod->checkpoints, &pod->host, world->order, true, &error));
+}
+
 static void prepare(struct world *world, int64_t attempt, int pods) {
     struct order order = {attempt, STEP_PREPARE, text_format("roster%" PRId64, attempt)};
     for (int rank = 0; rank < pods; rank++)
@@ -257,8 +273,13 @@ static void prepare(struct world *world, int64_t attempt, int pods) {
     for (int rank = 0; rank < pods; rank++) {
         struct pod **pod = &world->crew.pods[rank];
         *pod = *pod ? *pod : new_pod(world, rank);
-        CHECK(checkpoints_prepare((*pod)->checkpoints, &(*pod)->host, &order, true, &error));
+        world->network.pods[rank].offers = (*pod)->offers;
+        world->network.pods[rank].nature =
+            one_in(world, 3) ? (enum nature)random_below(&world->seed, NATURE_COUNT) : NATURE_HONEST;
     }
+    world->order = &order;
+    peer_network_run(&world->network, pods, prepare_pod, world);
+    world->order = NULL;
     record_clear(&order_type, &order);
 }
 
@@ -316,23 +337,25 @@ static int64_t read_store(struct world *world) {
     return head_step;
 }
 
-static void finish(struct world *world, int rank, struct ending ending) {
-    struct pod *pod = asking = world->crew.pods[rank];
+static void finish(void *context, int rank) {
+    struct world *world = context;
+    struct pod *pod = world->crew.pods[rank];
+    if (!pod)
+        return;
+    asking = pod; // which is soon another, but none has a file open
     for (int flushes = 1 + pod->host.lacks_store; flushes > 0; flushes--) {
-        CHECK(checkpoints_finish(pod->checkpoints, &pod->host, world->crew.training.attempt, &ending,
+        CHECK(checkpoints_finish(pod->checkpoints, &pod->host, world->crew.training.attempt, &world->ending,
                                  &(struct command_state){0}, &error));
         pod->host.lacks_store = false;
     }
 }
 
 static void end_commands(struct world *world, struct ending ending) {
-    struct crew *crew = &world->crew;
-    int pods = crew->training.pods, first = (int)random_below(&world->seed, (uint64_t)pods);
-    for (int i = 0; i < pods; i++) {
-        text_replace(&crew->training.open[i], NULL);
-        if (crew->pods[(first + i) % pods])
-            finish(world, (first + i) % pods, ending);
-    }
+    struct training *training = &world->crew.training;
+    for (int rank = 0; rank < training->pods; rank++)
+        text_replace(&training->open[rank], NULL);
+    world->ending = ending;
+    peer_network_run(&world->network, training->pods, finish, world);
 }
 
 static void complete_save(struct world *world) {
@@ -379,6 +402,7 @@ static int64_t run_history(uint64_t number) {
     struct world *world = &(struct world){number, number * 0x9e3779b97f4a7c15, create_test_folder(),
                                           .now = SECONDS(1000), .bucket = memory_bucket_open()};
     world->crew.world = world->cut_off.world = world;
+    world->network.seed = &world->seed;
     world->shows_steps = one_in(world, 2);
     memory_bucket_ignore_conditions(world->bucket, one_in(world, 3));
     int pods = 1 + (int)random_below(&world->seed, MODEL_PODS);
@@ -409,6 +433,8 @@ static int64_t run_history(uint64_t number) {
     lose_crew(&world->cut_off);
     memory_bucket_close(&world->bucket);
     remove_test_folder(&world->folder);
+    for (int rank = 0; rank < pods; rank++)
+        bytes_from_peers += world->network.pods[rank].sent_bytes;
     return world->resumptions;
 }
 
@@ -423,6 +449,7 @@ static void test_no_restart_gets_a_state_that_the_job_never_had(void **state) {
     for (int64_t number = 1; number <= histories; number++)
         resumptions += run_history((uint64_t)number);
     assert_true(resumptions > 3 * histories);
+    assert_true(bytes_from_peers > 100 * histories);
 }
 
 int main(void) {

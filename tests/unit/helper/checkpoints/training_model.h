@@ -3,7 +3,7 @@
 
 #include <ffdl/base.h>
 
-#define MODEL_PODS 3
+#define MODEL_PODS 4
 
 enum layout {
     LAYOUT_FOLDERS,  // step-N/shard-R from each rank; then step-N/meta from rank 0, which also rotates

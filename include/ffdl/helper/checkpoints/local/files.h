@@ -36,6 +36,10 @@ char *throttling_explain(struct throttling before, struct throttling after, bool
 
 bool restore_files(struct checkpoints *self, struct object_store *store, struct listing *wanted,
                    struct error *error);
+// The same from the job's own store, and as far as can be from the order's other pods, which do likewise.
+bool restore_with_peers(struct checkpoints *self, const struct order *order, struct listing *wanted,
+                        struct error *error);
+struct ring ring_of(const struct checkpoints *self, const struct order *order);
 // Makes what the helper has put there the command's own, since only an owner can set a mode or a time.
 void hand_over_files(const struct checkpoints *self);
 bool prune_files(struct checkpoints *self, const struct generation *generation, int32_t cut,

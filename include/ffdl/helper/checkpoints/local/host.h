@@ -4,6 +4,7 @@
 #include <ffdl/checkpoint.h>
 #include <ffdl/checkpoint/cuts.h>
 #include <ffdl/helper/agent/files.h>
+#include <ffdl/helper/checkpoints/peers.h>
 #include <ffdl/protocol/setup.h>
 
 struct checkpoints;
@@ -30,6 +31,8 @@ struct checkpoints_options {
     const char *run_dir;
     const char *state_dir;
     const char *job_dir;
+    struct offers *offers; // these two are needed only with a bucket
+    struct peer_link link;
 };
 
 struct checkpoints_news {
