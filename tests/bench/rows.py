@@ -57,6 +57,16 @@ def checkpoints(options):
     run_script("checkpoint_cost.py", options, options.checkpoints)
 
 
+def restarts(options):
+    """the bytes and requests that a restart from a sharded checkpoint costs the store"""
+    run_script("restart_cost.py", options, f"restarts {options.restarts}")
+
+
+def commits(options):
+    """from the end of a save to its commit"""
+    run_script("restart_cost.py", options, "commits")
+
+
 def image(_options):
     """the size of the operator's image"""
     with tempfile.TemporaryDirectory() as folder:
@@ -76,6 +86,7 @@ ON_A_CONTROL_PLANE = (
     rows_fairness.fairness,
 )
 ROWS = {row.__name__: row for row in (*ON_THE_CLUSTER, *ON_A_CONTROL_PLANE, s3, helper, pod, checkpoints, image)}
+ROWS |= {row.__name__: row for row in (restarts, commits)}
 
 
 def positive(text):
@@ -120,6 +131,7 @@ def parse_options():
     parser.add_argument("--helper", default="", metavar="OPTIONS", help="for helper_cpu.py")
     parser.add_argument("--pod", default="", metavar="OPTIONS", help="for pod_overhead.py")
     parser.add_argument("--checkpoints", default="", metavar="OPTIONS", help="for checkpoint_cost.py")
+    parser.add_argument("--restarts", default="", metavar="OPTIONS", help="as in --restarts='--learners 32 128'")
     parser.add_argument("--under", default="", metavar="COMMAND", help="a profiler that becomes the operator's process")
     other = parser.add_argument_group("another controller, as a further peer in `jobs`")
     other.add_argument("--other", type=Path, metavar="BINARY", help="it gets $KUBECONFIG")

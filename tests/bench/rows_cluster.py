@@ -143,6 +143,7 @@ def recovery(options):
     """one learner fails, until all run again"""
     cluster = LocalCluster()
     with served_namespace(cluster) as kube:
+        times = {}
         for count in options.recovering:
             samples = alternate(
                 options.rounds,
@@ -150,6 +151,9 @@ def recovery(options):
                 peer=lambda count=count: recover_by_recreating(cluster, kube, count),
             )
             compare(f"{count} learners", " s", samples["ours"]["time"], samples["peer"]["time"], "recreating the pods")
+            times[count] = samples["ours"]["time"]
+        if (most := max(times)) > (fewest := min(times)):
+            compare(f"{most} learners", " s", times[most], times[fewest], f"{fewest} of ours")
 
 
 def all_containers_run(pods):
