@@ -26,6 +26,8 @@ static bool list_words(struct texts *words, const struct invocation *invocation,
         !members_choose(&members, &job, invocation, error))
         return false;
     const struct member *member = members.items;
+    if (!member->pod)
+        return error_set(error, "%s has no %s at its present size", job.meta.name, member->folder);
     autojson *pod = cluster_get(cluster, &pods, member->pod, error);
     if (!pod && error->code != 404)
         return false;

@@ -89,7 +89,7 @@ static void keep_watches(struct follower *follower, struct cluster *cluster) {
     automembers members = {0};
     members_list(&members, &follower->job);
     FOR_EACH (member, members)
-        if (member->index <= PODS_OF_A_ROLE)
+        if (member->pod && member->index <= PODS_OF_A_ROLE)
             keep_watch(follower, cluster, watch_of(follower, member->pod));
 }
 

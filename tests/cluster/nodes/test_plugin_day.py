@@ -28,11 +28,11 @@ exit ${CODE:-3}
 """
 
 
-def rerun_and_delete(plugin, kube, size, *flags, counts=(1, 2, 1)):
+def rerun_and_delete(plugin, kube, size, *flags, resumes=True):
     """The old job is gone before its successor has a pod."""
     table = random.Random(1).randbytes(size)
     write_files(plugin.folder, {"code/train.sh": COUNTING, "code/table": table})
-    first, resumed, fresh = (f"run {count} of {hashlib.sha256(table).hexdigest()}" for count in counts)
+    first, resumed, again = (f"run {n if resumes else 1} of {hashlib.sha256(table).hexdigest()}" for n in (1, 2, 3))
     submit = ["submit", "--name=job", "--image", BUSYBOX, "--code=code", *flags, "--follow", "--", "sh", "train.sh"]
     assert first in plugin(*submit, code=3).stdout
     second = Job(kube, plugin.json("rerun", "job", "--env=CODE=0", "--set=suspend=true"))
@@ -42,7 +42,7 @@ def rerun_and_delete(plugin, kube, size, *flags, counts=(1, 2, 1)):
     assert resumed in plugin("logs", "job-2", "--follow").stdout
     second.wait_for("Completed")
     if size > 2**20:
-        assert fresh in plugin("rerun", "job-2", "--fresh", "--follow").stdout
+        assert again in plugin("rerun", "job-2", "--follow").stdout
 
 
 @pytest.mark.parametrize("size", [10, pytest.param(3 << 20, marks=slow)])
@@ -60,7 +60,7 @@ def test_large_code_needs_no_store_of_the_jobs_own(plugin, kube, results, host_f
         "hostPath": [f"--results=hostPath://{host_folder}"],
         "workspace": ["--set=workspace.size=1Gi"],
     }
-    rerun_and_delete(plugin, kube, 3 << 20, *flags[results], counts=(1, 1 if results == "discard" else 2, 1))
+    rerun_and_delete(plugin, kube, 3 << 20, *flags[results], resumes=results != "discard")
 
 
 @slow
