@@ -2,6 +2,7 @@
 // pod.
 #pragma once
 
+#include <ffdl/checkpoint.h>
 #include <ffdl/export.h>
 #include <ffdl/plugin/cluster.h>
 #include <ffdl/plugin/code.h>
@@ -27,6 +28,13 @@ bool results_read(struct cluster *cluster, const struct invocation *invocation, 
 // $RESULT_DIR as a running pod has it.
 bool results_read_pod(struct cluster *cluster, const struct job *job, const char *pod,
                       const struct results_query *query, struct error *error);
+
+// Leaves it empty if the store has none.
+bool results_read_commit(struct commit *empty_commit, struct cluster *cluster,
+                         const struct invocation *invocation, const struct job *job, struct error *error);
+// Whether the job has saved anything that another could start from. It need have no store.
+bool results_find_checkpoint(bool *has_one, struct cluster *cluster, const struct invocation *invocation,
+                             const struct job *job, struct error *error);
 
 // Where the job keeps code.upload. Fetching checks it against the spec.
 bool uploaded_code_put(struct cluster *cluster, const struct invocation *invocation, const struct job *job,

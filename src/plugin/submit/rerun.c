@@ -121,7 +121,7 @@ static void tell_start(const struct job *old, struct succession how, json_object
         return;
     if (text_equal(json_text_at(job, "spec.checkpoint.from.job.trainingID"), old->training_id))
         notice("%s starts from the last checkpoint of %s%s.", name, old->meta.name, text_or(step, ""));
-    else if (!job_has_checkpoint(old))
+    else if (!how.has_checkpoint)
         notice("%s stored no checkpoint, so %s starts as that one did.", old->meta.name, name);
 }
 
@@ -139,6 +139,10 @@ static bool run(struct invocation *invocation, struct error *error) {
                           : text_copy(flag_text(invocation, "name")) ?: free_name(cluster, object, error);
     if (!name)
         return false;
+    if (!how.is_fresh && !how.generation &&
+        !results_find_checkpoint(&how.has_checkpoint, cluster, invocation, &old, error))
+        return error_set(error, "cannot tell whether %s has a checkpoint: %s. Give --fresh to do without",
+                         old.meta.name, error->message);
     json_object *job = successor_of(object, &old, how);
     json_set(job, "metadata.name", json_text(name));
     autosubmission submission = {0};

@@ -12,13 +12,6 @@ static const char *annotation(json_object *object, const char *key) {
     return json_text_at(json_member(json_at(object, "metadata.annotations"), key), "");
 }
 
-// The pods of an earlier release kept no generations, so the status cannot tell.
-bool job_has_checkpoint(const struct job *job) {
-    bool is_untold = job->results_origin == RESULTS_OWN && job->status.attempt > 0 &&
-                     LIST_ALL(attempt, job->status.attempts, !attempt->restored_generation);
-    return job->results_source && (job->status.checkpoint.generation > 0 || is_untold);
-}
-
 // With those, a sweep or a deployment tool would take the new job for its own, and might delete it.
 static bool is_owners_label(const char *key) {
     return text_starts_with(key, "ffdl.dev/") || text_equal(key, "app.kubernetes.io/instance") ||
@@ -70,7 +63,7 @@ json_object *successor_of(json_object *object, const struct job *old, struct suc
     if (how.is_fresh && json_at(spec, "checkpoint.from")) {
         json_object_object_del(json_member(spec, "checkpoint"), "from");
         json_set_member(json_member(spec, "checkpoint"), "from", json_clone(first_seed));
-    } else if (!how.is_fresh && (how.generation || job_has_checkpoint(old))) {
+    } else if (!how.is_fresh && (how.generation || how.has_checkpoint)) {
         json_object *job =
             JSON_OBJECT({"name", json_text(old->meta.name)}, {"trainingID", json_text(old->training_id)},
                         {"generation", how.generation ? json_integer(how.generation) : NULL});

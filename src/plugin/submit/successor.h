@@ -11,9 +11,9 @@
 struct succession {
     bool is_fresh;
     int64_t generation; // 0: the one that the old job would resume from
+    bool has_checkpoint;
 };
 
-bool job_has_checkpoint(const struct job *job);
 // `object` is the old job as the server has it. The new one has no name yet.
 json_object *successor_of(json_object *object, const struct job *old, struct succession how);
 // "mnist" gives "mnist-2" for the first try, and its rerun "mnist-2" gives "mnist-3".

@@ -92,6 +92,19 @@ def test_large_code_goes_straight_to_a_bucket_and_on_to_a_rerun(plugin, kube, op
         assert tar.extractfile("table").read() == LARGE["code/table"]
 
 
+def test_a_rerun_asks_the_store_where_the_status_shows_no_checkpoint(plugin, kube, minio, s3_bucket):
+    url, endpoint, keys, _ = s3_bucket
+    add_secret(kube, "keys", keys)
+    plugin("submit", *FLAGS[:3], f"--results={url}", f"--s3-endpoint={endpoint}", "--s3-secret=keys")
+    kube.patch("TrainingJob", "job", {"status": {"phase": "Failed", "attempt": 1}}, "status")
+    done = plugin("rerun", "job", "-o", "json")
+    job = json.loads(done.stdout)
+    assert "stored no checkpoint" in done.stderr and "checkpoint" not in job["spec"]
+    # As the pods of an earlier release left it.
+    minio.put(f"{url.removeprefix('s3://')}/{job['metadata']['annotations']['ffdl.dev/rerun-of-id']}/checkpoints/1")
+    assert plugin.json("rerun", "job")["spec"]["checkpoint"]["from"]["job"]["name"] == "job"
+
+
 def test_a_job_whose_code_does_not_arrive_is_deleted(plugin, kube, tmp_path):
     write_files(tmp_path, LARGE)
     waiting = plugin.start("submit", *FLAGS)

@@ -112,7 +112,7 @@ def test_a_command_runs_in_a_failed_job_whose_image_has_no_shell(plugin, submit,
     job = submit(image=image, command=["false"], holdOnFailureSeconds=600, results={"discard": True})
     job.wait_for("Failed")
     assert "neither bash nor sh" in plugin.refusal("shell", "job", input="", code=127)
-    assert plugin("shell", "job", "--", "printenv", "FFDL_ATTEMPT", input="").stdout == "1\n"
+    assert "FFDL_ATTEMPT=1" in plugin("shell", "job", "--", "env", input="").stdout.splitlines()
 
 
 WRITING = """
@@ -133,24 +133,28 @@ def test_the_real_tensorboard_shows_a_running_job_and_then_an_ended_one(plugin, 
     environment = {"image": "localhost/glibc:1", "podTemplate": template_with(cluster.tools, "writers")}
     job = submit(command=["python", "-c", WRITING], data=[signals(host_folder)], **environment)
     (plugin.folder / "tmp").mkdir()
-    env = {"PATH": f"{os.environ['PATH']}:{cluster.tools}/writers/bin", "TMPDIR": str(plugin.folder / "tmp")}
+    env = {"PATH": f"{os.environ['PATH']}:{cluster.tools}/tensorboard/bin", "TMPDIR": str(plugin.folder / "tmp")}
 
     def serve():
         port = free_port()
         return plugin.start("tensorboard", "job", "--", f"--port={port}", "--host=127.0.0.1", env=env), port
 
-    def wait_for_losses(port, *losses):
+    def wait_for_losses(serving, port, *losses):
         url = f"http://127.0.0.1:{port}/data/plugin/scalars/scalars?run=job/runs/a&tag=loss"
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        read = lambda: tuple(value for _, _, value in json.load(opener.open(url)))  # noqa: E731
+
+        def read():
+            assert serving.child.poll() is None
+            return tuple(value for _, _, value in json.load(opener.open(url)))
+
         wait_for(f"the losses {losses}", read, losses.__eq__, timeout=240, interval=1, tolerate=OSError)
 
     for is_running in (True, False):
         serving, port = serve()
         if is_running:
-            wait_for_losses(port, 0.5)
+            wait_for_losses(serving, port, 0.5)
             (host_folder / "go").touch()
-        wait_for_losses(port, 0.5, 0.25)
+        wait_for_losses(serving, port, 0.5, 0.25)
         serving.child.send_signal(signal.SIGTERM)
         serving.finish(-signal.SIGTERM)
         assert not list((plugin.folder / "tmp").glob("ffdl-*"))

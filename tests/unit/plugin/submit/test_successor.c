@@ -3,13 +3,10 @@
 #include "plugin/submit/successor.h"
 
 #define SEEDED "{results: {s3: {bucket: b}}, checkpoint: {paths: [out], from: {huggingFace: {repo: base}}}}"
-#define SAVED "{phase: Failed, attempt: 1, attempts: [{restoredGeneration: 0}], checkpoint: {generation: 2}}"
-#define UNSAVED "{phase: Failed, attempt: 1, attempts: [{restoredGeneration: 0}]}"
+#define SAVED ((struct succession){.has_checkpoint = true})
 
-static json_object *rerun(json_object *object, const char *name, const char *status, struct succession how) {
+static json_object *rerun(json_object *object, const char *name, struct succession how) {
     autojob old = {0};
-    autojson *parsed = yaml_job(&old, status);
-    json_set(object, "status", json_clone(parsed));
     json_set(object, "metadata.name", json_text(name));
     json_set(object, "metadata.uid", json_text(name));
     job_from_object(&old, object);
@@ -19,27 +16,19 @@ static json_object *rerun(json_object *object, const char *name, const char *sta
 static void a_line_of_reruns_goes_on_from_the_last_save_and_fresh_from_the_first_seed(void **state) {
     autojob job = {0};
     autojson *a = yaml_job(&job, "spec: " SEEDED);
-    autojson *b = rerun(a, "a", SAVED, (struct succession){0});
+    autojson *b = rerun(a, "a", SAVED);
     assert_string_equal(
         json_render(json_at(b, "spec.checkpoint")),
         "{\"paths\":[\"out\"],\"from\":{\"job\":{\"name\":\"a\",\"trainingID\":\"a-ca978112ca\"}}}");
-    autojson *c = rerun(b, "b", UNSAVED, (struct succession){0});
+    autojson *c = rerun(b, "b", (struct succession){0});
     assert_string_equal(json_text_at(c, "spec.checkpoint.from.job.name"), "a");
     assert_string_equal(
         json_text_at(json_member(json_at(c, "metadata.annotations"), ANNOTATION_RERUN_OF), ""), "b");
-    autojson *earlier = rerun(c, "c", SAVED, (struct succession){.generation = 1});
+    autojson *earlier = rerun(c, "c", (struct succession){.generation = 1});
     assert_int_equal(json_integer_at(earlier, "spec.checkpoint.from.job.generation"), 1);
-    autojson *fresh = rerun(c, "c", SAVED, (struct succession){.is_fresh = true});
+    autojson *fresh = rerun(c, "c", (struct succession){.is_fresh = true});
     assert_string_equal(json_render(json_at(fresh, "spec.checkpoint")),
                         json_render(json_at(a, "spec.checkpoint")));
-}
-
-static void a_job_of_the_last_release_is_taken_to_have_saved(void **state) {
-    autojob job = {0};
-    autojson *a = yaml_job(&job, "spec: " SEEDED);
-    autojson *b =
-        rerun(a, "a", "{phase: Failed, attempt: 1, attempts: [{number: 1}]}", (struct succession){0});
-    assert_string_equal(json_text_at(b, "spec.checkpoint.from.job.name"), "a");
 }
 
 static void it_waits_for_nothing_that_the_old_job_had_and_belongs_to_nobody(void **state) {
@@ -78,7 +67,6 @@ static void only_a_reruns_number_is_counted_on(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_of_reruns_goes_on_from_the_last_save_and_fresh_from_the_first_seed),
-        cmocka_unit_test(a_job_of_the_last_release_is_taken_to_have_saved),
         cmocka_unit_test(it_waits_for_nothing_that_the_old_job_had_and_belongs_to_nobody),
         cmocka_unit_test(only_a_reruns_number_is_counted_on),
     };
