@@ -15,6 +15,7 @@ from torch import nn
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+from tqdm import tqdm
 
 GLOBAL_BATCH, FEATURES, WIDTH = 96, 8, 256
 
@@ -59,14 +60,13 @@ if saved := sorted(metadata.parent for metadata in options.checkpoints.glob("ste
     set_state_dict(network, adam, model_state_dict=state["model"], optim_state_dict=state["optimizer"])
     done = state["step"]
 
-for step in range(done + 1, options.steps + 1):
+bar = tqdm(range(done + 1, options.steps + 1), initial=done, total=options.steps, disable=dist.get_rank() != 0)
+for step in bar:
     loss = loss_at(step, network)
     adam.zero_grad()
     loss.backward()
     adam.step()
-    mean = mean_of_ranks(loss)
-    if dist.get_rank() == 0:
-        print(f"step {step}/{options.steps} loss {mean:.6f}")
+    bar.set_postfix(loss=mean_of_ranks(loss), refresh=False)
     if step % options.save_steps == 0:
         dcp.save(state_of(network, adam, step), checkpoint_id=options.checkpoints / f"step-{step:08}")
         if dist.get_rank() == 0:

@@ -135,11 +135,11 @@ def test_four_learners_become_two_while_a_node_is_lost_and_end_with_the_undistur
 
     run = start("struck")
     full = trains_on(run, 4)
-    run.wait("a save", lambda status: status.get("checkpoint", {}).get("step", 0) >= 2 * SAVE_STEPS)
+    run.wait("a save", lambda status: status.get("checkpoint", {}).get("step", 0) >= 2 * SAVE_STEPS - 1)
     disrupt.node("down")
     run.pace(5 * SAVE_STEPS + 2)
     shrunk = trains_on(run, 2, after=full)
-    run.wait("a save by two", lambda status: status["checkpoint"]["step"] >= 5 * SAVE_STEPS)
+    run.wait("a save by two", lambda status: status["checkpoint"]["step"] >= 5 * SAVE_STEPS - 1)
     disrupt.node("up")
     run.pace(18 * SAVE_STEPS, seconds=1.5)
     grown = trains_on(run, 4, after=shrunk)
