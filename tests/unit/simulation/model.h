@@ -356,10 +356,11 @@ const char *model_warning(const struct model *model, const char *reason);    // 
 
 // ranks.c
 int model_rank_of(const struct model *model, const struct job_status *status,
-                  size_t slot);                                            // or -1 for a spare
-void model_check_rank(struct model *model, size_t slot, int64_t attempt);  // as its command starts
-void model_check_size(struct model *model, const struct job_status *next); // before it is stored
-void model_scale(struct model *model, int64_t learners);                   // as `kubectl scale` does
+                  size_t slot);                                                      // or -1 for a spare
+void model_check_rank(struct model *model, size_t slot, int64_t attempt);            // as its command starts
+void model_check_order(struct model *model, size_t slot, const struct order *order); // as it is sent
+void model_check_size(struct model *model, const struct job_status *next);           // before it is stored
+void model_scale(struct model *model, int64_t learners); // as `kubectl scale` does
 
 // goodput.c
 void model_check_goodput(struct model *model, const struct job_status *next); // before it is stored

@@ -339,8 +339,10 @@ void model_send_call(struct model *model, struct model_call *call, bool is_lost)
     struct sync_call sent = callee_begin_call(call->callee, 0, model->cluster->now);
     call->is_in_flight = true;
     call->has_arrived = !is_lost && model_reaches(model, call->slot, sent.pod_uid);
-    if (call->has_arrived)
-        model_take_order(model, call->slot, &sent.order);
+    if (!call->has_arrived)
+        return;
+    model_check_order(model, call->slot, &sent.order);
+    model_take_order(model, call->slot, &sent.order);
 }
 
 void model_make_reply(struct model *model, struct model_call *call) {

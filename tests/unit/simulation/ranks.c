@@ -41,6 +41,13 @@ void model_check_rank(struct model *model, size_t slot, int64_t number) {
         model_violate(model, "a pod's rank is another's among its peers");
 }
 
+void model_check_order(struct model *model, size_t slot, const struct order *order) {
+    if (order->attempt == model->job.status.attempt && order->step >= STEP_RUN && order->learner == 0 &&
+        model->job.has_ranks && slot < model_slots_of(model, model->job.groups.items) &&
+        texts_contain(&model->job.status.controller.bound_pods, model->pods[slot].uid))
+        model_violate(model, "a pod of the attempt was called as a spare");
+}
+
 static void check_growth(struct model *model, const struct attempt_record *ended) {
     const struct model_generations *store = &model->generations;
     bool has_saved = false;
