@@ -22,7 +22,8 @@ bool pod_can_take_rank(const struct view *view, const struct member *member) {
 }
 
 static bool is_placed(const struct view *view, const struct member *member) {
-    return member_is_current(member) && member->pod->node && !diagnose_misplacement(view, member).kind;
+    return member->pod && member_is_current(member) && member->pod->node &&
+           !diagnose_misplacement(view, member).kind;
 }
 
 bool pod_is_coming(const struct view *view, const struct member *member) {
@@ -31,7 +32,7 @@ bool pod_is_coming(const struct view *view, const struct member *member) {
         return false;
     if (pod && pod->node && pod->meta.deletion_time)
         return !is_due(view, pod->meta.deletion_time);
-    if (!is_placed(view, member))
+    if (!pod || !is_placed(view, member))
         return !is_due(view, view->observed->pod_change_time + CREATION_PATIENCE);
     if (member->sync->has_report && member->sync->failing_since)
         return false;
@@ -125,10 +126,12 @@ static struct ordinals assign(const struct candidates *all, int64_t size) {
         else
             *LIST_APPEND(newcomers) = member->ordinal;
     }
-    size_t next = 0;
-    FOR_EACH (ordinal, learners)
-        if (*ordinal < 0)
-            *ordinal = newcomers.items[next++];
+    int *hole = learners.items;
+    FOR_EACH (ordinal, newcomers) {
+        while (*hole >= 0)
+            hole++;
+        *hole = *ordinal;
+    }
     return learners;
 }
 
@@ -147,8 +150,9 @@ static bool still_holds(const struct view *view, const struct candidates *all,
 // When the job could first have started.
 static int64_t ready_time(const struct view *view, const struct candidates *all) {
     int64_t time = 0;
-    for (int64_t i = 0; i < view->job->min_learners; i++)
-        time = GREATER(time, all->items[i].member->sync->loaded_time);
+    FOR_EACH (each, *all)
+        if (each - all->items < view->job->min_learners)
+            time = GREATER(time, each->member->sync->loaded_time);
     return time;
 }
 
@@ -179,7 +183,8 @@ static struct rank_choice choose_among(const struct view *view, const struct can
         return (struct rank_choice){{STEAL(begun.items), begun.count}, RANKS_SETTLED};
     int64_t size = job_size_for(job, all->of[READY]);
     if (size == 0)
-        return (struct rank_choice){assign(all, job->min_learners), RANKS_LACKING};
+        return (struct rank_choice){assign(all, LESSER(job->min_learners, (int64_t)all->count)),
+                                    RANKS_LACKING};
     return (struct rank_choice){assign(all, size),
                                 is_worth_waiting(view, all) ? RANKS_GATHERING : RANKS_SETTLED};
 }
@@ -188,7 +193,8 @@ struct rank_choice choose_ranks(const struct view *view) {
     struct candidates all = {0};
     add_candidates(&all, view, ranked_learners(view));
     add_candidates(&all, view, view->spares);
-    qsort(all.items, all.count, sizeof *all.items, compare_candidates);
+    if (all.count > 0)
+        qsort(all.items, all.count, sizeof *all.items, compare_candidates);
     struct rank_choice choice = choose_among(view, &all);
     free(all.items);
     return choice;
