@@ -122,7 +122,7 @@ static bool print(struct series_set *set, const struct invocation *invocation, j
         series_print_csv(set);
     else if (set->series.count == 0)
         notice("No metrics. Have the command append JSON lines to $FFDL_METRICS_FILE, or write TensorBoard "
-               "files under $LOG_DIR.");
+               "or CSV logs below its working folder.");
     else
         (flag_is_set(invocation, "plot") ? series_print_plots : series_print_table)(set);
     return true;
