@@ -74,10 +74,14 @@ class Cluster(Fleet):
             self._show_running((address, pod))
             note(pod, "running")
 
+        def report_failure(future):
+            if not self.is_over:
+                future.result()
+
         def on_pod(pod):
             note(pod, "made")
             if pod["spec"].get("nodeName") and note(pod, "bound"):
-                kubelet.submit(start, pod, time.monotonic() + POD_START)
+                kubelet.submit(start, pod, time.monotonic() + POD_START).add_done_callback(report_failure)
 
         def follow(kind, handle):
             try:
@@ -119,13 +123,14 @@ def fairness(options):
         for namespace in "small", "large":
             cluster.serve(namespace)
         alone = [cluster.finish(cluster.submit("small", 2)) for _ in range(1 + options.rounds)][1:]
+        usual = statistics.median(each["all"] for each in alone)
+        show("one alone, apply to Running", spread([each["all"] for each in alone], " s"))
         cpu, large, small = cpu_seconds(cluster.operator.pid), cluster.submit("large", options.large_job), []
         # At a steady pace, since one after the other would leave out the times at which they wait longest.
         while not large():
             small.append(cluster.submit("small", 2))
             time.sleep(5)
         beside = [cluster.finish(stages) for stages in small]
-        usual = statistics.median(each["all"] for each in alone)
         times = [each["all"] for each in beside]
         compare(f"apply to Running, of {len(times)} small jobs", " s", times, [usual] * len(times), "one alone")
         for stage, whose in STAGES.items():

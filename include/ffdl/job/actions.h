@@ -31,6 +31,8 @@ void call_members(struct planner *planner, const struct members *members);
 bool keep_shared_objects(struct planner *planner);  // the Service, policy and claim; true once all exist
 bool keep_claim_templates(struct planner *planner); // of resources.gpuClass; true unless one is missing
 bool keep_pod_group(struct planner *planner);       // true once it exists, or if the job needs none
+// The replicas that the group's set may have now, on its way to `wanted`.
+int64_t paced_replicas(const struct view *view, const struct group *group, int64_t wanted);
 void create_set(struct planner *planner, const struct group *group);
 void keep_set(struct planner *planner, const struct group *group);
 void scale_learners(struct planner *planner, int64_t pods);

@@ -63,8 +63,18 @@ void remove_if_abandoned(struct planner *planner, const struct pod *pod, int64_t
 
 void create_set(struct planner *planner, const struct group *group) {
     bool is_scaled = takes_ranks(planner->job, group);
-    json_object *size = is_scaled ? manifest_scaling_patch(learner_pods_wanted(planner->view), NULL) : NULL;
+    int64_t wanted = is_scaled ? learner_pods_wanted(planner->view) : group->replicas;
+    int64_t pods = paced_replicas(planner->view, group, wanted);
+    json_object *size = is_scaled || pods < wanted ? manifest_scaling_patch(pods, NULL) : NULL;
     *LIST_APPEND(planner->plan->actions) = (struct action){CREATE_SET, group, NULL, size};
+}
+
+static void scale_set(struct planner *planner, const struct group *group, int64_t wanted) {
+    const struct child *set = find_set(planner->view, group);
+    int64_t pods = paced_replicas(planner->view, group, wanted);
+    if (set && set->replicas != pods)
+        *LIST_APPEND(planner->plan->actions) =
+            (struct action){SCALE_SET, NULL, &set->meta, manifest_scaling_patch(pods, set->meta.uid)};
 }
 
 void keep_set(struct planner *planner, const struct group *group) {
@@ -75,6 +85,8 @@ void keep_set(struct planner *planner, const struct group *group) {
     }
     if (set_is_outdated(planner->view, set))
         remove_set(planner, set, true);
+    else if (set->replicas > 0 && !set->meta.deletion_time && !takes_ranks(planner->job, group))
+        scale_set(planner, group, group->replicas);
     // The set adopts an orphan. A pod of an earlier set can be newer than this one, if its controller lags.
     FOR_EACH (seen, planner->observed->pods) {
         const struct pod *pod = seen->pod;
@@ -84,10 +96,7 @@ void keep_set(struct planner *planner, const struct group *group) {
 }
 
 void scale_learners(struct planner *planner, int64_t pods) {
-    const struct child *set = find_set(planner->view, planner->job->groups.items);
-    if (set && set->replicas != pods)
-        *LIST_APPEND(planner->plan->actions) =
-            (struct action){SCALE_SET, NULL, &set->meta, manifest_scaling_patch(pods, set->meta.uid)};
+    scale_set(planner, planner->job->groups.items, pods);
 }
 
 // True once the pods of all other groups are gone.
