@@ -21,6 +21,8 @@ from harness.jobs import training_job
 
 POD_START = 2  # a kubelet's, with the image at hand
 NODES = 16
+PAUSE = 5  # between two small jobs
+MOST_SMALL_JOBS = 12
 STAGES = {
     "StatefulSet": "the operator, until the StatefulSet",
     "made": "the StatefulSet controller",
@@ -43,7 +45,10 @@ class Cluster(Fleet):
         self.times = collections.defaultdict(dict)  # by job and stage: when each object got there
         self.addresses, self.lock = itertools.count(), threading.Lock()
         self.is_over = False
-        self.callback(setattr, self, "is_over", True)
+
+    def __exit__(self, *failure):
+        self.is_over = True
+        return super().__exit__(*failure)
 
     def _add_node(self, name):
         room = {"cpu": "1000", "memory": "10Ti", "ephemeral-storage": "10Ti", "pods": "1000"}
@@ -127,10 +132,10 @@ def fairness(options):
         show("one alone, apply to Running", spread([each["all"] for each in alone], " s"))
         cpu, large, small = cpu_seconds(cluster.operator.pid), cluster.submit("large", options.large_job), []
         # At a steady pace, since one after the other would leave out the times at which they wait longest.
-        while not large():
+        while not large() and len(small) < MOST_SMALL_JOBS:
             small.append(cluster.submit("small", 2))
-            time.sleep(5)
-        beside = [cluster.finish(stages) for stages in small]
+            time.sleep(PAUSE)
+        *beside, _ = [cluster.finish(stages) for stages in (*small, large)]
         times = [each["all"] for each in beside]
         compare(f"apply to Running, of {len(times)} small jobs", " s", times, [usual] * len(times), "one alone")
         for stage, whose in STAGES.items():

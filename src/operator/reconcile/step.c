@@ -1,5 +1,8 @@
 #include <ffdl/operator/reconcile/step.h>
 
+// The client's queue is shared, and another job's request would wait in it behind one for each of 1,024 pods.
+#define REQUESTS_AT_ONCE 16
+
 // Far above what a job needs, and all that a helper whose reports flap can cost the API server.
 static const struct rate status_rate = {.interval = SECONDS(1), .burst = 30};
 
@@ -80,7 +83,8 @@ static void finish(struct reconciler *reconciler, bool succeeded, struct effects
 static void send_requests(struct reconciler *reconciler, struct effects *effects) {
     struct pending_plan *pending = reconciler->pending;
     bool cancels_eviction = false;
-    for (; pending->sent < pending->requests.count; pending->sent++) {
+    for (; pending->sent < pending->requests.count && effects->requests.count < REQUESTS_AT_ONCE;
+         pending->sent++) {
         struct request *request = &pending->requests.items[pending->sent];
         if (cancels_eviction && request->action == FORCE_DELETE_POD)
             break;
