@@ -1,4 +1,4 @@
-"""Other projects' CRDs, which this repository does not hold. docs/pipelines.md says where they come from."""
+"""Other projects' CRDs, which this repository does not hold. docs/contributing.md says where they come from."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The real Kueue controller as a process. docs/queues.md says where it and its CRDs come from."""
+"""The real Kueue controller as a process. docs/contributing.md says where it and its CRDs come from."""
 
 import base64
 import contextlib
