@@ -52,6 +52,7 @@ def test_the_standard_roles_cover_jobs_but_not_their_status(kube, controllers, t
         wait_for(f"the right to list {kind}", lambda kind=kind: may("list", kind))
         wait_for(f"the right to create {kind}", lambda kind=kind: may("create", kind) == may_write)
         assert not may("update", kind, "--subresource=status")
+    assert may("patch", "trainingjobs", "--subresource=scale") == may_write
 
 
 def test_watched_namespaces_need_roles_alone(kube, new_namespace, tmp_path):
