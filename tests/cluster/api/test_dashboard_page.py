@@ -110,11 +110,11 @@ def test_a_jobs_warnings_checkpoint_ranks_and_cause(page, dashboard, kube, submi
     pods = ["learner 1 Pending in pod job-0", "learner 2 Pending in pod job-2", "spare Pending in pod job-1"]
     expect(card(page, "Learners").locator("li")).to_contain_text(pods)
 
-    message = 'The command of learner 12 in pod llama-70b-finetune-11 exited with code 1, after "torch.OutOfMemoryError: '
-    message += 'CUDA out of memory. Tried to allocate 2.00 GiB".'
+    message = "The command of learner 12 in pod llama-70b-finetune-c1665b4e60-11 exited with code 1, after "
+    message += '"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB".'
     set_status(kube, "job", phase="Failed", reason="CommandFailed", message=message, warningSummary=None)
     page.keyboard.press("1")
-    expect(rows(page)).to_contain_text(message)
+    expect(rows(page)).to_contain_text(re.compile('of learner 12 exited .* 2.00 GiB"'))
     assert is_unclipped(rows(page).locator(".lines")) and is_unclipped(page.locator(".grid"))
 
 
@@ -358,6 +358,7 @@ def test_every_value_is_drawn_unless_a_restart_replaced_it(page, open_job, kube)
 
     page.evaluate("(hash) => (location.hash = hash)", f"#/compare?jobs={kube.namespace}/job&metric=restarted")
     expect(rows(page).locator("td.numeric")).to_have_text(["3", "3", "5", ""])
+    assert is_unclipped(page.locator(".grid"))
     page.get_by_label("Horizontal axis").select_option("By time")
     expect(rows(page).locator("td.numeric")).to_have_text(["3", "-7", "99", ""])
 

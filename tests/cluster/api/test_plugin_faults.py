@@ -107,6 +107,20 @@ def test_a_line_that_a_kubelets_restart_cuts_is_shown_whole(learner):
     assert learner.follow().finish().splitlines() == [STARTED, "one", "a long bar", ENDED]
 
 
+@pytest.mark.slow
+def test_a_follower_says_when_its_troubles_are_over(learner, proxy):
+    learner.start()
+    proxy.intercept = lambda request: (
+        (500, {}, b"") if request.watches("trainingjobs") or "/log" in request.path else None
+    )
+    following = learner.follow()
+    for warning in ("lost sight of job", "-0 (learner 1): "):
+        following.wait_for(warning, following.messages)
+    learner.serve(stamped(STARTED, "one"))
+    for recovery in ("job is in sight again.", "-0 can be read again."):
+        following.wait_for(recovery, following.messages)
+
+
 def test_a_file_that_is_followed_is_taken_up_again_after_failures(learner):
     learner.start()
     learner.serve(stamped("two"))

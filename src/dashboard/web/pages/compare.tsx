@@ -30,17 +30,23 @@ export function ComparePage({ cluster, query }: { cluster: Cluster; query: URLSe
   const lastOf = (job: Job) => lastValueOf(drawn.get(job.uid));
   const extreme = (title: string, pick: (...values: number[]) => number): Column<Job> => {
     const order = (job: Job) => finite(pick(...valuesOf(job)));
-    return { title, isNumeric: true, order, cell: (job) => short(order(job)) };
+    return { title, width: 120, isNumeric: true, order, cell: (job) => short(order(job)) };
   };
   const columns: Column<Job>[] = [
-    { title: "Line", width: 56, cell: (job) => drawn.get(job.uid) && <Swatch index={jobs.indexOf(job)} /> },
-    { ...nameColumn(cluster.allNamespaces), width: 340 },
+    { title: "Line", width: 64, cell: (job) => drawn.get(job.uid) && <Swatch index={jobs.indexOf(job)} /> },
+    { ...nameColumn(cluster.allNamespaces), width: undefined },
     phaseColumn,
     progressColumn,
-    { title: "Last", isNumeric: true, order: (job) => finite(lastOf(job)), cell: (job) => <b>{short(lastOf(job))}</b> },
+    {
+      title: "Last",
+      width: 120,
+      isNumeric: true,
+      order: (job) => finite(lastOf(job)),
+      cell: (job) => <b>{short(lastOf(job))}</b>,
+    },
     extreme("Least", Math.min),
     extreme("Greatest", Math.max),
-    { title: "Step", width: 110, isNumeric: true, order: stepOf, cell: (job) => stepOf(job)?.toLocaleString("en") },
+    { title: "Step", width: 120, isNumeric: true, order: stepOf, cell: (job) => stepOf(job)?.toLocaleString("en") },
   ];
   return (
     <div class="page">

@@ -42,6 +42,7 @@ function CheckpointList({ resumesFrom, lastBeforeDivergence, generations }: List
         .toSorted((a, b) => b.generation - a.generation)
         .map(({ generation, step, time, bytes: size, attempt, confirmedBy, cutShort }) => {
           const facts = [
+            generation === 0 && "what the job started with",
             step && `step ${count(step)}`,
             size && bytes(size),
             moment(time),

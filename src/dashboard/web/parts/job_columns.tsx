@@ -7,6 +7,7 @@ import { Message, Phase, Progress } from "./basics";
 import { type Column, Name } from "./grid";
 
 const METRICS_SHOWN = 3;
+const POD_OF_LEARNER = /(?<=^The command of \S+ \d+) in pod \S+/; // left out, so that the cause fits
 
 export const jobIdentity = { keyOf: (job: Job) => job.uid, nameOf: (job: Job) => job.name, addressOf: jobAddress };
 
@@ -45,7 +46,7 @@ function CauseOrMetrics({ job }: { job: Job }) {
       <span title={statusWords(message)}>
         {reason && <b class={`reason ${toneOf(phaseOf(job))}`}>{reason}</b>}{" "}
         <span class="muted">
-          <Message text={message} />
+          <Message text={message?.replace(POD_OF_LEARNER, "")} />
         </span>
       </span>
     );
