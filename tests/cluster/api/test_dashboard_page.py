@@ -151,7 +151,7 @@ def test_gpus_and_queues_are_as_the_status_says(page, dashboard, kube, submit):
     add("queued", "Queued", "research", {"name": "H100", "queued": 32})
     add("after-another", "Queued", None, {"name": "B200"})
     page.goto(dashboard.address)
-    page.get_by_label("Queue").select_option("shared")
+    page.get_by_label("Queue", exact=True).select_option("shared")
     expect(rows(page)).to_have_count(2)
     page.get_by_role("link", name="GPUs 9 held 34 queued").click()
     types = ["H100 8 held, 32 queued", "A100 1 held, 0 queued", "no type known 0 held, 2 queued"]

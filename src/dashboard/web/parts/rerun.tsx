@@ -12,9 +12,11 @@ interface RerunProps {
 
 function RerunDialog({ job, checkpoint, onClose }: RerunProps & { onClose: () => void }) {
   const step = checkpoint?.step ? `, at step ${count(checkpoint.step)}` : "";
-  const starts: ["checkpoint" | "fresh", string][] = [["fresh", checkpoint ? "The beginning" : "Where this job began"]];
-  if (checkpoint) starts.unshift(["checkpoint", `Its checkpoint${step}`]);
-  const [start, setStart] = useState(starts[0]?.[0] ?? "fresh");
+  const starts: [string, string][] = [
+    ["checkpoint", checkpoint ? `Its checkpoint${step}` : "Its checkpoint, if it stored one"],
+    ["fresh", "The beginning"],
+  ];
+  const [start, setStart] = useState("checkpoint");
   const [newName, setNewName] = useState("");
   const [isCommitted, setCommitted] = useState(false);
   const [failure, setFailure] = useState<string>();
@@ -28,7 +30,7 @@ function RerunDialog({ job, checkpoint, onClose }: RerunProps & { onClose: () =>
         namespace,
         name,
         newName: newName.trim() || undefined,
-        fresh: !!checkpoint && start === "fresh",
+        fresh: start === "fresh",
       };
       const { created, notes } = await create("rerun", wanted);
       onClose();
