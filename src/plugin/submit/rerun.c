@@ -101,7 +101,10 @@ static bool take_over(struct cluster *cluster, const struct invocation *invocati
                      error->message);
 }
 
-static bool check_old_job(const struct job *old, struct succession how, struct error *error) {
+static bool check_old_job(const struct job *old, const char *name, struct succession how,
+                          struct error *error) {
+    if (text_equal(name, old->meta.name))
+        return error_set(error, "the new job needs a name of its own; give another --name, or none");
     if (!how.is_fresh && !job_is_finished(old))
         return error_set(
             error,
@@ -135,8 +138,10 @@ static bool run(struct invocation *invocation, struct error *error) {
         return false;
     autojob old = {0};
     job_from_object(&old, object);
-    autofree char *name = !check_old_job(&old, how, error) ? NULL
-                          : text_copy(flag_text(invocation, "name")) ?: free_name(cluster, object, error);
+    const char *given = flag_text(invocation, "name");
+    if (!check_old_job(&old, given, how, error))
+        return false;
+    autofree char *name = given ? text_copy(given) : free_name(cluster, object, error);
     if (!name)
         return false;
     if (!how.is_fresh && !how.generation &&
