@@ -39,7 +39,6 @@ static bool list_words(struct texts *words, const struct invocation *invocation,
     texts_append(words, "enter");
     FOR_EACH (word, invocation->trailing)
         texts_append(words, *word);
-    *LIST_APPEND(*words) = NULL;
     return check_not_interrupted(error);
 }
 
@@ -48,6 +47,7 @@ static bool run(struct invocation *invocation, struct error *error) {
     autotexts words = {0};
     if (!list_words(&words, invocation, error))
         return false;
+    *LIST_APPEND(words) = NULL;
     signal(SIGPIPE, SIG_DFL);
     execvp("kubectl", words.items);
     return error_from_errno(error, "cannot run kubectl");

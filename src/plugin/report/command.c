@@ -30,6 +30,10 @@ struct report_view {
     size_t losses;
 };
 
+static double time_held(const struct spending *spent) {
+    return spending_sum(spent->seconds) - spent->seconds[USE_SPARE];
+}
+
 // ---- Documents
 
 static json_object *decimal(double number, int places) {
@@ -42,20 +46,20 @@ static json_object *hours(double seconds) {
 }
 
 static json_object *loss_record(const struct loss *loss) {
-    return !loss ? NULL
-                 : JSON_OBJECT({"namespace", json_text(loss->job->meta.namespace)},
-                               {"job", json_text(loss->job->meta.name)},
-                               {"kind", json_text(time_uses[loss->use])},
-                               {"gpuHours", hours(loss->gpu_seconds)}, {"hours", hours(loss->seconds)},
-                               {"cause", json_text(loss->cause)});
+    return !loss
+               ? NULL
+               : JSON_OBJECT({"namespace", json_text(loss->job->meta.namespace)},
+                             {"job", json_text(loss->job->meta.name)},
+                             {"kind", json_text(use_name(loss->use))}, {"gpuHours", hours(loss->gpu_seconds)},
+                             {"hours", hours(loss->seconds)}, {"cause", json_text(loss->cause)});
 }
 
 static json_object *row_record(const struct tally_row *row, enum grouping grouping) {
     const struct spending *spent = &row->spending;
     const struct job *job = row->job;
     json_object *by_use = json_object_new_object();
-    for (int use = USE_STARTING; use < USE_COUNT; use++)
-        json_set_member(by_use, time_uses[use], hours(spent->gpu_seconds[use]));
+    for (int use = USE_STARTING; use < KIND_OF_USE_COUNT; use++)
+        json_set_member(by_use, use_name(use), hours(spent->gpu_seconds[use]));
     double goodput = spending_goodput(spent);
     bool is_job = job && grouping == BY_JOB;
     return JSON_OBJECT({"namespace", job && grouping != BY_QUEUE ? json_text(job->meta.namespace) : NULL},
@@ -65,9 +69,8 @@ static json_object *row_record(const struct tally_row *row, enum grouping groupi
                        {"jobs", is_job ? NULL : json_integer(row->jobs)},
                        {"gpuHours", hours(spending_sum(spent->gpu_seconds))},
                        {"goodputPercent", goodput < 0 ? NULL : decimal(goodput, 1)},
-                       {"hours", hours(spending_sum(spent->seconds))},
-                       {"queuedHours", hours(spent->seconds[USE_QUEUED])}, {"gpuHoursBy", by_use},
-                       {"largestLoss", loss_record(row->largest_loss)});
+                       {"hours", hours(time_held(spent))}, {"queuedHours", hours(spent->seconds[USE_QUEUED])},
+                       {"gpuHoursBy", by_use}, {"largestLoss", loss_record(row->largest_loss)});
 }
 
 static void print_document(const struct report_view *view, const char *format) {
@@ -94,8 +97,8 @@ static void print_csv(const struct report_view *view) {
         texts_append(&columns, keys[view->grouping][i]);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         texts_append(&columns, figures[i]);
-    for (int use = USE_STARTING; use < USE_COUNT; use++)
-        *LIST_APPEND(columns) = text_join("gpuHoursBy", '.', time_uses[use]);
+    for (int use = USE_STARTING; use < KIND_OF_USE_COUNT; use++)
+        *LIST_APPEND(columns) = text_join("gpuHoursBy", '.', use_name(use));
     for (size_t i = 0; i < COUNT_OF(of_loss); i++)
         *LIST_APPEND(columns) = text_join("largestLoss", '.', of_loss[i]);
     for (size_t i = 0; i < columns.count; i++)
@@ -147,7 +150,7 @@ static void add_row(struct table *table, const struct report_view *view, const s
         table_add(table, "-");
     else
         table_add(table, "%d%%", (int)(goodput + 1e-9)); // rounded down, as the status has it
-    add_duration(table, spending_sum(spent->seconds));
+    add_duration(table, time_held(spent));
     add_duration(table, spent->seconds[USE_QUEUED]);
 }
 
@@ -174,7 +177,7 @@ static void print_tables(const struct report_view *view) {
     for (const struct loss *loss = view->tally.losses.items; loss < view->tally.losses.items + view->losses;
          loss++) {
         add_job_name(&table, view, loss->job);
-        table_add(&table, "%s", time_uses[loss->use]);
+        table_add(&table, "%s", use_name(loss->use));
         table_add(&table, "%.2f", loss->gpu_seconds / HOUR);
         add_duration(&table, loss->seconds);
         table_add(&table, "%s", loss->cause);

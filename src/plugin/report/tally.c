@@ -5,9 +5,13 @@
 
 #define CAUSES_NAMED 3
 
-double spending_sum(const double by_use[USE_COUNT]) {
+const char *use_name(int use) {
+    return use == USE_SPARE ? "spare" : time_uses[use];
+}
+
+double spending_sum(const double by_use[KIND_OF_USE_COUNT]) {
     double sum = 0;
-    for (int use = USE_STARTING; use < USE_COUNT; use++)
+    for (int use = USE_STARTING; use < KIND_OF_USE_COUNT; use++)
         sum += by_use[use];
     return sum;
 }
@@ -41,22 +45,25 @@ static struct spending spending_of(const struct job *job, int64_t now) {
     double since = job_is_finished(job) ? 0 : amount((now - goodput->update_time) / 1000);
     bool runs = text_equal(controller->stage, STAGE_RUNNING);
     if (runs || controller->ledger.gpus > 0) {
-        enum time_use use = runs                  ? (controller->stalled_since ? USE_STALLED : USE_TRAINING)
-                            : controller->outcome ? USE_STORING
-                            : job->status.attempt > 0 ? USE_RESTARTING
-                                                      : USE_STARTING;
+        int use = runs                      ? (controller->stalled_since ? USE_STALLED : USE_TRAINING)
+                  : controller->outcome     ? USE_STORING
+                  : job->status.attempt > 0 ? USE_RESTARTING
+                                            : USE_STARTING;
         seconds[use] += since;
         gpu_seconds += since * amount(controller->ledger.gpus);
     } else if (!controller->admission.is_granted) {
         seconds[USE_QUEUED] += since;
     }
+    if (controller->ledger.rank_seconds > 0)
+        seconds[USE_SPARE] =
+            spending_sum(seconds) * amount(goodput->spare_seconds) / amount(controller->ledger.rank_seconds);
     double all = spending_sum(seconds);
-    for (int use = USE_STARTING; all > 0 && use < USE_COUNT; use++)
+    for (int use = USE_STARTING; all > 0 && use < KIND_OF_USE_COUNT; use++)
         spent.gpu_seconds[use] = gpu_seconds * seconds[use] / all;
     return spent;
 }
 
-static bool explains(const struct job *job, const struct attempt_record *attempt, enum time_use use) {
+static bool explains(const struct job *job, const struct attempt_record *attempt, int use) {
     if (!attempt->reason || text_equal(attempt->reason, REASON_SUCCEEDED))
         return false;
     if (use == USE_STALLED)
@@ -64,7 +71,7 @@ static bool explains(const struct job *job, const struct attempt_record *attempt
     return use == USE_REPEATED || !job_is_finished(job) || attempt->number < job->status.attempt;
 }
 
-static int64_t count_reason(const struct job *job, const char *reason, enum time_use use) {
+static int64_t count_reason(const struct job *job, const char *reason, int use) {
     int64_t count = 0;
     FOR_EACH (attempt, job->status.attempts)
         count += explains(job, attempt, use) && text_equal(attempt->reason, reason);
@@ -72,7 +79,7 @@ static int64_t count_reason(const struct job *job, const char *reason, enum time
 }
 
 // The most frequent reasons for which its attempts ended: "NodeLost (3), CommandFailed".
-static char *list_reasons(const struct job *job, enum time_use use) {
+static char *list_reasons(const struct job *job, int use) {
     struct buffer list = {0};
     autotexts named = {0};
     while (named.count < CAUSES_NAMED) {
@@ -94,12 +101,12 @@ static char *list_reasons(const struct job *job, enum time_use use) {
     return buffer_take(&list);
 }
 
-static char *cause_of(const struct job *job, enum time_use use) {
+static char *cause_of(const struct job *job, int use) {
     const char *reason = text_or(job->status.reason, REASON_PODS_STARTING);
     if (use == USE_STARTING)
         return text_copy(job->status.attempt == 0 ? reason : "before the first step");
-    if (use == USE_STORING)
-        return text_copy("after the last step");
+    if (use == USE_STORING || use == USE_SPARE)
+        return text_copy(use == USE_SPARE ? "spares stood ready" : "after the last step");
     autofree char *reasons = list_reasons(job, use);
     if (use == USE_REPEATED && job->status.checkpoint.generation == 0)
         return text_format("%s%sno checkpoint", reasons, *reasons ? ", with " : "");
@@ -119,7 +126,7 @@ static bool belongs(const struct job *job, const struct tally_row *row, enum gro
 
 static void add_to_row(struct tally_row *row, const struct spending *spent) {
     row->jobs++;
-    for (int use = 0; use < USE_COUNT; use++) {
+    for (int use = 0; use < KIND_OF_USE_COUNT; use++) {
         row->spending.seconds[use] += spent->seconds[use];
         row->spending.gpu_seconds[use] += spent->gpu_seconds[use];
     }
@@ -135,7 +142,7 @@ static int compare_losses(const void *first, const void *second) {
     return larger_first(a->gpu_seconds, b->gpu_seconds)
                ?: larger_first(a->seconds, b->seconds)
                ?: (a->job > b->job) - (a->job < b->job)
-               ?: (int)a->use - (int)b->use;
+               ?: a->use - b->use;
 }
 
 static int compare_rows(const void *first, const void *second) {
@@ -155,10 +162,11 @@ static void add_job(struct tally *tally, const struct job *job, enum grouping gr
         *(row = LIST_APPEND(tally->rows)) = (struct tally_row){job, queue_of(job)};
     add_to_row(row, &spent);
     add_to_row(&tally->total, &spent);
-    for (enum time_use use = USE_STARTING; use < USE_COUNT; use++)
+    for (int use = USE_STARTING; use < KIND_OF_USE_COUNT; use++)
         if (use != USE_TRAINING && spent.seconds[use] >= 1)
-            *LIST_APPEND(tally->losses) =
-                (struct loss){job, use, spent.seconds[use], spent.gpu_seconds[use], cause_of(job, use)};
+            *LIST_APPEND(tally->losses) = (struct loss){
+                job, use, use == USE_SPARE ? amount(job->status.goodput.spare_seconds) : spent.seconds[use],
+                spent.gpu_seconds[use], cause_of(job, use)};
 }
 
 void tally_jobs(struct tally *empty_tally, const struct job *jobs, size_t count, enum grouping grouping,

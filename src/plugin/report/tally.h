@@ -5,16 +5,21 @@
 
 enum grouping { BY_JOB, BY_NAMESPACE, BY_QUEUE };
 
-// By time_use. Those of USE_QUEUED hold no GPU, and are no loss.
+// What GPUs went into: a time_use, or this. A spare's time counts as its share of that of all ranks.
+enum { USE_SPARE = USE_COUNT, KIND_OF_USE_COUNT };
+
+const char *use_name(int use);
+
+// By use. Those of USE_QUEUED hold no GPU, and are no loss.
 struct spending {
-    double seconds[USE_COUNT]; // but for USE_QUEUED, with learners on nodes
-    double gpu_seconds[USE_COUNT];
+    double seconds[KIND_OF_USE_COUNT]; // but for USE_QUEUED, with learners on nodes
+    double gpu_seconds[KIND_OF_USE_COUNT];
 };
 
 // What one job lost in one way.
 struct loss {
     const struct job *job;
-    enum time_use use;
+    int use;
     double seconds, gpu_seconds;
     char *cause;
 };
@@ -38,5 +43,5 @@ struct tally {
 void tally_jobs(struct tally *empty_tally, const struct job *jobs, size_t count, enum grouping grouping,
                 int64_t since, int64_t now);
 void tally_clear(struct tally *tally);
-double spending_sum(const double by_use[USE_COUNT]);      // without USE_QUEUED
-double spending_goodput(const struct spending *spending); // in percent; below 0 if nothing has run
+double spending_sum(const double by_use[KIND_OF_USE_COUNT]); // without USE_QUEUED
+double spending_goodput(const struct spending *spending);    // in percent; below 0 if nothing has run

@@ -1,11 +1,14 @@
-"""`rerun`, `report` and uploads of code, against a real API server. No pod runs."""
+"""`rerun`, `shell`, `report` and uploads of code, against a real API server. No pod runs."""
 
 import csv
+import hashlib
 import importlib
 import io
 import json
+import os
 import random
 import signal
+import subprocess
 import tarfile
 
 import pytest
@@ -35,6 +38,7 @@ def test_a_rerun_gets_copies_of_what_goes_with_the_old_job_and_of_nothing_else(p
     add_secret(kube, "own", {})
     assert "Give --fresh" in plugin.refusal("rerun", "job")
     kube.patch("TrainingJob", "job", {"status": {"phase": "Failed", "checkpoint": {"generation": 2}}}, "status")
+    assert "a name of its own" in plugin.refusal("rerun", "job", "--name=job")
     plugin("rerun", "job", "--dry-run=server")
 
     new = plugin.json("rerun", "job", "--env=RATE=0.2", "--data=pvc://other")
@@ -117,6 +121,24 @@ def test_a_job_whose_code_does_not_arrive_is_deleted(plugin, kube, tmp_path):
     waiting.child.send_signal(signal.SIGINT)
     waiting.finish(-signal.SIGINT)
     wait_for("the job to go", lambda: not kube.list("TrainingJob"))
+
+
+def test_a_shell_gets_a_terminal_only_if_it_is_started_on_one(plugin, kube, submit, tmp_path):
+    """A stand-in for kubectl keeps its words."""
+    name = f"job-{hashlib.sha256(submit(script='true').uid.encode()).hexdigest()[:10]}-0"
+    spec = {"containers": [{"name": "learner", "image": "i"}]}
+    kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+    assert "learner-1 of job does not run" in plugin.refusal("shell", "job")
+    running = {"name": "learner", "image": "i", "imageID": "i", "ready": True, "restartCount": 0}
+    kube.patch("Pod", name, {"status": {"containerStatuses": [running | {"state": {"running": {}}}]}}, "status")
+    (write_files(tmp_path, {"kubectl": '#!/bin/sh\necho "$@" >words'}) / "kubectl").chmod(0o755)
+    ends = os.openpty()
+    for stream, has_terminal in ((ends[1], True), (subprocess.DEVNULL, False)):
+        options = {"stdin": stream, "stdout": ends[1], "cwd": tmp_path, "env": plugin.env | {"PATH": str(tmp_path)}}
+        subprocess.run(plugin.command("shell", "job"), check=True, **options)
+        assert ("--tty" in (tmp_path / "words").read_text().split()) == has_terminal
+    for end in ends:
+        os.close(end)
 
 
 def test_a_report_adds_up_and_is_safe_in_a_spreadsheet(plugin, kube):

@@ -8,7 +8,7 @@ static void add(struct jobs *jobs, const char *queue, const char *status, const 
     autofree char *text =
         text_format("{spec: {queueName: %s}, status: {queue: %s, %s, goodput: {updateTime: " NOON ", %s}}}",
                     queue, queue, status, goodput);
-    autojson *object = yaml_job(LIST_APPEND(*jobs), text);
+    json_object_put(yaml_job(LIST_APPEND(*jobs), text));
 }
 
 static void a_group_is_weighed_by_gpus_and_its_losses_have_causes(void **state) {
@@ -52,10 +52,22 @@ static void time_since_the_last_write_counts_and_a_load_pods_does_not(void **sta
     assert_true(spending_goodput(queued) < 0);
 }
 
+static void spares_are_a_loss_as_in_the_status(void **state) {
+    autojobs jobs = {0};
+    add(&jobs, "a", "phase: Completed, controller: {ledger: {rankSeconds: 400}}",
+        "gpuSeconds: 500, spareSeconds: 100, seconds: {training: 100}");
+    CLEANUP(tally_clear) struct tally tally = {0};
+    tally_jobs(&tally, jobs.items, jobs.count, BY_JOB, 0, time_parse(NOON));
+    assert_float_equal(spending_goodput(&tally.total.spending), 80, 0.01);
+    assert_string_equal(use_name(tally.losses.items->use), "spare");
+    assert_float_equal(tally.losses.items->gpu_seconds, 100, 0.01);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_is_weighed_by_gpus_and_its_losses_have_causes),
         cmocka_unit_test(time_since_the_last_write_counts_and_a_load_pods_does_not),
+        cmocka_unit_test(spares_are_a_loss_as_in_the_status),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
