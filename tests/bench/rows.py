@@ -153,7 +153,10 @@ def parse_options():
     if options.learners < options.job_size:
         parser.error("--learners is less than --job-size")
     if not options.rows and not is_on_cluster:
-        print("Left out, since this is not under `deploy/local/cluster run`: recovery, completion, takeover")
+        print(
+            "Left out, since this is not under `deploy/local/cluster run`:",
+            *(name for name in ROWS if name not in possible),
+        )
     options.rows = options.rows or possible
     return options
 

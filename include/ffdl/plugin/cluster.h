@@ -95,7 +95,7 @@ bool members_choose(struct members *empty_members, const struct job *job, const 
                     struct error *error);
 void members_list(struct members *empty_members, const struct job *job); // all of every role
 // In that attempt, or with 0 in the latest. NULL if it had fewer learners.
-RETURNS_MEMORY char *member_pod_in(const struct job *job, const struct member *member, int64_t attempt);
+char *member_pod_in(const struct job *job, const struct member *member, int64_t attempt);
 void members_clear(struct members *members);
 #define automembers CLEANUP(members_clear) struct members
 

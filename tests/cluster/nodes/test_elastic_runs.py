@@ -14,7 +14,7 @@ plugin = plugin_kit.plugin
 # Each learner saves a shard in every attempt, after it has said which it was given.
 SHARDS = r"""
     trap 'exit 143' TERM
-    peer=$(awk -v name=" $LEARNER_NAME_PREFIX-$FFDL_RANK.$LEARNER_NAME_PREFIX " 'index($0, name) && /ffdl/ { print $1 }' /etc/hosts)
+    peer=$(grep -F " $LEARNER_NAME_PREFIX-$FFDL_RANK.$LEARNER_NAME_PREFIX " /etc/hosts | cut -f1)
     [ "$peer" = "$(echo "$FFDL_PEERS" | cut -d, -f$LEARNER_ID)" ] || exit 9
     cd "$CHECKPOINT_DIR"
     echo "said $FFDL_ATTEMPT: $LEARNER_ID of $NUM_LEARNERS ($PLACE) has" $(ls | sort)
@@ -86,7 +86,10 @@ def test_kubectl_scale_resizes_a_job_and_the_plugin_follows_its_ranks(kube, subm
     following.wait_for("[learner-4] said 3")
     (host_folder / "go").touch()
     status = job.wait_for("Completed", restarts=0)
-    assert [(each["learners"], each.get("reason")) for each in status["attempts"][:2]] == [(3, "Resized"), (1, "Resized")]
+    assert [(each["learners"], each.get("reason")) for each in status["attempts"][:2]] == [
+        (3, "Resized"),
+        (1, "Resized"),
+    ]
     lines = following.finish().splitlines()
     assert [line for line in lines if line.startswith("[learner-3] said")] == [
         "[learner-3] said 1: 3 of 3 (3/3) has",
@@ -94,7 +97,9 @@ def test_kubectl_scale_resizes_a_job_and_the_plugin_follows_its_ranks(kube, subm
     ]
     assert "warning" not in following.messages()
     plugin("download", "job", "--dir=got")
-    assert sorted(path.name for path in (plugin.folder / "got").glob("learner-*")) == [f"learner-{n}" for n in range(1, 5)]
+    assert sorted(path.name for path in (plugin.folder / "got").glob("learner-*")) == [
+        f"learner-{n}" for n in range(1, 5)
+    ]
 
 
 @pytest.mark.slow
@@ -148,5 +153,8 @@ def test_four_learners_become_two_while_a_node_is_lost_and_end_with_the_undistur
     starts = run.starts()
     print(f"final loss {loss!r}, against {undisturbed!r}; the attempts began at the steps {starts}")
     assert starts[shrunk] == [2 * SAVE_STEPS] * 2 and starts[grown][0] >= 5 * SAVE_STEPS
-    assert [(each["learners"], each.get("reason")) for each in status["attempts"][:2]] == [(4, "NodeLost"), (2, "Resized")]
+    assert [(each["learners"], each.get("reason")) for each in status["attempts"][:2]] == [
+        (4, "NodeLost"),
+        (2, "Resized"),
+    ]
     assert status["restarts"] == 0 and loss == pytest.approx(undisturbed, rel=1e-4)
