@@ -151,6 +151,7 @@ gpu:
 #   jobs         the jobs that hold pods at once
 #   gpus         their GPUs in all
 #   gpusByType   their GPUs by resources.gpuType, as in {NVIDIA-H100-80GB-HBM3: 16}
+#   namespaces   who may use it, as in [team-a, team-b]; without this, all
 queues: {}
 # The queue of jobs that name none. Empty: they start at once.
 defaultQueue: ""

@@ -11,6 +11,9 @@ enum admission_state { ADMISSION_WAITING, ADMISSION_GRANTED, ADMISSION_BACKING_O
 enum admission_state admission_state(const struct admission *admission);
 void admission_grant(struct admission *admission, const struct config *config, const struct job *job,
                      const struct observed *observed, int64_t now);
+// Before each plan: takes up what its queue or Kueue has since given a job that has_ranks, or taken back.
+void admission_follow(struct admission *admission, const struct config *config, const struct job *job,
+                      const struct observed *observed);
 void admission_note_start(struct admission *admission);                   // of an attempt
 void admission_note_idleness(struct admission *admission, int64_t since); // 0: its pods are not idle
 void admission_back_off(struct admission *admission, int64_t retry_time, bool is_partly_placed);
@@ -24,8 +27,18 @@ int64_t admission_learner_pods(const struct job *job, const struct admission *ad
 
 // ---- Queues
 
+// What a job's sets and pods take from a queue, whatever its status says, and for as long as they exist.
+struct footprint {
+    char *queue;            // NULL if nothing
+    struct gpu_status gpus; // its `held`, also by type
+};
+
+extern const struct record_type footprint_type;
+void footprint_read(struct footprint *empty_footprint, const struct observed *observed);
+
 struct applicant {
-    const struct job *job;
+    const struct job *job;             // NULL if it has nothing in the queue but its footprint
+    const struct footprint *footprint; // NULL if it has none there
     struct priority priority;
     struct queue_answer *answer; // the last, which `admit` replaces
     void *context;               // the caller's own
@@ -35,5 +48,6 @@ struct applicant {
 // Answers every job of one queue, and reorders them.
 // A grant counts against the queue until the job's status shows that it was taken up, or is not wanted.
 void admit(const struct queue_config *config, struct applicant *applicants, size_t count);
-const char *job_queue(const struct job *job); // the one that it was admitted by, or else asks for; or NULL
+const char *job_queue(const struct job *job);  // the one that it was admitted by, or else asks for; or NULL
+bool job_follows_queue(const struct job *job); // it is admitted, and would take another size
 bool job_awaits_admission(const struct job *job); // nothing but its queue holds it back

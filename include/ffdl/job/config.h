@@ -90,6 +90,7 @@ struct queue_limit {
 struct queue_config {
     char *name;
     LIST_OF(struct queue_limit) limits; // in the order of their kinds
+    struct texts namespaces;            // that may use it; none: all
 };
 
 enum gang_kind { GANG_NONE, GANG_VOLCANO, GANG_COSCHEDULING };
@@ -183,3 +184,4 @@ bool s3_fields_check(json_object *s3, const char *field, struct error *error);
 // Each gives NULL if the chart has none of that name. A framework's may be in another case.
 const struct queue_config *config_queue(const struct config *config, const char *name);
 const struct framework *config_framework(const struct config *config, const char *name);
+bool queue_is_open_to(const struct queue_config *queue, const char *namespace);

@@ -12,6 +12,7 @@ struct finding diagnose_code(const struct view *view);         // until code.upl
 struct finding diagnose_claims(const struct view *view);       // nothing found: those of DRA can be counted
 struct finding diagnose_admission(const struct view *view);    // nothing found: it is granted
 struct finding diagnose_eviction(const struct view *view);     // by Kueue, of a job that was admitted
+struct finding diagnose_short_grant(const struct view *view);  // why it has fewer pods than it wants
 bool knows_workload(const struct view *view);
 bool workload_is_outdated(const struct view *view, const struct workload *workload);
 bool has_pods_or_sets(const struct observed *observed);

@@ -15,6 +15,9 @@ json_object *manifest_network_policy(const struct config *config, const struct j
 json_object *manifest_workspace_claim(const struct job *job);
 json_object *manifest_claim_template(const struct job *job, const struct group *group);
 json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority);
+json_object *manifest_larger_workload(const struct config *config, const struct job *job,
+                                      const struct observed *observed, int64_t pods);
+int64_t gang_size(const struct job *job); // the pods that it cannot start without
 json_object *manifest_pod_group(const struct config *config, const struct job *job);
 
 // Those of a job from results_server_job. No object owns them.
@@ -27,7 +30,8 @@ char *describe_helper_image(const struct config *config); // JSON, for whoever i
 
 // It was admitted as a gang, and the chart has not changed its mind since.
 bool is_gang(const struct config *config, const struct admission *admission);
-char *workload_placement(const struct observed *observed); // for admission.placement
+struct queue_use queue_use_of(const struct job *job, const struct group *group); // it borrows from the job
+char *workload_placement(const struct observed *observed);                       // for admission.placement
 
 // For ANNOTATION_AVOIDANCE and ANNOTATION_BARRED_NODES; NULL if there are no such nodes.
 char *digest_avoidance(const struct controller_state *controller);

@@ -3,6 +3,16 @@
 
 #include <ffdl/job/spec.h>
 
+// What one pod takes from a queue of the chart. It says so itself, since it may outlast its job.
+struct queue_use {
+    char *queue; // NULL if none
+    char *gpu_type;
+    int64_t gpus;
+    int64_t shared_gpus; // of its whole job
+};
+
+extern const struct record_type queue_use_type;
+
 // A StatefulSet, Service, NetworkPolicy, claim or PodGroup. Its metadata is enough, less the version.
 struct child {
     struct object_meta meta;
@@ -10,10 +20,11 @@ struct child {
     char *template_digest;
     char *avoidance;
     int64_t nudged;
-    int64_t replicas;     // its ANNOTATION_REPLICAS
-    bool is_bound;        // a claim that has its volume
-    bool has_provisioner; // a claim for which one has been asked
-    char *cluster_ip;     // of a Service
+    int64_t replicas;           // its ANNOTATION_REPLICAS
+    bool is_bound;              // a claim that has its volume
+    bool has_provisioner;       // a claim for which one has been asked
+    struct queue_use queue_use; // of a set
+    char *cluster_ip;           // of a Service
 };
 
 void child_read(struct child *empty_child, json_object *object);
@@ -50,6 +61,12 @@ struct workload {
     char *pods_ready;      // the reason of that condition
     struct texts flavors;  // that it was given
     char *status;          // JSON
+    // Of a job that has_ranks. The first three are its annotations.
+    int64_t min_replicas, slice;
+    char *replaces;
+    int64_t learner_pods;   // for which it has quota
+    bool has_returned_pods; // some are reclaimable
+    const char *fixed_by;   // why Kueue cannot enlarge it, or NULL
 };
 
 void workload_read(struct workload *empty_workload, json_object *object);
@@ -106,8 +123,9 @@ struct pod {
     char *finalizer;               // the first, once it is deleted
     char *claims;                  // the names of its claims, while it has no node
     char *barred_nodes;            // its ANNOTATION_BARRED_NODES, while it has no node
-    char *unhealthy_device;        // the first that the kubelet reports: "nvidia.com/gpu GPU-8f2e"
-    char *init_container;          // the one that runs and holds the others back
+    struct queue_use queue_use;
+    char *unhealthy_device; // the first that the kubelet reports: "nvidia.com/gpu GPU-8f2e"
+    char *init_container;   // the one that runs and holds the others back
     int64_t init_start_time;
     // The container that waits for the most telling reason, if any does.
     char *waiting_container;
@@ -122,6 +140,7 @@ struct pod {
 
 void pod_read(struct pod *empty_pod, json_object *object);
 void pod_clear(struct pod *pod);
+bool pod_is_gone(const struct pod *pod); // takes NULL
 bool is_routine_wait(const char *waiting_reason);
 
 // The operator's memory of its calls to one pod. All zero before the first; times are as `now`.
@@ -211,9 +230,10 @@ struct refusal {
 // The least time between two writes that change nothing but progress and metrics.
 #define STATUS_PROGRESS_INTERVAL SECONDS(10)
 
-// Whether a job that waits in a queue may start. All zero until `admit` has looked at it.
+// Whether a job that waits in a queue may start, and how large it may be. All zero until `admit` has looked.
 struct queue_answer {
     bool is_granted;
+    int64_t pods;       // for admission.pods, also of a job that was admitted earlier; 0: no change
     const char *reason; // why it is not
     char *message;      // its position, and what it waits for
 };
@@ -270,6 +290,7 @@ struct observed {
     struct listing device_listing; // of both
 
     const struct workload *workload;
+    LIST_OF(const struct workload *) other_workloads; // one that it has replaced, or that is to replace it
     const struct child *pod_group;
     LIST_OF(struct flavor) flavors; // those of the Workload's that exist
     struct priority priority;       // of a job that waits for Kueue
@@ -284,6 +305,8 @@ struct observed {
     int64_t status_written_time; // of this operator's last write of the status, or 0
     int64_t progress_delay;      // added to STATUS_PROGRESS_INTERVAL while many jobs run
 };
+
+void observe_workload(struct observed *observed, const struct workload *workload); // each of the job's
 
 // The most that any one node has, whether it is free or not.
 struct best_offer {

@@ -19,9 +19,15 @@
 #define LABEL_HOST_PORTS "ffdl.dev/host-ports" // on a pod whose helper takes a block of its node's ports
 #define LABEL_CODE_UPLOADED "ffdl.dev/code-uploaded" // on a job: its UID, once code.upload is in its store
 #define LABEL_KUEUE_QUEUE "kueue.x-k8s.io/queue-name"
-#define ANNOTATION_TEMPLATE "ffdl.dev/template" // on a StatefulSet: the job's template_digest
-#define ANNOTATION_REPLICAS "ffdl.dev/replicas" // on a StatefulSet that is scaled, whose spec is not cached
-#define ANNOTATION_NUDGED "ffdl.dev/nudged"     // on a StatefulSet: an RFC 3339 time
+#define ANNOTATION_TEMPLATE "ffdl.dev/template"   // on a StatefulSet: the job's template_digest
+#define ANNOTATION_REPLICAS "ffdl.dev/replicas"   // on a StatefulSet that is scaled, whose spec is not cached
+#define ANNOTATION_QUEUE_USE "ffdl.dev/queue-use" // on a StatefulSet and its pods: a queue_use, as JSON
+// On a Workload, beside ANNOTATION_REPLICAS for its learners: the fewest that it may be admitted with; how
+// many have come before it by growth; and the admission of the last of those.
+#define ANNOTATION_MIN_REPLICAS "ffdl.dev/min-replicas"
+#define ANNOTATION_SLICE "ffdl.dev/slice"
+#define ANNOTATION_REPLACES "ffdl.dev/replaces"
+#define ANNOTATION_NUDGED "ffdl.dev/nudged"           // on a StatefulSet: an RFC 3339 time
 #define ANNOTATION_PROTECTIONS "ffdl.dev/protections" // on a pod: the autoscalers' annotations that we keep
 #define ANNOTATION_AVOIDANCE "ffdl.dev/avoidance" // on a StatefulSet: a digest of the nodes that it keeps off
 #define ANNOTATION_BARRED_NODES "ffdl.dev/barred-nodes" // on a pod: the same, of those that it must
@@ -153,6 +159,8 @@ const struct past_job *job_past_source(const struct job *job, const char *name);
 bool job_source_is_gone(const struct job *job, const char *name, const struct job *named);
 
 bool takes_ranks(const struct job *job, const struct group *group);
+int64_t job_most_pods(const struct job *job);              // of its learners, with the spares
+int64_t job_pods_for(const struct job *job, int64_t pods); // the most of those that it has a use for, or 0
 int64_t job_size_for(const struct job *job, int64_t pods); // the largest that it may run at, or 0
 
 bool job_uses_dra(const struct job *job);

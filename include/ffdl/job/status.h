@@ -145,6 +145,7 @@ struct gpu_status {
 };
 
 extern const struct record_type gpu_status_type;
+void gpus_add(struct gpu_status *gpus, const char *type, int64_t held, int64_t queued);
 
 // What src/job/goodput carries from one write of the status to the next.
 struct ledger {
@@ -228,6 +229,7 @@ struct admission {
     int64_t idle_time;          // since when placed pods have been kept from starting
     // What was granted, and by whom.
     char *template_digest;
+    int64_t pods;    // of the learners' set, for a job that has_ranks; 0: as many as it wants
     char *queue;     // of the chart
     char *of_kueue;  // tells this admission of a Workload from any other
     char *gang;      // the chart's section for the scheduler that has its PodGroup

@@ -62,7 +62,6 @@ bool member_is_current(const struct member *member);  // its set owns its pod, a
 bool member_helper_runs(const struct member *member); // in a pod that is current
 bool member_is_loaded(const struct view *view, const struct member *member);
 bool member_is_training(const struct view *view, const struct member *member); // for all that is known
-bool pod_is_gone(const struct pod *pod);
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync);
 const struct report *bound_report(const struct view *view,
                                   const struct member *member); // the same, if it is bound

@@ -130,18 +130,23 @@ bool remove_sets_but(struct planner *planner, const struct group *kept) {
     return remove_others(planner, kept, kept ? 1 : 0);
 }
 
+static bool pod_group_is_outdated(const struct planner *planner, const struct child *pod_group) {
+    return set_is_outdated(planner->view, pod_group) ||
+           (pod_group && planner->job->has_ranks && pod_group->replicas != gang_size(planner->job));
+}
+
 bool keep_pod_group(struct planner *planner) {
     const struct child *pod_group = planner->observed->pod_group;
     if (!is_gang(planner->config, &planner->controller->admission))
         return true;
     if (!pod_group && planner->observed->gang_listing.state == LISTED && !planner->job->invalid)
         act(planner, CREATE_POD_GROUP, NULL, NULL);
-    return pod_group && !pod_group->meta.deletion_time && !set_is_outdated(planner->view, pod_group);
+    return pod_group && !pod_group->meta.deletion_time && !pod_group_is_outdated(planner, pod_group);
 }
 
 void remove_idle_pod_group(struct planner *planner) {
     const struct child *pod_group = planner->observed->pod_group;
     if (!is_gang(planner->config, &planner->controller->admission) ||
-        set_is_outdated(planner->view, pod_group))
+        pod_group_is_outdated(planner, pod_group))
         remove_child(planner, DELETE_POD_GROUP, pod_group);
 }

@@ -94,6 +94,7 @@ char *plan_describe(const struct plan *plan) {
                                           NAMED(CREATE_SET),
                                           NAMED(CREATE_CLAIM_TEMPLATE),
                                           NAMED(CREATE_WORKLOAD),
+                                          NAMED(GROW_WORKLOAD),
                                           NAMED(CREATE_POD_GROUP),
                                           NAMED(UPDATE_WORKLOAD),
                                           NAMED(NUDGE_SET),

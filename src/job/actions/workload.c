@@ -1,6 +1,9 @@
 // The part of Kueue's contract that falls to the owner of a Workload: the conditions that tell it of the
-// pods.
+// pods, and quota that follows the size of an elastic job.
 #include <ffdl/job/actions.h>
+#include <ffdl/job/manifests.h>
+
+#define GROWTH_STEPS 8 // at most, from nothing to the full size
 
 // Kueue writes the same conditions, so each patch holds them all, and the version that they are of.
 static json_object *status_patch(struct planner *planner) {
@@ -70,14 +73,62 @@ static void report_readiness(struct planner *planner, const struct workload *wor
         put_pods_ready(planner, text_equal(old, "WaitForRecovery") ? "Recovered" : "Started");
 }
 
+// Kueue counts these from the number that was asked for, whatever it has admitted.
+static void return_unused_quota(struct planner *planner, const struct workload *workload) {
+    int64_t needed = GREATER(planner->controller->admission.pods, learner_pods_held(planner->view));
+    if (planner->job->has_ranks && needed < workload->learner_pods)
+        json_set(status_patch(planner), "reclaimablePods",
+                 JSON_ARRAY(JSON_OBJECT({"name", json_text(ROLE_LEARNER)},
+                                        {"count", json_integer(workload->child.replicas - needed)})));
+}
+
+// The pods to ask for next, or 0. A slice is admitted whole or not at all, so the job grows in steps.
+static int64_t next_size(const struct planner *planner, const struct workload *workload) {
+    const struct job *job = planner->job;
+    const struct admission *admission = &planner->controller->admission;
+    int64_t pods = admission->pods, most = job_most_pods(job);
+    if (!job->has_ranks || !admission->of_kueue || !text_equal(admission->of_kueue, workload->admission) ||
+        pods >= most || workload->fixed_by || workload->eviction_reason || planner->controller->outcome ||
+        planner->status->completion_time || job->suspend || job->invalid ||
+        admission_is_outgrown(admission, job))
+        return 0;
+    int64_t least_step = pods < job->groups.items->replicas ? job->learners_multiple : 1;
+    return job_pods_for(job, pods + GREATER(least_step, most / GROWTH_STEPS));
+}
+
+// Kueue may have just admitted a slice that is no longer wanted, and it is then the job's only quota.
+static void remove_other(struct planner *planner, const struct object_meta *meta) {
+    if (meta->deletion_time)
+        return;
+    json_object *unchanged =
+        JSON_OBJECT({"preconditions", JSON_OBJECT({"resourceVersion", json_text(meta->resource_version)})});
+    *LIST_APPEND(planner->plan->actions) = (struct action){DELETE_WORKLOAD, NULL, meta, unchanged};
+}
+
+static void ask_for_more(struct planner *planner, const struct workload *workload) {
+    const struct observed *observed = planner->observed;
+    int64_t pods = next_size(planner, workload);
+    FOR_EACH (other, observed->other_workloads)
+        if (!text_equal((*other)->replaces, workload->admission) || (*other)->child.replicas != pods)
+            remove_other(planner, &(*other)->child.meta);
+    // Its placement comes from the stored status.
+    if (pods > 0 && observed->other_workloads.count == 0 && observed->class_listing.state == LISTED &&
+        !observed->priority.is_missing && planner->job->status.controller.admission.is_granted)
+        *LIST_APPEND(planner->plan->actions) = (struct action){
+            GROW_WORKLOAD, .patch = manifest_larger_workload(planner->config, planner->job, observed, pods)};
+}
+
 void reconcile_workload(struct planner *planner) {
     const struct workload *workload = planner->observed->workload;
     const struct controller_state *controller = planner->controller;
     if (!workload || workload->child.meta.deletion_time || !knows_workload(planner->view))
         return;
+    ask_for_more(planner, workload);
     if (controller->admission.is_granted && controller->admission.of_kueue) {
-        if (!controller->outcome && !diagnose_eviction(planner->view).kind)
-            report_readiness(planner, workload);
+        if (controller->outcome || diagnose_eviction(planner->view).kind)
+            return;
+        report_readiness(planner, workload);
+        return_unused_quota(planner, workload);
     } else if (planner->status->completion_time) {
         if (!workload->is_finished)
             put_condition(planner, "Finished", true,

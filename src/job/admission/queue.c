@@ -2,7 +2,10 @@
 //
 // A job may pass one that waits only if that one could still start with all who have passed it running.
 // So it waits for no job that came after it, and cannot be starved.
-#include <ffdl/job/admission.h>
+//
+// Only a job's minimum counts for that. Its turn may come while the room is still lent to others, or held by
+// pods that are going away; the room is then kept for it, and granted once those pods are gone.
+#include "budgets.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,38 +13,6 @@
 
 // Positions further back are rounded, or each admission would rewrite every job in the queue.
 #define EXACT_POSITIONS 20
-
-// One of a queue's limits.
-struct budget {
-    const struct queue_limit *limit;
-    int64_t used;
-    int64_t used_by_passers; // those behind the first job that waits
-    int64_t largest_waiting;
-};
-
-struct queue {
-    const char *name;
-    LIST_OF(struct budget) budgets;
-    bool limits_only_types; // so a GPU of another type, or of none, has no budget to come from
-    size_t waiting;
-};
-
-static void read_limits(struct queue *queue, const struct queue_config *config) {
-    bool limits_all_gpus = false;
-    FOR_EACH (limit, config->limits) {
-        *LIST_APPEND(queue->budgets) = (struct budget){limit};
-        limits_all_gpus = limits_all_gpus || limit->kind == LIMIT_GPUS;
-        queue->limits_only_types = limit->kind == LIMIT_GPUS_OF_TYPE && !limits_all_gpus;
-    }
-}
-
-static int64_t demand(const struct job *job, const struct budget *budget) {
-    int64_t gpus = 0;
-    FOR_EACH (group, job->groups)
-        if (budget->limit->kind == LIMIT_GPUS || text_equal(group->gpu_type, budget->limit->gpu_type))
-            gpus += group_gpus(job, group, group->replicas);
-    return budget->limit->kind == LIMIT_JOBS ? 1 : gpus;
-}
 
 const char *job_queue(const struct job *job) {
     return text_or(job->status.controller.admission.queue, job->queue);
@@ -55,14 +26,17 @@ bool job_awaits_admission(const struct job *job) {
            controller->sources.count >= job->source_jobs.count && job_knows_its_gpus(job);
 }
 
-static bool is_admitted(const struct applicant *applicant) {
-    return applicant->job->status.controller.admission.is_granted ||
-           (applicant->answer->is_granted && job_awaits_admission(applicant->job));
+bool job_follows_queue(const struct job *job) {
+    const struct controller_state *controller = &job->status.controller;
+    return job->has_ranks && controller->admission.is_granted && !controller->outcome &&
+           !job_is_finished(job) && !job->meta.deletion_time;
 }
 
 static int compare_applicants(const void *first, const void *second) {
     const struct applicant *a = first;
     const struct applicant *b = second;
+    if (!a->job || !b->job)
+        return !a->job - !b->job;
     if (a->priority.value != b->priority.value)
         return a->priority.value > b->priority.value ? -1 : 1;
     if (a->job->meta.created != b->job->meta.created)
@@ -79,10 +53,21 @@ static char *describe_limit(const struct budget *budget) {
                        text_or(budget->limit->gpu_type, ""));
 }
 
+static int64_t least_demand(const struct job *job, const struct budget *budget) {
+    return demand(job, job->min_learners, budget);
+}
+
+static bool limits(const struct queue *queue, unsigned kind) {
+    return LIST_ANY(budget, queue->budgets, budget->limit->kind == kind);
+}
+
+// Where only types are limited, a GPU of another type, or of none, has no budget to come from.
 static char *describe_unlisted_type(const struct queue *queue, const struct job *job) {
+    if (limits(queue, LIMIT_GPUS) || !limits(queue, LIMIT_GPUS_OF_TYPE))
+        return NULL;
     FOR_EACH (group, job->groups) {
         autobuffer types = {0};
-        bool is_listed = group_gpus(job, group, 1) == 0 || !queue->limits_only_types;
+        bool is_listed = group_gpus(job, group, 1) == 0;
         FOR_EACH (budget, queue->budgets) {
             if (!is_listed && budget->limit->kind == LIMIT_GPUS_OF_TYPE) {
                 is_listed = text_equal(budget->limit->gpu_type, group->gpu_type);
@@ -92,33 +77,52 @@ static char *describe_unlisted_type(const struct queue *queue, const struct job 
         if (!is_listed)
             return text_format("The job can never start in queue %s, which has only GPUs of type %s. Suspend "
                                "it, set resources.gpuType, and resume it.",
-                               queue->name, buffer_text(&types));
+                               queue->config->name, buffer_text(&types));
     }
     return NULL;
 }
 
 static char *describe_misfit(const struct queue *queue, const struct job *job) {
     if (job_uses_dra(job) && job->status.controller.devices.is_unbounded &&
-        LIST_ANY(budget, queue->budgets, budget->limit->kind != LIMIT_JOBS))
+        (limits(queue, LIMIT_GPUS) || limits(queue, LIMIT_GPUS_OF_TYPE)))
         return text_format("The job can never start in queue %s, which cannot count the GPUs of a claim with "
                            "allocationMode All. Give that claim a count.",
-                           queue->name);
+                           queue->config->name);
     FOR_EACH (budget, queue->budgets) {
-        if (demand(job, budget) > budget->limit->amount) {
+        if (least_demand(job, budget) > budget->limit->amount) {
             autofree char *limit = describe_limit(budget);
             return text_format("The job can never start: it needs %" PRId64 ", and queue %s allows %s. %s",
-                               demand(job, budget), queue->name, limit,
+                               least_demand(job, budget), queue->config->name, limit,
                                reason_named(REASON_EXCEEDS_QUEUE)->remedy);
         }
     }
     return describe_unlisted_type(queue, job);
 }
 
+// Such a job holds up no other. No reason: it has a place in the queue.
+static struct queue_answer refuse(const struct queue *queue, const struct applicant *applicant) {
+    const struct job *job = applicant->job;
+    const struct queue_config *config = queue->config;
+    if (!queue_is_open_to(config, job->meta.namespace))
+        return (struct queue_answer){.reason = REASON_QUEUE_FORBIDDEN,
+                                     .message = text_format("Queue %s is not for the namespace %s. %s",
+                                                            config->name, job->meta.namespace,
+                                                            reason_named(REASON_QUEUE_FORBIDDEN)->remedy)};
+    if (applicant->priority.is_missing)
+        return (struct queue_answer){
+            .reason = REASON_PRIORITY_CLASS_MISSING,
+            .message = text_format(
+                "PriorityClass %s does not exist, so the job has no place in queue %s. Create it.",
+                job->priority_class, config->name)};
+    char *misfit = describe_misfit(queue, job);
+    return (struct queue_answer){.reason = misfit ? REASON_EXCEEDS_QUEUE : NULL, .message = misfit};
+}
+
 static const struct budget *find_obstacle(const struct queue *queue, const struct job *job) {
     FOR_EACH (budget, queue->budgets) {
-        int64_t asked = demand(job, budget);
-        int64_t taken = GREATER(budget->used, budget->used_by_passers + budget->largest_waiting);
-        if (asked > 0 && taken + asked > budget->limit->amount)
+        int64_t asked = least_demand(job, budget);
+        int64_t owed = GREATER(budget->owed, budget->owed_to_passers + budget->largest_waiting);
+        if (asked > 0 && owed + asked > budget->limit->amount)
             return budget;
     }
     return NULL;
@@ -133,67 +137,91 @@ static char *describe_position(const struct queue *queue, const struct job *job,
     autofree char *position =
         unit == 1 ? text_format("%zu", last) : text_format("%zu to %zu", last - unit + 1, last);
     autofree char *limit = describe_limit(obstacle);
-    return text_format("Place %s in queue %s, waiting for %" PRId64 " of its %s.", position, queue->name,
-                       demand(job, obstacle), limit);
+    return text_format("Place %s in queue %s, waiting for %" PRId64 " of its %s.", position,
+                       queue->config->name, least_demand(job, obstacle), limit);
 }
 
 // Those from `rest` on that are admitted have passed the first job that waits.
-static void start_waiting(struct queue *queue, const struct applicant *rest, const struct applicant *end) {
+static void start_waiting(struct queue *queue, const struct share *rest, const struct share *end) {
     FOR_EACH (budget, queue->budgets) {
-        budget->largest_waiting = GREATER(budget->largest_waiting, demand(rest->job, budget));
-        for (const struct applicant *other = rest; queue->waiting == 0 && other < end; other++)
-            budget->used_by_passers += is_admitted(other) ? demand(other->job, budget) : 0;
+        budget->largest_waiting = GREATER(budget->largest_waiting, least_demand(rest->job, budget));
+        for (const struct share *other = rest; queue->waiting == 0 && other < end; other++)
+            budget->owed_to_passers += demand(other->job, other->owed, budget);
     }
     queue->waiting++;
 }
 
-static void take_room(struct queue *queue, const struct job *job) {
+static struct queue_answer take_turn(struct queue *queue, struct share *share) {
+    const struct job *job = share->job;
+    set_owed(queue, share, job->min_learners);
+    set_taken(queue, share, job->min_learners);
+    bool is_free = !share->applicant->footprint;
     FOR_EACH (budget, queue->budgets) {
-        budget->used += demand(job, budget);
-        budget->used_by_passers += queue->waiting > 0 ? demand(job, budget) : 0;
+        budget->owed_to_passers += queue->waiting > 0 ? least_demand(job, budget) : 0;
+        is_free &= least_demand(job, budget) == 0 || budget->taken <= budget->limit->amount;
     }
+    if (is_free)
+        return (struct queue_answer){.is_granted = true};
+    return (struct queue_answer){
+        .reason = REASON_WAITING_IN_QUEUE,
+        .message =
+            text_format("Next in queue %s, waiting for the pods that are making way.", queue->config->name)};
 }
 
-static struct queue_answer answer(struct queue *queue, const struct applicant *applicant,
-                                  const struct applicant *end) {
-    const struct job *job = applicant->job;
-    if (!job_awaits_admission(job) || applicant->answer->is_granted)
-        return (struct queue_answer){.is_granted = job_awaits_admission(job)};
-    if (applicant->priority.is_missing)
-        return (struct queue_answer){
-            .reason = REASON_PRIORITY_CLASS_MISSING,
-            .message = text_format(
-                "PriorityClass %s does not exist, so the job has no place in queue %s. Create it.",
-                job->priority_class, queue->name)};
-    char *misfit = describe_misfit(queue, job);
-    if (misfit)
-        return (struct queue_answer){.reason = REASON_EXCEEDS_QUEUE, .message = misfit};
+static struct queue_answer answer(struct queue *queue, struct share *share, const struct share *end) {
+    const struct job *job = share->job;
+    bool waits = job && job_awaits_admission(job);
+    if (!waits || share->has > 0)
+        return (struct queue_answer){.is_granted = waits};
+    struct queue_answer refusal = refuse(queue, share->applicant);
+    if (refusal.reason)
+        return refusal;
     const struct budget *obstacle = find_obstacle(queue, job);
-    if (!obstacle) {
-        take_room(queue, job);
-        return (struct queue_answer){.is_granted = true};
-    }
-    start_waiting(queue, applicant, end);
+    if (!obstacle)
+        return take_turn(queue, share);
+    start_waiting(queue, share, end);
     return (struct queue_answer){.reason = REASON_WAITING_IN_QUEUE,
                                  .message = describe_position(queue, job, obstacle)};
+}
+
+// The grant in the status counts whole even if the spec now wants less, since another edit could use it.
+static void enter(struct queue *queue, struct share *share) {
+    const struct job *job = share->job;
+    const struct queue_answer *last = share->applicant->answer;
+    FOR_EACH (budget, queue->budgets)
+        budget->taken += taken_by(share, 0, budget);
+    const struct admission *admission = job ? &job->status.controller.admission : NULL;
+    if (!admission || !(admission->is_granted || (last->is_granted && job_awaits_admission(job))))
+        return;
+    int64_t stored = admission->pods > 0 ? LESSER(admission->pods, POD_LIMIT) : job_most_pods(job);
+    int64_t pods = GREATER(last->pods, admission->is_granted ? stored : job->min_learners);
+    set_taken(queue, share, pods);
+    set_owed(queue, share,
+             job_follows_queue(job) || !admission->is_granted ? LESSER(pods, job->min_learners) : pods);
 }
 
 void admit(const struct queue_config *config, struct applicant *applicants, size_t count) {
     if (count == 0)
         return;
-    struct queue queue = {.name = config->name};
-    read_limits(&queue, config);
+    struct queue queue = {config};
+    FOR_EACH (limit, config->limits)
+        *LIST_APPEND(queue.budgets) = (struct budget){limit};
     qsort(applicants, count, sizeof *applicants, compare_applicants);
-    struct applicant *end = applicants + count;
-    for (struct applicant *applicant = applicants; applicant < end; applicant++)
-        if (is_admitted(applicant))
-            take_room(&queue, applicant->job);
-    for (struct applicant *applicant = applicants; applicant < end; applicant++) {
-        struct queue_answer *old = applicant->answer;
-        struct queue_answer new = answer(&queue, applicant, end);
-        applicant->has_changed = old->is_granted != new.is_granted || !text_equal(old->message, new.message);
+    struct shares shares = {allocate(count * sizeof(struct share)), count};
+    for (size_t i = 0; i < count; i++) {
+        shares.items[i] = (struct share){&applicants[i], applicants[i].job};
+        enter(&queue, &shares.items[i]);
+    }
+    FOR_EACH (share, shares)
+        share->answer = answer(&queue, share, shares.items + count);
+    lend_free_room(&queue, shares);
+    FOR_EACH (share, shares) {
+        struct queue_answer *old = share->applicant->answer, new = share->answer;
+        share->applicant->has_changed = old->is_granted != new.is_granted || old->pods != new.pods ||
+                                        !text_equal(text_or(old->message, ""), text_or(new.message, ""));
         free(old->message);
         *old = new;
     }
+    free(shares.items);
     free(queue.budgets.items);
 }

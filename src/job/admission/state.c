@@ -18,6 +18,31 @@ void admission_grant(struct admission *admission, const struct config *config, c
     text_replace(&admission->of_kueue, job->kueue_queue ? observed->workload->admission : NULL);
     text_replace(&admission->placement, placement);
     text_replace(&admission->gang, choose_gang(config, job));
+    admission_follow(admission, config, job, observed);
+}
+
+// Quota for fewer than the job's minimum, which an edit has raised, leaves it outgrown.
+static void follow_workload(struct admission *admission, const struct job *job,
+                            const struct workload *workload) {
+    if (!workload || !workload->admission)
+        return;
+    if (text_equal(workload->replaces, admission->of_kueue))
+        text_replace(&admission->of_kueue, workload->admission);
+    int64_t usable = job_pods_for(job, workload->learner_pods);
+    if (text_equal(workload->admission, admission->of_kueue))
+        admission->pods = usable > 0 ? usable : GREATER(workload->learner_pods, 1);
+}
+
+void admission_follow(struct admission *admission, const struct config *config, const struct job *job,
+                      const struct observed *observed) {
+    if (!admission->is_granted || !job->has_ranks)
+        return;
+    if (admission->of_kueue)
+        follow_workload(admission, job, observed->workload);
+    else if (!config_queue(config, job_queue(job)))
+        admission->pods = 0;
+    else if (observed->queue_answer.pods > 0)
+        admission->pods = observed->queue_answer.pods;
 }
 
 void admission_note_start(struct admission *admission) {
@@ -31,7 +56,7 @@ void admission_note_idleness(struct admission *admission, int64_t since) {
 // The placement stays, for a store pod must go where the workspace is.
 static void release(struct admission *admission) {
     admission->is_granted = false;
-    admission->idle_time = 0;
+    admission->idle_time = admission->pods = 0;
     text_replace(&admission->template_digest, NULL);
     text_replace(&admission->queue, NULL);
     text_replace(&admission->of_kueue, NULL);
@@ -60,10 +85,10 @@ void admission_end(struct admission *admission) {
 
 bool admission_is_outgrown(const struct admission *admission, const struct job *job) {
     return (admission->template_digest && !text_equal(admission->template_digest, job->template_digest)) ||
+           (admission->pods > 0 && admission->pods < job->min_learners) ||
            (admission->queue && job->queue && !text_equal(admission->queue, job->queue));
 }
 
 int64_t admission_learner_pods(const struct job *job, const struct admission *admission) {
-    (void)admission;
-    return job->groups.items->replicas + job->spares;
+    return admission->pods > 0 ? LESSER(admission->pods, job_most_pods(job)) : job_most_pods(job);
 }

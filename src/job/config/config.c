@@ -170,18 +170,18 @@ static bool read_setting(struct config *config, const struct setting *setting, j
     return true;
 }
 
-static bool read_namespaces(struct config *config, json_object *list, struct error *error) {
-    // An empty item is not skipped: if it were the only one, the operator would watch every namespace.
+static bool read_namespaces(struct texts *names, json_object *list, const char *path, struct error *error) {
+    // An empty item is not skipped: if it were the only one, the list would stand for every namespace.
     for (size_t i = 0; i < json_count(list); i++) {
         json_object *item = json_item(list, i);
         const char *name = json_text_at(item, "");
         if (!is_name(name, NAME_CHARACTERS))
             return error_set(error,
-                             "watchNamespaces[%zu] is %.80s; give a namespace's name, as text of lower-case "
+                             "%s[%zu] is %.80s; give a namespace's name, as text of lower-case "
                              "letters, digits and dashes",
-                             i, item ? json_render(item) : "empty");
-        if (!texts_contain(&config->watch_namespaces, name))
-            texts_append(&config->watch_namespaces, name);
+                             path, i, item ? json_render(item) : "empty");
+        if (!texts_contain(names, name))
+            texts_append(names, name);
     }
     return true;
 }
@@ -227,7 +227,7 @@ static bool read_limit(struct queue_config *queue, int kind, json_object *owner,
 static bool read_queue(struct queue_config *queue, const char *name, json_object *limits,
                        struct error *error) {
     queue->name = text_copy(name);
-    autojson *shape = json_parse_text("{\"jobs\":0,\"gpus\":0,\"gpusByType\":{}}");
+    autojson *shape = json_parse_text("{\"jobs\":0,\"gpus\":0,\"gpusByType\":{},\"namespaces\":[]}");
     autofree char *path = text_format("queues.%s", name);
     autofree char *types_path = text_format("%s.gpusByType", path);
     if (!is_name(name, NAME_CHARACTERS "."))
@@ -241,7 +241,12 @@ static bool read_queue(struct queue_config *queue, const char *name, json_object
     JSON_FOR_EACH_KEY (type, types)
         if (!read_limit(queue, LIMIT_GPUS_OF_TYPE, types, types_path, type, error))
             return false;
-    return true;
+    json_object *namespaces = json_member(limits, "namespaces");
+    autofree char *namespaces_path = text_format("%s.namespaces", path);
+    if (namespaces && json_count(namespaces) == 0)
+        return error_set(error, "%s is empty; name those that may use the queue, or remove it for all",
+                         namespaces_path);
+    return read_namespaces(&queue->namespaces, namespaces, namespaces_path, error);
 }
 
 static bool read_gang(struct gang_config *gang, json_object *values, struct error *error) {
@@ -270,7 +275,8 @@ static bool read_settings(struct config *config, json_object *values, struct err
     json_object_object_foreach (json_member(values, "queues"), queue, limits)
         if (limits && !read_queue(LIST_APPEND(config->queues), queue, limits, error))
             return false;
-    return read_namespaces(config, json_member(values, "watchNamespaces"), error) &&
+    return read_namespaces(&config->watch_namespaces, json_member(values, "watchNamespaces"),
+                           "watchNamespaces", error) &&
            read_default_results(config, json_member(values, "defaultResults"), error) &&
            read_node_health(&config->node_health, json_member(values, "nodeHealth"), error) &&
            read_notifications(config, json_member(values, "notifications"), error) &&
@@ -400,6 +406,7 @@ void config_clear(struct config *config) {
         FOR_EACH (limit, queue->limits)
             free(limit->gpu_type);
         free(queue->limits.items);
+        texts_free(&queue->namespaces);
         free(queue->name);
     }
     node_health_clear(&config->node_health);
@@ -417,6 +424,10 @@ void config_clear(struct config *config) {
 
 const struct queue_config *config_queue(const struct config *config, const char *name) {
     return LIST_FIND(queue, config->queues, text_equal(queue->name, name));
+}
+
+bool queue_is_open_to(const struct queue_config *queue, const char *namespace) {
+    return queue->namespaces.count == 0 || texts_contain(&queue->namespaces, namespace);
 }
 
 const struct framework *config_framework(const struct config *config, const char *name) {

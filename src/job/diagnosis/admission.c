@@ -64,6 +64,8 @@ static struct finding diagnose_queue(const struct view *view) {
         is_due(view, view->now + LISTING_POLL);
     if (listing.failure)
         return (struct finding){FOUND_QUEUE_UNCOUNTED, .name = queue, .evidence = listing.failure};
+    if (!answer->reason && has_pods_or_sets(view->observed) && !text_equal(view->status->phase, PHASE_QUEUED))
+        return (struct finding){FOUND_EARLIER_PODS};
     return answer->reason
                ? (struct finding){FOUND_VERBATIM, .evidence = answer->message, .reason = answer->reason}
                : awaited;
@@ -95,11 +97,18 @@ bool has_pods_or_sets(const struct observed *observed) {
     return observed->sets.count > 0 || LIST_ANY(seen, observed->pods, !pod_is_gone(seen->pod));
 }
 
+// A job that queues again may take any of its sizes. A new Workload would undo a deactivation.
+static bool asks_for_other_sizes(const struct job *job, const struct workload *workload) {
+    return job->has_ranks && workload->is_active &&
+           (workload->slice > 0 || workload->has_returned_pods ||
+            workload->min_replicas != job->min_learners || workload->child.replicas != job_most_pods(job));
+}
+
 // Its pod sets, queue and class are not edited: a new Workload takes its place.
 bool workload_is_outdated(const struct view *view, const struct workload *workload) {
     autofree char *class_name = job_workload_class(view->job);
-    return workload->is_finished || set_is_outdated(view, &workload->child) ||
-           !text_equal(workload->queue, view->job->kueue_queue) ||
+    return workload->is_finished || asks_for_other_sizes(view->job, workload) ||
+           set_is_outdated(view, &workload->child) || !text_equal(workload->queue, view->job->kueue_queue) ||
            !text_equal(workload->workload_class, class_name);
 }
 
@@ -151,4 +160,12 @@ struct finding diagnose_admission(const struct view *view) {
     return view->job->kueue_queue ? diagnose_kueue(view)
            : view->job->queue     ? diagnose_queue(view)
                                   : NOTHING_FOUND;
+}
+
+struct finding diagnose_short_grant(const struct view *view) {
+    const struct workload *workload = view->observed->workload;
+    const char *obstacle = workload ? workload->fixed_by : NULL;
+    enum finding_kind of_kueue = obstacle ? FOUND_WORKLOAD_FIXED : FOUND_QUOTA_SHORT;
+    return (struct finding){view->status->controller.admission.of_kueue ? of_kueue : FOUND_GRANT_SHORT,
+                            .evidence = obstacle, .number = learner_pods_granted(view)};
 }

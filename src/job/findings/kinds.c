@@ -38,6 +38,7 @@ static const struct {
     [FOUND_QUEUE_UNCOUNTED] = {"QueueUnavailable",
                                "Queue {name} admits no job until the operator can count those of every "
                                "namespace that it watches. The API server says: {evidence}"},
+    [FOUND_EARLIER_PODS] = {REASON_WAITING_IN_QUEUE, "The job queues once its earlier pods are gone."},
     [FOUND_KIND_UNREAD] = {"QueueUnavailable", "The operator cannot read what the chart's {name}.enabled "
                                                "needs. Check its roles. The API server says: {evidence}"},
     [FOUND_CRD_MISSING] = {"CRDMissing",
@@ -331,6 +332,11 @@ static const struct {
     [FOUND_NO_SPARE] = {REASON_SPARE_UNAVAILABLE,
                         "The job goes on with {number} of its {limit} spares. {evidence}"},
     [FOUND_GRANT_SHORT] = {REASON_BELOW_FULL_SIZE, "Its queue has room for {number} pods."},
+    [FOUND_QUOTA_SHORT] = {REASON_BELOW_FULL_SIZE,
+                           "Kueue has admitted {number} pods, and is being asked for more."},
+    [FOUND_WORKLOAD_FIXED] = {REASON_BELOW_FULL_SIZE,
+                              "Kueue has admitted {number} pods, and cannot enlarge a Workload that has "
+                              "{evidence}. To ask again, suspend and resume the job."},
     [FOUND_MORE_PODS_STARTING] = {REASON_BELOW_FULL_SIZE, "More pods are starting."},
     [FOUND_AWAITS_COMMIT] = {REASON_BELOW_FULL_SIZE,
                              "It grows to {limit} as soon as its next checkpoint is committed."},

@@ -5,25 +5,11 @@
 struct census {
     const struct view *view;
     struct gpu_status *gpus;
-    bool needs_types; // which costs a search of the nodes for each pod
+    bool needs_node_types; // which costs a search of the nodes for each pod
 };
 
-static void add(const struct census *census, const char *type, int64_t held, int64_t queued) {
-    struct gpu_status *gpus = census->gpus;
-    gpus->held += held;
-    gpus->queued += queued;
-    if (!census->needs_types)
-        return;
-    struct gpus_of_type *entry =
-        LIST_FIND(each, gpus->types, text_equal(text_or(each->name, ""), text_or(type, "")));
-    if (!entry)
-        *(entry = LIST_APPEND(gpus->types)) = (struct gpus_of_type){text_copy(type)};
-    entry->held += held;
-    entry->queued += queued;
-}
-
 static const char *type_of(const struct census *census, const struct member *member) {
-    const char *node = census->needs_types && member->pod ? member->pod->node : NULL;
+    const char *node = census->needs_node_types && member->pod ? member->pod->node : NULL;
     if (member->group->gpu_type || !node)
         return member->group->gpu_type;
     const struct node_offer *offer =
@@ -31,20 +17,25 @@ static const char *type_of(const struct census *census, const struct member *mem
     return offer ? offer->gpu_type : NULL;
 }
 
+static bool wants_pods(const struct view *view) {
+    const struct controller_state *controller = &view->status->controller;
+    return !controller->outcome && !view->status->completion_time && !view->job->suspend &&
+           (controller->workspace_loaded || view->job->load_group.replicas == 0);
+}
+
 static void count_pods(const struct census *census, const struct members *members) {
     const struct view *view = census->view;
-    const struct controller_state *controller = &view->status->controller;
-    bool needs_pods = !controller->outcome && !view->status->completion_time && !view->job->suspend &&
-                      (controller->workspace_loaded || view->job->load_group.replicas == 0);
     bool expects_nodes = text_equal(view->status->reason, REASON_PODS_STARTING);
     FOR_EACH (member, *members) {
-        bool is_first = ordinal_in(member->group, member->name) == 0; // it stands for what they share
+        bool is_first = member->ordinal == 0; // it stands for what they share
         int64_t gpus =
             is_first ? group_gpus(view->job, member->group, 1) : pod_gpus(view->job, member->group);
         bool is_placed = !pod_is_gone(member->pod) && member->pod->node;
-        if (gpus > 0 && (is_placed || needs_pods))
-            add(census, type_of(census, member), is_placed || expects_nodes ? gpus : 0,
-                is_placed || expects_nodes ? 0 : gpus);
+        bool is_granted =
+            member->group != view->job->groups.items || member->ordinal < learner_pods_granted(view);
+        if (gpus > 0 && is_granted && (is_placed || wants_pods(view)))
+            gpus_add(census->gpus, type_of(census, member), is_placed || expects_nodes ? gpus : 0,
+                     is_placed || expects_nodes ? 0 : gpus);
     }
 }
 
@@ -55,13 +46,20 @@ static void count(const struct census *census) {
     bool is_queued = !is_granted && text_equal(status->phase, PHASE_QUEUED) && !job->awaits_code &&
                      status->controller.sources.count >= job->source_jobs.count;
     FOR_EACH (group, job->groups) {
-        int64_t gpus = group_gpus(job, group, group->replicas);
+        int64_t gpus =
+            group_gpus(job, group, group == job->groups.items ? job_most_pods(job) : group->replicas);
         census->gpus->requested += gpus;
         if (gpus > 0 && (is_queued || group->gpu_type))
-            add(census, group->gpu_type, 0, is_queued ? gpus : 0);
+            gpus_add(census->gpus, group->gpu_type, 0, is_queued ? gpus : 0);
     }
-    if (is_granted)
-        count_pods(census, &census->view->members);
+    if (!is_granted)
+        return;
+    count_pods(census, &census->view->members);
+    count_pods(census, &census->view->spares);
+    const struct group *learners = job->groups.items;
+    int64_t withheld = (job_most_pods(job) - learner_pods_granted(census->view)) * pod_gpus(job, learners);
+    if (withheld > 0 && wants_pods(census->view))
+        gpus_add(census->gpus, learners->gpu_type, 0, withheld);
 }
 
 void update_gpus(struct job_status *planned, const struct view *view) {
@@ -77,7 +75,7 @@ void update_gpus(struct job_status *planned, const struct view *view) {
     if (gpus.held == 0 && gpus.queued == 0 && gpus.requested > 0)
         FOR_EACH (earlier, planned->gpus.types)
             if (earlier->name)
-                add(&census, earlier->name, 0, 0);
+                gpus_add(&gpus, earlier->name, 0, 0);
     record_clear(&gpu_status_type, &planned->gpus);
     planned->gpus = gpus;
 }
@@ -89,6 +87,8 @@ bool gpus_are_outdated(const struct view *view) {
     if (!view->status->phase || job_is_finished(view->job))
         return false;
     count(&(struct census){view, &gpus});
-    return (gpus.held != stored->held || gpus.queued != stored->queued) &&
+    bool is_wrong = gpus.held != stored->held || gpus.queued != stored->queued;
+    record_clear(&gpu_status_type, &gpus);
+    return is_wrong &&
            is_due(view, observed->status_written_time + STATUS_PROGRESS_INTERVAL + observed->progress_delay);
 }

@@ -54,6 +54,7 @@ static void plan_stages(struct planner *planner) {
 void plan_job(struct plan *plan, const struct config *config, const struct job *job,
               const struct observed *observed, int64_t now) {
     record_copy(&job_status_type, &plan->status, &job->status);
+    admission_follow(&plan->status.controller.admission, config, job, observed);
     struct view view = {config, job, &job->meta, observed, now, &plan->status, .questions = &plan->questions};
     view_assign(&view, NULL);
     struct planner planner = start_plan(plan, &view);

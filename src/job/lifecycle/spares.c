@@ -15,7 +15,7 @@ static int64_t pods_to_keep(const struct planner *planner, const struct child *s
     int64_t pods = has_ended ? 0 : learner_pods_wanted(planner->view);
     FOR_EACH (member, ranked_learners(planner->view))
         if (has_ended || !text_is_empty(controller->stage))
-            pods = GREATER(pods, member->ordinal + 1);
+            pods = GREATER(pods, LESSER(member->ordinal + 1, set->replicas));
     return has_ended ? LESSER(pods, set->replicas) : pods;
 }
 

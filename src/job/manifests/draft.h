@@ -27,6 +27,7 @@ json_object *job_labels(const struct job *job);
 // An object of the job that an edit of its pods outdates: it has ANNOTATION_TEMPLATE.
 json_object *object_of_template(const struct job *job, const char *api_version, const char *kind,
                                 const char *name, json_object *spec);
+void annotate_number(json_object *object, const char *key, int64_t number); // such an object
 json_object *group_selector(const struct job *job, const struct group *group);
 bool job_has_peers(const struct job *job);
 bool group_trains(const struct group *group);

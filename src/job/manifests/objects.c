@@ -67,6 +67,31 @@ json_object *manifest_scaling_patch(int64_t replicas, const char *set_uid) {
     return JSON_OBJECT({"metadata", metadata}, {"spec", JSON_OBJECT({"replicas", json_integer(replicas)})});
 }
 
+struct queue_use queue_use_of(const struct job *job, const struct group *group) {
+    struct queue_use use = {group_trains(group) ? job->status.controller.admission.queue : NULL,
+                            group->gpu_type, pod_gpus(job, group)};
+    FOR_EACH (each, job->groups)
+        use.shared_gpus += group_gpus(job, each, 1) - pod_gpus(job, each);
+    return use;
+}
+
+void annotate_number(json_object *object, const char *key, int64_t number) {
+    autofree char *text = text_format("%lld", (long long)number);
+    json_set_member(json_at(object, "metadata.annotations"), key, json_text(text));
+}
+
+static void note_queue_use(json_object *set, const struct job *job, const struct group *group) {
+    struct queue_use use = queue_use_of(job, group);
+    json_object *of_pods = object_in(json_at(set, "spec.template.metadata"), "annotations");
+    json_object_object_del(of_pods, ANNOTATION_QUEUE_USE); // a template's own
+    if (!use.queue)
+        return;
+    autojson *json = record_write(&queue_use_type, &use);
+    json_set_member(of_pods, ANNOTATION_QUEUE_USE, json_text(json_render(json)));
+    json_set_member(json_at(set, "metadata.annotations"), ANNOTATION_QUEUE_USE, json_text(json_render(json)));
+    annotate_number(set, ANNOTATION_REPLICAS, group->replicas);
+}
+
 json_object *manifest_stateful_set(const struct config *config, const struct job *job,
                                    const struct group *group) {
     json_object *pod_template = pod_template_for(config, job, group);
@@ -83,6 +108,7 @@ json_object *manifest_stateful_set(const struct config *config, const struct job
     json_object *set = object_of_template(job, "apps/v1", "StatefulSet", group->name, spec);
     merge_under(json_at(set, "metadata.labels"), json_at(spec, "selector.matchLabels"));
     avoid_nodes(set, job, group);
+    note_queue_use(set, job, group);
     return set;
 }
 

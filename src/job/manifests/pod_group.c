@@ -5,6 +5,26 @@ bool is_gang(const struct config *config, const struct admission *admission) {
     return admission->gang && text_equal(admission->gang, gang_sections[config->gang.kind]);
 }
 
+// Spares, and what an elastic job has above its minimum, are placed one by one.
+static int64_t least_pods(const struct job *job, const struct group *group) {
+    return group == job->groups.items ? job->min_learners : group->replicas;
+}
+
+int64_t gang_size(const struct job *job) {
+    int64_t pods = 0;
+    FOR_EACH (group, job->groups)
+        pods += least_pods(job, group);
+    return pods;
+}
+
+// Or a spare could be counted in place of a role's pod.
+static json_object *least_of_each_role(const struct job *job) {
+    json_object *by_role = json_object_new_object();
+    FOR_EACH (group, job->groups)
+        json_set_member(by_role, group->role, json_integer(least_pods(job, group)));
+    return by_role;
+}
+
 // `sum` is in thousandths, the finest unit of a request.
 static void add_requests(json_object *sum, json_object *container, int64_t times) {
     json_object *resources = object_in(container, "resources");
@@ -22,10 +42,10 @@ static json_object *total_requests(const struct config *config, const struct job
     FOR_EACH (group, job->groups) {
         autojson *pod_template = pod_template_for(config, job, group);
         JSON_FOR_EACH (container, json_at(pod_template, "spec.containers"))
-            add_requests(sum, container, group->replicas);
+            add_requests(sum, container, least_pods(job, group));
         JSON_FOR_EACH (container, json_at(pod_template, "spec.initContainers"))
             if (text_equal(json_text_at(container, "restartPolicy"), "Always"))
-                add_requests(sum, container, group->replicas);
+                add_requests(sum, container, least_pods(job, group));
     }
     json_object *total = json_object_new_object();
     json_object_object_foreach (sum, resource, thousandths) {
@@ -39,20 +59,23 @@ static json_object *total_requests(const struct config *config, const struct job
 
 json_object *manifest_pod_group(const struct config *config, const struct job *job) {
     bool is_volcano = config->gang.kind == GANG_VOLCANO;
-    int64_t members = 0;
-    FOR_EACH (group, job->groups)
-        members += group->replicas;
-    json_object *spec =
-        JSON_OBJECT({"minMember", json_integer(members)}, {"minResources", total_requests(config, job)});
+    json_object *spec = JSON_OBJECT({"minMember", json_integer(gang_size(job))},
+                                    {"minResources", total_requests(config, job)});
     if (is_volcano) {
         autofree char *own_queue = job_label(job, "volcano.sh/queue-name");
         json_set(spec, "queue", json_text(text_or(own_queue, text_or(config->gang.volcano_queue, NULL))));
         json_set(spec, "priorityClassName", json_text(job->priority_class));
+        if (job->spares > 0 && job->groups.count > 1)
+            json_set(spec, "minTaskMember", least_of_each_role(job));
     } else {
         json_set(spec, "scheduleTimeoutSeconds", json_integer(config->gang.coscheduling_timeout_seconds));
     }
-    return object_of_template(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION, "PodGroup",
-                              job->groups.items->name, spec);
+    json_object *pod_group =
+        object_of_template(job, is_volcano ? VOLCANO_API_VERSION : COSCHEDULING_API_VERSION, "PodGroup",
+                           job->groups.items->name, spec);
+    if (job->has_ranks)
+        annotate_number(pod_group, ANNOTATION_REPLICAS, gang_size(job));
+    return pod_group;
 }
 
 void join_gang(json_object *pod_template, const struct config *config, const struct job *job,

@@ -31,13 +31,17 @@ static json_object *class_reference(struct priority priority) {
 
 // Load and store pods have no pod set. They run before and after the learners, within the learners' quota,
 // and must be given the learners' flavor, or the workspace could be bound where the learners cannot go.
-json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority) {
+static json_object *workload_for(const struct config *config, const struct job *job, struct priority priority,
+                                 int64_t least, int64_t most) {
     json_object *pod_sets = json_object_new_array();
     FOR_EACH (group, job->groups) {
         json_object *pod_template = pod_template_for(config, job, group);
         bar_nodes(pod_template, job);
+        bool are_learners = group == job->groups.items;
         json_append(pod_sets,
-                    JSON_OBJECT({"name", json_text(group->role)}, {"count", json_integer(group->replicas)},
+                    JSON_OBJECT({"name", json_text(group->role)},
+                                {"count", json_integer(are_learners ? most : group->replicas)},
+                                {"minCount", are_learners && least < most ? json_integer(least) : NULL},
                                 {"template", pod_template},
                                 {"topologyRequest", topology_request(pod_template)}));
     }
@@ -53,6 +57,40 @@ json_object *manifest_workload(const struct config *config, const struct job *jo
     json_object *workload =
         object_of_template(job, KUEUE_API_VERSION, "Workload", job->groups.items->name, spec);
     json_set_member(json_at(workload, "metadata.labels"), KUEUE_KEY("job-uid"), json_text(job->meta.uid));
+    if (job->has_ranks) {
+        annotate_number(workload, ANNOTATION_REPLICAS, most);
+        annotate_number(workload, ANNOTATION_MIN_REPLICAS, least);
+    }
+    return workload;
+}
+
+json_object *manifest_workload(const struct config *config, const struct job *job, struct priority priority) {
+    return workload_for(config, job, priority, job->min_learners, job_most_pods(job));
+}
+
+// A workload slice: Kueue asks only for the difference, and finishes the old one as it admits this. A Kueue
+// without slices wants room for both, and could choose another flavor if the pod sets did not name this one's
+// nodes.
+json_object *manifest_larger_workload(const struct config *config, const struct job *job,
+                                      const struct observed *observed, int64_t pods) {
+    const struct workload *old = observed->workload;
+    const char *first_name = job->groups.items->name;
+    json_object *workload = workload_for(config, job, observed->priority, pods, pods);
+    autofree char *name = text_format("%s-%lld", first_name, (long long)old->slice + 1);
+    autofree char *old_key = text_join(job->meta.namespace, '/', old->child.meta.name);
+    autojson *changes = JSON_OBJECT(
+        {"name", json_text(name)},
+        {"annotations", JSON_OBJECT({KUEUE_KEY("elastic-job"), json_text("true")},
+                                    {KUEUE_KEY("workload-slice-name"), json_text(first_name)},
+                                    {KUEUE_KEY("workload-slice-replacement-for"), json_text(old_key)},
+                                    {ANNOTATION_REPLACES, json_text(old->admission)})});
+    merge_over(json_member(workload, "metadata"), changes);
+    annotate_number(workload, ANNOTATION_SLICE, old->slice + 1);
+    json_set(workload, "spec.queueName", json_text(old->queue));
+    autojson *by_role = json_parse_text(job->status.controller.admission.placement);
+    JSON_FOR_EACH (pod_set, json_at(workload, "spec.podSets"))
+        merge_over(object_in(json_at(pod_set, "template.spec"), "nodeSelector"),
+                   json_at(json_member(by_role, json_text_at(pod_set, "name")), "spec.nodeSelector"));
     return workload;
 }
 

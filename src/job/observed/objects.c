@@ -20,6 +20,23 @@ static const char *annotation_of(json_object *object, const char *annotation) {
     return json_text_at(json_member(json_at(object, "metadata.annotations"), annotation), "");
 }
 
+static const struct field queue_use_fields[] = {
+    {"queue", FIELD_TEXT, offsetof(struct queue_use, queue)},
+    {"gpuType", FIELD_TEXT, offsetof(struct queue_use, gpu_type)},
+    {"gpus", FIELD_INTEGER, offsetof(struct queue_use, gpus)},
+    {"sharedGpus", FIELD_INTEGER, offsetof(struct queue_use, shared_gpus)},
+};
+const struct record_type queue_use_type = RECORD_TYPE(struct queue_use, queue_use_fields);
+
+static void read_queue_use(struct queue_use *use, json_object *object) {
+    const char *text = annotation_of(object, ANNOTATION_QUEUE_USE);
+    struct error error;
+    autojson *json = text ? json_parse(text, strlen(text), &error) : NULL;
+    record_read(&queue_use_type, use, json);
+    use->gpus = GREATER(0, LESSER(use->gpus, INT32_MAX));
+    use->shared_gpus = GREATER(0, LESSER(use->shared_gpus, INT32_MAX));
+}
+
 void child_read(struct child *child, json_object *object) {
     record_read(&object_meta_type, &child->meta, json_at(object, "metadata"));
     child->job_uid = text_copy(label_of(object, LABEL_JOB_UID));
@@ -27,6 +44,7 @@ void child_read(struct child *child, json_object *object) {
     child->avoidance = text_copy(annotation_of(object, ANNOTATION_AVOIDANCE));
     child->nudged = time_parse(annotation_of(object, ANNOTATION_NUDGED));
     text_to_integer(annotation_of(object, ANNOTATION_REPLICAS), &child->replicas);
+    read_queue_use(&child->queue_use, object);
     child->is_bound = annotation_of(object, "pv.kubernetes.io/bind-completed") != NULL;
     child->has_provisioner = annotation_of(object, "volume.kubernetes.io/storage-provisioner") != NULL;
     const char *address = json_text_at(object, "spec.clusterIP");
@@ -39,6 +57,7 @@ void child_clear(struct child *child) {
     free(child->template_digest);
     free(child->avoidance);
     free(child->cluster_ip);
+    record_clear(&queue_use_type, &child->queue_use);
     *child = (struct child){0};
 }
 
@@ -218,6 +237,7 @@ void pod_read(struct pod *pod, json_object *object) {
     read_conditions(pod, status);
     read_node_tolerations(pod, json_at(object, "spec.tolerations"));
     read_protections(pod, json_at(metadata, "annotations"));
+    read_queue_use(&pod->queue_use, object);
     pod->has_provisioning = consumes_new_nodes(object);
     read_init_containers(pod, status);
     read_waiting(pod, containers, false);
@@ -227,6 +247,7 @@ void pod_read(struct pod *pod, json_object *object) {
 
 void pod_clear(struct pod *pod) {
     record_clear(&object_meta_type, &pod->meta);
+    record_clear(&queue_use_type, &pod->queue_use);
     char *texts[] = {
         pod->job_uid,        pod->set_uid,         pod->finalizer,         pod->node,
         pod->address,        pod->claims,          pod->disruption,        pod->disruption_message,
@@ -236,6 +257,10 @@ void pod_clear(struct pod *pod) {
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     *pod = (struct pod){0};
+}
+
+bool pod_is_gone(const struct pod *pod) {
+    return !pod || pod->is_terminal || pod->is_force_deleted;
 }
 
 void sync_note_changes(struct sync_state *sync, const struct report *next, int64_t now) {

@@ -115,5 +115,5 @@ struct finding diagnose_shortfall(const struct view *view) {
         return (struct finding){FOUND_NOTHING_SAVED, .limit = job_size_for(job, granted)};
     bool is_all_it_gets = size < job->groups.items->replicas ? job_size_for(job, granted) <= size
                                                              : granted <= size + count_ready_spares(view);
-    return is_all_it_gets ? (struct finding){FOUND_GRANT_SHORT, .number = granted} : NOTHING_FOUND;
+    return is_all_it_gets ? diagnose_short_grant(view) : NOTHING_FOUND;
 }

@@ -310,6 +310,14 @@ bool takes_ranks(const struct job *job, const struct group *group) {
     return job->has_ranks && group == job->groups.items;
 }
 
+int64_t job_most_pods(const struct job *job) {
+    return job->groups.items->replicas + job->spares;
+}
+
+int64_t job_pods_for(const struct job *job, int64_t pods) {
+    return pods < job->groups.items->replicas ? job_size_for(job, pods) : LESSER(pods, job_most_pods(job));
+}
+
 int64_t job_size_for(const struct job *job, int64_t pods) {
     int64_t most = LESSER(pods, job->groups.items->replicas);
     int64_t size = most - most % GREATER(job->learners_multiple, 1);

@@ -24,6 +24,8 @@ const struct reason job_reasons[] = {
      .remedy = "Ask for less, use another queue, or have the limit raised."},
     {"QueueMissing", WEIGHT_TRANSIENT,
      .remedy = "Have it added, or suspend the job and change spec.queueName."},
+    {REASON_QUEUE_FORBIDDEN, WEIGHT_TRANSIENT,
+     .remedy = "Have the namespace added to it, or suspend the job and change spec.queueName."},
     {"QueueUnavailable", WEIGHT_TRANSIENT},
     {"CRDMissing", WEIGHT_TRANSIENT},
     {"WaitingForKueue", WEIGHT_TRANSIENT, EVENT_NORMAL},

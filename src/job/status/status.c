@@ -234,6 +234,7 @@ static const struct field controller_state_fields[] = {
     {"owesFailure", FIELD_FLAG, AT(owes_failure)},
     {"admittedTemplate", FIELD_TEXT, AT(admission.template_digest)},
     {"queue", FIELD_TEXT, AT(admission.queue)},
+    {"grantedPods", FIELD_INTEGER, AT(admission.pods)},
     {"kueueAdmission", FIELD_TEXT, AT(admission.of_kueue)},
     {"placement", FIELD_JSON, AT(admission.placement)},
     {"gang", FIELD_TEXT, AT(admission.gang)},
@@ -290,4 +291,15 @@ bool status_has_pin(const struct job_status *status, const char *input) {
 
 bool status_has_source(const struct job_status *status, const char *job) {
     return LIST_ANY(source, status->controller.sources, text_equal(source->job, job));
+}
+
+void gpus_add(struct gpu_status *gpus, const char *type, int64_t held, int64_t queued) {
+    struct gpus_of_type *entry =
+        LIST_FIND(each, gpus->types, text_equal(text_or(each->name, ""), text_or(type, "")));
+    if (!entry)
+        *(entry = LIST_APPEND(gpus->types)) = (struct gpus_of_type){text_copy(type)};
+    entry->held += held;
+    entry->queued += queued;
+    gpus->held += held;
+    gpus->queued += queued;
 }

@@ -84,7 +84,8 @@ int64_t learner_pods_granted(const struct view *view) {
 // A job with no checkpoint cannot grow, so further pods would only hold GPUs.
 int64_t learner_pods_wanted(const struct view *view) {
     const struct attempt_record *attempt = latest_attempt(view);
-    int64_t granted = learner_pods_granted(view), needed = attempt->learners + view->job->spares;
+    int64_t granted = admission_learner_pods(view->job, &view->status->controller.admission);
+    int64_t needed = attempt->learners + view->job->spares;
     if (!text_equal(view->status->controller.stage, STAGE_RUNNING) || view->status->checkpoint.generation ||
         needed >= granted || !is_due(view, attempt->start_time + view->config->timeouts.idle_pods))
         return granted;
@@ -147,10 +148,6 @@ struct members ranked_learners(const struct view *view) {
 void members_free(struct members *members) {
     free(members->items);
     *members = (struct members){0};
-}
-
-bool pod_is_gone(const struct pod *pod) {
-    return !pod || pod->is_terminal || pod->is_force_deleted;
 }
 
 bool member_is_current(const struct member *member) {

@@ -1,4 +1,4 @@
-// Runs `admit` when a job enters or leaves a queue of the chart.
+// Runs `admit` when a job or its pods enter or leave a queue of the chart.
 #include "state.h"
 
 // Changes that come together are answered together, and a long queue takes a bounded share of the time.
@@ -15,9 +15,11 @@ static void run_soon(struct controller *controller) {
 
 // A queue is shared by all namespaces, so it cannot be counted while one of them is unread.
 static struct listing queue_listing(const struct controller *controller) {
+    static const enum kind counted[] = {KIND_JOB, KIND_SET, KIND_POD};
     FOR_EACH (scope, controller->scopes)
-        if (!kube_cache_is_synced(scope->caches.of[KIND_JOB]))
-            return cache_listing(scope->caches.of[KIND_JOB]);
+        for (size_t i = 0; i < COUNT_OF(counted); i++)
+            if (!kube_cache_is_synced(scope->caches.of[counted[i]]))
+                return cache_listing(scope->caches.of[counted[i]]);
     return classes_priority_listing(controller->classes);
 }
 
@@ -33,7 +35,7 @@ static void on_new_answer(void *context, const struct applicant *applicant) {
     if (log_shows(LOG_LEVEL_DEBUG)) {
         autofree char *name = text_join(tracked->namespace, '/', applicant->job->meta.name);
         log_debug("queue answered", "job", name, "queue", job_queue(applicant->job), "answer",
-                  answer->is_granted ? "Granted" : answer->reason, "why", answer->message);
+                  text_or(answer->reason, "Granted"), "why", answer->message);
     }
     if (!tracked->scope->synced_time)
         return;
@@ -53,7 +55,10 @@ void admission_run(void *context) {
     for (const struct index_entry *entry; (entry = index_find(&controller->changed_jobs, CHANGED));) {
         struct tracked_job *tracked = entry->item;
         index_remove(&controller->changed_jobs, &tracked->has_changed);
-        queues_update(&controller->queues, &tracked->queue_entry, cached_job(tracked), tracked);
+        CLEANUP(snapshot_clear) struct snapshot children = {0};
+        caches_observe(&tracked->scope->caches, tracked->namespace, tracked->uid, NULL, &children.observed);
+        queues_update(&controller->queues, &tracked->queue_entry, cached_job(tracked), &children.observed,
+                      tracked);
     }
     queues_admit(&controller->queues, &(struct queue_client){describe, on_new_answer});
     int64_t end = time_monotonic();
@@ -78,12 +83,12 @@ void admission_note_change(struct tracked_job *tracked) {
 void admission_forget(struct tracked_job *tracked) {
     struct controller *controller = tracked->scope->controller;
     index_remove(&controller->changed_jobs, &tracked->has_changed);
-    queues_update(&controller->queues, &tracked->queue_entry, NULL, NULL);
+    queues_update(&controller->queues, &tracked->queue_entry, NULL, &(struct observed){0}, NULL);
     run_soon(controller);
 }
 
 void admission_observe(const struct tracked_job *tracked, const struct job *job, struct observed *observed) {
-    if (!job->queue || job->status.controller.admission.is_granted)
+    if (!job_queue(job))
         return;
     observed->queue_listing = queue_listing(tracked->scope->controller);
     observed->queue_answer = queue_entry_answer(tracked->queue_entry, job);

@@ -40,6 +40,8 @@ static void on_job_change(void *context, const void *record) {
 
 static void on_child_change(void *scope, const void *record) {
     const struct child *child = record;
+    if (child->queue_use.queue && !text_is_empty(child->job_uid))
+        admission_note_change(track_job(scope, child->meta.namespace, child->job_uid));
     wake_job(scope, child->meta.namespace, child->job_uid);
 }
 
@@ -56,6 +58,8 @@ static void on_pod_change(void *scope, const void *record) {
     if (text_is_empty(pod->job_uid))
         return;
     reconcile_pod_change(&track_job(scope, pod->meta.namespace, pod->job_uid)->reconciler, pod, time_now());
+    if (pod->queue_use.queue)
+        admission_note_change(track_job(scope, pod->meta.namespace, pod->job_uid));
     wake_job(scope, pod->meta.namespace, pod->job_uid);
 }
 

@@ -66,6 +66,7 @@ void snapshot_clear(struct snapshot *snapshot) {
     free(observed->source_jobs.items);
     free(observed->warnings.items);
     free(observed->flavors.items);
+    free(observed->other_workloads.items);
     free(observed->claim_templates.items);
     free(observed->shared_claims.items);
     free(observed->suspected_nodes.items);
@@ -140,6 +141,8 @@ static const char *object_name(const struct job *job, const struct action *actio
         return action->target->name;
     if (action->kind == CREATE_WORKSPACE_CLAIM)
         return job->workspace_claim;
+    if (action->kind == GROW_WORKLOAD)
+        return json_text_at(action->patch, "metadata.name");
     if (action->kind == CREATE_CLAIM_TEMPLATE)
         return action->group->claim_template;
     return action->group ? action->group->name : job->groups.items[0].name;
@@ -334,6 +337,8 @@ static bool take_reply(struct reconciler *reconciler, struct request *request, c
     }
     if (request->verb == VERB_PATCH && request->kind != KIND_POD)
         return reply->ok;
+    if (request->action == DELETE_WORKLOAD && request->patch && reply->status == 409)
+        return false;
     // A job goes on without a pod's patch, so a policy that refuses one, or takes it back, is not asked again
     // and again. The conflict of a delete means that the name belongs to another object.
     bool is_patch = request->verb == VERB_PATCH;
@@ -351,7 +356,7 @@ void reconcile_reply(struct reconciler *reconciler, const struct job *job, struc
     bool succeeded = take_reply(reconciler, request, reply, effects);
     // A refusal may quote the job's spec, so it goes to the job's status and not to the log. A conflict is
     // routine where Kueue writes too.
-    if (!succeeded && !request->refused_with && !(request->action == UPDATE_WORKLOAD && reply->status == 409))
+    if (!succeeded && !request->refused_with && !(request->kind == KIND_WORKLOAD && reply->status == 409))
         effects->fault = FAULT_WRITE_FAILED;
     pending->has_failed |= !succeeded;
     if (++pending->answered < pending->sent)

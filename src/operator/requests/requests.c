@@ -67,11 +67,14 @@ static json_object *make_body(const struct request *request, const struct config
     case DELETE_REVISIONS:
         return NULL;
     default:
-        if (request->verb == VERB_PATCH)
+        if (request->verb != VERB_DELETE)
             return json_clone(request->patch);
         return JSON_OBJECT(
             {"apiVersion", json_text("v1")}, {"kind", json_text("DeleteOptions")},
-            {"preconditions", JSON_OBJECT({"uid", json_text(request->uid)})},
+            {"preconditions",
+             JSON_OBJECT(
+                 {"uid", json_text(request->uid)},
+                 {"resourceVersion", json_clone(json_at(request->patch, "preconditions.resourceVersion"))})},
             {"propagationPolicy", json_text("Background")},
             {"gracePeriodSeconds", request->action == FORCE_DELETE_POD ? json_integer(0) : NULL});
     }

@@ -233,7 +233,9 @@ void caches_observe(const struct caches *caches, const char *namespace, const ch
     observed->service = find_child(owner, KIND_SERVICE, name);
     observed->network_policy = find_child(owner, KIND_NETWORK_POLICY, name);
     observed->workspace_claim = find_child(owner, KIND_CLAIM, job->workspace_claim);
-    observed->workload = (const struct workload *)find_child(owner, KIND_WORKLOAD, name);
+    for (const struct index_entry *each = all_owned(owner, KIND_WORKLOAD); each; each = each->next)
+        if (text_starts_with(((const struct workload *)each->item)->child.meta.name, name))
+            observe_workload(observed, each->item);
     observed->workload_listing = cache_listing(caches->of[KIND_WORKLOAD]);
     observed->pod_group = find_child(owner, KIND_POD_GROUP, name);
     observed->gang_listing = cache_listing(caches->of[KIND_POD_GROUP]);

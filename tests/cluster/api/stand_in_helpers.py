@@ -27,6 +27,7 @@ class StandInHelper(ThreadingHTTPServer):
         self.mischief = mischief
         self.calls = 0
         self.starts = []
+        self.ranks = []  # each of those attempts, with the learner that it was in it
         self.order = {}  # the latest
         self.hints = None  # of the latest preparation
         self.restored = restored or (lambda hints: {})  # what it then reports
@@ -62,8 +63,11 @@ class StandInHelper(ThreadingHTTPServer):
             self.hints = order.get("restore", {})
             self.update(prepared=order["roster"], **self.restored(self.hints))
         elif order.get("step") == RUN and order["attempt"] > self.report.get("attempt", 0):
+            self.ranks.append((order["attempt"], order.get("learner")))
             self.starts.append(order["attempt"])
             self.update(attempt=order["attempt"], started=True, ending={}, stored=False)
+        elif order.get("step") == STOP and order["attempt"] > self.report.get("attempt", 0):
+            self.update(attempt=order["attempt"], started=False, ending={}, stored=True)
         elif order.get("step") == STOP and not self.report.get("stored"):
             self.end(143, afterStop=True)
 

@@ -1,5 +1,7 @@
 """The contract of a Workload, under the real Kueue controller and its webhook. The pods' helpers are stand-ins."""
 
+import itertools
+
 import pytest
 
 from children import child_of
@@ -14,6 +16,8 @@ pytestmark = [
 ]
 
 SMALL = {"script": "true", "resources": {"cpu": 1}}  # Kueue gives no flavor to a pod that asks for nothing
+GPU = "nvidia.com/gpu"
+ELASTIC = {"script": "true", "resources": {"gpus": 1}, "results": {"s3": {"bucket": "b"}}}
 PODS_READY = {"timeout": "20s", "blockAdmission": False, "requeuingStrategy": {"backoffBaseSeconds": 1}}
 
 
@@ -108,16 +112,20 @@ def test_pods_that_never_start_are_evicted_and_requeued(kube, run_pods):
     wait_for_condition(job, "Finished", "True/Failed")
 
 
-@pytest.mark.parametrize("annotations", [{}, {f"{GROUP}/podset-required-topology": "rack"}], ids=["implied", "asked"])
-def test_kueue_lifts_the_gate_of_a_topology(kube, request, annotations):
+def create_topology(kube, request, quotas):
     name = kube.namespace
-    room = {"cpu": "8", "memory": "8Gi", "pods": "10"}
+    room = {"cpu": "8", "memory": "8Gi", "pods": "10", GPU: "8"}
     status = {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]}
     metadata = {"name": name, "labels": {"pool": name, "rack": "r7"}}
     kube.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
     request.addfinalizer(lambda: kube.delete("Node", name))
     kube.create(kueue_object("Topology", name, spec={"levels": [{"nodeLabel": "rack"}]}))
-    create_queue(kube, {"nodeLabels": {"pool": name}, "topologyName": name}, {})
+    create_queue(kube, {"nodeLabels": {"pool": name}, "topologyName": name}, quotas)
+
+
+@pytest.mark.parametrize("annotations", [{}, {f"{GROUP}/podset-required-topology": "rack"}], ids=["implied", "asked"])
+def test_kueue_lifts_the_gate_of_a_topology(kube, request, annotations):
+    create_topology(kube, request, {})
     job = submit_to_kueue(kube, **SMALL, learners=2, podTemplate={"metadata": {"annotations": annotations}})
     assert child_of(job, "StatefulSet")["spec"]["template"]["spec"]["schedulingGates"] == [
         {"name": f"{GROUP}/topology"}
@@ -125,7 +133,7 @@ def test_kueue_lifts_the_gate_of_a_topology(kube, request, annotations):
     pods = wait_for(
         "the gates to go", job.pods, lambda pods: [pod["spec"].get("schedulingGates") for pod in pods] == [None] * 2
     )
-    assert [pod["spec"]["nodeSelector"] for pod in pods] == [{"pool": name, "rack": "r7"}] * 2
+    assert [pod["spec"]["nodeSelector"] for pod in pods] == [{"pool": kube.namespace, "rack": "r7"}] * 2
 
 
 def test_a_default_queue_takes_only_unlabelled_jobs_pods_and_an_orphans_quota_is_freed(kube, submit):
@@ -145,3 +153,67 @@ def test_a_default_queue_takes_only_unlabelled_jobs_pods_and_an_orphans_quota_is
     # A job with no label is not ours to queue, and Kueue takes its pods one by one.
     unlabelled = submit("unlabelled", script="true", resources={"cpu": 1000})
     wait_for_words(unlabelled, f"give it the label {GROUP}/queue-name")
+
+
+def gpus_in_use(kube):
+    usage = kube.get("ClusterQueue", kube.namespace).get("status", {}).get("flavorsUsage", [{"resources": []}])
+    return sum(int(each["total"]) for each in usage[0]["resources"] if each["name"] == GPU)
+
+
+def test_an_elastic_jobs_quota_follows_its_size(kube, run_pods):
+    helpers = {}
+
+    def runs(learners, pods, quota):
+        """Plays the kubelet, and a command that keeps saving, until the job has that size."""
+
+        def advance():
+            for pod in kube.list("Pod"):
+                if "deletionTimestamp" in pod["metadata"]:
+                    kube.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
+                elif pod["metadata"]["uid"] not in helpers:
+                    helpers[pod["metadata"]["uid"]] = run_pods.one(pod)
+            generation = next(generations)
+            for helper in helpers.values():
+                helper.update(checkpoint={"generation": generation, "time": 1})
+            return job.status().get("learners"), len(job.pods()), gpus_in_use(kube) - other_gpus
+
+        wait_for("that size", advance, lambda seen: seen == (learners, pods, quota), timeout=120, interval=0.5)
+        wait_for_condition(job, "PodsReady", "True/Started")
+
+    create_queue(kube, {"nodeLabels": {"pool": "a"}}, {GPU: 6})
+    other = submit_to_kueue(kube, "other", script="true", resources={"gpus": 3})
+    [others_pod] = wait_for("its pod", other.pods)
+    other_gpus, generations = 3, itertools.count(1)
+    job = submit_to_kueue(kube, **ELASTIC, learners=4, minLearners=2, learnersMultipleOf=2, spares=1)
+    runs("2/4", pods=2, quota=2)  # it was admitted with three, and has no use for one
+    wait_for_words(job, "Kueue has admitted 2 pods, and is being asked for more")
+
+    wait_for("it to start", lambda: helpers[others_pod["metadata"]["uid"]].starts)
+    helpers[others_pod["metadata"]["uid"]].end(0)
+    other.wait_for("Completed")
+    other_gpus = 0
+    runs("4/4", pods=5, quota=5)
+    wait_for("one Workload", lambda: job.children("Workload"), lambda workloads: len(workloads) == 1)
+    job.edit(learners=2)
+    runs("2/2", pods=3, quota=3)
+    job.edit(learners=4)
+    runs("4/4", pods=5, quota=5)
+    assert job.status()["disruptions"] == 0
+
+    kube.create(kueue_object("WorkloadPriorityClass", kube.namespace, value=7))
+    urgent = submit_to_kueue(kube, "urgent", {"priority-class": kube.namespace}, script="true", resources={"gpus": 4})
+    other_gpus = 4
+    runs("2/4", pods=2, quota=2)
+    assert job.status()["disruptions"] == 1 and urgent.pods()
+    assert {pod["spec"]["nodeSelector"]["pool"] for pod in job.pods()} == {"a"}
+
+
+def test_an_elastic_job_in_a_topology_says_that_it_cannot_grow(kube, request, run_pods):
+    create_topology(kube, request, {GPU: 2})
+    job = submit_to_kueue(kube, **ELASTIC, learners=4, minLearners=1)
+    wait_for(
+        "the gates to go", job.pods, lambda pods: [pod["spec"].get("schedulingGates") for pod in pods] == [None] * 2
+    )
+    run_pods(job, 2)
+    wait_for_words(job, "Kueue has admitted 2 pods, and cannot enlarge a Workload that has a topology")
+    assert len(job.children("Workload")) == 1

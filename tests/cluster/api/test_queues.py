@@ -1,5 +1,7 @@
-"""The chart's queues. No pod runs: a job holds its place until the test deletes or suspends it."""
+"""The chart's queues. Pods do not run, or have stand-ins for their helpers."""
 
+import collections
+import contextlib
 import json
 import random
 import statistics
@@ -8,10 +10,11 @@ import time
 
 import pytest
 
-from harness import holds_for, wait_for
+from harness import ApiError, holds_for, wait_for
 from harness.jobs import Job, training_job
 
-pytest_plugins = ["operator_fixtures"]
+pytest_plugins = ["operator_fixtures", "stand_in_helpers"]
+pytestmark = pytest.mark.usefixtures("controllers")
 
 LIMITS = {"jobs": 5, "gpus": 16, "gpusByType": {"A100": 8}}
 
@@ -42,44 +45,92 @@ def holds_place(job):
 
 
 @pytest.fixture
-def history(kube):
-    """Returns every state that the namespace's jobs have been in, as the API server ordered them, once all are gone."""
-    events, is_over = [], threading.Event()
+def pod_history(kube):
+    """Returns every set of pods that the namespace has had, as the API server ordered them, once all are gone."""
+    states, is_over = [{}], threading.Event()
 
     def follow(version):
         while not is_over.is_set():
-            path = f"{kube.path('TrainingJob')}?watch=true&timeoutSeconds=3&resourceVersion={version}"
+            path = f"{kube.path('Pod')}?watch=true&timeoutSeconds=2&resourceVersion={version}"
             for event in map(json.loads, kube.kubectl("get", "--raw", path).stdout.splitlines()):
                 assert event["type"] != "ERROR", event
-                version = event["object"]["metadata"]["resourceVersion"]
-                events.append(event)
+                metadata = event["object"]["metadata"]
+                version = metadata["resourceVersion"]
+                if event["type"] == "ADDED":
+                    states.append(states[-1] | {metadata["uid"]: event["object"]})
+                elif event["type"] == "DELETED":
+                    states.append({uid: pod for uid, pod in states[-1].items() if uid != metadata["uid"]})
 
-    def states(count):
-        wait_for("the last delete", lambda: sum(event["type"] == "DELETED" for event in events) == count)
-        jobs = {}
-        for event in events:
-            jobs[event["object"]["metadata"]["name"]] = event["object"]
-            if event["type"] == "DELETED":
-                del jobs[event["object"]["metadata"]["name"]]
-            yield list(jobs.values())
+    def history(uids):
+        wait_for("the last delete", lambda: uids <= set().union(*states) and not states[-1])
+        return [[pod for uid, pod in state.items() if uid in uids] for state in states]
 
-    since = kube.request("GET", kube.path("TrainingJob"))["metadata"]["resourceVersion"]
+    since = kube.request("GET", kube.path("Pod"))["metadata"]["resourceVersion"]
     threading.Thread(target=follow, args=(since,), daemon=True).start()
-    yield states
+    yield history
     is_over.set()
 
 
-def use_of(jobs):
+def job_of(pod):
+    return pod["metadata"]["labels"]["ffdl.dev/job-name"]
+
+
+def use_of(pods):
     def gpus(only=None):
-        specs = [job["spec"] for job in jobs if only in (None, job["spec"]["resources"].get("gpuType"))]
-        return sum(spec["learners"] * spec["resources"]["gpus"] for spec in specs)
+        specs = [pod["spec"] for pod in pods if only in (None, *pod["spec"]["nodeSelector"].values())]
+        return sum(int(spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]) for spec in specs)
 
-    return len(jobs), gpus(), gpus("A100")
+    return len(set(map(job_of, pods))), gpus(), gpus("A100")
 
 
-@pytest.mark.parametrize("count", [16, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
+class Nodes:
+    """Plays the scheduler, the kubelets and the commands. Pods take their time to go, and commands to end."""
+
+    def __init__(self, kube, run_pod, chance):
+        self.kube, self.run_pod, self.chance = kube, run_pod, chance
+        self.helpers = {}  # by their pods' UIDs, with their jobs' names
+        self.generations = collections.Counter()
+        self.ending = set()
+
+    def advance(self):
+        pods = self.kube.list("Pod")
+        for pod in pods:
+            uid = pod["metadata"]["uid"]
+            if "deletionTimestamp" in pod["metadata"]:
+                if uid in self.helpers and self.chance.random() < 0.4:
+                    self.kube.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
+                    threading.Thread(target=self.helpers[uid][1].shutdown).start()
+                elif uid not in self.helpers:
+                    self.kube.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
+            elif uid not in self.helpers:
+                with contextlib.suppress(ApiError):  # it has just been deleted
+                    self.helpers[uid] = job_of(pod), self.run_pod(pod)
+            elif self.helpers[uid][1].report.get("started") and not self.helpers[uid][1].report.get("stored"):
+                self.train(*self.helpers[uid])
+        return pods
+
+    def train(self, job, helper):
+        if helper.order.get("learner", 1) == 1:
+            self.generations[job] += 1
+            helper.update(checkpoint={"generation": self.generations[job], "time": 1})
+            if self.chance.random() < 0.15:
+                self.ending.add(job)
+        if job in self.ending:
+            helper.end(0)
+
+
+SIZES = [
+    {"learners": 1},
+    {"learners": 2},
+    {"learners": 1, "spares": 1},
+    {"learners": 4, "minLearners": 1},
+    {"learners": 4, "minLearners": 2, "learnersMultipleOf": 2, "spares": 1},
+]
+
+
+@pytest.mark.parametrize("count", [10, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])])
 def test_no_limit_is_passed_though_the_operator_is_killed(
-    prepare_operator, kube, submit, priority_class, history, count
+    prepare_operator, kube, submit, priority_class, pod_history, run_pods, count
 ):
     chance = random.Random(count)
     classes = [None, priority_class(10), priority_class(20)]
@@ -87,28 +138,37 @@ def test_no_limit_is_passed_though_the_operator_is_killed(
     operator.env["POD_UID"] = "one-pod"  # so that it takes its Lease back at once, as a restarted container does
     operator.start()
     for number in range(count):
-        resources = {"gpus": chance.choice([1, 1, 2, 4]), "gpuType": chance.choice(["A100", "T4"])}
         submit(
             f"job-{number}",
             script="true",
-            learners=chance.choice([1, 2]),
-            resources=resources,
+            resources={"gpus": chance.choice([1, 2, 4]), "gpuType": chance.choice(["A100", "T4"])},
+            results={"s3": {"bucket": "b"}},
             priorityClassName=chance.choice(classes),
+            **chance.choice(SIZES),
         )
 
-    left = count
-    while left:
-        holders = wait_for("a job to be admitted", lambda: list(filter(holds_place, kube.list("TrainingJob"))))
-        for job in chance.sample(holders, chance.randint(1, len(holders))):
-            kube.delete("TrainingJob", job["metadata"]["name"])
-            left -= 1
-            if left == count // 2:
-                operator.kill()
-                operator.start()
+    nodes = Nodes(kube, run_pods.one, chance)
 
-    states = [list(filter(holds_place, jobs)) for jobs in history(count)]
-    assert len({job["metadata"]["name"] for holders in states for job in holders}) == count
-    jobs, gpus, of_type = map(max, zip(*map(use_of, states), strict=True))
+    def run_until(ending):
+        wait_for(
+            "more jobs to end", nodes.advance, lambda _: len(nodes.ending) >= ending, timeout=15 * count, interval=0.2
+        )
+
+    run_until(count // 2)
+    operator.kill()
+    operator.start()
+    run_until(count)
+    wait_for("the last pods to go", nodes.advance, lambda pods: not pods)
+
+    statuses = [job["status"] for job in kube.list("TrainingJob")]
+    assert [(status["phase"], status["restarts"]) for status in statuses] == [("Completed", 0)] * count
+    ranks = [(job, *start) for job, helper in nodes.helpers.values() if helper.takes_ranks for start in helper.ranks]
+    assert ranks and len(ranks) == len(set(ranks))
+    # A StatefulSet's controller that lags may make a pod that is no longer wanted. It is never called.
+    called = {uid for uid, (_, helper) in nodes.helpers.items() if helper.calls}
+    jobs, gpus, of_type = map(max, zip(*map(use_of, pod_history(called)), strict=True))
+    resizes = sum(attempt.get("reason") == "Resized" for status in statuses for attempt in status["attempts"])
+    print(f"{len(called)} pods, {resizes} resizes; at most {jobs} jobs, {gpus} GPUs, {of_type} of the limited type")
     assert 1 < jobs <= LIMITS["jobs"] and gpus <= LIMITS["gpus"] and of_type <= LIMITS["gpusByType"]["A100"]
 
 

@@ -48,6 +48,9 @@ static int create_set(struct model *model, const struct request *request) {
     *set = (struct set_object){
         .exists = true, .group = groups[slot], .created = model->cluster->now / 1000 * 1000};
     set->replicas = request->patch ? json_integer_at(request->patch, "spec.replicas") : set->group->replicas;
+    set->queue_use = queue_use_of(job, set->group);
+    const struct queue_config *queue = config_queue(&model->cluster->config, set->queue_use.queue);
+    set->queue_use.queue = queue ? queue->name : NULL;
     snprintf(set->uid, sizeof set->uid, "set-%d", (int)++model->serial);
     snprintf(set->digest, sizeof set->digest, "%s", job->template_digest);
     if (set->group != &job->store_group)
@@ -140,6 +143,7 @@ static int apply(struct model *model, const struct request *request) {
         return model_write_workload(model, request) ? OK : CONFLICT;
     case KIND_POD_GROUP:
         model->pod_group_is_orphaned &= model->has_pod_group;
+        model->gang_size = model->has_pod_group ? model->gang_size : gang_size(&model->job);
         return create_or_delete(&model->has_pod_group, request);
     case KIND_CLAIM_TEMPLATE:
         return create_or_delete(&model->has_claim_template, request);
@@ -167,6 +171,7 @@ static void land_request(struct model *model, struct model_request *sent) {
     if (model->cluster->is_traced)
         printf("%s %s %s %s: %d\n", model->job.meta.name, verb_method(request->verb),
                resources[request->kind].kind, text_or(request->uid, ""), sent->code);
+    model_check_queue(model);
     model->other_writes++;
     model->cluster->activity++;
     model->stale_actions += model->older_jobs.count > 0;
@@ -187,28 +192,6 @@ static void check_completion(struct model *model, const struct job_status *statu
     for (size_t slot = 0; slot < MODEL_PODS; slot++)
         if (model->processes[slot].is_running)
             model_violate(model, "Completed while a command ran");
-}
-
-static void check_queue(struct model *model) {
-    const struct queue_config *queue = config_queue(&model->cluster->config, job_queue(&model->job));
-    if (!queue || !model->cluster->runs_admit)
-        return;
-    FOR_EACH (limit, queue->limits) {
-        int64_t used = 0;
-        FOR_EACH (other, model->cluster->jobs) {
-            const struct admission *admission = &(*other)->job.status.controller.admission;
-            if ((*other)->job_was_deleted || !admission->is_granted ||
-                !text_equal(admission->queue, queue->name))
-                continue;
-            used += limit->kind == LIMIT_JOBS;
-            FOR_EACH (group, (*other)->job.groups)
-                if (limit->kind == LIMIT_GPUS ||
-                    (limit->gpu_type && text_equal(limit->gpu_type, group->gpu_type)))
-                    used += group->gpus * group->replicas;
-        }
-        if (used > limit->amount)
-            model_violate(model, "a queue's limit was passed");
-    }
 }
 
 static void check_status(struct model *model, const struct job_status *next) {
@@ -250,7 +233,7 @@ static void land_status(struct model *model, struct model_request *sent) {
     }
     model->status_writes++;
     model->cluster->activity++;
-    check_queue(model);
+    model_check_queue(model);
 }
 
 void model_land(struct model *model, struct model_request *request) {

@@ -75,7 +75,8 @@ static void free_job(struct model *model) {
     texts_free(&model->phases);
     texts_free(&model->events);
     json_release(&model->workload);
-    workload_clear(&model->cached_workload);
+    json_release(&model->other_workload);
+    model_refresh_workload(model);
     free(model);
 }
 

@@ -60,8 +60,10 @@ static void delete_children(struct model *model) {
     for (size_t i = 0; i < COUNT_OF(model->has_child); i++)
         model->has_child[i] &= model->child_is_orphaned[i];
     model->has_pod_group &= model->pod_group_is_orphaned;
-    if (!model->workload_is_orphaned)
+    if (!model->workload_is_orphaned) {
         json_release(&model->workload);
+        json_release(&model->other_workload);
+    }
 }
 
 static bool awaits_pods(const struct model *model) {

@@ -43,6 +43,7 @@ struct pod_object {
     bool is_unprotected;
     bool has_provisioning;
     struct avoidance avoidance;
+    struct queue_use queue_use; // borrowed
     const char *unhealthy_device;
     const char *nominated_node;
     struct observed_event scale_up;
@@ -64,6 +65,7 @@ struct set_object {
     int64_t created;
     int64_t nudged;
     int64_t replicas;
+    struct queue_use queue_use; // borrowed
     bool is_orphaned;
     struct avoidance avoidance;
 };
@@ -182,8 +184,11 @@ struct model {
     bool child_is_orphaned[3];
     bool workload_is_orphaned;
     bool pod_group_is_orphaned;
-    bool collector_is_blind; // the garbage collector takes no pods
-    json_object *workload;   // as the API server has it, or NULL
+    bool collector_is_blind;     // the garbage collector takes no pods
+    json_object *workload;       // as the API server has it, or NULL
+    json_object *other_workload; // one that is to replace it, or that it has replaced
+    int64_t kueue_pods;          // the learners that Kueue has room for; 0: any number
+    int64_t gang_size;           // of its PodGroup
     bool has_pod_group;
     bool has_claim_template; // of the learners' gpuClass
     bool kueue_is_full;
@@ -216,8 +221,8 @@ struct model {
     LIST_OF(struct job) older_jobs;
     struct pod_object cached_pods[MODEL_PODS];
     struct set_object cached_sets[MODEL_SETS];
-    struct workload cached_workload; // it has no UID if there is none
-    struct observed extras;          // nodes, source jobs, listings and the like
+    struct workload cached_workloads[2]; // with no UID if there is none
+    struct observed extras;              // nodes, source jobs, listings and the like
     struct observed_event pod_warning;
     bool lists_scale_ups; // the last plan has asked for them
     int64_t wake_at;
@@ -361,6 +366,9 @@ void model_check_rank(struct model *model, size_t slot, int64_t attempt);       
 void model_check_order(struct model *model, size_t slot, const struct order *order); // as it is sent
 void model_check_size(struct model *model, const struct job_status *next);           // before it is stored
 void model_scale(struct model *model, int64_t learners); // as `kubectl scale` does
+
+// queues.c
+void model_check_queue(struct model *model); // after each write
 
 // goodput.c
 void model_check_goodput(struct model *model, const struct job_status *next); // before it is stored

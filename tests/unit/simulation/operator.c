@@ -24,6 +24,7 @@ static struct pod view_pod(struct cluster *cluster, struct pod_object *pod) {
         .nominated_node = (char *)pod->nominated_node,
         .has_provisioning = pod->has_provisioning,
         .barred_nodes = pod->avoidance.barred_digest,
+        .queue_use = pod->queue_use,
         .unhealthy_device = (char *)pod->unhealthy_device,
         .node_tolerations = {{pod->toleration_seconds > 0, pod->toleration_seconds}},
         .managed_protections = 1,
@@ -140,7 +141,8 @@ static void observe(struct model *model, struct view *view, struct observed *obs
                            .template_digest = set->digest,
                            .avoidance = set->avoidance.digest,
                            .nudged = set->nudged,
-                           .replicas = set->replicas};
+                           .replicas = set->replicas,
+                           .queue_use = set->queue_use};
         view->set_list[observed->sets.count++] = &view->sets[i];
         if (model->refused_with)
             view->warnings[observed->warnings.count++] =
@@ -158,8 +160,11 @@ static void observe(struct model *model, struct view *view, struct observed *obs
     view->claim_templates[0] = &view->claim_template;
     if (model->has_claim_template)
         observed->claim_templates = (struct device_claims){view->claim_templates, 1};
+    view->children[3].replicas = model->gang_size;
     observed->pod_group = model->has_pod_group ? &view->children[3] : NULL;
-    observed->workload = model->cached_workload.child.meta.uid ? &model->cached_workload : NULL;
+    for (size_t i = 0; i < COUNT_OF(model->cached_workloads); i++)
+        if (model->cached_workloads[i].child.meta.uid)
+            observe_workload(observed, &model->cached_workloads[i]);
 }
 
 // ---- Queues
@@ -178,8 +183,13 @@ static void on_new_answer(void *model, const struct applicant *applicant) {
 void cluster_admit(struct cluster *cluster) {
     if (!cluster->runs_admit)
         return;
-    FOR_EACH (model, cluster->jobs)
-        queues_update(&cluster->queues, &(*model)->queue_entry, model_cached_job(*model), *model);
+    FOR_EACH (model, cluster->jobs) {
+        struct view view;
+        struct observed observed;
+        observe(*model, &view, &observed);
+        queues_update(&cluster->queues, &(*model)->queue_entry, model_cached_job(*model), &observed, *model);
+        free(observed.other_workloads.items);
+    }
     queues_admit(&cluster->queues, &(struct queue_client){describe, on_new_answer});
 }
 
@@ -233,7 +243,7 @@ void model_forget(struct model *model) {
     autoeffects effects = {0};
     reconcile_forget(&model->reconciler, &effects);
     carry_out(model, &effects);
-    queues_update(&model->cluster->queues, &model->queue_entry, NULL, NULL);
+    queues_update(&model->cluster->queues, &model->queue_entry, NULL, &(struct observed){0}, NULL);
     FOR_EACH (request, model->requests)
         record_clear(&job_status_type, &request->status);
     model->requests.count = 0;
@@ -271,6 +281,7 @@ void model_plan(struct model *model) {
     autoeffects effects = {0};
     reconcile_plan(&model->reconciler, &snapshot, &effects);
     free(snapshot.observed.departures.items);
+    free(snapshot.observed.other_workloads.items);
     model->wake_at = effects.wake_at;
     bool lists_scale_ups = effects.plan.questions.scale_ups;
     model->cluster->activity += lists_scale_ups && !model->lists_scale_ups;

@@ -64,7 +64,8 @@ static void create_pod(struct model *model, size_t slot, const struct set_object
     *pod = (struct pod_object){.exists = true,
                                .created = model->cluster->now / 1000 * 1000,
                                .toleration_seconds = model->toleration_seconds,
-                               .avoidance = set->avoidance};
+                               .avoidance = set->avoidance,
+                               .queue_use = set->queue_use};
     snprintf(pod->name, sizeof pod->name, "%s-%d", set->group->name, ordinal);
     snprintf(pod->uid, sizeof pod->uid, "pod-%d", (int)++model->serial);
     memcpy(pod->set_uid, set->uid, sizeof pod->set_uid);

@@ -127,11 +127,9 @@ static char *random_spec(struct history *history) {
                                         "learners: 4, minLearners: 1, learnersMultipleOf: 2"};
     bool is_elastic = (history->is_of_ranks ? pick(history, 4) > 0 : pick(history, 8) == 0) &&
                       !text_starts_with(extra, "roles");
-    is_elastic &= history->cluster->config.queues.count == 0;
     autofree char *size = is_elastic ? text_copy(sizes[pick(history, COUNT_OF(sizes))])
                                      : text_format("learners: %zu, spares: %d", learners,
-                                                   history->cluster->config.queues.count == 0 &&
-                                                       (history->is_of_ranks || pick(history, 8) == 0));
+                                                   history->is_of_ranks || pick(history, 8) == 0);
     return text_format("%s, resources: {gpus: 1}, backoffLimit: %zu, %s, %s", size, backoff_limit, results,
                        extra);
 }
@@ -234,6 +232,7 @@ static const char *withdraw_admission(struct history *history, struct model *mod
     switch (pick(history, 4)) {
     case 0:
         json_release(&model->workload);
+        json_release(&model->other_workload);
         return "the Workload deleted";
     case 1:
         model->has_pod_group = false;
@@ -415,6 +414,7 @@ static const char *take_step(struct history *history, struct job_history *job) {
                 model_advance_pod(model, slot);
         if (pick(history, 3) == 0)
             model_collect(model);
+        model->kueue_pods = model->job.has_ranks ? (int64_t)pick(history, 4) : 0;
         model_admit_workload(model);
         return "pods advance";
     }
@@ -508,7 +508,7 @@ static void check_verdict(const struct job_history *job) {
 static void check_leftovers(struct model *model) {
     if (is_deleted(model) && !model->job_was_deleted)
         model_violate(model, "the deletion never ended");
-    if (model->has_pod_group ||
+    if (model->has_pod_group || model->other_workload ||
         (model->workload && !text_starts_with(model_workload_condition(model, "Finished"), "True")))
         model_violate(model, "the job kept its PodGroup or its quota");
     for (size_t slot = 0; slot < MODEL_PODS; slot++)
@@ -575,6 +575,7 @@ static void settle(struct history *history) {
     }
     for (struct job_history *job = first; job < end; job++) {
         set_suspend(job->model, false);
+        job->model->kueue_pods = 0;
         model_set_server(job->model, true, NULL, false);
         lost_helpers += job->lost_helpers;
     }

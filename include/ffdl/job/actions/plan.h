@@ -11,6 +11,7 @@ enum action_kind {
     CREATE_SET,            // of `group`, with its `patch`, if any, merged over it
     CREATE_CLAIM_TEMPLATE, // of `group`
     CREATE_WORKLOAD,
+    GROW_WORKLOAD, // creates its `patch`: a larger one, to replace the job's
     CREATE_POD_GROUP,
     NUDGE_SET,       // set ANNOTATION_NUDGED to now, which ends its controller's back-off
     STEER_SET,       // of `group`: its new pods keep off the nodes that the status lists
@@ -20,7 +21,8 @@ enum action_kind {
     CANCEL_EVICTION,
     PROTECT_POD,
     UNPROTECT_POD,
-    // Deletes have a UID precondition, and background propagation.
+    // Deletes have a UID precondition, and background propagation. A `patch` has a resourceVersion as
+    // another.
     DELETE_SERVICE,
     DELETE_NETWORK_POLICY,
     DELETE_WORKSPACE_CLAIM,

@@ -8,6 +8,7 @@
 #define REASON_SUSPENDED "Suspended"
 #define REASON_WAITING_FOR_CODE "WaitingForCode"
 #define REASON_WAITING_IN_QUEUE "WaitingInQueue"
+#define REASON_QUEUE_FORBIDDEN "QueueForbidden"
 #define REASON_EXCEEDS_QUEUE "ExceedsQueue"
 #define REASON_PRIORITY_CLASS_MISSING "PriorityClassMissing"
 #define REASON_SECRET_MISSING "SecretMissing"

@@ -1,5 +1,5 @@
-// The chart's queues. They keep nothing that the jobs' statuses do not say, but for grants on their way
-// there.
+// The chart's queues. They keep nothing that the jobs' statuses and pods do not say, but for grants on their
+// way there.
 #pragma once
 
 #include <ffdl/job/admission.h>
@@ -11,6 +11,10 @@ struct queue_entry {
     int64_t generation; // of the job that `answer` is for
     int64_t claims;     // and the revision of its count of claims
     bool is_admitted;
+    bool has_job; // otherwise only its footprint counts
+    bool follows;
+    int64_t pods; // that its status has been granted
+    struct footprint footprint;
     struct queue_answer answer;
     struct queue_entry *prev, *next;
 };
@@ -27,9 +31,9 @@ struct queues {
 };
 
 struct queues queues_create(const struct config *config);
-// Call it for each job that has changed, before the next queues_admit.
+// Call it for each job that has changed, or whose sets or pods have, before the next queues_admit.
 void queues_update(struct queues *queues, struct queue_entry **entry, const struct job *job_or_null,
-                   void *context);
+                   const struct observed *sets_and_pods, void *context);
 
 struct queue_client {
     void (*describe)(void *context, struct applicant *applicant); // sets its job and priority

@@ -29,7 +29,8 @@ static struct entry *join(struct line *line, int64_t gpus, char *gpu_type) {
     struct entry *entry = &line->entries[line->count++];
     entry->group = (struct group){.replicas = 1, .gpus = gpus, .gpu_type = gpu_type};
     entry->job = (struct job){.meta = {.name = "job", .uid = "uid", .created = (int64_t)line->count},
-                              .groups = {&entry->group, 1}};
+                              .groups = {&entry->group, 1},
+                              .min_learners = 1};
     return entry;
 }
 
@@ -47,6 +48,7 @@ static void run_admit(struct line *line, const char *limits_text) {
         struct entry *entry = &line->entries[line->count - 1 - i];
         applicants[i] = (struct applicant){
             &entry->job,
+            NULL,
             {.value = entry->priority, .class_name = "high", .is_missing = entry->lacks_class},
             &entry->answer};
     }

@@ -174,13 +174,13 @@ static void pods_that_are_slow_to_go_still_give_the_quota_up(void **state) {
     model->collector_is_blind = true;
     model_run(model, 12);
     assert_shows(model, "Queued", "PartlyPlaced", "1 of 2");
-    autofree char *first = text_copy(model->cached_workload.child.meta.uid);
+    autofree char *first = text_copy(model->cached_workloads[0].child.meta.uid);
     assert_non_null(first);
     model->cluster->now += SECONDS(60);
     model->fate[1].unschedulable = NULL;
     model_run(model, 5);
     assert_shows(model, "Running", "", "");
-    assert_string_not_equal(model->cached_workload.child.meta.uid, first);
+    assert_string_not_equal(model->cached_workloads[0].child.meta.uid, first);
 }
 
 static void held_pods_keep_the_quota_until_kueue_wants_it(void **state) {
