@@ -50,6 +50,12 @@ extern char json_end_marker;
 #define JSON_OBJECT(...) json_from_pairs((struct json_pair[]){__VA_ARGS__, {NULL, NULL}})
 #define JSON_ARRAY(...) json_from_items((json_object *[]){__VA_ARGS__, (json_object *)&json_end_marker})
 
+// ---- A private file for an object that changes often. Loading gives the last one that was saved in full.
+
+bool json_save(const char *path, json_object *value, struct error *error);
+json_object *json_load_saved(const char *path, size_t limit,
+                             struct error *error); // error->code is errno, or 0
+
 // ---- YAML, read as JSON. UTF-8 or UTF-16, with anchors and merge keys.
 
 #define YAML_SIZE_LIMIT (4 * MIB)

@@ -40,7 +40,7 @@ struct metrics_follower {
 static void open_reader(struct metrics_follower *self, int64_t attempt, int64_t learner) {
     const struct own_pod *pod = self->pod;
     const struct helper_setup *setup = &pod->setup;
-    autofree char *state_file = text_format("%s/metrics.json", pod->state_dir);
+    autofree char *state_file = text_format("%s/metrics-state.jsonl", pod->state_dir);
     autofree char *log_dir = pod_log_dir(pod, learner);
     autofree char *metrics_file = text_format("%s/" METRICS_FILE_NAME, log_dir);
     autofree char *output_file = text_format("%s/" AGENT_LOG_NAME, log_dir);

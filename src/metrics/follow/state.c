@@ -133,19 +133,15 @@ void reader_save(struct metrics_reader *reader) {
     if (!reader->has_changed)
         return;
     autojson *state = record_write(&state_type, reader);
-    const char *text = json_render(state);
     struct error error;
-    reader->has_changed = !file_replace(reader->state_file, text, strlen(text), 0600, &error);
+    reader->has_changed = !json_save(reader->state_file, state, &error);
     if (reader->has_changed)
         recorder_warn(recorder, "the readers' place cannot be saved", error.message, NULL);
 }
 
 bool metrics_resume(struct metrics_reader *reader) {
-    autobuffer text = {0};
     struct error ignored;
-    if (!file_read(&text, reader->state_file, STATE_LIMIT, &ignored))
-        return false;
-    autojson *state = json_parse_text(text.data);
+    autojson *state = json_load_saved(reader->state_file, STATE_LIMIT, &ignored);
     if (!state || json_integer_at(state, "tally.attempt") != reader->recorder.attempt)
         return false;
     record_read(&state_type, reader, state);

@@ -100,7 +100,7 @@ def test_an_attempt_runs_once_though_both_containers_die(new_pod, lost):
     kill_container(pod.helper)
     kill_container(pod.agent)
     if lost == "the helper's state":
-        for file in pod.state_dir.glob("*.json"):
+        for file in pod.state_dir.glob("*.json*"):
             file.write_text("")
     if lost == "the agent's record":
         (pod.run_dir / "agent.record").unlink()

@@ -1,6 +1,7 @@
 // JSON, and the records that are read from it.
 #include "testing.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 static void only_one_whole_value_parses(void **state) {
@@ -128,6 +129,26 @@ static void records_differ_by_any_field(void **state) {
     }
 }
 
+static int64_t saved_number(const char *path) {
+    autojson *json = json_load_saved(path, KIB, &(struct error){0});
+    return json ? json_integer_at(json, "n") : -1;
+}
+
+static void the_last_value_that_was_saved_in_full_is_loaded(void **state) {
+    char *folder = create_test_folder();
+    autofree char *path = path_join(folder, "state");
+    assert_int_equal(saved_number(path), -1);
+    for (int64_t n = 0; n < 150; n++) {
+        autofree char *padding = text_format("%*s", n == 100 ? 100000 : 1000, "\n");
+        autojson *value = JSON_OBJECT({"n", json_integer(n)}, {"padding", json_text(padding)});
+        assert_true(json_save(path, value, &(struct error){0}));
+        autoclose int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+        assert_true(n % 7 || file_write_all(file, "\n{\"n\":9", 7));
+        assert_int_equal(saved_number(path), n == 100 ? -1 : n); // over the limit
+    }
+    remove_test_folder(&folder);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_one_whole_value_parses),
@@ -136,6 +157,7 @@ int main(void) {
         cmocka_unit_test(builders_leave_out_null),
         cmocka_unit_test(a_record_is_written_as_it_was_read),
         cmocka_unit_test(records_differ_by_any_field),
+        cmocka_unit_test(the_last_value_that_was_saved_in_full_is_loaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
