@@ -67,7 +67,7 @@ def count_restarts(minio: S3Server, learners: int, size: int, is_verbose: bool) 
         cases = {"no pod lost": [], "one pod lost": [learners // 2], "all pods lost": list(range(learners))}
         for step, (case, lost) in enumerate(cases.items(), 1):
             write_shards(team, step, size // learners, f"rm -rf step-{step - 1}; touch step-{step}/.complete")
-            team.await_generation(step)
+            team.await_generation(step, timeout=300)
             last = f"{TRAINING_ID}/checkpoints/step-{step}/.complete"
             team.job.await_stored(last.partition("/")[2])
             await_silence(proxy)
@@ -116,7 +116,7 @@ def time_commits(minio: S3Server, learners: int, shows_steps: bool) -> list[floa
             time.sleep(max(began + step * SAVE_GAP - time.monotonic(), 0))
             sent.clear()
             write_shards(team, step, MIB)
-            team.await_generation(step)
+            team.await_generation(step, timeout=300)
             shards = [path for pod in team.pods for path in pod.result_dir.glob(f"checkpoints/step-{step}/*")]
             committed = next(when for when, path in sent if "/commits/" in path)
             upload = max(when for when, path in sent if "/parts/" in path) - sent[0][0]
