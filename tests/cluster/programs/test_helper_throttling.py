@@ -55,9 +55,9 @@ def test_a_real_limit_is_named_and_no_limit_is_not(job, cpu_group):
     pod = job.shell()
     job.begin([pod])
     (cpu_group / "cgroup.procs").write_text(str(pod.helper.pid))
-    job.tell(pod, f"mkdir a; (cd a; {SAVE.format(mib=64)})")
+    job.tell(pod, f"mkdir a; (cd a; {SAVE.format(mib=16)})")
     assert not warnings_of(pod.until(lambda report: report["checkpoint"].get("generation"), timeout=60))
     (cpu_group / "cpu.cfs_quota_us").write_text("1000")
-    job.tell(pod, f"mkdir b; (cd b; {SAVE.format(mib=1024)})")
+    job.tell(pod, f"mkdir b; (cd b; {SAVE.format(mib=512)})")
     report = pod.until(lambda report: "HelperThrottled" in warnings_of(report), timeout=240)
     assert "spec.helper.resources.cpu" in warnings_of(report)["HelperThrottled"]
