@@ -20,7 +20,8 @@ export function statusWords(message = ""): string {
 
 const OF_COMMANDS: [RegExp, string][] = [
   [/^(note: |warning: |standard input: )+/gm, ""],
-  [/give another --name.*/g, "give it another name, or delete the old one"],
+  [/give another --name/g, "give it another name"],
+  [/or run `kubectl delete [^`]*`/g, "or delete the old one"],
   [/give its folder or zip with --code, or set/g, "set"],
   [/, or name a Secret with --secret/g, ""],
   // Any other remedy that takes a flag, or another of the plugin's commands.
