@@ -1,6 +1,7 @@
 """What a lost pod costs a job with a spare, one that shrinks, and one that can only wait."""
 
 import os
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -38,7 +39,7 @@ def bucket_with_data(kube, mib):
 
 
 def lose_a_pod(cluster, kube, bucket, options, side):
-    """From just before the forced deletion of learner 2's pod to the latest second start, by the clock of the files."""
+    """From just before the forced deletion of learner 1's pod to the latest second start, by the clock of the files."""
     (cluster.folder / "host-folders").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cluster.folder / "host-folders") as name:
         folder = Path(name)
@@ -57,7 +58,8 @@ def lose_a_pod(cluster, kube, bucket, options, side):
         status = wait_for("a save", job.status, is_ready, timeout=PATIENCE, interval=0.5)
         assert status["attempt"] == 1, status
         time.sleep(3)  # the save is still being tidied, and fetched
-        victim = next(pod for pod in job.pods() if pod["metadata"]["name"].endswith("-1"))
+        ordinal = re.split("[,-]", status["attempts"][0].get("ordinals", "0"))[0]
+        victim = next(pod for pod in job.pods() if pod["metadata"]["name"].endswith(f"-{ordinal}"))
         (folder / "lost").touch()
         kube.delete("Pod", victim["metadata"]["name"], gracePeriodSeconds=0)
         size = LEARNERS - (side == "shrinking")

@@ -38,23 +38,28 @@ def wait_until_saved(job, attempt):
     return wait_for("a save", job.status, lambda status: status.get("checkpoint", {}).get("generation") == attempt)
 
 
+def pods_by_rank(status):
+    """Of two learners, for which a range is the same as a list."""
+    return [int(ordinal) for ordinal in status["attempts"][-1]["ordinals"].replace("-", ",").split(",")]
+
+
 def said(log):
     return [line.removeprefix("said ") for line in log.splitlines() if line.startswith("said ")]
 
 
 def test_a_spare_takes_over_a_rank_with_its_log_and_checkpoints(kube, submit, bucket, host_folder, plugin):
     job = start_saving(submit, bucket, host_folder, learners=2, spares=1)
-    wait_until_saved(job, 1)
+    first, second = pods_by_rank(wait_until_saved(job, 1))  # whichever two were ready first
     job.wait_for(spares="1/1")
     following = plugin.start("logs", "job", "--follow")
     following.wait_for("said 1")
-    assert job.status()["attempts"][0]["ordinals"] == "0-1"
-    first, *_, spare = (pod["metadata"] for pod in job.pods())
+    (spare,) = {0, 1, 2} - {first, second}
+    before = [pod["metadata"] for pod in job.pods()]
 
-    kube.delete("Pod", first["name"])
-    assert wait_until_saved(job, 2)["attempts"][1]["ordinals"] == "2,1"
+    kube.delete("Pod", before[first]["name"])
+    assert pods_by_rank(wait_until_saved(job, 2)) == [spare, second]
     job.wait_for(spares="1/1")
-    assert job.pods()[2]["metadata"]["uid"] == spare["uid"]
+    assert job.pods()[spare]["metadata"]["uid"] == before[spare]["uid"]
     expected = ["1: 1 of 2 (1/2) has", "2: 1 of 2 (1/2) has 1.1 1.2"]
     assert said(plugin("logs", "job").stdout) == expected
 
