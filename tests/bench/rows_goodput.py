@@ -6,7 +6,6 @@ import itertools
 import random
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -127,7 +126,8 @@ def goodput(options):
     """8 learners of a sharded script under faults; needs `cluster up --nodes 9 --no-operator`"""
     cluster = LocalCluster()
     if len(cluster.kube.list("Node")) <= sides.LEARNERS or cluster.operator_pods():
-        sys.exit("goodput needs a cluster of its own: deploy/local/cluster up --nodes 9 --no-operator")
+        print("  Left out, since it needs a cluster of its own: deploy/local/cluster up --nodes 9 --no-operator")
+        return
     kinds = {"ours": sides.as_training_job, "peer": sides.as_indexed_job}
     if options.tuned:
         kinds["tuned"] = functools.partial(sides.as_training_job, is_tuned=True)
