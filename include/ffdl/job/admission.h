@@ -16,6 +16,7 @@ void admission_follow(struct admission *admission, const struct config *config, 
                       const struct observed *observed);
 void admission_note_start(struct admission *admission);                   // of an attempt
 void admission_note_idleness(struct admission *admission, int64_t since); // 0: its pods are not idle
+void admission_note_use(struct admission *admission, const struct job *job, int64_t usable_pods);
 void admission_back_off(struct admission *admission, int64_t retry_time, bool is_partly_placed);
 void admission_retry(struct admission *admission);
 void admission_reset(struct admission *admission); // so that startDeadlineSeconds counts anew

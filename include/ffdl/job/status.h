@@ -227,6 +227,7 @@ struct admission {
     int64_t retry_time;         // before which a job that gave its pods back does not ask again
     int64_t placement_failures; // in a row
     int64_t idle_time;          // since when placed pods have been kept from starting
+    int64_t usable_pods;        // if its queue need lend it no more than these; else 0
     // What was granted, and by whom.
     char *template_digest;
     int64_t pods;    // of the learners' set, for a job that has_ranks; 0: as many as it wants

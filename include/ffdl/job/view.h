@@ -53,7 +53,8 @@ void members_add(struct members *members, const struct view *view, const struct 
 void view_assign(struct view *view, const struct ordinals *learners);
 struct members ranked_learners(const struct view *view); // the first of its members; borrowed
 int64_t learner_pods_granted(const struct view *view);
-int64_t learner_pods_wanted(const struct view *view); // of those
+int64_t learner_pods_usable(const struct view *view); // were it granted all that it asks for
+int64_t learner_pods_wanted(const struct view *view); // of both
 int64_t learner_pods_held(const struct view *view);   // that exist, or that their set may yet make
 void members_free(struct members *members);
 #define automembers CLEANUP(members_free) struct members

@@ -73,9 +73,13 @@ static void report_readiness(struct planner *planner, const struct workload *wor
         put_pods_ready(planner, text_equal(old, "WaitForRecovery") ? "Recovered" : "Started");
 }
 
-// Kueue counts these from the number that was asked for, whatever it has admitted.
+// Kueue counts these from the number that was asked for, whatever it has admitted. A Workload that cannot
+// grow keeps its quota for a checkpoint that may yet come.
 static void return_unused_quota(struct planner *planner, const struct workload *workload) {
-    int64_t needed = GREATER(planner->controller->admission.pods, learner_pods_held(planner->view));
+    int64_t needed = planner->controller->admission.pods;
+    if (!workload->fixed_by)
+        needed = LESSER(needed, learner_pods_usable(planner->view));
+    needed = GREATER(needed, learner_pods_held(planner->view));
     if (planner->job->has_ranks && needed < workload->learner_pods)
         json_set(status_patch(planner), "reclaimablePods",
                  JSON_ARRAY(JSON_OBJECT({"name", json_text(ROLE_LEARNER)},
@@ -86,14 +90,14 @@ static void return_unused_quota(struct planner *planner, const struct workload *
 static int64_t next_size(const struct planner *planner, const struct workload *workload) {
     const struct job *job = planner->job;
     const struct admission *admission = &planner->controller->admission;
-    int64_t pods = admission->pods, most = job_most_pods(job);
+    int64_t pods = admission->pods, most = learner_pods_usable(planner->view);
     if (!job->has_ranks || !admission->of_kueue || !text_equal(admission->of_kueue, workload->admission) ||
         pods >= most || workload->fixed_by || workload->eviction_reason || planner->controller->outcome ||
         planner->status->completion_time || job->suspend || job->invalid ||
         admission_is_outgrown(admission, job))
         return 0;
     int64_t least_step = pods < job->groups.items->replicas ? job->learners_multiple : 1;
-    return job_pods_for(job, pods + GREATER(least_step, most / GROWTH_STEPS));
+    return job_pods_for(job, LESSER(most, pods + GREATER(least_step, most / GROWTH_STEPS)));
 }
 
 // Kueue may have just admitted a slice that is no longer wanted, and it is then the job's only quota.

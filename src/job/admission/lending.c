@@ -4,6 +4,8 @@
 // Raises it as far towards `pods` as there is room.
 static void lend(struct queue *queue, struct share *share, int64_t pods) {
     const struct job *job = share->job;
+    if (job->status.controller.admission.usable_pods > 0)
+        pods = LESSER(pods, job->status.controller.admission.usable_pods);
     FOR_EACH (budget, queue->budgets) {
         int64_t owed = demand(job, share->owed, budget), limit = budget->limit->amount;
         int64_t each = demand(job, share->owed + 1, budget) - owed;

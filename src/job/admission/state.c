@@ -53,10 +53,14 @@ void admission_note_idleness(struct admission *admission, int64_t since) {
     admission->idle_time = since;
 }
 
+void admission_note_use(struct admission *admission, const struct job *job, int64_t usable_pods) {
+    admission->usable_pods = admission->queue && usable_pods < job_most_pods(job) ? usable_pods : 0;
+}
+
 // The placement stays, for a store pod must go where the workspace is.
 static void release(struct admission *admission) {
     admission->is_granted = false;
-    admission->idle_time = admission->pods = 0;
+    admission->idle_time = admission->usable_pods = admission->pods = 0;
     text_replace(&admission->template_digest, NULL);
     text_replace(&admission->queue, NULL);
     text_replace(&admission->of_kueue, NULL);

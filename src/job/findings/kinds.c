@@ -341,8 +341,8 @@ static const struct {
     [FOUND_AWAITS_COMMIT] = {REASON_BELOW_FULL_SIZE,
                              "It grows to {limit} as soon as its next checkpoint is committed."},
     [FOUND_NOTHING_SAVED] = {REASON_BELOW_FULL_SIZE,
-                             "It can grow to {limit} once it has committed a checkpoint. To begin again at "
-                             "that size, suspend and resume it."},
+                             "It can grow to {limit} once it commits a checkpoint. To restart at that "
+                             "size now, suspend and resume it."},
     [FOUND_GROWTH_HELD_BACK] = {REASON_BELOW_FULL_SIZE, "It lost pods soon after it last grew, so it grows "
                                                         "to {limit} at its first checkpoint after {time}."},
     [FOUND_NEARLY_DONE] = {REASON_BELOW_FULL_SIZE, "It is too near its end to gain from more."},

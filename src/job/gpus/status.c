@@ -57,7 +57,8 @@ static void count(const struct census *census) {
     count_pods(census, &census->view->members);
     count_pods(census, &census->view->spares);
     const struct group *learners = job->groups.items;
-    int64_t withheld = (job_most_pods(job) - learner_pods_granted(census->view)) * pod_gpus(job, learners);
+    int64_t withheld =
+        (learner_pods_usable(census->view) - learner_pods_granted(census->view)) * pod_gpus(job, learners);
     if (withheld > 0 && wants_pods(census->view))
         gpus_add(census->gpus, learners->gpu_type, 0, withheld);
 }

@@ -38,6 +38,7 @@ void keep_spares(struct planner *planner) {
     if (!text_equal(planner->controller->stage, STAGE_RUNNING) &&
         !text_equal(planner->controller->stage, STAGE_STOPPING))
         withdraw_warning(planner->status, REASON_SPARE_UNAVAILABLE);
+    admission_note_use(&planner->controller->admission, planner->job, learner_pods_usable(planner->view));
     if (!set || set->meta.deletion_time || set_is_outdated(planner->view, set) ||
         !planner->controller->admission.is_granted ||
         LIST_ANY(action, planner->plan->actions, action->kind == DELETE_SET && action->target == &set->meta))

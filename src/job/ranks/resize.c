@@ -111,8 +111,8 @@ struct finding diagnose_shortfall(const struct view *view) {
     struct finding growth = diagnose_growth(view);
     if (growth.kind)
         return growth;
-    if (learner_pods_wanted(view) < granted)
-        return (struct finding){FOUND_NOTHING_SAVED, .limit = job_size_for(job, granted)};
+    if (learner_pods_usable(view) < job_most_pods(job))
+        return (struct finding){FOUND_NOTHING_SAVED, .limit = job->groups.items->replicas};
     bool is_all_it_gets = size < job->groups.items->replicas ? job_size_for(job, granted) <= size
                                                              : granted <= size + count_ready_spares(view);
     return is_all_it_gets ? diagnose_short_grant(view) : NOTHING_FOUND;

@@ -234,6 +234,7 @@ static const struct field controller_state_fields[] = {
     {"owesFailure", FIELD_FLAG, AT(owes_failure)},
     {"admittedTemplate", FIELD_TEXT, AT(admission.template_digest)},
     {"queue", FIELD_TEXT, AT(admission.queue)},
+    {"usablePods", FIELD_INTEGER, AT(admission.usable_pods)},
     {"grantedPods", FIELD_INTEGER, AT(admission.pods)},
     {"kueueAdmission", FIELD_TEXT, AT(admission.of_kueue)},
     {"placement", FIELD_JSON, AT(admission.placement)},

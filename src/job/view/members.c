@@ -81,18 +81,53 @@ int64_t learner_pods_granted(const struct view *view) {
     return GREATER(LESSER(granted, POD_LIMIT), view->job->min_learners);
 }
 
-// A job with no checkpoint cannot grow, so further pods would only hold GPUs.
-int64_t learner_pods_wanted(const struct view *view) {
+// A job grows only at a commit, so further pods would just hold GPUs once none is to be expected. Its saves
+// are no further apart than the last one was from the start of its attempt.
+int64_t learner_pods_usable(const struct view *view) {
+    const struct job *job = view->job;
     const struct attempt_record *attempt = latest_attempt(view);
-    int64_t granted = admission_learner_pods(view->job, &view->status->controller.admission);
-    int64_t needed = attempt->learners + view->job->spares;
-    if (!text_equal(view->status->controller.stage, STAGE_RUNNING) || view->status->checkpoint.generation ||
-        needed >= granted || !is_due(view, attempt->start_time + view->config->timeouts.idle_pods))
-        return granted;
+    const struct checkpoint_status *saved = &view->status->checkpoint;
+    int64_t most = job_most_pods(job), needed = attempt->learners + job->spares;
+    int64_t gap = LESSER(saved->elapsed, saved->time - view->status->start_time); // which may be unknown
+    int64_t expected = GREATER(attempt->start_time, saved->time) + GREATER(gap, 0);
+    if (!job->is_elastic || !text_equal(view->status->controller.stage, STAGE_RUNNING) || needed >= most ||
+        !is_due(view, expected + view->config->timeouts.idle_pods))
+        return most;
     autoordinals ordinals = ordinals_parse(attempt->ordinals);
     FOR_EACH (ordinal, ordinals)
         needed = GREATER(needed, *ordinal + 1);
-    return LESSER(needed, granted);
+    while (needed < most && job_pods_for(job, needed) < needed) // a grant is rounded down
+        needed++;
+    return LESSER(needed, most);
+}
+
+// A spare must not have the room that a role's pod needs. So it is made after those are placed, and goes if
+// one of them finds no node.
+static bool roles_need_room(const struct view *view) {
+    const struct group *learners = view->job->groups.items;
+    if (view->job->groups.count == 1 || !text_is_empty(view->status->controller.stage))
+        return false;
+    int64_t placed_learners = 0, lacking = 0;
+    bool is_any_refused = false;
+    FOR_EACH (group, view->job->groups) {
+        lacking += group == learners ? 0 : group->replicas;
+        FOR_EACH (seen, view->observed->pods) {
+            const struct pod *pod = seen->pod;
+            if (pod_is_gone(pod) || pod->meta.deletion_time || ordinal_in(group, pod->meta.name) < 0)
+                continue;
+            placed_learners += group == learners && pod->node;
+            lacking -= group != learners && pod->node;
+            is_any_refused |= group != learners && !pod->node && pod->unschedulable;
+        }
+    }
+    const struct child *set = find_set(view, learners);
+    return lacking > 0 && (!set || set->replicas <= learners->replicas ||
+                           (is_any_refused && placed_learners > learners->replicas));
+}
+
+int64_t learner_pods_wanted(const struct view *view) {
+    return LESSER(admission_learner_pods(view->job, &view->status->controller.admission),
+                  roles_need_room(view) ? view->job->groups.items->replicas : learner_pods_usable(view));
 }
 
 int64_t learner_pods_held(const struct view *view) {

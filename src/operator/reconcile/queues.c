@@ -69,12 +69,15 @@ void queues_update(struct queues *queues, struct queue_entry **entry, const stru
     }
     struct queue_entry *kept = *entry;
     int64_t pods = has_job ? job->status.controller.admission.pods : 0;
+    int64_t usable_pods = has_job ? job->status.controller.admission.usable_pods : 0;
     bool follows = has_job && job_follows_queue(job);
-    queue->has_changed |= kept->pods != pods || kept->follows != follows ||
+    queue->has_changed |= kept->pods != pods || kept->usable_pods != usable_pods ||
+                          kept->follows != follows ||
                           !record_equal(&footprint_type, &kept->footprint, &footprint);
     record_clear(&footprint_type, &kept->footprint);
     kept->footprint = footprint;
     kept->pods = pods;
+    kept->usable_pods = usable_pods;
     kept->follows = follows;
 }
 

@@ -13,7 +13,7 @@ struct queue_entry {
     bool is_admitted;
     bool has_job; // otherwise only its footprint counts
     bool follows;
-    int64_t pods; // that its status has been granted
+    int64_t pods, usable_pods; // as in its status
     struct footprint footprint;
     struct queue_answer answer;
     struct queue_entry *prev, *next;

@@ -78,6 +78,22 @@ static void spares_count_but_go_first_and_are_never_waited_for(void **state) {
     assert_int_equal(granted(careful), 2);
 }
 
+static void room_that_a_job_cannot_grow_into_is_lent_to_another(void **state) {
+    autocluster *cluster = with_queue(QUEUE("gpus: 5"));
+    struct model *rigid = submit(cluster, "rigid", ONE_GPU "learners: 3");
+    struct model *unsaved = submit(cluster, "unsaved", ONE_GPU "learners: 4, minLearners: 1");
+    struct model *saving = submit(cluster, "saving", ONE_GPU "learners: 3, minLearners: 1");
+    model_exit_all(rigid, 0);
+    model_run(rigid, 1700);
+    save(saving);
+    assert_true(granted(unsaved) == 4 && granted(saving) == 1);
+    model_run(saving, 200);
+    save(saving);
+    assert_ranks(saving, 2, "0-2");
+    assert_shows(unsaved, "Running", "BelowFullSize", "once it commits a checkpoint");
+    assert_int_equal(unsaved->job.status.gpus.queued, 0);
+}
+
 static void the_room_of_a_deleted_job_is_its_pods_until_they_are_gone(void **state) {
     autocluster *cluster = with_queue(QUEUE("jobs: 1"));
     struct model *first = submit(cluster, "first", ONE_GPU "learners: 1");
@@ -161,6 +177,20 @@ static void kueues_quota_follows_the_job(void **state) {
     assert_null(model->other_workload);
 }
 
+static void kueues_quota_is_not_held_for_growth_that_cannot_come(void **state) {
+    automodel *model = under_kueue(ONE_GPU "learners: 4, minLearners: 2", 2);
+    model->kueue_pods = 3;
+    model_run(model, 5);
+    assert_int_equal(quota(model), 3);
+    model_run(model, 1800);
+    assert_true(quota(model) == 2 && !model->other_workload);
+    model->kueue_pods = 0;
+    save(model);
+    model_run(model, 5);
+    save(model);
+    assert_ranks(model, 2, "0-3");
+}
+
 static void a_workload_that_cannot_grow_says_so(void **state) {
     automodel *model = under_kueue(ONE_GPU "learners: 4, minLearners: 2", 2);
     json_set(model->workload, "spec.maximumExecutionTimeSeconds", json_integer(600));
@@ -198,10 +228,12 @@ int main(void) {
         cmocka_unit_test(a_job_starts_in_what_is_free_gives_it_back_and_grows_again),
         cmocka_unit_test(nothing_is_given_back_for_a_job_that_would_not_fit_or_for_growth),
         cmocka_unit_test(spares_count_but_go_first_and_are_never_waited_for),
+        cmocka_unit_test(room_that_a_job_cannot_grow_into_is_lent_to_another),
         cmocka_unit_test(the_room_of_a_deleted_job_is_its_pods_until_they_are_gone),
         cmocka_unit_test(a_higher_minimum_queues_again),
         cmocka_unit_test(a_queue_is_only_for_its_namespaces),
         cmocka_unit_test(kueues_quota_follows_the_job),
+        cmocka_unit_test(kueues_quota_is_not_held_for_growth_that_cannot_come),
         cmocka_unit_test(a_workload_that_cannot_grow_says_so),
         cmocka_unit_test(a_gang_is_what_the_job_cannot_start_without),
     };

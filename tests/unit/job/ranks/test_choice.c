@@ -210,6 +210,17 @@ static void spares_count_in_goodput(void **state) {
     assert_int_equal(model->job.status.goodput.percent, 66);
 }
 
+static void a_spare_never_has_the_room_that_a_role_needs(void **state) {
+    automodel *model = model_create(SPARE "resources: {gpus: 1}, roles: [{name: ps, resources: {gpus: 1}}]");
+    cluster_set_nodes(model->cluster, 3, 1);
+    model_run(model, 10);
+    assert_ranks(model, 1, "0-1");
+    assert_string_equal(model->job.status.spares, "0/1");
+    model_remove_pod(model, 3); // the spare has been waiting for its GPU
+    model_run(model, 60);
+    assert_ranks(model, 2, "0-1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_that_sets_none_of_this_has_no_ranks_in_its_status),
@@ -230,6 +241,7 @@ int main(void) {
         cmocka_unit_test(the_loss_of_a_spare_disturbs_no_attempt),
         cmocka_unit_test(a_spare_does_not_run_again_what_had_finished_unseen),
         cmocka_unit_test(spares_count_in_goodput),
+        cmocka_unit_test(a_spare_never_has_the_room_that_a_role_needs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

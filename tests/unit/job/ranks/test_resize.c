@@ -23,7 +23,7 @@ static void commit(struct model *model) {
 
 static void it_grows_as_a_generation_is_committed_and_spends_nothing(void **state) {
     automodel *model = start_small();
-    assert_shows(model, "Running", "BelowFullSize", "once it has committed a checkpoint");
+    assert_shows(model, "Running", "BelowFullSize", "once it commits a checkpoint");
     commit(model);
     assert_ranks(model, 2, "0-3");
     assert_first_attempt(model, "Resized", "from 2 learners to 4");
@@ -102,9 +102,23 @@ static void with_no_checkpoint_it_keeps_its_work_and_lets_the_idle_pods_go(void 
     model_run(model, 1800);
     assert_ranks(model, 1, "0-1");
     assert_false(model->pods[2].exists || model->pods[3].exists);
-    assert_shows(model, "Running", "BelowFullSize", "once it has committed a checkpoint");
+    assert_shows(model, "Running", "BelowFullSize", "once it commits a checkpoint");
     commit(model);
     assert_true(model->pods[3].is_up);
+}
+
+static void one_that_saves_no_more_lets_the_idle_pods_go_too(void **state) {
+    automodel *model = model_create(ELASTIC);
+    model->generations.is_kept = true;
+    model->fate[3].unschedulable = NO_ROOM;
+    model_run(model, 3600);
+    commit(model);
+    model->fate[3].unschedulable = NULL;
+    model_run(model, 3700); // it may save once an hour
+    assert_true(model->pods[3].is_up);
+    model_run(model, 1800);
+    assert_false(model->pods[3].exists);
+    assert_ranks(model, 1, "0-2");
 }
 
 static void scaling_down_stops_and_stores_before_a_pod_goes(void **state) {
@@ -158,6 +172,7 @@ int main(void) {
         cmocka_unit_test(it_does_not_grow_for_its_last_save),
         cmocka_unit_test(with_no_checkpoint_it_begins_anew_once_if_that_ends_sooner),
         cmocka_unit_test(with_no_checkpoint_it_keeps_its_work_and_lets_the_idle_pods_go),
+        cmocka_unit_test(one_that_saves_no_more_lets_the_idle_pods_go_too),
         cmocka_unit_test(scaling_down_stops_and_stores_before_a_pod_goes),
         cmocka_unit_test(scaling_up_interrupts_nothing_until_a_commit),
         cmocka_unit_test(a_late_order_gives_no_rank_twice),
