@@ -52,7 +52,7 @@ void history_assume_start(struct history *history, int64_t attempt, const char *
 bool history_write_start(struct history *history, struct error *error);              // unless another pod has
 bool history_join(struct history *history, const char *roster, struct error *error); // no version: not yet
 
-bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_size usual_save,
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_pattern usual_save,
                     int64_t now, struct error *error);
 bool history_note_soundness(struct history *history, struct soundness soundness, struct error *error);
 // Any pod, after its final part. One of the last to come commits what the attempt left.

@@ -212,7 +212,7 @@ static bool catch_up(struct history *history, struct error *error) {
     return true;
 }
 
-bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_size usual_save,
+bool history_commit(struct history *history, int32_t cut, int64_t save_gap, struct save_pattern usual_save,
                     int64_t now, struct error *error) {
     struct commit *commit = &history->commit;
     bool is_whole;

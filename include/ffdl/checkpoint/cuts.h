@@ -106,13 +106,15 @@ struct recent_peak {
 struct coordinator {
     size_t pods;
     bool is_on_trial;
-    int64_t patience;            // for a save to be committed, before it is called behind
-    int64_t changed_time;        // at first, the attempt's start
-    int64_t save_gap;            // as in a commit. Without it, the time until the first change stands in
-    int64_t log_interval;        // between cuts that are for the sake of logs alone
-    struct save_size usual_save; // as in a commit
+    int64_t patience;               // for a save to be committed, before it is called behind
+    int64_t changed_time;           // at first, the attempt's start
+    int64_t save_gap;               // as in a commit. Without it, the time until the first change stands in
+    int64_t log_interval;           // between cuts that are for the sake of logs alone
+    struct save_pattern usual_save; // as in a commit
     struct directive directive;
-    struct save_size asked_save, confirmed_save;
+    // Each becomes the next: as a cut is asked for, as it is confirmed, and as more is written.
+    struct save_pattern current_save, asked_save, confirmed_save, earlier_save;
+    int64_t asked_time, confirmed_time; // of those two's last changes
     int64_t commits;
     int64_t finished_time; // of the last cut that was to be stored
     int64_t *epochs;       // by rank, as of the cut that is asked for

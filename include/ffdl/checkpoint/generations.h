@@ -34,6 +34,14 @@ struct save_size {
     int64_t bytes;
 };
 
+// How a save went, in milliseconds.
+struct save_pattern {
+    struct save_size size;
+    int64_t pods;
+    int64_t pause; // the longest before a change that kept the size, such as a renaming
+    int64_t rest;  // until more was written
+};
+
 struct generation {
     int64_t number; // 0 is what the job started from
     int64_t attempt;
@@ -58,18 +66,18 @@ struct commit {
     int64_t attempt;
     int64_t sequence; // within that attempt
     char *roster;
-    int64_t pods;                // that have folders of their own. On a volume: that share this one
-    int64_t deciders;            // how many of those, from rank 0, must succeed for the job to
-    int64_t restored;            // the generation that the attempt began from
-    int64_t rejected;            // one that it went back from, or 0
-    int64_t head;                // the one that the job would resume from
-    int64_t cut;                 // the attempt's changes up to this one are in the head
-    int64_t save_gap;            // milliseconds between saves, once several have been seen
-    struct save_size usual_save; // once two in a row have been alike
-    bool is_sealed;              // the attempt has ended, and what it left is accounted for
-    bool is_going_back;          // on a volume: until the head is in place of
-    int64_t set_aside;           // this generation
-    bool has_losses;             // the job reports them, so it may be found to have diverged
+    int64_t pods;                   // that have folders of their own. On a volume: that share this one
+    int64_t deciders;               // how many of those, from rank 0, must succeed for the job to
+    int64_t restored;               // the generation that the attempt began from
+    int64_t rejected;               // one that it went back from, or 0
+    int64_t head;                   // the one that the job would resume from
+    int64_t cut;                    // the attempt's changes up to this one are in the head
+    int64_t save_gap;               // milliseconds between saves, once several have been seen
+    struct save_pattern usual_save; // once two in a row have been alike
+    bool is_sealed;                 // the attempt has ended, and what it left is accounted for
+    bool is_going_back;             // on a volume: until the head is in place of
+    int64_t set_aside;              // this generation
+    bool has_losses;                // the job reports them, so it may be found to have diverged
     bool has_diverged;
     int64_t sound;                          // the newest generation that a finite loss has followed, or 0
     LIST_OF(struct generation) generations; // those that are kept, oldest first

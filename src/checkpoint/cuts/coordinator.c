@@ -115,15 +115,40 @@ static int64_t quiet_needed(const struct coordinator *self, const struct view *v
 }
 
 // Pickles and JSON vary by a few bytes.
-static bool are_alike(struct save_size a, struct save_size b) {
-    return a.files > 0 && a.files == b.files && llabs(a.bytes - b.bytes) <= b.bytes / 100;
+static bool are_alike(const struct save_pattern *a, const struct save_pattern *b) {
+    return a->size.files > 0 && a->size.files == b->size.files && a->pods == b->pods &&
+           llabs(a->size.bytes - b->size.bytes) <= b->size.bytes / 100;
 }
 
-// A long quiet is for files that may still come, and a save of the usual size has them all. Without steps,
-// two like halves of one save could have passed for the usual, which the pause between them shows.
+// One alone may be what a program writes as it starts, and be like the start of a real save.
+static void learn_from_save(struct coordinator *self, int64_t now) {
+    struct save_pattern save = self->confirmed_save;
+    save.rest = now - self->confirmed_time;
+    struct save_pattern like = are_alike(&save, &self->earlier_save) ? self->earlier_save : self->usual_save;
+    if (are_alike(&save, &like))
+        self->usual_save = (struct save_pattern){save.size, save.pods, GREATER(save.pause, like.pause),
+                                                 LESSER(save.rest, like.rest)};
+    self->earlier_save = save;
+    self->confirmed_save = (struct save_pattern){0};
+}
+
+// Before note_change.
+static void note_writes(struct coordinator *self, const struct view *view, int64_t now) {
+    struct save_pattern save = {view->written, (int64_t)self->pods};
+    if (are_alike(&save, &self->current_save))
+        save.pause =
+            GREATER(self->current_save.pause, view->state != self->state ? now - self->changed_time : 0);
+    self->current_save = save;
+    if (save.size.files > 0 && self->confirmed_save.size.files > 0)
+        learn_from_save(self, now);
+}
+
+// A long quiet is for what may still come, and nothing came for so long after the saves that were like this.
 static bool is_quiet(const struct coordinator *self, const struct view *view, int64_t now) {
+    const struct save_pattern *usual = &self->usual_save;
     int64_t quiet = now - self->changed_time;
-    bool is_usual = are_alike(view->written, self->usual_save) && self->has_base_step && quiet >= USUAL_QUIET;
+    bool is_usual = are_alike(&self->current_save, usual) && usual->rest >= self->directive.quiet &&
+                    self->has_base_step && quiet >= USUAL_QUIET && quiet / 2 >= usual->pause;
     return quiet >= self->directive.quiet ||
            (is_usual && (goes_by_steps(self, view) || quiet >= quiet_beyond_pauses(self, view)));
 }
@@ -156,20 +181,13 @@ static void ask(struct coordinator *self, const struct cut_status *statuses, con
     text_replace(&directive->confirmed_by, reason);
     self->is_asking = true;
     self->asked_state = self->state;
-    self->asked_save = view_of(self, statuses).written;
+    self->asked_save = self->current_save;
+    self->asked_time = self->changed_time;
     if (confirmed_by && !directive->storing) {
         directive->storing = directive->cut;
         self->storing_state = self->state;
         self->next_behind_time = 0;
     }
-}
-
-// One alone may be what a program writes as it starts, and be like the start of a real save.
-static void note_save(struct coordinator *self) {
-    if (are_alike(self->asked_save, self->confirmed_save) || are_alike(self->asked_save, self->usual_save))
-        self->usual_save = self->asked_save;
-    if (self->asked_save.files > 0)
-        self->confirmed_save = self->asked_save;
 }
 
 static void take_answers(struct coordinator *self, const struct cut_status *statuses) {
@@ -186,8 +204,12 @@ static void take_answers(struct coordinator *self, const struct cut_status *stat
         directive->storing = 0;
     if (is_cut && directive->confirmed_by) {
         directive->confirmed = directive->cut;
-        note_save(self);
         self->confirmed_state = self->asked_state;
+        self->current_save = (struct save_pattern){0};
+        if (self->asked_save.size.files > 0) {
+            self->confirmed_save = self->asked_save;
+            self->confirmed_time = self->asked_time;
+        }
     } else if (is_cut) {
         self->ordered_state = self->asked_state;
         self->is_marked = is_marked;
@@ -229,6 +251,7 @@ bool coordinator_step(struct coordinator *self, const struct cut_status *statuse
     struct view view = view_of(self, statuses);
     peak_age(&self->gap, self->gap.value, now);
     peak_age(&self->pause, self->gap.value, now);
+    note_writes(self, &view, now);
     if (view.state != self->state)
         note_change(self, view.state, now);
     // The step at which a save was made is the first that is read after it.

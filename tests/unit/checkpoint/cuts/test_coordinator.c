@@ -28,7 +28,7 @@ static void pass(struct pair *pair, int64_t duration) {
             coordinator_finish(&pair->coordinator, NULL, pair->now);
             pair->commits++;
         }
-        for (size_t rank = 0; rank < 2; rank++) {
+        for (size_t rank = 0; rank < pair->coordinator.pods; rank++) {
             struct cut_status *pod = &pair->pods[rank];
             pod->serial = directive->serial;
             if (directive->cut > pod->asked && pod->epoch == pair->coordinator.epochs[rank])
@@ -171,9 +171,18 @@ static void test_from_the_third_save_of_one_size_the_commit_does_not_wait(void *
     }
 }
 
+// What an attempt of two pods learns from saves of two shards, ten minutes apart.
+static struct pair next_attempt(size_t pods) {
+    autopair earlier = {{2}, .step_time = 500};
+    pass(&earlier, SECONDS(600));
+    for (int save = 0; save < 3; save++)
+        save_shards(&earlier, 100000);
+    return (struct pair){{pods, .usual_save = earlier.coordinator.usual_save}, .step_time = 500};
+}
+
 static void test_a_save_in_the_background_that_lacks_a_file_or_bytes_is_still_waited_for(void **state) {
     for (int lacks_file = 0; lacks_file <= 1; lacks_file++) {
-        autopair pair = {{2, .usual_save = {2, 200000}}, .step_time = 500};
+        autopair pair = next_attempt(2);
         pass(&pair, SECONDS(600));
         write_shard(&pair, 0, lacks_file ? 199999 : 100000);
         if (!lacks_file)
@@ -184,7 +193,7 @@ static void test_a_save_in_the_background_that_lacks_a_file_or_bytes_is_still_wa
 }
 
 static void test_the_usual_size_needs_a_step_too_and_outlasts_the_attempt(void **state) {
-    autopair pair = {{2, .usual_save = {2, 200000}}, .step_time = 500};
+    autopair pair = next_attempt(2);
     pass(&pair, SECONDS(600));
     pair.step_time = 0;
     write_shard(&pair, 0, 100000);
@@ -193,6 +202,42 @@ static void test_the_usual_size_needs_a_step_too_and_outlasts_the_attempt(void *
     assert_int_equal(pair.commits, 0);
     pair.step_time = 500;
     assert_true(await_commit(&pair) <= SECONDS(1));
+}
+
+// The first save comes so soon that each half passes for a whole.
+static void test_like_halves_of_a_save_in_the_background_do_not_become_the_usual(void **state) {
+    autopair pair = {{2}, .step_time = 500};
+    pass(&pair, SECONDS(10));
+    for (int save = 0; save < 6; save++) {
+        int commits = pair.commits;
+        write_shard(&pair, 0, 100000);
+        pass(&pair, SECONDS(3));
+        assert_int_equal(pair.commits, commits + (save == 0));
+        write_shard(&pair, 1, 100000);
+        assert_true(await_commit(&pair) <= (save < 3 ? SECONDS(31) : SECONDS(1)));
+    }
+}
+
+// A folder has the usual size before it gets its name, and the save before may be deleted by then.
+static void test_a_save_in_the_background_that_ends_with_a_renaming_is_waited_for(void **state) {
+    autopair pair = {{2}, .step_time = 500};
+    pass(&pair, SECONDS(600));
+    for (int save = 0; save < 6; save++) {
+        write_shard(&pair, 0, 100000);
+        pass(&pair, SECONDS(3));
+        assert_int_equal(pair.commits, save);
+        pair.pods[0].epoch++;
+        assert_true(await_commit(&pair) <= (save < 2 ? SECONDS(31) : SECONDS(7)));
+    }
+}
+
+// With one learner more, the shards alone are as many and as large as shards and index were.
+static void test_the_usual_size_is_forgotten_when_the_number_of_pods_changes(void **state) {
+    autopair pair = next_attempt(1);
+    pass(&pair, SECONDS(600));
+    write_shard(&pair, 0, 100000);
+    write_shard(&pair, 0, 100000);
+    assert_true(await_commit(&pair) >= SECONDS(30));
 }
 
 int main(void) {
@@ -209,6 +254,9 @@ int main(void) {
         cmocka_unit_test(test_from_the_third_save_of_one_size_the_commit_does_not_wait),
         cmocka_unit_test(test_a_save_in_the_background_that_lacks_a_file_or_bytes_is_still_waited_for),
         cmocka_unit_test(test_the_usual_size_needs_a_step_too_and_outlasts_the_attempt),
+        cmocka_unit_test(test_like_halves_of_a_save_in_the_background_do_not_become_the_usual),
+        cmocka_unit_test(test_a_save_in_the_background_that_ends_with_a_renaming_is_waited_for),
+        cmocka_unit_test(test_the_usual_size_is_forgotten_when_the_number_of_pods_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
