@@ -32,7 +32,7 @@ static void count_pods(const struct census *census, const struct members *member
             is_first ? group_gpus(view->job, member->group, 1) : pod_gpus(view->job, member->group);
         bool is_placed = !pod_is_gone(member->pod) && member->pod->node;
         bool is_granted =
-            member->group != view->job->groups.items || member->ordinal < learner_pods_granted(view);
+            !text_equal(member->group->role, ROLE_LEARNER) || member->ordinal < learner_pods_granted(view);
         if (gpus > 0 && is_granted && (is_placed || wants_pods(view)))
             gpus_add(census->gpus, type_of(census, member), is_placed || expects_nodes ? gpus : 0,
                      is_placed || expects_nodes ? 0 : gpus);

@@ -53,8 +53,8 @@ void queues_update(struct queues *queues, struct queue_entry **entry, const stru
     bool has_job = queue && queue == own;
     if (!queue || queue != of_pods)
         record_clear(&footprint_type, &footprint);
-    if (*entry &&
-        ((*entry)->queue != queue || (*entry)->has_job != has_job || (has_job && !is_about(*entry, job))))
+    if (*entry && (!queue || (*entry)->queue != queue || (*entry)->has_job != has_job ||
+                   (has_job && !is_about(*entry, job))))
         remove_entry(entry);
     if (!queue)
         return;

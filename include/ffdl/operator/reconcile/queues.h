@@ -33,7 +33,7 @@ struct queues {
 struct queues queues_create(const struct config *config);
 // Call it for each job that has changed, or whose sets or pods have, before the next queues_admit.
 void queues_update(struct queues *queues, struct queue_entry **entry, const struct job *job_or_null,
-                   const struct observed *sets_and_pods, void *context);
+                   const struct observed *observed, void *context);
 
 struct queue_client {
     void (*describe)(void *context, struct applicant *applicant); // sets its job and priority

@@ -45,7 +45,7 @@ static bool write_out(struct arrival *self, struct error *error) {
 }
 
 bool arrival_add(struct arrival *self, const char *bytes, size_t length, struct error *error) {
-    for (size_t taken; length > 0; bytes += taken, length -= taken) {
+    for (size_t taken; length > 0 && self->entry; bytes += taken, length -= taken) {
         int64_t boundary = LESSER(self->entry->size, (self->received / WRITE_SIZE + 1) * WRITE_SIZE);
         taken = LESSER(length, (size_t)(boundary - self->received));
         buffer_append(&self->unwritten, bytes, taken);

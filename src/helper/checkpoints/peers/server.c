@@ -15,7 +15,7 @@ struct serving {
 
 static void serve(struct http_exchange *exchange) {
     autofree struct serving *serving = exchange->context;
-    autojson *json = serving->json;
+    __attribute__((unused)) autojson *json = serving->json;
     if (http_caller_has_left(exchange))
         return;
     CLEANUP(offered_bytes_free) struct offered_bytes bytes;
