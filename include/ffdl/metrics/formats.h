@@ -69,6 +69,7 @@ struct bar_line {
     int64_t remaining;
     bool is_nested;     // drawn below another bar that is still open
     bool has_loss;      // beside its bar or its epoch, or in a Trainer's dictionary
+    bool is_chore;      // its name is words that say nothing of training, and no value is beside it
     bool is_lightnings; // whose epochs count from 0
 };
 
@@ -116,7 +117,8 @@ struct bars {
 void bars_note(struct bars *bars, const struct bar_line *line); // the same line twice changes nothing
 // The steps of all main bars so far. The total is where the latest will end.
 struct steps bars_progress(const struct bars *bars);
-bool bars_span_the_run(const struct bars *bars); // as far as can be told, that is the run's end too
+bool bars_show_training(const struct bars *bars); // by a loss, by epochs, or by beginning again
+bool bars_span_the_run(const struct bars *bars);  // as far as can be told, that is the run's end too
 
 // ---- Values that a framework prints of its own accord
 

@@ -7,14 +7,13 @@
 
 // The best source's word on where the run is.
 struct position {
-    int64_t basis;
+    int64_t bar;        // 0 for another source. It changes when a bar proves to have been a preparation's
     struct steps steps; // the total may be the end of an epoch
     bool spans_run;
     int64_t pulse;
     bool is_logged;
+    bool is_guess; // the bar may yet prove so
 };
-
-enum { BASIS_LOGGED, BASIS_STATED_STEP, BASIS_STATED_TOTAL, BASIS_BARS };
 
 static struct position find_position(const struct metrics_reader *reader) {
     const struct recorder *recorder = &reader->recorder;
@@ -24,32 +23,28 @@ static struct position find_position(const struct metrics_reader *reader) {
     int64_t stated = LESSER(earlier + recorder->stated.done, STEP_LIMIT);
     bool is_stated = stated > 0 || recorder->rounds.lead_step > 0;
     if (total == 0 && drawn.total > 0 && (bars_span_the_run(bars) || !is_stated))
-        return (struct position){BASIS_BARS + bars->earlier.corrections, drawn, bars_span_the_run(bars),
-                                 drawn.done + (bars->other_outlasts ? bars->other.done : 0)};
+        return (struct position){1 + bars->earlier.corrections, drawn, bars_span_the_run(bars),
+                                 drawn.done + (bars->other_outlasts ? bars->other.done : 0),
+                                 .is_guess = !bars_show_training(bars)};
     int64_t done = is_stated ? stated : recorder->logged_step,
             pulse = is_stated ? stated : recorder->logged_count;
     if (total == 0)
-        return (struct position){is_stated ? BASIS_STATED_STEP : BASIS_LOGGED,
-                                 {done, drawn.total ? done + drawn.total - drawn.done : 0},
-                                 false,
-                                 pulse,
-                                 !is_stated};
+        return (struct position){
+            0, {done, drawn.total ? done + drawn.total - drawn.done : 0}, false, pulse, !is_stated};
     bool spans_run = earlier == 0 || done <= total;
-    return (struct position){
-        BASIS_STATED_TOTAL, {done, spans_run ? total : earlier + total}, spans_run, pulse, !is_stated};
+    return (struct position){0, {done, spans_run ? total : earlier + total}, spans_run, pulse, !is_stated};
 }
 
 static int64_t share_of(int64_t done, int64_t total) {
     return total > 0 ? (int64_t)(LESSER((double)done / (double)total, 1) * PACE_WHOLE) : 0;
 }
 
-// Neither the step nor the share falls, unless a better source corrects them. A share that would is left out.
+// Neither the step nor the share falls, whichever source speaks. A share that would is left out.
 static void show(struct metrics_summary *summary, struct shown_progress *shown, struct position position) {
     struct steps steps = position.steps;
-    if (position.basis != shown->basis) {
-        *shown = (struct shown_progress){position.basis};
-        summary->step = summary->total_steps = 0;
-    }
+    if (shown->guess && shown->guess != position.bar) // it was a preparation's, and no progress
+        shown->share = summary->step = summary->total_steps = 0;
+    shown->guess = position.is_guess ? position.bar : 0;
     summary->step = GREATER(summary->step, steps.done);
     int64_t share = position.spans_run ? share_of(steps.done, steps.total) : -1;
     bool keeps_total = position.spans_run && (share >= shown->share || steps.total == summary->total_steps);

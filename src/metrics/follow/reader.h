@@ -39,7 +39,7 @@ struct root {
 
 // What the progress that has been shown rests on, and its greatest share, in parts of PACE_WHOLE.
 struct shown_progress {
-    int64_t basis;
+    int64_t guess; // the bar that it is from, if that has shown nothing of training
     int64_t share;
 };
 

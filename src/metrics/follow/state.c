@@ -69,7 +69,7 @@ static const struct field state_fields[] = {
     SAVED(INTEGER, pace.latest.time),
     SAVED(INTEGER, pace.latest.share),
     SAVED(FLAG, pace.is_stated),
-    SAVED(INTEGER, shown.basis),
+    SAVED(INTEGER, shown.guess),
     SAVED(INTEGER, shown.share),
     SAVED(INTEGER, begin_time),
     RECORDED(RECORDS, vitals, &vital_type),

@@ -122,7 +122,6 @@ static void note_lone_epoch(struct bars *bars, const struct bar_line *line) {
         earlier->steps = epochs < STEP_LIMIT / line->bar.total ? epochs * line->bar.total : 0;
     } else if (bars->lone_epoch && line->lone_epoch > bars->lone_epoch && !earlier->has_rounds) {
         bars->spans_epochs |= line->bar.done > 0 && !earlier->is_lightning;
-        earlier->corrections += bars->spans_epochs && earlier->steps > 0;
         earlier->steps = bars->spans_epochs ? 0 : earlier->steps;
     }
     bars->lone_epoch = line->lone_epoch;
@@ -130,7 +129,7 @@ static void note_lone_epoch(struct bars *bars, const struct bar_line *line) {
 
 static void note_top_bar(struct bars *bars, const struct bar_line *line) {
     if (line->bar.total != bars->outer.total) {
-        if (!displaces_main(bars, line))
+        if (!displaces_main(bars, line) || line->is_chore)
             return;
         replace_main(bars, line->bar.total);
         bars->outer = line->bar;
@@ -182,6 +181,10 @@ struct steps bars_progress(const struct bars *bars) {
     struct steps own = own_progress(bars);
     return (struct steps){LESSER(bars->earlier.steps + own.done, STEP_LIMIT),
                           LESSER(bars->earlier.steps + own.total, STEP_LIMIT)};
+}
+
+bool bars_show_training(const struct bars *bars) {
+    return bars->is_training || bars->counts_epochs || bars->earlier.has_rounds;
 }
 
 bool bars_span_the_run(const struct bars *bars) {

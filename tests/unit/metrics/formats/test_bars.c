@@ -39,6 +39,16 @@ static void downloads_and_other_chores_are_not_training(void **state) {
                     TQDM("Validation DataLoader 0:", "1/2", "09:00<09:00"), "3/100");
 }
 
+static void a_bar_that_is_named_for_other_work_counts_only_with_a_value(void **state) {
+    assert_progress(TQDM("Building the vocabulary:", "900/900", "01:00<00:00") "\n", "0/0",
+                    TQDM("Building the vocabulary:", "3/900", "00:01<00:59") "\n", "0/0",
+                    TQDM("", "1/50", "00:00<00:09"), "1/50");
+    assert_progress(TQDM("GPT:", "0/50", "00:00<?"), "0/0", "\rGPT: 2% 1/50 [00:01<00:49, 1it/s, reward=3]",
+                    "1/50", TQDM("GPT:", "2/50", "00:02<00:48"), "2/50");
+    assert_progress(TQDM("Fine-tuning:", "1/50", "00:01<00:49"), "1/50");
+    assert_progress(TQDM("[default0]:", "1/50", "00:01<00:49"), "1/50");
+}
+
 static void a_short_bar_does_not_displace_a_long_one(void **state) {
     assert_progress(TQDM("", "100/100", "01:00<00:00") "\n", "100/100", TQDM("", "5/20", "00:02<00:06"),
                     "100/100", TQDM("", "10/5000", "00:02<16:00"), "10/5000");
@@ -85,7 +95,10 @@ static void a_stated_total_wins_and_bars_can_be_switched_off(void **state) {
     append(&scene, METRICS, "{\"totalSteps\": 70}\n");
     append(&scene, OUTPUT, "Epoch 3/4\n");
     catch_up(&scene);
-    assert_string_equal(progress(&scene), "7/70");
+    assert_string_equal(progress(&scene), "7/0"); // 10% is less than has been shown
+    append(&scene, METRICS, "{\"step\": 18}\n");
+    catch_up(&scene);
+    assert_string_equal(progress(&scene), "18/70");
 
     autoscene without = scene_begin("{\"progressBars\": false}");
     append(&without, OUTPUT, "Epoch 2/4\n");
@@ -141,6 +154,30 @@ static void what_follows_training_takes_nothing_from_it(void **state) {
     assert_progress(BAR("", "20/20") "\nEpoch 1/3 loss 0.3\nEpoch 2/3 loss 0.2\n", "1/3");
 }
 
+static void a_better_source_takes_nothing_back(void **state) {
+    autoscene scene = scene_begin(NULL);
+    append(&scene, "logs/metrics.csv", "step,loss\n40,1\n");
+    catch_up(&scene);
+    append(&scene, METRICS, "{\"step\": 38}\n");
+    catch_up(&scene);
+    assert_string_equal(progress(&scene), "40/0");
+    append(&scene, OUTPUT, WITH_LOSS("45/90", "00:09<00:09"));
+    catch_up(&scene);
+    catch_up(&scene);
+    assert_string_equal(progress(&scene), "45/90");
+    append(&scene, METRICS, "{\"totalSteps\": 900}\n");
+    catch_up(&scene);
+    assert_string_equal(progress(&scene), "45/0");
+
+    // A bar that showed nothing of training was no progress.
+    autoscene prepared = scene_begin(NULL);
+    append(&prepared, OUTPUT, BAR("", "500/500") "\n");
+    catch_up(&prepared);
+    append(&prepared, METRICS, "{\"step\": 1, \"totalSteps\": 90}\n");
+    catch_up(&prepared);
+    assert_string_equal(progress(&prepared), "1/90");
+}
+
 static void the_end_of_an_epoch_is_known_and_outlasts_the_helper(void **state) {
     autoscene scene = scene_begin(NULL);
     append(&scene, OUTPUT, BAR("Epoch 0:", "20/20") BAR("Epoch 1:", "3/20") "\r");
@@ -158,6 +195,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bar_counts_before_anything_follows_it),
         cmocka_unit_test(downloads_and_other_chores_are_not_training),
+        cmocka_unit_test(a_bar_that_is_named_for_other_work_counts_only_with_a_value),
         cmocka_unit_test(a_short_bar_does_not_displace_a_long_one),
         cmocka_unit_test(nested_bars_refine_the_outer_one),
         cmocka_unit_test(keras_counts_epochs_and_batches),
@@ -168,6 +206,7 @@ int main(void) {
         cmocka_unit_test(a_bar_that_goes_on_through_epochs_is_the_run),
         cmocka_unit_test(lightnings_rich_bar_counts_its_epochs_from_zero),
         cmocka_unit_test(what_follows_training_takes_nothing_from_it),
+        cmocka_unit_test(a_better_source_takes_nothing_back),
         cmocka_unit_test(the_end_of_an_epoch_is_known_and_outlasts_the_helper),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
