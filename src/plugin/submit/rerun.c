@@ -32,6 +32,7 @@ static char *free_name(struct cluster *cluster, json_object *object, struct erro
 struct copying {
     struct cluster *cluster;
     struct submission *submission;
+    const char *old_job;
     const char *job;     // the new one's name
     json_object *copies; // "<kind>/<name>" to the name that the new job uses
 };
@@ -40,8 +41,16 @@ struct copying {
 static char *copy_if_owned(struct copying *copying, const struct kube_resource *resource, const char *name,
                            struct error *error) {
     autojson *old = cluster_get(copying->cluster, resource, name, error);
-    if (!old) // the operator tells of one that is missing, and a user need not be able to read Secrets
-        return error->code == 404 || (error->code == 403 && resource == &secrets) ? text_copy(name) : NULL;
+    if (!old && error->code == 403 && resource == &secrets) {
+        autofree char *of_old_job = text_format("%s-", copying->old_job); // as `submit` names them
+        if (text_starts_with(name, of_old_job))
+            notice("warning: you may not read Secret %s, so it is not copied; keep %s while the new job "
+                   "needs it",
+                   name, copying->old_job);
+        return text_copy(name);
+    }
+    if (!old) // the operator tells of one that is missing
+        return error->code == 404 ? text_copy(name) : NULL;
     json_object *owner = json_find(json_at(old, "metadata.ownerReferences"), "apiVersion", JOB_API_VERSION);
     if (!owner)
         return text_copy(name);
@@ -90,7 +99,8 @@ static bool take_over(struct cluster *cluster, const struct invocation *invocati
                       struct submission *submission, struct error *error) {
     json_object *job = json_item(submission->jobs, 0);
     autojson *copies = json_object_new_object();
-    struct copying copying = {cluster, submission, json_text_at(job, "metadata.name"), copies};
+    struct copying copying = {cluster, submission, old->meta.name, json_text_at(job, "metadata.name"),
+                              copies};
     if (!copy_attachments(&copying, json_member(job, "spec"), error))
         return false;
     if (!json_at(job, "spec.code.upload") || !old->code_store || submission->code.name ||

@@ -17,7 +17,7 @@ import plugin_kit
 from harness import CHECKOUT, wait_for
 from harness.azurite import ACCOUNT, KEY, Azurite, Blobs
 from harness.jobs import training_job
-from plugin_kit import write_files
+from plugin_kit import grant, write_files
 from programs import s3
 
 plugin, minio = plugin_kit.plugin, s3.minio
@@ -54,6 +54,25 @@ def test_a_rerun_gets_copies_of_what_goes_with_the_old_job_and_of_nothing_else(p
     fresh = plugin.json("rerun", "job", "--fresh", "--", "other")
     assert (fresh["metadata"]["name"], fresh["spec"]["command"]) == ("job-3", ["other"])
     assert "checkpoint" not in fresh["spec"]
+
+
+def test_a_rerun_copies_no_secret_that_its_user_may_not_read_and_says_so(plugin, kube):
+    old = plugin.json("submit", *FLAGS[:3], "--results=s3://a", "--s3-secret=job-keys")["metadata"]
+    owner = {"apiVersion": "ffdl.dev/v1", "kind": "TrainingJob", "name": "job", "uid": old["uid"]}
+    add_secret(kube, "job-keys", {"key": "hunter2"}, ownerReferences=[owner])
+    grant(kube, "author", "trainingjobs create,get", "secrets create")
+    done = plugin("rerun", "job", "--fresh", "--as=author", "-o", "json")
+    assert "may not read Secret job-keys" in done.stderr
+    assert json.loads(done.stdout)["spec"]["results"] == kube.get("TrainingJob", "job")["spec"]["results"]
+    assert len(kube.list("Secret")) == 1
+
+
+@pytest.mark.parametrize(
+    "id", ["../other/a-0123456789", "a/../../b-0123456789", "/a-0123456789", "..", "a-0123456789\n"]
+)
+def test_a_training_id_cannot_lead_out_of_the_store(plugin, id):
+    source = json.dumps({"job": {"name": "a", "trainingID": id}})
+    assert "trainingID" in plugin.refusal("submit", *FLAGS[:3], f"--set=checkpoint.from={source}")
 
 
 # Each gives a bucket's address, its endpoint, the content of its Secret, and a function that reads a key.
