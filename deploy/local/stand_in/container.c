@@ -11,10 +11,12 @@
 #include <limits.h>
 #include <linux/mount.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -152,6 +154,13 @@ static char **read_options(char **word) {
     return word + 1;
 }
 
+// The node was started in a shell's background, where the keyboard's signals are ignored.
+static void take_terminal(void) {
+    must(ioctl(STDIN_FILENO, TIOCSCTTY, 0), "its terminal");
+    signal(SIGINT, SIG_DFL);
+    signal(SIGQUIT, SIG_DFL);
+}
+
 int main(int count, char **words) {
     (void)count;
     char **command = read_options(words + 1);
@@ -163,6 +172,8 @@ int main(int count, char **words) {
     pid_t child = must(fork(), "fork");
     if (child == 0) {
         setsid();
+        if (isatty(STDIN_FILENO))
+            take_terminal();
         if (!entered) {
             must(unshare(CLONE_NEWNS | CLONE_NEWUTS), "unshare");
             build_root();

@@ -117,15 +117,15 @@ class Container:
         self._become(terminated=ending | {"reason": self._death or ("Error" if code else "Completed")})
 
     def _launch(
-        self, options: list[object], command: list[str], stdin: int = DEVNULL, stderr: int = PIPE
+        self, options: list[object], command: list[str], stdin: int = DEVNULL, stdout: int = PIPE, stderr: int = PIPE
     ) -> Awaitable[Process]:
         words = [self.pod.node.programs / "container", *options, *self._identity, "--", *command]
         return asyncio.create_subprocess_exec(
-            *map(str, words), env=self.variables, stdin=stdin, stdout=PIPE, stderr=stderr
+            *map(str, words), env=self.variables, stdin=stdin, stdout=stdout, stderr=stderr
         )
 
-    def execute(self, command: list[str]) -> Awaitable[Process]:
-        return self._launch(["--enter", self.first_process()], command, stdin=PIPE)
+    def execute(self, command: list[str], streams: int = PIPE) -> Awaitable[Process]:
+        return self._launch(["--enter", self.first_process()], command, streams, streams, streams)
 
     def _identity_options(self, security: Json, account: Account, config: Json) -> list[object]:
         folder = self.spec.get("workingDir") or config.get("WorkingDir") or "/"

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING
 
 from aiohttp import WSMsgType, web
 
+from .terminal import Terminal
+
 if TYPE_CHECKING:
     from .container import Container
     from .node import Node
 
-STDIN, STDOUT, STDERR, VERDICT, CLOSE = 0, 1, 2, 3, 255
+STDIN, STDOUT, STDERR, VERDICT, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
 
 
 def _stamp(nanoseconds: int) -> bytes:
@@ -84,9 +86,12 @@ class Server:
             raise web.HTTPInternalServerError(text=f'container not found ("{container.name}")')
         socket = web.WebSocketResponse(protocols=("v5.channel.k8s.io", "v4.channel.k8s.io"), max_msg_size=0)
         await socket.prepare(request)
-        process = await container.execute(request.query.getall("command"))
-        stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
-        assert stdin and stdout and stderr
+        terminal = Terminal() if "tty" in request.query else None
+        command = request.query.getall("command")
+        process = await (container.execute(command, terminal.device) if terminal else container.execute(command))
+        stdin = await terminal.attach() if terminal else process.stdin
+        stdout = terminal.output if terminal else process.stdout
+        assert stdin
 
         async def feed() -> None:
             async for message in socket:
@@ -95,9 +100,11 @@ class Server:
                     await stdin.drain()
                 elif message.data == bytes([CLOSE, STDIN]):
                     stdin.close()
+                elif terminal and message.type == WSMsgType.BINARY and message.data[0] == RESIZE:
+                    terminal.resize(message.data[1:])
 
-        async def relay(channel: int, stream: asyncio.StreamReader, is_wanted: bool) -> None:
-            while data := await stream.read(32 << 10):
+        async def relay(channel: int, stream: asyncio.StreamReader | None, is_wanted: bool) -> None:
+            while stream and (data := await stream.read(32 << 10)):
                 if is_wanted:
                     await socket.send_bytes(bytes([channel]) + data)
 
@@ -107,7 +114,7 @@ class Server:
         try:
             await asyncio.gather(
                 relay(STDOUT, stdout, "output" in request.query),
-                relay(STDERR, stderr, "error" in request.query),
+                relay(STDERR, process.stderr, "error" in request.query),
             )
             code = await process.wait()
             causes = [{"reason": "ExitCode", "message": str(code)}]
@@ -115,6 +122,8 @@ class Server:
             await socket.send_bytes(bytes([VERDICT]) + json.dumps(failure if code else {"status": "Success"}).encode())
         finally:
             feeder.cancel()
+            if terminal:
+                terminal.close()
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
         await socket.close()

@@ -4,7 +4,10 @@ import hashlib
 import json
 import os
 import random
+import select
 import signal
+import subprocess
+import termios
 import urllib.request
 
 import pytest
@@ -104,6 +107,40 @@ def test_a_shell_has_the_commands_folder_and_variables_and_event_files_are_follo
     assert len([path for path in (plugin.folder / "live").rglob("*") if path.is_file()]) == 2
     job.wait_until_cleared()
     assert "holdOnFailureSeconds" in plugin.refusal("shell", "job")
+
+
+@slow
+def test_a_shell_on_a_terminal_has_its_size_and_its_ctrl_c_spares_the_job(plugin, submit):
+    job = submit(image="localhost/glibc:1", script="sleep infinity", learners=2, results={"discard": True})
+    job.wait_for("Running")
+    keyboard, device = os.openpty()
+    termios.tcsetwinsize(device, (31, 97))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+    shell = subprocess.Popen(["setsid", "--ctty", *plugin.command("shell", "job")], env=plugin.env, **streams)
+    screen = bytearray()
+
+    def read():
+        while select.select([keyboard], [], [], 0)[0]:
+            screen.extend(os.read(keyboard, 4096))
+        return screen.decode()
+
+    def enter(keys, answer):
+        os.write(keyboard, keys.encode())
+        wait_for(answer, read, lambda text: answer in text)
+
+    try:
+        enter("", "bash-")
+        enter("echo rank=$RANK in $PWD\r", "rank=0 in /job/model-code")
+        enter("sh -c 'echo busy$((1 + 1)); exec sleep infinity'\r", "busy2")
+        enter("\x03", "^C")
+        enter("echo code=$? size=$LINES,$COLUMNS\r", "code=130 size=31,97")
+        os.write(keyboard, b"exit 7\r")
+        assert shell.wait(60) == 7 and "no job control" not in read()
+    finally:
+        shell.kill()
+        os.close(keyboard)
+        os.close(device)
+    assert (job.status()["phase"], job.status()["attempt"]) == ("Running", 1)
 
 
 @slow
