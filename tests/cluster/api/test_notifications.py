@@ -1,13 +1,10 @@
 """The operator tells webhooks, whose receiver is a stand-in for Slack on loopback."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from harness import free_port, wait_for
 from harness.chart import render_chart
+from harness.slack import slack_at
 from harness.sweeps import Sweep, training_sweep
 
 pytest_plugins = ["operator_fixtures", "stand_in_helpers"]
@@ -15,28 +12,10 @@ pytest_plugins = ["operator_fixtures", "stand_in_helpers"]
 TOKEN = "B0-secret-token"
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_POST(self):
-        post = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if "silent" in self.path:
-            self.server.is_over.wait()
-            return
-        self.server.headlines += post["text"].splitlines()
-        self.send_response(200)
-        self.end_headers()
-
-
 @pytest.fixture
 def receiver():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.headlines, server.is_over = [], threading.Event()
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with slack_at("127.0.0.1") as server:
         yield server
-        server.is_over.set()
-        server.shutdown()
 
 
 @pytest.mark.usefixtures("controllers")

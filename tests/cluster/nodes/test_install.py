@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 
 import pytest
 
@@ -10,6 +11,7 @@ from harness import CHECKOUT, wait_for
 from harness.chart import CHART
 from harness.earlier import check_out_earlier
 from harness.process import program
+from harness.slack import slack_at
 from harness.sweeps import Sweep, training_sweep
 from releases import VERSION, Release, clone, only, own_build, run
 from stores import training_id
@@ -55,6 +57,19 @@ def test_helm_test_fails_where_jobs_cannot_run(kube, release, image):
     kube.wait_for("ResourceQuota", "none", lambda found: found.get("status", {}).get("used"))
     with pytest.raises(AssertionError, match="StartDeadlineExceeded"):
         release.helm("test", "--logs")
+
+
+@pytest.mark.slow
+def test_a_webhook_whose_secret_is_made_after_the_install_is_told(kube, release, image, submit):
+    release.install(CHART, image, notifications={"team": {"secretName": "hook"}})
+    assert "check its secretName" in release.log()
+    address = socket.gethostbyname("minio.default")  # this side of the cluster's network
+    with slack_at(address) as slack:
+        url = f"http://{address}:{slack.server_port}/B0-token"
+        kube.kubectl("create", "secret", "generic", "hook", f"--from-literal=url={url}")
+        submit(script="true", results={"discard": True}).wait_for("Completed")
+        wait_for("the post", lambda: slack.headlines == [f"Job {kube.namespace}/job completed"], timeout=240)
+    assert "B0-token" not in release.log()
 
 
 def test_upgrade_rollback_and_uninstall_interrupt_nothing(release, image, submit, steering, bucket):
