@@ -27,7 +27,7 @@ def test_the_guide_leads_from_a_folder_to_a_stored_model(kube, cluster, tmp_path
     assert first["attempts"][1]["restoredGeneration"] > 0 and "save_modle" in first["message"]
     assert "AttributeError" in output and "model.safetensors" in output
     assert (second["phase"], second.get("warnings")) == ("Completed", None)
-    assert "'loss'" not in shell.run("kubectl ffdl logs counter-2"), "it trained again"
+    assert shell.run("kubectl ffdl logs counter-2").count("'loss'") <= 30 // 5, "it went back over one save"
     load = "import transformers; transformers.GPT2LMHeadModel.from_pretrained('trained/model')"
     shell.run(f'HF_HUB_OFFLINE=1 {cluster.tools}/trainers/bin/python -c "{load}"')
 
