@@ -137,8 +137,8 @@ def test_a_job_whose_code_does_not_arrive_is_deleted(plugin, kube, tmp_path):
     assert "so the job is deleted: No store." in waiting.messages() and not kube.list("TrainingJob")
     waiting = plugin.start("submit", *FLAGS)
     kube.wait_for("TrainingJob", "job")
-    waiting.child.send_signal(signal.SIGINT)
-    waiting.finish(-signal.SIGINT)
+    waiting.child.send_signal(signal.SIGTERM)
+    waiting.finish(-signal.SIGTERM)
     wait_for("the job to go", lambda: not kube.list("TrainingJob"))
 
 

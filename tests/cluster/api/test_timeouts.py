@@ -38,6 +38,8 @@ def test_pods_that_cannot_start_are_given_back_and_the_next_job_gets_its_turn(ku
         wait_for("it to start", lambda helper=helper: helper.starts)
         helper.end(0)
         assert job.wait_for("Completed")["attempt"] == 1
+        [pod] = wait_for("its pod to be deleted", job.pods, lambda pods: "deletionTimestamp" in pods[0]["metadata"])
+        kube.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
 
 
 @pytest.mark.parametrize(
