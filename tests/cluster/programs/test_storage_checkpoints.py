@@ -27,8 +27,8 @@ def test_a_save_that_was_killed_halfway_gives_way_to_the_one_before(team):
     report = team.restart(wasCutShort=True)
     assert team.files() == shares("a", 0, 1) | {"last": b"a"}
     assert report["checkpoint"]["restored"] == 1 and "isOnTrial" not in report["checkpoint"]
-    team.tell(0, "echo -n c > last && rm -r a")
     assert [generation.get("cutShort") for generation in team.commit()["generations"]][-2:] == [None, True]
+    team.tell(0, "echo -n c > last && rm -r a")
 
 
 def test_a_folder_that_is_saved_again_holds_nothing_of_the_attempt_that_died_in_it(team):
