@@ -37,7 +37,7 @@ def test_a_spare_takes_over_and_kubectl_scale_shrinks_and_grows_the_job(operator
 
     kube.kubectl("scale", "tj", job.name, "--replicas=2")
     third = run_pods.one(pod(1))
-    wait_for("the wait for a checkpoint", lambda: "committed a checkpoint" in job.status().get("message", ""))
+    wait_for("the wait for a checkpoint", lambda: "commits a checkpoint" in job.status().get("message", ""))
     first.update(checkpoint={"generation": 1, "time": 1})
     assert runs(4, [first, third]) == "0-1"
     status = job.status()
