@@ -55,8 +55,8 @@ def test_every_query_of_the_dashboard_returns_data(kube, submit, operator, prome
     prometheus.wait_until("data in every panel", panels_without_data, accept=lambda left: not left, interval=0.5)
     expected = {
         'sum(ffdl_jobs{phase="Running"})': [1],
-        'sum(ffdl_gpus{state="held"})': [2],
-        'sum(ffdl_gpus{state="queued"})': [2],
+        'sum(ffdl_gpus{state="held"})': [0],
+        'sum(ffdl_gpus{state="queued"})': [4],  # for a node, and for room in the queue
         'ffdl_jobs_finished_total{phase="Failed", reason="CommandFailed"}': [1],
         'ffdl_restarts_total{reason="CommandFailed"}': [1],
         'ffdl_disruptions_total{reason="PodDeleted"}': [1],

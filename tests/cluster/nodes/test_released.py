@@ -132,7 +132,7 @@ def test_routes():
     addresses = found_in(r"`#/(\w+/.*)`", "src/dashboard/web/data/route.ts")
     pages += [re.sub(r"\$\{\w+\.(\w+)\}", r"<\1>", address) for address in addresses]
     for path in CHECKOUT.glob("src/dashboard/web/pages/*.tsx"):
-        keys = re.findall(r'(?:query\.get|\bhas)\("(\w+)"\)', path.read_text())
+        keys = re.findall(r'(?:query\.get|\bhas|\bchoose)\("(\w+)"[,)]', path.read_text())
         served += [f"the {path.stem} page: ?{key}" for key in keys]
     check("routes", [*served, *(f"#/{page}" for page in pages)])
 
