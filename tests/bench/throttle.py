@@ -20,6 +20,7 @@ def throttled(address, mib_a_second):
                 with lock:
                     due[way] = max(due[way], time.monotonic() - 0.1) + len(data) / MIB / mib_a_second
                 time.sleep(max(due[way] - time.monotonic(), 0))
+            target.shutdown(socket.SHUT_RDWR)  # a close alone sends nothing while the other pump reads
 
     def serve():
         with contextlib.suppress(OSError):
