@@ -67,10 +67,8 @@ def learner_pod(cluster, folder):
 
 @contextlib.contextmanager
 def as_training_job(cluster, kube, folder, scale, is_tuned=False):
-    keys = kube.within("default").get("Secret", "s3-keys")["data"]
-    kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s3-keys"}, "data": keys})
-    bucket, store = Bucket(folder.name.replace("_", "-") + "x"), urlsplit(os.environ["S3_ENDPOINT_URL"])
-    bucket.s5cmd("mb", f"s3://{bucket.name}")
+    bucket = Bucket(folder.name.replace("_", "-") + "x").create(kube)
+    store = urlsplit(os.environ["S3_ENDPOINT_URL"])
     learner, volumes = learner_pod(cluster, folder)
     spec = {"image": GLIBC, "framework": {"launcher": "Torch"}, "script": command(scale, '"$CHECKPOINT_DIR"')}
     spec |= {"learners": LEARNERS, "backoffLimit": 100, "terminationGracePeriodSeconds": scaled(GRACE, scale)}

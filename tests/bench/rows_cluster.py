@@ -81,12 +81,19 @@ def served_namespace(cluster, values=None):
         yield kube
 
 
-def time_recovery(cluster, count, start, recover=lambda folder: None):
-    """From the failure to the latest second start, both by the clock of the files."""
+@contextlib.contextmanager
+def shared_folder(cluster):
+    """Any pod can write to it, as a hostPath."""
     (cluster.folder / "host-folders").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cluster.folder / "host-folders") as name:
         folder = Path(name)
         folder.chmod(0o777)
+        yield folder
+
+
+def time_recovery(cluster, count, start, recover=lambda folder: None):
+    """From the failure to the latest second start, both by the clock of the files."""
+    with shared_folder(cluster) as folder:
         os.mkfifo(folder / "fail")
 
         def starts(attempt):

@@ -2,12 +2,10 @@
 
 import os
 import re
-import tempfile
 import time
-from pathlib import Path
 
 from measuring import MIB, alternate, compare
-from rows_cluster import PATIENCE, served_namespace
+from rows_cluster import PATIENCE, served_namespace, shared_folder
 
 from harness import wait_for
 from harness.jobs import BUSYBOX, Job, training_job
@@ -29,10 +27,7 @@ SAVE_ONCE = f"""
 
 
 def bucket_with_data(kube, mib):
-    keys = kube.within("default").get("Secret", "s3-keys")["data"]
-    kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s3-keys"}, "data": keys})
-    bucket = Bucket(kube.namespace)
-    bucket.s5cmd("mb", bucket.url())
+    bucket = Bucket(kube.namespace).create(kube)
     for number, start in enumerate(range(0, mib, 64)):
         bucket.put(f"data/part-{number}", os.urandom(min(64, mib - start) * MIB))
     return bucket
@@ -40,12 +35,9 @@ def bucket_with_data(kube, mib):
 
 def lose_a_pod(cluster, kube, bucket, options, side):
     """From just before the forced deletion of learner 1's pod to the latest second start, by the clock of the files."""
-    (cluster.folder / "host-folders").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cluster.folder / "host-folders") as name:
-        folder = Path(name)
-        folder.chmod(0o777)
+    with shared_folder(cluster) as folder:
         data = [{"name": "train"} | bucket.source("data")]
-        data += [{"name": "shared", "hostPath": {"path": name}, "mountPath": "/shared", "readOnly": False}]
+        data += [{"name": "shared", "hostPath": {"path": str(folder)}, "mountPath": "/shared", "readOnly": False}]
         pull = {"name": "pull", "image": BUSYBOX, "command": ["sleep", str(options.pod_start_seconds)]}
         spec = {"script": SAVE_ONCE, "learners": LEARNERS, "data": data, "results": bucket.source("results")}
         spec |= {"podTemplate": {"spec": {"initContainers": [pull]}}} | SIDES[side]

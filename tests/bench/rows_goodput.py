@@ -6,15 +6,13 @@ import itertools
 import random
 import shutil
 import statistics
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import goodput_sides as sides
 from measuring import alternate, compare, show, spread
-from rows_cluster import served_namespace
+from rows_cluster import served_namespace, shared_folder
 
 from harness import wait_for
 from harness.local_cluster import LocalCluster
@@ -105,11 +103,10 @@ class Run:
 
 
 def run_side(cluster, kube, options, side):
-    (cluster.folder / "host-folders").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cluster.folder / "host-folders") as name:
-        run = Run(cluster, kube, Path(name), options.scale)
+    with shared_folder(cluster) as folder:
+        run = Run(cluster, kube, folder, options.scale)
         for path in sides.CODE:
-            shutil.copy(path, name)
+            shutil.copy(path, folder)
         with side(cluster, kube, run.folder, options.scale):
             first = run.wait("the first step", bool)[0]
             times = {fault: [] for fault in MIX}

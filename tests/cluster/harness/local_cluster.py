@@ -117,6 +117,13 @@ class Bucket:
     def __init__(self, name):
         self.name = name
 
+    def create(self, kube):
+        """Also gives `kube`'s namespace the Secret s3-keys."""
+        keys = kube.within("default").get("Secret", "s3-keys")["data"]
+        kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s3-keys"}, "data": keys})
+        self.s5cmd("mb", f"s3://{self.name}")
+        return self
+
     def s5cmd(self, *arguments, **options):
         result = subprocess.run(["s5cmd", *map(str, arguments)], capture_output=True, **options)
         assert result.returncode == 0, result.stderr
