@@ -68,6 +68,7 @@ class Disruptions:
     def __init__(self, cluster):
         self.cluster = cluster
         self._nodes = set()
+        self._marks = []
 
     def node(self, action, number=2):
         """The action is down, up, cut or join. An installed operator runs on node 1."""
@@ -78,6 +79,17 @@ class Disruptions:
         self._nodes.add(number)
         flags = ["--force", "--delete-emptydir-data", f"--timeout={120 * PATIENCE}s"]
         self.cluster.kube.kubectl("drain", f"node{number}", *flags)
+
+    def mark(self, name, field, item):
+        """Gives a node one of its `conditions` or `taints`, as its vendor's agent would."""
+        self._marks.append((name, field, item))
+        self._set_mark(name, field, item, is_on=True)
+
+    def _set_mark(self, name, field, item, is_on):
+        subresource, part = ("status", "status") if field == "conditions" else (None, "spec")
+        present = self.cluster.kube.get("Node", name)[part].get(field, [])
+        others = [each for each in present if not item.items() <= each.items()]
+        self.cluster.kube.patch("Node", name, {part: {field: others + [item] * is_on}}, subresource)
 
     @contextlib.contextmanager
     def nfs_is_away(self):
@@ -106,7 +118,10 @@ class Disruptions:
             self.cluster.command("thaw-controllers")
 
     def undo(self):
-        for number in self._nodes:
+        while self._marks:
+            self._set_mark(*self._marks.pop(), is_on=False)
+        while self._nodes:
+            number = self._nodes.pop()
             self.cluster.command("node-up", number)
             self.cluster.kube.patch("Node", f"node{number}", {"spec": {"unschedulable": None}})
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -75,11 +76,7 @@ def disrupt(cluster, request):
 @pytest.fixture
 def bucket(kube):
     """An empty bucket, with the Secret s3-keys in the test's namespace."""
-    keys = kube.within("default").get("Secret", "s3-keys")["data"]
-    kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s3-keys"}, "data": keys})
-    bucket = Bucket(kube.namespace)
-    bucket.s5cmd("mb", f"s3://{bucket.name}")
-    return bucket
+    return Bucket(kube.namespace).create(kube)
 
 
 def open_folder(parent):
@@ -109,6 +106,26 @@ def claim(kube):
     spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
     kube.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": spec})
     return claim_folder(kube, "shared"), {"pvc": {"claimName": "shared"}}
+
+
+@pytest.fixture
+def open_store(request, kube, bucket):
+    """open_store("s3") returns the fields of a spec that name such a store, and `read(key)` for what it holds."""
+
+    def open_kind(kind):
+        if kind == "s3":
+            return SimpleNamespace(spec={"results": bucket.source()}, read=bucket.get)
+        if kind == "azure":
+            container = request.getfixturevalue("container")
+            return SimpleNamespace(spec={"results": container.source()}, read=container.read)
+        if kind == "none":
+            return SimpleNamespace(spec={"results": None}, read=lambda key: (claim_folder(kube) / key).read_bytes())
+        folder, source = request.getfixturevalue("claim")
+        if kind == "workspace":
+            return SimpleNamespace(spec={"results": bucket.source(), "workspace": source["pvc"]}, read=bucket.get)
+        return SimpleNamespace(spec={"results": source}, read=lambda key: (folder / key).read_bytes())
+
+    return open_kind
 
 
 @pytest.fixture

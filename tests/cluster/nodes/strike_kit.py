@@ -29,6 +29,10 @@ LOG = "learner-1/training-log.txt"
 SAVE_STEPS = 6
 STEP_SECONDS = 0.6
 PATIENCE = 400
+# What a bad node shows: a rank's error, a condition and a taint.
+ECC = "CUDA error: uncorrectable ECC error encountered"
+XID = {"type": "XIDErrors", "status": "True", "reason": "Xid79"}
+SPOT_NOTICE = {"key": "aws-node-termination-handler/spot-itn", "effect": "NoSchedule"}
 
 
 class Process:
@@ -113,7 +117,7 @@ class Run:
         self.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": code})
         body = yaml.safe_load(manifest.read_text())
         body["metadata"]["name"], spec = name, body["spec"]
-        self.learners = spec.get("learners", 1)
+        self.learners = (spec | more).get("learners", 1)
         spec["script"] = spec["script"].replace("train.py", 'paced.py "$DATA_DIR" train.py')
         spec["script"] += f" --steps {self.steps} --save-steps {SAVE_STEPS}"
         spec["data"] = [{"name": "pace", "hostPath": {"path": str(self.folder)}, "readOnly": False}]
@@ -123,14 +127,21 @@ class Run:
 
     def pace(self, limit, seconds=STEP_SECONDS):
         """The script waits once it has made `limit` steps."""
-        (self.folder / "draft").write_text(json.dumps({"seconds": seconds, "limit": limit}))
-        (self.folder / "draft").rename(self.folder / "pace")
+        self._tell("pace", {"seconds": seconds, "limit": limit})
 
     def add_fault(self, error, step, is_logged=False, **where):
         """`where` has variables of the ranks that meet it, such as NODE_NAME or RANK."""
         self.faults.append({"error": error, "step": step, "is_logged": is_logged, "where": where})
-        (self.folder / "draft").write_text(json.dumps(self.faults))
-        (self.folder / "draft").rename(self.folder / "faults")
+        self._tell("faults", self.faults)
+
+    def clear_faults(self):
+        self.faults = []
+        self._tell("faults", self.faults)
+
+    def _tell(self, name, value):
+        draft = self.folder / f"{name}.draft"
+        draft.write_text(json.dumps(value))
+        draft.rename(self.folder / name)
 
     def hurry(self):
         self.pace(self.steps, seconds=0)

@@ -6,9 +6,8 @@ import pytest
 
 from harness import wait_for
 from harness.jobs import Job, training_job
-from strike_kit import SAVE_STEPS, Run
+from strike_kit import ECC, SAVE_STEPS, SPOT_NOTICE, XID, Run
 
-ECC = "CUDA error: uncorrectable ECC error encountered"
 STEPS = 4 * SAVE_STEPS
 FAULT_STEP = 2 * SAVE_STEPS + 2
 
@@ -59,29 +58,9 @@ class TestWithNoRightToReadNodes:
         assert avoided(status) == [(bad, "NodeSuspected")] and "bus error" in status["avoidedNodes"][0]["message"]
 
 
-@pytest.fixture
-def mark_node(admin, disrupt):
-    """Gives a node a condition or a taint, as its vendor's agent would, until the test ends."""
-    undoings = []
-
-    def mark(name, field, item):
-        subresource, part = ("status", "status") if field == "conditions" else (None, "spec")
-
-        def keep_others_and(*items):
-            others = [each for each in admin.get("Node", name)[part].get(field, []) if not item.items() <= each.items()]
-            admin.patch("Node", name, {part: {field: [*others, *items]}}, subresource)
-
-        undoings.append(keep_others_and)
-        keep_others_and(item)
-
-    yield mark
-    for undo in undoings:
-        undo()
-
-
 @pytest.mark.slow
 @pytest.mark.disruptive
-def test_a_save_on_notice_reaches_the_next_node(submit, bucket, mark_node):
+def test_a_save_on_notice_reaches_the_next_node(submit, bucket, disrupt):
     script = """
         grep -q saved "$CHECKPOINT_DIR/state" && exit 0
         trap 'sleep 2; echo saved >"$CHECKPOINT_DIR/state"; exit 0' TERM
@@ -92,9 +71,8 @@ def test_a_save_on_notice_reaches_the_next_node(submit, bucket, mark_node):
     job.wait_for("Running")
     (pod,) = job.pods()
     wait_for("the trap", lambda: job.kube.logs(pod["metadata"]["name"], "learner"), lambda log: "ready" in log)
-    mark_node(
-        pod["spec"]["nodeName"], "conditions", {"type": "VMEventScheduled", "status": "True", "reason": "Preempt"}
-    )
+    notice = {"type": "VMEventScheduled", "status": "True", "reason": "Preempt"}
+    disrupt.mark(pod["spec"]["nodeName"], "conditions", notice)
     status = job.wait_for("Completed", attempt=2, restarts=0)
     assert avoided(status) == [(pod["spec"]["nodeName"], "NodeLeaving")]
 
@@ -103,8 +81,8 @@ def test_a_save_on_notice_reaches_the_next_node(submit, bucket, mark_node):
 
 
 @pytest.fixture
-def new_run(kube, cluster, host_folder, bucket):
-    store = SimpleNamespace(spec={"results": bucket.source()}, read=bucket.get)
+def new_run(kube, cluster, host_folder, open_store):
+    store = open_store("s3")
     return lambda name: Run(kube, cluster.tools / "trainers", host_folder / name, "dcp", store, STEPS)
 
 
@@ -132,15 +110,15 @@ def start_training(run):
     return pods
 
 
-def xid(run, node, mark_node):
-    mark_node(node, "conditions", {"type": "XIDErrors", "status": "True", "reason": "Xid79"})
+def xid(run, node, disrupt):
+    disrupt.mark(node, "conditions", XID)
 
 
-def spot_notice(run, node, mark_node):
-    mark_node(node, "taints", {"key": "aws-node-termination-handler/spot-itn", "effect": "NoSchedule"})
+def spot_notice(run, node, disrupt):
+    disrupt.mark(node, "taints", SPOT_NOTICE)
 
 
-def ecc_error(run, node, mark_node):
+def ecc_error(run, node, disrupt):
     run.add_fault(ECC, FAULT_STEP, NODE_NAME=node)
     run.pace(FAULT_STEP + 2, seconds=0.2)
 
@@ -152,10 +130,10 @@ def ecc_error(run, node, mark_node):
     ("strike", "reason", "words"),
     [(ecc_error, "HardwareFault", ECC), (xid, "NodeUnhealthy", "Xid79"), (spot_notice, "NodeLeaving", "spot-itn")],
 )
-def test_a_run_leaves_a_bad_node_and_ends_with_the_same_weights(undisturbed, new_run, mark_node, strike, reason, words):
+def test_a_run_leaves_a_bad_node_and_ends_with_the_same_weights(undisturbed, new_run, disrupt, strike, reason, words):
     run = new_run("struck")
     kept, (_, bad) = start_training(run)
-    strike(run, bad, mark_node)
+    strike(run, bad, disrupt)
     assert run.wait_until_training(after=1) == 2
     pods = placement(run.job)
     assert pods[0] == kept and pods[1][1] != bad

@@ -8,11 +8,9 @@ import os
 import random
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
-from stores import claim_folder
 from strike_kit import SAVE_STEPS, VARIANTS, Run
 from strikes import KINDS, NodeCut, Striker
 
@@ -46,24 +44,6 @@ def tallies():
 def undisturbed():
     """Maps a variant and a number of steps to the digest of its weights."""
     return {}
-
-
-@pytest.fixture
-def open_store(request, kube, bucket):
-    def open_kind(kind):
-        if kind == "s3":
-            return SimpleNamespace(spec={"results": bucket.source()}, read=bucket.get)
-        if kind == "azure":
-            container = request.getfixturevalue("container")
-            return SimpleNamespace(spec={"results": container.source()}, read=container.read)
-        if kind == "none":
-            return SimpleNamespace(spec={"results": None}, read=lambda key: (claim_folder(kube) / key).read_bytes())
-        folder, source = request.getfixturevalue("claim")
-        if kind == "workspace":
-            return SimpleNamespace(spec={"results": bucket.source(), "workspace": source["pvc"]}, read=bucket.get)
-        return SimpleNamespace(spec={"results": source}, read=lambda key: (folder / key).read_bytes())
-
-    return open_kind
 
 
 @pytest.fixture
