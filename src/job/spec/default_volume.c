@@ -72,7 +72,7 @@ bool default_volume_check(const struct job *job, const struct config *config, js
                           struct error *error) {
     json_object *store = config->default_results.store;
     bool has_volume = source_form(store)->kind == SOURCE_VOLUME || job->results_origin == RESULTS_DEFAULT;
-    // A change of the chart stops no job that runs, and none that could not be edited to suit it.
+    // A change of the chart stops no job that runs.
     if (!has_volume || config->default_results.namespaces_trust_each_other ||
         text_equal(job->status.controller.admission.template_digest, job->template_digest))
         return true;
@@ -81,6 +81,7 @@ bool default_volume_check(const struct job *job, const struct config *config, js
         if (!check_template(job, store, role, field, error))
             return false;
     }
+    // Nor one that has run, and whose sources cannot be edited to suit it.
     return check_template(job, store, spec, "spec", error) &&
-           (job->status.phase || check_sources(store, spec, error));
+           (job->status.attempt > 0 || check_sources(store, spec, error));
 }

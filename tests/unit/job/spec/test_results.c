@@ -179,11 +179,20 @@ static void no_field_names_the_default_volume(void **state) {
 static void a_job_that_named_the_volume_before_the_chart_did_goes_on(void **state) {
     autosample *sample = sample_learners("{}", "{}");
     text_replace(&sample->job.status.phase, PHASE_SUSPENDED);
+    sample->job.status.attempt = 1;
     read_again(sample, "{image: a, results: {pvc: {claimName: all}}}", CLAIM);
     assert_null(sample->job.invalid);
     read_again(sample, "{image: a, podTemplate: {spec: {volumes: [{name: a, hostPath: {path: /}}]}}}",
                FOLDER);
     assert_contains(sample->job.invalid, "volumes[0] reaches"); // an edit of a suspended job
+}
+
+static void a_job_that_was_created_suspended_may_not_name_the_volume_either(void **state) {
+    autosample *sample = sample_learners("{}", "{}");
+    text_replace(&sample->job.status.phase, PHASE_SUSPENDED);
+    sample->job.status.attempt = 0;
+    read_again(sample, "{image: a, data: [{name: a, pvc: {claimName: all}}]}", CLAIM);
+    assert_contains(sample->job.invalid, "spec.data[0] reaches");
 }
 
 int main(void) {
@@ -195,6 +204,7 @@ int main(void) {
         cmocka_unit_test(no_symlink_in_another_jobs_results_leads_out),
         cmocka_unit_test(no_field_names_the_default_volume),
         cmocka_unit_test(a_job_that_named_the_volume_before_the_chart_did_goes_on),
+        cmocka_unit_test(a_job_that_was_created_suspended_may_not_name_the_volume_either),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
