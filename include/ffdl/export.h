@@ -90,6 +90,7 @@ struct export_index *export_index_open(struct object_store *store, const struct 
                                        struct error *error);
 void export_index_close(struct export_index **index);
 #define autoindex CLEANUP(export_index_close) struct export_index
+bool export_index_is_empty(const struct export_index *index); // it has no list and no generation
 // Visits what export_bucket would send. Of the sink, only on_skip is called.
 typedef bool export_visit(void *context, const struct export_file *file, struct error *error);
 bool export_index_visit(struct export_index *index, const struct export_request *request,

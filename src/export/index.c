@@ -120,6 +120,10 @@ void export_index_close(struct export_index **index) {
     free(STEAL(*index));
 }
 
+bool export_index_is_empty(const struct export_index *index) {
+    return index->known.count == 0 && !index->head;
+}
+
 // Gives the first with that path, and sets `end` behind the last.
 static struct known *find_known(const struct export_index *index, const char *path, struct known **end) {
     uint64_t hash = index->known.count ? fingerprint_text(path) : 0;

@@ -13,12 +13,12 @@ struct target {
     bool keeps_times;   // not in a shared copy, whose files say by their times whether they are current
 };
 
-// Results lie in a folder with the name of their TRAINING_ID. Gives the length of the prefix up to there.
-static size_t find_results_root(const char *prefix) {
-    for (const char *dash = strchr(prefix, '-'); dash; dash = strchr(dash + 1, '-'))
+// Results lie in a folder with the name of their TRAINING_ID. Gives what follows the first that is named so.
+static const char *skip_training_id(const char *path) {
+    for (const char *dash = strchr(path, '-'); dash; dash = strchr(dash + 1, '-'))
         if (strspn(dash + 1, "0123456789abcdef") == ID_SUFFIX_DIGITS && dash[ID_SUFFIX_DIGITS + 1] == '/')
-            return (size_t)(dash - prefix) + ID_SUFFIX_DIGITS + 2;
-    return 0;
+            return dash + ID_SUFFIX_DIGITS + 2;
+    return NULL;
 }
 
 // What is loaded stays readable and writable by all, since the learner may be any user.
@@ -43,20 +43,26 @@ static bool apply_attributes(void *context, const struct export_file *file, stru
     return true;
 }
 
-bool apply_results_attributes(struct storage *storage, const struct load *load, struct error *error) {
-    const struct source *from = load->from;
-    autofree char *prefix = folder_prefix(from->path);
-    size_t length = find_results_root(prefix);
-    if (length == 0)
-        return true;
-    autofree char *results = text_copy_bytes(prefix, length);
-    char *folder = path_trim_slashes(prefix + length);
-    autostore *store = source_open_store(storage, from, results, error);
+static bool apply_index(struct export_index *index, const struct load *load, char *folder,
+                        struct error *error) {
     struct export_request request = {.paths = {&folder, 1}, .folders = true};
-    autoindex *index = store ? export_index_open(store, &request, error) : NULL;
-    if (!index) // keys may be good for only one folder of the results
-        return error->code == STORE_DENIED;
     autoclose int snapshot = load->snapshot ? open_folder_safely(load->snapshot, false, error) : -1;
     struct target target = {snapshot >= 0 ? snapshot : load->to, folder, !load->shared};
     return export_index_visit(index, &request, &(struct export_sink){0}, apply_attributes, &target, error);
+}
+
+bool apply_results_attributes(struct storage *storage, const struct load *load, struct error *error) {
+    autofree char *prefix = folder_prefix(load->from->path);
+    // Other folders may have such a name too, as runs-2030010112 does.
+    for (const char *rest = prefix; (rest = skip_training_id(rest));) {
+        autofree char *results = text_copy_bytes(prefix, (size_t)(rest - prefix));
+        autofree char *folder = path_trim_slashes(text_copy(rest));
+        autostore *store = source_open_store(storage, load->from, results, error);
+        autoindex *index = store ? export_index_open(store, &(struct export_request){0}, error) : NULL;
+        if (!index && error->code != STORE_DENIED) // keys may be good for only one folder
+            return false;
+        if (index && !export_index_is_empty(index))
+            return apply_index(index, load, folder, error);
+    }
+    return true;
 }

@@ -267,12 +267,13 @@ def test_a_reader_takes_checkpoints_from_the_head_and_not_from_the_plain_copies(
 
 
 def test_another_job_gets_the_links_execute_bits_and_times(crew, job, new_pod, scratch):
-    job.results = job.store.place("runs/first-0123456789")
+    results = "runs-2030010112/first-0123456789"  # the outer folder too is named like a job's
+    job.results = job.store.place(results)
     crew.start()
     crew.tell(0, f"mkdir model; cd model; {MAKE_ALL_KINDS}")
     crew.finish()
     copy = scratch / "copy"
-    source = {"name": "data model", "from": job.store.place("runs/first-0123456789/model"), "to": str(copy)}
+    source = {"name": "data model", "from": job.store.place(f"{results}/model"), "to": str(copy)}
     new_pod("true", setup={"data": [source]}).until("loaded")
     assert files_in(copy) == {"run/tool": b"w", "latest": b"w"} and (copy / "latest").is_symlink()
     assert (copy / "run/tool").stat().st_mode & 0o100 and (copy / "run/tool").stat().st_mtime == 1500000000
