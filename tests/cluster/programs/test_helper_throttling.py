@@ -1,4 +1,4 @@
-"""A warning names the helper's CPU limit when that holds saves back."""
+"""A warning names the helper's CPU limit when that holds checkpoints back."""
 
 import os
 import uuid
@@ -61,3 +61,14 @@ def test_a_real_limit_is_named_and_no_limit_is_not(job, cpu_group):
     job.tell(pod, f"mkdir b; (cd b; {SAVE.format(mib=512)})")
     report = pod.until(lambda report: "HelperThrottled" in warnings_of(report), timeout=240)
     assert "spec.helper.resources.cpu" in warnings_of(report)["HelperThrottled"]
+
+
+def test_a_restore_that_the_limit_slows_is_named(team, cpu_group):
+    team.start()
+    team.tell(0, SAVE.format(mib=384))
+    team.await_generation(1)
+    team.stop()
+    team.replace(0)
+    (cpu_group / "cgroup.procs").write_text(str(team[0].helper.pid))
+    (cpu_group / "cpu.cfs_quota_us").write_text("1000")
+    assert "of a restore" in warnings_of(team.prepare())["HelperThrottled"]

@@ -231,14 +231,10 @@ bool hold_upload(struct checkpoints *self, struct error *error) {
         bytes += needs_upload(entry) ? entry->size : 0;
     self->host->announce(self->host->context, true, bytes);
     struct object_batch batch = {.next = next_upload, .done = on_uploaded, .context = &upload};
-    bool is_large = bytes >= (int64_t)MIB;
-    struct throttling before = is_large ? throttling_now() : (struct throttling){0};
+    struct throttling before = throttling_before(bytes);
     bool is_done = STORE_CALL(self->history.store, transfer, OBJECT_UPLOAD, &batch, error);
-    autofree char *throttled =
-        is_large ? throttling_explain(before, throttling_now(), !is_done && error->code == STORE_CHANGED)
-                 : NULL;
-    if (throttled)
-        checkpoints_warn(self, REASON_HELPER_THROTTLED, "%s", throttled);
+    warn_if_throttled(self, before,
+                      !is_done && error->code == STORE_CHANGED ? THROTTLED_DROPPED_UPLOAD : THROTTLED_UPLOAD);
     free(upload.key);
     if (!is_done && (error->code == STORE_CHANGED || error->code == STORE_CANCELLED))
         expect_rewriting(self);

@@ -127,10 +127,12 @@ static bool restore(struct checkpoints *self, struct object_store *store, const 
     if (bytes > 0)
         self->host->announce(self->host->context, false, bytes);
     struct object_batch batch = {.next = next_download, .context = &run, .root = TREE_TOP};
+    struct throttling before = throttling_before(bytes);
     if (!make_folders_and_links(&run, error) ||
         !(ring ? ring_fetch(ring, store, wanted, (struct locator){locate_for_ring, &self->folders}, error)
                : STORE_CALL(store, transfer, OBJECT_DOWNLOAD, &batch, error)))
         return false;
+    warn_if_throttled(self, before, THROTTLED_RESTORE);
     for (const struct entry *entry = wanted->items + wanted->count; wanted->items && entry-- > wanted->items;)
         if (!entry->is_fresh || S_ISDIR(entry->mode))
             set_attributes(&run, entry);

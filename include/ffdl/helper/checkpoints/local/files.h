@@ -29,8 +29,12 @@ struct throttling {
     int64_t time, throttled; // milliseconds: of the monotonic clock, and that the cgroup has been stopped for
 };
 
-struct throttling throttling_now(void);
-char *throttling_explain(struct throttling before, struct throttling after, bool was_dropped); // or NULL
+enum throttled_work { THROTTLED_UPLOAD, THROTTLED_DROPPED_UPLOAD, THROTTLED_RESTORE };
+
+struct throttling throttling_before(int64_t bytes); // a transfer of that size
+void warn_if_throttled(struct checkpoints *self, struct throttling before, enum throttled_work work);
+char *throttling_explain(struct throttling before, struct throttling after,
+                         enum throttled_work work); // or NULL
 
 // ---- restore.c
 
