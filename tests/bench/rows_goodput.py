@@ -59,6 +59,10 @@ class Run:
         yield
         self.cluster.command("node-up", node.removeprefix("node"))
 
+    def reboot(self, node):
+        with self.node_is_down(node):
+            pass
+
     def strike(self, kind, node):
         """Returns once the node is repaired, where it needs that."""
         if kind in ("crash", "hang"):
@@ -67,6 +71,7 @@ class Run:
         with contextlib.ExitStack() as repair:
             if kind == "hardware":
                 (self.folder / f"hardware-{node}").touch()
+                repair.callback(self.reboot, node)
                 repair.callback((self.folder / f"hardware-{node}").unlink)
             if kind == "preemption":
                 # As the termination handler does: it taints the node, and drains it.
@@ -108,15 +113,15 @@ def run_side(cluster, kube, options, side):
         for path in sides.CODE:
             shutil.copy(path, folder)
         with side(cluster, kube, run.folder, options.scale):
-            first = run.wait("the first step", bool)[0]
             times = {fault: [] for fault in MIX}
             lost = 0
             for fault in schedule(options.seed, options.faults):
                 to_new_step, beyond_repeats = run.meet(fault)
                 times[fault.kind].append(to_new_step)
                 lost += beyond_repeats
+            start = min(step.time - step.attempt for step in run.steps())
     figures = {kind: statistics.mean(values) for kind, values in times.items() if values}
-    return figures | {"lost": lost, "start": first.time - first.attempt}
+    return figures | {"lost": lost, "start": start, "rest": lost - options.faults * start}
 
 
 def goodput(options):
@@ -132,9 +137,10 @@ def goodput(options):
         runs = {name: functools.partial(run_side, cluster, kube, options, side) for name, side in kinds.items()}
         samples = alternate(options.rounds, **runs)
     peer = samples.pop("peer")
-    show(f"at 1:{options.scale}; from imports to the first step", spread(peer["start"], " s"))
+    show(f"at 1:{options.scale}; the script's quickest start", spread(peer["start"], " s"))
     for name, figures in samples.items():
         print("  with a spare and hangTimeoutSeconds:" if name == "tuned" else "  with default settings:")
         compare(f"  lost to {options.faults} faults", " s", figures["lost"], peer["lost"], "an Indexed Job")
+        compare("  less that start for each", " s", figures["rest"], peer["rest"], "an Indexed Job")
         for kind in dict.fromkeys(kind for kind in MIX if kind in peer):
             compare(f"  {kind}, to the first new step", " s", figures[kind], peer[kind], "an Indexed Job")

@@ -17,7 +17,9 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 
 folder, step_seconds, node = Path(sys.argv[1]), float(sys.argv[2]), os.environ["NODE_NAME"]
 distributed_c10d.default_pg_timeout = timedelta(seconds=float(sys.argv[3]))
-began = due = time.time()
+due = time.time()
+start_ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+began = due - time.clock_gettime(time.CLOCK_BOOTTIME) + start_ticks / os.sysconf("SC_CLK_TCK")  # before the imports
 (folder / f"rank-{os.environ['RANK']}").write_text(node)
 
 
