@@ -1317,6 +1317,8 @@ spec:
                       type: string
                     message: {description: The evidence., type: string}
                     time: {description: When that was found., type: string, format: date-time}
+                    bootID: {description: The node's `bootID` at that time., type: string}
+                    rebooted: {description: "The node has been rebooted since, so pods may use it again where no other has room.", type: boolean}
               logTails:
                 description: For a job that stores nothing, the last output of its first learners and of a failing pod.
                 type: array

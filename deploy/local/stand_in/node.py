@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import uuid
 from pathlib import Path
 
 from .api import STRATEGIC, Api, Json, now
@@ -24,6 +25,7 @@ class Node:
         self.programs = self.cluster / "stand-in"
         self.labels = {"kubernetes.io/hostname": self.name, "kubernetes.io/os": "linux", "ffdl.dev/stand-in": "true"}
         self.labels["nvidia.com/gpu.product"] = gpu_type
+        self.info = {"kubeletVersion": "stand-in", "bootID": str(uuid.uuid4())}
         self.api = Api(self.cluster, f"https://{gateway}:6443", address)
         self.images = Images(self.cluster / "images", self.folder / "images", self.programs / "own_address.so")
         self.pods: dict[str, Pod] = {}
@@ -55,7 +57,7 @@ class Node:
 
     async def _report_ready(self) -> None:
         ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "a stand-in"}
-        status: Json = {"capacity": CAPACITY, "allocatable": CAPACITY, "nodeInfo": {"kubeletVersion": "stand-in"}}
+        status: Json = {"capacity": CAPACITY, "allocatable": CAPACITY, "nodeInfo": self.info}
         status["conditions"] = [ready | {"lastHeartbeatTime": now(), "lastTransitionTime": now()}]
         status["addresses"] = [{"type": "InternalIP", "address": self.address}]
         status["daemonEndpoints"] = {"kubeletEndpoint": {"Port": 10250}}

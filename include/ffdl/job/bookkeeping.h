@@ -50,5 +50,5 @@ void conclude(struct planner *planner, const struct finding *cause);
 
 void avoid_node(struct planner *planner, const struct finding *cause); // that of its member
 void note_proof(struct planner *planner, bool has_succeeded);          // that leaving them has helped
-void note_cleared_nodes(struct planner *planner);
+void note_repaired_nodes(struct planner *planner);
 void give_up_guesses(struct planner *planner);

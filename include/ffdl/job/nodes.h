@@ -31,6 +31,7 @@ bool attempt_proves_guesses(const struct view *view);    // it has outlasted wha
 // ---- Avoidance
 
 bool is_guess(const char *reason); // of an avoided node: it rests on the job's failures alone
+bool is_barring_guess(const struct avoided_node *avoided); // and the node has not been rebooted since
 const struct avoided_node *find_avoided_node(const struct job_status *status, const char *node);
 bool keeps_off_guesses(const struct job_status *status);
 // Why the member's pod must not begin an attempt where it is.

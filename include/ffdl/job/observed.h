@@ -195,6 +195,7 @@ struct node_offer {
     double memory;
     char *gpu_type;  // the value of the configured label
     char *resources; // JSON: status.allocatable, less what is not an extended resource
+    char *boot_id;
 };
 
 void node_offer_read(struct node_offer *empty_offer, const struct config *config, json_object *node);
@@ -316,6 +317,7 @@ struct best_offer {
     double gpus_of_type;
 };
 
+const struct node_offer *find_node(const struct observed *observed, const char *name); // or NULL
 struct best_offer find_best_offer(const struct observed *observed, const struct group *group);
 const struct node_signal *find_node_signal(const struct observed *observed, const char *node); // or NULL
 const struct job *find_source_job(const struct observed *observed, const char *name);          // or NULL

@@ -195,6 +195,8 @@ struct avoided_node {
     char *reason;
     char *message;
     int64_t time;
+    char *boot_id; // of the node at that time
+    bool has_rebooted;
 };
 
 // The nodes that a job has left on the evidence of its own failures, since an attempt last outlasted those.

@@ -2,6 +2,7 @@
 //
 //   guessed ──► an attempt outlasts the fault ──► proven: the node stays, and its retries are given back
 //      ├──────► the failure follows the job   ──► the job's own: the node is cleared
+//      ├──────► the node is rebooted          ──► repaired: pods only prefer other nodes
 //      └──────► no other node takes the pod   ──► given up: the node may be used again
 #include "notes.h"
 
@@ -32,8 +33,10 @@ void avoid_node(struct planner *planner, const struct finding *cause) {
     drop_avoided_node(status, node);
     if (status->avoided_nodes.count >= AVOIDED_NODES_KEPT)
         drop_avoided_node(status, status->avoided_nodes.items->name);
+    const struct node_offer *offer = is_guess(reason) ? find_node(planner->observed, node) : NULL;
     *LIST_APPEND(status->avoided_nodes) = (struct avoided_node){
-        text_copy(node), text_copy(reason), text_copy(describe(planner->view, cause).text), planner->now};
+        text_copy(node), text_copy(reason), text_copy(describe(planner->view, cause).text), planner->now,
+        offer ? text_copy(offer->boot_id) : NULL};
 }
 
 static void demand_proof(struct planner *planner, int64_t seconds) {
@@ -111,9 +114,17 @@ void note_proof(struct planner *planner, bool has_succeeded) {
     *guesses = (struct guesses){.are_given_up = guesses->are_given_up};
 }
 
-void note_cleared_nodes(struct planner *planner) {
+// A reboot is how a GPU is reset, and a part of every repair of the hardware.
+void note_repaired_nodes(struct planner *planner) {
     FOR_EACH (node, planner->observed->cleared_nodes)
         drop_avoided_node(planner->status, *node);
+    FOR_EACH (avoided, planner->status->avoided_nodes) {
+        const struct node_offer *node = !text_is_empty(avoided->boot_id) && !avoided->has_rebooted
+                                            ? find_node(planner->observed, avoided->name)
+                                            : NULL;
+        avoided->has_rebooted |=
+            node && !text_is_empty(node->boot_id) && !text_equal(node->boot_id, avoided->boot_id);
+    }
 }
 
 void give_up_guesses(struct planner *planner) {
@@ -121,7 +132,7 @@ void give_up_guesses(struct planner *planner) {
         withdraw_suspicion(planner);
     autobuffer names = {0};
     FOR_EACH (avoided, planner->status->avoided_nodes)
-        if (is_guess(avoided->reason))
+        if (is_barring_guess(avoided))
             buffer_printf(&names, "%s%s", names.length ? ", " : "", avoided->name);
     planner->controller->guesses.are_given_up = true;
     if (names.length > 0)

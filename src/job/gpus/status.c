@@ -12,8 +12,7 @@ static const char *type_of(const struct census *census, const struct member *mem
     const char *node = census->needs_node_types && member->pod ? member->pod->node : NULL;
     if (member->group->gpu_type || !node)
         return member->group->gpu_type;
-    const struct node_offer *offer =
-        LIST_FIND(each, census->view->observed->nodes, text_equal(each->name, node));
+    const struct node_offer *offer = find_node(census->view->observed, node);
     return offer ? offer->gpu_type : NULL;
 }
 

@@ -24,7 +24,7 @@ static void plan_stages(struct planner *planner) {
             current_attempt(planner); // so that the view has one
         pin_commits(planner);
         note_warnings(planner);
-        note_cleared_nodes(planner);
+        note_repaired_nodes(planner);
         provide_claim(planner);
     }
     do

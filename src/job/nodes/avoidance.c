@@ -10,17 +10,21 @@ bool is_guess(const char *reason) {
     return !text_equal(reason, REASON_NODE_UNHEALTHY) && !text_equal(reason, REASON_NODE_LEAVING);
 }
 
+bool is_barring_guess(const struct avoided_node *avoided) {
+    return is_guess(avoided->reason) && !avoided->has_rebooted;
+}
+
 const struct avoided_node *find_avoided_node(const struct job_status *status, const char *node) {
     return LIST_FIND(avoided, status->avoided_nodes, text_equal(avoided->name, node));
 }
 
 bool keeps_off_guesses(const struct job_status *status) {
     return !status->controller.guesses.are_given_up &&
-           LIST_ANY(avoided, status->avoided_nodes, is_guess(avoided->reason));
+           LIST_ANY(avoided, status->avoided_nodes, is_barring_guess(avoided));
 }
 
 static bool is_guessed_bad(const struct job_status *status, const struct avoided_node *avoided) {
-    return avoided && is_guess(avoided->reason) && !status->controller.guesses.are_given_up;
+    return avoided && is_barring_guess(avoided) && !status->controller.guesses.are_given_up;
 }
 
 struct finding diagnose_misplacement(const struct view *view, const struct member *member) {
@@ -36,8 +40,7 @@ struct finding diagnose_misplacement(const struct view *view, const struct membe
 
 static bool may_exist(const struct view *view, const char *node) {
     const struct observed *observed = view->observed;
-    return observed->node_listing.state != LISTED || observed->nodes.count == 0 ||
-           LIST_ANY(offer, observed->nodes, text_equal(offer->name, node));
+    return observed->node_listing.state != LISTED || observed->nodes.count == 0 || find_node(observed, node);
 }
 
 static void add_once(struct texts *nodes, const struct view *view, const char *node) {

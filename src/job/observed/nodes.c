@@ -6,6 +6,7 @@
 void node_offer_read(struct node_offer *offer, const struct config *config, json_object *node) {
     json_object *allocatable = json_at(node, "status.allocatable");
     offer->name = text_copy(json_text_at(node, "metadata.name"));
+    offer->boot_id = text_copy(json_text_at(node, "status.nodeInfo.bootID"));
     offer->gpu_type =
         text_copy(json_text_at(json_member(json_at(node, "metadata.labels"), config->gpu.type_label), ""));
     quantity_parse(json_text_at(allocatable, "cpu"), &offer->cpu);
@@ -21,7 +22,12 @@ void node_offer_clear(struct node_offer *offer) {
     free(offer->name);
     free(offer->gpu_type);
     free(offer->resources);
+    free(offer->boot_id);
     *offer = (struct node_offer){0};
+}
+
+const struct node_offer *find_node(const struct observed *observed, const char *name) {
+    return LIST_FIND(node, observed->nodes, text_equal(node->name, name));
 }
 
 struct best_offer find_best_offer(const struct observed *observed, const struct group *group) {

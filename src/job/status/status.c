@@ -59,6 +59,8 @@ static const struct field avoided_node_fields[] = {
     {"reason", FIELD_TEXT, offsetof(struct avoided_node, reason)},
     {"message", FIELD_TEXT, offsetof(struct avoided_node, message)},
     {"time", FIELD_TIME, offsetof(struct avoided_node, time)},
+    {"bootID", FIELD_TEXT, offsetof(struct avoided_node, boot_id)},
+    {"rebooted", FIELD_FLAG, offsetof(struct avoided_node, has_rebooted)},
 };
 const struct record_type avoided_node_type = RECORD_TYPE(struct avoided_node, avoided_node_fields);
 

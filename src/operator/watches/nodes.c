@@ -45,6 +45,7 @@ static bool nodes_equal(const void *first, const void *second) {
     const struct node *a = first, *b = second;
     return a->offer.cpu == b->offer.cpu && a->offer.memory == b->offer.memory &&
            text_equal(a->offer.gpu_type, b->offer.gpu_type) &&
+           text_equal(a->offer.boot_id, b->offer.boot_id) &&
            text_equal(a->offer.resources, b->offer.resources) &&
            record_equal(&node_signal_type, &a->signal, &b->signal);
 }
@@ -110,13 +111,8 @@ void nodes_observe(struct nodes *nodes, const struct asker *asker, struct observ
 
 struct nodes *nodes_start(struct kube_client *kube, const struct config *config,
                           void (*on_signals)(void *context), void *context) {
-    static const char *const unread[] = {"metadata.annotations",
-                                         "status.images",
-                                         "status.nodeInfo",
-                                         "status.volumesAttached",
-                                         "status.capacity",
-                                         "status.addresses",
-                                         NULL};
+    static const char *const unread[] = {"metadata.annotations", "status.images",    "status.volumesAttached",
+                                         "status.capacity",      "status.addresses", NULL};
     struct nodes *nodes = allocate(sizeof *nodes);
     *nodes = (struct nodes){config, on_signals, context};
     nodes->news = wakeup_create(kube_client_loop(kube), tell_news, nodes);

@@ -319,6 +319,26 @@ static void a_node_that_an_administrator_clears_is_used_again(void **state) {
     assert_avoids(model, "");
 }
 
+static void a_node_is_used_again_once_it_has_been_rebooted(void **state) {
+    automodel *model = model_running_on(2, 1, TWO);
+    char gpus[] = "{\"nvidia.com/gpu\":\"1\"}";
+    struct node_offer nodes[] = {{"node1", .resources = gpus, .boot_id = "a"},
+                                 {"node2", .resources = gpus, .boot_id = "b"}};
+    model->extras.nodes = (__typeof__(model->extras.nodes)){nodes, COUNT_OF(nodes)};
+    for (int round = 0; round < 2; round++) {
+        crash(model, 1, ECC_ERROR);
+        nodes[0].boot_id = round ? "c" : "d";
+        model_run(model, 10);
+        assert_shows(model, "Restarting", "Unschedulable", "keeps off node2");
+        nodes[1].boot_id = round ? "e" : "f";
+        model_run(model, 2);
+        assert_shows(model, "Running", "", "");
+        assert_true(model->job.status.avoided_nodes.items->has_rebooted);
+    }
+    assert_int_equal(model->job.status.warnings.count, 0);
+    assert_int_equal(model->job.status.restarts, 0);
+}
+
 static void a_pod_with_a_node_name_stays(void **state) {
     automodel *model = model_running(TWO "podTemplate: {spec: {nodeName: node1}}");
     model->cluster->nodes[0].signal.evidence = "Xid 79";
@@ -390,6 +410,7 @@ int main(void) {
         cmocka_unit_test(but_not_if_the_job_gets_no_further),
         cmocka_unit_test(a_guess_is_given_up_when_no_other_node_takes_the_pod),
         cmocka_unit_test(a_node_that_an_administrator_clears_is_used_again),
+        cmocka_unit_test(a_node_is_used_again_once_it_has_been_rebooted),
         cmocka_unit_test(a_pod_with_a_node_name_stays),
         cmocka_unit_test(an_mpi_leaders_node_is_not_blamed_for_what_its_ranks_print),
         cmocka_unit_test(a_job_whose_nodes_kueue_has_chosen_queues_again),
