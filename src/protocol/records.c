@@ -157,6 +157,7 @@ static const struct field report_fields[] = {
     {"checkpointTime", FIELD_INTEGER, offsetof(struct report, checkpoint_time)},
     {"step", FIELD_INTEGER, offsetof(struct report, step)},
     {"totalSteps", FIELD_INTEGER, offsetof(struct report, total_steps)},
+    {"percent", FIELD_INTEGER, offsetof(struct report, percent)},
     {"epochEnd", FIELD_INTEGER, offsetof(struct report, epoch_end)},
     {"secondsLeft", FIELD_INTEGER, offsetof(struct report, seconds_left)},
     {"steps", FIELD_RECORD, offsetof(struct report, steps), &step_timing_type},

@@ -310,6 +310,11 @@ struct controller_state {
     struct texts barred_nodes, shunned_nodes; // that new pods must not use, and prefer not to
     bool shuns_none; // until the next attempt, since a pod found no room with that preference
 
+    struct progress_floor {
+        int64_t attempt; // that status.progress is of
+        int64_t percent; // the greatest that it has shown
+    } progress;
+
     // See src/job/bookkeeping/stalls.c.
     struct step_timing pace; // the slowest of the attempts that have ended
     int64_t stalled_since;   // the last step's time, while the job has the warning NoProgress

@@ -67,8 +67,9 @@ struct bar_line {
     struct steps bar;   // total is 0 if the line has no bar that could be training's
     int64_t elapsed;    // seconds
     int64_t remaining;
-    bool is_nested;     // drawn below another bar that is still open
-    bool has_loss;      // beside its bar or its epoch, or in a Trainer's dictionary
+    bool is_nested; // drawn below another bar that is still open
+    bool has_loss;  // beside its bar or its epoch, or in a Trainer's dictionary
+    bool is_named_training;
     bool is_chore;      // its name is words that say nothing of training, and no value is beside it
     bool is_lightnings; // whose epochs count from 0
 };
@@ -94,6 +95,7 @@ struct earlier_bars {
 struct bars {
     struct earlier_bars earlier;
     bool is_training;     // a loss or an epoch has come with the main bar
+    bool is_labelled;     // its name or a nested bar speaks of training
     int64_t lone_epoch;   // of the main bar
     bool spans_epochs;    // it went on when that changed
     int64_t passed_epoch; // 1 + the i of an `Epoch i/n` that has come since it was drawn
@@ -117,7 +119,7 @@ struct bars {
 void bars_note(struct bars *bars, const struct bar_line *line); // the same line twice changes nothing
 // The steps of all main bars so far. The total is where the latest will end.
 struct steps bars_progress(const struct bars *bars);
-bool bars_show_training(const struct bars *bars); // by a loss, by epochs, or by beginning again
+bool bars_show_training(const struct bars *bars); // by its name, a loss, epochs, or beginning again
 bool bars_span_the_run(const struct bars *bars);  // as far as can be told, that is the run's end too
 
 // ---- Values that a framework prints of its own accord

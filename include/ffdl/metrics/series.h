@@ -14,10 +14,12 @@ json_object *metrics_number(double number);
 bool is_telling_metric(const char *name); // it goes before others where only some can be kept
 
 struct metrics_summary {
-    int64_t step; // as in the report, as are the next two
+    int64_t step; // as in the report, as are the next three
     int64_t total_steps;
+    int64_t percent;
     int64_t epoch_end;
     int64_t latest_step;       // for checkpoints; below `step` after a script went back, or logged late
+    int64_t latest_total;      // that goes with it, though it may be a preparation's
     int64_t pulse;             // changes whenever training shows that it goes on; 0 before its first step
     int64_t seconds_left;      // 0 if unknown
     int64_t last_time;         // when a metric was last read, or 0

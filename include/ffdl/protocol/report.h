@@ -224,6 +224,7 @@ struct report {
     int64_t checkpoint_time;  // when $CHECKPOINT_DIR last changed in this attempt, or 0
     int64_t step;
     int64_t total_steps;
+    int64_t percent;      // where `step` also counts a preparation's, and so there is no total; or 0
     int64_t epoch_end;    // where there is no total: the step that training goes on to at least, or 0
     int64_t seconds_left; // 0 if unknown
     struct step_timing steps;

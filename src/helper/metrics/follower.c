@@ -168,6 +168,7 @@ void metrics_follower_describe(struct metrics_follower *self, struct report *rep
     pthread_mutex_unlock(&self->lock);
     report->step = summary.step;
     report->total_steps = summary.total_steps;
+    report->percent = summary.percent;
     report->epoch_end = summary.epoch_end;
     report->seconds_left = report->ending.time ? 0 : summary.seconds_left;
     report->metrics = summary.latest;
@@ -193,7 +194,7 @@ struct training_state metrics_follower_training(struct metrics_follower *self, i
         self->summary_attempt == attempt ? &self->summary : &(struct metrics_summary){0};
     struct training_state training = {
         summary->latest_step,
-        summary->total_steps,
+        summary->latest_total,
         self->start_time,
         {self->start_time ? GREATER(summary->sound_time - self->start_time, 0) : 0, summary->is_doubted,
          summary->divergence.metric != NULL}};

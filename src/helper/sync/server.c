@@ -50,7 +50,8 @@ static struct report without_clock(struct report report) {
 
 static struct report without_progress(struct report report) {
     report.transfer = (struct transfer){0};
-    report.checkpoint_time = report.step = report.total_steps = report.epoch_end = report.seconds_left = 0;
+    report.checkpoint_time = report.step = report.total_steps = report.percent = report.epoch_end =
+        report.seconds_left = 0;
     report.steps = (struct step_timing){0};
     report.stacks.still_for = 0;
     report.metrics.count = 0;

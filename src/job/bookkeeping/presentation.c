@@ -81,7 +81,7 @@ static void count_spares(struct planner *planner) {
 static void close_progress(struct job_status *status) {
     if (!is_in(status, PHASE_RUNNING))
         status->estimated_completion_time = 0;
-    if (is_in(status, PHASE_COMPLETED) && status->total_steps > 0) {
+    if (is_in(status, PHASE_COMPLETED) && (status->total_steps > 0 || status->percent > 0)) {
         status->percent = 100;
         text_replace(&status->percent_text, "100%");
     }
@@ -115,6 +115,7 @@ static int64_t write_time(const struct planner *planner) {
     rest.percent = old->percent;
     rest.percent_text = old->percent_text;
     rest.step = old->step;
+    rest.controller.progress = old->controller.progress;
     rest.total_steps = old->total_steps;
     rest.estimated_completion_time = old->estimated_completion_time;
     rest.metrics = old->metrics;

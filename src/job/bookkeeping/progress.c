@@ -9,18 +9,28 @@ static int64_t bounded(int64_t number) {
     return LESSER(GREATER(number, 0), INT64_MAX / 4096);
 }
 
-static void note_steps(struct job_status *status, const struct sync_state *sync) {
+// A helper's progress never falls, but another learner's may take its place.
+static void note_steps(struct planner *planner, const struct sync_state *sync) {
+    struct job_status *status = planner->status;
+    struct progress_floor *shown = &planner->controller->progress;
     const struct report *report = &sync->report;
-    bool has_moved = status->step != report->step || status->total_steps != report->total_steps;
-    status->step = bounded(report->step);
-    status->total_steps = bounded(report->total_steps);
-    if (status->total_steps == 0) {
+    int64_t step = bounded(report->step), total = bounded(report->total_steps);
+    if (shown->attempt != status->attempt)
+        *shown = (struct progress_floor){status->attempt};
+    else if (step < status->step)
+        return;
+    int64_t percent = LESSER(total > 0 ? step * 100 / total : bounded(report->percent), 100);
+    bool is_known = (total > 0 || percent > 0) && percent >= shown->percent;
+    bool has_moved = status->step != step || status->total_steps != total;
+    status->step = step;
+    status->total_steps = is_known ? total : 0;
+    if (!is_known) {
         status->percent = status->estimated_completion_time = 0;
         free(status->percent_text);
         status->percent_text = text_format("step %" PRId64, status->step);
         return;
     }
-    status->percent = LESSER(status->step * 100 / status->total_steps, 100);
+    status->percent = shown->percent = percent;
     autofree char *summary = text_format("%" PRId64 "%%", status->percent);
     text_replace(&status->percent_text, summary);
     int64_t ten_years = (int64_t)10 * 365 * 24 * 3600;
@@ -71,7 +81,7 @@ void note_progress(struct planner *planner) {
         note_milestones(planner->status, report);
         if (!has_steps && (report->step > 0 || report->total_steps > 0)) {
             has_steps = true;
-            note_steps(planner->status, member->sync);
+            note_steps(planner, member->sync);
         }
         if (!metrics && report->metrics.count > 0)
             metrics = json_object_new_object();

@@ -214,6 +214,8 @@ static const struct field controller_state_fields[] = {
     {"shunsNone", FIELD_FLAG, AT(shuns_none)},
     {"idleTime", FIELD_TIME, AT(admission.idle_time)},
     {"refusedPod", FIELD_TEXT, AT(refused_pod)},
+    {"progress.attempt", FIELD_INTEGER, AT(progress.attempt)},
+    {"progress.percent", FIELD_INTEGER, AT(progress.percent)},
     {"pace", FIELD_RECORD, AT(pace), &step_timing_type},
     {"stalledSince", FIELD_TIME, AT(stalled_since)},
     {"hungStep", FIELD_INTEGER, AT(hung_step)},

@@ -104,6 +104,8 @@ bool metrics_read(struct metrics_reader *reader, int64_t now) {
 
 void metrics_conclude(struct metrics_reader *reader, bool has_succeeded) {
     divergence_conclude(&reader->recorder, has_succeeded);
+    reader->has_succeeded = has_succeeded;
+    reader_update_progress(reader);
     reader->has_changed = true;
     reader_save(reader);
 }

@@ -37,10 +37,21 @@ struct root {
     int64_t next_search;
 };
 
-// What the progress that has been shown rests on, and its greatest share, in parts of PACE_WHOLE.
+// What the progress that has been shown rests on.
 struct shown_progress {
-    int64_t guess; // the bar that it is from, if that has shown nothing of training
-    int64_t share;
+    int64_t source; // of the step, and that source's total
+    int64_t total;
+    int64_t earlier_steps; // of sources that counted something else
+    int64_t share;         // the greatest, in parts of PACE_WHOLE
+    int64_t share_total;   // what it is a share of; 0 while it is left out
+};
+
+// Where the main bar stood when the script last recorded a step in a file.
+struct bar_at_record {
+    int64_t records;
+    int64_t bar; // from 1
+    int64_t step;
+    bool is_idle; // it was full, or stood there at the record before too
 };
 
 // Progress at a time, in parts of PACE_WHOLE.
@@ -61,6 +72,7 @@ struct metrics_reader {
     struct texts windows; // of each pattern
     struct bars bars;
     struct shown_progress shown;
+    struct bar_at_record bar_at_record;
     int64_t begin_time;
     struct pace pace;
     int64_t series_size;
@@ -84,6 +96,7 @@ struct metrics_reader {
     bool is_behind;       // a source of this round has more to give
     bool has_changed;
     bool has_ended;
+    bool has_succeeded;
 };
 
 // config.c

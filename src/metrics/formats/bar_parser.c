@@ -18,7 +18,8 @@ enum shape {
     SHAPE_KERAS,
     SHAPE_IGNORED_NAME,
     SHAPE_IGNORED_RATE,
-    SHAPE_OTHER_NAME,
+    SHAPE_TRAINING_NAME,
+    SHAPE_PLAIN_NAME,
     SHAPE_VALUE,
     SHAPE_COUNT
 };
@@ -44,10 +45,9 @@ static const char *const shapes[SHAPE_COUNT] = {
         "(?:e|ing|ion)?(?![a-z]|_|[ :=]*+[0-9]*+\\.[0-9])",
     [SHAPE_IGNORED_RATE] =
         "^, *+(?:[0-9.?]++ ?[kMGT]?(?:i?B|bytes?|examples|files)/s|[0-9.]++s/(?:i?B|files?)\\b)",
+    [SHAPE_TRAINING_NAME] = "(?i)train|tun|fit|learn|optim|epoch|step|iter|batch|updat|episod|progress|loss",
     // Only plain words, since a launcher's prefix or a value says nothing of what the bar counts.
-    [SHAPE_OTHER_NAME] =
-        "(?i)^(?!.*(?:train|tun|fit|learn|optim|epoch|step|iter|batch|updat|episod|progress|loss))"
-        "[a-z][a-z ._-]*+: ++[0-9]*+$",
+    [SHAPE_PLAIN_NAME] = "(?i)^[a-z][a-z ._-]*+: ++[0-9]*+$",
     // Lightning pads its values, as in nan.0.
     [SHAPE_VALUE] =
         "(?i)(?<![^ ,[])([a-z_][\\w/.@-]*+)(?:=|: ++)"
@@ -122,7 +122,9 @@ static void read_tqdm(struct bar_parser *parser, const char *text, struct bar_li
         matches(parser, SHAPE_IGNORED_NAME, text, name_length))
         return;
     line->bar = steps;
-    line->is_chore = !strpbrk(rate, "=:") && matches(parser, SHAPE_OTHER_NAME, text, name_length);
+    line->is_named_training = matches(parser, SHAPE_TRAINING_NAME, text, name_length);
+    line->is_chore = !line->is_named_training && !strpbrk(rate, "=:") &&
+                     matches(parser, SHAPE_PLAIN_NAME, text, name_length);
     if (line->epoch.total == 0 && matches(parser, SHAPE_LONE_EPOCH, text, name_length))
         line->lone_epoch = count_of(from_group(parser, 1)) + 1;
 }

@@ -142,6 +142,7 @@ static void note_top_bar(struct bars *bars, const struct bar_line *line) {
     if (line->lone_epoch)
         note_lone_epoch(bars, line);
     bars->is_training |= line->has_loss || line->lone_epoch;
+    bars->is_labelled |= line->is_named_training;
     bars->outer_elapsed = line->elapsed;
     bars->other_outlasts = bars->other_has_loss = false;
     bars->passed_epoch = 0;
@@ -175,6 +176,7 @@ void bars_note(struct bars *bars, const struct bar_line *line) {
     // A nested bar that first comes in mid-run is an evaluation, and no part of each step.
     else if (bars->counts_epochs || bars->outer.done == 0 || bars->inner.total > 0)
         note_inner(bars, line->bar);
+    bars->is_labelled |= line->is_nested && (line->has_loss || line->is_named_training);
 }
 
 struct steps bars_progress(const struct bars *bars) {
@@ -184,7 +186,7 @@ struct steps bars_progress(const struct bars *bars) {
 }
 
 bool bars_show_training(const struct bars *bars) {
-    return bars->is_training || bars->counts_epochs || bars->earlier.has_rounds;
+    return bars->is_training || bars->is_labelled || bars->counts_epochs || bars->earlier.has_rounds;
 }
 
 bool bars_span_the_run(const struct bars *bars) {

@@ -16,7 +16,9 @@ static const struct record_type shown_type = RECORD_TYPE(struct metric, shown_fi
 static const struct field summary_fields[] = {
     FIELD_OF(metrics_summary, INTEGER, step),
     FIELD_OF(metrics_summary, INTEGER, total_steps),
+    FIELD_OF(metrics_summary, INTEGER, percent),
     FIELD_OF(metrics_summary, INTEGER, epoch_end),
+    FIELD_OF(metrics_summary, INTEGER, latest_total),
     FIELD_OF(metrics_summary, INTEGER, latest_step),
     FIELD_OF(metrics_summary, INTEGER, pulse),
     FIELD_OF(metrics_summary, INTEGER, seconds_left),

@@ -82,6 +82,9 @@ static void count_training(struct census *census, const struct job *job) {
     if (status->total_steps > 0)
         FAMILY_ADD(&census->gauges[PROGRESS], LESSER(1, (double)status->step / (double)status->total_steps),
                    job->meta.namespace, job->meta.name);
+    else if (status->percent > 0)
+        FAMILY_ADD(&census->gauges[PROGRESS], (double)status->percent / 100, job->meta.namespace,
+                   job->meta.name);
     if (status->goodput.update_time)
         FAMILY_ADD(&census->gauges[GOODPUT], (double)status->goodput.percent / 100, job->meta.namespace,
                    job->meta.name);

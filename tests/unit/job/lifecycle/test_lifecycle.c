@@ -398,6 +398,27 @@ static void progress_is_written_at_most_every_ten_seconds(void **state) {
                     SECONDS(101));
 }
 
+static void assert_progress(struct model *model, size_t slot, struct report news, const char *shown) {
+    struct report *report = &model->processes[slot].report;
+    report->step = news.step;
+    report->total_steps = news.total_steps;
+    report->percent = news.percent;
+    model_run(model, 11);
+    assert_string_equal(model->job.status.percent_text, shown);
+}
+
+static void progress_falls_only_with_a_new_attempt_whichever_learner_reports_it(void **state) {
+    automodel *model = model_running(TWO "backoffLimit: 1");
+    assert_progress(model, 1, (struct report){.step = 40, .total_steps = 100}, "40%");
+    assert_progress(model, 0, (struct report){.step = 30, .total_steps = 100}, "40%");
+    assert_progress(model, 0, (struct report){.step = 50, .total_steps = 500}, "step 50");
+    assert_progress(model, 0, (struct report){.step = 60, .percent = 45}, "45%");
+    model_exit_all(model, 1);
+    model_run(model, 30);
+    assert_int_equal(model->job.status.attempt, 2);
+    assert_progress(model, 0, (struct report){.step = 10, .total_steps = 100}, "10%");
+}
+
 static void failed_pods_are_held_and_then_the_ttl_runs_out(void **state) {
     automodel *model = model_running(TWO "holdOnFailureSeconds: 100, ttlSecondsAfterFinished: 200");
     model_exit_all(model, 1);
@@ -426,15 +447,16 @@ static void deleted_children_come_back_only_before_the_verdict(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(scenarios) + 6] = {
+    struct CMUnitTest tests[COUNT_OF(scenarios) + 7] = {
         cmocka_unit_test(a_restart_keeps_the_pods_and_tells_the_cause_once),
         cmocka_unit_test(a_job_that_has_not_changed_costs_no_writes),
         cmocka_unit_test(learners_that_finish_together_share_the_write_of_the_verdict),
         cmocka_unit_test(progress_is_written_at_most_every_ten_seconds),
+        cmocka_unit_test(progress_falls_only_with_a_new_attempt_whichever_learner_reports_it),
         cmocka_unit_test(failed_pods_are_held_and_then_the_ttl_runs_out),
         cmocka_unit_test(deleted_children_come_back_only_before_the_verdict),
     };
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
-        tests[6 + i] = (struct CMUnitTest){scenarios[i].name, play, .initial_state = (void *)&scenarios[i]};
+        tests[7 + i] = (struct CMUnitTest){scenarios[i].name, play, .initial_state = (void *)&scenarios[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

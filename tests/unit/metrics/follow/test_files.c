@@ -339,7 +339,7 @@ static void the_last_bar_after_a_flood_of_output_is_found(void **state) {
     while (flood.length < 9 * MIB)
         buffer_append_text(&flood, "a line that says nothing\n");
     append(&scene, OUTPUT, flood.data);
-    append(&scene, OUTPUT, " 30%|###       | 3/10 [00:03<00:07, 1.0it/s]\n");
+    append(&scene, OUTPUT, "train: 30%|###       | 3/10 [00:03<00:07, 1.0it/s]\n");
     catch_up(&scene);
     assert_string_equal(progress(&scene), "3/10");
 }

@@ -1,5 +1,7 @@
 #include "scene.h"
 
+#include <inttypes.h>
+
 #define TQDM(name, counts, times) "\r" name " 50%|█████     | " counts " [" times ",  3.61it/s]"
 #define NESTED(counts) "\n" TQDM("", counts, "00:01<00:01") "\x1b[A"
 #define KERAS_2(counts) "\b\b\b\r" counts " [==>.....] - ETA: 3s - loss: 0.3"
@@ -7,7 +9,7 @@
     "\b\b\r\x1b[1m" counts \
     "\x1b[0m \x1b[32m━━\x1b[0m\x1b[37m━━━\x1b[0m \x1b[1m1:03\x1b[0m 9ms/step - loss: 0.3"
 
-// Pieces of output, each followed by the progress that it leaves.
+// Pieces of output, each followed by where the bars then say that the run is.
 #define assert_progress(...) follow_script((const char *[]){__VA_ARGS__, NULL})
 
 static void follow_script(const char *const *script) {
@@ -16,8 +18,10 @@ static void follow_script(const char *const *script) {
         append(&scene, OUTPUT, script[0]);
         catch_up(&scene);
         catch_up(&scene);
-        if (!text_equal(progress(&scene), script[1]))
-            fail_msg("%s in place of %s after: %s", scene.text, script[1], script[0]);
+        autofree char *found =
+            text_format("%" PRId64 "/%" PRId64, scene.summary->latest_step, scene.summary->latest_total);
+        if (!text_equal(found, script[1]))
+            fail_msg("%s in place of %s after: %s", found, script[1], script[0]);
     }
     assert_string_equal(series(&scene), "");
 }
@@ -168,14 +172,6 @@ static void a_better_source_takes_nothing_back(void **state) {
     append(&scene, METRICS, "{\"totalSteps\": 900}\n");
     catch_up(&scene);
     assert_string_equal(progress(&scene), "45/0");
-
-    // A bar that showed nothing of training was no progress.
-    autoscene prepared = scene_begin(NULL);
-    append(&prepared, OUTPUT, BAR("", "500/500") "\n");
-    catch_up(&prepared);
-    append(&prepared, METRICS, "{\"step\": 1, \"totalSteps\": 90}\n");
-    catch_up(&prepared);
-    assert_string_equal(progress(&prepared), "1/90");
 }
 
 static void the_end_of_an_epoch_is_known_and_outlasts_the_helper(void **state) {
