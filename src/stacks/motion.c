@@ -1,5 +1,5 @@
 // Compares a pod's dumps. In doubt something has moved, which can only keep a job running.
-#include <ffdl/stacks.h>
+#include "frames.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,15 +30,18 @@ static bool has_been_at(const struct trail *trail, int64_t position) {
     return false;
 }
 
-// A loop that spins comes back to the same instructions with the same variables. A worker that only polls is
+// A loop that polls comes back to the same instructions with the same variables. A worker that only polls is
 // now and then caught awake, and a job may have thousands, so it must be found away twice in a row.
 static bool advance(struct trail *trail, const struct traced_process *process, int64_t elapsed) {
     bool was_away = trail->is_away;
     trail->is_away = false;
     if (process->role == ROLE_BYSTANDER)
         return false;
+    // It may be in one long native call. A wait in a collective can spin too.
+    if (process->cpu_time - trail->cpu_time > elapsed / BUSY_SHARE && !collective_frame(process))
+        return true;
     if (process->position == 0 && trail->positions[0] == 0)
-        return process->cpu_time - trail->cpu_time > elapsed / BUSY_SHARE;
+        return false;
     if (process->position != 0 && has_been_at(trail, process->position) &&
         process->variables == trail->variables)
         return false;

@@ -264,6 +264,7 @@ nodeHealth:
   # lists of texts, of which the error must contain one. The first of these classes that matches counts:
   #   hardware, network   the pod moves to another node, and no retry is spent
   #   suspect             the node or the script; the pod moves when that happens twice in a row
+  #   timeout             a collective has waited too long for another rank; the attempt ends as Hung
   #   echo                what a rank says when another has failed; never the cause while there is another
   #   user                the script's own; it never moves a pod
   errors:
@@ -286,16 +287,26 @@ nodeHealth:
     nccl:
       # An InfiniBand or RoCE adapter has failed, or has failed to deliver.
       network: ["async fatal event:", Got completion from peer]
-      # A peer has gone, or has stopped taking part.
-      echo:
-        - remote process exited or there was a network error
-        - Connection closed by remote peer
+      # The watchdog, and the monitor that ends a process whose watchdog is stuck or was told of a timeout.
+      timeout:
         - Watchdog caught collective operation timeout
-        - NCCL communicator was aborted
+        - due to ProcessGroupNCCL watchdog hang
+        - due to collective timeout or exception
+      # A peer has gone.
+      echo: [remote process exited or there was a network error, Connection closed by remote peer, NCCL communicator was aborted]
       # Wrong calls, and too small a /dev/shm.
       user: [invalid usage, insufficient shared memory]
     # Gloo, and PyTorch's store.
     sockets:
+      # A peer has stopped taking part.
+      timeout:
+        - ms for recv operation to complete
+        - ms for send operation to complete
+        - Application timeout caused pair closure
+        - failed to pass monitoredBarrier in
+        - timed out in monitoredBarrier after
+        - Operation timed out!
+        - wait timeout after
       # A peer has gone.
       echo: [Connection closed by peer, Connection reset by peer, "Failed to recv, got 0 bytes", Broken pipe, Timed out waiting]
     # Mistakes in a script.
@@ -361,9 +372,11 @@ timeouts:
   helperLostSeconds: 3600
   # The least time with no step before the warning NoProgress. It also takes five times the job's longest gap.
   noProgressSeconds: 60
-  # The least time for which all main threads must stand still, before an attempt of a job with no hangTimeoutSeconds
-  # ends as Hung. It also takes ten times the job's longest gap between steps.
-  hangSeconds: 600
+  # How long all ranks must then stand still, before an attempt of a job with no hangTimeoutSeconds ends as Hung. It
+  # takes up to five times this with many steps unsaved, and at least twice the job's longest gap.
+  hangSeconds: 120
+  # Added to that at the step of the job's last hang. For as long after a hang, other steps get five times hangSeconds.
+  repeatedHangSeconds: 7200
   # For the operator to connect to the API server; at most apiRequestSeconds and apiListSeconds.
   apiConnectSeconds: 10
   # For each try of a request. The API server gives a write 34 s.

@@ -27,6 +27,7 @@ struct timeouts {
     int64_t helper_lost;
     int64_t no_progress;
     int64_t hang;
+    int64_t repeated_hang;
     int64_t api_connect;
     int64_t api_request;
     int64_t api_list;
@@ -120,6 +121,7 @@ enum error_class {
     ERROR_HARDWARE,
     ERROR_NETWORK,
     ERROR_SUSPECT,
+    ERROR_TIMEOUT,
     ERROR_ECHO,
     ERROR_USER,
     ERROR_CLASS_COUNT

@@ -59,7 +59,7 @@ enum finding_kind {
     FOUND_MORE_PODS_STARTING, FOUND_AWAITS_COMMIT,
     FOUND_NOTHING_SAVED, FOUND_GROWTH_HELD_BACK, FOUND_NEARLY_DONE,
     // Steps that have stopped
-    FOUND_NO_PROGRESS, FOUND_HANG, FOUND_REPEATED_HANG,
+    FOUND_NO_PROGRESS, FOUND_HANG, FOUND_COLLECTIVE_TIMEOUT, FOUND_REPEATED_HANG,
     // What the lifecycle concludes from others
     FOUND_START_DEADLINE, FOUND_PARTIAL_PLACEMENT, FOUND_IDLE_PODS, FOUND_LOST_LOAD_POD, FOUND_PODS_KEPT,
     FOUND_MANY_DISRUPTIONS, FOUND_MANY_GPU_LOSSES, FOUND_MANY_FULL_DISKS, FOUND_MANY_DISK_EVICTIONS,
@@ -86,6 +86,7 @@ struct finding {
     enum { NO_BACKOFF, BACKOFF_OF_PULL, BACKOFF_OF_MOUNT, BACKOFF_OF_LEARNER, BACKOFF_OF_SET } backoff;
     int64_t exit_code;
     const char *log_tail;
+    const char *stacks;           // as describe_stacks gave them
     enum error_class error_class; // of a command that failed; its line is the evidence
 };
 
@@ -109,5 +110,6 @@ struct description describe(const struct view *view, const struct finding *findi
 // "job-2 (learner 3)", since a pod's number is not its learner's. A job's only pod needs no more than its
 // name.
 RETURNS_MEMORY char *name_pod(const struct view *view, const char *pod);
-// The one that the other ranks wait for, or differ from, by their stacks; or NULL.
-const struct member *odd_member(const struct view *view);
+// Where the ranks are, in sentences that each follow a space. `odd` becomes the member that the others wait
+// for or differ from, or NULL.
+RETURNS_MEMORY char *describe_stacks(const struct view *view, const struct member **odd);

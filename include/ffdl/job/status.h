@@ -316,9 +316,10 @@ struct controller_state {
     } progress;
 
     // See src/job/bookkeeping/stalls.c.
-    struct step_timing pace; // the slowest of the attempts that have ended
-    int64_t stalled_since;   // the last step's time, while the job has the warning NoProgress
-    int64_t hung_step;       // of the last attempt that ended as Hung
+    struct step_timing pace;        // the slowest of the attempts that have ended
+    int64_t stalled_since;          // the last step's time, while the job has the warning NoProgress
+    char *stall_stacks, *stall_pod; // where that found the ranks, and the odd one's pod
+    int64_t hung_step;              // of the last attempt that ended as Hung
     bool has_hung;
 
     // The bound pods that have left the attempt.

@@ -63,6 +63,7 @@ bool member_is_current(const struct member *member);  // its set owns its pod, a
 bool member_helper_runs(const struct member *member); // in a pod that is current
 bool member_is_loaded(const struct view *view, const struct member *member);
 bool member_is_training(const struct view *view, const struct member *member); // for all that is known
+bool member_has_failed(const struct view *view, const struct member *member);  // its command, in this attempt
 const struct report *report_on_attempt(const struct view *view, const struct sync_state *sync);
 const struct report *bound_report(const struct view *view,
                                   const struct member *member); // the same, if it is bound

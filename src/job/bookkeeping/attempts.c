@@ -165,15 +165,17 @@ void end_attempt(struct planner *planner, const struct finding *cause) {
         GREATER(0, training_end(planner) / 1000 - attempt->start_time / 1000);
     record_cause(planner, cause);
     note_blamed_node(planner, cause);
-    remember_pace(planner, cause);
+    remember_hang(planner, cause);
+    remember_pace(planner);
     judge_growth(planner, cause);
 
     enum weight weight = weight_of(cause);
     if (weight == WEIGHT_DISRUPTION) {
         count_disruption(planner);
     } else if (weight == WEIGHT_FAILURE) {
-        // The cause of an echo may show only once its command has been stopped.
-        bool is_in_doubt = may_be_echo(cause->error_class) && anyone_decisive_trains(planner->view);
+        // The cause of an echo or a hang may show only once its command has been stopped.
+        bool is_in_doubt = (may_be_echo(cause->error_class) || cause->kind == FOUND_REPEATED_HANG) &&
+                           anyone_decisive_trains(planner->view);
         planner->controller->owes_failure = defer_failure(planner) || is_in_doubt;
         if (!planner->controller->owes_failure)
             charge_failure(planner);
@@ -186,11 +188,13 @@ void end_attempt(struct planner *planner, const struct finding *cause) {
 void revise_cause(struct planner *planner, const struct finding *cause) {
     record_cause(planner, cause);
     note_blamed_node(planner, cause);
-    if (weight_of(cause) == WEIGHT_DISRUPTION) {
+    remember_hang(planner, cause);
+    bool is_disruption = weight_of(cause) == WEIGHT_DISRUPTION;
+    if (is_disruption && planner->controller->owes_failure) { // or else it was counted as a hang
         record_clear(&failure_type, &planner->status->failure);
         planner->controller->owes_failure = false;
         count_disruption(planner);
-    } else if (text_equal(planner->controller->outcome, PHASE_FAILED)) {
+    } else if (!is_disruption && text_equal(planner->controller->outcome, PHASE_FAILED)) {
         conclude(planner, cause);
     }
 }
@@ -199,6 +203,7 @@ void settle_attempt(struct planner *planner) {
     struct controller_state *controller = planner->controller;
     note_log_tails(planner);
     note_series(planner);
+    forget_stacks(planner);
     note_kills(planner);
     note_reinstatement(planner);
     if (controller->owes_failure && !controller->outcome && !reject_generation(planner))

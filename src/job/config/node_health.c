@@ -62,11 +62,9 @@ static bool read_error_texts(struct texts *texts, json_object *list, const char 
 
 static bool read_errors(struct node_health_config *health, const char *name, json_object *entry,
                         struct error *error) {
-    static const char *const classes[ERROR_CLASS_COUNT] = {[ERROR_HARDWARE] = "hardware",
-                                                           [ERROR_NETWORK] = "network",
-                                                           [ERROR_SUSPECT] = "suspect",
-                                                           [ERROR_ECHO] = "echo",
-                                                           [ERROR_USER] = "user"};
+    static const char *const classes[ERROR_CLASS_COUNT] = {
+        [ERROR_HARDWARE] = "hardware", [ERROR_NETWORK] = "network", [ERROR_SUSPECT] = "suspect",
+        [ERROR_TIMEOUT] = "timeout",   [ERROR_ECHO] = "echo",       [ERROR_USER] = "user"};
     autofree char *path = text_format("nodeHealth.errors.%s", name);
     autojson *shape = json_object_new_object();
     for (size_t i = ERROR_HARDWARE; i < ERROR_CLASS_COUNT; i++)

@@ -2,6 +2,8 @@
 // Kubernetes notices; so a disruption outranks an exit, and an exit waits until all have been heard.
 #include "rules.h"
 
+#include <ffdl/job/diagnosis/hangs.h>
+
 #include <string.h>
 
 // Answers take milliseconds, and a status write for so short a wait would only slow the restart.
@@ -175,6 +177,8 @@ bool deciders_have_succeeded(const struct view *view) {
 static bool may_hear_more(const struct view *view, const struct finding *failure) {
     if (failure->error_class == ERROR_SUSPECT || view->observed->node_listing.state == LISTING)
         return true;
+    if (failure->error_class == ERROR_TIMEOUT && view->status->controller.stalled_since)
+        return false; // they have had all that time
     return may_be_echo(failure->error_class) && anyone_decisive_trains(view);
 }
 
@@ -185,6 +189,11 @@ static struct finding diagnose_bad_node(const struct view *view, const struct me
         (member->group->has_node_name && member_is_training(view, member)))
         return NOTHING_FOUND;
     return diagnose_node(view, member);
+}
+
+static struct finding interpret_error(const struct view *view, struct finding failure) {
+    return failure.error_class == ERROR_TIMEOUT ? diagnose_collective_timeout(view, &failure)
+                                                : blame_node_for_text(view, failure);
 }
 
 struct finding diagnose_fault(const struct view *view) {
@@ -213,7 +222,7 @@ struct finding diagnose_fault(const struct view *view) {
         return doubt;
     if (may_hear_more(view, &first) && !is_due(view, first_seen + view->config->timeouts.exit_cause))
         return (struct finding){FOUND_AWAITED, first.member, .certainty = PROVISIONAL};
-    return blame_node_for_text(view, first);
+    return interpret_error(view, first);
 }
 
 struct finding diagnose_blamed(const struct view *view) {
@@ -225,12 +234,9 @@ struct finding diagnose_blamed(const struct view *view) {
                : NOTHING_FOUND;
 }
 
-// A launcher whose worker was killed for memory can outlast the peers that the kill brought down, and a
-// process can hang after its error until it is stopped. What else a stopped command prints says nothing.
-struct finding diagnose_late_cause(const struct view *view) {
-    if (!is_failure_of_command(latest_attempt(view)->reason))
-        return NOTHING_FOUND;
-    struct finding blamed = diagnose_blamed(view);
+// Of the commands that have ended: a kill for memory, or else the first error of a known class. With
+// `after_echo`, a collective's timeout counts too.
+static struct finding find_known_cause(const struct view *view, bool after_echo) {
     struct finding best = NOTHING_FOUND;
     FOR_EACH (member, view->members) {
         const struct report *report = bound_report(view, member);
@@ -238,12 +244,29 @@ struct finding diagnose_late_cause(const struct view *view) {
             continue;
         if (report->ending.out_of_memory)
             return diagnose_ending(view, member);
-        struct finding failure =
-            view->status->controller.owes_failure && blamed.kind && may_be_echo(blamed.error_class)
-                ? diagnose_failure(view, member)
-                : NOTHING_FOUND;
-        if (error_rank(failure.error_class) > error_rank(ERROR_UNKNOWN) && came_first(&failure, &best))
+        struct finding failure = diagnose_failure(view, member);
+        bool is_known = error_rank(failure.error_class) > error_rank(ERROR_UNKNOWN) ||
+                        (after_echo && failure.error_class == ERROR_TIMEOUT);
+        if (is_known && came_first(&failure, &best))
             best = failure;
     }
-    return blame_node_for_text(view, best);
+    return interpret_error(view, best);
+}
+
+// A launcher whose worker was killed for memory can outlast the peers that the kill brought down, and a
+// process can hang after its error until it is stopped. What else a stopped command prints says nothing.
+struct finding diagnose_late_cause(const struct view *view) {
+    const char *reason = latest_attempt(view)->reason;
+    bool is_open = view->status->controller.owes_failure;
+    if (text_equal(reason, REASON_HUNG)) {
+        // The script may have caught an error and gone on, so a hang that is free stays so.
+        struct finding cause = find_known_cause(view, false);
+        return is_open || weight_of(&cause) == WEIGHT_DISRUPTION ? cause : NOTHING_FOUND;
+    }
+    if (!is_failure_of_command(reason))
+        return NOTHING_FOUND;
+    struct finding blamed = diagnose_blamed(view);
+    struct finding cause = find_known_cause(view, blamed.error_class == ERROR_ECHO);
+    bool is_memory = cause.kind == FOUND_MEMORY_LIMIT || cause.kind == FOUND_NODE_OUT_OF_MEMORY;
+    return is_memory || (is_open && blamed.kind && may_be_echo(blamed.error_class)) ? cause : NOTHING_FOUND;
 }

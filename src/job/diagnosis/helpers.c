@@ -26,16 +26,44 @@ int64_t node_loss_time(const struct view *view, const struct pod *pod) {
     return pod->node_silent_since + SECONDS(view->config->node_lost_seconds);
 }
 
+static bool has_stayed_silent(const struct view *view, const struct sync_state *sync) {
+    return sync->failing_since && is_due(view, sync->failing_since + view->config->timeouts.helper_silence);
+}
+
+static bool has_files_to_store(const struct view *view, const struct report *report) {
+    return view->job->has_host_results ||
+           (report->ending.time ? !is_stored(view, report) : report->checkpoint.is_pending);
+}
+
+// Whether nothing would be saved if the pod's node came back. A peer must answer, or it may be the operator
+// that is cut off.
+static bool is_past_saving(const struct view *view, const struct pod *pod) {
+    const struct member *member = LIST_FIND(each, view->members, each->pod == pod);
+    const struct report *report = member ? bound_report(view, member) : NULL;
+    if (!report || has_files_to_store(view, report))
+        return false;
+    const struct controller_state *controller = &view->status->controller;
+    bool is_restarting = text_equal(controller->stage, STAGE_STOPPING);
+    if (is_restarting ? controller->outcome || view->job->suspend
+                      : !text_equal(controller->stage, STAGE_RUNNING))
+        return false;
+    return LIST_ANY(peer, view->members,
+                    bound_report(view, peer) && !peer->sync->failing_since && !peer->pod->node_silent_since &&
+                        (is_restarting || controller->stalled_since || member_has_failed(view, peer)));
+}
+
 // A node can look dead to Kubernetes while its pods train on, as when the control plane was away.
 // So a pod whose helper still answers is kept.
 bool node_is_lost(const struct view *view, const struct pod *pod, const struct sync_state *sync) {
-    if (!pod->node_silent_since || !(is_evicted_for_taint(pod) || is_due(view, node_loss_time(view, pod))))
+    if (!pod->node_silent_since)
         return false;
+    if (!is_evicted_for_taint(pod) && !is_due(view, node_loss_time(view, pod)))
+        return has_stayed_silent(view, sync) && is_past_saving(view, pod);
     // The pods of a deleted job are not called any more.
     if (!pod->address || (view->job_meta->deletion_time && pod->meta.deletion_time))
         return true;
     int64_t silence = view->config->timeouts.helper_silence;
-    if (sync->failing_since && is_due(view, sync->failing_since + silence))
+    if (has_stayed_silent(view, sync))
         return true;
     // A call that is being held proves nothing.
     ask_again_after(view, node_loss_time(view, pod));

@@ -81,8 +81,8 @@ static char *compose(const struct view *view, const struct finding *finding, con
     }
     if (text_equal(word, "shortage"))
         return describe_shortage(view, finding->member);
-    if (text_equal(word, "stacks"))
-        return describe_stacks(view);
+    if (text_equal(word, "at_step"))
+        return finding->limit > 0 ? text_format(" at step %" PRId64, finding->limit) : text_copy("");
     if (text_equal(word, "gpu_types"))
         return list_gpu_types(observed);
     if (text_equal(word, "queues"))
@@ -112,6 +112,7 @@ static char *fill_in(const struct view *view, const struct finding *finding, con
         {"waiting_reason", pod ? pod->waiting_reason : NULL},
         {"name", finding->name},
         {"evidence", finding->evidence},
+        {"stacks", finding->stacks},
         {"remedy", reason_named(reason_of(finding))->remedy},
         {"workload", workload ? workload->child.meta.name : view->job->groups.items->name},
         {"workspace", view->job->workspace_claim},

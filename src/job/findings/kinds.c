@@ -169,8 +169,8 @@ static const struct {
     [FOUND_HELPER_OUT_OF_MEMORY] = {"HelperOutOfMemory",
                                     "The helper of pod {pod} was killed at its memory limit. {remedy}"},
     [FOUND_NODE_UNREACHABLE] = {"NodeUnreachable",
-                                "Node {node}, which runs pod {pod}, has stopped answering. Unless it is back "
-                                "within {number} s, the pod is kept only as long as its helper answers."},
+                                "Node {node}, which runs pod {pod}, has stopped answering. The pod is kept "
+                                "as long as its helper answers, and otherwise for at most {number} s."},
     [FOUND_NO_ADDRESS] = {"HelperUnreachable",
                           "Pod {pod} has no address any more. Check node {node} and its network plugin."},
     [FOUND_HELPER_SILENT] =
@@ -352,9 +352,13 @@ static const struct {
     [FOUND_HANG] =
         {REASON_HUNG,
          "The job hung at step {limit} for {duration}, and restarts at no cost.{stacks:800} {remedy}"},
+    [FOUND_COLLECTIVE_TIMEOUT] =
+        {REASON_HUNG,
+         "A collective timed out{at_step}, and the job restarts at no cost: \"{line:300}\".{stacks:500} "
+         "If a rank was at work, raise the process group's timeout."},
     [FOUND_REPEATED_HANG] =
         {REASON_HUNG,
-         "The job hung at step {limit} again, so the fault is taken to be its own.{stacks:800} {remedy}",
+         "The job hung{at_step} again{after}, so the fault is taken to be its own.{stacks:400} {remedy}",
          WEIGHT_FAILURE},
 
     [FOUND_START_DEADLINE] =

@@ -1,9 +1,6 @@
 // What the pods report of their ranks' stacks.
-#include "words.h"
-
+#include <ffdl/job/findings.h>
 #include <ffdl/stacks.h>
-
-#include <stdlib.h>
 
 static char *summarize(const struct view *view, const struct member **odd) {
     static const struct places none;
@@ -19,16 +16,10 @@ static char *summarize(const struct view *view, const struct member **odd) {
     return text;
 }
 
-const struct member *odd_member(const struct view *view) {
-    const struct member *odd;
-    free(summarize(view, &odd));
-    return odd;
-}
-
-char *describe_stacks(const struct view *view) {
-    const struct member *odd;
-    autofree char *text = summarize(view, &odd);
-    if (!odd || !odd->pod || !odd->pod->node)
+char *describe_stacks(const struct view *view, const struct member **odd) {
+    autofree char *text = summarize(view, odd);
+    const struct pod *pod = *odd ? (*odd)->pod : NULL;
+    if (!pod || !pod->node)
         return text_format("%s%s", *text ? " " : "", text);
-    return text_format(" %s The first is in pod %s, on node %s.", text, odd->name, odd->pod->node);
+    return text_format(" %s The first is in pod %s, on node %s.", text, (*odd)->name, pod->node);
 }

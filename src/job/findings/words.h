@@ -6,4 +6,3 @@ const char *sentence_of(enum finding_kind kind); // each {word} in it is filled 
 char *describe_shortage(const struct view *view, const struct member *member);
 char *summarize_scheduler(const char *words);
 char *list_gpu_types(const struct observed *observed);
-char *describe_stacks(const struct view *view); // sentences, each after a space

@@ -4,10 +4,12 @@
 #include <ctype.h>
 #include <string.h>
 
-// An adapter also reports errors when its peer has died, so those come after any that is not understood.
+// A collective also times out, and an adapter reports errors, when a peer has died. So those come after any
+// error that is not understood.
 int error_rank(enum error_class class) {
-    static const int ranks[] = {[ERROR_ECHO] = 0, [ERROR_NETWORK] = 1, [ERROR_UNKNOWN] = 2,
-                                [ERROR_USER] = 3, [ERROR_SUSPECT] = 3, [ERROR_HARDWARE] = 4};
+    static const int ranks[] = {
+        [ERROR_ECHO] = 0, [ERROR_TIMEOUT] = 1, [ERROR_NETWORK] = 2, [ERROR_UNKNOWN] = 3,
+        [ERROR_USER] = 4, [ERROR_SUSPECT] = 4, [ERROR_HARDWARE] = 5};
     return ranks[class];
 }
 

@@ -125,7 +125,8 @@ const struct reason job_reasons[] = {
     {REASON_GPU_LOST, WEIGHT_DISRUPTION, .remedy = "Have the node inject GPUs by CDI."},
     {"HelperUnreachable", WEIGHT_DISRUPTION},
     {REASON_HUNG, WEIGHT_DISRUPTION,
-     .remedy = "See `kubectl ffdl stacks`. If it was at work, raise hangTimeoutSeconds."},
+     .remedy = "See `kubectl ffdl stacks`. If it was at work, raise hangTimeoutSeconds or the framework's "
+               "timeout."},
 
     {REASON_INVALID_SPEC, WEIGHT_FATAL},
     {"DependencyFailed", WEIGHT_FATAL, .remedy = "Mend that one, then apply both again."},

@@ -218,6 +218,8 @@ static const struct field controller_state_fields[] = {
     {"progress.percent", FIELD_INTEGER, AT(progress.percent)},
     {"pace", FIELD_RECORD, AT(pace), &step_timing_type},
     {"stalledSince", FIELD_TIME, AT(stalled_since)},
+    {"stallStacks", FIELD_TEXT, AT(stall_stacks)},
+    {"stallPod", FIELD_TEXT, AT(stall_pod)},
     {"hungStep", FIELD_INTEGER, AT(hung_step)},
     {"hasHung", FIELD_FLAG, AT(has_hung)},
     {"warningSources", FIELD_RECORDS, AT(warning_sources), &warning_source_type},

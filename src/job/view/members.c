@@ -231,6 +231,11 @@ bool member_is_training(const struct view *view, const struct member *member) {
     return !member->has_finished && !(report && report->ending.time);
 }
 
+bool member_has_failed(const struct view *view, const struct member *member) {
+    const struct report *report = bound_report(view, member);
+    return report && report->ending.time && !ended_well(report);
+}
+
 int64_t breakdown_time(const struct view *view, const struct member *member) {
     if (member->has_finished || !member->pod)
         return 0;

@@ -5,12 +5,14 @@
 A trouble that is no hang lasts until FOLDER has the file `go`.
 """
 
+import hashlib
 import json
 import os
 import signal
 import sys
 import threading
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -18,6 +20,7 @@ import torch.distributed as dist
 from torch import nn
 
 STEPS, SAVE_STEPS, TROUBLED_STEP, STEP_SECONDS = 36, 10, 29, 0.4
+TIMEOUT_SECONDS = 45
 GO, TROUBLE = Path(sys.argv[1], "go"), sys.argv[2] if os.environ["FFDL_ATTEMPT"] == "1" else None
 CHECKPOINT = Path(os.environ["CHECKPOINT_DIR"], "state.pt")
 
@@ -34,7 +37,7 @@ def load_batch(step, rank):
         threading.Thread(target=chatter, daemon=True).start()
         while True:
             time.sleep(1)
-    if step == TROUBLED_STEP and rank == 0 and TROUBLE == "system-call":
+    if step == TROUBLED_STEP and rank == 0 and TROUBLE in ("system-call", "timeout"):
         os.read(os.pipe()[0], 1)
     inputs = torch.randn(8, 16, generator=torch.Generator().manual_seed(2 * step + rank))
     return inputs, inputs.sin().sum(1, keepdim=True)
@@ -52,6 +55,12 @@ def evaluate(model):
         time.sleep(0.5)
         if GO.exists():
             return
+
+
+def compute():
+    """Native code works while no Python moves. A thread does it, since such a call could not be ended."""
+    threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha512", b"", b"", 2**31 - 1), daemon=True).start()
+    stand_still()
 
 
 def save_slowly():
@@ -91,6 +100,8 @@ def main():
 
     on_first_rank("first-step", stand_still)
     for step in range(done + 1, STEPS + 1):
+        if step == TROUBLED_STEP and TROUBLE == "timeout":  # no sooner, since ranks may start far apart
+            dist.distributed_c10d._set_pg_timeout(timedelta(seconds=TIMEOUT_SECONDS))
         inputs, targets = load_batch(step, rank)
         loss = nn.functional.mse_loss(parallel(inputs), targets)
         optimizer.zero_grad()
@@ -104,6 +115,7 @@ def main():
             torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step}, CHECKPOINT)
         if step == TROUBLED_STEP:
             on_first_rank("evaluation", lambda: evaluate(model))
+            on_first_rank("native", compute)
             on_first_rank("save", save_slowly)
             on_first_rank("no-steps", stand_still)
     on_first_rank("export", stand_still)

@@ -1,4 +1,4 @@
-"""Jobs whose steps stop, with the chart's minute and ten minutes scaled down to seconds."""
+"""Jobs whose steps stop, with the chart's minutes scaled down to seconds."""
 
 import re
 import time
@@ -60,7 +60,7 @@ def train(kube, submit, cluster, bucket, host_folder):
     kube.create(code | {"data": {SCRIPT.name: SCRIPT.read_text()}})
     host_folder.chmod(0o777)
 
-    def start(trouble, launcher="python"):
+    def start(trouble, launcher="python", **spec):
         return submit(
             name=trouble,
             image=GLIBC,
@@ -72,6 +72,7 @@ def train(kube, submit, cluster, bucket, host_folder):
             results=bucket.source(),
             terminationGracePeriodSeconds=3,
             podTemplate=pod_template(trouble, cluster.tools / "trainers", 2),
+            **spec,
         )
 
     return start
@@ -110,12 +111,25 @@ def test_a_hung_rank_is_named_and_the_job_ends_with_the_undisturbed_weights(trai
 
 @pytest.mark.slow
 @pytest.mark.timeout(1500)
+@pytest.mark.parametrize("launcher", ["python", "torchrun"])
+def test_gloos_own_timeout_is_a_hang_and_spends_no_retry(train, launcher):
+    status = train("timeout", launcher, hangTimeoutSeconds=0).wait_for("Completed", timeout=3 * PATIENCE)
+    first = status["attempts"][0]
+    print(first["message"])
+    assert [attempt["reason"] for attempt in status["attempts"]] == ["Hung", "Succeeded"] and not status.get("restarts")
+    assert re.search(r"timed out at step 28.*Timed out waiting \d+ms.* Learner 1 is in `load_batch`", first["message"])
+    assert first["pod"] == "timeout-0"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1500)
 def test_no_false_alarm_ends_a_run(kube, train, host_folder):
     def is_in_trouble(job):
         return any("trouble begins" in kube.logs(pod["metadata"]["name"], container="learner") for pod in job.pods())
 
     places = {
         "evaluation": "evaluate",
+        "native": "stand_still",
         "save": "save_slowly",
         "export": "stand_still",
         "first-step": "",
@@ -133,7 +147,7 @@ def test_no_false_alarm_ends_a_run(kube, train, host_folder):
             print(trouble, warning_in(status))
             assert "Learner 1 is in" in warning_in(status) and "estimatedCompletionTime" not in status["progress"]
             assert trouble == "evaluation" or f"`{places[trouble]}`" in warning_in(status)
-            # The warning came after five gaps, and a hang would end after ten more.
+            # The warning came after five gaps, and a hang would end after two more.
             count, unit = re.search(r"for over (\d+) (s|minutes)", warning_in(status)).groups()
             trial = max(trial, 3 * int(count) * (1 if unit == "s" else 60))
 

@@ -259,6 +259,10 @@ struct model {
     "DistBackendError: remote process exited or there was a network error\nLast error:\nNET/IB: Got " \
     "completion from peer 10.0.0.2"
 #define ECHO_ERROR "RuntimeError: [pair.cc:534] Connection closed by peer [10.0.0.2]:4242"
+#define TIMEOUT_ERROR \
+    "[PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank " \
+    "0] " \
+    "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, Timeout(ms)=600000)"
 #define USER_ERROR "KeyError: 'labels'"
 
 // Starts of specs.

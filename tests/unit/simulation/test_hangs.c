@@ -7,6 +7,7 @@
 #define HISTORIES 50
 #define EPISODES 6
 #define LONGEST_GAP 40 // seconds, of a step
+#define REPEATED_HANG 7200
 #define TOTAL_STEPS 1000
 
 struct totals {
@@ -72,13 +73,13 @@ static void hang(struct history *history) {
     model_place_ranks(model, odd, "load_batch", false);
     for (int turn = 0; turn < 3; turn++)
         disturb(history);
-    int64_t end = model->cluster->now + SECONDS(700 + 15 * history->longest_gap);
+    int64_t end = model->cluster->now + SECONDS(700 + 7 * history->longest_gap + is_repeat * REPEATED_HANG);
     while (status->attempt == attempt && model->cluster->now < end)
         model_run(model, 60);
     const struct attempt_record *record = &status->attempts.items[attempt - 1];
     if (!text_equal(record->reason, "Hung"))
         model_violate(model, "a hang never ended");
-    else if (record->end_time - start < SECONDS(600))
+    else if (record->end_time - start < SECONDS(is_repeat ? REPEATED_HANG : 120))
         model_violate(model, "a hang was ended early");
     else if (!text_equal(record->pod, model->pods[odd].name))
         model_violate(model, "another learner was blamed for a hang");

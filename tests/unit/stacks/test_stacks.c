@@ -142,11 +142,15 @@ static const struct change {
     const char *dumps[3];
     int64_t still_seconds;
 } changes[] = {
-    {"a rank that spins in one call",
+    {"a rank that computes in one call",
      {RANK("position: 1"), RANK("position: 1, cpuTime: 10000"), RANK("position: 1, cpuTime: 20000")},
+     0},
+    {"a rank that spins in a collective",
+     {ONE(REDUCING ", position: 1"), ONE(REDUCING ", position: 1, cpuTime: 10000"),
+      ONE(REDUCING ", position: 1, cpuTime: 20000")},
      20},
     {"a rank that moves", {RANK("position: 1"), RANK("position: 2"), RANK("position: 2")}, 10},
-    {"a rank that spins in a loop", {RANK("position: 1"), RANK("position: 2"), RANK("position: 1")}, 10},
+    {"a rank that polls in a loop", {RANK("position: 1"), RANK("position: 2"), RANK("position: 1")}, 10},
     {"a rank whose variables take turns",
      {RANK("position: 1, variables: 1"), RANK("position: 1, variables: 2"),
       RANK("position: 1, variables: 1")},

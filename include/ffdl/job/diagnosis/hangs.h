@@ -13,6 +13,8 @@ struct progress_check {
 };
 
 struct progress_check diagnose_progress(const struct view *view);
+// The hang for which the framework has ended a command.
+struct finding diagnose_collective_timeout(const struct view *view, const struct finding *failure);
 int64_t stack_interval(const struct view *view); // for the order, while steps have stopped
 // The longest that the job has taken, in this attempt or an earlier one.
 struct step_timing slowest_pace(const struct view *view);

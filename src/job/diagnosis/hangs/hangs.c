@@ -1,7 +1,9 @@
 // Each pod measures its own times, so no clocks are compared, and a new operator knows what the last did.
 #include <ffdl/job/diagnosis/hangs.h>
 
-#define GAPS_TO_END 10
+#define GAPS_TO_END 2
+#define UNSAVED_SHARE 10 // ranks must stand still for this part of the time that a restart would throw away,
+#define CAUTION 5        // up to so many times hangSeconds
 #define LOOKS_PER_TIMEOUT 20
 #define LEAST_LOOK_INTERVAL 250
 #define GREATEST_LOOK_INTERVAL SECONDS(10)
@@ -54,6 +56,7 @@ static struct steps time_steps(const struct view *view) {
     FOR_EACH (member, view->members) {
         steps.has_begun |= has_stepped(bound_report(view, member));
         has_any_ended |= !member_is_training(view, member);
+        steps.are_known &= !member_has_failed(view, member); // the attempt is about to end
     }
     FOR_EACH (member, view->members) {
         const struct report *report = running_report(view, member);
@@ -66,8 +69,9 @@ static struct steps time_steps(const struct view *view) {
         has_started_up |= report->steps.longest_gap > 0;
         steps.age = LESSER(steps.age, report->step_age);
         steps.last_time = GREATER(steps.last_time, time - report->step_age);
-        steps.news_time = GREATER(steps.news_time, time + SYNC_PROGRESS_INTERVAL +
-                                                       view->observed->progress_delay + REPORT_SLACK);
+        if (report->step_age <= slowest.longest_gap) // otherwise it has told that they are late
+            steps.news_time = GREATER(steps.news_time, time + SYNC_PROGRESS_INTERVAL +
+                                                           view->observed->progress_delay + REPORT_SLACK);
     }
     steps.allowance = has_started_up ? 0 : slowest.startup;
     steps.gap = GREATER(slowest.longest_gap, steps.allowance);
@@ -105,22 +109,53 @@ static int64_t stillness_of(const struct report *report) {
     return GREATER(0, LESSER(report->stacks.still_for, since_save));
 }
 
+// A job with no steps has got further if it has saved, which it could do for ever.
+static bool has_hung_here(const struct view *view) {
+    const struct job_status *status = view->status;
+    bool may_be_further = status->step == 0 && status->checkpoint.attempt == status->attempt &&
+                          status->disruptions < view->config->max_disruptions;
+    return status->controller.has_hung && status->controller.hung_step == status->step && !may_be_further;
+}
+
+static int64_t unsaved_time(const struct view *view, const struct steps *steps) {
+    const struct checkpoint_status *saved = &view->status->checkpoint;
+    int64_t trained = steps->last_time - latest_attempt(view)->start_time;
+    return trained - (saved->attempt == view->status->attempt ? GREATER(saved->elapsed, 0) : 0);
+}
+
+// A slow call to a server looks like a hang. If the last hang was one, it comes back at its step or soon
+// after, and must then be let finish: from there on it counts as the longest gap.
+static int64_t stillness_limit(const struct view *view, const struct steps *steps) {
+    const struct timeouts *timeouts = &view->config->timeouts;
+    bool follows_hang = LIST_ANY(attempt, view->status->attempts,
+                                 text_equal(attempt->reason, REASON_HUNG) &&
+                                     attempt->end_time + timeouts->repeated_hang > steps->last_time);
+    int64_t cautious = CAUTION * timeouts->hang;
+    int64_t limit = follows_hang ? cautious : LESSER(unsaved_time(view, steps) / UNSAVED_SHARE, cautious);
+    limit = GREATER(limit, GREATER(timeouts->hang, GAPS_TO_END * steps->gap));
+    return limit + (has_hung_here(view) ? timeouts->repeated_hang : 0);
+}
+
 static bool is_plainly_hung(const struct view *view, int64_t limit) {
-    bool has_confirmed = false, has_waiter = false, are_still = true;
+    bool has_confirmed = false, has_waiter = false;
+    int64_t due = 0; // when the last pod that has yet to stand still for that long may have
     FOR_EACH (member, view->members) {
         const struct report *report = running_report(view, member);
         if (!member_is_training(view, member))
             continue;
-        if (!report || !is_heard(member))
+        if (!report || !is_heard(member) || report->stacks.looks == 0)
             return false;
         has_confirmed |= report->checkpoint.has_confirmed;
         has_waiter |= LIST_ANY(place, report->stacks.places, place->is_waiting);
         int64_t left = limit - stillness_of(report);
-        are_still &= left <= 0;
-        if (left > 0 && report->stacks.looks > 0)
-            is_due(view, member->sync->report_time + left);
+        if (left > 0)
+            due = GREATER(due, member->sync->report_time + GREATER(left, stack_interval(view)));
     }
-    return are_still && has_confirmed && has_waiter && steps_to_go(view) > 0;
+    if (!has_confirmed || !has_waiter || steps_to_go(view) <= 0)
+        return false;
+    if (due && is_due(view, due))
+        ask_again_after(view, due);
+    return !due;
 }
 
 // A helper of an earlier release never looks, so the wait for that has an end.
@@ -138,11 +173,20 @@ static int64_t own_timeout(const struct view *view, const struct steps *steps) {
     return seconds > 0 && !has_finished ? SECONDS(seconds) + steps->allowance : 0;
 }
 
-static struct finding hang_of(const struct view *view, int64_t duration) {
+static struct finding hang_of(const struct view *view, enum finding_kind kind, int64_t duration) {
     const struct controller_state *controller = &view->status->controller;
-    bool is_repeated = controller->has_hung && controller->hung_step == view->status->step;
-    return (struct finding){is_repeated ? FOUND_REPEATED_HANG : FOUND_HANG, odd_member(view),
-                            .number = duration / 1000, .limit = view->status->step};
+    return (struct finding){has_hung_here(view) ? FOUND_REPEATED_HANG : kind,
+                            LIST_FIND(member, view->members, text_equal(member->name, controller->stall_pod)),
+                            .number = duration / 1000, .limit = view->status->step,
+                            .stacks = controller->stall_stacks};
+}
+
+struct finding diagnose_collective_timeout(const struct view *view, const struct finding *failure) {
+    struct finding hang = hang_of(view, FOUND_COLLECTIVE_TIMEOUT, 0);
+    hang.evidence = failure->evidence;
+    hang.exit_code = failure->exit_code;
+    hang.log_tail = failure->log_tail;
+    return hang;
 }
 
 struct progress_check diagnose_progress(const struct view *view) {
@@ -161,12 +205,12 @@ struct progress_check diagnose_progress(const struct view *view) {
             (struct finding){FOUND_NO_PROGRESS, .number = patience / 1000, .limit = view->status->step};
     check.last_step_time = steps.last_time;
 
-    int64_t limit = GREATER(view->config->timeouts.hang, GAPS_TO_END * steps.gap);
+    int64_t limit = stillness_limit(view, &steps);
     if (view->job->hang_timeout_seconds < 0 && is_plainly_hung(view, limit))
-        check.hang = hang_of(view, limit);
+        check.hang = hang_of(view, FOUND_HANG, patience + limit);
     if (timeout && have_stopped_for(view, &steps, timeout) &&
         has_looked(view, &steps, LOOKS_TO_STORE, timeout + STORING_PATIENCE))
-        check.hang = hang_of(view, SECONDS(view->job->hang_timeout_seconds));
+        check.hang = hang_of(view, FOUND_HANG, SECONDS(view->job->hang_timeout_seconds));
     return check;
 }
 

@@ -139,8 +139,38 @@ static void and_if_that_never_helps_the_job_fails_and_keeps_its_workspace(void *
     assert_true(model->has_child[2] && !model->job.status.controller.admission.is_granted);
 }
 
+// Kubernetes notices a dead node after 50 s, and nodeLostSeconds is 60.
+static void a_dead_node_is_waited_for_only_while_that_can_save_something(void **state) {
+    enum { PEER_FAILS, STEPS_STOP, RESTARTS, PEER_TRAINS, HAS_SAVE, HAS_HOST_PATH, ALL_ARE_SILENT, CASES };
+    for (int way = 0; way < CASES; way++) {
+        automodel *model =
+            model_running(way == HAS_HOST_PATH ? "learners: 3, results: {hostPath: {path: /a}}"
+                                               : "learners: 3, results: {pvc: {claimName: models}}");
+        model->processes[1].report.checkpoint.is_pending = way == HAS_SAVE;
+        model_train(model, 5, 2);
+        model_kill_node(model, 1);
+        if (way == RESTARTS)
+            model_delete_pod(model, 0, NULL);
+        else if (way != STEPS_STOP && way != PEER_TRAINS)
+            model_exit(model, 0, (struct ending){.exit_code = 1, .errors = ECHO_ERROR});
+        model_run(model, 1);
+        model->processes[0].is_unreachable = model->processes[2].is_unreachable = way == ALL_ARE_SILENT;
+        for (int seconds = 0; seconds < 80; seconds++)
+            if (way == PEER_TRAINS)
+                model_train(model, 1, 1);
+            else
+                model_run(model, 1);
+        assert_int_equal(model->processes[1].node_is_dead, way >= PEER_TRAINS);
+        model->processes[0].is_unreachable = model->processes[2].is_unreachable = false;
+        model_run(model, 45);
+        assert_shows(model, "Running", "", "");
+        assert_true(model->job.status.attempt == 2 && model->job.status.restarts == 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_dead_node_is_waited_for_only_while_that_can_save_something),
         cmocka_unit_test(a_silent_helper_holds_up_the_stall_timeout_only_so_long),
         cmocka_unit_test(training_that_another_learner_shows_is_not_interrupted),
         cmocka_unit_test(a_learner_that_finishes_unheard_is_found_to_have_finished),

@@ -22,10 +22,19 @@ static void the_charts_rules_give_each_error_its_class_and_line(void **state) {
         {"ValueError: all-reduce failed: Connection closed by peer", ERROR_ECHO, "ValueError"},
         {"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", ERROR_USER, "torch.Out"},
         {"MyError: a\nb", ERROR_UNKNOWN, "MyError"},
+        {TIMEOUT_ERROR, ERROR_TIMEOUT, "[PG ID"},
+        {"RuntimeError: [unbound_buffer.cc:78] Timed out waiting 1800000ms for recv operation to complete",
+         ERROR_TIMEOUT, "RuntimeError"},
+        {"[F919 07:00:13 ProcessGroupNCCL.cpp:1653] Terminating the process after attempting to dump debug "
+         "info, due to ProcessGroupNCCL watchdog hang.",
+         ERROR_TIMEOUT, "[F919"},
+        {"RuntimeError: Timed out waiting for lock: /tmp/a", ERROR_ECHO, "RuntimeError"},
         // Quotations.
         {"KeyError: 'uncorrectable ECC error encountered'", ERROR_USER, "KeyError"},
         {"AssertionError: expected \"" ECC_ERROR "\"", ERROR_UNKNOWN, "AssertionError"},
         // Several ranks of one pod.
+        {ECHO_ERROR "\n\n" TIMEOUT_ERROR, ERROR_TIMEOUT, "[PG ID"},
+        {TIMEOUT_ERROR "\n\nMyError: a", ERROR_UNKNOWN, "MyError"},
         {ECHO_ERROR "\n\nMyError: a", ERROR_UNKNOWN, "MyError"},
         {ADAPTER_ERROR "\n\n" USER_ERROR "\n\n" ECHO_ERROR, ERROR_USER, USER_ERROR},
         {USER_ERROR "\n\n" ECC_ERROR, ERROR_HARDWARE, ECC_ERROR},
