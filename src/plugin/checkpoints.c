@@ -32,14 +32,13 @@ static void print_table(const struct commit *commit) {
     FOR_EACH (generation, commit->generations) {
         autofree char *size = text_from_bytes_count(generation->bytes);
         autofree char *step = generation->step ? text_format("%" PRId64, generation->step) : NULL;
-        autofree char *confirmation = text_for_cell(confirmation_of(generation));
         table_add(&table, "%" PRId64, generation->number);
         table_add(&table, "%" PRId64, generation->attempt);
         table_add(&table, "%s", generation->time ? time_format(generation->time).text : "-");
         table_add(&table, "%s", text_or(step, "-"));
         table_add(&table, "%" PRId64, generation->files);
         table_add(&table, "%s", size);
-        table_add(&table, "%s", confirmation);
+        table_add(&table, "%s", confirmation_of(generation));
         table_add(&table, "%s", generation->number == commit->head ? "yes" : "-");
         if (commit->has_diverged)
             table_add(&table, "%s", place_in_divergence(commit, generation));

@@ -73,10 +73,8 @@ static const char *who_avoids(const struct node_history *history, const struct n
 }
 
 static void add_row(struct table *table, const char *const cells[]) {
-    for (size_t i = 0; i < table->columns; i++) {
-        autofree char *cell = text_for_cell(text_or(cells[i], "-"));
-        table_add(table, "%s", cell);
-    }
+    for (size_t i = 0; i < table->columns; i++)
+        table_add(table, "%s", text_or(cells[i], "-"));
 }
 
 static void print_table(const struct node_history *history) {

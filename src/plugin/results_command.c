@@ -125,9 +125,7 @@ static void print_table(json_object *items) {
     JSON_FOR_EACH (item, items) {
         for (size_t i = 0; i < COUNT_OF(columns); i++) {
             bool is_gone = text_equal(columns[i][1], "phase") && json_flag_at(item, "deleted");
-            autofree char *cell =
-                text_for_cell(text_or(json_text_at(item, columns[i][1]), is_gone ? "deleted" : "-"));
-            table_add(&table, "%s", cell);
+            table_add(&table, "%s", text_or(json_text_at(item, columns[i][1]), is_gone ? "deleted" : "-"));
         }
         autofree char *size = text_from_bytes_count(json_integer_at(item, "bytes"));
         table_add(&table, "%s", size);

@@ -46,7 +46,7 @@ static void check_url(const char *url) {
     autofree char *query = url_part(shown, CURLUPART_QUERY, 0);
     REQUIRE(!password && !query);
     autofree char *name = web_file_name(url);
-    REQUIRE(*name && !strchr(name, '/') && path_stays_beneath(name));
+    REQUIRE(*name && !strchr(name, '/') && path_is_clean(name));
 
     autofree char *service = NULL;
     autofree char *namespace = NULL;
@@ -114,7 +114,7 @@ static void check_paths(const char *path, const char *target) {
     REQUIRE(text_equal(joined, again));
     struct walk to_link = walk_along(path, 0);
     REQUIRE(to_link.has_name + to_link.climbs == 0 || path_is_within(joined, path));
-    REQUIRE(!path_stays_beneath(path) || (!to_link.climbs && to_link.has_name && *path != '/'));
+    REQUIRE(!path_is_clean(path) || (!to_link.climbs && to_link.has_name && *path != '/'));
 
     struct error error;
     if (to_link.climbs) {

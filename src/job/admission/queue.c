@@ -218,7 +218,7 @@ void admit(const struct queue_config *config, struct applicant *applicants, size
     FOR_EACH (share, shares) {
         struct queue_answer *old = share->applicant->answer, new = share->answer;
         share->applicant->has_changed = old->is_granted != new.is_granted || old->pods != new.pods ||
-                                        !text_equal(text_or(old->message, ""), text_or(new.message, ""));
+                                        !text_equal(old->message, new.message);
         free(old->message);
         *old = new;
     }

@@ -159,7 +159,7 @@ void present_status(struct planner *planner) {
     text_replace(&new->controller.results, planner->job->taken_results);
     if (!text_equal(old->phase, new->phase))
         new->controller.phase_time = planner->now;
-    if (!text_equal(text_or(old->reason, ""), text_or(new->reason, "")))
+    if (!text_equal(old->reason, new->reason))
         new->controller.reason_time = planner->now;
     count_learners(planner);
     count_spares(planner);

@@ -301,8 +301,7 @@ bool status_has_source(const struct job_status *status, const char *job) {
 }
 
 void gpus_add(struct gpu_status *gpus, const char *type, int64_t held, int64_t queued) {
-    struct gpus_of_type *entry =
-        LIST_FIND(each, gpus->types, text_equal(text_or(each->name, ""), text_or(type, "")));
+    struct gpus_of_type *entry = LIST_FIND(each, gpus->types, text_equal(each->name, type));
     if (!entry)
         *(entry = LIST_APPEND(gpus->types)) = (struct gpus_of_type){text_copy(type)};
     entry->held += held;

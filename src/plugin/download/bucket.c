@@ -25,7 +25,7 @@ static bool is_present(const struct download *download, const struct export_file
 static bool collect(void *context, const struct export_file *file, struct error *error) {
     struct batch *batch = context;
     struct download *download = batch->download;
-    if (!path_stays_beneath(file->path))
+    if (!path_is_clean(file->path))
         return EXPORT_TELL(batch->sink, on_skip, file->path, "it is no path within a folder", error);
     if (file->key && is_present(download, file)) {
         download->files++;

@@ -30,7 +30,7 @@ static bool read_paths(struct texts *paths, const struct invocation *invocation,
         autofree char *path = path_trim_slashes(text_copy(given));
         if (!*path || text_equal(path, "."))
             return true;
-        if (!path_stays_beneath(path))
+        if (!path_is_clean(path))
             return error_set(error,
                              "\"%s\" is no path within the results; to choose where they go, give --dir",
                              invocation->operands.items[i]);

@@ -45,5 +45,3 @@ bool download_open(struct download *download, struct error *error); // the folde
 void download_apply(int descriptor, mode_t mode, int64_t modified); // each unless it is 0
 bool download_finish(struct download *download, struct error *error);
 void download_clear(struct download *download);
-
-bool path_stays_beneath(const char *path);

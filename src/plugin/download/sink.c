@@ -9,11 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool path_stays_beneath(const char *path) {
-    autofree char *enclosed = text_format("/%s/", path);
-    return !strstr(enclosed, "//") && !strstr(enclosed, "/../") && !strstr(enclosed, "/./");
-}
-
 static bool fail_tar(struct download *download, struct error *error) {
     error_set(error, "cannot write the tar stream: %s",
               text_or(archive_error_string(download->tar), "unknown"));
@@ -104,7 +99,7 @@ static bool on_begin(void *context, const struct export_file *sent, struct error
     struct export_file local = *sent, *file = &local;
     local.link = target;
     download->is_dropped = true;
-    if (!path_stays_beneath(file->path))
+    if (!path_is_clean(file->path))
         return on_skip(download, file->path, "it is no path within a folder", error);
     if (file->link && !link_stays_inside(file->path, file->link)) {
         progress_bar_erase(&download->bar);

@@ -34,10 +34,8 @@ bool output_flush(struct error *error) {
 }
 
 char *text_for_cell(const char *text) {
-    text = text_or(text, "");
-    char *shown = text_printable(text, strlen(text), NOTICE_LIMIT);
-    for (char *at = shown; (at = strpbrk(at, "\n\t"));)
-        *at = ' ';
+    char *shown = text_copy(text_or(text, ""));
+    text_bound_line(&shown, NOTICE_LIMIT);
     return shown;
 }
 
