@@ -71,10 +71,10 @@ bool volume_put(int volume, struct volume_write *write, const struct volume_body
 // was opened, the commit sees that.
 static bool link_source(struct draft *draft, int volume, const struct volume_object *source) {
     autolock *names = lock_job(draft->source);
-    autoplace place = {-1};
+    autolocation location = {-1};
     struct error ignored;
-    if (place_find(&place, volume, draft->source, &ignored) &&
-        linkat(place.folder, place.name, draft->folder, draft->name, 0) == 0)
+    if (location_find(&location, volume, draft->source, &ignored) &&
+        linkat(location.folder, location.name, draft->folder, draft->name, 0) == 0)
         draft->descriptor = fcntl(source->descriptor, F_DUPFD_CLOEXEC, 0);
     return draft->descriptor >= 0;
 }

@@ -94,16 +94,16 @@ static bool find_aside(const struct search *search, struct texts *keys, struct e
 
 static bool add_entry(struct object_page *page, int volume, const char *key, struct error *error) {
     autolock *names = lock_job(key);
-    autoplace place = {-1};
-    if (!place_find(&place, volume, key, error))
+    autolocation location = {-1};
+    if (!location_find(&location, volume, key, error))
         return false;
     char etag[VOLUME_ETAG_SIZE];
-    format_etag(etag, &place.status);
-    if (place.status.st_mode)
+    format_etag(etag, &location.status);
+    if (location.status.st_mode)
         *LIST_APPEND(page->entries) = (struct object_entry){.key = text_copy(key),
                                                             .etag = text_copy(etag),
-                                                            .size = place.status.st_size,
-                                                            .modified = tree_modified(&place.status)};
+                                                            .size = location.status.st_size,
+                                                            .modified = tree_modified(&location.status)};
     return true;
 }
 

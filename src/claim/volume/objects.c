@@ -56,15 +56,15 @@ static bool write_note(int volume, const struct volume_write *write, struct erro
 bool volume_object_open(struct volume_object *object, int volume, const char *key, struct error *error) {
     *object = (struct volume_object){.descriptor = -1};
     autolock *names = lock_job(key);
-    autoplace place = {-1};
-    if (!place_find(&place, volume, key, error))
+    autolocation location = {-1};
+    if (!location_find(&location, volume, key, error))
         return false;
-    if (!place.status.st_mode)
+    if (!location.status.st_mode)
         return store_fail(error, STORE_NOT_FOUND, "there is no such file");
-    object->descriptor = tree_open_file(place.folder, place.name, &place.status, error);
-    object->size = place.status.st_size;
-    object->modified = tree_modified(&place.status);
-    format_etag(object->etag, &place.status);
+    object->descriptor = tree_open_file(location.folder, location.name, &location.status, error);
+    object->size = location.status.st_size;
+    object->modified = tree_modified(&location.status);
+    format_etag(object->etag, &location.status);
     return object->descriptor >= 0 && read_note(object, volume, key, error);
 }
 
@@ -124,13 +124,13 @@ static bool choose_etag(const struct draft *draft, const struct volume_object *o
     return !is_repeat || set_time(draft, earlier.st_mtim, error);
 }
 
-static bool give_name(const struct draft *draft, struct place *place, int volume, const char *key,
+static bool give_name(const struct draft *draft, struct location *location, int volume, const char *key,
                       struct error *error) {
     autolock *names = lock_job(key);
-    if (!place_find(place, volume, key, error) ||
-        (!place->status.st_mode && !place_make(place, volume, key, error)))
+    if (!location_find(location, volume, key, error) ||
+        (!location->status.st_mode && !location_make(location, volume, key, error)))
         return false;
-    if (renameat(draft->folder, draft->name, place->folder, place->name) == 0)
+    if (renameat(draft->folder, draft->name, location->folder, location->name) == 0)
         return true;
     return errno == ENOENT ? store_fail(error, STORE_CHANGED, "the upload was given up")
                            : store_fail_errno(error, "cannot give it its name");
@@ -149,9 +149,10 @@ bool draft_commit(const struct draft *draft, int volume, struct volume_write *wr
     if (!choose_etag(draft, &old, write, error))
         return false;
     volume_object_close(&old); // first, or NFS would keep the file under another name
-    autoplace place = {-1};
-    bool is_named = write_note(volume, write, error) && give_name(draft, &place, volume, write->key, error);
-    if (is_named && !sync_descriptor(place.folder))
+    autolocation location = {-1};
+    bool is_named =
+        write_note(volume, write, error) && give_name(draft, &location, volume, write->key, error);
+    if (is_named && !sync_descriptor(location.folder))
         return store_fail_errno(error, "cannot write it");
     if (!text_equal(old.etag, write->etag))
         remove_note(volume, write->key, is_named ? old.etag : write->etag);
@@ -161,21 +162,21 @@ bool draft_commit(const struct draft *draft, int volume, struct volume_write *wr
 bool volume_delete(int volume, const char *key, struct error *error) {
     autolock *own = lock(lock_of_key(key));
     autolock *names = lock_job(key);
-    autoplace place = {-1};
-    if (!place_find(&place, volume, key, error))
+    autolocation location = {-1};
+    if (!location_find(&location, volume, key, error))
         return false;
-    if (!place.status.st_mode)
+    if (!location.status.st_mode)
         return true;
-    if (unlinkat(place.folder, place.name, 0) != 0)
+    if (unlinkat(location.folder, location.name, 0) != 0)
         return store_fail_errno(error, "cannot delete it");
     unlock(&names);
     // Another deletion may have found the folder empty, and removed it.
-    if (!sync_descriptor(place.folder) && errno != ESTALE && errno != ENOENT)
+    if (!sync_descriptor(location.folder) && errno != ESTALE && errno != ENOENT)
         return store_fail_errno(error, "cannot delete it");
     char etag[VOLUME_ETAG_SIZE];
-    format_etag(etag, &place.status);
+    format_etag(etag, &location.status);
     remove_note(volume, key, etag);
     names = lock_job(key);
-    place_tidy(&place, volume, key);
+    location_tidy(&location, volume, key);
     return true;
 }

@@ -30,22 +30,24 @@ pthread_mutex_t *lock(pthread_mutex_t *mutex);
 void unlock(pthread_mutex_t **mutex); // harmless on NULL
 #define autolock CLEANUP(unlock) __attribute__((unused)) pthread_mutex_t
 
-// ---- places.c. The caller has the job's lock.
+// ---- locations.c. The caller has the job's lock.
 
-struct place {
+struct location {
     int folder;
     char name[NAME_MAX + 1];
     bool is_aside;
     struct stat status; // all zero if nothing is there
 };
 
-#define autoplace CLEANUP(place_close) struct place
+#define autolocation CLEANUP(location_close) struct location
 
 bool has_plain_name(const char *key);
-bool place_find(struct place *place, int volume, const char *key, struct error *error); // true if absent too
-bool place_make(struct place *place, int volume, const char *key, struct error *error); // for an absent key
-void place_tidy(const struct place *place, int volume, const char *key);                // after a deletion
-void place_close(struct place *place);
+bool location_find(struct location *location, int volume, const char *key,
+                   struct error *error); // true if absent too
+bool location_make(struct location *location, int volume, const char *key,
+                   struct error *error);                                          // for an absent key
+void location_tidy(const struct location *location, int volume, const char *key); // after a deletion
+void location_close(struct location *location);
 bool read_aside_keys(int volume, const char *key, struct texts *keys, struct error *error); // of its job
 
 // ---- objects.c

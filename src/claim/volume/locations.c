@@ -23,33 +23,34 @@ bool has_plain_name(const char *key) {
     return depth > 1 && depth <= TREE_DEPTH_LIMIT;
 }
 
-void place_close(struct place *place) {
-    close_descriptor(&place->folder);
+void location_close(struct location *location) {
+    close_descriptor(&location->folder);
 }
 
-static bool open_place(struct place *place, int volume, const char *key, bool is_aside, bool create) {
-    place_close(place);
-    *place = (struct place){.is_aside = is_aside};
+static bool open_location(struct location *location, int volume, const char *key, bool is_aside,
+                          bool create) {
+    location_close(location);
+    *location = (struct location){.is_aside = is_aside};
     if (is_aside) {
-        sha256_hex(place->name, key, strlen(key));
-        place->folder = open_own_folder(volume, key, ASIDE_FOLDER, create);
+        sha256_hex(location->name, key, strlen(key));
+        location->folder = open_own_folder(volume, key, ASIDE_FOLDER, create);
     } else {
         autofree char *parent = path_parent(key);
-        snprintf(place->name, sizeof place->name, "%s", basename(key));
-        place->folder = open_folder(volume, parent, create);
+        snprintf(location->name, sizeof location->name, "%s", basename(key));
+        location->folder = open_folder(volume, parent, create);
     }
-    return place->folder >= 0;
+    return location->folder >= 0;
 }
 
-bool place_find(struct place *place, int volume, const char *key, struct error *error) {
+bool location_find(struct location *location, int volume, const char *key, struct error *error) {
     for (int is_aside = !has_plain_name(key); is_aside <= 1; is_aside++) {
         struct stat status;
-        bool is_there = open_place(place, volume, key, is_aside, false) &&
-                        fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+        bool is_there = open_location(location, volume, key, is_aside, false) &&
+                        fstatat(location->folder, location->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
         if (!is_there && !is_absence(errno))
             return store_fail_errno(error, "cannot look at the claim");
         if (is_there && S_ISREG(status.st_mode)) {
-            place->status = status;
+            location->status = status;
             break;
         }
     }
@@ -57,19 +58,19 @@ bool place_find(struct place *place, int volume, const char *key, struct error *
 }
 
 // A folder with nothing in it, as a crash can leave, gives way.
-static bool make_plain_place(struct place *place, int volume, const char *key) {
-    return open_place(place, volume, key, false, true) &&
-           (unlinkat(place->folder, place->name, AT_REMOVEDIR) == 0 || errno == ENOENT);
+static bool make_plain_location(struct location *location, int volume, const char *key) {
+    return open_location(location, volume, key, false, true) &&
+           (unlinkat(location->folder, location->name, AT_REMOVEDIR) == 0 || errno == ENOENT);
 }
 
-bool place_make(struct place *place, int volume, const char *key, struct error *error) {
+bool location_make(struct location *location, int volume, const char *key, struct error *error) {
     errno = ENOENT;
-    if (has_plain_name(key) && make_plain_place(place, volume, key))
+    if (has_plain_name(key) && make_plain_location(location, volume, key))
         return true;
     if ((is_absence(errno) || errno == ENOTEMPTY || errno == EEXIST) &&
-        open_place(place, volume, key, true, true)) {
-        autofree char *name = text_format("%s" KEY_ENDING, place->name);
-        if (write_synced(place->folder, name, key, strlen(key)))
+        open_location(location, volume, key, true, true)) {
+        autofree char *name = text_format("%s" KEY_ENDING, location->name);
+        if (write_synced(location->folder, name, key, strlen(key)))
             return true;
     }
     return store_fail_errno(error, "cannot make its folder");
@@ -95,7 +96,7 @@ bool read_aside_keys(int volume, const char *key, struct texts *keys, struct err
     return true;
 }
 
-static void forget_key(const struct place *aside) {
+static void forget_key(const struct location *aside) {
     autofree char *name = text_format("%s" KEY_ENDING, aside->name);
     unlinkat(aside->folder, name, 0);
 }
@@ -116,18 +117,18 @@ static void hand_name_on(int volume, const char *freed) {
     struct error ignored;
     read_aside_keys(volume, freed, &keys, &ignored);
     FOR_EACH (key, keys) {
-        autoplace aside = {-1}, plain = {-1};
+        autolocation aside = {-1}, plain = {-1};
         if (has_plain_name(*key) && (path_is_within(*key, freed) || path_is_within(freed, *key)) &&
-            open_place(&aside, volume, *key, true, false) && make_plain_place(&plain, volume, *key) &&
+            open_location(&aside, volume, *key, true, false) && make_plain_location(&plain, volume, *key) &&
             renameat(aside.folder, aside.name, plain.folder, plain.name) == 0 &&
             sync_descriptor(plain.folder))
             forget_key(&aside);
     }
 }
 
-void place_tidy(const struct place *place, int volume, const char *key) {
-    if (place->is_aside) {
-        forget_key(place);
+void location_tidy(const struct location *location, int volume, const char *key) {
+    if (location->is_aside) {
+        forget_key(location);
         return;
     }
     remove_empty_folders(volume, key);
