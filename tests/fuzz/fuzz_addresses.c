@@ -1,7 +1,6 @@
 // Addresses, names and paths that users, stores and browsers give. The input is up to four lines. Nothing
 // here connects to anything or opens a file.
 #include "dashboard/guard.h"
-#include "plugin/download/download.h"
 #include "plugin/results/reader.h"
 #include "plugin/submit/submission.h"
 #include "require.h"
