@@ -46,10 +46,9 @@ bool list_input(struct input_listing *listing, struct error *error);
 // ---- bucket_fetch.c: from a bucket to a folder
 
 #define DATA_CHANGED_REMEDY \
-    "Submit a new job for the new data, or on S3 put back what was there. A job can go on with old " \
-    "versions " \
-    "if the bucket keeps them, and its keys may list and read them (s3:ListBucketVersions, " \
-    "s3:GetObjectVersion)"
+    "Submit a new job for the new data, or on S3 put back what was there. A job can go on with " \
+    "old versions if the bucket keeps them, and its keys may list and read them " \
+    "(s3:ListBucketVersions, s3:GetObjectVersion)"
 
 // Downloads what is missing or out of date.
 bool fetch_objects(struct input_listing *listing, int root, struct error *error);

@@ -119,10 +119,8 @@ json_object *source_from_address(const char *address, const struct invocation *i
     }
     error_set(error,
               "\"%s\" is no address of a store in the cluster. Write s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, "
-              "az://ACCOUNT/CONTAINER/PREFIX, "
-              "pvc://CLAIM/PATH, "
-              "nfs://SERVER/PATH, hostPath:///PATH, configMap://NAME, job://NAME/PATH, hf://OWNER/NAME, "
-              "git+https://… or https://…",
+              "az://ACCOUNT/CONTAINER/PREFIX, pvc://CLAIM/PATH, nfs://SERVER/PATH, hostPath:///PATH, "
+              "configMap://NAME, job://NAME/PATH, hf://OWNER/NAME, git+https://… or https://…",
               address);
     return NULL;
 }
