@@ -76,8 +76,8 @@ bool work_run(struct worker *worker, const struct work *work) {
         storage_take_store(storage);
     storage_assign(storage, work->membership);
     switch (work->kind) {
-    case WORK_GREET:
-        return storage_greet(storage, &worker->outcome.receipt, &worker->outcome.trouble);
+    case WORK_CHECK_RESULTS:
+        return storage_check_results(storage, &worker->outcome.receipt, &worker->outcome.trouble);
     case WORK_LOAD:
         return load(worker);
     case WORK_PREPARE:

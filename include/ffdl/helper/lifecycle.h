@@ -15,8 +15,8 @@ enum work_kind {
     WORK_FLUSH, // the last upload of an attempt, and its receipt
     WORK_STORE_WORKDIR,
     WORK_STORE_WORKSPACE,
-    WORK_GREET,    // what a load does with the store, for one that came after it
-    WORK_STAND_BY, // a spare fetches the newest generation
+    WORK_CHECK_RESULTS, // what a load does with the store, for one that came after it
+    WORK_STAND_BY,      // a spare fetches the newest generation
 };
 
 struct work {
@@ -39,7 +39,7 @@ struct work {
 struct work_outcome {
     bool has_succeeded;
     struct trouble trouble;
-    int64_t receipt;     // that a load or greeting found
+    int64_t receipt;     // that a load or a check of the results found
     int64_t files;       // that work without a store found
     bool has_no_results; // as in the report, whether or not the work succeeded
 };
@@ -66,7 +66,7 @@ struct helper_progress {
     struct trouble failure;       // a final one
     int64_t contact;              // as last seen; only kept here
     bool has_store;               // one that was deferred
-    bool owes_greeting;           // it loaded without that
+    bool owes_results_check;      // it loaded without that
     bool awaits_store;            // the last flush found files, and had none
     struct membership membership; // in `attempt`
 

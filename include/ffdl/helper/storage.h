@@ -18,9 +18,9 @@ struct storage *storage_open(const struct storage_options *options);
 bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble);
 
 // With setup.defers_store, no call uses the bucket until storage_take_store. A pod that loaded before that,
-// and is to begin an attempt, then greets it, which does what the load left out.
+// and is to begin an attempt, then makes the check that the load left out.
 void storage_take_store(struct storage *storage);
-bool storage_greet(struct storage *storage, int64_t *receipt, struct trouble *trouble);
+bool storage_check_results(struct storage *storage, int64_t *receipt, struct trouble *trouble);
 bool storage_find_files(struct storage *storage, int64_t attempt, int64_t *files); // false means cancelled
 
 // In a pod that takes ranks, the calls that follow are for this one.

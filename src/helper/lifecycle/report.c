@@ -52,7 +52,7 @@ void helper_report(const struct helper_state *state, const struct helper_inputs 
     report->version = SYNC_VERSION;
     report->pod_uid = text_copy(state->settings.pod_uid);
     report->loaded = progress->has_loaded && !inputs->agent->absent_since && !progress->defect &&
-                     !(progress->owes_greeting && progress->has_store);
+                     !(progress->owes_results_check && progress->has_store);
     report->defect = text_copy(progress->defect);
     report->takes_ranks = state->settings.takes_ranks;
     report->fetched_generation = is_spare(state) ? state->standby.fetched_generation : 0;

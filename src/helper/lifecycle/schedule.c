@@ -32,8 +32,8 @@ static enum work_kind wanted_work(struct step_context *step) {
         return WORK_NONE;
     if (!progress->has_loaded)
         return WORK_LOAD;
-    if (progress->owes_greeting && progress->has_store)
-        return WORK_GREET;
+    if (progress->owes_results_check && progress->has_store)
+        return WORK_CHECK_RESULTS;
     if (is_spare(step->state))
         return is_standby_behind(step) ? WORK_STAND_BY : WORK_NONE;
     bool will_run = order->step == STEP_PREPARE || (order->step == STEP_RUN && !progress->started);
@@ -84,14 +84,15 @@ static void note_success(struct step_context *step) {
     trouble_clear(&step->state->setback);
     if (work->lacks_store && (work->kind == WORK_SYNC || work->kind == WORK_FLUSH))
         progress->files = step->inputs->outcome->files;
-    if (work->kind == WORK_LOAD || work->kind == WORK_GREET) {
+    if (work->kind == WORK_LOAD || work->kind == WORK_CHECK_RESULTS) {
         progress->has_loaded = true;
-        progress->owes_greeting = work->lacks_store;
+        progress->owes_results_check = work->lacks_store;
         progress->receipt = step->inputs->outcome->receipt;
     } else if (work->kind == WORK_PREPARE) {
         progress->prepared_attempt = work->attempt;
         step->state->standby = (struct standby){0};
-        progress->owes_greeting = false; // an attempt without the store means that no pod has left a receipt
+        progress->owes_results_check =
+            false; // an attempt without the store means that no pod has left a receipt
     } else if (work->kind == WORK_FLUSH) {
         note_flushed(step);
     } else if (work->kind == WORK_STORE_WORKDIR) {
@@ -226,7 +227,7 @@ void schedule_work(struct step_context *step) {
     if (kind == WORK_NONE && !command_is_running(&state->progress))
         trouble_clear(&state->setback);
     if (kind == WORK_NONE || !is_due(step, state->retry_time) ||
-        (state->settings.mode == MODE_LEARNER && kind != WORK_STORE_WORKDIR && kind != WORK_GREET &&
+        (state->settings.mode == MODE_LEARNER && kind != WORK_STORE_WORKDIR && kind != WORK_CHECK_RESULTS &&
          !has_shared(step, kind)))
         return;
     state->awaits_share = false;

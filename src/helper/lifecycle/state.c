@@ -21,7 +21,7 @@ static const struct field progress_fields[] = {
     {"ending", FIELD_RECORD, offsetof(struct helper_progress, ending), &ending_type},
     {"stored", FIELD_FLAG, offsetof(struct helper_progress, stored)},
     {"hasStore", FIELD_FLAG, offsetof(struct helper_progress, has_store)},
-    {"owesGreeting", FIELD_FLAG, offsetof(struct helper_progress, owes_greeting)},
+    {"owesResultsCheck", FIELD_FLAG, offsetof(struct helper_progress, owes_results_check)},
     {"awaitsStore", FIELD_FLAG, offsetof(struct helper_progress, awaits_store)},
     {"files", FIELD_INTEGER, offsetof(struct helper_progress, files)},
     {"hasNoResults", FIELD_FLAG, offsetof(struct helper_progress, has_no_results)},

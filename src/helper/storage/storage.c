@@ -58,7 +58,7 @@ static bool make_workspace_folders(const struct storage *storage, struct error *
                                 (int)geteuid(), cause);
 }
 
-static bool fail_greeting(struct storage *storage, struct error *error, struct trouble *trouble) {
+static bool fail_results_check(struct storage *storage, struct error *error, struct trouble *trouble) {
     source_explain(&storage->setup->results, "write results to", error);
     return storage_end_call(storage, false, REASON_RESULTS_UNWRITABLE, error, trouble);
 }
@@ -67,12 +67,12 @@ void storage_take_store(struct storage *storage) {
     storage->lacks_store = false;
 }
 
-bool storage_greet(struct storage *storage, int64_t *receipt, struct trouble *trouble) {
+bool storage_check_results(struct storage *storage, int64_t *receipt, struct trouble *trouble) {
     struct error error = {0};
     storage_begin_call(storage, 0);
     return check_results_once(storage, receipt, &error)
                ? storage_end_call(storage, true, NULL, &error, trouble)
-               : fail_greeting(storage, &error, trouble);
+               : fail_results_check(storage, &error, trouble);
 }
 
 bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *trouble) {
@@ -82,7 +82,7 @@ bool storage_load(struct storage *storage, int64_t *receipt, struct trouble *tro
         return storage_end_call(storage, false, REASON_LOAD_FAILED, &error, trouble);
     // The results come first, so that a wrong key is not found only after a long download.
     if (!check_results_once(storage, receipt, &error))
-        return fail_greeting(storage, &error, trouble);
+        return fail_results_check(storage, &error, trouble);
     return storage_end_call(storage, inputs_load(storage, &error), REASON_LOAD_FAILED, &error, trouble);
 }
 
@@ -132,7 +132,7 @@ bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, c
     struct error error = {0};
     storage_begin_call(storage, 0);
     if (!attempt_mark(storage, attempt, &error))
-        return fail_greeting(storage, &error, trouble);
+        return fail_results_check(storage, &error, trouble);
     bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
                        results_prepare(storage, attempt, &error);
     return storage_end_call(storage, is_prepared, REASON_LOAD_FAILED, &error, trouble);

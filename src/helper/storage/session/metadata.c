@@ -29,7 +29,7 @@ static bool metadata_parse(const struct buffer *text, const char *name, json_obj
                           "use a newer helper image",
                           name, version, METADATA_VERSION);
     if (version != METADATA_VERSION)
-        log_warning("ignoring a damaged note", "name", name);
+        log_warning("ignoring damaged metadata", "name", name);
     *metadata = version == METADATA_VERSION ? STEAL(json) : NULL;
     return true;
 }

@@ -170,7 +170,7 @@ static void happen(struct pod *pod, const struct row *row) {
 
 static char *show(const struct pod *pod) {
     static const char *const work[] = {"",         "load ",          "prepare ",         "sync ",
-                                       "flush ",   "store-workdir ", "store-workspace ", "greet ",
+                                       "flush ",   "store-workdir ", "store-workspace ", "check-results ",
                                        "stand-by "};
     static const char *const agent[] = {"", "run ", "stop ", "kill "};
     struct report report = {0};
@@ -366,7 +366,7 @@ int main(void) {
             {GIVE_STORE, 0, "stop flush | prepared=a #1 started code=0"}),
         HISTORY("a new pod looks for its receipt in a store that comes after its load", {DEFER, 1},
             {WORK_SUCCEEDS, 0, "| files=0"},
-            {GIVE_STORE, 0, "greet | unloaded"},
+            {GIVE_STORE, 0, "check-results | unloaded"},
             {WORK_SUCCEEDS, 0, "|"}),
 
         HISTORY("a spare runs nothing, and fetches each generation once", {ASSIGN, 0, "load | unloaded"},
