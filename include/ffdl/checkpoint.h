@@ -6,6 +6,8 @@
 
 #define CHECKPOINTS_FOLDER "checkpoints" // below the results
 #define COMMITS_FOLDER ".ffdl/commits/"  // the last key there is the record that holds
+// Then "<attempt>/". Its keys are never deleted, or a slow pod would be chosen for work that is done.
+#define ELECTIONS_FOLDER ".ffdl/elections/"
 #define COMMIT_SIZE_LIMIT (64 * KIB)
 
 // The last, or the last of that roster. Leaves it empty, with no version, if the store has none.

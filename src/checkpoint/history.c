@@ -113,12 +113,14 @@ static const char *find_confirmation(const struct parts *parts) {
 }
 
 // What a lost pod had saved is unknown, so without its part the others' count only if the job succeeded.
-static bool apply_endings(struct history *history, int64_t now, struct error *error) {
+static bool apply_endings(struct history *history, int64_t seen, int64_t now, struct error *error) {
     struct commit *commit = &history->commit;
     autoparts parts = {0};
     autolist changes = {0};
     if (!parts_fetch(history, FINAL_CUT, &parts, &changes, error))
         return false;
+    if ((int64_t)parts.count < seen)
+        return store_fail(error, STORE_CHANGED, "another pod has sealed the attempt and removed its parts");
     struct part joined = join(&parts);
     bool was_killed = part_is_cut_short(&joined), is_whole;
     if (joined.stored > commit->cut && !apply_cut(history, (int32_t)joined.stored, now, &is_whole, error))
@@ -149,7 +151,7 @@ bool history_fence(struct history *history, int64_t attempt, struct error *error
 }
 
 bool history_settle(struct history *history, int64_t now, struct error *error) {
-    return history->commit.is_sealed || apply_endings(history, now, error);
+    return history->commit.is_sealed || apply_endings(history, 0, now, error);
 }
 
 bool history_create(struct history *history, int64_t attempt, struct listing *files, int64_t now,
@@ -286,7 +288,7 @@ static bool seal_once(struct history *history, int64_t rank, int64_t now, struct
     if (!is_chosen || commit->is_sealed)
         return !is_chosen || tidy(history, error);
     if (is_last || commit->sequence != SEQUENCE_DECIDED) {
-        if (!apply_endings(history, now, error))
+        if (!apply_endings(history, pods, now, error))
             return false;
         commit->is_sealed = is_last;
         commit->sequence = is_last ? SEQUENCE_SEALED : SEQUENCE_DECIDED;

@@ -27,8 +27,8 @@ char *parts_folder(int64_t attempt, int64_t cut) {
 }
 
 char *sealer_key(int64_t attempt, bool is_last, bool is_decider) {
-    return text_format(OBJECTS_FOLDER "%" PRId64 "/%d/sealers/%s-%s", attempt, FINAL_CUT,
-                       is_last ? "sealed" : "decided", is_decider ? "decider" : "other");
+    return text_format(ELECTIONS_FOLDER "%" PRId64 "/%s-%s", attempt, is_last ? "sealed" : "decided",
+                       is_decider ? "decider" : "other");
 }
 
 bool key_parse(const char *key, int64_t *attempt, int64_t *cut) {

@@ -136,6 +136,72 @@ class Team:
         wait_for("the plain names", self.job.stored_checkpoints, files.__eq__, timeout=150, interval=0.5)
 
 
+class RankedTeam(Team):
+    """`all` has the pods by ordinal, and `pods` those with a rank, by rank."""
+
+    def open(self, count, **options):
+        self.job.setup |= {"takesRanks": True, "learners": count}
+        self.options = options
+        self.all = [self.new_pod(ordinal) for ordinal in range(count)]
+        self.claim = {}
+        return self
+
+    def new_pod(self, ordinal):
+        home = self.job.scratch / ("shared" if self.home == "workspace" else f"job{next(self.job.numbers)}")
+        self.job.setup["code"] = {"name": "code", "to": str(home / "model-code")}
+        options = self.options | {"job_dir": home, "env": {"MODEL_DIR": str(home / "model-code")}}
+        return self.job.shell(ordinal=ordinal, address=f"127.0.0.{ordinal + 1}", port=self.port, **options)
+
+    def order(self, pod, step, **more):
+        learner = self.pods.index(pod) + 1 if pod in self.pods else 0
+        return {"attempt": self.attempt, "step": step, "roster": self.roster, "learner": learner} | more
+
+    def assign(self, *ordinals):
+        """Prepares the current attempt for these pods."""
+        self.pods = [self.all[ordinal] for ordinal in ordinals]
+        self.roster = "-".join(map(str, ("r", self.attempt, *ordinals)))
+        peers = [
+            {"role": "learner", "host": pod.address, "address": pod.address, "node": "node"}
+            | {"publicKey": pod.until("loaded")["publicKey"]}
+            for pod in self.pods
+        ]
+        for pod in self.living():
+            pod.sync(self.order(pod, PREPARE, peers=peers))
+        for pod in self.pods:
+            pod.until(lambda report: report.get("prepared") == self.roster, timeout=60)
+
+    def run_on(self, *ordinals, first=None):
+        """`first` are those of an earlier roster of the attempt."""
+        self.attempt += 1
+        if first:
+            self.assign(*first)
+        self.assign(*ordinals)
+        for pod in self.living():
+            pod.sync(self.order(pod, RUN))
+        for pod in self.pods:
+            pod.until(pod.about(self.attempt, "started"))
+
+    def living(self):
+        return [pod for pod in self.all if pod.helper.running()]
+
+    def all_do(self, line):
+        for rank in range(len(self.pods)):
+            self.tell(rank, line)
+
+    def stop_all(self):
+        pods = [pod for pod in self.pods if pod in self.living()]
+        for pod in pods:
+            pod.sync(self.order(pod, STOP))
+        return [pod.until(pod.about(self.attempt, "stored"), timeout=60) for pod in pods]
+
+    def finish(self):
+        return [self.end(rank) for rank in range(len(self.pods))]
+
+    def stored(self):
+        files = files_in(self.volume) if self.home == "volume" else self.job.stored()
+        return {name: content.decode() for name, content in files.items() if not name.startswith(".ffdl/")}
+
+
 def bytes_of_files(requests, listings):
     """What a FaultProxy has served of checkpoint files. `listings` has the keys that are no files."""
     objects = [each for each in requests if each.method == "GET" and re.search(r"/objects/\d+/\d+/\w{16}$", each.path)]

@@ -1,12 +1,14 @@
 """Pods restore a generation from each other, and the store serves the rest once."""
 
+import contextlib
 import json
 import threading
 
 import pytest
 
-from checkpoint_kit import bytes_of_files, folder_of
-from pod import PREPARE, TRAINING_ID, peer
+from checkpoint_kit import RankedTeam, Team, bytes_of_files, folder_of
+from harness import wait_for
+from pod import PREPARE, STOP, TRAINING_ID, peer
 from s3 import LoopbackServer, QuietHandler
 from signing import Signer
 from storage_kit import files_in
@@ -72,31 +74,52 @@ def test_the_store_serves_the_pod_after_a_bad_one_which_serves_the_next(team, pr
     assert "what a peer did not give" in team[1].helper.output()
 
 
-def test_pods_that_end_together_leave_the_reading_of_all_parts_and_lists_to_one(team, proxy):
+@pytest.mark.parametrize("takes_ranks", [False, True])
+def test_pods_that_end_together_leave_the_reading_of_all_parts_and_lists_to_one(job, proxy, takes_ranks):
+    """All see that the others have ended. The first is done with the work before the rest ask who does it."""
     learners = 4
-    team.job.results = team.job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
-    team.job.setup["syncSeconds"] = 3600
-    team.start(learners)
-    gates = {name: threading.Barrier(learners) for name in ("%2Fparts%2F", "%2Fresults%2F")}
+    job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    job.setup["syncSeconds"] = 3600
+    if takes_ranks:
+        team = RankedTeam(job, "bucket").open(learners)
+        team.run_on(*range(learners))
+    else:
+        team = Team(job, "bucket")
+        team.start(learners)
+    listed = {name: threading.Barrier(learners) for name in ("%2Fparts%2F", "%2Fresults%2F")}
+    is_done = {"seal": threading.Event(), "settler": threading.Event()}
+    asked = set()
 
-    def list_together(request):
-        gate = next((gate for name, gate in gates.items() if name in request.path), None)
-        return gate and (lambda: meet(gate))
+    def keep_order(request):
+        if request.path.endswith(".finished"):
+            is_done["seal"].set()
+        if gate := next((gate for name, gate in listed.items() if name in request.path), None):
+            return lambda: meet(gate)
+        work = next((name for name in is_done if name in request.path and request.method == "GET"), None)
+        if work in asked:
+            return lambda: is_done[work].wait(120) and None
+        return asked.add(work) if work else None
 
     def meet(gate):
-        try:
-            gate.wait(60)
+        with contextlib.suppress(threading.BrokenBarrierError):
+            gate.wait(120)
             gate.abort()  # later listings pass
-        except threading.BrokenBarrierError:
-            pass
 
     proxy.requests.clear()
-    proxy.fault = list_together
-    team.stop_together()
-    read = [each.path for each in proxy.requests if each.method == "GET" and "?" not in each.path]
-    assert team.commit()["sealed"]
-    assert len([path for path in read if "/parts/" in path]) == learners
-    assert len([path for path in read if "/.ffdl/results/" in path]) == learners
+    proxy.fault = keep_order
+    for pod in team.pods:
+        pod.sync(team.order(pod, STOP) if takes_ranks else {"attempt": 1, "step": STOP})
+    wait_for("the first pod to finish", lambda: any(pod.sync().get("stored") for pod in team.pods), timeout=120)
+    is_done["settler"].set()
+    for pod in team.pods:
+        pod.until("stored", timeout=120)
+
+    def count(method, folder):
+        return sum(each.method == method and folder in each.path for each in proxy.requests)
+
+    assert team.commit()["sealed"] and asked == set(is_done)
+    assert (count("PUT", "/commits/"), count("GET", "/parts/")) == (1, learners)
+    assert count("GET", "/.ffdl/results/") == learners
 
 
 def test_only_a_pod_of_the_attempt_is_served(job):

@@ -1,5 +1,6 @@
 // Compares what the lists say with what the bucket holds, at the end of an attempt. The last pod to finish
 // tidies up for all; two may do so at once.
+#include <ffdl/checkpoint.h>
 #include <ffdl/helper/results/bucket.h>
 #include <ffdl/store/checksum.h>
 
@@ -210,18 +211,21 @@ static bool is_beyond_size(const struct storage *storage, const char *member) {
            learner > storage->membership.learners;
 }
 
-// Pods that are stopped together all see that the others have finished, and would each read every list.
-static bool elect_settler(struct round *round, bool *is_chosen, struct error *error) {
-    autofree char *key = staging_key("settler", round->attempt, "");
+// Pods that are stopped together all see that the others have finished, and would each read every list. One
+// that comes again may have stored more since the chosen one looked.
+static bool elect_settler(struct round *round, bool is_again, bool *is_chosen, struct error *error) {
+    autofree char *key = text_format(ELECTIONS_FOLDER "%" PRId64 "/settler", round->attempt);
+    bool is_stopped = round->occasion == UPLOAD_BEFORE_RESTART || round->occasion == UPLOAD_STOPPED;
     *is_chosen = true;
-    return round->occasion != UPLOAD_BEFORE_RESTART ||
-           object_store_elect(round->store, key, round->owner, is_chosen, error);
+    return !is_stopped || is_again || object_store_elect(round->store, key, round->owner, is_chosen, error);
 }
 
 // Each pod says that it has finished and then looks at the others, so at least one sees them all.
 bool settle_with_peers(struct round *round, struct error *error) {
     autofree char *list = result_list_key(round->owner, round->attempt);
     autofree char *marker = text_format("%s" RESULT_LIST_FINISHED, list);
+    bool is_again = round->storage->upload_state.has_finished;
+    round->storage->upload_state.has_finished = true;
     if (!STORE_CALL(round->store, put, marker, "", 0, NULL, error))
         return false;
     for (int tries = 1;; tries++) {
@@ -240,7 +244,7 @@ bool settle_with_peers(struct round *round, struct error *error) {
         if (awaited > 0)
             return true;
         bool is_chosen;
-        if (!elect_settler(round, &is_chosen, error))
+        if (!elect_settler(round, is_again, &is_chosen, error))
             return false;
         if (!is_chosen)
             return true;
