@@ -20,7 +20,7 @@ import torch.distributed as dist
 from torch import nn
 
 STEPS, SAVE_STEPS, TROUBLED_STEP, STEP_SECONDS = 36, 10, 29, 0.4
-TIMEOUT_SECONDS = 45
+TIMEOUT_SECONDS = 30
 GO, TROUBLE = Path(sys.argv[1], "go"), sys.argv[2] if os.environ["FFDL_ATTEMPT"] == "1" else None
 CHECKPOINT = Path(os.environ["CHECKPOINT_DIR"], "state.pt")
 
