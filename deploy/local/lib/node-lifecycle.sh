@@ -17,7 +17,7 @@ start_node() {
   for_kind start "$1"
 }
 
-is_ready() { inside kubectl wait --timeout=1s --for=condition=Ready "node/$1"; }
+is_ready() { [[ $(inside kubectl get node "$1" -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') == True ]]; }
 
 has_no_taint() { [[ $(inside kubectl get node "$1" -o 'jsonpath={.spec.taints[*].key}') != *@(not-ready|unreachable)* ]]; }
 
