@@ -39,7 +39,7 @@ def test_the_manuals_removal_of_the_plain_manifests_leaves_only_the_crds_and_the
     assert not [body for body in left if "deletionTimestamp" in body["metadata"]]
 
 
-def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare, tmp_path):
+def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare):
     def helm(command, *arguments):
         subprocess.run(["helm", command, "ffdl", *arguments, f"--kubeconfig={bare.kubeconfig}"], check=True)
 
@@ -50,7 +50,7 @@ def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare, tmp
             assert 'unknown field "spec.checkpoint.paths"' in refusal.message
             return False
 
-    helm("install", check_out_earlier(tmp_path) / CHART.relative_to(CHECKOUT))
+    helm("install", check_out_earlier() / CHART.relative_to(CHECKOUT))
     wait_for("the kind", lambda: bare.create(training_job(script="true", learners=2)), tolerate=ApiError)
     stored = bare.patch("TrainingJob", "job", {"status": {"phase": "Completed", "attempt": 1}}, "status")
     assert not knows_checkpoint_paths()

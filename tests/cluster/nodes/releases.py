@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import tempfile
 
+import pytest
 import yaml
 
 from harness import CHECKOUT, wait_for
@@ -34,6 +36,14 @@ def clone(folder):
     return folder
 
 
+def load_image_of(source, cluster):
+    with tempfile.TemporaryDirectory() as folder:
+        archive = f"{folder}/image.tar"
+        image = run(source / "deploy/image/build", "operator", "localhost/ffdl-operator", archive, env=own_build())
+        cluster.command("load", archive)
+    return image.strip()
+
+
 class Release:
     def __init__(self, kube):
         self.kube = kube
@@ -41,12 +51,12 @@ class Release:
     def helm(self, command, *arguments, **options):
         return run("helm", command, "ffdl-operator", *arguments, f"--namespace={self.kube.namespace}", **options)
 
-    def install(self, chart, image, **values):
+    def install(self, chart, image, *flags, **values):
         """Also upgrades. Returns once no pod of an earlier revision is left."""
         repository, _, tag = image.rpartition(":")
         confined = {"watchNamespaces": [self.kube.namespace], "crds": {"install": False}}
         values = confined | {"image": {"repository": repository, "tag": tag}} | values
-        self.helm("upgrade", chart, "--install", "--values=-", input=json.dumps(values))
+        self.helm("upgrade", chart, "--install", "--values=-", *flags, input=json.dumps(values))
         self.wait_for_rollout()
 
     def roll_back(self):
@@ -63,3 +73,24 @@ class Release:
 
     def log(self):
         return "\n".join(self.kube.logs(pod["metadata"]["name"], tailLines=40) for pod in self.pods())
+
+
+@pytest.fixture
+def operator():
+    """None runs as a process."""
+
+
+@pytest.fixture
+def release(kube, evidence):
+    release = Release(kube)
+    evidence["the operator's log"] = release.log
+    return release
+
+
+@pytest.fixture
+def image(tier_values):
+    return f"localhost/ffdl-operator:{tier_values['image']['tag']}"
+
+
+def uids(job):
+    return sorted(pod["metadata"]["uid"] for pod in job.pods())
