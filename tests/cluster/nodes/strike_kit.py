@@ -73,8 +73,8 @@ class Process:
         return path
 
 
-def pod_template(name, tools, learners):
-    """Not root. One learner prefers node2, the one that is cut off, and two prefer a node each."""
+def pod_template(name, tools, learners, node=None):
+    """Not root. With no `node`, one learner prefers node2, the one that is cut off, and two prefer a node each."""
     variables = {"PATH": f"{tools}/bin:/usr/bin:/bin", "HOME": "/tmp", "USER": "learner"}
     variables |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
     learner = {"name": "learner", "env": [{"name": key, "value": value} for key, value in variables.items()]}
@@ -93,6 +93,8 @@ def pod_template(name, tools, learners):
         "containers": [learner],
         "volumes": [{"name": "tools", "hostPath": {"path": str(tools), "type": "Directory"}}],
     }
+    if node:
+        pod["nodeSelector"] = {host: node}
     return {"metadata": {"labels": {"run": name}}, "spec": pod}
 
 
@@ -111,7 +113,7 @@ class Run:
         folder.chmod(0o777)
         self.hurry()
 
-    def submit(self, backoff_limit=0, **more):
+    def submit(self, backoff_limit=0, node=None, **more):
         name, manifest = self.folder.name, CHECKOUT / "examples" / VARIANTS.get(self.variant, self.variant)
         code = {path.name: path.read_text() for path in (manifest.with_name("train.py"), PACED)}
         self.kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": code})
@@ -122,7 +124,7 @@ class Run:
         spec["script"] += f" --steps {self.steps} --save-steps {SAVE_STEPS}"
         spec["data"] = [{"name": "pace", "hostPath": {"path": str(self.folder)}, "readOnly": False}]
         spec |= {"code": {"configMap": {"name": name}}, "image": GLIBC, "backoffLimit": backoff_limit}
-        spec |= {"podTemplate": pod_template(name, self.tools, self.learners)} | self.store.spec | more
+        spec |= {"podTemplate": pod_template(name, self.tools, self.learners, node)} | self.store.spec | more
         self.job = Job(self.kube, self.kube.create(body))
 
     def pace(self, limit, seconds=STEP_SECONDS):
