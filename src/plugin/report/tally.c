@@ -119,9 +119,8 @@ static const char *queue_of(const struct job *job) {
 }
 
 static bool belongs(const struct job *job, const struct tally_row *row, enum grouping grouping) {
-    return grouping == BY_JOB         ? job == row->job
-           : grouping == BY_NAMESPACE ? text_equal(job->meta.namespace, row->job->meta.namespace)
-                                      : text_equal(queue_of(job), row->queue);
+    return grouping == BY_NAMESPACE ? text_equal(job->meta.namespace, row->job->meta.namespace)
+                                    : text_equal(queue_of(job), row->queue);
 }
 
 static void add_to_row(struct tally_row *row, const struct spending *spent) {
@@ -165,8 +164,12 @@ static void add_job(struct tally *tally, const struct job *job, enum grouping gr
     for (int use = USE_STARTING; use < KIND_OF_USE_COUNT; use++)
         if (use != USE_TRAINING && spent.seconds[use] >= 1)
             *LIST_APPEND(tally->losses) = (struct loss){
-                job, use, use == USE_SPARE ? amount(job->status.goodput.spare_seconds) : spent.seconds[use],
-                spent.gpu_seconds[use], cause_of(job, use)};
+                job,
+                use,
+                use == USE_SPARE ? amount(job->status.goodput.spare_seconds) : spent.seconds[use],
+                spent.gpu_seconds[use],
+                cause_of(job, use),
+                (size_t)(row - tally->rows.items)};
 }
 
 void tally_jobs(struct tally *empty_tally, const struct job *jobs, size_t count, enum grouping grouping,
@@ -177,8 +180,9 @@ void tally_jobs(struct tally *empty_tally, const struct job *jobs, size_t count,
             add_job(tally, job, grouping, now);
     if (tally->losses.count > 1)
         qsort(tally->losses.items, tally->losses.count, sizeof *tally->losses.items, compare_losses);
-    FOR_EACH (row, tally->rows)
-        row->largest_loss = LIST_FIND(loss, tally->losses, belongs(loss->job, row, grouping));
+    FOR_EACH (loss, tally->losses)
+        if (!tally->rows.items[loss->row].largest_loss)
+            tally->rows.items[loss->row].largest_loss = loss;
     tally->total.largest_loss = tally->losses.items;
     if (tally->rows.count > 1)
         qsort(tally->rows.items, tally->rows.count, sizeof *tally->rows.items, compare_rows);

@@ -22,6 +22,7 @@ struct loss {
     int use;
     double seconds, gpu_seconds;
     char *cause;
+    size_t row; // of its job, before the rows are sorted
 };
 
 struct tally_row {

@@ -37,6 +37,18 @@ static void a_group_is_weighed_by_gpus_and_its_losses_have_causes(void **state) 
     assert_ptr_equal(tally.rows.items->largest_loss, tally.losses.items);
 }
 
+static void each_row_has_its_own_largest_loss(void **state) {
+    autojobs jobs = {0};
+    add(&jobs, "a", "phase: Completed", "gpuSeconds: 10, seconds: {training: 10}");
+    add(&jobs, "b", "phase: Completed", "gpuSeconds: 30, seconds: {starting: 10, storing: 20}");
+    add(&jobs, "c", "phase: Completed", "gpuSeconds: 90, seconds: {starting: 50, storing: 40}");
+    CLEANUP(tally_clear) struct tally tally = {0};
+    tally_jobs(&tally, jobs.items, jobs.count, BY_JOB, 0, time_parse(NOON));
+    assert_int_equal(tally.rows.items[0].largest_loss->seconds, 50);
+    assert_int_equal(tally.rows.items[1].largest_loss->seconds, 20);
+    assert_null(tally.rows.items[2].largest_loss);
+}
+
 static void time_since_the_last_write_counts_and_a_load_pods_does_not(void **state) {
     autojobs jobs = {0};
     add(&jobs, "a", "phase: Queued", "seconds: {queued: 1}");
@@ -66,6 +78,7 @@ static void spares_are_a_loss_as_in_the_status(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_is_weighed_by_gpus_and_its_losses_have_causes),
+        cmocka_unit_test(each_row_has_its_own_largest_loss),
         cmocka_unit_test(time_since_the_last_write_counts_and_a_load_pods_does_not),
         cmocka_unit_test(spares_are_a_loss_as_in_the_status),
     };
