@@ -1,7 +1,8 @@
-// Commits and listings, which lie in a store that others can write to, and the rules that take them in.
+// Commits, listings and keys, which lie in a store that others can write to, and the rules that take them in.
 #include "require.h"
 
-#include <ffdl/checkpoint.h>
+#include "checkpoint/keys.h"
+
 #include <ffdl/checkpoint/cuts.h>
 
 #include <string.h>
@@ -42,8 +43,19 @@ static void read_listing(const char *text, size_t size) {
                  !path_is_within(files.items[i].path, files.items[i - 1].path)));
 }
 
+static void read_key(const char *text, size_t size) {
+    autofree char *rest = text_copy_bytes(text, size), *key = text_format(OBJECTS_FOLDER "%s", rest);
+    int64_t attempt, cut, same_attempt, same_cut;
+    REQUIRE(!key_parse(rest, &attempt, &cut) || text_starts_with(rest, OBJECTS_FOLDER));
+    if (!key_parse(key, &attempt, &cut))
+        return;
+    autofree char *written = object_key(attempt, cut, size);
+    REQUIRE(key_parse(written, &same_attempt, &same_cut) && same_attempt == attempt && same_cut == cut);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_commit((const char *)data, size);
     read_listing((const char *)data, size);
+    read_key((const char *)data, size);
     return 0;
 }
