@@ -94,6 +94,11 @@ static bool adopt_link(struct folders *folders, const char *name, const char *li
     return true;
 }
 
+// After a failed stat. Any other fault must not pass for a deletion, which the next cut would commit.
+static bool has_vanished(const char *name, struct error *error) {
+    return errno == ENOENT || errno == ESTALE || store_fail_errno(error, "cannot use %.300s", name);
+}
+
 // Sets *enters for a folder that can be.
 static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, struct tree_entry found,
                         bool *enters, struct error *error) {
@@ -103,7 +108,11 @@ static bool visit_entry(struct scan *scan, bool may_adopt, const char *name, str
         (statx(found.folder, found.name, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
                &(struct statx){0}) != 0 ||
          fstatat(found.folder, found.name, status, AT_SYMLINK_NOFOLLOW) != 0))
+        return has_vanished(name, error);
+    if (strlen(name) >= PATH_MAX) {
+        leave_out(scan->folders, name, "has too long a path. Keep within 4095 bytes");
         return true;
+    }
     char link[PATH_MAX] = "";
     bool is_link =
         S_ISLNK(status->st_mode) && readlinkat(found.folder, found.name, link, sizeof link - 1) > 0;
@@ -137,8 +146,10 @@ static bool scan_root(struct scan *scan, size_t index, struct error *error) {
     autoclose int parent = top.folder = open_folder_safely(above, false, error);
     if (parent < 0 && error->code != STORE_NOT_FOUND)
         leave_out(folders, root.name, error->message);
-    if (parent < 0 || fstatat(parent, leaf, &top.status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (parent < 0)
         return true;
+    if (fstatat(parent, leaf, &top.status, AT_SYMLINK_NOFOLLOW) != 0)
+        return has_vanished(root.name, error);
     enters = is_fixed && S_ISDIR(top.status.st_mode) && is_readable(&top);
     if (!enters && !visit_entry(scan, may_adopt, root.name, top, &enters, error))
         return false;
