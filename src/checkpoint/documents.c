@@ -51,6 +51,8 @@ static void count_files(const struct listing *files, struct generation *generati
 // Named by its content, since two pods may seal an attempt at once.
 bool listing_store(struct history *history, int64_t attempt, int32_t cut, const struct listing *files,
                    struct generation *generation, struct error *error) {
+    if (!listing_check_count(files->count, error))
+        return false;
     count_files(files, generation);
     autotemp temp = {0};
     uint64_t hash;

@@ -21,6 +21,11 @@ struct entry *listing_add(struct listing *listing, const struct entry *entry) {
     return copy;
 }
 
+bool listing_check_count(size_t count, struct error *error) {
+    return count <= LISTING_LIMIT ||
+           store_fail(error, STORE_INVALID, "the checkpoints are over the limit of %d files", LISTING_LIMIT);
+}
+
 static int compare_entries(const void *first, const void *second) {
     const struct entry *a = first, *b = second;
     int order = path_order(a->path, b->path);

@@ -105,9 +105,8 @@ static bool take_line(struct listing_reader *reader, struct error *error) {
     if (!parse_entry(line->data, &entry))
         return store_fail(error, STORE_INVALID, "the listing is damaged after %zu entries",
                           reader->listing->count);
-    if (reader->listing->count == LISTING_LIMIT)
-        return store_fail(error, STORE_INVALID, "the checkpoints are over the limit of %d files",
-                          LISTING_LIMIT);
+    if (!listing_check_count(reader->listing->count + 1, error))
+        return false;
     listing_add(reader->listing, &entry);
     return true;
 }

@@ -62,7 +62,23 @@ static void a_pod_that_is_overtaken_does_not_seal_again(void **state) {
     }
 }
 
+// Each pod keeps within the limit, but all together need not.
+static void a_listing_that_could_not_be_read_back_is_not_stored(void **state) {
+    automemory *bucket = memory_bucket_open();
+    autofolder *scratch = create_test_folder();
+    autoclose int folder = open(scratch, O_RDONLY | O_CLOEXEC);
+    autostore *store = memory_store_open(bucket);
+    CLEANUP(history_clear) struct history history = {store, folder};
+    autofree struct entry *entries = allocate((LISTING_LIMIT + 1) * sizeof *entries);
+    assert_false(
+        history_create(&history, 1, &(struct listing){entries, LISTING_LIMIT + 1}, SECONDS(1), &error));
+    assert_contains(error.message, "over the limit of 1000000 files");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_pod_that_is_overtaken_does_not_seal_again)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pod_that_is_overtaken_does_not_seal_again),
+        cmocka_unit_test(a_listing_that_could_not_be_read_back_is_not_stored),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,6 +31,7 @@ struct listing {
 
 int path_order(const char *a, const char *b); // what a folder holds comes straight after it
 struct entry *listing_add(struct listing *listing, const struct entry *entry); // a copy
+bool listing_check_count(size_t count, struct error *error);                   // against LISTING_LIMIT
 void listing_sort(struct listing *listing);
 size_t listing_seek(const struct listing *listing, const char *path); // the first entry that is not before it
 struct entry *listing_find(const struct listing *listing, const char *path);

@@ -23,9 +23,8 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
     struct scan *scan = context;
     struct checkpoints *self = scan->self;
     struct scan_summary *summary = scan->summary;
-    if (++scan->count > LISTING_LIMIT)
-        return store_fail(error, STORE_INVALID, "the checkpoints are over the limit of %d files",
-                          LISTING_LIMIT);
+    if (!listing_check_count(++scan->count, error))
+        return false;
     if (scan->found)
         listing_add(scan->found, entry);
     const struct entry *known = listing_find(&self->tracker.files, entry->path);
