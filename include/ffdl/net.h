@@ -112,6 +112,7 @@ void http_server_close(struct http_server *server); // abandons the open exchang
 const char *http_header(const struct http_exchange *exchange, const char *name);
 void http_respond(struct http_exchange *exchange, int status, const char *content_type, const char *body,
                   size_t length);
+void http_respond_json(struct http_exchange *exchange, int status, json_object *body); // takes over the body
 struct timestamp http_date(int64_t time);
 // Answers with 200 and a body of unknown length; needs on_abandoned. After each part, wait for on_sent, and
 // then send the next, or an empty one to end the reply, or hang up, which tells the caller that it is cut

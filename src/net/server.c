@@ -133,6 +133,12 @@ void http_respond(struct http_exchange *exchange, int status, const char *conten
     free_request(request);
 }
 
+void http_respond_json(struct http_exchange *exchange, int status, json_object *body) {
+    autojson *owned = body;
+    const char *text = json_render(owned);
+    http_respond(exchange, status, "application/json", text, strlen(text));
+}
+
 void http_respond_part(struct http_exchange *exchange, const char *content_type, const char *part,
                        size_t length, void (*on_sent)(struct http_exchange *exchange)) {
     struct request *request = (struct request *)exchange;

@@ -5,20 +5,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define CONNECTION_LIMIT 32 // about a dozen peers may call at once
 #define IDLE_TIMEOUT SECONDS(90)
 
-static void respond(struct http_exchange *exchange, int status, json_object *body) {
-    autojson *owned = body;
-    const char *text = json_render(owned);
-    http_respond(exchange, status, "application/json", text, strlen(text));
-}
-
 static void refuse(struct http_exchange *exchange, int status, const char *why) {
-    respond(exchange, status, JSON_OBJECT({"message", json_text(why)}));
+    http_respond_json(exchange, status, JSON_OBJECT({"message", json_text(why)}));
 }
 
 void sync_server_answer(struct sync_server *server) {
@@ -29,7 +22,7 @@ void sync_server_answer(struct sync_server *server) {
     server->last_call_time = time_monotonic();
     struct report stamped = server->report;
     stamped.time = time_now();
-    respond(STEAL(server->held), 200, record_write(&report_type, &stamped));
+    http_respond_json(STEAL(server->held), 200, record_write(&report_type, &stamped));
 }
 
 static void new_revision(struct sync_server *server) {
@@ -147,7 +140,7 @@ static void take_signed_call(struct sync_server *server, struct http_exchange *e
     else if (!text_equal(call.pod_uid, server->pod->uid))
         refuse(exchange, 421, "the call is for another pod");
     else if (call.sequence <= server->sequence)
-        respond(exchange, 409, JSON_OBJECT({"sequence", json_integer(server->sequence)}));
+        http_respond_json(exchange, 409, JSON_OBJECT({"sequence", json_integer(server->sequence)}));
     else if (!save_sequence(server, call.sequence, &error))
         refuse(exchange, 500, error.message);
     else

@@ -4,7 +4,6 @@
 #include <ffdl/net/thread.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 struct serving {
     struct offers *offers;
@@ -40,9 +39,7 @@ static bool is_from_a_peer(const struct order *order, const struct http_exchange
 }
 
 static void refuse(struct http_exchange *exchange, int status, const char *why) {
-    autojson *json = JSON_OBJECT({"message", json_text(why)});
-    const char *text = json_render(json);
-    http_respond(exchange, status, "application/json", text, strlen(text));
+    http_respond_json(exchange, status, JSON_OBJECT({"message", json_text(why)}));
 }
 
 // Nothing that is unsigned reaches the JSON parser.

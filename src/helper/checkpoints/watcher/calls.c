@@ -68,19 +68,13 @@ static void hang_up(struct cut_calls *calls) {
     calls->callees.count = 0;
 }
 
-static void respond(struct http_exchange *exchange, int status, json_object *body) {
-    autojson *owned = body;
-    const char *text = json_render(owned);
-    http_respond(exchange, status, "application/json", text, strlen(text));
-}
-
 static void answer(struct cut_calls *calls, bool must) {
     if (!calls->held)
         return;
     struct cut_status status = {0};
     watcher_tell_status(calls->watcher, &status);
     if (must || status.serial >= calls->held_serial)
-        respond(STEAL(calls->held), 200, record_write(&cut_status_type, &status));
+        http_respond_json(STEAL(calls->held), 200, record_write(&cut_status_type, &status));
     record_clear(&cut_status_type, &status);
 }
 
@@ -120,8 +114,9 @@ void cut_calls_serve(struct cut_calls *calls, struct http_exchange *exchange) {
     free(news.delay);
     if (!json || !text_equal(json_text_at(json, "roster"), order->roster) || news.attempt != order->attempt ||
         calls->state->progress.attempt != order->attempt || json_integer_at(json, "rank") != news.rank) {
-        respond(exchange, is_signed ? 409 : 401,
-                JSON_OBJECT({"message", json_text("the call is not from rank 0 of this pod's attempt")}));
+        http_respond_json(
+            exchange, is_signed ? 409 : 401,
+            JSON_OBJECT({"message", json_text("the call is not from rank 0 of this pod's attempt")}));
         return;
     }
     struct directive directive = {0};
