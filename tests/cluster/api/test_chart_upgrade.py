@@ -26,17 +26,24 @@ def test_the_manuals_line_takes_the_crds_from_the_packaged_chart(bare, tmp_path)
     assert names == ["trainingjobs", "trainingsweeps"]
 
 
-def test_the_manuals_removal_of_the_plain_manifests_leaves_only_the_crds_and_the_namespace(bare, tmp_path):
+def test_removing_the_plain_manifests_leaves_only_the_crds_and_the_namespace(bare, tmp_path):
     (removal,) = [span.text for span in code_spans() if span.text.startswith("kubectl delete -f ")]
     shell = Shell(tmp_path, bare, VERSION=VERSION)
     manifests = shell.folder / f"ffdl-operator-{VERSION}.yaml"
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ffdl-system"}}
-    manifests.write_text(yaml.safe_dump_all([namespace, *render_chart("ffdl-system", {})]))
+    manifests.write_bytes(subprocess.check_output([CHECKOUT / "deploy/release/manifests", CHART, "localhost/a"]))
 
+    def assert_left():
+        left = yaml.safe_load(shell.run(f"kubectl get --ignore-not-found -o yaml -f {manifests}"))["items"]
+        assert not [body["kind"] for body in left if "deletionTimestamp" in body["metadata"]]
+        assert sorted(body["kind"] for body in left) == ["CustomResourceDefinition"] * 2 + ["Namespace"]
+
+    shell.run(f"kubectl apply -f {manifests}")
+    trial = "kubectl delete --dry-run=server crd trainingjobs.ffdl.dev 2>&1 || true"
+    wait_for("the API server to heed the guard", lambda: "every job" in shell.run(trial))
+    assert shell.run(f"kubectl delete --wait=false -f {manifests} 2>&1 || true").count("every job") == 3
+    assert_left()
     shell.run(f"kubectl apply -f {manifests}", removal)
-    left = yaml.safe_load(shell.run(f"kubectl get --ignore-not-found -o yaml -f {manifests}"))["items"]
-    assert sorted(body["kind"] for body in left) == ["CustomResourceDefinition"] * 2 + ["Namespace"]
-    assert not [body for body in left if "deletionTimestamp" in body["metadata"]]
+    assert_left()
 
 
 def test_upgrade_and_rollback_change_the_crds_and_uninstall_keeps_them(bare):
