@@ -27,7 +27,9 @@ struct notifier_pace {
 // `posts` has the labels `webhook` and `result`.
 struct notifier *notifier_create(uv_loop_t *loop, const struct config *config, struct notifier_pace pace,
                                  struct family *posts);
-void notifier_close(struct notifier *notifier); // drops what is unsent
+// What is unsent gets one more try, so the loop runs on for up to twice the timeout. `config` and `posts`
+// must last until then.
+void notifier_close(struct notifier *notifier);
 void notify(struct notifier *notifier, const struct notice *notice);
 // A sweep speaks for the ends of its trials.
 void notify_of_job(struct notifier *notifier, const struct job *job, enum notice_kind kind,

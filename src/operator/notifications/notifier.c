@@ -34,7 +34,22 @@ struct notifier {
         int64_t time;
     } told[REMEMBERED_WARNINGS];
     size_t told_count;
+    bool is_closing;
+    struct wakeup *closure;
 };
+
+static bool is_idle(const struct webhook *webhook) {
+    return !webhook->post && webhook->waiting.count == 0;
+}
+
+// While it closes, nothing waits for the rate or for a retry.
+static void hurry(struct notifier *notifier) {
+    FOR_EACH (webhook, notifier->webhooks)
+        if (wakeup_is_set(webhook->next_try))
+            wakeup_set(webhook->next_try, 0);
+    if (LIST_ALL(webhook, notifier->webhooks, is_idle(webhook)))
+        wakeup_set(notifier->closure, 0);
+}
 
 static void schedule(struct webhook *webhook) {
     const struct notifier_pace *pace = &webhook->notifier->pace;
@@ -48,11 +63,13 @@ static void end_post(struct webhook *webhook, const char *result) {
     free(STEAL(webhook->post));
     webhook->failures = 0;
     schedule(webhook);
+    if (webhook->notifier->is_closing)
+        hurry(webhook->notifier);
 }
 
 static void note_failure(struct webhook *webhook, const char *cause, bool may_pass, int64_t retry_after) {
     const char *name = webhook->config->name;
-    if (!may_pass || webhook->failures + 1 == TRIES) {
+    if (!may_pass || webhook->failures + 1 == TRIES || webhook->notifier->is_closing) {
         log_error("a notification was dropped", "webhook", name, "error", cause);
         end_post(webhook, "dropped");
         return;
@@ -137,10 +154,23 @@ static void try_post(void *context) {
                                       .context = webhook});
 }
 
+static void free_notifier(void *context) {
+    struct notifier *notifier = context;
+    http_client_close(notifier->client);
+    FOR_EACH (webhook, notifier->webhooks)
+        wakeup_free(webhook->next_try);
+    wakeup_free(notifier->closure);
+    for (size_t i = 0; i < REMEMBERED_WARNINGS; i++)
+        free(notifier->told[i].key);
+    free(notifier->webhooks.items);
+    free(notifier);
+}
+
 struct notifier *notifier_create(uv_loop_t *loop, const struct config *config, struct notifier_pace pace,
                                  struct family *posts) {
     struct notifier *notifier = allocate(sizeof *notifier);
     *notifier = (struct notifier){config, pace, posts, http_client_create(loop)};
+    notifier->closure = wakeup_create(loop, free_notifier, notifier);
     FOR_EACH (each, config->webhooks)
         *LIST_APPEND(notifier->webhooks) = (struct webhook){notifier, each};
     FOR_EACH (webhook, notifier->webhooks) {
@@ -158,19 +188,8 @@ struct notifier *notifier_create(uv_loop_t *loop, const struct config *config, s
 }
 
 void notifier_close(struct notifier *notifier) {
-    http_client_close(notifier->client);
-    FOR_EACH (webhook, notifier->webhooks) {
-        if (webhook->post || webhook->waiting.count > 0)
-            log_warning("a notification was dropped", "webhook", webhook->config->name, "error",
-                        "the operator stops");
-        wakeup_free(webhook->next_try);
-        digest_clear(&webhook->waiting);
-        free(webhook->post);
-    }
-    for (size_t i = 0; i < REMEMBERED_WARNINGS; i++)
-        free(notifier->told[i].key);
-    free(notifier->webhooks.items);
-    free(notifier);
+    notifier->is_closing = true;
+    hurry(notifier);
 }
 
 void notify(struct notifier *notifier, const struct notice *notice) {

@@ -56,14 +56,15 @@ static void start(const char *webhook, struct rate posts, int64_t timeout) {
 #define FREELY ((struct rate){1, 100})
 
 static int stop(void **state) {
-    notifier_close(world.notifier);
+    if (world.notifier)
+        notifier_close(world.notifier);
     http_server_close(world.server);
+    close_loop();
     config_clear(&world.config);
     family_clear(&world.posts);
     texts_free(&world.bodies);
     free(world.path);
     remove_test_folder(&world.folder);
-    close_loop();
     return 0;
 }
 
@@ -159,6 +160,26 @@ static void a_refusal_is_final_and_silence_gets_eight_tries(void **state) {
     assert_true(has_counted("retried", 0));
 }
 
+static void what_is_under_way_or_held_back_is_sent_before_it_closes(void **state) {
+    start("{}", (struct rate){SECONDS(3600), 1}, SECONDS(20));
+    tell("a", "one", NOTICE_COMPLETED, NULL, NULL);
+    RUN_UNTIL(world.bodies.count == 1);
+    tell("a", "two", NOTICE_FAILED, "Error", NULL);
+    notifier_close(STEAL(world.notifier));
+    RUN_UNTIL(has_counted("sent", 2));
+    assert_int_equal(world.bodies.count, 2);
+    assert_text(1, "Job a/two failed: Error");
+}
+
+static void a_post_gets_one_try_while_it_closes(void **state) {
+    start("{}", FREELY, SECONDS(20));
+    world.status = 503;
+    tell("a", "one", NOTICE_FAILED, "Error", NULL);
+    notifier_close(STEAL(world.notifier));
+    RUN_UNTIL(has_counted("dropped", 1));
+    assert_int_equal(world.bodies.count, 1);
+}
+
 int main(void) {
     log_set_level("error");
     const struct CMUnitTest tests[] = {
@@ -167,6 +188,8 @@ int main(void) {
         cmocka_unit_test_teardown(a_flood_is_one_post_that_keeps_the_failures_and_the_rate_holds, stop),
         cmocka_unit_test_teardown(a_passing_fault_is_retried_at_the_present_address, stop),
         cmocka_unit_test_teardown(a_refusal_is_final_and_silence_gets_eight_tries, stop),
+        cmocka_unit_test_teardown(what_is_under_way_or_held_back_is_sent_before_it_closes, stop),
+        cmocka_unit_test_teardown(a_post_gets_one_try_while_it_closes, stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
