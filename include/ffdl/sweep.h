@@ -58,6 +58,7 @@ struct sweep_status {
     char *failure_reason;
     char *failure_message;
     char *trial_failure;
+    LIST_OF(struct pinned_commit) commits; // of the template's sources, also in status.controller
 };
 
 extern const struct record_type sweep_status_type;

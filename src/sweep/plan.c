@@ -71,7 +71,7 @@ static void stop_trials(struct sweep_planner *planner) {
 static void start_trials(struct sweep_planner *planner) {
     const struct sweep *sweep = planner->sweep;
     struct sweep_status *status = planner->status;
-    int64_t room = sweep->parallel_trials - status->counts.active;
+    int64_t room = (learn_commits(planner) ? sweep->parallel_trials : 1) - status->counts.active;
     for (int64_t number = (int64_t)status->trials.count + 1; number <= sweep->trial_count && room > 0;
          number++, room--) {
         autojson *parameters = search_choose(sweep, number);
@@ -95,8 +95,11 @@ static void change_job(struct sweep_planner *planner, const struct job *job, enu
 // A job that its user has suspended lacks the sweep's mark, and is left to that user.
 static void direct_trial(struct sweep_planner *planner, const struct trial *trial) {
     bool is_suspended = planner->sweep->suspend;
-    if (trial_is(trial, TRIAL_CREATING) && !is_suspended)
-        act(planner, CREATE_TRIAL, trial->job, manifest_trial(planner->sweep, trial));
+    if (trial_is(trial, TRIAL_CREATING) && !is_suspended) {
+        json_object *manifest = manifest_trial(planner->sweep, trial);
+        pin_revisions(planner->status, json_member(manifest, "spec"));
+        act(planner, CREATE_TRIAL, trial->job, manifest);
+    }
     const struct job *job = trial_has_ended(trial) ? NULL : trial_job(planner, trial);
     if (!job || job->meta.deletion_time)
         return;

@@ -43,6 +43,11 @@ bool job_is_paused_by_sweep(const struct job *job);
 json_object *manifest_trial(const struct sweep *sweep, const struct trial *trial);
 json_object *patch_for_trial(const struct job *job, enum sweep_action_kind kind);
 
+// ---- pins.c. Each is true once every branch that the template names has its commit
+
+bool learn_commits(struct sweep_planner *planner);                            // from the trials' jobs
+bool pin_revisions(const struct sweep_status *status, json_object *job_spec); // puts them in the spec
+
 // ---- trials.c
 
 bool trial_is(const struct trial *trial, const char *state);

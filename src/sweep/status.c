@@ -29,5 +29,6 @@ static const struct field status_fields[] = {
     {"controller.failureReason", FIELD_TEXT, AT(failure_reason)},
     {"controller.failureMessage", FIELD_TEXT, AT(failure_message)},
     {"controller.trialFailure", FIELD_TEXT, AT(trial_failure)},
+    {"controller.sources", FIELD_RECORDS, AT(commits), &pinned_commit_type},
 };
 const struct record_type sweep_status_type = RECORD_TYPE(struct sweep_status, status_fields);

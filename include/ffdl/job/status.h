@@ -171,6 +171,8 @@ struct pinned_commit {
     char *commit;
 };
 
+extern const struct record_type pinned_commit_type;
+
 // A pod's last output in an attempt, for a job that has no store to keep its logs in.
 struct log_tail {
     char *pod;

@@ -74,7 +74,7 @@ static const struct field pinned_commit_fields[] = {
     {"name", FIELD_TEXT, offsetof(struct pinned_commit, name)},
     {"commit", FIELD_TEXT, offsetof(struct pinned_commit, commit)},
 };
-static const struct record_type pinned_commit_type = RECORD_TYPE(struct pinned_commit, pinned_commit_fields);
+const struct record_type pinned_commit_type = RECORD_TYPE(struct pinned_commit, pinned_commit_fields);
 
 static const struct field warning_source_fields[] = {
     {"reason", FIELD_TEXT, offsetof(struct warning_source, reason)},

@@ -95,6 +95,7 @@ static void create_job(struct world *world, int64_t trial, json_object *body) {
     job->meta.name = text_copy(json_text_at(body, "metadata.name"));
     job->meta.uid = text_format("job-%" PRId64, world->version);
     job->labels = text_copy(json_render(json_at(body, "metadata.labels")));
+    job->spec = text_copy(json_render(json_member(body, "spec")));
     job->status.results_location = text_format("s3://models/%" PRId64, trial);
     world->creations[trial]++;
 }
