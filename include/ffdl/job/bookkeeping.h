@@ -32,7 +32,8 @@ bool pin_claims(struct planner *planner, bool are_known); // their count; true o
 void pin_commits(struct planner *planner);                // the first that any pod has resolved
 void order_commits(struct planner *planner);     // after the stages: no helper loads before it has the pin
 void note_helper_image(struct planner *planner); // on admission
-void note_workspace(struct planner *planner);    // once it holds files
+void note_framework_images(struct planner *planner); // the same
+void note_workspace(struct planner *planner);        // once it holds files
 
 // ---- Attempts
 

@@ -337,6 +337,8 @@ struct controller_state {
     // JSON: the store that a job with none took when it was first seen. A source, or {"claim": {...}}.
     char *results;
 
+    char *framework; // JSON: the images of the chart's entry, as they were for the first attempt
+
     // For whoever fetches the results once the pods are gone.
     char *helper;       // JSON: the chart's helper image, and how to pull and trust
     struct texts nodes; // those that hold a part of results in a hostPath

@@ -39,6 +39,11 @@ void pin_past_jobs(struct planner *planner) {
         pin_source(planner, past->name);
 }
 
+void note_framework_images(struct planner *planner) {
+    free(planner->controller->framework);
+    planner->controller->framework = describe_framework_images(planner->config, planner->job);
+}
+
 void note_workspace(struct planner *planner) {
     const struct child *claim = planner->observed->workspace_claim;
     if (claim && !planner->controller->workspace_uid)

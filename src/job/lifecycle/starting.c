@@ -260,6 +260,7 @@ static bool ask_for_admission(struct planner *planner) {
         admission_grant(&planner->controller->admission, planner->config, planner->job, planner->observed,
                         planner->now);
         note_helper_image(planner);
+        note_framework_images(planner);
         enter_stage(planner, STAGE_STARTING);
     } else if (weight_of(&wait) == WEIGHT_FATAL) {
         end_job(planner, &wait);

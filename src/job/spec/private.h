@@ -10,6 +10,8 @@ bool spec_has_ranks(json_object *spec);
 char *digest_template(json_object *spec); // a job's template_digest
 // Sets results_origin. Gives the spec with the chart's store in its `results`, if the job takes that.
 json_object *settle_results(struct job *job, const struct config *config, json_object *spec);
+// Gives the spec with the images that the job has kept, for spec_for_role.
+json_object *settle_framework(struct job *job, json_object *spec);
 
 void note_once(struct texts *names, const char *name);
 

@@ -77,6 +77,52 @@ static void stack_templates(const struct config *config, json_object *own, const
     json_set_member(own, "podTemplate", sum);
 }
 
+// ---- A job goes on with the release of its framework that wrote its checkpoints, whatever the chart has
+// since
+
+#define KEPT_IMAGES "keptImages" // in the spec, though no user can write it
+
+static const struct field image_fields[] = {
+    {"name", FIELD_TEXT, offsetof(struct framework, name)},
+    {"image", FIELD_TEXT, offsetof(struct framework, image)},
+    {"version", FIELD_TEXT, offsetof(struct framework, version)},
+    {"gpuImage", FIELD_TEXT, offsetof(struct framework, gpu_image)},
+    {"gpuVersion", FIELD_TEXT, offsetof(struct framework, gpu_version)},
+};
+static const struct record_type images_type = RECORD_TYPE(struct framework, image_fields);
+
+static bool takes_charts_image(json_object *spec) {
+    return !json_member(spec, "image") && !json_at(spec, "framework.version");
+}
+
+json_object *settle_framework(struct job *job, json_object *spec) {
+    autojson *kept = job->status.attempt > 0 ? json_parse_text(job->status.controller.framework) : NULL;
+    if (!kept || !takes_charts_image(spec) ||
+        !text_equal(json_text_at(kept, "name"), json_text_at(spec, "framework.name")))
+        return json_object_get(spec);
+    json_object *settled = json_clone(spec);
+    json_set_member(settled, KEPT_IMAGES, STEAL(kept));
+    text_replace(&job->spec, json_render(settled));
+    return settled;
+}
+
+char *describe_framework_images(const struct config *config, const struct job *job) {
+    autojson *spec = json_parse_text(job->spec);
+    const struct framework *entry = config_framework(config, json_text_at(spec, "framework.name"));
+    if (!entry || !takes_charts_image(spec))
+        return NULL;
+    autojson *images = json_clone(json_member(spec, KEPT_IMAGES)) ?: record_write(&images_type, entry);
+    return text_copy(json_render(images));
+}
+
+static char *choose_kept_image(json_object *spec) {
+    struct framework kept = {0};
+    record_read(&images_type, &kept, json_member(spec, KEPT_IMAGES));
+    char *image = choose_image(spec, &kept);
+    record_clear(&images_type, &kept);
+    return image;
+}
+
 json_object *spec_for_role(const struct config *config, json_object *spec, const char *role) {
     json_object *own = is_object(spec) ? json_clone(spec) : json_object_new_object();
     static const struct framework no_framework;
@@ -90,7 +136,7 @@ json_object *spec_for_role(const struct config *config, json_object *spec, const
     stack_templates(config, own, entry, role_entry);
     settle_gpus(config, own);
 
-    autofree char *image = choose_image(own, entry);
+    autofree char *image = json_member(own, KEPT_IMAGES) ? choose_kept_image(own) : choose_image(own, entry);
     json_set_member(own, "image", json_text(image));
     const char *launcher = text_or(json_text_at(spec, "framework.launcher"), entry->launcher);
     json_set_member(own, "launcher", json_text(text_or(launcher, "None")));

@@ -245,7 +245,8 @@ void job_read(struct job *empty_job, const struct config *config, json_object *o
         spec = NULL;
     }
     json_object *written = spec;
-    autojson *settled = settle_results(job, config, written);
+    autojson *with_results = settle_results(job, config, written);
+    autojson *settled = settle_framework(job, with_results);
     spec = settled;
     if (!spec_check(config, spec, &error))
         note_invalid(job, "%s", error.message);

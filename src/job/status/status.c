@@ -246,6 +246,7 @@ static const struct field controller_state_fields[] = {
     {"placement", FIELD_JSON, AT(admission.placement)},
     {"gang", FIELD_TEXT, AT(admission.gang)},
     {"results", FIELD_JSON, AT(results)},
+    {"framework", FIELD_JSON, AT(framework)},
     {"helper", FIELD_JSON, AT(helper)},
     {"nodes", FIELD_TEXTS, AT(nodes)},
 };

@@ -71,6 +71,34 @@ static void a_change_of_the_chart_moves_no_job(void **state) {
     assert_int_equal(on_claim->job.results_origin, RESULTS_CLAIM);
 }
 
+static void assert_image(struct sample *sample, const char *image) {
+    sample_build(sample, sample->job.groups.items);
+    assert_string_equal(json_text_at(sample->learner, "image"), image);
+}
+
+static void a_change_of_the_chart_gives_no_job_that_has_run_another_image(void **state) {
+    static const char spec[] = "{framework: {name: own}, script: train}";
+    static const char before[] = "frameworks: {own: {image: own, version: '1'}}";
+    static const char after[] = "frameworks: {own: {image: own, version: '2'}, other: {image: other}}";
+    autosample *sample = sample_learners("{}", "{}");
+    read_again(sample, spec, before);
+    CLEANUP(plan_clear) struct plan plan = {0};
+    plan_job(&plan, &sample->config, &sample->job, &(struct observed){0}, SECONDS(1));
+    record_copy(&job_status_type, &sample->job.status, &plan.status);
+    autofree char *digest = text_copy(sample->job.template_digest);
+    read_again(sample, spec, after); // an entry that is wrong can be mended
+    assert_image(sample, "own:2");
+
+    sample->job.status.attempt = 1;
+    read_again(sample, spec, after);
+    assert_image(sample, "own:1");
+    assert_string_equal(sample->job.template_digest, digest);
+    read_again(sample, "{framework: {name: own, version: '3'}, script: train}", after);
+    assert_image(sample, "own:3");
+    read_again(sample, "{framework: {name: other}, script: train}", after);
+    assert_image(sample, "other");
+}
+
 static void keys_must_be_narrow_unless_namespaces_trust_each_other(void **state) {
     static const struct {
         const char *spec, *config;
@@ -199,6 +227,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_new_job_with_no_store_takes_the_charts),
         cmocka_unit_test(a_change_of_the_chart_moves_no_job),
+        cmocka_unit_test(a_change_of_the_chart_gives_no_job_that_has_run_another_image),
         cmocka_unit_test(keys_must_be_narrow_unless_namespaces_trust_each_other),
         cmocka_unit_test(a_volume_is_mounted_at_the_namespaces_folder),
         cmocka_unit_test(no_symlink_in_another_jobs_results_leads_out),
