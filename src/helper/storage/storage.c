@@ -265,7 +265,10 @@ bool storage_flush(struct storage *storage, struct checkpoints *checkpoints, int
 bool storage_store_workdir(struct storage *storage, int64_t attempt) {
     struct error error = {0};
     storage_begin_call(storage, SYNC_PATIENCE);
-    bool is_stored = results_upload(storage, attempt, UPLOAD_WORKDIR, &error);
+    // Other learners may have written in a workspace since this one's flush, and a suspension has no store
+    // pod.
+    bool is_shared = storage->setup->has_workspace && has_results_bucket(storage);
+    bool is_stored = results_upload(storage, attempt, is_shared ? UPLOAD_STOPPED : UPLOAD_WORKDIR, &error);
     if (!is_stored && error.code != STORE_CANCELLED)
         storage_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",
                      error.message);
