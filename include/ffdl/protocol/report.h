@@ -72,7 +72,7 @@ enum contact {
 enum files_held {
     HOLDS_NO_FILES,
     HOLDS_SCRATCH, // that the command made in its working folder
-    HOLDS_RESULTS, // in $RESULT_DIR or checkpoint.paths
+    HOLDS_RESULTS, // in $RESULT_DIR or checkpoint.paths, or weights in its working folder
 };
 
 // What a pod knows of the job's checkpoints. A helper that keeps no generations leaves it all zero.

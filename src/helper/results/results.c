@@ -77,7 +77,7 @@ static bool send_changes(struct round *round, struct error *error) {
 static bool send_workdir(struct round *round, struct error *error) {
     if (!scan_workdir(round, error))
         return tolerate_workdir_failure(round, error);
-    return put_receipt_first(round, error) &&
+    return put_receipt_first(round, send_changes, error) &&
            (send_changes(round, error) || tolerate_workdir_failure(round, error));
 }
 

@@ -6,7 +6,8 @@
 #include <string.h>
 
 #define HIDDEN_LIMIT 100
-#define WORKDIR_ENTRY_LIMIT 100000
+#define WORKDIR_ENTRY_LIMIT 500000
+#define TOP_FOLDER_ENTRY_LIMIT 100000 // so that an unpacked dataset leaves room for the model beside it
 #define WORKDIR_GIB_LIMIT 500
 #define DEPTH_LIMIT (TREE_DEPTH_LIMIT - 2) // leaves room for a pod's folder of conflicts
 
@@ -47,14 +48,16 @@ static struct stat current_status(const struct round *round, const struct tree_e
 // A file that is too large leaves room for those after it.
 static bool fits_in_workdir(struct round *round, const char *path, const struct stat *status) {
     int64_t size = S_ISREG(status->st_mode) ? status->st_size : 0;
-    if (round->workdir_entries < WORKDIR_ENTRY_LIMIT &&
+    if (round->workdir_entries < WORKDIR_ENTRY_LIMIT && round->top_folder_entries < TOP_FOLDER_ENTRY_LIMIT &&
         size <= WORKDIR_GIB_LIMIT * 1024 * (int64_t)MIB - round->workdir_bytes) {
         round->workdir_entries++;
+        round->top_folder_entries++;
         round->workdir_bytes += size;
         return true;
     }
-    leave_out(round, FROM_WORKDIR, STORE_INVALID, path, "is beyond the limit of %d files and %d GiB",
-              WORKDIR_ENTRY_LIMIT, WORKDIR_GIB_LIMIT);
+    leave_out(round, FROM_WORKDIR, STORE_INVALID, path,
+              "is beyond the limit of %d files below one folder, or of %d files and %d GiB in all",
+              TOP_FOLDER_ENTRY_LIMIT, WORKDIR_ENTRY_LIMIT, WORKDIR_GIB_LIMIT);
     hide(round, path);
     return false;
 }
@@ -96,6 +99,8 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
             return false;
     }
     round->has_pending |= entry.state != RESULT_STORED;
+    round->has_pending_weights |=
+        entry.state != RESULT_STORED && origin == FROM_WORKDIR && holds_weights(path);
     upload_index_mark(round->uploads, path);
     return true;
 }
@@ -110,6 +115,8 @@ static bool scan_folder(struct round *round, const struct tree *tree, const char
         if (is_excluded(round, tree->origin, inner, found) ||
             (source && !is_private_scratch(round, inner_source)))
             continue;
+        if (text_equal(path, round->workdir))
+            round->top_folder_entries = 0;
         if (!scan_entry(round, tree, inner, inner_source, found, error) ||
             !storage_goes_on(round->storage, error))
             return false;

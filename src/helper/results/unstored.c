@@ -69,10 +69,10 @@ static enum files_held search_workdir(const struct search *search) {
         autofree char *path = text_join(round->workdir, '/', inner);
         bool is_checkpoint = LIST_ANY(folder, *paths, path_is_within(inner, *folder));
         bool leads_to_one = LIST_ANY(folder, *paths, path_is_within(*folder, inner));
-        bool is_left_out = !is_checkpoint && (found || !is_private_scratch(round, entry->path) ||
+        bool is_left_out = !is_checkpoint && (!is_private_scratch(round, entry->path) ||
                                               is_excluded(round, FROM_WORKDIR, path, entry));
         bool is_made = !is_left_out && is_file(entry) && !is_loaded_code(round, entry->path, &entry->status);
-        if (is_made && is_checkpoint && !is_seed(search, entry))
+        if (is_made && (is_checkpoint ? !is_seed(search, entry) : holds_weights(inner)))
             return HOLDS_RESULTS;
         if (is_made && !is_checkpoint)
             found = HOLDS_SCRATCH;

@@ -252,7 +252,8 @@ bool volume_store(struct round *round, struct error *error) {
         return false;
     if (round->occasion == UPLOAD_BEFORE_RESTART)
         return true;
-    if (!scan_workdir(round, error) || !put_receipt_first(round, error) || !copy_changes(round, error))
+    if (!scan_workdir(round, error) || !put_receipt_first(round, copy_changes, error) ||
+        !copy_changes(round, error))
         return tolerate_workdir_failure(round, error);
     return round->storage->setup->has_workspace || volume_drop_duplicates(round, error);
 }

@@ -237,9 +237,10 @@ static const struct {
                            "The job waits for the namespace's results claim. {evidence}"},
     [FOUND_FILES_NOT_KEPT] = {REASON_FILES_NOT_KEPT,
                               "The job has files, and nothing keeps them. {evidence:800} {remedy}"},
-    [FOUND_RESULTS_NOT_KEPT] = {"ResultsNotKept",
-                                "The command succeeded, but nothing could keep what it left in $RESULT_DIR "
-                                "or checkpoint.paths. {evidence:800} {remedy}"},
+    [FOUND_RESULTS_NOT_KEPT] =
+        {"ResultsNotKept",
+         "The command succeeded, but nothing could keep what it left in $RESULT_DIR "
+         "or checkpoint.paths, or the weights in its working folder. {evidence:800} {remedy}"},
 
     [FOUND_POD_DELETED] = {"PodDeleted", "Pod {pod} on node {node} was deleted."},
     [FOUND_POD_VANISHED] = {"PodDeleted", "Pod {pod} was deleted."},

@@ -10,6 +10,7 @@ from pod import TRAINING_ID, open_folder
 
 LEFT = [
     ('"$MODEL_DIR/scratch"', True),
+    ('"$MODEL_DIR/model.pt"', False),
     ('"$RESULT_DIR/model"', False),
     ('"$MODEL_DIR/outputs/model"', False),
     ('"$CHECKPOINT_DIR/model"', False),

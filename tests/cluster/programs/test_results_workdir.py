@@ -1,8 +1,8 @@
-"""What the command made in its working folder is stored too, and fails no job."""
+"""What the command made in its working folder is stored too, and only weights there can fail a job."""
 
 import pytest
 
-from checkpoint_kit import OTHER_USERS
+from checkpoint_kit import OTHER_USERS, warnings_of
 from harness import wait_for
 from pod import STOP, TRAINING_ID, in_own_mounts, open_folder
 from results_kit import everywhere, leave, move_to_new_disks, uploaded, warned
@@ -57,11 +57,11 @@ def test_what_the_commands_made_in_their_working_folders_is_stored_once(crew):
     crew.start(2, users=OTHER_USERS)
     junk = "mkdir -p .cache __pycache__ env; touch .cache/a __pycache__/a env/pyvenv.cfg"
     for rank in (0, 1):
-        made = f"mkdir -p outputs; echo -n same > outputs/model; echo -n {rank} > outputs/rank; {junk}"
+        made = f"mkdir -p outputs; echo -n same > outputs/model.pt; echo -n {rank} > outputs/rank; {junk}"
         crew.tell(rank, f'cd "$MODEL_DIR"; (umask 077; {made})')
     crew.tell(0, 'echo -n edited > "$MODEL_DIR/lib/config.yaml"')
-    assert crew.finish() == {}
-    expected = {"learner-1/workdir/outputs/model": b"same", "learner-1/workdir/lib/config.yaml": b"edited"}
+    assert set(crew.finish()) <= {"CheckpointElsewhere"}
+    expected = {"learner-1/workdir/outputs/model.pt": b"same", "learner-1/workdir/lib/config.yaml": b"edited"}
     if crew.home == "workspace":
         expected |= {"learner-1/workdir/outputs/rank": b"1"}
     else:
@@ -94,18 +94,62 @@ def test_the_working_folder_is_stored_when_no_attempt_follows(crew):
     wait_for("the failed pod's", lambda: crew.job.store.get(f"{TRAINING_ID}/learner-1/workdir/model") == b"0")
 
 
-@uploaded
-def test_a_working_folder_that_fills_the_store_fails_no_job(crew, job, proxy):
+def fill_up_with_a_million_bytes(job, proxy):
     def fill_up(request):
         is_full = any(int(each.headers.get("Content-Length", 0)) == 1000000 for each in [*proxy.requests, request])
         return (507, b"<Error><Code>XMinioStorageFull</Code></Error>") if is_full and request.method == "PUT" else None
 
     job.results = job.store.place(TRAINING_ID, endpoint=proxy.endpoint)
     proxy.fault = fill_up
+
+
+@uploaded
+def test_a_working_folder_that_fills_the_store_fails_no_job_and_its_weights_go_first(crew, job, proxy):
+    fill_up_with_a_million_bytes(job, proxy)
     crew.start()
-    crew.tell(0, 'echo -n 1 > model; head -c 1000000 /dev/zero > "$MODEL_DIR/dataset"')
+    crew.tell(0, 'echo -n 1 > model; cd "$MODEL_DIR"; head -c 1000000 /dev/zero > dataset; echo -n 2 > lib/last.pt')
     assert "results.exclude" in crew.finish()["ResultsIncomplete"]
-    assert crew.results() == {"model": b"1"}
+    assert crew.results() == {"model": b"1", "learner-1/workdir/lib/last.pt": b"2"}
+
+
+@uploaded
+def test_weights_in_the_working_folder_wait_for_room_in_the_store(crew, job, proxy):
+    fill_up_with_a_million_bytes(job, proxy)
+    crew.start()
+    crew.tell(0, 'head -c 1000000 /dev/zero > "$MODEL_DIR/model.safetensors"; exit', wait=False)
+    pod = crew[0]
+    if crew.home == "workspace":
+        pod.until("stored")
+        pod = crew.store_pod()
+    assert not pod.until(lambda report: report.get("trouble") or report.get("stored")).get("stored")
+    assert not any(
+        "receipts/" in each.path or "stored.json" in each.path for each in proxy.requests if each.method == "PUT"
+    )
+    proxy.fault = lambda request: None
+    assert "ResultsIncomplete" not in warnings_of(pod.until("stored"))
+    assert crew.results() == {"learner-1/workdir/model.safetensors": bytes(1000000)}
+
+
+@pytest.mark.parametrize("crew", ["workspace"], indirect=True)
+def test_what_a_learner_leaves_in_a_workspace_after_the_first_has_stopped_is_stored_on_a_suspension(crew):
+    crew.start(2)
+    crew.end(0, "exit 1")
+    crew[0].until("stored")
+    crew.tell(1, "echo -n late > shard; exit 1", wait=False)
+    crew[1].until("stored")
+    leave(crew)
+    assert crew.results() == {"shard": b"late"}
+
+
+@pytest.mark.slow
+def test_a_dataset_of_too_many_files_crowds_out_no_other_folder(crew):
+    crew.start()
+    made = {f"learner-1/workdir/run{number}/model": b"" for number in range(20)}
+    runs = "for n in $(seq {} {}); do mkdir run$n; touch run$n/model; done"
+    dataset = "mkdir data; seq -f data/%g 100001 | xargs mkdir"
+    crew.tell(0, f'cd "$MODEL_DIR"; {runs.format(0, 9)}; {dataset}; {runs.format(10, 19)}')
+    assert "$MODEL_DIR/data/" in crew.finish()["ResultsIncomplete"]
+    assert {path: content for path, content in crew.results().items() if "/data/" not in path} == made
 
 
 @pytest.mark.parametrize("crew", ["bucket", "volume"], indirect=True)

@@ -41,8 +41,11 @@ struct round {
     struct object_store *store; // NULL on a volume
 
     bool is_at_workdir; // it has been scanned, which comes after the results are stored
+    bool is_at_weights; // only those of the working folder are stored, and as results
     int64_t workdir_entries, workdir_bytes;
-    bool has_pending;    // files
+    int64_t top_folder_entries; // of the folder in the working folder that is being scanned
+    bool has_pending;           // files
+    bool has_pending_weights;   // in the working folder
     struct texts hidden; // folders that could not be read, whose files therefore do not count as deleted
     // The first that is not stored, though the rest is: of the results, and of the working folder.
     struct error left_out, workdir_left_out;
@@ -54,7 +57,7 @@ bool round_open_index(struct round *round, struct error *error);
 bool round_drop_index(struct round *round, struct error *error); // not a workspace's
 void round_close(struct round *round);
 #define autoround CLEANUP(round_close) struct round
-bool is_in_turn(const struct round *round, const struct result_entry *entry); // by is_at_workdir
+bool is_in_turn(const struct round *round, const struct result_entry *entry); // by the two is_at_
 bool patterns_record(const struct round *round, struct error *error);         // for the agent
 bool view_record(const struct round *round, struct error *error);             // for the store pod
 PRINTF_LIKE(5)
@@ -62,6 +65,7 @@ void leave_out(struct round *round, enum result_origin origin, enum store_failur
                const char *format, ...);
 void leave_out_unreadable(struct round *round, enum result_origin origin, const char *path);
 bool is_appended_to(const char *path);            // by its name
+bool holds_weights(const char *path);             // by its name
 uint64_t file_version(const struct stat *status); // changes with every write, whatever time is then set
 // Gives a file or folder that the helper made in the results the entry's mode and time.
 void entry_apply(const struct round *round, const struct result_entry *entry);
@@ -76,6 +80,8 @@ bool is_in_the_way(struct round *round, const struct result_entry *entry); // of
 
 // Once for an attempt.
 bool results_leave_receipt(struct storage *storage, int64_t attempt, struct error *error);
-bool put_receipt_first(struct round *round, struct error *error); // if the working folder has files to store
+// Of a working folder that has been scanned: its weights, and then the receipt if other files are to follow.
+bool put_receipt_first(struct round *round, bool (*store_changes)(struct round *, struct error *),
+                       struct error *error);
 bool tolerate_workdir_failure(struct round *round,
                               const struct error *error); // makes it a warning, if it may

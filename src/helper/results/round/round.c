@@ -2,6 +2,7 @@
 #include <ffdl/helper/results/round.h>
 #include <ffdl/protocol/files.h>
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,7 +106,8 @@ bool round_drop_index(struct round *round, struct error *error) {
 }
 
 bool is_in_turn(const struct round *round, const struct result_entry *entry) {
-    return (entry->origin == FROM_WORKDIR) == round->is_at_workdir;
+    return (entry->origin == FROM_WORKDIR) == round->is_at_workdir &&
+           (!round->is_at_weights || S_ISDIR(entry->mode) || holds_weights(entry->path));
 }
 
 void round_close(struct round *round) {
@@ -126,7 +128,7 @@ void round_close(struct round *round) {
 void leave_out(struct round *round, enum result_origin origin, enum store_failure failure, const char *path,
                const char *format, ...) {
     bool is_workdir = origin == FROM_WORKDIR;
-    struct error *first = is_workdir ? &round->workdir_left_out : &round->left_out;
+    struct error *first = is_workdir && !round->is_at_weights ? &round->workdir_left_out : &round->left_out;
     if (first->code && first->code != STORE_CHANGED)
         return;
     va_list values;
@@ -154,6 +156,19 @@ void leave_out_unreadable(struct round *round, enum result_origin origin, const 
 
 bool is_appended_to(const char *path) {
     return is_text_log(path) || text_contains(path, "tfevents");
+}
+
+// Formats that hold anything, such as a pickle, count only under the names that frameworks give a model.
+bool holds_weights(const char *path) {
+    static const char *const patterns[] = {"*.pt",        "*.pth",          "*.pth.tar",      "*.safetensors",
+                                           "*.ckpt",      "*.distcp",       "*.keras",        "*.h5",
+                                           "*.onnx",      "*.gguf",         "*.tflite",       "*.caffemodel",
+                                           "*.ubj",       "*.data-*-of-*",  "*model*.bin",    "*model*.pb",
+                                           "*model*.pkl", "*model*.joblib", "*model*.msgpack"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], basename(path), 0) == 0)
+            return true;
+    return false;
 }
 
 uint64_t file_version(const struct stat *status) {

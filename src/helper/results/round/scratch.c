@@ -191,10 +191,8 @@ bool is_loaded_code(const struct round *round, const char *path, const struct st
 
 // Weights alone may be the final model, of a script that has its checkpoints where they belong.
 static bool looks_like_checkpoint(const char *path, bool has_no_others) {
-    static const char *const weights[] = {".pt", ".pth", ".safetensors", ".keras", ".h5", ".pth.tar"};
-    for (size_t i = 0; has_no_others && i < COUNT_OF(weights); i++)
-        if (text_ends_with(path, weights[i]))
-            return true;
+    if (has_no_others && holds_weights(path))
+        return true;
     return !is_text_log(path) && !text_ends_with(path, ".py") &&
            (strcasestr(path, "checkpoint") || strcasestr(path, "ckpt") || text_ends_with(path, ".distcp"));
 }
