@@ -20,15 +20,16 @@ struct notifier_pace {
     struct rate posts; // of each webhook, without the retries
     int64_t first_retry;
     int64_t timeout;
+    int64_t closing; // for all that is unsent when the operator stops
 };
 
-#define NOTIFIER_PACE ((struct notifier_pace){SECONDS(1), {SECONDS(60), 5}, SECONDS(2), SECONDS(10)})
+#define NOTIFIER_PACE \
+    ((struct notifier_pace){SECONDS(1), {SECONDS(60), 5}, SECONDS(2), SECONDS(10), SECONDS(3)})
 
 // `posts` has the labels `webhook` and `result`.
 struct notifier *notifier_create(uv_loop_t *loop, const struct config *config, struct notifier_pace pace,
                                  struct family *posts);
-// What is unsent gets one more try, so the loop runs on for up to twice the timeout. `config` and `posts`
-// must last until then.
+// What is unsent gets one more try, for which the loop runs on. `config` and `posts` must last until it ends.
 void notifier_close(struct notifier *notifier);
 void notify(struct notifier *notifier, const struct notice *notice);
 // A sweep speaks for the ends of its trials.

@@ -157,8 +157,14 @@ static void try_post(void *context) {
 static void free_notifier(void *context) {
     struct notifier *notifier = context;
     http_client_close(notifier->client);
-    FOR_EACH (webhook, notifier->webhooks)
+    FOR_EACH (webhook, notifier->webhooks) {
+        if (!is_idle(webhook))
+            log_warning("a notification was dropped", "webhook", webhook->config->name, "error",
+                        "the operator stops");
         wakeup_free(webhook->next_try);
+        digest_clear(&webhook->waiting);
+        free(webhook->post);
+    }
     wakeup_free(notifier->closure);
     for (size_t i = 0; i < REMEMBERED_WARNINGS; i++)
         free(notifier->told[i].key);
@@ -189,6 +195,7 @@ struct notifier *notifier_create(uv_loop_t *loop, const struct config *config, s
 
 void notifier_close(struct notifier *notifier) {
     notifier->is_closing = true;
+    wakeup_set(notifier->closure, notifier->pace.closing);
     hurry(notifier);
 }
 

@@ -249,7 +249,7 @@ def test_results_are_stored_again_when_the_claim_is_deleted_under_a_job(kube, su
 @pytest.mark.chart(resultsClaim={"storageClassName": "absent", "waitSeconds": 12}, timeouts={"storeRefusalSeconds": 15})
 def test_with_nothing_to_keep_them_results_fail_a_job_and_scratch_files_warn(submit):
     paths = {"script": "mkdir out; touch out/save", "checkpoint": {"paths": ["out"]}}
-    failing = [submit("results", script=SAVE), submit("paths", **paths)]
+    failing = [submit("results", script=SAVE), submit("paths", **paths), submit("weights", script="touch model.pt")]
     scratch, discarded = (
         submit("scratch", script="touch notes"),
         submit("discarded", script=SAVE, results={"discard": True}),

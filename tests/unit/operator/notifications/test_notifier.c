@@ -50,7 +50,7 @@ static void start(const char *webhook, struct rate posts, int64_t timeout) {
         &error);
     set_address("/first");
     world.notifier = notifier_create(uv_default_loop(), &world.config,
-                                     (struct notifier_pace){1, posts, 1, timeout}, &world.posts);
+                                     (struct notifier_pace){1, posts, 1, timeout, timeout}, &world.posts);
 }
 
 #define FREELY ((struct rate){1, 100})
