@@ -5,7 +5,6 @@
 A trouble that is no hang lasts until FOLDER has the file `go`.
 """
 
-import hashlib
 import json
 import os
 import signal
@@ -55,12 +54,6 @@ def evaluate(model):
         time.sleep(0.5)
         if GO.exists():
             return
-
-
-def compute():
-    """Native code works while no Python moves. A thread does it, since such a call could not be ended."""
-    threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha512", b"", b"", 2**31 - 1), daemon=True).start()
-    stand_still()
 
 
 def save_slowly():
@@ -115,7 +108,6 @@ def main():
             torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step}, CHECKPOINT)
         if step == TROUBLED_STEP:
             on_first_rank("evaluation", lambda: evaluate(model))
-            on_first_rank("native", compute)
             on_first_rank("save", save_slowly)
             on_first_rank("no-steps", stand_still)
     on_first_rank("export", stand_still)

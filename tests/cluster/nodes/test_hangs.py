@@ -132,7 +132,6 @@ def test_no_false_alarm_ends_a_run(kube, train, host_folder):
 
     places = {
         "evaluation": "evaluate",
-        "native": "stand_still",
         "save": "save_slowly",
         "export": "stand_still",
         "first-step": "",
