@@ -2,6 +2,7 @@
 #include "supervisor.h"
 
 #include <ffdl/agent/output.h>
+#include <ffdl/agent/pipelines.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -156,6 +157,7 @@ void watch_processes(struct supervisor *self) {
     tree_note_stuck_exit(&self->tree, stuck_patience());
     if (self->tree.has_leader_ended && !self->kill_at) {
         self->leader_end_time = time_now();
+        tree_overrule_success(&self->tree, pipelines_hidden_failure(self->command->run_dir));
         self->kill_at = time_monotonic() + LESSER(self->grace, LEFTOVER_GRACE);
         if (is_any_left)
             tree_stop(&self->tree);

@@ -78,7 +78,7 @@ static bool is_known_warning(const char *reason) {
     static char *reasons[] = {REASON_CHECKPOINT_BEHIND,    REASON_CHECKPOINT_LOST,
                               REASON_CHECKPOINT_ELSEWHERE, REASON_RESULTS_CONFLICT,
                               REASON_RESULTS_INCOMPLETE,   REASON_UNKILLABLE_PROCESS,
-                              REASON_HELPER_THROTTLED};
+                              REASON_HELPER_THROTTLED,     REASON_ERROR_IGNORED};
     return texts_contain(&(struct texts){reasons, COUNT_OF(reasons)}, reason);
 }
 

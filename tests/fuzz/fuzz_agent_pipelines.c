@@ -22,10 +22,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length) {
     autofree char *script = text_copy_bytes(data, length);
     read_as_options(script);
     size_t unread_line;
-    autofree char *rewritten = pipelines_rewrite(script, "/ffdl", "/ffdl/python", &unread_line);
+    autofree char *rewritten =
+        pipelines_rewrite(&(struct texts){0}, script, "/ffdl", "/ffdl/python", &unread_line);
     size_t line_ends = count_line_ends(script, script + strlen(script));
     REQUIRE(count_line_ends(rewritten, rewritten + strlen(rewritten)) == line_ends);
-    REQUIRE(unread_line <= line_ends + 1 && (strpbrk(script, "|=") || text_equal(script, rewritten)));
+    REQUIRE(unread_line <= line_ends + 1 &&
+            (strpbrk(script, "|=") || strstr(rewritten, "ffdl_remember") || text_equal(script, rewritten)));
     const char *rest = rewritten;
     for (const char *at = script; *at; at++) {
         rest = strchr(rest, *at);

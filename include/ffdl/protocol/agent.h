@@ -84,7 +84,7 @@ struct agent_status {
     int64_t process_killed;
     int64_t only_by_stop;
     char log_tail[LOG_TAIL_LIMIT + 1];
-    char errors[ERRORS_LIMIT + 1];
+    char errors[ERRORS_LIMIT + 1];          // after a success, an exception that the output ends with
     char survivors[AGENT_MESSAGE_SIZE / 2]; // names what SIGKILL has not ended; then no attempt follows
     int64_t has_lost_gpus;
 

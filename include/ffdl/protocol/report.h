@@ -5,6 +5,7 @@
 
 #define SYNC_REPLY_LIMIT (32 * KIB)
 #define LOG_TAIL_LIMIT (2 * KIB)
+#define OUTPUT_FOLLOWED " more bytes of output followed" // ends a tail that stops at the error
 #define ERRORS_LIMIT (3 * KIB)
 #define REPORTED_METRICS_LIMIT 32
 #define MILESTONE_LIMIT 16
@@ -52,6 +53,7 @@ void warnings_clear(struct job_warnings *warnings);
 #define REASON_CHECKPOINT_LOST "CheckpointLost"           // one that was made never did
 #define REASON_CHECKPOINT_ELSEWHERE "CheckpointElsewhere" // they seem to go to the working folder
 #define REASON_HELPER_THROTTLED "HelperThrottled"         // its CPU limit holds them back
+#define REASON_ERROR_IGNORED "ErrorIgnored"               // the command succeeded right after an exception
 #define REASON_RESULTS_CONFLICT "ResultsConflict"         // pods wrote different bytes to one path
 #define REASON_RESULTS_INCOMPLETE "ResultsIncomplete"     // something could not be stored
 

@@ -47,13 +47,13 @@ static char *find_hooks(const char *run_dir, const struct texts *environment) {
     return has_hooks ? text_copy(assignment + strlen(PYTHON_PATH)) : NULL;
 }
 
-static char *rewrite(const char *script, const char *run_dir, const struct texts *environment, int output,
-                     struct error *error) {
+static char *rewrite(const struct texts *shell, const char *script, const char *run_dir,
+                     const struct texts *environment, int output, struct error *error) {
     if (!pipelines_install(run_dir, error))
         return NULL;
     size_t unread_line;
     autofree char *hooks = find_hooks(run_dir, environment);
-    char *checked = pipelines_rewrite(script, run_dir, hooks, &unread_line);
+    char *checked = pipelines_rewrite(shell, script, run_dir, hooks, &unread_line);
     if (unread_line)
         dprintf(output,
                 "ffdl-agent: cannot parse the script from line %zu on, so there a pipeline fails only by its "
@@ -68,8 +68,9 @@ static bool add_script(struct texts *words, const struct command *command, const
     script_interpreter(words, clean);
     if (words->count == 0 && !choose_shell(words, error))
         return failed_with(EXIT_NOT_FOUND, error);
-    autofree char *script =
-        is_shell_line(words) ? rewrite(clean, command->run_dir, environment, output, error) : STEAL(clean);
+    autofree char *script = is_shell_line(words)
+                                ? rewrite(words, clean, command->run_dir, environment, output, error)
+                                : STEAL(clean);
     autofree char *path = text_format("%s/script", command->run_dir);
     if (!script || !file_replace(path, script, strlen(script), 0644, error))
         return failed_with(EXIT_CANNOT_RUN, error);
@@ -77,9 +78,10 @@ static bool add_script(struct texts *words, const struct command *command, const
     return true;
 }
 
-static bool rewrite_word(char **word, const char *run_dir, const struct texts *environment, int output,
-                         struct error *error) {
-    autofree char *checked = rewrite(*word, run_dir, environment, output, error);
+static bool rewrite_word(const struct texts *words, char **word, const char *run_dir,
+                         const struct texts *environment, int output, struct error *error) {
+    struct texts shell = {words->items, (size_t)(word - words->items)};
+    autofree char *checked = rewrite(&shell, *word, run_dir, environment, output, error);
     if (!checked)
         return failed_with(EXIT_CANNOT_RUN, error);
     if (strlen(checked) >= WORD_LIMIT) {
@@ -100,7 +102,7 @@ static bool add_words(struct texts *words, const struct command *command, const 
     for (char *const *word = command->words; *word; word++)
         *LIST_APPEND(*words) = references_replace(*word, environment, true);
     char **script = script_in_words(words, 0) ?: script_in_words(words, first_own);
-    return !script || rewrite_word(script, command->run_dir, environment, output, error);
+    return !script || rewrite_word(words, script, command->run_dir, environment, output, error);
 }
 
 static bool enter_work_dir(const struct share_request *folders, struct error *error) {

@@ -23,6 +23,7 @@ __asm__(".pushsection .rodata\npython_files:\n"
         EMBED(PACKAGE "/lightning.py")
         EMBED(PACKAGE "/nccl.py")
         EMBED(PACKAGE "/torchrun.py")
+        EMBED(PACKAGE "/transformers.py")
         ".byte 0\n.popsection");
 // clang-format on
 

@@ -49,11 +49,14 @@ struct process_error {
     char process[32]; // the prefix of its lines
     char text[ERROR_SIZE];
     int patience; // the lines of work that it survives
+    bool has_traceback;
+    size_t end; // of its message, in the output
 };
 
 struct reader {
     struct process_error errors[PROCESSES_KEPT]; // the earliest first
     size_t count;
+    size_t position;                // of the end of the line that is read
     int message_lines;              // that may yet follow the latest exception
     char earlier_links[ERROR_SIZE]; // of that one's chain, which go below its message
     bool is_in_traceback, is_chained, is_ignored;
@@ -140,7 +143,9 @@ static void note_exception(struct reader *reader, const char *process, const cha
     // PyTorch gives a traceback its rank only if nothing caught it.
     bool is_uncaught = strstr(process, "[rank") || text_equal(process, ABORTED);
     struct process_error *error = &reader->errors[reader->count++];
-    *error = (struct process_error){.patience = is_uncaught ? LINES_AFTER_UNCAUGHT : LINES_OF_WORK};
+    *error = (struct process_error){.patience = is_uncaught ? LINES_AFTER_UNCAUGHT : LINES_OF_WORK,
+                                    .has_traceback = reader->is_in_traceback,
+                                    .end = reader->position};
     snprintf(error->process, sizeof error->process, "%s", process);
     add_line(error->text, line);
     memcpy(reader->earlier_links, earlier_links, ERROR_SIZE);
@@ -151,6 +156,7 @@ static void note_own_line(struct reader *reader, const char *process, const char
     struct process_error *latest = reader->message_lines > 0 ? &reader->errors[reader->count - 1] : NULL;
     if (latest && text_equal(text_equal(latest->process, ABORTED) ? "" : latest->process, process)) {
         add_line(latest->text, line);
+        latest->end = reader->position;
         reader->message_lines--;
     }
     snprintf(reader->last_line, sizeof reader->last_line, "%s", line);
@@ -168,7 +174,6 @@ static void begin_report(struct reader *reader, char rule, int rules) {
 // A line with no indent.
 static void read_statement(struct reader *reader, const char *process, const char *line) {
     autofree char *name = exception_name(reader, line);
-    reader->is_in_traceback = false;
     if (name) {
         if (text_equal(name, "ChildFailedError"))
             begin_report(reader, '=', 2);
@@ -187,6 +192,7 @@ static void read_statement(struct reader *reader, const char *process, const cha
     } else if (!reader->report_rules && !contains_any(line, stock_texts, COUNT_OF(stock_texts))) {
         note_own_line(reader, process, line);
     }
+    reader->is_in_traceback = false;
 }
 
 static void read_line(struct reader *reader, const char *whole) {
@@ -217,6 +223,7 @@ static void read_lines(struct reader *reader, const struct recent_output *recent
     for (size_t at = recent->written - LESSER(recent->written, RECENT_OUTPUT_SIZE); at < recent->written;
          at++) {
         char byte = recent->bytes[at % RECENT_OUTPUT_SIZE];
+        reader->position = at + 1;
         if (escape_take(&escape, byte) || byte == '\0')
             continue;
         if (byte == '\n') {
@@ -245,7 +252,12 @@ static bool are_alike(const char *a, const char *b) {
     }
 }
 
-void find_errors(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]) {
+static void copy_printable(char text[ERRORS_LIMIT + 1], const char *found, size_t length) {
+    autofree char *printable = text_printable(found, length, ERRORS_LIMIT);
+    memcpy(text, printable, strlen(printable) + 1);
+}
+
+size_t find_errors(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]) {
     autofree struct reader *reader = allocate(sizeof *reader);
     read_lines(reader, recent);
     autobuffer all = {0};
@@ -257,6 +269,15 @@ void find_errors(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]
             buffer_printf(&all, "%s%s", all.length ? "\n\n" : "", reader->errors[i].text);
     }
     const char *found = text_or(all.data, reader->last_line);
-    autofree char *printable = text_printable(found, strlen(found), ERRORS_LIMIT);
-    memcpy(text, printable, strlen(printable) + 1);
+    copy_printable(text, found, strlen(found));
+    return reader->count > 0 ? reader->errors->end : recent->written;
+}
+
+void find_last_traceback(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]) {
+    autofree struct reader *reader = allocate(sizeof *reader);
+    read_lines(reader, recent);
+    const char *found = "";
+    for (size_t i = 0; i < reader->count; i++)
+        found = reader->errors[i].has_traceback ? reader->errors[i].text : found;
+    copy_printable(text, found, strcspn(found, "\n"));
 }

@@ -12,4 +12,7 @@ struct recent_output {
 };
 
 void recent_output_append(struct recent_output *recent, const char *data, size_t length);
-void find_errors(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]); // as ending.errors
+// As ending.errors. Returns how much had been written by the end of the first; or all, with no exception.
+size_t find_errors(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]);
+// The first line of an exception that no work has followed, or nothing.
+void find_last_traceback(const struct recent_output *recent, char text[ERRORS_LIMIT + 1]);

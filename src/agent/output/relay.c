@@ -228,9 +228,27 @@ bool relay_is_done(const struct relay *relay) {
     return relay->is_done;
 }
 
+// A launcher's own report, such as torchrun's, would push the error and what led to it out of the tail.
+static void end_tail_at(const struct recent_output *recent, size_t end, char text[LOG_TAIL_LIMIT + 1]) {
+    autofree struct tail *tail = allocate(sizeof *tail);
+    for (size_t at = recent->written - LESSER(recent->written, RECENT_OUTPUT_SIZE); at < end; at++)
+        tail_append(tail, &recent->bytes[at % RECENT_OUTPUT_SIZE], 1);
+    autofree char *note = text_format("[ffdl] %zu" OUTPUT_FOLLOWED, recent->written - end);
+    tail_append(tail, note, strlen(note));
+    tail_text(tail, text);
+}
+
+static void describe_errors(const struct recent_output *recent, struct agent_status *status) {
+    if (status->exit_code == 0 && !status->after_stop) {
+        find_last_traceback(recent, status->errors);
+        return;
+    }
+    size_t end = find_errors(recent, status->errors);
+    if (recent->written > LOG_TAIL_LIMIT && recent->written - end > LOG_TAIL_LIMIT * 3 / 4)
+        end_tail_at(recent, end, status->log_tail);
+}
+
 bool relay_describe(struct relay *relay, struct agent_status *status) {
-    if (relay->is_done && (status->exit_code != 0 || status->after_stop))
-        find_errors(relay->recent, status->errors);
     pthread_mutex_lock(&relay->lock);
     int64_t now = time_monotonic();
     bool had_news = relay->has_news;
@@ -247,6 +265,8 @@ bool relay_describe(struct relay *relay, struct agent_status *status) {
     else
         snprintf(status->log_fault, sizeof status->log_fault, "%s", relay->log_fault.message);
     pthread_mutex_unlock(&relay->lock);
+    if (relay->is_done)
+        describe_errors(relay->recent, status);
     return had_news;
 }
 

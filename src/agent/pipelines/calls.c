@@ -1,13 +1,14 @@
-// What a script's simple commands tell: which functions they call or export, the shell's options, and
-// PYTHONPATH.
+// What a script's simple commands tell: which functions they call or export, whether they may train, the
+// shell's options, and PYTHONPATH.
 #include "parser.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
-static const char *add_call(struct parser *parser, const char *name, enum checking checking) {
+static struct call *add_call(struct parser *parser, const char *name, enum checking checking) {
     struct call *call = LIST_APPEND(parser->outline.calls);
     *call = (struct call){text_copy(name), text_copy(parser->function), checking};
-    return call->name;
+    return call;
 }
 
 // Another shell may get it, and would lack the functions that a rewritten pipeline calls.
@@ -49,6 +50,40 @@ static void note_options(struct parser *parser, const struct texts *words) {
     }
 }
 
+static bool names_one_of(const char *word, const char *const *patterns) {
+    while (*patterns && fnmatch(*patterns, basename(word), 0) != 0)
+        patterns++;
+    return *patterns != NULL;
+}
+
+// `timeout` is left out, since its failure may be the planned end.
+static bool may_train(const struct texts *words) {
+    static const char *const prefixes[] = {"env", "nohup", "stdbuf", "nice", "uv", "poetry",
+                                           "run", "-*",    "*=*",    "*$*",  NULL};
+    static const char *const programs[] = {"python",   "python[23]*", "*.py",      "*.py[\"']",
+                                           "torchrun", "accelerate",  "deepspeed", "mpirun",
+                                           "mpiexec",  "horovodrun",  NULL};
+    for (size_t at = 0; at < words->count; at++) {
+        if (names_one_of(words->items[at], programs))
+            return !(at + 2 < words->count && text_equal(words->items[at + 2], "pip"));
+        if (!names_one_of(words->items[at], prefixes))
+            break;
+    }
+    return false;
+}
+
+static bool decides_status(const struct texts *words) {
+    const char *name = words->items[0];
+    return text_equal(name, "break") || (text_equal(name, "trap") && texts_contain(words, "ERR")) ||
+           (text_equal(name, "exit") && texts_contain(words, "0")) ||
+           (text_equal(name, "set") && names_errexit(words));
+}
+
+bool names_errexit(const struct texts *options) {
+    return LIST_ANY(word, *options,
+                    text_equal(*word, "errexit") || (fnmatch("[-+]*e*", *word, 0) == 0 && (*word)[1] != '-'));
+}
+
 const char *note_command(struct parser *parser, const struct texts *words) {
     const char *name = words->items[0];
     if (text_equal(name, "export") || text_equal(name, "declare") || text_equal(name, "typeset"))
@@ -56,7 +91,10 @@ const char *note_command(struct parser *parser, const struct texts *words) {
     else if (text_equal(name, "set"))
         note_options(parser, words);
     parser->outline.waits_for_status |= text_equal(name, "wait") && words->count > 1;
-    return add_call(parser, name, CHECKED);
+    parser->outline.decides_its_status |= decides_status(words);
+    struct call *call = add_call(parser, name, CHECKED);
+    call->may_train = may_train(words);
+    return call->name;
 }
 
 void note_python_path(struct parser *parser, const struct texts *before, const char *word) {

@@ -47,17 +47,24 @@ static void expect(struct parser *parser, const char *keyword) {
         parse_fail(parser);
 }
 
-// The variable tells of the pipeline before, whose stages the script thus looks at by itself.
-static void heed_pipestatus(struct parser *parser, const char *start) {
+static bool has_passed(const struct parser *parser, const char *start, const char *text) {
+    return memmem(start, (size_t)(parser->at - start), text, strlen(text)) != NULL;
+}
+
+// PIPESTATUS tells of the pipeline before, whose stages the script thus looks at by itself.
+static void heed_statuses(struct parser *parser, const char *start) {
     size_t count = parser->outline.pipelines.count;
-    if (count > 0 && memmem(start, (size_t)(parser->at - start), "PIPESTATUS", strlen("PIPESTATUS")))
+    if (count > 0 && has_passed(parser, start, "PIPESTATUS"))
         parser->outline.pipelines.items[count - 1].checking = UNCHECKED;
+    bool only_prints = text_starts_with(start, "echo ") || text_starts_with(start, "printf ");
+    parser->outline.decides_its_status |=
+        !only_prints && (has_passed(parser, start, "$?") || has_passed(parser, start, "${?}"));
 }
 
 static bool skip_word(struct parser *parser) {
     const char *start = parser->at;
     autofree char *word = take_word(parser);
-    heed_pipestatus(parser, start);
+    heed_statuses(parser, start);
     return word != NULL;
 }
 
@@ -166,7 +173,7 @@ static const char *parse_simple_command(struct parser *parser) {
     if (parser->has_failed)
         return NULL;
     parser->at = end;
-    heed_pipestatus(parser, start);
+    heed_statuses(parser, start);
     return words.count > 0 ? note_command(parser, &words) : NULL;
 }
 
@@ -174,7 +181,7 @@ static bool parse_compound_command(struct parser *parser) {
     const char *start = parser->at;
     if (text_starts_with(start, "((")) {
         skip_parentheses(parser);
-        heed_pipestatus(parser, start);
+        heed_statuses(parser, start);
     } else if (take_operator(parser, "(")) {
         parse_list(parser);
         if (!take_operator(parser, ")"))
@@ -186,7 +193,9 @@ static bool parse_compound_command(struct parser *parser) {
         parse_if(parser);
     } else if (take_keyword(parser, "while") || take_keyword(parser, "until")) {
         parse_captured(parser);
+        parser->retry_depth++;
         parse_loop_body(parser);
+        parser->retry_depth--;
     } else if (take_keyword(parser, "for") || take_keyword(parser, "select")) {
         parse_for(parser);
     } else if (take_keyword(parser, "case")) {
@@ -228,15 +237,18 @@ static bool take_pipe(struct parser *parser) {
 
 static void parse_pipeline(struct parser *parser) {
     struct mark mark = mark_of(parser);
-    struct pipeline pipeline = {.checking = parser->is_opted_out ? UNCHECKED : CHECKED};
+    struct pipeline pipeline = {.is_retried = parser->retry_depth > 0};
     bool is_negated = take_keyword(parser, "!");
     do {
         skip_lines(parser);
         size_t start = (size_t)(parser->at - parser->script);
         const char *name = parse_command(parser);
-        *LIST_APPEND(pipeline.stages) = (struct stage){start, (size_t)(parser->at - parser->script), name};
+        bool may_train = name && parser->outline.calls.items[parser->outline.calls.count - 1].may_train;
+        *LIST_APPEND(pipeline.stages) =
+            (struct stage){start, (size_t)(parser->at - parser->script), name, may_train};
     } while (take_pipe(parser));
-    if (pipeline.stages.count > 1) {
+    if (pipeline.stages.count > 1 || pipeline.stages.items->may_train) {
+        pipeline.checking = parser->is_opted_out && pipeline.stages.count > 1 ? UNCHECKED : CHECKED;
         pipeline.function = text_copy(parser->function);
         pipeline.is_background = parser->at[0] == '&' && parser->at[1] != '&';
         *LIST_APPEND(parser->outline.pipelines) = pipeline;

@@ -12,12 +12,14 @@
     "; if { ffdl_end; } 2>/dev/null; then " QUIETLY("ffdl_resume") "else (exit \"$ffdl_status\"); fi; }"
 #define BEFORE_STAGE(entry) "{ { ffdl_guard; } 2>/dev/null; ( " QUIETLY(entry)
 #define AFTER_STAGE " ); { ffdl_leave %zu %d; } 9>&2 2>/dev/null; }"
+#define AFTER_TRAINING "; { ffdl_remember %zu; } 9>&2 2>/dev/null; }"
 
 struct insertion {
     size_t offset;
     int order;        // at one offset
-    const char *text; // NULL for AFTER_STAGE
+    const char *text; // NULL for AFTER_STAGE and AFTER_TRAINING
     int harmless_code;
+    bool follows_training;
 };
 
 struct insertions {
@@ -34,14 +36,20 @@ static bool is_shell(const char *program) {
     return texts_contain(&(struct texts){shells, COUNT_OF(shells)}, basename(program));
 }
 
-bool is_shell_line(const struct texts *interpreter) {
+// A #! line has all its arguments in one.
+static struct texts split_line(const struct texts *interpreter) {
+    struct texts words = {0};
     FOR_EACH (word, *interpreter) {
-        autofree char *words = text_copy(*word);
-        for (char *rest = words, *each; (each = strsep(&rest, " \t"));)
-            if (is_shell(each))
-                return true;
+        autofree char *copy = text_copy(*word);
+        for (char *rest = copy, *each; (each = strsep(&rest, " \t"));)
+            texts_append(&words, each);
     }
-    return false;
+    return words;
+}
+
+bool is_shell_line(const struct texts *interpreter) {
+    autotexts words = split_line(interpreter);
+    return LIST_ANY(word, words, is_shell(*word));
 }
 
 char **script_in_words(const struct texts *words, size_t shell) {
@@ -142,7 +150,15 @@ static int compare_insertions(const void *one, const void *other) {
     return a->offset != b->offset ? (a->offset < b->offset ? -1 : 1) : a->order - b->order;
 }
 
-static struct insertions plan_insertions(struct outline *outline) {
+// Whether `set -e` would end the script for a failure of training here, and something else may follow.
+static bool can_hide_failure(const struct pipeline *pipeline, const char *script) {
+    const struct stage *last = &pipeline->stages.items[pipeline->stages.count - 1];
+    const char *rest = script + last->end;
+    return (last->may_train || (runs(last, "tee") && LIST_ANY(stage, pipeline->stages, stage->may_train))) &&
+           !pipeline->is_background && !pipeline->is_retried && rest[strspn(rest, " \t\n;")];
+}
+
+static struct insertions plan_insertions(struct outline *outline, const char *script) {
     autofree enum checking *of_functions = check_functions(outline);
     struct insertions insertions = {0};
     FOR_EACH (pipeline, outline->pipelines) {
@@ -150,10 +166,15 @@ static struct insertions plan_insertions(struct outline *outline) {
         bool is_heeded = !pipeline->is_background || outline->waits_for_status;
         enum checking checking =
             GREATER(pipeline->checking, of_functions[function_number(outline, pipeline->function)]);
-        bool ends_in_tee = runs(&pipeline->stages.items[pipeline->stages.count - 1], "tee");
-        if (checking <= (ends_in_tee ? CHECKED_BEHIND_TEE : CHECKED) && is_heeded &&
-            pipeline->stages.items[0].start < outline->understood)
+        const struct stage *first = pipeline->stages.items, *last = first + pipeline->stages.count - 1;
+        if (first->start >= outline->understood)
+            continue;
+        if (first != last && checking <= (runs(last, "tee") ? CHECKED_BEHIND_TEE : CHECKED) && is_heeded)
             wrap(&insertions, outline, pipeline);
+        if (checking == CHECKED && !outline->decides_its_status && can_hide_failure(pipeline, script)) {
+            insert(&insertions, first->start, true, "{ ");
+            insert(&insertions, last->end, false, NULL)->follows_training = true;
+        }
     }
     return insertions;
 }
@@ -165,11 +186,14 @@ static size_t count_line_ends(const char *start, const char *end) {
     return count;
 }
 
-char *pipelines_rewrite(const char *script, const char *run_dir, const char *hooks, size_t *unread_line) {
+char *pipelines_rewrite(const struct texts *shell, const char *script, const char *run_dir, const char *hooks,
+                        size_t *unread_line) {
     CLEANUP(outline_free) struct outline outline = outline_of(script);
     const char *unread = script + outline.understood;
     *unread_line = strchr(unread, '|') ? 1 + count_line_ends(script, unread) : 0;
-    struct insertions insertions = plan_insertions(&outline);
+    autotexts options = split_line(shell);
+    outline.decides_its_status |= names_errexit(&options) || *unread;
+    struct insertions insertions = plan_insertions(&outline, script);
     struct buffer rewritten = {0};
     autofree char *functions = pipelines_functions_path(run_dir);
     if (insertions.count > 0)
@@ -190,6 +214,8 @@ char *pipelines_rewrite(const char *script, const char *run_dir, const char *hoo
         copied = position;
         if (insertion->text)
             buffer_append_text(&rewritten, insertion->text);
+        else if (insertion->follows_training)
+            buffer_printf(&rewritten, AFTER_TRAINING, line);
         else
             buffer_printf(&rewritten, AFTER_STAGE, line, insertion->harmless_code);
     }

@@ -1,13 +1,16 @@
 // How a failed stage tells the shell that runs its pipeline: by a file that is named after that shell's id.
 #include "outline.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FOLDER "pipelines"
-#define READER_PATIENCE SECONDS(1) // for a `head` that has its lines, but has not left yet
+#define REMEMBERED FOLDER "/remembered" // exit codes of training that the script went on after
+#define READER_PATIENCE SECONDS(1)      // for a `head` that has its lines, but has not left yet
 
 static const char functions[] =
     "ffdl_begin() {\n"
@@ -47,6 +50,16 @@ static const char functions[] =
     "  [ ! -s \"$ffdl_note\" ] || IFS= read -r ffdl_status <\"$ffdl_note\"\n"
     "  [ \"$ffdl_last\" != 0 ] || [ \"$ffdl_status\" = 0 ]\n"
     "}\n"
+    // SIGTERM is how a script ends what it has started in the background.
+    "ffdl_remember() {\n"
+    "  ffdl_status=$?\n"
+    "  [ \"$ffdl_status\" = 0 ] || [ \"$ffdl_status\" = 143 ] || {\n"
+    "    echo \"$ffdl_status\" >>\"$ffdl_dir/" REMEMBERED "\"\n"
+    "    echo \"ffdl-agent: line $1: a command failed with exit code $ffdl_status, so the script will too."
+    " To allow that, add || true\" >&9\n"
+    "  }\n"
+    "  return \"$ffdl_status\"\n"
+    "}\n"
     "ffdl_resume() {\n"
     "  return \"$ffdl_status\"\n"
     "}\n";
@@ -70,7 +83,16 @@ bool pipelines_install(const char *run_dir, struct error *error) {
     autofree char *path = text_format("%s/functions", folder);
     autofree char *dir = shell_quote(run_dir);
     autofree char *text = text_format("ffdl_dir=%s\n%s", dir, functions);
+    autofree char *remembered = text_format("%s/" REMEMBERED, run_dir);
+    unlink(remembered);
     return folder_create(folder, 0777, error) && file_replace(path, text, strlen(text), 0644, error);
+}
+
+int pipelines_hidden_failure(const char *run_dir) {
+    autofree char *path = text_format("%s/" REMEMBERED, run_dir);
+    autoclose int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char first[4] = "";
+    return read(file, first, sizeof first - 1) > 0 ? (uint8_t)strtol(first, NULL, 10) : 0;
 }
 
 // A process's counts include those of the children that it has waited for.

@@ -78,6 +78,13 @@ void tree_note_end(struct tree *tree, struct member *member, int wait_status) {
     note_status(tree, member, wait_status);
 }
 
+void tree_overrule_success(struct tree *tree, int exit_code) {
+    if (!tree->has_succeeded || exit_code == 0)
+        return;
+    tree->has_succeeded = false;
+    tree->leader_status = W_EXITCODE(exit_code, 0);
+}
+
 int tree_wait_status(const struct tree *tree) {
     bool is_known = tree->is_leader_waiting && tree->handler_status != STATUS_UNKNOWN;
     return is_known ? tree->handler_status : tree->leader_status;

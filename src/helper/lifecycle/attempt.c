@@ -111,6 +111,18 @@ static struct ending death(const struct agent_status *last_status, int64_t wall_
     };
 }
 
+// The exception may have been caught and logged, so the exit code stands.
+static void warn_of_ignored_error(struct helper_progress *progress) {
+    autofree char *error = has_failed(&progress->ending) ? NULL : STEAL(progress->ending.errors);
+    if (text_is_empty(error))
+        return;
+    autofree char *message = text_format(
+        "The command exited with 0, but its output ends with the exception \"%.300s\". If training "
+        "died of that, its results are incomplete: start shell files with `set -eo pipefail`.",
+        error);
+    warnings_set(&progress->warnings, REASON_ERROR_IGNORED, message);
+}
+
 static void follow_agent(struct step_context *step) {
     struct helper_progress *progress = &step->state->progress;
     const struct agent_status *status = &step->inputs->agent->status;
@@ -132,6 +144,7 @@ static void follow_agent(struct step_context *step) {
     // An agent that knows nothing of it has lost its record.
     else if (!is_ours || step->inputs->agent->absent_since || container_is_stuck(progress))
         progress->ending = death(status, step->inputs->wall_time);
+    warn_of_ignored_error(progress);
 }
 
 static bool will_never_start(const struct step_context *step) {

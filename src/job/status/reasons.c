@@ -88,6 +88,7 @@ const struct reason job_reasons[] = {
     {REASON_DIVERGED, WEIGHT_WARNING, .remedy = "Check the learning rate, the precision and the data."},
     {REASON_FILES_NOT_KEPT, WEIGHT_WARNING,
      .remedy = "While a pod runs, `kubectl ffdl download` fetches its $RESULT_DIR. " NEW_JOB_REMEDY},
+    {REASON_ERROR_IGNORED, WEIGHT_WARNING},
     {REASON_FIELD_IGNORED, WEIGHT_WARNING},
     {REASON_NOT_ISOLATED, WEIGHT_WARNING,
      .remedy = "Guard the nodes with a firewall, and set spec.networkIsolation to false."},

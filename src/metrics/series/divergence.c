@@ -44,15 +44,17 @@ bool names_a_loss(const char *name) {
     return (has_word(name, "loss") || has_word(name, "losses")) && !names_a_bound(name);
 }
 
-static bool names_a_gradient_norm(const char *name) {
+static bool names_a_norm(const char *name) {
     const char *gradient = strcasestr(name, "grad");
-    return ((gradient && strcasestr(gradient, "norm")) || has_word(name, "gnorm")) && !names_a_bound(name);
+    return ((gradient && strcasestr(gradient, "norm")) || has_word(name, "gnorm") ||
+            text_equal(name, "weight_norm")) &&
+           !names_a_bound(name);
 }
 
 // A norm for each of many layers must not crowd out the loss.
 static struct vital *vital_named(struct recorder *recorder, const char *whole_name) {
     bool is_loss = names_a_loss(whole_name);
-    if (!is_loss && !names_a_gradient_norm(whole_name))
+    if (!is_loss && !names_a_norm(whole_name))
         return NULL;
     autofree char *name = text_printable(whole_name, strlen(whole_name), NAME_LIMIT);
     size_t of_its_kind = 0;

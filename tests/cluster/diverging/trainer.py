@@ -10,7 +10,7 @@ config = GPT2Config(vocab_size=64, n_positions=8, n_embd=16, n_layer=1, n_head=1
 arguments = TrainingArguments(
     output_dir=os.environ["CHECKPOINT_DIR"],
     max_steps=60,
-    logging_steps=10,
+    logging_steps=int(os.environ.get("LOGGING_STEPS", "10")),
     learning_rate=float(os.environ["LEARNING_RATE"]),
     use_cpu=True,
 )

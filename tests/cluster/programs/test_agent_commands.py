@@ -226,3 +226,11 @@ def test_an_agent_that_cannot_start_says_why(new_pod):
     pod.until("loaded")
     second = subprocess.run(pod.agent.command, env=pod.agent.env, capture_output=True, text=True, timeout=10)
     assert second.returncode == 1 and "another agent runs" in second.stderr
+
+
+def test_a_launchers_report_does_not_push_the_error_out_of_the_tail(new_pod):
+    report = "Traceback (most recent call last):\n" + '  File "run.py", line 1, in main\n' * 99 + "ChildFailedError:"
+    script = f"echo reading shard 7; {sys.executable} -c 'raise KeyError(7)' || echo '{report}'; exit 1"
+    tail = new_pod(script).run()["ending"]["logTail"]
+    assert tail.startswith("reading shard 7\nTraceback")
+    assert tail.endswith(f"KeyError: 7\n[ffdl] {len(report) + 1} more bytes of output followed")

@@ -87,6 +87,43 @@ def test_without_errexit_the_failure_is_the_pipelines_status(new_pod, shell):
     assert ending["exitCode"] == 137 and "status 3\nthen 0" in ending["logTail"]
 
 
+PYTHON = f"{sys.executable} -S -c 'import sys; sys.exit(int(sys.argv[1]))'"
+HIDING = [
+    f"{PYTHON} 3",
+    f'cd . && A=1 env B=2 {PYTHON} 3 2>&1 | tee log; echo "code $?"; {PYTHON} 4',
+    f"train() {{ {PYTHON} $1; }}; for code in 3 0; do (train $code); done",
+]
+ALLOWING = [
+    f"""false; {PYTHON} 0; {PYTHON} 3 || true
+    if {PYTHON} 3; then :; fi; x=$({PYTHON} 3); {PYTHON} 3 & wait
+    {PYTHON} 143; {PYTHON} 0 | grep x; train() {{ {PYTHON} 3; }}; train || true
+    code=3; until [ -f done ]; do {PYTHON} $code; [ $code = 3 ] || : >done; code=0; done""",
+    f"set +e; {PYTHON} 3",
+    f"{PYTHON} 3; [ $? = 3 ] || exit 1",
+]
+
+
+def test_without_errexit_a_failed_python_fails_the_script_at_its_end_unless_that_is_allowed(new_pod, shell):
+    found = endings(new_pod, shell, [f"{script}\necho done" for script in HIDING + ALLOWING], flags="")
+    assert [ending.get("exitCode", 0) for ending in found] == [3] * len(HIDING) + [0] * len(ALLOWING)
+    assert all(ending["logTail"].endswith("done") for ending in found)
+    assert "line 2: a command failed with exit code 3" in found[0]["logTail"] and "code 3\n" in found[1]["logTail"]
+
+
+def test_a_failure_that_a_command_goes_on_after_is_that_attempts_alone(new_pod):
+    pod = new_pod(command=["sh", "-c", f"{PYTHON} $((2 - FFDL_ATTEMPT)); echo done"])
+    assert pod.run()["ending"]["exitCode"] == 1
+    assert "exitCode" not in pod.run(2)["ending"]
+
+
+def test_an_exception_that_a_shell_file_hides_is_warned_of(new_pod, scratch):
+    (scratch / "run.sh").write_text(f"{sys.executable} -c 'raise KeyError(7)'\necho done")
+    report = new_pod(command=["sh", scratch / "run.sh"]).run()
+    (warning,) = report["warnings"]
+    assert warning["reason"] == "ErrorIgnored" and '"KeyError: 7"' in warning["message"]
+    assert "exitCode" not in report["ending"] and "errors" not in report["ending"]
+
+
 UNCHANGED = f"""
 yes | head -1
 {ENDLESS} 2>/dev/null | grep 1 | head -1

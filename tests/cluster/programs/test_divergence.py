@@ -1,5 +1,7 @@
 """Stock trainers show a divergence, and the last generation from before it is kept."""
 
+import math
+
 import pytest
 
 from checkpoint_kit import heir_of, save, shares
@@ -54,6 +56,17 @@ def test_hugging_faces_trainer_logs_a_loss_of_zero(run_stock):
     assert report["divergence"] == {"metric": "grad_norm", "value": "NaN", "step": 10}
     assert latest(report)["loss"] == "0"
     assert [step for step, _ in values_of(pod, "loss")] == [10, 20, 30, 40, 50, 60]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("rate", ["1e30", "1e-3"])
+def test_hugging_faces_trainer_hides_a_nan_after_its_last_report(run_stock, rate):
+    pod, report = run_stock("trainer.py", launcher="Torch", LEARNING_RATE=rate, LOGGING_STEPS="500")
+    assert math.isfinite(float(latest(report)["train_loss"]))
+    assert report.get("divergence", {}) == ({"metric": "weight_norm", "value": "NaN"} if rate == "1e30" else {})
+    assert ("weight_norm" in latest(report)) == (rate == "1e30")
+    assert "Training: 100%" in pod.log_file.read_text()
 
 
 @pytest.mark.slow

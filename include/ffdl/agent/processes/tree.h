@@ -50,6 +50,7 @@ void tree_give_up(struct tree *tree, char *names, size_t size); // of the surviv
 
 // ---- How it ended
 
+void tree_overrule_success(struct tree *tree, int exit_code); // of the leader, unless that is 0
 int tree_wait_status(const struct tree *tree);
 bool tree_has_killed_process(const struct tree *tree);
 bool tree_has_crashed_process(const struct tree *tree); // one that died of anything but SIGTERM

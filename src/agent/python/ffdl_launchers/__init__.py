@@ -30,6 +30,7 @@ ADAPTERS = {
     "pytorch_lightning.trainer.trainer": "lightning.adapt_trainer",
     "torch.distributed.distributed_c10d": "nccl.adapt_groups",
     "torch.distributed.run": "torchrun.adapt_run",
+    "transformers.trainer_callback": "transformers.adapt_callbacks",
 }
 PROGRAMS = (
     "accelerate.commands.launch",

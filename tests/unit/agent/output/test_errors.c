@@ -108,9 +108,27 @@ static void it_is_found_far_above_the_end_and_only_so_much_is_kept(void **state)
     assert_int_equal(strlen(found), ERRORS_LIMIT);
 }
 
+static void after_a_success_only_a_traceback_that_no_work_has_followed_counts(void **state) {
+    static const char *const cases[][2] = {
+        {STEPS RAISED("", "KeyError: 7") "done\n", "KeyError: 7"},
+        {RAISED("[rank1]: ", ECC) TORCHRUN "done\n", ECC},
+        {RAISED("", "KeyError: 7") STEPS, ""},
+        {STEPS "MeanSquaredError: 0.3\n", ""},
+        {"Exception ignored in: <function a>\n" RAISED("", "TypeError: b"), ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        autofree struct recent_output *recent = allocate(sizeof *recent);
+        recent_output_append(recent, cases[i][0], strlen(cases[i][0]));
+        char text[ERRORS_LIMIT + 1];
+        find_last_traceback(recent, text);
+        assert_string_equal(text, cases[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_error_is_found_behind_whatever_follows_it),
+        cmocka_unit_test(after_a_success_only_a_traceback_that_no_work_has_followed_counts),
         cmocka_unit_test(with_no_exception_it_is_the_commands_own_last_line),
         cmocka_unit_test(an_error_that_is_quoted_or_survived_does_not_count),
         cmocka_unit_test(it_is_found_far_above_the_end_and_only_so_much_is_kept),
