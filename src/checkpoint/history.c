@@ -48,7 +48,7 @@ static bool apply(struct history *history, int32_t cut, struct listing *changes,
         text_replace(&history->conflict, outcome.conflict);
     free(outcome.conflict);
     if (outcome.changes == 0) {
-        if (text_equal(next.confirmed_by, CONFIRMED_BY_END) && (!head->confirmed_by || head->is_doubted)) {
+        if (text_equal(next.confirmed_by, CONFIRMED_BY_END) && generation_may_fail(head)) {
             text_replace(&head->confirmed_by, CONFIRMED_BY_END);
             head->is_doubted = false;
         }

@@ -23,6 +23,8 @@ void tracker_changes(struct tracker *tracker, int32_t committed_cut, struct list
 int64_t tracker_marker(const struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
+void save_size_add(struct save_size *size, const char *path, int64_t bytes);
+
 // Finds the live files: those that keep changing across saves, which no cut can wait for.
 #define LIVE_FILES_LIMIT 16
 
@@ -137,6 +139,8 @@ struct coordinator {
     int64_t steps;                // since then
     int64_t stepped_gap;          // the last gap that had steps; 0 if the job shows none
     int64_t bare_gaps, bare_time; // since then
+    int64_t steps_in_save;        // between the changes of the latest
+    int tentative_saves;          // that are left, since one was seen to go on in the background
 };
 
 // Works out the next directive. True once every pod has stored its part of directive.storing.

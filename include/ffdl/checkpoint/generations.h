@@ -8,12 +8,13 @@
 #define FINAL_CUT 999999999 // of what an attempt's commands left
 
 // Why a generation is taken for a whole save. One with none is unconfirmed.
-#define CONFIRMED_BY_STEP "Step"        // training made a later step, and nothing was added
-#define CONFIRMED_BY_QUIET "Quiet"      // nothing was added for a good while, in a job that shows no steps
-#define CONFIRMED_BY_MARKER "Marker"    // every pod wrote .complete last
-#define CONFIRMED_BY_END "End"          // every command succeeded
-#define CONFIRMED_BY_RESUMING "Resumed" // a later attempt began from it, and saved again
-#define CONFIRMED_AS_START "Start"      // generation 0
+#define CONFIRMED_BY_STEP "Step"          // training made a later step, and nothing was added
+#define CONFIRMED_TENTATIVELY "Tentative" // the same, of a save that may have gone on beside the steps
+#define CONFIRMED_BY_QUIET "Quiet"        // nothing was added for a good while, in a job that shows no steps
+#define CONFIRMED_BY_MARKER "Marker"      // every pod wrote .complete last
+#define CONFIRMED_BY_END "End"            // every command succeeded
+#define CONFIRMED_BY_RESUMING "Resumed"   // a later attempt began from it, and saved again
+#define CONFIRMED_AS_START "Start"        // generation 0
 
 #define SAVED_AT_THE_END ((int64_t)1 << 50) // as `elapsed`, where no more is known
 
@@ -32,6 +33,7 @@ void soundness_join(struct soundness *joined, struct soundness of_pod);
 struct save_size {
     int64_t files;
     int64_t bytes;
+    int64_t names; // a digest of the paths, less their numbers
 };
 
 // How a save went, in milliseconds.
@@ -89,6 +91,8 @@ bool commit_parse(struct commit *empty_commit, const char *text, size_t length, 
 void commit_clear(struct commit *commit);
 #define autocommit CLEANUP(commit_clear) struct commit
 const struct generation *commit_find(const struct commit *commit, int64_t number); // NULL unless it is kept
+
+bool generation_may_fail(const struct generation *generation); // it is not known to be a whole save
 
 // Numbers it, and makes it the head unless it is cut short. It takes over the texts.
 struct generation *commit_add(struct commit *commit, struct generation generation);

@@ -11,6 +11,7 @@
 #define GAPS_WITHOUT_STEPS 3  // before a job counts as one that has stopped showing them
 #define SAVES_TO_LEARN 3      // the first commits may be of what a program writes as it starts
 #define STEPS_BETWEEN_SAVES 2 // fewer cannot tell a save from the training around it
+#define STEPS_IN_BACKGROUND 3 // fewer may be those before and after a save, which pods tell of a round apart
 
 // What all pods say together.
 struct view {
@@ -37,6 +38,7 @@ static struct view view_of(const struct coordinator *self, const struct cut_stat
         view.stepper = view.stepper || pod->step == 0 ? view.stepper : pod;
         view.written.files += pod->written.files;
         view.written.bytes += pod->written.bytes;
+        view.written.names += pod->written.names;
         is_counted &= pod->written_since == self->directive.confirmed;
     }
     if (!is_counted)
@@ -116,8 +118,8 @@ static int64_t quiet_needed(const struct coordinator *self, const struct view *v
 
 // Pickles and JSON vary by a few bytes.
 static bool are_alike(const struct save_pattern *a, const struct save_pattern *b) {
-    return a->size.files > 0 && a->size.files == b->size.files && a->pods == b->pods &&
-           llabs(a->size.bytes - b->size.bytes) <= b->size.bytes / 100;
+    return a->size.files > 0 && a->size.files == b->size.files && a->size.names == b->size.names &&
+           a->pods == b->pods && llabs(a->size.bytes - b->size.bytes) <= b->size.bytes / 100;
 }
 
 // One alone may be what a program writes as it starts, and be like the start of a real save.
@@ -141,6 +143,22 @@ static void note_writes(struct coordinator *self, const struct view *view, int64
     self->current_save = save;
     if (save.size.files > 0 && self->confirmed_save.size.files > 0)
         learn_from_save(self, now);
+}
+
+// Before note_change. No step ends such a save, and no pause in it has a bound.
+static void note_background(struct coordinator *self, const struct view *view, int64_t now) {
+    bool is_same_save = now - self->changed_time < self->gap.value / 4;
+    int64_t steps = self->steps + (view->stepper && view->stepper->step != self->step);
+    self->steps_in_save = is_same_save ? self->steps_in_save + steps : 0;
+    if (self->steps_in_save >= (self->confirmed_state == self->state ? 1 : STEPS_IN_BACKGROUND))
+        self->tentative_saves = 2; // this, and the next
+}
+
+static bool may_lack_files(const struct coordinator *self) {
+    const struct save_pattern *save = &self->current_save, *usual = &self->usual_save;
+    return self->tentative_saves > 0 ||
+           (save->pods == usual->pods && save->size.files > 0 && save->size.files <= usual->size.files &&
+            save->size.names != usual->size.names);
 }
 
 // A long quiet is for what may still come, and nothing came for so long after the saves that were like this.
@@ -167,7 +185,7 @@ static const char *find_confirmation(const struct coordinator *self, const struc
         return NULL;
     if (!goes_by_steps(self, view))
         return CONFIRMED_BY_QUIET;
-    return self->steps > 0 ? CONFIRMED_BY_STEP : NULL;
+    return self->steps == 0 ? NULL : may_lack_files(self) ? CONFIRMED_TENTATIVELY : CONFIRMED_BY_STEP;
 }
 
 static void ask(struct coordinator *self, const struct cut_status *statuses, const char *confirmed_by) {
@@ -209,6 +227,7 @@ static void take_answers(struct coordinator *self, const struct cut_status *stat
         if (self->asked_save.size.files > 0) {
             self->confirmed_save = self->asked_save;
             self->confirmed_time = self->asked_time;
+            self->tentative_saves -= self->tentative_saves > 0;
         }
     } else if (is_cut) {
         self->ordered_state = self->asked_state;
@@ -252,8 +271,10 @@ bool coordinator_step(struct coordinator *self, const struct cut_status *statuse
     peak_age(&self->gap, self->gap.value, now);
     peak_age(&self->pause, self->gap.value, now);
     note_writes(self, &view, now);
-    if (view.state != self->state)
+    if (view.state != self->state) {
+        note_background(self, &view, now);
         note_change(self, view.state, now);
+    }
     // The step at which a save was made is the first that is read after it.
     if (!self->has_base_step && !self->is_asking && view.stepper) {
         directive->step = view.stepper->step;

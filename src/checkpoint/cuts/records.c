@@ -35,6 +35,7 @@ static const struct field cut_status_fields[] = {
     {"soundness", FIELD_RECORD, AT(soundness), &soundness_type},
     {"writtenFiles", FIELD_INTEGER, AT(written.files)},
     {"writtenBytes", FIELD_INTEGER, AT(written.bytes)},
+    {"writtenNames", FIELD_INTEGER, AT(written.names)},
     {"writtenSince", FIELD_INTEGER, AT(written_since)},
     {"asked", FIELD_INTEGER, AT(asked)},
     {"accepted", FIELD_INTEGER, AT(accepted)},

@@ -2,6 +2,7 @@
 // and each deletion with the last, which tells of any two on different pods whether the version came first.
 #include <ffdl/checkpoint/cuts.h>
 
+#include <ctype.h>
 #include <string.h>
 
 static void note_deletion(struct tracker *tracker, const struct entry *gone, int32_t cut) {
@@ -86,6 +87,21 @@ int64_t tracker_marker(const struct tracker *tracker) {
             return 0;
     }
     return (int64_t)(markers >> 12); // small enough for any reader of JSON
+}
+
+// Steps, scores and hexadecimal ids differ between saves that are alike.
+void save_size_add(struct save_size *size, const char *path, int64_t bytes) {
+    uint64_t digest = 0;
+    while (*path) {
+        size_t length = strspn(path, "0123456789abcdef");
+        bool is_number =
+            length > 0 && (isdigit((unsigned char)*path) || !isalpha((unsigned char)path[length]));
+        digest = is_number ? digest : hash_bytes(digest, path, GREATER(length, 1));
+        path += GREATER(length, 1);
+    }
+    size->files++;
+    size->bytes += bytes;
+    size->names += (int64_t)(digest >> 40); // any sum of these suits any reader of JSON
 }
 
 void tracker_free(struct tracker *tracker) {

@@ -8,14 +8,15 @@ static struct generation *newest_of(const struct commit *commit) {
     return commit->generations.count ? &commit->generations.items[commit->generations.count - 1] : NULL;
 }
 
-static bool may_fail(const struct generation *generation) {
-    return !generation->confirmed_by || generation->is_doubted;
+bool generation_may_fail(const struct generation *generation) {
+    return !generation->confirmed_by || generation->is_doubted ||
+           text_equal(generation->confirmed_by, CONFIRMED_TENTATIVELY);
 }
 
 // A script that saves only when it is stopped has no other generations to go back to.
 static void confirm_restored(struct commit *commit, const struct generation *next) {
     struct generation *restored = (struct generation *)commit_find(commit, commit->restored);
-    if (restored && may_fail(restored) && next->saved_bytes > commit_least_save(commit)) {
+    if (restored && generation_may_fail(restored) && next->saved_bytes > commit_least_save(commit)) {
         text_replace(&restored->confirmed_by, CONFIRMED_BY_RESUMING);
         restored->is_doubted = false;
     }
@@ -70,11 +71,11 @@ void commit_choose(struct commit *commit, int64_t rejected, int64_t reinstated) 
 
 bool commit_is_on_trial(const struct commit *commit) {
     const struct generation *restored = commit_find(commit, commit->restored);
-    return restored && may_fail(restored) && commit_fallback(commit, restored->number);
+    return restored && generation_may_fail(restored) && commit_fallback(commit, restored->number);
 }
 
 const struct generation *commit_reserve(const struct commit *commit) {
-    return commit_fallback(commit, commit->head + !may_fail(commit_head(commit)));
+    return commit_fallback(commit, commit->head + !generation_may_fail(commit_head(commit)));
 }
 
 int64_t commit_least_save(const struct commit *commit) {

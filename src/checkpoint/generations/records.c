@@ -44,6 +44,7 @@ static const struct field commit_fields[] = {
     {"saveGap", FIELD_INTEGER, AT(save_gap)},
     {"usualSave.files", FIELD_INTEGER, AT(usual_save.size.files)},
     {"usualSave.bytes", FIELD_INTEGER, AT(usual_save.size.bytes)},
+    {"usualSave.names", FIELD_INTEGER, AT(usual_save.size.names)},
     {"usualSave.pods", FIELD_INTEGER, AT(usual_save.pods)},
     {"usualSave.pause", FIELD_INTEGER, AT(usual_save.pause)},
     {"usualSave.rest", FIELD_INTEGER, AT(usual_save.rest)},

@@ -45,10 +45,11 @@ bool write_commit(struct checkpoints *self, struct error *error) {
            commit_supersede(history->store, &history->commit, &(bool){0}, error);
 }
 
-// A quiet may turn out to have been that of a killed process.
+// A quiet may turn out to have been that of a killed process, or a pause of a save in the background.
 static bool keeps_fallback(const struct checkpoints *self) {
-    return !self->lacks_room &&
-           text_equal(commit_head(&self->history.commit)->confirmed_by, CONFIRMED_BY_QUIET);
+    const struct generation *head = commit_head(&self->history.commit);
+    return !self->lacks_room && (text_equal(head->confirmed_by, CONFIRMED_BY_QUIET) ||
+                                 text_equal(head->confirmed_by, CONFIRMED_TENTATIVELY));
 }
 
 // Each primary does so for its own folder, once all have their snapshots.

@@ -48,10 +48,8 @@ static bool visit(void *context, const struct entry *entry, int64_t changed, str
         summary->has_changes = true;
         summary->changed_bytes += entry->size;
     }
-    if (cut > summary->written_since) {
-        summary->written.files++;
-        summary->written.bytes += entry->size;
-    }
+    if (cut > summary->written_since)
+        save_size_add(&summary->written, entry->path, entry->size);
     return true;
 }
 

@@ -2,6 +2,9 @@
 #include "testing.h"
 
 #include <ffdl/checkpoint/cuts.h>
+#include <ffdl/checkpoint/generations.h>
+
+#include <stdio.h>
 
 #define ROUND 100
 
@@ -12,6 +15,7 @@ struct pair {
     int64_t now;
     int64_t step_time; // between steps; 0: none are made
     int commits;
+    char confirmed_by[16]; // of the last
 };
 
 static void pair_free(struct pair *pair) {
@@ -27,6 +31,7 @@ static void pass(struct pair *pair, int64_t duration) {
         if (coordinator_step(&pair->coordinator, pair->pods, pair->now)) {
             coordinator_finish(&pair->coordinator, NULL, pair->now);
             pair->commits++;
+            snprintf(pair->confirmed_by, sizeof pair->confirmed_by, "%s", directive->confirmed_by);
         }
         for (size_t rank = 0; rank < pair->coordinator.pods; rank++) {
             struct cut_status *pod = &pair->pods[rank];
@@ -240,6 +245,75 @@ static void test_the_usual_size_is_forgotten_when_the_number_of_pods_changes(voi
     assert_true(await_commit(&pair) >= SECONDS(30));
 }
 
+static void write_file(struct pair *pair, const char *path, int64_t bytes) {
+    pair->pods[0].epoch++;
+    save_size_add(&pair->pods[0].written, path, bytes);
+}
+
+static void save_whole(struct pair *pair, int number) {
+    autofree char *shard = text_format("step-%d/__0_0.distcp", number * 500);
+    autofree char *index = text_format("step-%d/.metadata", number * 500);
+    write_file(pair, shard, 100000);
+    write_file(pair, index, 100);
+}
+
+static struct pair after_usual_saves(void) {
+    struct pair pair = {{2}, .step_time = 500};
+    pass(&pair, SECONDS(600));
+    for (int save = 1; save <= 3; save++) {
+        save_whole(&pair, save);
+        assert_int_equal(await_commit(&pair) <= SECONDS(1), save == 3);
+        assert_string_equal(pair.confirmed_by, CONFIRMED_BY_STEP);
+    }
+    return pair;
+}
+
+// A restart from the head of such a commit is on trial, and the generation before is kept for it.
+static bool has_way_back(const char *confirmed_by) {
+    autocommit commit = {0};
+    commit_add(&commit, (struct generation){.confirmed_by = text_copy(CONFIRMED_BY_STEP)});
+    commit_add(&commit, (struct generation){.confirmed_by = text_copy(confirmed_by)});
+    commit_choose(&commit, 0, 0);
+    bool is_on_trial = commit_is_on_trial(&commit) && commit_reserve(&commit)->number == 0;
+    commit_choose(&commit, 1, 0);
+    return is_on_trial && commit.restored == 0;
+}
+
+static void test_the_usual_size_under_other_names_is_waited_for_and_then_left_on_trial(void **state) {
+    autopair pair = after_usual_saves();
+    assert_false(has_way_back(pair.confirmed_by));
+    write_file(&pair, "step-2000/__0_0.distcp", 100000);
+    write_file(&pair, "step-2000/.metadata.tmp", 100);
+    assert_in_range(await_commit(&pair), SECONDS(30), SECONDS(31));
+    assert_true(has_way_back(pair.confirmed_by));
+}
+
+static void test_a_save_that_steps_went_on_beside_is_committed_at_once_and_left_on_trial(void **state) {
+    autopair pair = after_usual_saves();
+    write_file(&pair, "step-2000/__0_0.distcp", 100000);
+    for (int look = 0; look < 20; look++) {
+        pass(&pair, ROUND);
+        pair.pods[0].epoch++;
+    }
+    write_file(&pair, "step-2000/.metadata", 100);
+    assert_true(await_commit(&pair) <= SECONDS(1));
+    assert_true(has_way_back(pair.confirmed_by));
+}
+
+static void test_once_a_file_has_come_after_the_commit_the_next_save_is_left_on_trial(void **state) {
+    autopair pair = after_usual_saves();
+    save_whole(&pair, 4);
+    pass(&pair, SECONDS(3));
+    assert_int_equal(pair.commits, 4);
+    write_file(&pair, "step-2000/ema.pt", 100);
+    await_commit(&pair);
+    for (int save = 5; save <= 6; save++) {
+        save_whole(&pair, save);
+        await_commit(&pair);
+        assert_int_equal(has_way_back(pair.confirmed_by), save == 5);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_with_steps_no_pause_in_a_save_is_long_enough),
@@ -257,6 +331,9 @@ int main(void) {
         cmocka_unit_test(test_like_halves_of_a_save_in_the_background_do_not_become_the_usual),
         cmocka_unit_test(test_a_save_in_the_background_that_ends_with_a_renaming_is_waited_for),
         cmocka_unit_test(test_the_usual_size_is_forgotten_when_the_number_of_pods_changes),
+        cmocka_unit_test(test_the_usual_size_under_other_names_is_waited_for_and_then_left_on_trial),
+        cmocka_unit_test(test_a_save_that_steps_went_on_beside_is_committed_at_once_and_left_on_trial),
+        cmocka_unit_test(test_once_a_file_has_come_after_the_commit_the_next_save_is_left_on_trial),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
