@@ -7,8 +7,9 @@
 
 #include <ffdl/job/actions.h>
 
-void provide_claim(struct planner *planner); // before the stages
-void order_claim(struct planner *planner);   // after them
+void provide_claim(struct planner *planner);        // before the stages
+void order_claim(struct planner *planner);          // after them
+bool awaits_claim_for_log(struct planner *planner); // of a job that fails, once its pods have stopped
 // With a workspace, which holds the files meanwhile, and no learners. False once the wait is over.
 bool awaits_claim(struct planner *planner);
 void judge_unkept_files(struct planner *planner); // before the verdict, which it may turn

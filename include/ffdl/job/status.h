@@ -263,6 +263,7 @@ extern const struct record_type claim_count_type;
 // How a job that names no store stands with its namespace's claim; see src/job/claim.
 struct claim_state {
     bool is_wanted;          // a pod has had files
+    bool is_for_log;         // or only a long log, and the job fails
     bool is_granted;         // its helpers store there, for good
     int64_t forgone_attempt; // that could not wait for it
     int64_t unkept_files;    // the most that a pod has ended this attempt with, and not stored

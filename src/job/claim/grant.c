@@ -2,13 +2,31 @@
 #include <ffdl/job/bookkeeping.h>
 #include <ffdl/job/claim.h>
 
+#include <string.h>
+
+#define LOG_PATIENCE SECONDS(120) // the pods hold their GPUs meanwhile
+
+// A tail that is cut begins with a whole line, and so may fall short of its limit.
+static bool outgrows_tail(const struct report *report) {
+    const char *tail = report && report->lacks_store ? text_or(report->ending.log_tail, "") : "";
+    return strlen(tail) >= LOG_TAIL_LIMIT * 3 / 4 - 1 || text_ends_with(tail, OUTPUT_FOLLOWED);
+}
+
+static bool has_log_to_keep(const struct planner *planner) {
+    return ends_in_failure(planner) &&
+           LIST_ANY(member, planner->members, outgrows_tail(bound_report(planner->view, member)));
+}
+
 static void note_files(struct planner *planner) {
     struct claim_state *claim = &planner->controller->claim;
     FOR_EACH (member, planner->members) {
         const struct report *report = bound_report(planner->view, member);
         if (!report || !report->lacks_store)
             continue;
-        claim->is_wanted |= report->files != HOLDS_NO_FILES;
+        if (report->files != HOLDS_NO_FILES) {
+            claim->is_wanted = true;
+            claim->is_for_log = false;
+        }
         if (report->stored)
             claim->unkept_files = GREATER(claim->unkept_files, report->files);
     }
@@ -121,6 +139,8 @@ void provide_claim(struct planner *planner) {
             grant(planner);
         return;
     }
+    if (!claim->is_wanted && has_log_to_keep(planner))
+        claim->is_wanted = claim->is_for_log = true;
     note_files(planner);
     if (!claim->is_wanted)
         return;
@@ -131,8 +151,16 @@ void provide_claim(struct planner *planner) {
     bool forgoes = job_is_in_attempt(planner->job) && is_wait_over(planner);
     if (forgoes)
         claim->forgone_attempt = planner->status->attempt;
-    if (forgoes || diagnose_claim_obstacle(planner->view).kind)
+    if (!claim->is_for_log && (forgoes || diagnose_claim_obstacle(planner->view).kind))
         warn_of_files(planner);
+}
+
+bool awaits_claim_for_log(struct planner *planner) {
+    struct claim_state *claim = &planner->controller->claim;
+    if (planner->job->results_origin != RESULTS_CLAIM || claim->is_granted || !has_log_to_keep(planner))
+        return false;
+    int64_t since = GREATER(current_attempt(planner)->end_time, planner->observed->leading_since);
+    return !is_due(planner->view, since + LESSER(patience(planner, false), LOG_PATIENCE));
 }
 
 void order_claim(struct planner *planner) {

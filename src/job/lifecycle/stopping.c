@@ -88,7 +88,7 @@ void plan_stopping(struct planner *planner) {
         else if (!text_equal(planner->controller->outcome, PHASE_FAILED))
             conclude(planner, &cause);
     }
-    if (!stop_pods(planner)) {
+    if (!stop_pods(planner) || awaits_claim_for_log(planner)) {
         if (!planner->controller->outcome && !planner->job->suspend)
             steer_new_pods(planner, &planner->members); // a set replaces a lost pod at once
         show_stopping(planner, obstacle);

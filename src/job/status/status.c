@@ -186,6 +186,7 @@ static const struct field controller_state_fields[] = {
     {"workspaceUid", FIELD_TEXT, AT(workspace_uid)},
     {"sources", FIELD_RECORDS, AT(sources), &pinned_source_type},
     {"claim.isWanted", FIELD_FLAG, AT(claim.is_wanted)},
+    {"claim.isForLog", FIELD_FLAG, AT(claim.is_for_log)},
     {"claim.isGranted", FIELD_FLAG, AT(claim.is_granted)},
     {"claim.forgoneAttempt", FIELD_INTEGER, AT(claim.forgone_attempt)},
     {"claim.unkeptFiles", FIELD_INTEGER, AT(claim.unkept_files)},

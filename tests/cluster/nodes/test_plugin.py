@@ -149,7 +149,7 @@ def test_an_ffdl_manifest_with_two_learners_and_s3_trains_to_completed(plugin, k
 def test_follow_explains_a_wait_and_exits_with_the_failure_whose_tail_is_kept(plugin, kube):
     script = 'seq 2000; echo \'{"step": 7, "loss": 2.5}\' >>$FFDL_METRICS_FILE; echo out of luck; exit 42'
     flags = ["--name=job", "--image", BUSYBOX, "--script", script, "--set", "envFrom=[{configMapRef: {name: late}}]"]
-    following = plugin.start("submit", *flags, "--follow")
+    following = plugin.start("submit", *flags, "--set", "results={discard: true}", "--follow")
     following.wait_for("late", following.messages)
     kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "late"}})
     assert attempt_of(following.finish(code=42), 1) == [*map(str, range(1, 2001)), "out of luck"]

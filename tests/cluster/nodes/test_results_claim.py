@@ -64,6 +64,13 @@ def test_logs_and_metrics_need_no_claim_and_the_chart_outlives_the_pods(kube, su
     assert (len(steps), steps[0], steps[-1]) == (40, 1, 500) and steps == [each["value"] for each in series["points"]]
 
 
+def test_the_whole_log_of_a_failed_job_outlives_its_pods(submit, plugin):
+    job = submit(script="echo the cause; seq 2000; exit 1", backoffLimit=0)
+    assert not warnings_of(job.wait_for("Failed"))
+    job.wait_until_cleared()
+    assert "the cause\n1\n" in plugin("logs", "job").stdout
+
+
 # Only learner 1 saves, and only as it is stopped: no pod has had a file before.
 SAVES_WHEN_STOPPED = """
     cd "$CHECKPOINT_DIR"

@@ -1,6 +1,8 @@
 // Jobs that name no store.
 #include "model.h"
 
+#include <string.h>
+
 #define NO_CLASS "Make a StorageClass the default."
 
 static struct model *with_files(const char *spec, enum files_held files) {
@@ -17,6 +19,43 @@ static void a_job_with_no_files_never_wants_the_claim(void **state) {
     assert_shows(model, "Completed", "", "no files to keep");
     assert_false(model->job.status.controller.claim.is_wanted);
     assert_null(model->job.status.results_location);
+}
+
+static void fail_after_long_log(struct model *model) {
+    char tail[LOG_TAIL_LIMIT + 1] = "";
+    memset(tail, 'x', LOG_TAIL_LIMIT);
+    model_exit(model, 0, (struct ending){.exit_code = 1, .log_tail = tail});
+    model_run(model, 20);
+}
+
+static void a_job_that_fails_for_good_keeps_a_log_that_outgrows_the_status(void **state) {
+    static const char *const specs[] = {"learners: 2, backoffLimit: 1",
+                                        "backoffLimit: 1, workspace: {size: 1Gi}"};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        automodel *model = with_files(specs[i], HOLDS_NO_FILES);
+        fail_after_long_log(model);
+        assert_shows(model, "Running", "", "");
+        assert_false(model->job.status.controller.claim.is_wanted);
+        fail_after_long_log(model);
+        assert_shows(model, "Storing", "CommandFailed", "");
+        model_set_server(model, true, NULL, false);
+        model_run(model, 5);
+        assert_shows(model, "Failed", "CommandFailed", "");
+        assert_non_null(model->job.status.results_location);
+        assert_int_equal(model->stored_attempts[0], 2);
+    }
+}
+
+static void a_log_alone_holds_gpus_briefly_and_not_at_all_for_a_refusal(void **state) {
+    for (int is_refused = 0; is_refused < 2; is_refused++) {
+        automodel *model = with_files("backoffLimit: 0", HOLDS_NO_FILES);
+        model_set_server(model, false, NO_CLASS, is_refused);
+        fail_after_long_log(model);
+        assert_int_equal(job_is_finished(&model->job), is_refused);
+        model_run(model, 105);
+        assert_shows(model, "Failed", "CommandFailed", "");
+        assert_int_equal(model->job.status.warnings.count, 0);
+    }
 }
 
 static void a_peer_that_had_finished_stores_its_part_too(void **state) {
@@ -247,6 +286,8 @@ static void the_thinned_series_of_all_attempts_costs_no_write(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_with_no_files_never_wants_the_claim),
+        cmocka_unit_test(a_job_that_fails_for_good_keeps_a_log_that_outgrows_the_status),
+        cmocka_unit_test(a_log_alone_holds_gpus_briefly_and_not_at_all_for_a_refusal),
         cmocka_unit_test(a_peer_that_had_finished_stores_its_part_too),
         cmocka_unit_test(a_peer_that_had_finished_is_kept_however_late_the_first_file_comes),
         cmocka_unit_test(a_suspension_waits_for_the_first_save_and_a_resumption_for_the_server),
