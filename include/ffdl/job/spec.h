@@ -191,5 +191,5 @@ bool name_fits_label(const char *name);
 // `podTemplates` lists those to merge, in order, and `podTemplate` is what they add up to.
 json_object *spec_for_role(const struct config *config, json_object *spec, const char *role);
 // For status.controller.framework; NULL if the job names its image or its version.
-RETURNS_MEMORY char *describe_framework_images(const struct config *config, const struct job *job);
+char *describe_framework_images(const struct config *config, const struct job *job);
 bool role_may_have_gpus(json_object *role_spec); // in any way
