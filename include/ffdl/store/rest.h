@@ -5,6 +5,7 @@
 #include <ffdl/store/transfer.h>
 
 #define CHECKSUM_TRIES 3
+#define NOTABLE_SKEW SECONDS(5 * 60) // stores allow 15 minutes
 
 struct rest_call;
 struct rest_write;
@@ -106,7 +107,8 @@ struct rest_headers rest_headers_of(const struct rest_call *call);
 void rest_headers_free(struct rest_headers *headers);
 
 bool rest_reply_is_not_implemented(const struct rest_call *call);
-bool rest_reply_redirects(struct rest_call *call); // sets the call's location
+bool rest_reply_redirects(struct rest_call *call);                           // sets the call's location
+bool rest_reply_clock_offset(const struct rest_call *call, int64_t *offset); // false if it has no date
 RETURNS_MEMORY char *rest_reply_etag(const struct rest_call *call);
 bool rest_reply_is_range(const struct rest_call *call, const char *listed_etag,
                          const struct content_range *asked, struct error *error);

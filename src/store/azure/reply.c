@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define NOTABLE_SKEW SECONDS(5 * 60) // Azure allows 15 minutes
-
 static const struct meaning {
     const char *code;
     enum store_failure failure;
@@ -113,9 +111,8 @@ static bool check(struct rest_call *call, struct error *error) {
 
 static bool correct_clock(struct rest_call *call) {
     struct container *container = container_of(call->bucket);
-    time_t theirs = curl_getdate(text_or(exchange_header(&call->exchange, "Date"), ""), NULL);
-    int64_t offset = SECONDS(theirs) - time_now();
-    if (theirs < 0 || llabs(offset) < NOTABLE_SKEW)
+    int64_t offset;
+    if (!rest_reply_clock_offset(call, &offset) || llabs(offset) < NOTABLE_SKEW)
         return false;
     container->clock_offset = offset;
     return call->corrections == 0;

@@ -24,7 +24,10 @@ static char *value_after(const char *text, const char *start) {
 }
 
 bool git_parse_pointer(const char *text, struct listed_file *file) {
-    if (!text_starts_with(text, "version https://git-lfs.github.com/spec/v1"))
+    // git-lfs still reads the names that it had before its release.
+    if (!text_starts_with(text, "version https://git-lfs.github.com/spec/v1") &&
+        !text_starts_with(text, "version https://hawser.github.com/spec/v1") &&
+        !text_starts_with(text, "version http://git-media.io/v/2"))
         return false;
     autofree char *checksum = value_after(text, "\noid sha256:");
     autofree char *size = value_after(text, "\nsize ");

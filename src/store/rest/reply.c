@@ -23,6 +23,12 @@ bool rest_reply_redirects(struct rest_call *call) {
     return call->location;
 }
 
+bool rest_reply_clock_offset(const struct rest_call *call, int64_t *offset) {
+    time_t theirs = curl_getdate(text_or(exchange_header(&call->exchange, "Date"), ""), NULL);
+    *offset = SECONDS(theirs) - time_now();
+    return theirs >= 0;
+}
+
 char *rest_reply_etag(const struct rest_call *call) {
     return call->bucket->protocol->etag(call);
 }

@@ -182,7 +182,7 @@ class _Handler(QuietHandler):
             and re.fullmatch(r"[-\w.]+", form["assertion"])
             and header["alg"] == "RS256"
             and padded.to_bytes(256).endswith(hashlib.sha256(signed.encode()).digest())
-            and (claims["iss"], claims["aud"]) == (ACCOUNT, f"http://{self.headers['Host']}/token")
+            and (claims["iss"], claims["aud"]) == (ACCOUNT, "https://oauth2.googleapis.com/token")
             and claims["scope"] == "https://www.googleapis.com/auth/devstorage.read_write"
             and claims["iat"] <= time.time() < claims["exp"] <= claims["iat"] + 3600
         )

@@ -69,6 +69,21 @@ def test_a_rotated_secret_is_read_again(bucket, proxy, tmp_path):
     assert ["revoked" in request.headers["Authorization"] for request in proxy.requests] == [True, False]
 
 
+def test_a_session_token_that_a_head_finds_expired_is_read_again(bucket, proxy, tmp_path):
+    def refuse_the_old_one(request):
+        if "x-amz-security-token" not in request.headers:
+            return None
+        write_secret(tmp_path)
+        return 400, b""
+
+    (write_secret(tmp_path) / "..data/AWS_SESSION_TOKEN").write_text("expired")
+    proxy.fault = refuse_the_old_one
+    session = bucket("session", "", secret=tmp_path, via=proxy)
+    session.call("put", "key", text="text", condition="")
+    session.ends()
+    assert [request.method for request in proxy.requests] == ["HEAD", "HEAD", "PUT"]
+
+
 def temporary_keys(server):
     """Keys from MinIO's own STS, which work only with their session token."""
     command = ["curl", "-sf", "--aws-sigv4", "aws:amz:us-east-1:sts", "--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
@@ -180,11 +195,15 @@ def test_a_region_redirect_is_signed_again(bucket, proxy):
     assert len(proxy.requests) == 2
 
 
-def test_a_skewed_clock_is_corrected(bucket, proxy):
+@pytest.mark.parametrize("method", ["PUT", "HEAD"])  # whose refusal has no body
+def test_a_skewed_clock_is_corrected(bucket, proxy, method):
     skewed = (403, s3_error("RequestTimeTooSkewed"), {"Date": email.utils.formatdate(time.time() + 600, usegmt=True)})
     proxy.fault = lambda request: None if proxy.requests else skewed
-    bucket("put", "key", "text", endpoint=proxy.endpoint).ends()
-    first, second = (datetime.datetime.strptime(r.headers["x-amz-date"], "%Y%m%dT%H%M%SZ") for r in proxy.requests)
+    session = bucket("session", "", via=proxy)
+    session.call("put", "key", text="text", condition="" if method == "HEAD" else None)
+    session.ends()
+    tries = [request.headers["x-amz-date"] for request in proxy.requests if request.method == method]
+    first, second = (datetime.datetime.strptime(date, "%Y%m%dT%H%M%SZ") for date in tries)
     assert (second - first).total_seconds() > 500
 
 

@@ -103,14 +103,15 @@ static bool append_signature(struct buffer *token, const char *pem) {
     return is_signed;
 }
 
-// A JSON Web Token, as in RFC 7523. NULL if the key cannot sign.
-static char *make_assertion(json_object *key, const char *audience) {
+// A JSON Web Token, as in RFC 7523. NULL if the key cannot sign. Its audience is the same behind a private
+// endpoint.
+static char *make_assertion(json_object *key) {
     int64_t now = time_now() / 1000;
     autobuffer token = {0};
     append_segment(&token, JSON_OBJECT({"alg", json_text("RS256")}, {"typ", json_text("JWT")},
                                        {"kid", json_text(json_text_at(key, "private_key_id"))}));
     append_segment(&token, JSON_OBJECT({"iss", json_text(json_text_at(key, "client_email"))},
-                                       {"scope", json_text(SCOPE)}, {"aud", json_text(audience)},
+                                       {"scope", json_text(SCOPE)}, {"aud", json_text(TOKEN_SERVICE)},
                                        {"iat", json_integer(now)}, {"exp", json_integer(now + 3600)}));
     return append_signature(&token, text_or(json_text_at(key, "private_key"), "")) ? buffer_take(&token)
                                                                                    : NULL;
@@ -145,7 +146,7 @@ bool google_trade_key(struct s3_keys *keys, const struct secret *secret, struct 
         return store_fail(error, STORE_DENIED,
                           "the key's type is \"%.40s\"; give a key of the type service_account",
                           text_or(type, ""));
-    autofree char *proof = is_user ? text_copy(json_text_at(key, "refresh_token")) : make_assertion(key, url);
+    autofree char *proof = is_user ? text_copy(json_text_at(key, "refresh_token")) : make_assertion(key);
     if (!proof)
         return store_fail(error, STORE_DENIED, "the key has no usable %s; make a new one",
                           is_user ? "refresh_token" : "private_key");

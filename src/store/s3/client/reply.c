@@ -2,6 +2,7 @@
 #include <ffdl/store/s3/client.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -155,12 +156,14 @@ static bool correct_style(struct rest_call *call) {
     return false;
 }
 
+// The refusal of a HEAD has no body, and so no code.
 static bool correct_clock(struct rest_call *call) {
-    const char *date = exchange_header(&call->exchange, "Date");
-    time_t theirs = date && text_equal(call->code, "RequestTimeTooSkewed") ? curl_getdate(date, NULL) : -1;
-    if (theirs < 0)
+    int64_t offset, *known = &bucket_of(call->bucket)->clock_offset;
+    if (!rest_reply_clock_offset(call, &offset) ||
+        !(*call->code ? text_equal(call->code, "RequestTimeTooSkewed")
+                      : exchange_status(&call->exchange) == 403 && llabs(offset - *known) >= NOTABLE_SKEW))
         return false;
-    bucket_of(call->bucket)->clock_offset = SECONDS(theirs) - time_now();
+    *known = offset;
     return true;
 }
 
@@ -173,7 +176,8 @@ bool s3_reply_corrects(struct rest_call *call, const struct error *refusal) {
         bucket->route++;
     if (call->route != bucket->route)
         return true;
-    if (refusal->code != STORE_DENIED)
+    bool may_have_expired = status == 400 && !*call->code && bucket->credentials.keys.token;
+    if (refusal->code != STORE_DENIED && !may_have_expired)
         return false;
     if (call->generation == bucket->credentials.renewal.generation)
         renewal_doubt(&bucket->credentials.renewal, bucket->credentials.source == KEYS_SECRET);

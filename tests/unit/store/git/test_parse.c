@@ -58,6 +58,8 @@ static void a_pointer_is_read_with_either_line_ending(void **state) {
     assert_string_equal(file.checksum, OID);
     assert_int_equal(file.size, 5000000000);
     assert_true(git_parse_pointer(POINTER_START "\noid sha256:" OID "\nsize 1", &file));
+    assert_true(
+        git_parse_pointer("version https://hawser.github.com/spec/v1\noid sha256:" OID "\nsize 1", &file));
     assert_false(git_parse_pointer(POINTER_START "\noid sha256:" OID "0\nsize 1\n", &file));
     assert_false(git_parse_pointer(POINTER_START "\noid sha256:" OID "\nsize -1\n", &file));
     assert_false(git_parse_pointer("oid sha256:" OID "\nsize 1\n", &file));
