@@ -56,7 +56,11 @@ struct etag_sum {
 };
 
 void etag_sum_start(struct etag_sum *sum, int file, int64_t size, int64_t form);
-// Works on the first `available` bytes, until it needs more or has spent the budget of bytes.
+// Parts are summed side by side, so bytes are not needed in the file's order. This tells how far the sum gets
+// without those from `start` to `end`.
+int64_t etag_sum_need(const struct etag_sum *sum, int64_t start, int64_t end);
+// Works until it has spent the budget of bytes, or has got to `available`: the least need of the bytes that
+// are missing, or the size if none is.
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error);
 // For bytes that pass by: sums the next ones, as far as their part goes, and gives how many that is.
@@ -108,6 +112,6 @@ struct sum_thread;
 
 // The sum is the thread's until that is gone. NULL if none can be started.
 struct sum_thread *sum_thread_start(struct etag_sum *sum);
-// Tells how much of the file is there. Sets *thread to NULL once the sum is done or has failed.
+// `available` is that of etag_sum_advance. Sets *thread to NULL once the sum is done or has failed.
 bool sum_thread_offer(struct sum_thread **thread, int64_t available, struct error *error);
 void sum_thread_stop(struct sum_thread **thread); // harmless on NULL

@@ -111,7 +111,7 @@ static int64_t step_lanes(struct etag_sum *sum, size_t count, int64_t available,
     int64_t length = LESSER(sum->part_size - sum->offset, (int64_t)(ETAG_LANE_STRIDE - MD5_BLOCK));
     int64_t first = (int64_t)sum->done * sum->part_size + sum->offset;
     int64_t last = first + (int64_t)(sum->lanes.count - 1) * sum->part_size;
-    if (LESSER(last + length, sum->size) > available)
+    if (first + length > available)
         return 0;
     unsigned char *target = scratch;
     for (int64_t at = first; at <= last; at += sum->part_size, target += ETAG_LANE_STRIDE) {
@@ -171,13 +171,29 @@ static int64_t step_single(struct etag_sum *sum, int64_t available, unsigned cha
     return GREATER(length, 1);
 }
 
+// How many parts are summed side by side, from one that begins such a group.
+static size_t count_lanes(const struct etag_sum *sum, size_t first) {
+    size_t left = sum->part_count - first;
+    return sum->has_md5 && left >= FEWEST_LANES ? LESSER(left, MD5_LANES) : 1;
+}
+
+int64_t etag_sum_need(const struct etag_sum *sum, int64_t start, int64_t end) {
+    if (sum->part_size == 0)
+        return start;
+    int64_t part = start / sum->part_size, first = part - part % MD5_LANES;
+    int64_t lanes = (int64_t)count_lanes(sum, (size_t)first);
+    if (lanes == 1)
+        return start;
+    bool enters_next_lane = end > (part + 1) * sum->part_size && part + 1 < first + lanes;
+    return first * sum->part_size + (enters_next_lane ? 0 : start % sum->part_size);
+}
+
 bool etag_sum_advance(struct etag_sum *sum, int64_t available, int64_t *budget, unsigned char *scratch,
                       struct error *error) {
     while (!etag_sum_is_done(sum) && *budget > 0) {
-        size_t left = sum->part_count - sum->done;
-        int64_t summed = sum->has_md5 && left >= FEWEST_LANES
-                             ? step_lanes(sum, LESSER(left, MD5_LANES), available, scratch, error)
-                             : step_single(sum, available, scratch, error);
+        size_t lanes = count_lanes(sum, sum->done);
+        int64_t summed = lanes > 1 ? step_lanes(sum, lanes, available, scratch, error)
+                                   : step_single(sum, available, scratch, error);
         if (summed <= 0)
             return summed == 0;
         *budget -= summed;

@@ -26,7 +26,9 @@ struct download {
     struct temp_file temp;
     char *version_query;
     struct range *ranges[PARALLEL_PARTS];
-    int64_t requested, received;
+    int64_t *starts; // of all ranges, in the order that they are asked for
+    size_t range_count, requested;
+    int64_t received;
     bool has_claim;
     struct etag_claim claim;
     struct rest_head head; // of an empty object. Otherwise its call may ask for the first part
@@ -151,11 +153,26 @@ static bool accept_range(struct rest_call *call, struct error *error) {
            refuse_reply(range, error);
 }
 
+static int64_t end_of_range(const struct download *download, int64_t start) {
+    int64_t size = download->file.size, part_size = etag_part_size(size);
+    return part_size > 0 ? LESSER(start + part_size, size) : size;
+}
+
+static void plan_ranges(struct download *download) {
+    int64_t size = download->file.size, part_size = etag_part_size(size);
+    download->range_count = size > 0 ? (size_t)etag_count_parts(size, part_size) : 0;
+    download->starts = reallocate(download->starts, download->range_count + 1, sizeof *download->starts);
+    for (size_t i = 0; i < download->range_count; i++)
+        download->starts[i] = (int64_t)i * part_size;
+    download->requested = 0;
+}
+
 static struct range *start_range(struct download *download) {
     const struct transfer *file = &download->file;
-    int64_t start = download->requested, part_size = etag_part_size(file->size);
-    int64_t end = part_size > 0 ? LESSER(start + part_size, file->size) : file->size;
-    if (start == end || !batch_take_room(file->batch, end - start))
+    if (download->requested == download->range_count)
+        return NULL;
+    int64_t start = download->starts[download->requested], end = end_of_range(download, start);
+    if (!batch_take_room(file->batch, end - start))
         return NULL;
     struct range *range = allocate(sizeof *range);
     *range = (struct range){{rest_bucket_of_file(file), "download", .key = file->key,
@@ -165,7 +182,7 @@ static struct range *start_range(struct download *download) {
                             start,
                             end,
                             start};
-    download->requested = end;
+    download->requested++;
     return range;
 }
 
@@ -224,9 +241,37 @@ static bool learn_part_size(struct download *download, struct error *error) {
     return true;
 }
 
+static int64_t need_of_range(const struct download *download, int64_t start) {
+    return etag_sum_need(&download->sum, start, end_of_range(download, start));
+}
+
+static int compare_needs(const void *first, const void *second, void *download) {
+    int64_t a = need_of_range(download, *(const int64_t *)first);
+    int64_t b = need_of_range(download, *(const int64_t *)second);
+    return (a > b) - (a < b);
+}
+
+// A range's last byte may come again.
+static int64_t find_available(const struct download *download) {
+    int64_t available = download->requested < download->range_count
+                            ? need_of_range(download, download->starts[download->requested])
+                            : download->file.size;
+    for (size_t i = 0; i < PARALLEL_PARTS; i++) {
+        const struct range *range = download->ranges[i];
+        int64_t need = range
+                           ? etag_sum_need(&download->sum, LESSER(range->written, range->end - 1), range->end)
+                           : available;
+        available = LESSER(available, need);
+    }
+    return available;
+}
+
+// The rest is asked for in the order that the sum needs it, so that little is left to sum in the end.
 static void start_sum(struct download *download) {
     struct batch *batch = download->file.batch;
     etag_sum_start(&download->sum, download->temp.descriptor, download->file.size, download->claim.form);
+    qsort_r(download->starts + download->requested, download->range_count - download->requested,
+            sizeof *download->starts, compare_needs, download);
     if (download->file.size >= THREADED_SIZE && batch->sum_threads < SUM_THREAD_LIMIT)
         download->thread = sum_thread_start(&download->sum);
     batch->sum_threads += download->thread != NULL;
@@ -241,7 +286,7 @@ static bool feed_thread(struct download *download, int64_t available, struct err
     return is_sound;
 }
 
-static bool advance_sum(struct download *download, int64_t available, struct error *error) {
+static bool advance_sum(struct download *download, struct error *error) {
     struct batch *batch = download->file.batch;
     if (download->claim.form < 0 && !learn_part_size(download, error))
         return false;
@@ -250,6 +295,7 @@ static bool advance_sum(struct download *download, int64_t available, struct err
         return true;
     if (!download->sum.parts)
         start_sum(download);
+    int64_t available = find_available(download);
     return (download->thread
                 ? feed_thread(download, available, error)
                 : etag_sum_advance(&download->sum, available, &batch->sum_budget, batch->scratch, error)) ||
@@ -268,7 +314,8 @@ static void stop_ranges(struct download *download) {
 static enum io_progress start_over(struct download *download) {
     stop_ranges(download);
     download->file.batch->pool->moved -= download->received;
-    download->requested = download->received = 0;
+    download->received = 0;
+    plan_ranges(download);
     download->file.batch->sum_budget = 0; // so that the next turn comes at once
     return IO_WAITING;
 }
@@ -306,18 +353,15 @@ static enum io_progress judge_sum(struct download *download, struct error *error
 }
 
 static enum io_progress fill_temp(struct download *download, struct error *error) {
-    int64_t available = INT64_MAX;
     bool receiving = false;
     for (struct range **slot = download->ranges; slot < download->ranges + PARALLEL_PARTS; slot++) {
         if (!advance_slot(download, slot, error))
             return IO_FAILED;
         receiving |= *slot != NULL;
-        int64_t settled = *slot ? LESSER((*slot)->written, (*slot)->end - 1) : INT64_MAX;
-        available = LESSER(available, settled);
     }
-    if (!advance_sum(download, LESSER(available, download->requested), error))
+    if (!advance_sum(download, error))
         return IO_FAILED;
-    if (receiving || download->thread || download->requested < download->file.size)
+    if (receiving || download->thread || download->requested < download->range_count)
         return IO_WAITING;
     if (download->claim.strength == CLAIM_NONE)
         return IO_DONE;
@@ -373,6 +417,7 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
             return rest_fail(rest_bucket_of_file(file), "download", file->key, error);
         if (!download->temp.path)
             return IO_DONE;
+        plan_ranges(download);
         download->version_query =
             URL_QUERY({rest_bucket_of_file(file)->protocol->version_parameter, file->version});
     }
@@ -390,6 +435,7 @@ static enum io_progress advance(struct transfer *file, struct error *error) {
 static void release(struct transfer *file) {
     struct download *download = (struct download *)file;
     stop_ranges(download);
+    free(download->starts);
     free(download->version_query);
     free(download->first_part);
     rest_head_clear(&download->head);

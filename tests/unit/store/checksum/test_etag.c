@@ -8,18 +8,39 @@
 #define SOME_MD5 "0123456789abcdef0123456789abcdef"
 #define OTHER_MD5 "ffffffffffffffffffffffffffffffff"
 
-static void check_sum(const unsigned char *content, int64_t size, int64_t part_size, uint64_t *seed) {
+#define RANGES 23
+
+// Shows the content a range at a time, the neediest first. A byte that is summed too early is a wrong one.
+static void feed_in_ranges(struct etag_sum *sum, const unsigned char *content, uint64_t *seed) {
     autofree unsigned char *scratch = allocate(ETAG_SCRATCH_SIZE);
+    autofree char *arrived = allocate((size_t)sum->size + 1);
+    sum->memory = arrived;
+    int64_t length = sum->size / RANGES + 1 + (int64_t)random_below(seed, (uint64_t)sum->size / 8 + 1);
+    bool is_there[RANGES] = {0};
+    struct error error;
+    for (;;) {
+        int64_t available = sum->size, next = -1;
+        for (int64_t start = 0; start < sum->size; start += length) {
+            int64_t need = etag_sum_need(sum, start, LESSER(start + length, sum->size));
+            if (!is_there[start / length] && need < available) {
+                available = need;
+                next = start;
+            }
+        }
+        assert_true(etag_sum_advance(sum, available, &(int64_t){INT64_MAX}, scratch, &error));
+        assert_int_equal(etag_sum_is_done(sum), next < 0);
+        if (next < 0)
+            return;
+        memcpy(arrived + next, content + next, (size_t)LESSER(length, sum->size - next));
+        is_there[next / length] = true;
+    }
+}
+
+static void check_sum(const unsigned char *content, int64_t size, int64_t part_size, uint64_t *seed) {
     CLEANUP(etag_sum_free) struct etag_sum sum = {0};
     etag_sum_start(&sum, -1, size, part_size);
-    sum.memory = (const char *)content;
     sum.lanes.instructions = (unsigned)random_below(seed, 3);
-    struct error error;
-    for (int64_t available = 0; !etag_sum_is_done(&sum);) {
-        available += (int64_t)random_below(seed, (uint64_t)(size - available) + 1);
-        assert_true(etag_sum_advance(&sum, available, &(int64_t){100000}, scratch, &error));
-        assert_true(available == size || !etag_sum_is_done(&sum));
-    }
+    feed_in_ranges(&sum, content, seed);
     for (int64_t i = 0; i < (int64_t)sum.part_count; i++) {
         unsigned char expected[MD5_SIZE];
         int64_t length = part_size ? LESSER(part_size, size - i * part_size) : size;
@@ -45,6 +66,16 @@ static void every_part_sums_as_openssl_says(void **state) {
     for (size_t i = 0; i < COUNT_OF(last_sizes); i++)
         for (size_t j = 0; j < COUNT_OF(whole_parts); j++)
             check_sum(content, whole_parts[j] * 70000 + last_sizes[i], 70000, &seed);
+}
+
+static void the_starts_of_parts_are_needed_before_their_ends(void **state) {
+    CLEANUP(etag_sum_free) struct etag_sum sum = {0};
+    etag_sum_start(&sum, -1, 1750, 100); // a group of 16, and two that go one by one
+    assert_int_equal(etag_sum_need(&sum, 1510, 1520), 10);
+    assert_int_equal(etag_sum_need(&sum, 90, 100), 90);
+    assert_int_equal(etag_sum_need(&sum, 90, 101), 0);
+    assert_int_equal(etag_sum_need(&sum, 1590, 1610), 90);
+    assert_int_equal(etag_sum_need(&sum, 1690, 1710), 1690);
 }
 
 static void claims_follow_what_the_reply_proves(void **state) {
@@ -149,6 +180,7 @@ int main(void) {
         cmocka_unit_test(crcs_are_the_same_by_any_path_and_beside_md5s),
         cmocka_unit_test(files_that_end_with_their_own_crc32c_are_told_apart),
         cmocka_unit_test(every_part_sums_as_openssl_says),
+        cmocka_unit_test(the_starts_of_parts_are_needed_before_their_ends),
         cmocka_unit_test(claims_follow_what_the_reply_proves),
         cmocka_unit_test(parts_obey_the_limits_of_s3),
     };
