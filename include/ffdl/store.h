@@ -29,6 +29,7 @@ object_writer object_write_to_buffer; // appends to a struct buffer
 // A write whose condition does not hold fails with STORE_CONDITION_FAILED. It works if the key comes to hold
 // the same bytes and label while it is under way, since that is how a try looks whose reply was lost.
 #define IF_ABSENT ""
+#define NEVER_REPLACED "" // as a source_etag: the key has only ever these bytes, or none
 
 // One object of a batch. Its texts are copied before the next item is asked for.
 struct object_item {

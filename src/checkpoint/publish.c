@@ -128,13 +128,16 @@ static bool next_copy(void *context, struct object_item *item, struct error *err
     const struct copy *copy = &self->copies[self->next++];
     free(self->source);
     self->source = entry_key(copy->entry);
+    // A log that was rewritten while it was sent may have come to one key with two contents.
+    bool is_log = entry_is_log(copy->entry);
     *item = (struct object_item){copy->entry->path,
                                  copy->entry->size,
                                  self->next - 1,
                                  .if_etag = text_or(copy->etag, IF_ABSENT),
                                  .source = self->source,
-                                 .may_resend =
-                                     !entry_is_log(copy->entry) || copy->entry->size < OBJECT_LEAST_EXTENDED};
+                                 .source_etag = is_log ? NULL : NEVER_REPLACED,
+                                 .source_checksum = is_log ? NULL : copy->entry->checksum,
+                                 .may_resend = !is_log || copy->entry->size < OBJECT_LEAST_EXTENDED};
     return true;
 }
 
@@ -143,7 +146,7 @@ static bool on_failed(void *context, size_t tag, const struct object *object, st
     (void)tag, (void)object;
     struct publication *self = context;
     if (error->code != STORE_CONDITION_FAILED && error->code != STORE_NOT_FOUND &&
-        !self->history->unpublished)
+        error->code != STORE_CHANGED && !self->history->unpublished)
         self->history->unpublished = text_copy(error->message);
     return true;
 }

@@ -11,9 +11,10 @@
 
 struct connection_pool {
     CURLM *multi;
-    int events;      // epoll
-    int64_t timer;   // when curl wants to run, or -1
-    int64_t wake_at; // see pool_wake; or 0
+    CURLSH *sessions; // of TLS, so that further connections resume the first
+    int events;       // epoll
+    int64_t timer;    // when curl wants to run, or -1
+    int64_t wake_at;  // see pool_wake; or 0
     int64_t ticked;
     struct exchange *running;
     LIST_OF(CURL *) spare_handles;

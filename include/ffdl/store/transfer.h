@@ -22,6 +22,7 @@ struct transfer {
     char checksum[ETAG_SIZE];
     int descriptor;
     bool may_grow, may_resend;
+    int load; // as it was admitted
     struct transfer *prev, *next;
 };
 

@@ -44,6 +44,7 @@ void exchange_prepare(struct exchange *exchange, struct connection_pool *pool, c
     exchange->cause[0] = '\0';
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_PRIVATE, exchange);
+    curl_easy_setopt(handle, CURLOPT_SHARE, pool->sessions);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, exchange->cause);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, exchange);

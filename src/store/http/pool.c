@@ -38,9 +38,12 @@ bool pool_open(struct connection_pool *pool, const char *ca_file, const struct s
                struct error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
-    *pool = (struct connection_pool){
-        .multi = curl_multi_init(), .events = epoll_create1(EPOLL_CLOEXEC), .timer = -1, .trusted = -1};
-    if (!pool->multi || pool->events < 0)
+    *pool = (struct connection_pool){.multi = curl_multi_init(),
+                                     .sessions = curl_share_init(),
+                                     .events = epoll_create1(EPOLL_CLOEXEC),
+                                     .timer = -1,
+                                     .trusted = -1};
+    if (!pool->multi || !pool->sessions || pool->events < 0)
         return store_fail_errno(error, "cannot start an HTTP client");
     if (observer)
         pool->observer = *observer;
@@ -49,6 +52,7 @@ bool pool_open(struct connection_pool *pool, const char *ca_file, const struct s
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERDATA, pool);
     curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS, (long)POOL_CONNECTIONS + 2);
+    curl_share_setopt(pool->sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
     return pool_trust(pool, ca_file, error);
 }
 
@@ -57,6 +61,7 @@ void pool_close(struct connection_pool *pool) {
         curl_easy_cleanup(*handle);
     free(pool->spare_handles.items);
     curl_multi_cleanup(pool->multi);
+    curl_share_cleanup(pool->sessions);
     close_descriptor(&pool->events);
     close_descriptor(&pool->trusted);
     free(pool->trusted_path);

@@ -9,6 +9,7 @@ struct schedule {
     struct batch *batch;
     struct transfer *files;
     size_t count;
+    int load; // that their requests would have, at one each
     bool exhausted;
     bool more_to_do; // without waiting for the pool
 };
@@ -48,6 +49,7 @@ static void free_file(struct transfer *file) {
 static void remove_file(struct schedule *schedule, struct transfer *file) {
     DL_DELETE(schedule->files, file);
     schedule->count--;
+    schedule->load -= file->load;
     free_file(file);
 }
 
@@ -75,13 +77,16 @@ static bool admit_file(struct schedule *schedule, struct error *error) {
     }
     DL_APPEND(schedule->files, file);
     schedule->count++;
+    schedule->load += file->load = load_of(file->size);
     return advance_file(schedule, file, error);
 }
 
+// A large file that waits its turn would make its first small requests meanwhile, each on a new connection,
+// and a TLS handshake costs as much CPU as several MiB do.
 static bool has_room_for_file(const struct schedule *schedule) {
     const struct batch *batch = schedule->batch;
     return !schedule->exhausted && schedule->count < batch->most_files && batch->load < POOL_CONNECTIONS &&
-           batch->sum_budget > 0;
+           schedule->load < 2 * POOL_CONNECTIONS && batch->sum_budget > 0;
 }
 
 static bool take_turn(struct schedule *schedule, struct error *error) {

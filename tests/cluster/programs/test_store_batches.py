@@ -1,12 +1,16 @@
 """What many small objects cost in requests."""
 
+import json
+
 import pytest
 
+from checkpoint_kit import folder_of
 from pod import TRAINING_ID
 from s3 import FaultProxy, s3_error
+from storage_kit import files_in
 from store_driver import Bucket, make_tree
 
-pytest_plugins = ["s3", "storage_kit", "results_kit"]
+pytest_plugins = ["s3", "storage_kit", "results_kit", "checkpoint_kit"]
 
 PLAIN = [f"file{number}" for number in range(20)]
 ODD = ["a & <b>", "line\rend", " spaced "]
@@ -57,3 +61,16 @@ def test_a_small_result_costs_an_upload_and_a_copy(crew, job, store, proxy):
     assert job.results_only() == {str(number): b"%d\n" % number for number in range(1, 601)}
     assert not job.store.read(f"{TRAINING_ID}/.ffdl/staging")
     assert len(proxy.requests) < 2 * 600 + 100
+
+
+def test_a_checkpoint_gets_its_plain_name_and_checksum_with_no_look_at_its_source(team, store, proxy):
+    team.job.results = store.place(TRAINING_ID, endpoint=proxy.endpoint)
+    team.start()
+    team.tell(0, "mkdir a; head -c 300000 /dev/urandom > a/model; touch a/.complete")
+    team.await_plain_names(files_in(folder_of(team[0])))
+    name = f"/{store.bucket}/{TRAINING_ID}/checkpoints/a/model"
+    requests = list(proxy.requests)
+    source = next(r.headers["x-amz-copy-source"] for r in requests if r.path.startswith(f"{name}?partNumber="))
+    assert {request.method for request in requests if request.path == source} == {"PUT"}
+    copy, original = (json.loads(store.server.s5cmd("head", f"s3:/{path}"))["metadata"] for path in (name, source))
+    assert copy["ffdl-md5"] == original["ffdl-md5"]

@@ -67,7 +67,7 @@ static void plan(struct copy *copy) {
     }
     int64_t part_size = etag_part_size(file->size) > 0 ? etag_part_size(file->size) : file->size;
     copy->multipart =
-        (struct multipart){file, copy->metadata, .source_etag = copy->source.found.etag,
+        (struct multipart){file, copy->metadata, .source_etag = text_or(copy->source.found.etag, NULL),
                            .source_size = file->size, .is_relayed = copy->method == COPY_BY_RELAY};
     for (int64_t left = file->size; left > 0; left -= part_size)
         multipart_add(&copy->multipart, LESSER(left, part_size), NULL);
@@ -103,7 +103,7 @@ static void plan_resending(struct copy *copy) {
         file->label};
 }
 
-// Three requests, where a conditional copy in parts takes seven.
+// Three requests, where a conditional copy in parts takes four or more.
 static enum io_progress resend(struct copy *copy, struct error *error) {
     struct transfer *file = &copy->file;
     if (!copy->get.bucket) {

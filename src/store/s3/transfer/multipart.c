@@ -71,13 +71,16 @@ static void begin_creation(struct multipart *multipart) {
 
 // Each stage's function gives IO_DONE once it has chosen the next stage, or the object is made.
 
-// So that a write that is bound to fail sends nothing.
+// So that a write that is bound to fail sends nothing. For one copied part, that is not worth a request.
 static enum io_progress check(struct multipart *multipart, struct error *error) {
     const struct transfer *file = multipart->file;
+    const struct multipart_upload *upload = multipart->upload;
+    bool is_cheap = upload->parts.count == 1 && upload->parts.items[0].is_copied && !multipart->is_relayed;
     enum io_progress progress =
-        file->if_etag ? rest_condition_advance(&multipart->control.head, rest_bucket_of_file(multipart->file),
-                                               file->key, file->if_etag, error)
-                      : IO_DONE;
+        file->if_etag && !is_cheap
+            ? rest_condition_advance(&multipart->control.head, rest_bucket_of_file(multipart->file),
+                                     file->key, file->if_etag, error)
+            : IO_DONE;
     if (progress != IO_DONE)
         return progress;
     resume(multipart);
