@@ -1,5 +1,5 @@
 // A line has "call" (put, upload, copy, abandon or tidy), "key", and what else the call needs: "text",
-// "file", "size", "grows", "extends", "scratch", "source", "if" and "label".
+// "file", "size", "grows", "extends", "scratch", "source", "sourceEtag", "if" and "label".
 #include "store_session.h"
 
 #include <fcntl.h>
@@ -28,7 +28,8 @@ static bool next_item(void *context, struct object_item *item, struct error *err
                                  .may_resend = json_flag_at(request, "resends"),
                                  .extends = json_text_at(request, "extends"),
                                  .scratch = json_text_at(request, "scratch"),
-                                 .source = json_text_at(request, "source")};
+                                 .source = json_text_at(request, "source"),
+                                 .source_etag = json_text_at(request, "sourceEtag")};
     return true;
 }
 

@@ -350,6 +350,17 @@ def test_a_source_that_is_replaced_is_not_copied(store, proxy, work, kind, size)
     session.ends()
 
 
+def test_a_source_that_is_never_replaced_is_copied_by_its_size_alone(store, work):
+    file = make_tree(work, {"file": 300_000}) / "file"
+    session = store("session", "")
+    upload(session, "source", file)
+    known = {"size": 300_000, "sourceEtag": "", "condition": ABSENT}
+    session.call("copy", "target", source="source", **known)
+    session.call("copy", "other", source="gone", result="changed", **known)
+    session.ends()
+    assert store.read("target") == file.read_bytes() and store.read("other") is None
+
+
 # ---- Sources of a job's data
 
 
