@@ -128,7 +128,6 @@ static const struct field report_fields[] = {
     {"revision", FIELD_TEXT, offsetof(struct report, revision)},
     {"loaded", FIELD_FLAG, offsetof(struct report, loaded)},
     {"takesRanks", FIELD_FLAG, offsetof(struct report, takes_ranks)},
-    {"fetchedGeneration", FIELD_INTEGER, offsetof(struct report, fetched_generation)},
     {"defect", FIELD_TEXT, offsetof(struct report, defect)},
     {"publicKey", FIELD_TEXT, offsetof(struct report, public_key)},
     {"receipt", FIELD_INTEGER, offsetof(struct report, receipt)},

@@ -191,7 +191,6 @@ struct report {
     struct pins pins; // what this helper has resolved for lack of a pin
 
     bool takes_ranks;           // from its orders. Otherwise its rank is its ordinal, whatever they say
-    int64_t fetched_generation; // of a spare: the order's, once its folders hold that or a later one
 
     // For each step of spec.metrics.milestones that this attempt has reached, in decimal, the value there.
     struct metrics milestones;

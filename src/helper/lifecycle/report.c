@@ -55,7 +55,6 @@ void helper_report(const struct helper_state *state, const struct helper_inputs 
                      !(progress->owes_results_check && progress->has_store);
     report->defect = text_copy(progress->defect);
     report->takes_ranks = state->settings.takes_ranks;
-    report->fetched_generation = is_spare(state) ? state->standby.fetched_generation : 0;
     report->receipt = progress->receipt;
     report->prepared = progress->prepared_attempt ? text_copy(state->order.roster) : NULL;
     report->attempt = progress->attempt;

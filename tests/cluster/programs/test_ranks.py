@@ -1,11 +1,13 @@
 """Pods that take their ranks from orders: a resize, a spare, and what each leaves in the store."""
 
+import contextlib
 import json
+import os
 
 import pytest
 
 from checkpoint_kit import OTHER_USERS, RankedTeam, folder_of, shares, warnings_of
-from harness import free_port
+from harness import free_port, wait_for
 from pod import RUN, TRAINING_ID
 from storage_kit import files_in
 
@@ -68,17 +70,17 @@ def test_a_spare_fetches_each_generation_and_takes_over_without_fetching_again(j
         team.all_save(step, then="rm -rf a" if step == "b" else "true", marker=True)
         team.await_generation(generation)
         order = team.order(spare, RUN, generation=generation)
-        assert "attempt" not in spare.until(lambda seen, n=generation: seen.get("fetchedGeneration") == n, order)
-        assert files_in(folder_of(spare)) == shares(step, 0, 1) | {f"{step}/.complete": b""}
+        assert "attempt" not in spare.sync(order)
+        saved = shares(step, 0, 1) | {f"{step}/.complete": b""}
+        wait_for("the spare to fetch it", lambda: files_in(folder_of(spare)), saved.__eq__, tolerate=OSError)
     assert sorted(path.name for path in spare.result_dir.iterdir()) == [".ffdl", "checkpoints"]
-    fetched = {path: path.stat() for path in folder_of(spare).rglob("rank*")}
 
-    team.all[0].kill()
-    team.stop_all()
-    team.run_on(2, 1)
-    assert {path: (path.stat().st_ino, path.stat().st_ctime_ns) for path in fetched} == {
-        path: (found.st_ino, found.st_ctime_ns) for path, found in fetched.items()
-    }
+    with contextlib.ExitStack() as stack:  # so that no new file gets the inode of one
+        fetched = {path: stack.enter_context(path.open()) for path in folder_of(spare).rglob("rank*")}
+        team.all[0].kill()
+        team.stop_all()
+        team.run_on(2, 1)
+        assert all(path.stat().st_ino == os.fstat(file.fileno()).st_ino for path, file in fetched.items())
     team.all_save("c", then="rm -rf b", marker=True)
     team.await_generation(3)
     team.finish()

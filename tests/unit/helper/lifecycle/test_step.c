@@ -187,8 +187,6 @@ static char *show(const struct pod *pod) {
     if (report.ending.time)
         buffer_printf(&shown, " code=%" PRId64, report.ending.exit_code);
     buffer_append_text(&shown, report.stored ? " stored" : "");
-    if (report.fetched_generation)
-        buffer_printf(&shown, " fetched=%" PRId64, report.fetched_generation);
     if (report.takes_ranks && pod->state.work.kind != WORK_NONE && pod->state.work.membership.learner)
         buffer_printf(&shown, " as=%" PRId64, pod->state.work.membership.learner);
     if (report.lacks_store)
@@ -374,10 +372,10 @@ int main(void) {
             {RUN, 1, "stand-by |"}, {WORK_SUCCEEDS, 0, "|"},
             {COMMIT, 1, "stand-by |"},
             {COMMIT, 2, "stand-by |"},
-            {WORK_SUCCEEDS, 0, "stand-by | fetched=1"},
-            {WORK_SUCCEEDS, 0, "| fetched=2"},
-            {STOP, 1, "| fetched=2"},
-            {SIGNAL, 0, "exit | fetched=2"}),
+            {WORK_SUCCEEDS, 0, "stand-by |"},
+            {WORK_SUCCEEDS, 0, "|"},
+            {STOP, 1, "|"},
+            {SIGNAL, 0, "exit |"}),
         HISTORY("a spare that is given a rank finishes its fetch first", SPARE, {COMMIT, 1}, {ASSIGN, 2},
             {PREPARE, 2, "stand-by |"},
             {WORK_SUCCEEDS, 0, "prepare | as=2"},
