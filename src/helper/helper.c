@@ -32,7 +32,7 @@ struct helper {
     struct cut_calls cuts;         // likewise
     struct shell *shell;           // in a learner of an MPI job alone
     struct stack_watcher *stacks;
-    int64_t contact_time;
+    struct contact_watch contact;
     struct wakeup *timer;
     uv_signal_t signals[2];
     bool is_terminating;
@@ -142,7 +142,7 @@ static void advance(void *context) {
     struct helper_actions actions = helper_step(&helper->state, &inputs);
     if (actions.logs_setback)
         log_warning(outcome.trouble.message, "reason", outcome.trouble.reason);
-    int64_t look_time = contact_follow(helper->pod, &helper->state, &helper->contact_time);
+    int64_t look_time = contact_follow(helper->pod, &helper->state, &helper->contact);
     state_save_progress(&helper->files, &helper->state.progress); // before anyone is told
     act(helper, &actions, news.pods > 1);
     publish(helper, &inputs);

@@ -21,8 +21,13 @@ bool peers_await(struct resolver *resolver, const struct own_pod *pod, const str
 
 // ---- Whether this pod's command has ever been connected to another learner's
 
-// Looks again at `look_time`, which it moves on, and once the command has ended. It notes what it sees in the
-// progress. Returns when to call again, or INT64_MAX.
-int64_t contact_follow(const struct own_pod *pod, struct helper_state *state, int64_t *look_time);
+struct contact_watch {
+    int64_t due_time;         // 0 before the attempt's first
+    int64_t look_time, opens; // of the last look
+};
+
+// Looks now and then, and once the command has ended. It notes what it sees in the progress. Returns when to
+// call again, or INT64_MAX.
+int64_t contact_follow(const struct own_pod *pod, struct helper_state *state, struct contact_watch *watch);
 enum contact contact_describe(const struct own_pod *pod, const struct helper_state *state,
                               int64_t step); // for the report

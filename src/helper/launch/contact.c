@@ -7,6 +7,8 @@
 #include <ffdl/helper/launch.h>
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LEAST_INTERVAL 250
@@ -43,19 +45,58 @@ static enum contact look(const struct own_pod *pod, const struct order *order, c
     return found;
 }
 
-int64_t contact_follow(const struct own_pod *pod, struct helper_state *state, int64_t *look_time) {
+// The pod's ActiveOpens and PassiveOpens, or 0. It costs far less than a look, for which the kernel walks the
+// sockets of the whole node.
+static int64_t count_opens(void) {
+    autobuffer text = {0};
+    const char *at = file_read(&text, "/proc/net/snmp", 64 * KIB, &(struct error){0})
+                         ? strstr(buffer_text(&text), "\nTcp: ")
+                         : NULL;
+    char *rest = at ? strstr(at + 1, "\nTcp: ") : NULL; // the values come after their names
+    if (!rest)
+        return 0;
+    rest += strlen("\nTcp: ");
+    int64_t values[6];
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = strtoll(rest, &rest, 10);
+    return values[4] + values[5];
+}
+
+// After any other ending a restart may be waiting, and nobody asks.
+static bool is_judged_at_end(const struct own_pod *pod, const struct helper_progress *progress) {
+    const struct ending *ending = &progress->ending;
+    bool decides = !pod->setup.leader_completes || pod_is_leader(pod, progress->membership.learner);
+    return ending->time && (!decides || (ending->exit_code == 0 && !ending->after_stop));
+}
+
+int64_t contact_follow(const struct own_pod *pod, struct helper_state *state, struct contact_watch *watch) {
     struct helper_progress *progress = &state->progress;
     const struct peer *own = pod_own_peer(pod, &state->order);
+    int64_t now = time_monotonic();
     if (progress->membership.learners < 2 || !own || !launch_includes(pod, own->role) ||
-        progress->contact == CONTACT_MADE || !progress->started || progress->stored)
+        progress->contact == CONTACT_MADE || !progress->started || progress->stored) {
+        *watch = (struct contact_watch){0};
         return INT64_MAX;
-    if (!progress->ending.time && time_monotonic() < *look_time)
-        return *look_time;
-    progress->contact = look(pod, &state->order, own);
+    }
+    if (progress->ending.time) {
+        if (watch->due_time != INT64_MAX && is_judged_at_end(pod, progress))
+            progress->contact = look(pod, &state->order, own);
+        return watch->due_time = INT64_MAX;
+    }
+    if (state->order.step == STEP_STOP)
+        return INT64_MAX;
+    if (now < watch->due_time)
+        return watch->due_time;
+    // None at the very start. A connection that was counted may have been only on its way at the last look.
+    int64_t opens = watch->due_time ? count_opens() : 0;
+    if (watch->due_time && (!opens || opens != watch->opens || now >= watch->look_time + GREATEST_INTERVAL)) {
+        progress->contact = look(pod, &state->order, own);
+        watch->opens = opens;
+        watch->look_time = now;
+    }
     // Often at first, since a connection that is reset leaves no trace.
-    int64_t now = time_monotonic(), interval = (now - state->start_time) / 50;
-    *look_time = now + GREATER(LEAST_INTERVAL, LESSER(interval, GREATEST_INTERVAL));
-    return *look_time;
+    int64_t interval = (now - state->start_time) / 50;
+    return watch->due_time = time_monotonic() + GREATER(LEAST_INTERVAL, LESSER(interval, GREATEST_INTERVAL));
 }
 
 // Learners of a job with no framework may be meant to work apart.
@@ -65,12 +106,10 @@ static bool was_expected(const struct own_pod *pod) {
 }
 
 static bool is_overdue(const struct own_pod *pod, const struct helper_state *state, int64_t step) {
-    const struct ending *ending = &state->progress.ending;
-    if (state->progress.started && !ending->time)
+    if (state->progress.started && !state->progress.ending.time)
         return state->start_time &&
                time_monotonic() - state->start_time >= (step ? PATIENCE_WITH_STEPS : PATIENCE);
-    bool decides = !pod->setup.leader_completes || pod_is_leader(pod, state->progress.membership.learner);
-    return ending->time && (!decides || (ending->exit_code == 0 && !ending->after_stop));
+    return is_judged_at_end(pod, &state->progress);
 }
 
 enum contact contact_describe(const struct own_pod *pod, const struct helper_state *state, int64_t step) {
