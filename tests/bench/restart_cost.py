@@ -28,6 +28,7 @@ from s3 import FaultProxy, Request, S3Server, start_minio  # noqa: E402
 from storage_kit import Job, Store  # noqa: E402
 
 SAVE_GAP = 24
+LATENCY = 0.25  # so long that the work between requests hardly counts
 STEPS = '(for n in $(seq 9999); do echo "  0%|#| $n/9999 [00:01<00:01, 1.00it/s]"; sleep 0.25; done) & true'
 
 
@@ -84,9 +85,23 @@ def count_restarts(minio: S3Server, learners: int, size: int, is_verbose: bool) 
             show(f"{learners} learners, {case}", f"{text}{len(requests)} requests, {len(requests) / learners:.1f} each")
             if is_verbose:
                 show_kinds(requests)
+        show("  requests in a row, with no pod lost", f"{count_round_trips(team, proxy):.0f}")
         peak = max(memory_mib(pod.helper.pid, "VmHWM") for pod in team.pods)
         show("  most resident memory of a helper", f"{peak:.1f} MiB")
     return counts[0]
+
+
+def count_round_trips(team: Team, proxy: FaultProxy) -> float:
+    """The longest chain of requests, across pods, by how much longer a restart takes if each is held back."""
+    seconds = []
+    for latency in (0, LATENCY):
+        await_silence(proxy)
+        proxy.fault = lambda request, latency=latency: lambda: time.sleep(latency)
+        began = time.monotonic()
+        team.stop_together()
+        team.restart()
+        seconds.append(time.monotonic() - began)
+    return (seconds[1] - seconds[0]) / LATENCY
 
 
 def await_silence(proxy: FaultProxy) -> None:

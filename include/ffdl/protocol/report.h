@@ -190,7 +190,7 @@ struct report {
     char *prepared;   // the roster for which the preparation is complete
     struct pins pins; // what this helper has resolved for lack of a pin
 
-    bool takes_ranks;           // from its orders. Otherwise its rank is its ordinal, whatever they say
+    bool takes_ranks; // from its orders. Otherwise its rank is its ordinal, whatever they say
 
     // For each step of spec.metrics.milestones that this attempt has reached, in decimal, the value there.
     struct metrics milestones;

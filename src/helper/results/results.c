@@ -68,10 +68,15 @@ static bool send_changes(struct round *round, struct error *error) {
     if ((round->is_last && may_have_lost_files && !find_overwritten(round, error)) ||
         (!round->is_last && round->has_pending && !storage_pause(round->storage, CLOCK_TICK, error)))
         return false;
-    return list_publish(round, error) && pass_on_deletions(round, true, error) && send_files(round, error) &&
+    if (!list_publish(round, error))
+        return false;
+    // While the command runs, a new size or time is not worth a new list.
+    round->storage->upload_state.is_list_current = !(round->is_last && round->has_changes);
+    round->has_changes = false;
+    return pass_on_deletions(round, true, error) && send_files(round, error) &&
            ((!round->is_last && round->left_out.code == STORE_CHANGED) ||
             pass_on_deletions(round, false, error)) &&
-           list_publish(round, error);
+           list_publish(round, error) && purge_earlier_lists(round, error);
 }
 
 static bool send_workdir(struct round *round, struct error *error) {

@@ -84,8 +84,8 @@ __attribute__((noinline)) static bool record(struct round *round, enum result_or
     bool is_same = entry.origin == origin && text_equal(entry.text, text);
     if (!is_same || entry.version != file_version(&status)) {
         int64_t mode = (status.st_mode & S_IFMT) | own_mode(found->folder, found->name, &status);
-        // While the command runs, a new size or time is not worth a new list.
-        round->storage->upload_state.is_list_current &= is_same && mode == entry.mode && !round->is_last;
+        round->storage->upload_state.is_list_current &= is_same && mode == entry.mode;
+        round->has_changes = true;
         entry.state = is_file ? RESULT_PENDING : RESULT_STORED;
         entry.origin = origin;
         entry.location = is_file && entry.location == LOCATION_NONE ? LOCATION_PLAIN : entry.location;

@@ -131,7 +131,9 @@ bool storage_prepare(struct storage *storage, struct checkpoints *checkpoints, c
     int64_t attempt = order->attempt;
     struct error error = {0};
     storage_begin_call(storage, 0);
-    if (!attempt_mark(storage, attempt, &error))
+    // In a bucket the others wait for the first learner's commit, which follows its mark.
+    bool follows = has_private_results(storage) && !is_first_learner(storage);
+    if (!(follows ? attempt_is_latest : attempt_mark)(storage, attempt, &error))
         return fail_results_check(storage, &error, trouble);
     bool is_prepared = restore_checkpoints(storage, checkpoints, order, overrides_modes, &error) &&
                        results_prepare(storage, attempt, &error);

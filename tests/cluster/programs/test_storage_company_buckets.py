@@ -3,7 +3,6 @@
 import functools
 import json
 import subprocess
-import threading
 import uuid
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -196,29 +195,28 @@ def test_a_requester_pays_only_when_told_to(job, store, proxy, scratch):
 
 def test_pods_start_together_where_a_key_takes_one_write(job, proxy):
     """GCS and R2 take one a second. Here every later one is refused, so that no retry can hide a rivalry."""
-    written, have_looked = set(), threading.Barrier(3, timeout=20)
+    written = set()
 
     def limit(request):
         if request.method != "PUT":
             return None
         answer = (429, s3_error("SlowDown")) if request.path in written else None
         written.add(request.path)
-        if request.path.endswith("/attempt/1.json") and sum(r.path == request.path for r in proxy.requests) < 3:
-            return lambda: have_looked.wait() is None or answer
         return answer
 
     proxy.fault = limit
     job.results["endpoint"] = proxy.endpoint
     job.setup["learners"] = 3
     pods = [job.pod("true", ordinal=ordinal) for ordinal in range(3)]
-    order = {"attempt": 1, "step": PREPARE, "roster": "roster-1", "peers": [peer()] * 3}
-    for pod in pods:
-        pod.until("loaded")
-        pod.sync(order)
-    for pod in pods:
-        pod.until("prepared", order)
-        assert "storage is waiting" not in pod.logs()
-    assert {request.path.rpartition(".ffdl/")[2] for request in proxy.requests if request.fault} == {"attempt/1.json"}
+    for attempt in (1, 2):
+        order = {"attempt": attempt, "step": PREPARE, "roster": f"roster-{attempt}", "peers": [peer()] * 3}
+        for pod in pods:
+            pod.until("loaded")
+            pod.sync(order)
+        for pod in pods:
+            pod.until(lambda report, roster=order["roster"]: report.get("prepared") == roster, order)
+            assert "storage is waiting" not in pod.logs()
+    assert {request.path.rpartition(".ffdl/")[2] for request in proxy.requests if request.fault} == {"attempt.json"}
 
 
 @pytest.mark.parametrize("learners", [1, pytest.param(2, marks=pytest.mark.slow)])

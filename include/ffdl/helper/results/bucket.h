@@ -46,7 +46,8 @@ bool fence_holds(struct round *round, struct error *error);
 bool remove_fenced(struct round *round, const struct texts *keys, struct error *error);
 bool remove_own(struct round *round, const struct texts *keys, struct error *error); // no later attempt's
 bool purge_staging(struct round *round, const char *member, int64_t up_to_attempt, struct error *error);
-bool list_publish(struct round *round, struct error *error); // if it has changed
+bool list_publish(struct round *round, struct error *error);        // if it has changed
+bool purge_earlier_lists(struct round *round, struct error *error); // once this attempt's is published
 
 // ---- direct.c, restore.c, send.c and settle.c
 

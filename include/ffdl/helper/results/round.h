@@ -44,6 +44,7 @@ struct round {
     bool is_at_weights; // only those of the working folder are stored, and as results
     int64_t workdir_entries, workdir_bytes;
     int64_t top_folder_entries; // of the folder in the working folder that is being scanned
+    bool has_changes;           // the scan has changed an entry
     bool has_pending;           // files
     bool has_pending_weights;   // in the working folder
     struct texts hidden; // folders that could not be read, whose files therefore do not count as deleted

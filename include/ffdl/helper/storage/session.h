@@ -11,8 +11,8 @@ struct upload_state {
     int64_t warned_attempt; // of checkpoints in the working folder
     int64_t receipt;        // the attempt for which one has been left
     bool knows_peers, has_peers;
-    bool has_list, is_list_current; // in the bucket
-    bool has_finished;              // it has told its peers so
+    bool has_one_list, is_list_current; // in the bucket
+    bool has_finished;                  // it has told its peers so
     bool has_warned_of_refusal;
 };
 

@@ -157,10 +157,7 @@ bool fence_begin(struct round *round, struct error *error) {
     struct upload_state *state = &round->storage->upload_state;
     if (state->begun_attempt == round->attempt)
         return fence_holds(round, error);
-    // Without a workspace, the mark is in the bucket already.
-    if (!(round->storage->setup->has_workspace
-              ? mark_raise(round->storage, METADATA_IN_BUCKET, round->attempt, error)
-              : fence_holds(round, error)) ||
+    if (!mark_raise(round->storage, METADATA_IN_BUCKET, round->attempt, error) ||
         (round->attempt > 1 && !fence_earlier_attempts(round, error)))
         return false;
     *state = (struct upload_state){.begun_attempt = round->attempt, .warned_attempt = state->warned_attempt};
@@ -177,9 +174,15 @@ bool list_publish(struct round *round, struct error *error) {
         return store_fail(error, STORE_FILE_ERROR, "cannot read the list of stored files");
     autofree char *key = result_list_key(round->owner, round->attempt);
     struct object_item item = {key, status.st_size, .descriptor = upload_index_descriptor(round->uploads)};
-    if (!object_store_transfer_one(round->store, OBJECT_UPLOAD, item, NULL, NULL, error) ||
-        (!state->has_list && round->attempt > 1 &&
-         !purge_folder(round, RESULT_LISTS_FOLDER, round->owner, round->attempt - 1, error)))
-        return false;
-    return state->has_list = state->is_list_current = true;
+    return state->is_list_current =
+               object_store_transfer_one(round->store, OBJECT_UPLOAD, item, NULL, NULL, error);
+}
+
+// Not while a restart waits.
+bool purge_earlier_lists(struct round *round, struct error *error) {
+    struct upload_state *state = &round->storage->upload_state;
+    if (state->has_one_list || round->attempt == 1 || round->occasion == UPLOAD_BEFORE_RESTART)
+        return true;
+    return state->has_one_list =
+               purge_folder(round, RESULT_LISTS_FOLDER, round->owner, round->attempt - 1, error);
 }

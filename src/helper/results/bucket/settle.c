@@ -11,6 +11,8 @@
 #define DELETIONS_AT_ONCE 500
 #define TRIES_BESIDE_ANOTHER 10
 #define PEER_LIST "storage-peer-list"
+#define FETCHED_LISTS "storage-peer-lists"
+#define LIST_BYTES_AT_ONCE ((int64_t)(16 * MIB))
 
 static uint64_t slot_value(uint64_t etag) {
     return etag >> 1;
@@ -168,15 +170,12 @@ static bool keep_entry(void *context, struct result_entry *entry, struct error *
     return upload_index_put(context, entry, error);
 }
 
-// Through a file, so that the download does not stand open while its entries are dealt with.
-static bool settle_list(struct settling *settling, struct error *error) {
-    struct round *round = settling->round;
-    autoclose int state = open_state_folder(round->storage, error);
-    autouploads *copy = state >= 0 && tree_remove(state, PEER_LIST, error)
-                            ? upload_index_open(state, PEER_LIST, error)
-                            : NULL;
+static bool settle_list(struct settling *settling, struct object_store *fetched, int state,
+                        struct error *error) {
+    autouploads *copy =
+        tree_remove(state, PEER_LIST, error) ? upload_index_open(state, PEER_LIST, error) : NULL;
     if (!copy || !tree_remove(state, PEER_LIST, error) ||
-        !result_list_read(round->store, &settling->lists->items[settling->rank], keep_entry, copy, error))
+        !result_list_read(fetched, &settling->lists->items[settling->rank], keep_entry, copy, error))
         return false;
     struct result_entry entry;
     for (int64_t cursor = 0; upload_index_next(copy, &cursor, &entry);)
@@ -185,12 +184,51 @@ static bool settle_list(struct settling *settling, struct error *error) {
     return true;
 }
 
+struct fetching {
+    const struct result_lists *lists;
+    size_t next;
+    int64_t bytes;
+    char *key;
+};
+
+static bool next_list(void *context, struct object_item *item, struct error *error) {
+    (void)error;
+    struct fetching *fetching = context;
+    if (fetching->next == fetching->lists->count || fetching->bytes >= LIST_BYTES_AT_ONCE)
+        return true;
+    const struct result_list *list = &fetching->lists->items[fetching->next++];
+    fetching->bytes += list->size;
+    free(fetching->key);
+    fetching->key = result_list_key(list->member, list->attempt);
+    *item = (struct object_item){fetching->key, list->size, .path = fetching->key};
+    return true;
+}
+
+// They are fetched together, since a restart waits for this.
+static bool settle_some_lists(struct settling *settling, struct error *error) {
+    autoclose int state = open_state_folder(settling->round->storage, error);
+    autoclose int folder = state < 0 ? -1 : tree_open_folder(state, FETCHED_LISTS, true, error);
+    if (folder < 0)
+        return false;
+    struct fetching fetching = {settling->lists, settling->rank};
+    struct object_batch batch = {.next = next_list, .context = &fetching, .root = folder};
+    bool is_settled = STORE_CALL(settling->round->store, transfer, OBJECT_DOWNLOAD, &batch, error);
+    free(fetching.key);
+    if (!is_settled && error->code == STORE_NOT_FOUND)
+        error->code = STORE_CHANGED;
+    autostore *fetched = folder_store_open(folder);
+    for (; is_settled && settling->rank < fetching.next; settling->rank++)
+        is_settled = settle_list(settling, fetched, state, error);
+    tree_remove(state, FETCHED_LISTS, &(struct error){0});
+    return is_settled;
+}
+
 static bool settle(struct settling *settling, struct error *error) {
     struct round *round = settling->round;
     if (!STORE_CALL(round->store, list, "", note_key, &settling->keys, error))
         return false;
-    for (; settling->rank < settling->lists->count; settling->rank++)
-        if (!settle_list(settling, error))
+    while (settling->rank < settling->lists->count)
+        if (!settle_some_lists(settling, error))
             return false;
     if (!drop(settling, NULL, 0, error))
         return false;

@@ -155,12 +155,14 @@ static bool raise_at_once(struct storage *storage, int64_t attempt, struct error
     return is_raised;
 }
 
-// All pods come here together, and GCS and R2 take one write a second to a key. One pod's write is enough, so
-// those that are turned away look again.
+// GCS and R2 take one write a second to a key, which another pod or the last attempt may just have made. The
+// attempt's own key is enough, so one that is turned away looks again.
 bool mark_raise(struct storage *storage, enum metadata_area area, int64_t attempt, struct error *error) {
     for (int tries = 1;; tries++) {
-        int64_t marked;
-        if (!mark_read(storage, area, &marked, error) || !is_not_behind(attempt, marked, error))
+        int64_t marked = 0;
+        if (!find_highest(storage, area, ATTEMPT_FILE, &marked, error) ||
+            (marked == 0 && !mark_read(storage, area, &marked, error)) ||
+            !is_not_behind(attempt, marked, error))
             return false;
         if (marked == attempt)
             return true;
