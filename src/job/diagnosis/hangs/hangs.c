@@ -96,6 +96,9 @@ static int64_t steps_to_go(const struct view *view) {
         return GREATER(view->status->total_steps - view->status->step, 0);
     FOR_EACH (member, view->members) {
         const struct report *report = bound_report(view, member);
+        // The status hides a total that has grown, so that its percentage does not fall.
+        if (report && report->total_steps > 0 && report->step == view->status->step)
+            return GREATER(report->total_steps - report->step, 0);
         // A bar that is brief gives no step, and so no end once it is full.
         if (report && (report->epoch_end > 0 || (has_stepped(report) && report->step == 0)))
             return report->epoch_end > report->step ? report->epoch_end - GREATER(report->step, 0) : 0;
