@@ -115,6 +115,13 @@ static bool list_entry(struct listing *listing, const char *path, int depth, str
                          whole, target);
     if (!is_link && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return true;
+    if (S_ISREG(status.st_mode) && status.st_size > 0 && text_equal(basename(path), ".env") &&
+        ignore_rules_judge(&listing->own, path, false) == 0)
+        return error_set(
+            error,
+            "%s may hold secrets, and others can read a job's code. Add the line .env to .ffdlignore, "
+            "and give the job a Secret; or add !.env to send it",
+            whole);
     if (listing->files->count == CODE_FILE_LIMIT || depth >= TREE_DEPTH_LIMIT)
         return error_set(
             error,

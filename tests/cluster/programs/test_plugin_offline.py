@@ -248,6 +248,16 @@ def test_gits_own_excludes_and_tracked_files_count_in_a_linked_work_tree(plugin,
     assert list(members(plugin, "main")) == [".gitignore"]
 
 
+def test_a_dotenv_file_goes_only_when_it_is_asked_for(plugin, tmp_path):
+    code = tmp_path / "code"
+    write_files(code, {"train.py": "", "conf/.env": "HF_TOKEN=hf_secret"})
+    refusal = plugin.refusal("submit", "--dry-run", "--image", "i", "--code", code, "--", "true")
+    assert "conf/.env may hold secrets" in refusal and "hf_secret" not in refusal
+    for rule, is_packed in (".env", False), ("!.env", True):
+        write_files(code, {".ffdlignore": rule})
+        assert ("conf/.env" in members(plugin, code)) == is_packed
+
+
 def test_a_submodule_goes_by_its_own_ignore_files(plugin, tmp_path):
     outer = {".gitignore": "data/\n", ".ffdlignore": "docs/\n.*ignore\n", "data/big": "", "zoo/data/big": ""}
     inner = {".gitignore": "*.so\n", "data/loader.py": "", "built.so": "", "kept.so": "", "docs/page": "", "key": ""}
