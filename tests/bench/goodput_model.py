@@ -15,14 +15,15 @@ BETWEEN_FAULTS, BETWEEN_SAVES = 8 * 3600, 600
 HANGS, NEEDING_A_NODE, SILENT_NODES = 0.1, 0.5, 0.2
 NEW_NODE, FRAMEWORK_START = 600, 180
 CHECKPOINT, STORE_RATE, POD_RATE = 500, 10, 3
-NODE_MONITOR, NCCL_TIMEOUT = 50, 600  # the defaults of Kubernetes and of PyTorch
+NO_PROGRESS, HANG = VALUES["timeouts"]["noProgressSeconds"], VALUES["timeouts"]["hangSeconds"]
+NODE_MONITOR = 50  # the default of Kubernetes
 
 
 class Settings(NamedTuple):
     helper_cores: float = int(VALUES["helper"]["resources"]["cpu"].removesuffix("m")) / 1000
     restores_own: bool = False
     spares: int = 0
-    hang_timeout: float = min(VALUES["timeouts"]["noProgressSeconds"] + VALUES["timeouts"]["hangSeconds"], NCCL_TIMEOUT)
+    hang_timeout: float = NO_PROGRESS + 1.05 * HANG  # with the last look at the stacks
 
 
 CASES = {
@@ -46,9 +47,14 @@ def losses(settings, measured):
     # A save is taken for lost until it is committed, though that holds only where a pod is lost.
     commit = measured.commit_delay + upload
     # With `Own`, a pod needs rank 0's files beside its own.
-    restore = through_a_helper(2 * shard if settings.restores_own else CHECKPOINT - shard, measured.cpu_down)
+    # Otherwise it takes all the others' from the pod before it, and passes them on.
+    restore = (
+        through_a_helper(2 * shard, measured.cpu_down)
+        if settings.restores_own
+        else through_a_helper(CHECKPOINT - shard, measured.cpu_peer)
+    )
     return {
-        "noticing": HANGS * settings.hang_timeout + SILENT_NODES * (NODE_MONITOR + VALUES["nodeLostSeconds"]),
+        "noticing": HANGS * settings.hang_timeout + SILENT_NODES * max(NODE_MONITOR, NO_PROGRESS),
         "a new node": 0 if settings.spares else NEEDING_A_NODE * NEW_NODE,
         "restoring": measured.restart + restore,
         "the framework's start": FRAMEWORK_START,
@@ -62,6 +68,7 @@ def main():
     for name, meaning in (
         ("cpu-up", "a helper's CPU for each GiB that it stores"),
         ("cpu-down", "the same for each that it fetches"),
+        ("cpu-peer", "the same for each that it takes from a peer and gives to the next"),
         ("commit-delay", "from the end of a save to its commit, less the upload"),
         ("restart", "from a known failure until all commands run again"),
     ):
