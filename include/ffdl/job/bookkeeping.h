@@ -9,6 +9,7 @@ void show_finding(struct planner *planner, const char *phase, const struct findi
 bool show_transfers(struct planner *planner, const struct members *members, const char *phase);
 PRINTF_LIKE(3) void warn(struct planner *planner, const char *reason, const char *format, ...);
 void withdraw_warning(struct job_status *status, const char *reason);
+void note_helper_image(struct planner *planner); // on admission, so that results can be read after the pods
 // Comes last: sets the conditions, and whether the status is worth a write or an Event.
 void present_status(struct planner *planner);
 
@@ -23,17 +24,6 @@ void note_departures(struct planner *planner);
 void reopen_endings(struct planner *planner); // the job has been given a store, which no pod has stored in
 void warn_of_replacement(struct planner *planner, const struct member *member); // between attempts
 void warn_of_unstored_results(struct planner *planner);
-
-// ---- What must stay the same for all pods and attempts, or be found after them
-
-void pin_sources(struct planner *planner);                // the results of the jobs that it depends on
-void pin_past_jobs(struct planner *planner);              // at once, while they can say where they stored
-bool pin_claims(struct planner *planner, bool are_known); // their count; true once the stored status has it
-void pin_commits(struct planner *planner);                // the first that any pod has resolved
-void order_commits(struct planner *planner);     // after the stages: no helper loads before it has the pin
-void note_helper_image(struct planner *planner); // on admission
-void note_framework_images(struct planner *planner); // the same
-void note_workspace(struct planner *planner);        // once it holds files
 
 // ---- Attempts
 

@@ -3,6 +3,7 @@
 #include <ffdl/job/bookkeeping.h>
 #include <ffdl/job/claim.h>
 #include <ffdl/job/lifecycle.h>
+#include <ffdl/job/pins.h>
 
 void plan_starting(struct planner *planner);
 void plan_running(struct planner *planner);

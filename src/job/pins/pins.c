@@ -1,6 +1,7 @@
 // Pins what sources held, so that every pod and attempt loads the same.
-#include "notes.h"
+#include <ffdl/job/pins.h>
 
+#include <ffdl/job/diagnosis.h>
 #include <ffdl/job/gpus.h>
 
 void pin_commits(struct planner *planner) {
