@@ -144,17 +144,11 @@ bool tree_read(int root, const char *path, struct buffer *content, size_t limit,
     autoclose int file = tree_open_file(root, path, NULL, error);
     if (file < 0)
         return false;
-    buffer_append(content, "", 0);
-    for (size_t total = 0;;) {
-        char chunk[16 * KIB];
-        ssize_t length = TEMP_FAILURE_RETRY(read(file, chunk, sizeof chunk));
-        if (length <= 0)
-            return length == 0 || store_fail_errno(error, "cannot read %s", path);
-        total += (size_t)length;
-        if (total > limit)
-            return store_fail(error, STORE_INVALID, "%s is over the limit of %zu bytes", path, limit);
-        buffer_append(content, chunk, (size_t)length);
-    }
+    if (file_read_all(file, path, content, limit, error))
+        return true;
+    errno = error->code;
+    return errno == EFBIG ? store_fail(error, STORE_INVALID, "%s is over the limit of %zu bytes", path, limit)
+                          : store_fail_errno(error, "cannot read %s", path);
 }
 
 bool tree_write_at(int descriptor, const void *data, size_t length, int64_t offset) {

@@ -9,14 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool file_read(struct buffer *content, const char *path, size_t limit, struct error *error) {
-    autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return error_from_errno(error, "cannot open %s", path);
+bool file_read_all(int descriptor, const char *path, struct buffer *content, size_t limit,
+                   struct error *error) {
     buffer_append(content, "", 0);
     for (size_t total = 0;;) {
         char chunk[16 * KIB];
-        ssize_t length = TEMP_FAILURE_RETRY(read(file, chunk, sizeof chunk));
+        ssize_t length = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk));
         if (length <= 0)
             return length == 0 || error_from_errno(error, "cannot read %s", path);
         total += (size_t)length;
@@ -26,6 +24,12 @@ bool file_read(struct buffer *content, const char *path, size_t limit, struct er
         }
         buffer_append(content, chunk, (size_t)length);
     }
+}
+
+bool file_read(struct buffer *content, const char *path, size_t limit, struct error *error) {
+    autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
+    return file < 0 ? error_from_errno(error, "cannot open %s", path)
+                    : file_read_all(file, path, content, limit, error);
 }
 
 bool file_write_all(int descriptor, const void *data, size_t length) {

@@ -19,6 +19,8 @@ bool is_nfs_leftover(const char *name); // what an NFS client makes of a file th
 // ---- Files. error->code is errno.
 
 bool file_read(struct buffer *content, const char *path, size_t limit, struct error *error);
+bool file_read_all(int descriptor, const char *path, struct buffer *content, size_t limit,
+                   struct error *error);                              // `path` is for the message
 bool file_write_all(int descriptor, const void *data, size_t length); // sets errno
 // Readers see the old content or the new, never a part.
 bool file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *error);
