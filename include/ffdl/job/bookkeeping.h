@@ -30,8 +30,7 @@ void warn_of_unstored_results(struct planner *planner);
 struct attempt_record *current_attempt(const struct planner *planner);
 void begin_attempt(struct planner *planner);
 void end_attempt(struct planner *planner, const struct finding *cause); // nothing found: it succeeded
-bool ends_in_failure(const struct planner *planner); // the job, or it will once the attempt is settled
-void settle_attempt(struct planner *planner);        // once its pods have stopped and stored
+void settle_attempt(struct planner *planner);     // once its pods have stopped and stored
 void withdraw_rejection(struct planner *planner); // of a generation, by an attempt that succeeded after all
 void record_cause(struct planner *planner, const struct finding *cause);
 void revise_cause(struct planner *planner, const struct finding *cause); // after the attempt has ended

@@ -70,7 +70,8 @@ const struct report *bound_report(const struct view *view,
 // A pod that has not taken the claim that the job was granted has yet to store its share there.
 bool owes_claim(const struct view *view, const struct report *report);
 bool is_stored(const struct view *view, const struct report *report);
-bool awaits_store(const struct report *report); // its command has ended with files, and it has no store
+bool awaits_store(const struct report *report);  // its command has ended with files, and it has no store
+bool may_retry_failure(const struct view *view); // the one in the status
 bool ended_well(const struct report *report);
 // When the member left the attempt, at the latest; 0 if it has not, or if that is not known.
 int64_t breakdown_time(const struct view *view, const struct member *member);

@@ -125,21 +125,9 @@ void conclude(struct planner *planner, const struct finding *cause) {
 }
 
 // For the failure that the status records.
-static bool may_retry(const struct planner *planner) {
-    int64_t exit_code = planner->status->failure.exit_code;
-    autofree char *code = text_format("%" PRId64, exit_code);
-    bool is_fatal = exit_code != 0 && texts_contain(&planner->job->fatal_exit_codes, code);
-    return planner->status->restarts < planner->job->backoff_limit && !is_fatal;
-}
-
-bool ends_in_failure(const struct planner *planner) {
-    return text_equal(planner->controller->outcome, PHASE_FAILED) ||
-           (planner->controller->owes_failure && !may_retry(planner));
-}
-
 static void charge_failure(struct planner *planner) {
     const struct failure *failure = &planner->status->failure;
-    if (may_retry(planner)) {
+    if (may_retry_failure(planner->view)) {
         planner->status->restarts++;
         return;
     }

@@ -13,7 +13,9 @@ static bool outgrows_tail(const struct report *report) {
 }
 
 static bool has_log_to_keep(const struct planner *planner) {
-    return ends_in_failure(planner) &&
+    bool fails_for_good = text_equal(planner->controller->outcome, PHASE_FAILED) ||
+                          (planner->controller->owes_failure && !may_retry_failure(planner->view));
+    return fails_for_good &&
            LIST_ANY(member, planner->members, outgrows_tail(bound_report(planner->view, member)));
 }
 

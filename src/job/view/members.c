@@ -2,6 +2,7 @@
 #include <ffdl/job/admission.h>
 #include <ffdl/job/view.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -253,4 +254,11 @@ bool moves_files(const struct view *view, const struct sync_state *sync) {
 
 bool members_have_finished(const struct view *view) {
     return LIST_ALL(member, view->members, !member->decides || member->has_finished);
+}
+
+bool may_retry_failure(const struct view *view) {
+    int64_t exit_code = view->status->failure.exit_code;
+    autofree char *code = text_format("%" PRId64, exit_code);
+    bool is_fatal = exit_code != 0 && texts_contain(&view->job->fatal_exit_codes, code);
+    return view->status->restarts < view->job->backoff_limit && !is_fatal;
 }
