@@ -2,6 +2,7 @@
 #include "notes.h"
 
 #include <ffdl/job/nodes.h>
+#include <ffdl/job/pins.h>
 
 #include <inttypes.h>
 #include <string.h>
