@@ -43,7 +43,7 @@ def s3(options):
 
 
 def helper(options):
-    """the helper's CPU for each GiB of a checkpoint, up and down"""
+    """the helper's CPU for each GiB of a checkpoint: up, down and from a peer"""
     run_script("helper_cpu.py", options, options.helper)
 
 
