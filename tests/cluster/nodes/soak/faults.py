@@ -55,6 +55,10 @@ class Faults:
     def last(self, least, most):
         time.sleep(self.random.uniform(least, most))
 
+    def stay_away(self, turn):
+        """Every other time, for long enough that the node's pods are given up."""
+        self.last(*((1, 25) if turn % 2 else (35, 45)))
+
     def delete_a_pod(self):
         names = [pod["metadata"]["name"] for pod in self.kube.list("Pod")]
         if names := [name for name in names if not name.startswith("spared")]:
@@ -69,11 +73,11 @@ class Faults:
 
     def lose_a_node(self):
         self.disrupt.node("down")
-        self.last(1, 35)
+        self.stay_away(self.tally["lose_a_node"])
 
     def cut_a_node(self):
         self.disrupt.node("cut")
-        self.last(1, 35)
+        self.stay_away(self.tally["cut_a_node"])
 
     def show_a_signal(self):
         self.disrupt.mark(BAD, "conditions", XID)
