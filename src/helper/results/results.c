@@ -87,10 +87,13 @@ static bool send_workdir(struct round *round, struct error *error) {
 }
 
 static bool finish(struct round *round, struct error *error) {
-    return (round->storage->upload_state.has_peers
-                ? settle_with_peers(round, error)
-                : purge_staging(round, round->owner, round->attempt, error) &&
-                      remove_old_versions(round, error)) ||
+    const struct upload_state *state = &round->storage->upload_state;
+    // A pod that was only prepared for this attempt has not finished it: its successor will run it.
+    if (round->occasion == UPLOAD_WORKDIR && state->has_peers && !state->has_finished)
+        return purge_staging(round, round->owner, round->attempt, error);
+    return (state->has_peers ? settle_with_peers(round, error)
+                             : purge_staging(round, round->owner, round->attempt, error) &&
+                                   remove_old_versions(round, error)) ||
            (error->code == STORE_DISK_FULL && tolerate_workdir_failure(round, error));
 }
 

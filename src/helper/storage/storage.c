@@ -270,6 +270,8 @@ bool storage_store_workdir(struct storage *storage, int64_t attempt) {
     // Other learners may have written in a workspace since this one's flush, and a suspension has no store
     // pod.
     bool is_shared = storage->setup->has_workspace && has_results_bucket(storage);
+    // The pod may have been prepared for the next attempt since, which fences this one.
+    attempt = GREATER(attempt, storage->upload_state.begun_attempt);
     bool is_stored = results_upload(storage, attempt, is_shared ? UPLOAD_STOPPED : UPLOAD_WORKDIR, &error);
     if (!is_stored && error.code != STORE_CANCELLED)
         storage_warn(storage, REASON_RESULTS_INCOMPLETE, "Not all of the working folder is stored: %s.",

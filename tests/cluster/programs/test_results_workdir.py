@@ -82,6 +82,16 @@ def test_the_working_folder_waits_for_a_restart_in_place_until_the_pod_leaves(cr
     assert crew.results() == {"learner-1/workdir/model": b"made"}
 
 
+def test_a_pod_that_leaves_once_it_is_prepared_again_stores_its_working_folder(crew):
+    crew.start(2)
+    crew.tell(1, 'echo -n made > "$MODEL_DIR/model"')
+    crew.finish("exit 1")
+    crew.prepare()
+    leave(crew)
+    assert crew.results() == {"learner-2/workdir/model": b"made"}
+    assert not [key for key in crew.job.store.read(f"{TRAINING_ID}/.ffdl/results") if "/2." in key]
+
+
 def test_the_working_folder_is_stored_when_no_attempt_follows(crew):
     crew.start(2)
     for rank in (0, 1):
