@@ -167,9 +167,15 @@ static void plan_ranges(struct download *download) {
     download->requested = 0;
 }
 
+// The order of the other ranges may depend on it.
+static bool awaits_part_size(const struct download *download) {
+    return download->requested > 0 && download->file.size >= THREADED_SIZE &&
+           (download->has_claim ? download->claim.form < 0 : etag_parts(download->file.etag) > 1);
+}
+
 static struct range *start_range(struct download *download) {
     const struct transfer *file = &download->file;
-    if (download->requested == download->range_count)
+    if (download->requested == download->range_count || awaits_part_size(download))
         return NULL;
     int64_t start = download->starts[download->requested], end = end_of_range(download, start);
     if (!batch_take_room(file->batch, end - start))
