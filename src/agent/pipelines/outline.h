@@ -10,6 +10,7 @@
 // What the position of a pipeline, or of a call of its function, allows. The greatest that applies holds.
 enum checking {
     CHECKED,
+    NOT_REMEMBERED,     // in the background, in a loop that may retry it, or before a reader that may leave
     CHECKED_BEHIND_TEE, // before && or ||, where it may be a condition; but nobody asks how tee ended
     UNCHECKED,          // a condition, or its output is captured, or the script looks at the stages itself
 };
@@ -25,7 +26,6 @@ struct pipeline {
     char *function; // whose body it is in, or NULL
     enum checking checking;
     bool is_background;
-    bool is_retried; // in a loop that ends on a condition
 };
 
 struct call {

@@ -193,9 +193,9 @@ static bool parse_compound_command(struct parser *parser) {
         parse_if(parser);
     } else if (take_keyword(parser, "while") || take_keyword(parser, "until")) {
         parse_captured(parser);
-        parser->retry_depth++;
+        struct mark mark = mark_of(parser);
         parse_loop_body(parser);
-        parser->retry_depth--;
+        relax_since(parser, mark, NOT_REMEMBERED);
     } else if (take_keyword(parser, "for") || take_keyword(parser, "select")) {
         parse_for(parser);
     } else if (take_keyword(parser, "case")) {
@@ -237,7 +237,7 @@ static bool take_pipe(struct parser *parser) {
 
 static void parse_pipeline(struct parser *parser) {
     struct mark mark = mark_of(parser);
-    struct pipeline pipeline = {.is_retried = parser->retry_depth > 0};
+    struct pipeline pipeline = {0};
     bool is_negated = take_keyword(parser, "!");
     do {
         skip_lines(parser);
@@ -246,6 +246,8 @@ static void parse_pipeline(struct parser *parser) {
         bool may_train = name && parser->outline.calls.items[parser->outline.calls.count - 1].may_train;
         *LIST_APPEND(pipeline.stages) =
             (struct stage){start, (size_t)(parser->at - parser->script), name, may_train};
+        if (pipeline.stages.count > 1 && !text_equal(basename(text_or(name, "")), "tee"))
+            relax_since(parser, mark, NOT_REMEMBERED);
     } while (take_pipe(parser));
     if (pipeline.stages.count > 1 || pipeline.stages.items->may_train) {
         pipeline.checking = parser->is_opted_out && pipeline.stages.count > 1 ? UNCHECKED : CHECKED;
@@ -281,9 +283,11 @@ static bool is_at_list_end(const struct parser *parser) {
 
 static void parse_list(struct parser *parser) {
     for (skip_lines(parser); !is_at_list_end(parser);) {
+        struct mark mark = mark_of(parser);
         parse_and_or(parser);
-        if (!is_at_list_end(parser) && *parser->at != '\n' && !take_operator(parser, ";") &&
-            !take_operator(parser, "&"))
+        if (take_operator(parser, "&"))
+            relax_since(parser, mark, NOT_REMEMBERED);
+        else if (!is_at_list_end(parser) && *parser->at != '\n' && !take_operator(parser, ";"))
             parse_fail(parser);
         skip_lines(parser);
         if (parser->depth == 0 && !parser->has_failed)

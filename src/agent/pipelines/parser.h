@@ -14,7 +14,6 @@ struct parser {
     const char *at; // moved to the end by a failure, which so ends every loop
     bool has_failed;
     int depth;
-    int retry_depth; // of `while` and `until`
     const char *function;
     bool is_opted_out; // by `set +o pipefail`
     bool exports_all;  // by `set -a`

@@ -150,12 +150,12 @@ static int compare_insertions(const void *one, const void *other) {
     return a->offset != b->offset ? (a->offset < b->offset ? -1 : 1) : a->order - b->order;
 }
 
-// Whether `set -e` would end the script for a failure of training here, and something else may follow.
+// Whether its status may be that of training, and something else may follow.
 static bool can_hide_failure(const struct pipeline *pipeline, const char *script) {
     const struct stage *last = &pipeline->stages.items[pipeline->stages.count - 1];
     const char *rest = script + last->end;
     return (last->may_train || (runs(last, "tee") && LIST_ANY(stage, pipeline->stages, stage->may_train))) &&
-           !pipeline->is_background && !pipeline->is_retried && rest[strspn(rest, " \t\n;")];
+           rest[strspn(rest, " \t\n;")];
 }
 
 static struct insertions plan_insertions(struct outline *outline, const char *script) {
@@ -169,7 +169,8 @@ static struct insertions plan_insertions(struct outline *outline, const char *sc
         const struct stage *first = pipeline->stages.items, *last = first + pipeline->stages.count - 1;
         if (first->start >= outline->understood)
             continue;
-        if (first != last && checking <= (runs(last, "tee") ? CHECKED_BEHIND_TEE : CHECKED) && is_heeded)
+        if (first != last && checking <= (runs(last, "tee") ? CHECKED_BEHIND_TEE : NOT_REMEMBERED) &&
+            is_heeded)
             wrap(&insertions, outline, pipeline);
         if (checking == CHECKED && !outline->decides_its_status && can_hide_failure(pipeline, script)) {
             insert(&insertions, first->start, true, "{ ");

@@ -92,12 +92,16 @@ HIDING = [
     f"{PYTHON} 3",
     f'cd . && A=1 env B=2 {PYTHON} 3 2>&1 | tee log; echo "code $?"; {PYTHON} 4',
     f"train() {{ {PYTHON} $1; }}; for code in 3 0; do (train $code); done",
+    f"{{ {PYTHON} 3; echo trained; }} | tee log",
 ]
 ALLOWING = [
     f"""false; {PYTHON} 0; {PYTHON} 3 || true
     if {PYTHON} 3; then :; fi; x=$({PYTHON} 3); {PYTHON} 3 & wait
     {PYTHON} 143; {PYTHON} 0 | grep x; train() {{ {PYTHON} 3; }}; train || true
     code=3; until [ -f done ]; do {PYTHON} $code; [ $code = 3 ] || : >done; code=0; done""",
+    f"""({PYTHON} 3) & wait; serve() {{ {PYTHON} 3; }}; serve & wait
+    retried() {{ {PYTHON} $code; }}; code=3; while [ $code != 9 ]; do retried; code=$((code == 3 ? 0 : 9)); done
+    lines() {{ {ENDLESS}; }}; lines 2>/dev/null | head -1""",
     f"set +e; {PYTHON} 3",
     f"{PYTHON} 3; [ $? = 3 ] || exit 1",
 ]
