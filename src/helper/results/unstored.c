@@ -56,6 +56,17 @@ static bool has_results(const struct search *search) {
     return false;
 }
 
+// A link out of the scratch, as to a pretrained model among the data, would be stored as a link only.
+static bool is_made_weights(const struct round *round, const struct tree_entry *entry) {
+    if (!holds_weights(entry->path))
+        return false;
+    char target[PATH_MAX], end[PATH_MAX];
+    autofree char *seen = path_join(round->view.job_dir, entry->path);
+    return !S_ISLNK(entry->status.st_mode) ||
+           (tree_read_link(entry->folder, entry->name, target, sizeof target, &(struct error){0}) &&
+            link_resolve(round, seen, target, end, &(bool){false}) != LINK_ELSEWHERE);
+}
+
 static enum files_held search_workdir(const struct search *search) {
     struct round *round = search->round;
     const struct texts *paths = &round->storage->setup->checkpoint_paths;
@@ -72,7 +83,7 @@ static enum files_held search_workdir(const struct search *search) {
         bool is_left_out = !is_checkpoint && (!is_private_scratch(round, entry->path) ||
                                               is_excluded(round, FROM_WORKDIR, path, entry));
         bool is_made = !is_left_out && is_file(entry) && !is_loaded_code(round, entry->path, &entry->status);
-        if (is_made && (is_checkpoint ? !is_seed(search, entry) : holds_weights(inner)))
+        if (is_made && (is_checkpoint ? !is_seed(search, entry) : is_made_weights(round, entry)))
             return HOLDS_RESULTS;
         if (is_made && !is_checkpoint)
             found = HOLDS_SCRATCH;

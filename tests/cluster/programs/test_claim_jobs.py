@@ -9,11 +9,12 @@ from claim import NAME, ClaimServer, on_volume
 from pod import TRAINING_ID, open_folder
 
 LEFT = [
-    ('"$MODEL_DIR/scratch"', True),
-    ('"$MODEL_DIR/model.pt"', False),
-    ('"$RESULT_DIR/model"', False),
-    ('"$MODEL_DIR/outputs/model"', False),
-    ('"$CHECKPOINT_DIR/model"', False),
+    ('echo made > "$MODEL_DIR/scratch"', True),
+    ('ln -s /data/pretrained.pt "$MODEL_DIR/model.pt"', True),
+    ('echo made > "$MODEL_DIR/model.pt"', False),
+    ('echo made > "$RESULT_DIR/model"', False),
+    ('echo made > "$MODEL_DIR/outputs/model"', False),
+    ('echo made > "$CHECKPOINT_DIR/model"', False),
 ]
 
 
@@ -29,8 +30,8 @@ def grant(server, pod, **more):
 
 
 @pytest.mark.parametrize("has_workspace", [False, pytest.param(True, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("file", "is_scratch"), LEFT)
-def test_only_scratch_files_can_do_without_a_full_claim(new_pod, scratch, file, is_scratch, has_workspace):
+@pytest.mark.parametrize(("command", "is_scratch"), LEFT)
+def test_only_scratch_files_can_do_without_a_full_claim(new_pod, scratch, command, is_scratch, has_workspace):
     job_dir = open_folder(scratch / "job")
     working = open_folder(job_dir / "model-code")
     setup = {
@@ -43,7 +44,7 @@ def test_only_scratch_files_can_do_without_a_full_claim(new_pod, scratch, file, 
     }
     with ClaimServer(scratch / "server", on_volume(scratch / "server", "size=1m")) as server:
         fill(server)
-        script = f'mkdir -p "$MODEL_DIR/outputs"; echo made > {file}'
+        script = f'mkdir -p "$MODEL_DIR/outputs"; {command}'
         pod = new_pod(script, setup=setup, job_dir=job_dir, env={"MODEL_DIR": str(working)})
         pod.begin()
         pod.until(lambda report: report.get("ending") and report.get("files"))
