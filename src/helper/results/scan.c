@@ -45,9 +45,9 @@ static struct stat current_status(const struct round *round, const struct tree_e
     return file >= 0 ? status : found->status;
 }
 
-// A file that is too large leaves room for those after it.
+// A file that is too large leaves room for those after it. Weights may have any size, as results may.
 static bool fits_in_workdir(struct round *round, const char *path, const struct stat *status) {
-    int64_t size = S_ISREG(status->st_mode) ? status->st_size : 0;
+    int64_t size = S_ISREG(status->st_mode) && !holds_weights(path) ? status->st_size : 0;
     if (round->workdir_entries < WORKDIR_ENTRY_LIMIT && round->top_folder_entries < TOP_FOLDER_ENTRY_LIMIT &&
         size <= WORKDIR_GIB_LIMIT * 1024 * (int64_t)MIB - round->workdir_bytes) {
         round->workdir_entries++;

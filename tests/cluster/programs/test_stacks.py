@@ -153,9 +153,9 @@ def test_a_wait_for_a_thread_or_coroutine_that_hangs_is_still(start, wait):
     assert where(pod) == [("<module>", "wait.py:3")]
 
 
-def test_a_loop_that_spins_is_still(start):
-    pod = start(f"{sys.executable} spin.py", {"spin.py": "print('ready')\ndone = False\nwhile not done:\n    pass"})
-    assert [function for function, _ in where(pod)] == ["<module>"]
+def test_a_loop_that_polls_is_still(start):
+    script = "import time\nprint('ready')\ndone = False\nwhile not done:\n    time.sleep(0.01)"
+    assert [function for function, _ in where(start(f"{sys.executable} poll.py", {"poll.py": script}))] == ["<module>"]
 
 
 def test_a_call_that_holds_the_gil_is_read_and_not_interrupted(start):

@@ -118,7 +118,7 @@ def test_a_store_that_does_not_refuse_a_wrong_crc_gets_md5s(bucket, proxy, work,
     proxy.fault = lambda request: answer if is_trial(request) else None
     bucket("upload", "run", make_tree(work, FILES), via=proxy).ends()
     assert set(digests_of(proxy)) == {"Content-MD5"} and any(map(is_trial, proxy.requests))
-    assert b"<Upload>" not in bucket.server.request("GET", f"{bucket.name}?uploads=")[1]
+    assert not bucket.has_unfinished_upload("run/a-large")
 
 
 @slow
