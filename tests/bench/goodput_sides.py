@@ -18,7 +18,7 @@ from harness.local_cluster import GLIBC, Bucket
 from harness.process import NO_METADATA
 
 LEARNERS = 8
-STEP_SECONDS = 1
+STEP_SECONDS, SAVE_STEPS = 1, 10
 CHECKPOINT_MIB = 23  # of the script's model and optimizer
 CODE = (CHECKOUT / "examples/distributed-checkpoint/train.py", Path(__file__).with_name("struck.py"))
 
@@ -26,7 +26,6 @@ CODE = (CHECKOUT / "examples/distributed-checkpoint/train.py", Path(__file__).wi
 NCCL_TIMEOUT = 600
 GRACE = 30
 NODE_LOST = 60
-BETWEEN_SAVES = 600
 UPLOAD = 50  # 500 GiB at 10 GiB/s
 TUNED_HANG_TIMEOUT = 120
 
@@ -36,10 +35,6 @@ UNSCALED = ("api", "helperConnect", "helperAnswer", "helperSilence", "storeSilen
 
 def scaled(seconds, scale):
     return math.ceil(seconds / scale)
-
-
-def save_steps(scale):
-    return scaled(BETWEEN_SAVES, scale * STEP_SECONDS)
 
 
 def chart_values(scale):
@@ -55,7 +50,7 @@ def chart_values(scale):
 
 def command(scale, checkpoints):
     words = f"/shared/struck.py /shared {STEP_SECONDS} {NCCL_TIMEOUT / scale} /shared/train.py"
-    return f"python {words} --checkpoints {checkpoints} --output /tmp --steps 100000 --save-steps {save_steps(scale)}"
+    return f"python {words} --checkpoints {checkpoints} --output /tmp --steps 100000 --save-steps {SAVE_STEPS}"
 
 
 def learner_pod(cluster, folder):

@@ -36,16 +36,15 @@ class Step(NamedTuple):
     time: float
 
 
-def schedule(seed, count, save_steps):
+def schedule(seed, count):
     chance = random.Random(seed)
     kinds = chance.sample(list(itertools.islice(itertools.cycle(MIX), count)), count)
-    return [Fault(kind, chance.randrange(sides.LEARNERS), chance.randrange(1, save_steps - 1)) for kind in kinds]
+    return [Fault(kind, chance.randrange(sides.LEARNERS), chance.randrange(1, sides.SAVE_STEPS - 1)) for kind in kinds]
 
 
 class Run:
     def __init__(self, cluster, kube, folder, scale):
         self.cluster, self.kube, self.folder, self.scale = cluster, kube, folder, scale
-        self.save_steps = sides.save_steps(scale)
 
     def steps(self):
         lines = (self.folder / "steps").read_text().split("\n")[:-1]
@@ -87,8 +86,8 @@ class Run:
 
     def meet(self, fault):
         """Gives the time to the first new step, and that less the steps which were made since the last save."""
-        saves = self.wait("a step", bool)[-1].number // self.save_steps + 1
-        due = max(saves, 2) * self.save_steps + fault.steps_after_save
+        saves = self.wait("a step", bool)[-1].number // sides.SAVE_STEPS + 1
+        due = max(saves, 2) * sides.SAVE_STEPS + fault.steps_after_save
         before = self.wait(f"step {due}", lambda steps: steps[-1].number >= due)
         node, struck = (self.folder / f"rank-{fault.rank}").read_text(), time.time()
 
@@ -105,7 +104,7 @@ class Run:
             repaired.result()
         last, first = last_of_struck(steps), new_steps(steps)[0]
         pace = statistics.median(later.time - step.time for step, later in itertools.pairwise(before))
-        return first.time - struck, first.time - last.time - (last.number % self.save_steps + 1) * pace
+        return first.time - struck, first.time - last.time - (last.number % sides.SAVE_STEPS + 1) * pace
 
 
 def run_side(cluster, kube, options, side):
@@ -116,7 +115,7 @@ def run_side(cluster, kube, options, side):
         with side(cluster, kube, run.folder, options.scale):
             times = {fault: [] for fault in MIX}
             lost = 0
-            for fault in schedule(options.seed, options.faults, run.save_steps):
+            for fault in schedule(options.seed, options.faults):
                 to_new_step, beyond_repeats = run.meet(fault)
                 times[fault.kind].append(to_new_step)
                 lost += beyond_repeats
